@@ -1,0 +1,46 @@
+// Package bytesize reads and prints amounts of memory such as "32MiB".
+package bytesize
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// A Size is a number of bytes.
+type Size int64
+
+// Binary units.
+const (
+	KiB Size = 1 << 10
+	MiB Size = 1 << 20
+	GiB Size = 1 << 30
+)
+
+// units lists "B" last, because every other name ends in it.
+var units = []struct {
+	name string
+	size Size
+}{{"GiB", GiB}, {"MiB", MiB}, {"KiB", KiB}, {"GB", 1e9}, {"MB", 1e6}, {"kB", 1e3}, {"B", 1}}
+
+// Parse reads a positive number followed by a unit, in any letter case.
+func Parse(text string) (Size, bool) {
+	for _, unit := range units {
+		if number, ok := strings.CutSuffix(strings.ToLower(text), strings.ToLower(unit.name)); ok {
+			n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+			n *= float64(unit.size)
+			return Size(n), err == nil && n >= 1 && n < math.MaxInt64/2
+		}
+	}
+	return 0, false
+}
+
+// String prints s in the first unit that holds it exactly.
+func (s Size) String() string {
+	for _, unit := range units {
+		if s >= unit.size && s%unit.size == 0 {
+			return strconv.FormatInt(int64(s/unit.size), 10) + unit.name
+		}
+	}
+	return "0B"
+}

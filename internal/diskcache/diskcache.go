@@ -1,0 +1,46 @@
+// Package diskcache keeps small JSON values between processes. It is best
+// effort: an entry that is missing, damaged or unwritable is only a miss.
+package diskcache
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/files"
+)
+
+// An Entry is the path of one cached value. The empty Entry stores nothing.
+type Entry[T any] string
+
+// At returns the entry called key in dir, or the empty one if dir is "".
+func At[T any](dir, key string) Entry[T] {
+	if dir == "" {
+		return ""
+	}
+	return Entry[T](filepath.Join(dir, key+".json"))
+}
+
+// Load returns the stored value, and whether there was a sound one.
+func (e Entry[T]) Load() (T, bool) {
+	var value, none T
+	data, err := os.ReadFile(string(e))
+	if err != nil || json.Unmarshal(data, &value) != nil {
+		return none, false
+	}
+	return value, true
+}
+
+// Store saves value.
+func (e Entry[T]) Store(value T) {
+	var data bytes.Buffer
+	enc := json.NewEncoder(&data)
+	enc.SetEscapeHTML(false) // raw JSON must come back as it went in
+	if e != "" && enc.Encode(value) == nil {
+		_ = files.Replace(string(e), data.Bytes())
+	}
+}
+
+// Delete forgets the stored value.
+func (e Entry[T]) Delete() { _ = os.Remove(string(e)) }

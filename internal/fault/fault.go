@@ -1,0 +1,136 @@
+// Package fault defines the one error type that crosses package boundaries: a
+// kind for programs, and a message and a hint for people.
+package fault
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// A Kind classifies an error. It is itself an error, so that
+// errors.Is(err, fault.Denied) works.
+type Kind string
+
+// The kinds. Their strings are part of the command line's output and of the
+// guest ABI.
+const (
+	ToolError        Kind = "tool_error"
+	Usage            Kind = "usage"
+	Config           Kind = "config"
+	NotFound         Kind = "not_found"
+	InvalidArguments Kind = "invalid_arguments"
+	NotEnabled       Kind = "not_enabled"
+	Authorization    Kind = "authorization"
+	Transport        Kind = "transport"
+	Timeout          Kind = "timeout"
+	Protocol         Kind = "protocol"
+	Capacity         Kind = "capacity"
+	Denied           Kind = "denied"
+	GuestFault       Kind = "guest_fault"
+	Limit            Kind = "limit"
+	OutcomeUnknown   Kind = "outcome_unknown"
+	Cancelled        Kind = "cancelled"
+)
+
+func (k Kind) Error() string { return string(k) }
+
+// Retryable reports whether k promises that no tool has run.
+func (k Kind) Retryable() bool {
+	return k == Transport || k == Timeout || k == Protocol || k == Capacity
+}
+
+// An Error says what went wrong and what to do about it. Its methods return
+// copies, so one Error may be shared between goroutines.
+type Error struct {
+	Kind Kind `json:"kind"`
+	// Message names the cause. It may quote a server or a guest.
+	Message string `json:"message"`
+	// Hint names the fix, if one is known. Only the host writes hints.
+	Hint string `json:"hint"`
+	// MayHaveRun is true if a tool call reached a server, or may have.
+	MayHaveRun bool `json:"may_have_run"`
+	// Result is the whole MCP result of a tool that reported failure, or nil.
+	Result json.RawMessage `json:"-"`
+
+	cause error
+}
+
+// New returns an error of the given kind. The format may use %w.
+func New(kind Kind, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
+	return &Error{Kind: kind, Message: err.Error(), cause: errors.Unwrap(err)}
+}
+
+// From returns the *Error in err's chain. A context's error becomes Cancelled
+// or Timeout, and any other the fallback kind.
+func From(err error, fallback Kind) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		return &Error{Kind: Cancelled, Message: "cancelled", cause: err}
+	case errors.Is(err, context.DeadlineExceeded):
+		return &Error{Kind: Timeout, Message: "the caller's deadline passed", cause: err}
+	}
+	return New(fallback, "%w", err)
+}
+
+// Interrupted returns the reason why ctx, which must be done, has ended.
+func Interrupted(ctx context.Context) *Error {
+	if e, ok := errors.AsType[*Error](context.Cause(ctx)); ok {
+		return e
+	}
+	return From(ctx.Err(), Cancelled)
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is reports whether target is e's Kind.
+func (e *Error) Is(target error) bool { return target == e.Kind }
+
+// Unwrap returns the underlying error, if there is one.
+func (e *Error) Unwrap() error { return e.cause }
+
+// WithHint returns e with the given hint.
+func (e *Error) WithHint(format string, args ...any) *Error {
+	c := *e
+	c.Hint = fmt.Sprintf(format, args...)
+	return &c
+}
+
+// In returns e with its message prefixed by the place where it happened.
+func (e *Error) In(place string) *Error {
+	c := *e
+	c.Message = place + ": " + e.Message
+	return &c
+}
+
+// AfterSend returns e as it must be reported once a tool may have run. A kind
+// that invites a retry becomes OutcomeUnknown.
+func (e *Error) AfterSend() *Error {
+	c := *e
+	c.MayHaveRun = true
+	if c.Kind.Retryable() {
+		c.Kind = OutcomeUnknown
+		c.Hint = "a tool may have run; check at the server before you repeat the call"
+		if e.Hint != "" {
+			c.Hint += "; " + e.Hint
+		}
+	}
+	return &c
+}
+
+// Excerpt shortens untrusted text to at most limit characters and an ellipsis,
+// for use in a message.
+func Excerpt(text string, limit int) string {
+	for i := range text {
+		if limit == 0 {
+			return text[:i] + "…"
+		}
+		limit--
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+// Package files reads and replaces whole files safely.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+)
+
+// ErrTooLarge is wrapped by the error for a file that is over [Read]'s limit.
+var ErrTooLarge = errors.New("larger than the limit")
+
+// Read returns the content of a regular file of at most limit bytes. It does
+// not open anything else, since a pipe or a device may never end.
+func Read(path string, limit bytesize.Size) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > int64(limit):
+		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
+	}
+	return os.ReadFile(path)
+}
+
+// Replace gives path the content data, so that a reader or a crash sees either
+// the old content or the new. It follows a symbolic link and keeps an existing
+// file's mode. What it creates is private to the user.
+func Replace(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+	}
+	return err
+}
