@@ -1,0 +1,47 @@
+package policies
+
+import (
+	"encoding/base64"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func TestIsCredentialName(t *testing.T) {
+	for name, want := range map[string]bool{
+		"Authorization": true, "X-Api-Key": true, "GITHUB_TOKEN": true, "PGPASSWORD": true, "apiKey": true, "Cookie": true,
+		"X-Team": false, "TOKEN_FILE": false, "MAX_TOKENS": false, "PATH": false, "MONKEY": false, "AUTHOR": false, "": false,
+	} {
+		if got := IsCredentialName(name); got != want {
+			t.Errorf("IsCredentialName(%q) = %v", name, got)
+		}
+	}
+}
+
+func TestRedactorJSON(t *testing.T) {
+	r := NewRedactor([]string{"n0t/a+real=token", "12345678", "short"})
+	for in, want := range map[string]string{
+		`{"a":"Bearer n0t/a+real=token.","n":1.10}`:      `{"a":"Bearer [REDACTED].","n":1.10}`,
+		`["\u006e0t\/a+real=token"]`:                     `["[REDACTED]"]`,
+		`"{\"t\":\"n0t\\/a+real=token\"}"`:               `"{\"t\":\"[REDACTED]\"}"`,
+		`"` + url.QueryEscape("n0t/a+real=token") + `"`:  `"[REDACTED]"`,
+		`{"pin":12345678}`:                               `{"pin":"[REDACTED]"}`,
+		`"\n0t/a+real=token"`:                            `"\n0t/a+real=token"`,
+		`{"next_page_token": "short \u00e9 abcdefghij"}`: `{"next_page_token": "short \u00e9 abcdefghij"}`,
+	} {
+		if got := string(r.JSON([]byte(in))); got != want {
+			t.Errorf("JSON(%s) = %s, want %s", in, got, want)
+		}
+	}
+}
+
+func TestRedactorFindsBase64AtEveryAlignment(t *testing.T) {
+	const secret = "n0t/a+real=token"
+	for _, prefix := range []string{"", "u", "u:", "us:"} {
+		encoded := base64.StdEncoding.EncodeToString([]byte(prefix + secret + "!"))
+		got := NewRedactor([]string{secret}).Text(encoded)
+		if rest := strings.Replace(got, redacted, "", 1); len(rest) > 8 {
+			t.Errorf("prefix %q: %s became %s", prefix, encoded, got)
+		}
+	}
+}

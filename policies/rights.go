@@ -1,0 +1,74 @@
+package policies
+
+import (
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// Access lists tools and resources as patterns, by server name. It is what a
+// manifest asks for, and what a user grants.
+type Access struct {
+	Servers   map[string][]string `json:"servers,omitempty"`
+	Resources map[string][]string `json:"resources,omitempty"`
+}
+
+// Rights is what one guest may reach.
+//
+// Its own server, the one named like the integration, is open to it unless the
+// grant names that server and so narrows it. Anything else must be both asked
+// for and granted.
+type Rights struct {
+	Integration string
+	// Asked comes from the manifest. It is nil for a module without one, whose
+	// rights are the grant alone.
+	Asked   *Access
+	Granted Access
+	// GrantFile is where a grant for this guest is written, for messages.
+	GrantFile string
+}
+
+// CheckServer returns nil if the guest may use any of the server's tools.
+func (r Rights) CheckServer(server string) error {
+	return r.check(server, "servers", "*", "list the tools of", func(a Access) bool {
+		return len(a.Servers[server]) > 0
+	})
+}
+
+// CheckTool returns nil if the guest may call the tool.
+func (r Rights) CheckTool(server, tool string) error {
+	return r.check(server, "servers", tool, "call "+tool+" on", func(a Access) bool {
+		return Match(a.Servers[server], tool)
+	})
+}
+
+// CheckResource returns nil if the guest may read the resource. Access to all
+// of a server's tools includes its resources, unless these are listed.
+func (r Rights) CheckResource(server, uri string) error {
+	return r.check(server, "resources", uri, "read "+uri+" from", func(a Access) bool {
+		if patterns, listed := a.Resources[server]; listed {
+			return matchURI(patterns, uri)
+		}
+		return slices.Contains(a.Servers[server], "*")
+	})
+}
+
+// check decides one request. key and pattern spell the grant that would allow it.
+func (r Rights) check(server, key, pattern, action string, allows func(Access) bool) error {
+	asked, granted := r.Asked == nil || allows(*r.Asked), r.Granted
+	if server == r.Integration {
+		asked = true
+		if _, narrowed := granted.Servers[server]; !narrowed {
+			granted.Servers = map[string][]string{server: {"*"}}
+		}
+	}
+	if asked && allows(granted) {
+		return nil
+	}
+	denial := fault.New(fault.Denied, "integration %s may not %s server %q", r.Integration, action, server)
+	if !asked {
+		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
+	}
+	return denial.WithHint("to allow it, add %s = { %s = [%q] } to [integrations.%s] in %s",
+		key, server, pattern, r.Integration, r.GrantFile)
+}
