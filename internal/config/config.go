@@ -1,0 +1,167 @@
+// Package config reads, layers and edits mcprt's configuration: config.toml,
+// and the "mcpServers" JSON that other MCP clients use.
+//
+// A file that does not parse is an error for everything, since it may hold
+// filters that nothing else knows of. A mistake inside one entry is an error
+// for that entry alone.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+)
+
+// The files that a home or a project may hold.
+const (
+	TOMLFile = "config.toml"
+	JSONFile = "settings.json"
+)
+
+const maxFileSize = 4 * bytesize.MiB
+
+// A Scope says where a setting or a skill comes from.
+type Scope string
+
+// The scopes, weakest first.
+const (
+	Builtin Scope = "built-in"
+	Home    Scope = "home"
+	Project Scope = "project"
+	Extra   Scope = "file"
+)
+
+// A Folder is a home or a project's .mcprt.
+type Folder struct {
+	Scope Scope
+	Dir   string
+	// Read is [files.Read], or a project's stricter version of it.
+	Read func(path string, limit bytesize.Size) ([]byte, error)
+}
+
+// A Config is the result of layering every file.
+type Config struct {
+	Servers map[string]*Server
+	// Warnings are mistakes that belong to no entry.
+	Warnings []*fault.Error
+
+	builtin      map[string]*Server
+	integrations map[Scope]map[string]*Integration
+}
+
+// Load reads the folders, weakest first, and then the extra file unless it is
+// "". An entry with a built-in server's name and no address of its own gets
+// the built-in one.
+func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
+	c := &Config{
+		Servers:      map[string]*Server{},
+		builtin:      byName(builtin),
+		integrations: map[Scope]map[string]*Integration{Home: {}, Project: {}},
+	}
+	for name, server := range c.builtin {
+		c.Servers[name] = server
+	}
+	for _, folder := range folders {
+		for _, name := range []string{TOMLFile, JSONFile} {
+			if err := c.load(folder, filepath.Join(folder.Dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		}
+	}
+	if extra != "" {
+		if err := c.load(Folder{Extra, filepath.Dir(extra), files.Read}, extra); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func byName(builtin []Server) map[string]*Server {
+	servers := map[string]*Server{}
+	for _, server := range builtin {
+		server.Scope = Builtin
+		server.setDefaults()
+		servers[server.Name] = &server
+	}
+	return servers
+}
+
+func (c *Config) load(folder Folder, path string) error {
+	data, err := folder.Read(path, maxFileSize)
+	if err != nil {
+		return fault.From(err, fault.Config)
+	}
+	doc, err := parse(path, data)
+	if err != nil {
+		return err
+	}
+	file := doc.decode(folder, c.builtin)
+	c.Warnings = append(c.Warnings, file.warnings...)
+	for _, server := range file.servers {
+		c.layer(server)
+	}
+	// Grants in the extra file are the user's own, like those in the home.
+	scope := folder.Scope
+	if scope == Extra {
+		scope = Home
+	}
+	for name, integration := range file.integrations {
+		c.integrations[scope][name] = integration
+	}
+	return nil
+}
+
+// layer puts server in place of a weaker entry, whose filters stay in force.
+func (c *Config) layer(server *Server) {
+	if weaker, ok := c.Servers[server.Name]; ok {
+		if weaker.Scope == server.Scope {
+			c.Warnings = append(c.Warnings,
+				fault.New(fault.Config, "%s: server %q is ignored, because %s defines it too", server.File, server.Name, weaker.File).
+					WithHint("remove one of the two"))
+			return
+		}
+		server.Filters = slices.Concat(weaker.Filters, server.Filters)
+		if weaker.Err != nil && !weaker.filtersOnly {
+			server.Err, server.filtersOnly = weaker.Err, false // its filters may be the part that was misread
+		}
+	}
+	c.Servers[server.Name] = server
+}
+
+// Integration returns the [integrations.name] entry that applies to a skill
+// in the given scope, or nil.
+func (c *Config) Integration(scope Scope, name string) *Integration {
+	return c.integrations[scope][name]
+}
+
+// IntegrationNames returns the name of every [integrations] entry.
+func (c *Config) IntegrationNames() []string {
+	var names []string
+	for _, entries := range c.integrations {
+		for name := range entries {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+
+// CheckName returns an error unless name can name a server or an integration.
+func CheckName(name string) error {
+	switch {
+	case name == "generic":
+		return errors.New(`the name "generic" is reserved`)
+	case len(name) > 64 || !validName.MatchString(name) || strings.Contains(name, "__"):
+		return fmt.Errorf("%q is not a valid name: use 1 to 64 of a-z, 0-9, - and _, starting with a letter or digit, without __", name)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/textfile"
+)
+
+// A document is one parsed file, in either format.
+type document struct {
+	path     string
+	text     []byte
+	encoding textfile.Encoding
+	json     bool
+	root     map[string]any
+	// lines returns the line on which each key first appears, by keyID.
+	lines func() map[string]int
+}
+
+// keyID joins a key's parts with a character that no part holds.
+func keyID(key []string) string { return strings.Join(key, "\x00") }
+
+// parse reads a file as TOML if its name says so, and otherwise as JSON.
+func parse(path string, data []byte) (*document, error) {
+	text, encoding, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fault.New(fault.Config, "%s: %w", path, err).WithHint("save the file as UTF-8")
+	}
+	doc := &document{path: path, text: text, encoding: encoding, json: !strings.EqualFold(filepath.Ext(path), ".toml")}
+	if doc.json {
+		return doc, doc.parseJSON()
+	}
+	return doc, doc.parseTOML()
+}
+
+// place returns "file:line" for a key, or for the nearest table around it.
+func (d *document) place(key []string) string {
+	for ; len(key) > 0; key = key[:len(key)-1] {
+		if line, ok := d.lines()[keyID(key)]; ok {
+			return d.path + ":" + strconv.Itoa(line)
+		}
+	}
+	return d.path
+}
+
+// serversKey is the top-level key that holds the servers.
+func (d *document) serversKey() string {
+	if d.json {
+		return "mcpServers"
+	}
+	return "servers"
+}
+
+// contents is what one file says.
+type contents struct {
+	servers      []*Server
+	integrations map[string]*Integration
+	warnings     []*fault.Error
+}
+
+func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
+	file := contents{integrations: map[string]*Integration{}}
+	root := &table{doc: d, values: d.root, mistakes: &file.warnings}
+	for name, entry := range root.entries(d.serversKey()) {
+		file.servers = append(file.servers, decodeServer(name, entry, folder, builtin[name]))
+	}
+	if d.json {
+		d.checkForeignKeys(root, folder.Scope)
+		return file
+	}
+	for name, entry := range root.entries("integrations") {
+		file.integrations[name] = decodeIntegration(entry)
+	}
+	checkResults(root.table("results"))
+	root.rejectUnknownKeys()
+	return file
+}
+
+// checkForeignKeys looks for a misspelt "mcpServers". Other top-level keys of
+// a JSON file belong to other programs.
+func (d *document) checkForeignKeys(root *table, scope Scope) {
+	if _, ok := d.root["mcpServers"]; ok {
+		return
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.root)) {
+		if spell.Nearest(key, []string{"mcpServers"}) != "" {
+			root.fail(key, "unknown key", `did you mean "mcpServers"?`)
+			return
+		}
+	}
+	if scope == Extra {
+		root.fail("mcpServers", "missing", `list the servers in an "mcpServers" object`)
+	}
+}

@@ -1,0 +1,108 @@
+package config
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+const maxJSONDepth = 64
+
+// repeated stands for the value of a key that an object holds twice.
+type repeated struct{}
+
+var hujsonPosition = regexp.MustCompile(`^hujson: line (\d+), column \d+: `)
+
+// parseJSON reads JSON that may hold comments and trailing commas.
+func (d *document) parseJSON() error {
+	lines := map[string]int{}
+	d.lines = func() map[string]int { return lines }
+	if len(bytes.TrimSpace(d.text)) == 0 {
+		return nil
+	}
+	if rawjson.Depth(d.text) > maxJSONDepth {
+		return fault.New(fault.Config, "%s: JSON nested more than %d deep", d.path, maxJSONDepth)
+	}
+	tree, err := parseHuJSON(d.text)
+	if err != nil {
+		message := hujsonPosition.ReplaceAllString(err.Error(), "$1: invalid JSON: ")
+		if before, _, found := strings.Cut(message, "invalid literal"); found {
+			message = before + "invalid value" // which may be a token that lacks its quotes
+		}
+		return fault.New(fault.Config, "%s:%s", d.path, message).
+			WithHint(`correct that line; text goes in "double quotes", with each backslash doubled`)
+	}
+	walker := jsonWalker{text: d.text, lines: lines, line: 1}
+	var ok bool
+	if d.root, ok = walker.value(nil, tree).(map[string]any); !ok {
+		return fault.New(fault.Config, "%s: not a JSON object", d.path).WithHint(`write {"mcpServers": {...}}`)
+	}
+	return nil
+}
+
+// parseHuJSON is hujson.Parse, but lets the text end in a line comment.
+func parseHuJSON(text []byte) (hujson.Value, error) {
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(slices.Clip(text), '\n')
+	}
+	return hujson.Parse(text)
+}
+
+// A jsonWalker turns a syntax tree into the values that the TOML library would
+// give, and notes the line of each key.
+type jsonWalker struct {
+	text         []byte
+	lines        map[string]int
+	offset, line int
+}
+
+func (w *jsonWalker) value(key []string, v hujson.Value) any {
+	switch v := v.Value.(type) {
+	case *hujson.Object:
+		object := map[string]any{}
+		for _, member := range v.Members {
+			name := memberName(member)
+			key := append(slices.Clip(key), name)
+			w.line += bytes.Count(w.text[w.offset:member.Name.StartOffset], []byte("\n"))
+			w.offset = member.Name.StartOffset
+			w.lines[keyID(key)] = w.line
+			if _, twice := object[name]; twice {
+				object[name] = repeated{}
+			} else {
+				object[name] = w.value(key, member.Value)
+			}
+		}
+		return object
+	case *hujson.Array:
+		list := []any{}
+		for _, element := range v.Elements {
+			list = append(list, w.value(key, element))
+		}
+		return list
+	case hujson.Literal:
+		switch v.Kind() {
+		case '"':
+			return v.String()
+		case 't', 'f':
+			return v.Bool()
+		case '0':
+			if n, err := strconv.ParseInt(string(v), 10, 64); err == nil {
+				return n
+			}
+			return v.Float()
+		}
+	}
+	return nil
+}
+
+func memberName(member hujson.ObjectMember) string {
+	name, _ := member.Name.Value.(hujson.Literal)
+	return name.String()
+}

@@ -1,0 +1,218 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// An Environment is what a server's entry is resolved against.
+type Environment struct {
+	LookupEnv func(name string) (string, bool)
+	WorkDir   string
+	UserHome  string // what a leading ~ stands for
+}
+
+// An Endpoint is all that it takes to reach a server, credentials included.
+type Endpoint struct {
+	Name string
+
+	URL    string
+	Header http.Header
+	// Credentials says where the credentials in Header came from, or is "".
+	Credentials string
+
+	Command string
+	Args    []string
+	Dir     string
+	Env     map[string]string // the child's whole environment
+
+	Redactor *policies.Redactor
+	Tuning
+}
+
+// String keeps the credentials out of anything that prints an Endpoint.
+func (e Endpoint) String() string { return "server " + e.Name }
+
+// Key identifies the address and the credentials, and reveals neither.
+func (e Endpoint) Key() string {
+	env := maps.Clone(e.Env)
+	delete(env, "TERM") // differs between a user's windows
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol}))
+	return hex.EncodeToString(sum[:])
+}
+
+// Resolve expands the entry's placeholders and finds its credentials. The
+// error says why the server cannot be used, and what would enable it.
+func (s *Server) Resolve(env Environment) (Endpoint, error) {
+	if s.Err != nil {
+		return Endpoint{}, s.Err
+	}
+	if s.Disabled {
+		return Endpoint{}, fault.New(fault.NotEnabled, "%s: disabled", s.Name).
+			WithHint("to enable it, remove enabled = false from its entry in %s", s.File)
+	}
+	r := resolver{server: s, env: env}
+	endpoint := Endpoint{Name: s.Name, Tuning: s.Tuning}
+	if s.URL != "" {
+		r.http(&endpoint)
+	} else {
+		r.stdio(&endpoint)
+	}
+	if r.err != nil {
+		return Endpoint{}, r.err
+	}
+	endpoint.Redactor = policies.NewRedactor(r.secrets)
+	return endpoint, nil
+}
+
+// A resolver collects the secrets that it meets, and its first error.
+type resolver struct {
+	server  *Server
+	env     Environment
+	secrets []string
+	err     *fault.Error
+}
+
+func (r *resolver) fail(key, problem, fix string) {
+	if r.err == nil {
+		r.err = fault.New(fault.Config, "%s: server %s: %s: %s", r.server.File, r.server.Name, key, problem).WithHint("%s", fix)
+	}
+}
+
+func (r *resolver) http(e *Endpoint) {
+	s := r.server
+	e.URL, e.Header = r.expand("url", s.URL), http.Header{}
+	if problem, fix := checkURL(e.URL, s.AllowInsecureHTTP); problem != "" {
+		r.fail("url", problem, fix)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		value := r.headerValue("headers."+name, r.expand("headers."+name, s.Headers[name]))
+		e.Header.Set(name, value)
+		if r.note(name, value) {
+			e.Credentials = "the " + name + " header"
+		}
+	}
+	token := ""
+	if s.BearerTokenEnv != "" {
+		token, _ = r.env.LookupEnv(s.BearerTokenEnv)
+		token = r.headerValue("bearer_token_env", token)
+	}
+	if token != "" {
+		e.Header.Set("Authorization", "Bearer "+token)
+		e.Credentials = "the token in " + s.BearerTokenEnv
+		r.secrets = append(r.secrets, token)
+	} else if r.err == nil && (s.OAuth || s.BearerTokenEnv != "") {
+		r.err = s.missingCredentials()
+	}
+}
+
+// missingCredentials names the remedy that fits the server's way of signing in.
+func (s *Server) missingCredentials() *fault.Error {
+	switch {
+	case s.OAuth && !s.overrides:
+		return fault.New(fault.NotEnabled, "%s: not logged in", s.Name).WithHint("run: mcprt login %s", s.Name)
+	case s.BearerTokenEnv != "":
+		return fault.New(fault.NotEnabled, "%s: no token, because %s is not set", s.Name, s.BearerTokenEnv).
+			WithHint("set %s to the server's token", s.BearerTokenEnv)
+	}
+	return fault.New(fault.NotEnabled, "%s: a built-in name with another URL cannot use OAuth", s.Name).
+		WithHint("set bearer_token_env in %s, or give the server another name", s.File)
+}
+
+// headerValue drops the space and line ends that a pasted value often has.
+func (r *resolver) headerValue(key, value string) string {
+	value = strings.TrimSpace(value)
+	if strings.ContainsFunc(value, func(c rune) bool { return unicode.IsControl(c) && c != '\t' }) {
+		r.fail(key, "the value holds a line break or another control character", "make it one line of text")
+	}
+	return value
+}
+
+func (r *resolver) stdio(e *Endpoint) {
+	s := r.server
+	e.Command, e.Dir, e.Env = r.path("command", s.Command), r.env.WorkDir, map[string]string{}
+	for _, arg := range s.Args {
+		e.Args = append(e.Args, r.expand("args", arg))
+	}
+	if dir := r.path("cwd", s.Cwd); filepath.IsAbs(dir) {
+		e.Dir = dir
+	} else if dir != "" {
+		e.Dir = filepath.Join(s.baseDir, dir)
+	}
+	for _, name := range inherited() {
+		if value, ok := r.env.LookupEnv(name); ok {
+			e.Env[name] = value
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		e.Env[name] = r.expand("env."+name, s.Env[name])
+		r.note(name, e.Env[name])
+	}
+}
+
+// inherited lists the variables that a stdio server gets without asking.
+func inherited() []string {
+	if runtime.GOOS == "windows" {
+		return strings.Fields("APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE")
+	}
+	return strings.Fields("HOME LOGNAME PATH SHELL TERM USER")
+}
+
+func (r *resolver) path(key, text string) string {
+	text = r.expand(key, text)
+	if text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
+		return filepath.Join(r.env.UserHome, text[1:])
+	}
+	return text
+}
+
+// note records value as a secret if name marks it as one, and reports that.
+func (r *resolver) note(name, value string) bool {
+	listed := slices.ContainsFunc(r.server.Secrets, func(s string) bool { return strings.EqualFold(s, name) })
+	if !listed && !policies.IsCredentialName(name) {
+		return false
+	}
+	r.secrets = append(r.secrets, value)
+	if words := strings.Fields(value); len(words) == 2 {
+		r.secrets = append(r.secrets, words[1]) // as in "Bearer TOKEN"
+	}
+	return true
+}
+
+// placeholder matches ${NAME}, ${env:NAME} and ${NAME:-default}, and "$${",
+// which stands for a literal "${".
+var placeholder = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
+
+func (r *resolver) expand(key, text string) string {
+	if r.server.Scope == Builtin {
+		return text
+	}
+	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
+		if match == "$${" {
+			return "${"
+		}
+		parts := placeholder.FindStringSubmatch(match)
+		name := parts[1]
+		value, set := r.env.LookupEnv(name)
+		if fallback, ok := strings.CutPrefix(parts[2], ":-"); ok && value == "" {
+			return fallback
+		}
+		if !set {
+			r.fail(key, "the variable "+name+" is not set", fmt.Sprintf("set %s, or give a default as ${%[1]s:-value}", name))
+		}
+		r.note(name, value)
+		return value
+	})
+}

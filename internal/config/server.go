@@ -1,0 +1,228 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// protocols are the MCP revisions that a server can be pinned to.
+var protocols = []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+
+// A Server is one entry of [servers], with its placeholders still in it.
+type Server struct {
+	Name  string
+	Scope Scope
+	File  string // "" for a built-in
+	// Err is the entry's first mistake. If it is set, the entry is unusable.
+	Err error
+
+	URL               string
+	Headers           map[string]string
+	OAuth             bool
+	BearerTokenEnv    string
+	AllowInsecureHTTP bool
+
+	Command string
+	Args    []string
+	Cwd     string
+	Env     map[string]string
+
+	Disabled bool
+	// Filters holds the entry's own filter and those of the entries it replaced.
+	Filters policies.Filters
+	// Secrets names further headers and variables whose values are secret.
+	Secrets []string
+	Tuning
+
+	baseDir     string // where a relative Cwd starts
+	overrides   bool   // it has a built-in's name and another URL
+	filtersOnly bool   // its one mistake is that it has no address
+}
+
+// Tuning is the part of an entry that is used as it is written.
+type Tuning struct {
+	Protocol         string // "" to find out
+	ConnectTimeout   time.Duration
+	DiscoveryTimeout time.Duration
+	ToolTimeout      time.Duration
+	CatalogTTL       time.Duration
+	MaxMessageSize   bytesize.Size
+	MaxTools         int
+}
+
+func (t *Tuning) setDefaults() {
+	t.ConnectTimeout = cmp.Or(t.ConnectTimeout, 30*time.Second)
+	t.DiscoveryTimeout = cmp.Or(t.DiscoveryTimeout, 30*time.Second)
+	t.ToolTimeout = cmp.Or(t.ToolTimeout, 120*time.Second)
+	t.CatalogTTL = cmp.Or(t.CatalogTTL, 300*time.Second)
+	t.MaxMessageSize = cmp.Or(t.MaxMessageSize, 32*bytesize.MiB)
+	t.MaxTools = cmp.Or(t.MaxTools, 10_000)
+}
+
+func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server {
+	tokenKey := "bearer_token_env"
+	if t.doc.json && !t.has(tokenKey) {
+		tokenKey = "bearerTokenEnvVar"
+	}
+	s := &Server{
+		Name: name, Scope: folder.Scope, File: t.doc.path, baseDir: folder.Dir,
+
+		URL:               strings.TrimSpace(t.string("url")),
+		Headers:           t.stringMap("headers"),
+		OAuth:             t.bool("oauth", false),
+		BearerTokenEnv:    t.string(tokenKey),
+		AllowInsecureHTTP: t.bool("allow_insecure_http", false),
+
+		Command: t.string("command"),
+		Args:    t.strings("args"),
+		Cwd:     t.string("cwd"),
+		Env:     t.stringMap("env"),
+
+		Disabled: !t.bool("enabled", true),
+		Filters: policies.Filters{{
+			Source:    t.doc.path,
+			Include:   t.patterns("include"),
+			Exclude:   t.patterns("exclude"),
+			ReadOnly:  t.bool("read_only", false),
+			Resources: t.patterns("resources"),
+		}},
+		Secrets: t.strings("secrets"),
+		Tuning: Tuning{
+			Protocol:         t.string("protocol"),
+			ConnectTimeout:   t.duration("connect_timeout"),
+			DiscoveryTimeout: t.duration("discovery_timeout"),
+			ToolTimeout:      t.duration("tool_timeout"),
+			CatalogTTL:       t.duration("catalog_ttl"),
+			MaxMessageSize:   t.size("max_message_size"),
+			MaxTools:         t.count("max_tools"),
+		},
+	}
+	s.setDefaults()
+	transport := t.string("type")
+	t.bool("required", true)
+	t.bool("keep_alive", false)
+	checkResults(t.table("results"))
+	t.rejectUnknownKeys()
+
+	if folder.Scope == Project {
+		// A project's commands run from its root, wherever in it the user stands.
+		s.baseDir, s.Cwd = filepath.Dir(folder.Dir), cmp.Or(s.Cwd, ".")
+	}
+	if builtin != nil {
+		s.inherit(builtin, t)
+	}
+	if s.Protocol != "" && !slices.Contains(protocols, s.Protocol) {
+		t.fail("protocol", fmt.Sprintf("%q is not a known revision of MCP", s.Protocol), "use one of "+strings.Join(protocols, ", "))
+	}
+	switch {
+	case s.URL != "" && s.Command != "":
+		t.fail("", "has both url and command", "keep one: url for an HTTP server, command for a local one")
+	case s.URL != "":
+		s.checkHTTP(t, transport, tokenKey)
+	case s.Command != "":
+		s.checkStdio(t, transport, tokenKey)
+	default:
+		s.filtersOnly = t.err() == nil
+		t.fail("", "has neither url nor command", "add url for an HTTP server, or command for a local one")
+	}
+	s.Err = t.err()
+	return s
+}
+
+// inherit fills in a built-in's address, so that an entry need only hold the
+// filter or the token variable that the user wants to add.
+func (s *Server) inherit(builtin *Server, t *table) {
+	if s.URL == "" && s.Command == "" {
+		s.URL, s.Command = builtin.URL, builtin.Command
+		if s.Args == nil {
+			s.Args = builtin.Args
+		}
+	}
+	s.overrides = builtin.OAuth && s.URL != builtin.URL
+	if !s.overrides && !t.has("oauth") && s.BearerTokenEnv == "" && !s.hasAuthorizationHeader() {
+		s.OAuth = builtin.OAuth
+	}
+}
+
+func (s *Server) hasAuthorizationHeader() bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	headerName   = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	// transportHeader matches the headers that HTTP and MCP set themselves.
+	transportHeader = regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
+)
+
+func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
+	if transport == "sse" {
+		t.fail("type", "the older SSE transport is not supported", `use the server's Streamable HTTP address, which often ends in /mcp, with type "http"`)
+	} else if !slices.Contains([]string{"", "http", "streamable-http", "streamable_http", "streamableHttp"}, transport) {
+		t.fail("type", fmt.Sprintf("%q does not go with url", transport), `write "http", or leave it out`)
+	}
+	rejectKeys(t, "command", "args", "cwd", "env")
+	if !placeholder.MatchString(s.URL) {
+		if problem, fix := checkURL(s.URL, s.AllowInsecureHTTP); problem != "" {
+			t.fail("url", problem, fix)
+		}
+	}
+	// The value is not echoed: the usual mistake is to paste the token itself.
+	if s.BearerTokenEnv != "" && !variableName.MatchString(s.BearerTokenEnv) {
+		t.fail(tokenKey, "not the name of a variable", "write the bare name of the variable that holds the token, such as ACME_TOKEN")
+	}
+	if s.BearerTokenEnv != "" && s.hasAuthorizationHeader() {
+		t.fail(tokenKey, "clashes with the Authorization header", "remove one of the two")
+	}
+	for name := range s.Headers {
+		if !headerName.MatchString(name) {
+			t.fail("headers", "holds a name that HTTP does not allow", "use letters, digits and hyphens, with the value apart from the name")
+		} else if transportHeader.MatchString(name) {
+			t.fail("headers", name+" is set by mcprt itself", "remove that header")
+		}
+	}
+}
+
+func (s *Server) checkStdio(t *table, transport, tokenKey string) {
+	if transport != "" && transport != "stdio" {
+		t.fail("type", fmt.Sprintf("%q does not go with command", transport), `write "stdio", or leave it out`)
+	}
+	rejectKeys(t, "url", "headers", "oauth", tokenKey, "allow_insecure_http")
+	for name := range s.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			t.fail("env", "holds an invalid variable name", "give each variable a name without =")
+		}
+	}
+}
+
+// rejectKeys refuses the keys that only go with the other kind of address.
+// Empty values are let through, since tools that generate config write them.
+func rejectKeys(t *table, address string, keys ...string) {
+	for _, key := range keys {
+		if !slices.Contains([]string{"<nil>", "", "false", "[]", "map[]"}, fmt.Sprint(t.values[t.spelling(key)])) {
+			t.fail(key, "applies only to a server with "+address, "remove it")
+		}
+	}
+}
+
+// checkResults checks the keys of a [results] table, which are reserved for
+// the rendering of results for models.
+func checkResults(t *table) {
+	t.count("max_content_blocks")
+	t.count("max_text_chars")
+	t.string("directory")
+	t.rejectUnknownKeys()
+}

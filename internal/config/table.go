@@ -1,0 +1,214 @@
+package config
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A table reads typed values from a TOML table or a JSON object. A getter
+// returns the zero value for a key that is absent or wrong, and records the
+// mistake with its file, line and fix.
+type table struct {
+	doc      *document
+	key      []string
+	values   map[string]any
+	known    []string // every key that a getter asked for
+	mistakes *[]*fault.Error
+}
+
+// fail records a mistake in the value of key, or in the table if key is "".
+func (t *table) fail(key, problem, fix string) {
+	path := t.key
+	if key != "" {
+		path = append(slices.Clip(path), t.spelling(key))
+	}
+	*t.mistakes = append(*t.mistakes,
+		fault.New(fault.Config, "%s: %s: %s", t.doc.place(path), toml.Key(path), problem).WithHint("%s", fix))
+}
+
+// err returns the first mistake, or nil.
+func (t *table) err() error {
+	if len(*t.mistakes) == 0 {
+		return nil
+	}
+	return (*t.mistakes)[0]
+}
+
+// spelling returns key as this table has it. JSON may use camelCase.
+func (t *table) spelling(key string) string {
+	if _, exact := t.values[key]; exact || !t.doc.json || !strings.Contains(key, "_") {
+		return key
+	}
+	folded := strings.ReplaceAll(key, "_", "")
+	for _, written := range t.keys() {
+		if strings.EqualFold(written, folded) {
+			return written
+		}
+	}
+	return key
+}
+
+func (t *table) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
+
+func (t *table) has(key string) bool { return t.values[t.spelling(key)] != nil }
+
+// get returns the value of key if it is a T. want describes a T to the user.
+func get[T any](t *table, key, want string) (T, bool) {
+	written := t.spelling(key)
+	t.known = append(t.known, written)
+	value, ok := t.values[written].(T)
+	if t.values[written] == (repeated{}) {
+		t.fail(key, "written twice", "remove one of the two")
+	} else if !ok && t.values[written] != nil {
+		t.fail(key, "wrong type of value", "write "+want)
+	}
+	return value, ok
+}
+
+func (t *table) string(key string) string {
+	value, _ := get[string](t, key, "text in quotes")
+	return value
+}
+
+func (t *table) bool(key string, absent bool) bool {
+	if value, ok := get[bool](t, key, "true or false, without quotes"); ok {
+		return value
+	}
+	return absent
+}
+
+func (t *table) count(key string) int {
+	const want = "a whole number above zero, without quotes"
+	n, ok := get[int64](t, key, want)
+	if ok && (n < 1 || n > math.MaxInt32) {
+		t.fail(key, "out of range", "write "+want)
+		return 0
+	}
+	return int(n)
+}
+
+func (t *table) duration(key string) time.Duration {
+	const (
+		want    = `a time above zero in quotes, such as "500ms", "30s" or "5m"`
+		longest = 365 * 24 * time.Hour // so that sums of timeouts cannot overflow
+	)
+	text, ok := get[string](t, key, want)
+	d, err := time.ParseDuration(text)
+	if ok && (err != nil || d <= 0 || d > longest) {
+		t.fail(key, fmt.Sprintf("%q is not a time above zero and within a year", text), "write "+want)
+		return 0
+	}
+	return d
+}
+
+func (t *table) size(key string) bytesize.Size {
+	const want = `a size above zero in quotes, such as "512KiB" or "64MiB"`
+	text, ok := get[string](t, key, want)
+	size, valid := bytesize.Parse(text)
+	if ok && !valid {
+		t.fail(key, fmt.Sprintf("%q is not a size", text), "write "+want)
+		return 0
+	}
+	return size
+}
+
+// strings returns nil only if the key is absent.
+func (t *table) strings(key string) []string {
+	const want = `a list of texts, such as ["a", "b"]`
+	list, ok := get[[]any](t, key, want)
+	if !ok {
+		return nil
+	}
+	texts := make([]string, len(list))
+	for i, value := range list {
+		if texts[i], ok = scalar(value); !ok {
+			t.fail(key, fmt.Sprintf("item %d has the wrong type", i+1), "write "+want)
+		}
+	}
+	return texts
+}
+
+func (t *table) patterns(key string) []string {
+	patterns := t.strings(key)
+	for _, pattern := range patterns {
+		if !policies.ValidPattern(pattern) {
+			t.fail(key, fmt.Sprintf("%q is not a valid pattern", pattern), "use * for any text, ? for one character, and close each [")
+		}
+	}
+	return patterns
+}
+
+func (t *table) stringMap(key string) map[string]string {
+	inner := t.table(key)
+	texts := map[string]string{}
+	for _, name := range inner.keys() {
+		if text, ok := scalar(inner.values[name]); ok {
+			texts[name] = text
+		} else {
+			inner.string(name) // records why
+		}
+	}
+	return texts
+}
+
+// scalar accepts the unquoted values whose text is beyond doubt, as in PORT = 8080.
+func scalar(value any) (string, bool) {
+	switch value.(type) {
+	case string, int64, bool:
+		return fmt.Sprint(value), true
+	}
+	return "", false
+}
+
+// table returns the table under key, which is empty if there is none.
+func (t *table) table(key string) *table { return t.inner(key, t.mistakes) }
+
+func (t *table) inner(key string, mistakes *[]*fault.Error) *table {
+	outer := *t
+	outer.mistakes = mistakes
+	values, _ := get[map[string]any](&outer, key, "a table of keys and values")
+	t.known = outer.known
+	return &table{doc: t.doc, key: append(slices.Clip(t.key), t.spelling(key)), values: values, mistakes: mistakes}
+}
+
+// entries yields the named tables under key, each with its own mistakes.
+func (t *table) entries(key string) iter.Seq2[string, *table] {
+	return func(yield func(string, *table) bool) {
+		all := t.table(key)
+		for _, name := range all.keys() {
+			entry := all.inner(name, new([]*fault.Error))
+			if err := CheckName(name); err != nil {
+				entry.fail("", err.Error(), "rename the entry")
+			}
+			if !yield(name, entry) {
+				return
+			}
+		}
+	}
+}
+
+// rejectUnknownKeys records a mistake for each key that no getter asked for.
+func (t *table) rejectUnknownKeys() {
+	for _, key := range t.keys() {
+		if slices.Contains(t.known, key) {
+			continue
+		}
+		fix := spell.Hint(key, t.known, "remove it; the keys here are "+strings.Join(t.known, ", "))
+		if key == "disabled" {
+			fix = "remove it, and set enabled to false to turn the server off"
+		}
+		t.fail(key, "unknown key", fix)
+	}
+}

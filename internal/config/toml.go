@@ -1,0 +1,113 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+func (d *document) parseTOML() error {
+	err := toml.Unmarshal(d.text, &d.root)
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
+		where := ""
+		if syntax.LastKey != "" {
+			where = " near " + syntax.LastKey
+		}
+		return fault.New(fault.Config, "%s:%d: invalid TOML%s: %s", d.path, syntax.Position.Line, where, syntax.Message).
+			WithHint(`correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`)
+	} else if err != nil {
+		return fault.New(fault.Config, "%s: %w", d.path, err)
+	}
+	d.lines = sync.OnceValue(func() map[string]int {
+		lines := map[string]int{}
+		for _, s := range slices.Backward(statements(d.text)) {
+			for n := range s.key {
+				lines[keyID(s.key[:n+1])] = s.line
+			}
+		}
+		return lines
+	})
+	return nil
+}
+
+// A statement is a table header or a key with its value. The TOML library
+// keeps positions to itself, and messages and edits both need them.
+type statement struct {
+	key        []string // from the root of the document
+	header     bool
+	line       int
+	start, end int // whole lines
+}
+
+// statements splits valid TOML, leaving out blank lines and comments.
+func statements(text []byte) []statement {
+	var all []statement
+	var header []string
+	for start, line := 0, 1; start < len(text); {
+		end := statementEnd(text, start)
+		source := bytes.TrimSpace(text[start:end])
+		var discard map[string]any
+		if meta, err := toml.Decode(string(source), &discard); err == nil && len(meta.Keys()) > 0 {
+			// The keys inside an inline table are listed too, and are longer.
+			key := slices.MinFunc(meta.Keys(), func(a, b toml.Key) int { return len(a) - len(b) })
+			if source[0] == '[' {
+				header = key
+			} else {
+				key = slices.Concat(header, key)
+			}
+			all = append(all, statement{key, source[0] == '[', line, start, end})
+		}
+		line += bytes.Count(text[start:end], []byte("\n"))
+		start = end
+	}
+	return all
+}
+
+// statementEnd returns the offset after the first line break that is outside
+// every string and bracket.
+func statementEnd(text []byte, i int) int {
+	for depth := 0; i < len(text); i++ {
+		switch text[i] {
+		case '[', '{':
+			depth++
+		case ']', '}':
+			depth--
+		case '"', '\'':
+			i = tomlStringEnd(text, i) - 1
+		case '#':
+			for i+1 < len(text) && text[i+1] != '\n' {
+				i++
+			}
+		case '\n':
+			if depth == 0 {
+				return i + 1
+			}
+		}
+	}
+	return len(text)
+}
+
+func tomlStringEnd(text []byte, start int) int {
+	quote := text[start]
+	delimiter := []byte{quote, quote, quote}
+	if !bytes.HasPrefix(text[start:], delimiter) {
+		delimiter = delimiter[:1]
+	}
+	for i := start + len(delimiter); i < len(text); i++ {
+		if quote == '"' && text[i] == '\\' {
+			i++
+		} else if bytes.HasPrefix(text[i:], delimiter) {
+			i += len(delimiter)
+			for len(delimiter) == 3 && i < len(text) && text[i] == quote {
+				i++ // a long string may end in quotes of its own
+			}
+			return i
+		}
+	}
+	return len(text)
+}
