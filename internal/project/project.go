@@ -1,0 +1,147 @@
+// Package project finds a project's .mcprt folder and decides whether the user
+// has trusted it as it now is.
+package project
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/skills"
+)
+
+// DirName is the name of a project's folder, and of the default home.
+const DirName = ".mcprt"
+
+// Find returns the nearest project folder at or above workDir, or "". The
+// folders in homes are never projects.
+func Find(workDir string, homes ...string) string {
+	for dir := workDir; ; dir = filepath.Dir(dir) {
+		candidate := filepath.Join(dir, DirName)
+		if info, err := os.Stat(candidate); err == nil && info.IsDir() && !IsHome(candidate, homes...) {
+			return candidate
+		}
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+}
+
+// IsHome reports whether dir is one of the homes, by whatever path.
+func IsHome(dir string, homes ...string) bool {
+	return slices.ContainsFunc(homes, func(home string) bool { return realPath(home) == realPath(dir) })
+}
+
+// realPath resolves the links in as much of path as exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// A Snapshot is the digest of each file that could be loaded from a project.
+type Snapshot struct {
+	dir   string
+	files map[string]fingerprint // by slash-separated path below dir
+}
+
+// A fingerprint's size and time only save hashing a module that a call does
+// not use. Whatever is loaded is checked against the digest.
+type fingerprint struct {
+	SHA256   string    `json:"sha256"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+}
+
+// Scan takes a snapshot of the project folder dir.
+func Scan(dir string) (*Snapshot, error) {
+	s, err := list(dir)
+	if err != nil {
+		return nil, err
+	}
+	for name, file := range s.files {
+		if file.SHA256, err = hashFile(filepath.Join(dir, name)); err != nil {
+			return nil, fault.From(err, fault.Config)
+		}
+		s.files[name] = file
+	}
+	return s, nil
+}
+
+// list returns a snapshot without digests. It opens no file.
+func list(dir string) (*Snapshot, error) {
+	paths, err := skills.Files(filepath.Join(dir, skills.Dir))
+	s := &Snapshot{dir: dir, files: map[string]fingerprint{}}
+	for _, path := range append(paths, filepath.Join(dir, config.TOMLFile), filepath.Join(dir, config.JSONFile)) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			s.files[s.name(path)] = fingerprint{Size: info.Size(), Modified: info.ModTime()}
+		}
+	}
+	return s, err
+}
+
+func (s *Snapshot) name(path string) string {
+	name, _ := filepath.Rel(s.dir, path)
+	return filepath.ToSlash(name)
+}
+
+func hashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// Files returns the names of the snapshot's files, in order.
+func (s *Snapshot) Files() []string { return slices.Sorted(maps.Keys(s.files)) }
+
+// Folder returns the project as a source of config and skills that yields only
+// the bytes in the snapshot.
+func (s *Snapshot) Folder() config.Folder {
+	return config.Folder{Scope: config.Project, Dir: s.dir, Read: s.read}
+}
+
+func (s *Snapshot) read(path string, limit bytesize.Size) ([]byte, error) {
+	data, err := files.Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != s.files[s.name(path)].SHA256 {
+		return nil, fault.New(fault.Denied, "%s has changed since the project was trusted", path).WithHint(reviewHint)
+	}
+	return data, nil
+}
+
+// matches reports whether the files now in the folder are those in s.
+func (s *Snapshot) matches(now *Snapshot) bool {
+	for name, current := range now.files {
+		trusted, ok := s.files[name]
+		if !ok || current.Size != trusted.Size {
+			return false
+		}
+		if filepath.Ext(name) == ".wasm" && current.Modified.Equal(trusted.Modified) {
+			continue
+		}
+		if sum, err := hashFile(filepath.Join(s.dir, name)); err != nil || sum != trusted.SHA256 {
+			return false
+		}
+	}
+	return len(now.files) == len(s.files)
+}

@@ -1,0 +1,95 @@
+// Package skills finds integrations in a skills directory: NAME.wasm, or a
+// folder NAME with one .wasm in it. It never loads a module.
+package skills
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// Dir is the name of the skills directory in a home or a project.
+const Dir = "skills"
+
+// A Skill is one integration on disk.
+type Skill struct {
+	Name string
+	// Path is the module, or the folder if that does not hold exactly one.
+	Path string
+	// Err says why the skill cannot be used. It affects no other skill.
+	Err error
+}
+
+// Names returns the name of everything in dir that may be a skill.
+func Names(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.From(err, fault.Config)
+	}
+	var names []string
+	for _, entry := range entries {
+		if !hidden(entry.Name()) {
+			names = append(names, strings.TrimSuffix(entry.Name(), ".wasm"))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// hidden covers editors' and macOS's side files, such as ._acme.wasm.
+func hidden(name string) bool { return strings.HasPrefix(name, ".") }
+
+// Find returns the named skill, or nil. It looks at nothing else in dir, so
+// its cost does not depend on how many skills there are.
+func Find(dir, name string) *Skill {
+	if name == "" || hidden(name) || name != filepath.Base(name) {
+		return nil
+	}
+	folder := filepath.Join(dir, name)
+	modules := modulesIn(folder)
+	if _, err := os.Lstat(folder + ".wasm"); err == nil {
+		modules = append(modules, folder+".wasm")
+	}
+	if len(modules) == 0 {
+		return nil
+	}
+	skill := &Skill{Name: name, Path: modules[0]}
+	if err := config.CheckName(name); err != nil {
+		skill.Err = fault.New(fault.Config, "%s: %w", skill.Path, err).WithHint("rename it")
+	} else if len(modules) > 1 {
+		skill.Path = folder
+		skill.Err = fault.New(fault.Config, "skill %s has more than one module: %s", name, strings.Join(modules, ", ")).
+			WithHint("keep one")
+	}
+	return skill
+}
+
+func modulesIn(folder string) []string {
+	entries, _ := os.ReadDir(folder) // it need not be a folder, or exist
+	var modules []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".wasm") && !hidden(name) {
+			modules = append(modules, filepath.Join(folder, name))
+		}
+	}
+	return modules
+}
+
+// Files returns the path of every file in dir that a skill could be loaded
+// from. Some may not exist.
+func Files(dir string) ([]string, error) {
+	names, err := Names(dir)
+	var paths []string
+	for _, name := range names {
+		folder := filepath.Join(dir, name)
+		paths = append(paths, folder+".wasm", filepath.Join(folder, "SKILL.md"))
+		paths = append(paths, modulesIn(folder)...)
+	}
+	return paths, err
+}
