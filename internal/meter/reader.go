@@ -1,0 +1,114 @@
+package meter
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"unicode/utf8"
+)
+
+// A refusal unwinds the parser as far as Rewrite, which returns its error.
+type refusal struct{ err error }
+
+var errTruncated = errors.New("it is cut short")
+
+func refuse(format string, args ...any) { panic(refusal{fmt.Errorf(format, args...)}) }
+
+// A reader decodes the binary format's primitives, or panics with a refusal.
+type reader struct {
+	data []byte
+	pos  int
+}
+
+func (r *reader) done() bool { return r.pos == len(r.data) }
+
+func (r *reader) byte() byte {
+	if r.done() {
+		panic(refusal{errTruncated})
+	}
+	r.pos++
+	return r.data[r.pos-1]
+}
+
+func (r *reader) bytes(n uint32) []byte {
+	if uint64(n) > uint64(len(r.data)-r.pos) {
+		panic(refusal{errTruncated})
+	}
+	r.pos += int(n)
+	return r.data[r.pos-int(n) : r.pos]
+}
+
+// leb reads the bits of a LEB128 number of at most maxBytes.
+func (r *reader) leb(maxBytes int) uint64 {
+	var n uint64
+	for i := range maxBytes {
+		b := r.byte()
+		n |= uint64(b&0x7F) << (7 * i)
+		if b < 0x80 {
+			return n
+		}
+	}
+	refuse("a number is too long")
+	return 0
+}
+
+func (r *reader) uint() uint32 {
+	n := r.leb(5)
+	if n > math.MaxUint32 {
+		refuse("a number is too large")
+	}
+	return uint32(n)
+}
+
+// count reads the length of a list, each item of which takes a byte or more.
+func (r *reader) count() uint32 {
+	n := r.uint()
+	if uint64(n) > uint64(len(r.data)-r.pos) {
+		panic(refusal{errTruncated})
+	}
+	return n
+}
+
+// index reads an index into a list of n things.
+func (r *reader) index(what string, n int) uint32 {
+	i := r.uint()
+	if uint64(i) >= uint64(n) {
+		refuse("it uses %s %d, which does not exist", what, i)
+	}
+	return i
+}
+
+func (r *reader) name() string {
+	name := r.bytes(r.uint())
+	if !utf8.Valid(name) {
+		refuse("a name is not UTF-8")
+	}
+	return string(name)
+}
+
+var valueTypes = [256]string{0x7F: "i32", 0x7E: "i64", 0x7D: "f32", 0x7C: "f64", 0x7B: "v128", 0x70: "funcref", 0x6F: "externref"}
+
+func (r *reader) valueType() string {
+	b := r.byte()
+	if valueTypes[b] == "" {
+		refuse("it uses the unsupported value type %#x", b)
+	}
+	return valueTypes[b]
+}
+
+func appendUint(out []byte, n uint32) []byte { return binary.AppendUvarint(out, uint64(n)) }
+
+func appendName(out []byte, name string) []byte {
+	return append(appendUint(out, uint32(len(name))), name...)
+}
+
+// appendConst appends "i32.const n" for an n that is not negative.
+func appendConst(out []byte, n uint32) []byte {
+	out = appendUint(append(out, opI32Const), n)
+	if last := len(out) - 1; out[last]&0x40 != 0 { // that bit would be read as a sign
+		out[last] |= 0x80
+		out = append(out, 0)
+	}
+	return out
+}

@@ -1,0 +1,170 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// maxQuoted bounds the guest's own text in an error message.
+const maxQuoted = 300
+
+// A Host serves a guest's host functions. It is called on the goroutine of the
+// run, and owns request. To wait for something outside the process it calls
+// idle, which keeps the wait out of the guest's compute time. An error ends
+// the run.
+type Host func(ctx context.Context, function string, request []byte, idle func(wait func())) ([]byte, error)
+
+// An Invocation is one run of a guest.
+type Invocation struct {
+	// Entry is the function to run in an Extism module.
+	Entry string
+	Input []byte
+	// Host serves the guest once it is initialized, and Setup until then.
+	Host, Setup Host
+	// Log receives the guest's standard output and error.
+	Log    io.Writer
+	Limits policies.Limits
+}
+
+// A Return is what an Extism function left behind. A native guest answers
+// through host functions, and its Return is empty.
+type Return struct {
+	Code   uint32
+	Output []byte
+	Error  string
+}
+
+// A run is the state of one Invocation.
+type run struct {
+	Invocation
+	stop   context.CancelCauseFunc
+	clock  *computeClock
+	memory memoryBudget
+	output output
+
+	initialized bool
+	pending     []byte // the message that a native guest has yet to read
+}
+
+type runKey struct{}
+
+// runOf returns the run that a host function was called for. It aborts the
+// guest instead if that run has been stopped.
+func runOf(ctx context.Context) *run {
+	abortIfDone(ctx)
+	return ctx.Value(runKey{}).(*run)
+}
+
+// abortIfDone unwinds the guest's stack: wazero turns a panic in a host
+// function into the error of the call.
+func abortIfDone(ctx context.Context) {
+	if err := ctx.Err(); err != nil {
+		panic(err)
+	}
+}
+
+func tick(ctx context.Context, stack []uint64) {
+	abortIfDone(ctx)
+	stack[0] = meter.Refill
+}
+
+// abort ends the run with err, from inside a host function.
+func (r *run) abort(err error) {
+	r.stop(err)
+	panic(err)
+}
+
+// Run runs the guest once, from a clean state. It ends when the guest returns,
+// a limit is passed or ctx is done.
+func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
+	r := &run{Invocation: in, memory: memoryBudget{left: uint64(in.Limits.Memory)}}
+	ctx, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(nil)
+	r.output = output{ctx: ctx, log: in.Log}
+	r.clock = startClock(in.Limits.ComputeTimeout, func() {
+		r.stop(fault.New(fault.Limit, "the guest ran for longer than its compute_timeout of %s", in.Limits.ComputeTimeout))
+	})
+	defer r.clock.stop()
+
+	defer func() {
+		// Instantiation has no way to be told that memory is short but a panic.
+		if p := recover(); p != nil {
+			if !r.memory.exceeded {
+				panic(p)
+			}
+			err = errNoMemory
+		}
+		if err != nil {
+			ret, err = Return{}, r.explain(ctx, err)
+		}
+	}()
+	return m.engine.run(experimental.WithMemoryAllocator(context.WithValue(ctx, runKey{}, r), &r.memory), r)
+}
+
+// explain finds the reason behind the error with which a guest ended.
+func (r *run) explain(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fault.Interrupted(ctx)
+	}
+	if r.memory.exceeded {
+		return fault.New(fault.Limit, "the guest needs more than its memory limit of %s", r.Limits.Memory)
+	}
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	message := firstLine(strings.Replace(err.Error(), " (recovered by wazero)", "", 1))
+	if said := firstLine(string(r.output.head)); said != "" {
+		message += ", after printing: " + said
+	}
+	failure := fault.New(fault.GuestFault, "the guest crashed: %s", message)
+	if strings.Contains(string(r.output.head), "called before runtime initialization") {
+		return failure.WithHint("build it with: %s", goBuild)
+	}
+	return failure
+}
+
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return fault.Excerpt(line, maxQuoted)
+}
+
+// checkSize refuses a message from the guest that is over the limit.
+func (r *run) checkSize(size uint64) error {
+	if size > uint64(r.Limits.OutputSize) {
+		return fault.New(fault.Limit, "the guest sent a message of %d bytes, over its max_output_size of %s", size, r.Limits.OutputSize)
+	}
+	return nil
+}
+
+// call serves one host function. read copies the request out of the guest.
+func (r *run) call(ctx context.Context, function string, size uint64, read func() ([]byte, bool)) []byte {
+	if err := r.checkSize(size); err != nil {
+		r.abort(err)
+	}
+	request, ok := read()
+	if !ok {
+		r.abort(outOfBounds(function))
+	}
+	host := r.Host
+	if !r.initialized {
+		host = r.Setup
+	}
+	reply, err := host(ctx, function, request, r.clock.idle)
+	if err != nil {
+		r.abort(err)
+	}
+	abortIfDone(ctx)
+	return reply
+}
+
+func outOfBounds(function string) error {
+	return fault.New(fault.GuestFault, "the guest gave %s an address outside its memory", function)
+}
