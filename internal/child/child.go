@@ -1,0 +1,139 @@
+// Package child runs a program with pipes, and sees to it that the program and
+// all that it starts end when this process does, however that happens.
+package child
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// How long Stop lets a program take over each step.
+const (
+	exitGrace      = 500 * time.Millisecond
+	terminateGrace = time.Second
+)
+
+// A Command says what to run.
+type Command struct {
+	Path string // a file, or a name to look up in Env's PATH
+	Args []string
+	Dir  string
+	Env  map[string]string // the whole environment
+}
+
+// A Process is a running program. Its owner must call Stop once.
+type Process struct {
+	Stdin, Stdout, Stderr *os.File
+	// Exited is closed when the program itself has ended.
+	Exited <-chan struct{}
+
+	cmd   *exec.Cmd
+	group *group
+	input *inputWatch
+}
+
+// Start starts the program in a process group of its own.
+func Start(c Command) (*Process, error) {
+	if info, err := os.Stat(c.Dir); c.Dir != "" && (err != nil || !info.IsDir()) {
+		return nil, fmt.Errorf("its working directory %s does not exist", c.Dir)
+	}
+	path, err := lookPath(c)
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{cmd: exec.Command(path, c.Args...)}
+	p.cmd.Dir, p.cmd.Env = c.Dir, []string{}
+	for name, value := range c.Env {
+		p.cmd.Env = append(p.cmd.Env, name+"="+value)
+	}
+
+	// With pipes of exec's own making, Wait would wait for every grandchild.
+	var stdin, stdout, stderr *os.File
+	var errs [3]error
+	stdin, p.Stdin, errs[0] = os.Pipe()
+	p.Stdout, stdout, errs[1] = os.Pipe()
+	p.Stderr, stderr, errs[2] = os.Pipe()
+	defer closeAll(stdout, stderr)
+	if err = errors.Join(errs[:]...); err == nil {
+		p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, stderr
+		p.group, err = startInGroup(p.cmd)
+	}
+	if err != nil {
+		closeAll(stdin, p.Stdin, p.Stdout, p.Stderr)
+		return nil, err
+	}
+	p.input = watchInput(stdin)
+
+	exited := make(chan struct{})
+	p.Exited = exited
+	go func() {
+		_ = p.cmd.Wait() // Status reports how it went
+		p.input.close()
+		close(exited)
+	}()
+	return p, nil
+}
+
+// lookPath searches the PATH that the program will have, not this process's.
+func lookPath(c Command) (string, error) {
+	if filepath.Base(c.Path) != c.Path {
+		if filepath.IsAbs(c.Path) {
+			return exec.LookPath(c.Path)
+		}
+		return exec.LookPath(filepath.Join(c.Dir, c.Path))
+	}
+	for _, dir := range filepath.SplitList(c.Env["PATH"]) {
+		if path, err := exec.LookPath(filepath.Join(dir, c.Path)); err == nil && filepath.IsAbs(dir) {
+			return path, nil
+		}
+	}
+	return "", &exec.Error{Name: c.Path, Err: exec.ErrNotFound}
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
+
+// Status says how the program ended. Exited must be closed.
+func (p *Process) Status() string { return p.cmd.ProcessState.String() }
+
+// InputRead reports whether the program has read all that was written to it,
+// which tells one that is slow to start from one that chose not to answer.
+// known is false where the system cannot tell, and after StopWatching.
+func (p *Process) InputRead() (read, known bool) { return p.input.drained() }
+
+// StopWatching frees what InputRead needs. Until then, a write to a program
+// that has closed its input blocks instead of failing.
+func (p *Process) StopWatching() { p.input.close() }
+
+// Stop closes the program's input, then asks its whole group to end, then
+// kills it. drained is closed once Stdout has ended, which shows that the
+// program's own children are gone too.
+func (p *Process) Stop(drained <-chan struct{}) {
+	gone := func(within time.Duration) bool {
+		timeout := time.After(within)
+		for _, done := range []<-chan struct{}{p.Exited, drained} {
+			select {
+			case <-done:
+			case <-timeout:
+				return false
+			}
+		}
+		return true
+	}
+	closeAll(p.Stdin)
+	if !gone(exitGrace) {
+		p.group.terminate()
+		gone(terminateGrace)
+	}
+	p.group.kill()
+	_ = p.cmd.Process.Kill() // in case it left the group
+	gone(terminateGrace)
+	closeAll(p.Stdout, p.Stderr)
+}
