@@ -1,0 +1,97 @@
+package mcptest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Handler serves Streamable HTTP. Its own options are:
+//
+//	json             answer with JSON, not with event streams
+//	token=T          demand this bearer token
+//	oauth            name OAuth metadata in the challenge
+//	discover=STATUS  answer server/discover with this status; "silent" never answers
+//	call=STATUS      answer tools/call with this status, without running it
+//	call=KIND        or with "garbage", "wrong-id", "html", "empty-stream" or "accepted"
+//	expire=STATUS    lose the session at the first tools/call, and say so with this status
+//	redirect=URL     redirect everything but that URL to it
+//
+// It answers GET with 405, as a server without a side stream does.
+func Handler(o Options) http.Handler {
+	server := newServer(o)
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: !o.has("legacy"), JSONResponse: o.has("json"), PropagateRequestCancellation: true,
+		DisableLocalhostProtection: true, // tests reach it by name through a proxy
+	})
+	var expired atomic.Bool
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var msg struct {
+			Method string
+			Params struct{ Name string }
+		}
+		_ = json.Unmarshal(body, &msg)
+		o.note("%s %s %s", r.Method, msg.Method, r.Header.Get("Mcp-Protocol-Version"))
+
+		isCall := msg.Method == "tools/call"
+		switch token := o.value("token"); {
+		case o.value("redirect") != "" && r.URL.Path != o.value("redirect"):
+			http.Redirect(w, r, o.value("redirect"), http.StatusTemporaryRedirect)
+		case token != "" && r.Header.Get("Authorization") != "Bearer "+token:
+			if o.has("oauth") {
+				w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+`/.well-known/oauth-protected-resource"`)
+			}
+			http.Error(w, "bad token: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+		case r.Method == http.MethodGet:
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		case msg.Method == "server/discover" && o.value("discover") != "":
+			misbehave(w, r, o.value("discover"))
+		case isCall && o.value("call") != "":
+			misbehave(w, r, o.value("call"))
+		case isCall && o.value("expire") != "" && !expired.Swap(true):
+			status, _ := strconv.Atoi(o.value("expire"))
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			fmt.Fprint(w, `{"jsonrpc":"2.0","error":{"code":-32000,"message":"No valid session ID provided"},"id":null}`)
+		case isCall && msg.Params.Name == "crash":
+			sdk.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		default:
+			sdk.ServeHTTP(w, r)
+		}
+	})
+}
+
+func misbehave(w http.ResponseWriter, r *http.Request, how string) {
+	send := func(contentType, body string) {
+		w.Header().Set("Content-Type", contentType)
+		fmt.Fprint(w, body)
+	}
+	switch how {
+	case "silent":
+		<-r.Context().Done()
+	case "garbage":
+		send("application/json", `{"jsonrpc":`)
+	case "wrong-id":
+		send("application/json", `{"jsonrpc":"2.0","id":"other","result":{}}`)
+	case "html":
+		send("text/html", "<h1>Welcome</h1>")
+	case "empty-stream":
+		send("text/event-stream", ": hello\n\n")
+	case "accepted":
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		status, _ := strconv.Atoi(how)
+		w.Header().Set("Retry-After", "7")
+		http.Error(w, "no", status)
+	}
+}

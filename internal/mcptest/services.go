@@ -1,0 +1,131 @@
+package mcptest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// addLinear adds 620 issues, in the shapes that public captures of Linear's
+// server show. The team "Stuck" has a cursor that never advances.
+func addLinear(server *mcp.Server) {
+	const total = 620
+	type issue struct {
+		ID    string `json:"id"`
+		Team  string `json:"team"`
+		Order int64  `json:"order"`
+	}
+	type listArgs struct {
+		Team     string `json:"team,omitempty"`
+		State    string `json:"state,omitempty"`
+		Assignee string `json:"assignee,omitempty"`
+		Query    string `json:"query,omitempty"`
+		Limit    int    `json:"limit,omitempty"`
+		Cursor   string `json:"cursor,omitempty"`
+	}
+	type page struct {
+		Issues      []issue `json:"issues"`
+		HasNextPage bool    `json:"hasNextPage"`
+		Cursor      string  `json:"cursor,omitempty"`
+	}
+	// The typed form rejects unknown keys, as Linear does.
+	mcp.AddTool(server, &mcp.Tool{Name: "list_issues", Description: "List issues.", Annotations: readOnly},
+		func(_ context.Context, _ *mcp.CallToolRequest, args listArgs) (*mcp.CallToolResult, any, error) {
+			if args.Limit > 250 {
+				return nil, nil, fmt.Errorf("limit %d is over 250", args.Limit)
+			} else if args.Limit == 0 {
+				args.Limit = 50
+			}
+			next, _ := strconv.Atoi(args.Cursor)
+			p := page{Issues: []issue{}}
+			for ; next < total && len(p.Issues) < args.Limit; next++ {
+				p.Issues = append(p.Issues, issue{fmt.Sprintf("ENG-%d", next+1), args.Team, 9007199254740993})
+			}
+			if p.HasNextPage = next < total; args.Team == "Stuck" {
+				p.Cursor = "1"
+			} else if p.HasNextPage {
+				p.Cursor = strconv.Itoa(next)
+			}
+			return jsonText(p), nil, nil
+		})
+	for _, tool := range []mcp.Tool{{Name: "get_issue", Annotations: readOnly}, {Name: "save_issue"}} {
+		add(server, tool, func(_ context.Context, _ *mcp.CallToolRequest, args struct{ ID string }) *mcp.CallToolResult {
+			return jsonText(issue{ID: args.ID})
+		})
+	}
+}
+
+// addNotion adds a workspace in the shapes that public captures of Notion's
+// server show. Its options are:
+//
+//	limited=N       each distinct call is rate-limited the first N times
+//	retry-after=S   for S seconds (by default a hundredth)
+//	together=N      no fetch answers until N are under way
+func addNotion(server *mcp.Server, o Options) {
+	var mu sync.Mutex
+	refusals, fetching := map[string]int{}, 0
+	limited, _ := strconv.Atoi(o.value("limited"))
+	together, _ := strconv.Atoi(o.value("together"))
+	allFetching := make(chan struct{})
+	retryAfter := json.Number("0.01")
+	if seconds := o.value("retry-after"); seconds != "" {
+		retryAfter = json.Number(seconds)
+	}
+
+	type args struct {
+		Query    string
+		ID       string
+		PageSize int `json:"page_size"`
+	}
+	addLimited := func(tool mcp.Tool, handle func(args) *mcp.CallToolResult) {
+		add(server, tool, func(_ context.Context, _ *mcp.CallToolRequest, a args) *mcp.CallToolResult {
+			mu.Lock()
+			refusals[tool.Name+a.ID]++
+			refuse := refusals[tool.Name+a.ID] <= limited
+			mu.Unlock()
+			if !refuse {
+				return handle(a)
+			}
+			result := text("Rate limited.")
+			result.IsError = true
+			result.StructuredContent = json.RawMessage(`{"error":{"code":"rate_limited","retry_after_seconds":` + retryAfter + `}}`)
+			return result
+		})
+	}
+
+	const searchSchema = `{"type":"object","required":["query"],"properties":{"query":{"type":"string"},"page_size":{"type":"integer","maximum":25}}}`
+	addLimited(mcp.Tool{Name: "notion-search", InputSchema: json.RawMessage(searchSchema)}, func(a args) *mcp.CallToolResult {
+		hits := []map[string]string{}
+		for i := range max(a.PageSize, 2) {
+			id := fmt.Sprintf("p%d", i+1)
+			hits = append(hits, map[string]string{"id": id, "title": a.Query, "url": "https://notion.example/" + id, "type": "page", "highlight": a.Query})
+		}
+		return jsonText(map[string][]map[string]string{"results": hits})
+	})
+	addLimited(mcp.Tool{Name: "notion-fetch"}, func(a args) *mcp.CallToolResult {
+		mu.Lock()
+		if fetching++; fetching == max(together, 1) {
+			close(allFetching)
+		}
+		mu.Unlock()
+		select {
+		case <-allFetching:
+		case <-time.After(20 * time.Second):
+			return text("the fetches came one at a time")
+		}
+		if a.ID == "p3" {
+			result := text("Could not find page p3.")
+			result.IsError = true
+			return result
+		}
+		return jsonText(map[string]string{"title": a.ID, "url": "https://notion.example/" + a.ID, "text": "Body of " + a.ID})
+	})
+	addLimited(mcp.Tool{Name: "notion-get-users", Annotations: readOnly}, func(args) *mcp.CallToolResult { return text("[]") })
+	addLimited(mcp.Tool{Name: "notion-create-pages"}, func(args) *mcp.CallToolResult { return text("created") })
+	addResource(server, "notion://docs/enhanced-markdown-spec", &mcp.ResourceContents{Text: "Notion-flavoured Markdown"})
+}

@@ -1,0 +1,188 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/diskcache"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// A Tool is one entry of a server's catalogue.
+type Tool struct {
+	Name        string
+	Description string
+	InputSchema json.RawMessage
+	// ReadOnly is what the server says of the tool.
+	ReadOnly bool
+	// Raw is the whole entry, as the server sent it.
+	Raw json.RawMessage
+
+	bindings []binding
+}
+
+// paramHeaders returns the headers that mirror some of the arguments.
+func (t *Tool) paramHeaders(arguments json.RawMessage) http.Header {
+	header := http.Header{}
+	for _, b := range t.bindings {
+		if value, ok := b.value(arguments); ok {
+			header.Set("Mcp-Param-"+b.header, value)
+		}
+	}
+	return header
+}
+
+// A Catalog is a server's tools at one time. It is never changed.
+type Catalog struct {
+	Tools []*Tool
+
+	byName  map[string]*Tool
+	fetched time.Time
+}
+
+// Find returns the named tool, or nil.
+func (c *Catalog) Find(name string) *Tool { return c.byName[name] }
+
+type savedCatalog struct {
+	Fetched time.Time         `json:"fetched"`
+	Tools   []json.RawMessage `json:"tools"`
+}
+
+type catalogCache struct {
+	memory  atomic.Pointer[Catalog]
+	disk    diskcache.Entry[savedCatalog]
+	listing chan struct{} // a lock that can be waited for with a context
+}
+
+func (c *catalogCache) forget() {
+	c.disk.Delete()
+	c.memory.Store(nil)
+}
+
+// Catalog returns the server's tools as they were no longer ago than
+// catalog_ttl, and no earlier than notBefore. A caller that finds the cached
+// ones wanting passes the time at which it began, so it causes one listing at most.
+func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, error) {
+	usable := func(fetched time.Time) bool {
+		return fresh(fetched, c.endpoint.CatalogTTL) && !fetched.Before(notBefore)
+	}
+	if cached := c.catalog.memory.Load(); cached != nil && usable(cached.fetched) {
+		return cached, nil
+	}
+	select {
+	case c.catalog.listing <- struct{}{}:
+		defer func() { <-c.catalog.listing }()
+	case <-ctx.Done():
+		return nil, fault.Interrupted(ctx)
+	}
+	if cached := c.catalog.memory.Load(); cached != nil && usable(cached.fetched) {
+		return cached, nil
+	}
+
+	catalog := &Catalog{byName: map[string]*Tool{}}
+	saved, ok := c.catalog.disk.Load()
+	if ok && usable(saved.Fetched) {
+		catalog.fetched = saved.Fetched
+		c.addTools(catalog, saved.Tools)
+	} else {
+		if failed := c.list(ctx, catalog); failed != nil {
+			return nil, c.report(failed)
+		}
+		saved = savedCatalog{Fetched: catalog.fetched}
+		for _, tool := range catalog.Tools {
+			saved.Tools = append(saved.Tools, tool.Raw)
+		}
+		c.catalog.disk.Store(saved)
+	}
+	c.catalog.memory.Store(catalog)
+	return catalog, nil
+}
+
+// list fills catalog from the server, page by page.
+func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
+	const maxIdlePages = 20 // in a row, that add no tool
+	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.DiscoveryTimeout, "discovery_timeout")
+	if failed != nil {
+		return failed
+	}
+	defer cancel()
+
+	req := request{method: methodListTools}
+	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
+	for {
+		result, failed := c.send(ctx, req)
+		switch {
+		case failed == nil:
+		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:
+			result = json.RawMessage("{}") // a server with only resources
+		case failed.Kind == fault.ToolError || failed.Kind == fault.InvalidArguments || failed.Kind == fault.NotFound:
+			return &failure{Error: fault.New(fault.Protocol, "cannot list the tools: %s", failed.Message)}
+		default:
+			return failed
+		}
+		var page struct {
+			Tools      []json.RawMessage `json:"tools"`
+			NextCursor string            `json:"nextCursor"`
+		}
+		if json.Unmarshal(result, &page) != nil {
+			return &failure{Error: fault.New(fault.Protocol, "the server's list of tools is malformed")}
+		}
+		before := len(catalog.Tools)
+		c.addTools(catalog, page.Tools)
+		if idlePages++; len(catalog.Tools) > before {
+			idlePages = 0
+		}
+
+		switch size += int64(len(result)); {
+		case len(catalog.Tools) > c.endpoint.MaxTools:
+			return &failure{Error: fault.New(fault.Limit, "the server lists more than the max_tools of %d", c.endpoint.MaxTools).
+				WithHint("raise the server's max_tools")}
+		case size > int64(c.endpoint.MaxMessageSize):
+			return &failure{Error: fault.New(fault.Limit, "the list of tools is over the max_message_size of %s", c.endpoint.MaxMessageSize).
+				WithHint("raise the server's max_message_size")}
+		case page.NextCursor == "":
+			catalog.fetched = time.Now()
+			return nil
+		case cursors[page.NextCursor] || idlePages > maxIdlePages:
+			return &failure{Error: fault.New(fault.Protocol, "the list of tools never ends: the server's cursor does not advance")}
+		}
+		cursors[page.NextCursor], req.params.Cursor = true, page.NextCursor
+	}
+}
+
+// addTools skips an entry that cannot be used, so that it costs only itself.
+func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
+	for _, raw := range entries {
+		raw = c.endpoint.Redactor.JSON(raw)
+		var entry struct {
+			Name        string          `json:"name"`
+			Description string          `json:"description"`
+			InputSchema json.RawMessage `json:"inputSchema"`
+			Annotations struct {
+				ReadOnlyHint bool `json:"readOnlyHint"`
+			} `json:"annotations"`
+		}
+		_ = json.Unmarshal(raw, &entry) // a field of the wrong type counts as absent
+		if entry.Name == "" || catalog.byName[entry.Name] != nil {
+			c.log.Debug("skipped a tool without a name of its own")
+			continue
+		}
+		tool := &Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.InputSchema, ReadOnly: entry.Annotations.ReadOnlyHint, Raw: raw}
+		if c.endpoint.URL != "" {
+			var err error
+			if tool.bindings, err = findBindings(tool.InputSchema); err != nil {
+				c.log.Warn("ignoring a tool", "tool", fault.Excerpt(tool.Name, maxQuoted), "reason", err)
+				continue
+			}
+		}
+		catalog.Tools, catalog.byName[tool.Name] = append(catalog.Tools, tool), tool
+		if len(catalog.Tools) > c.endpoint.MaxTools {
+			return
+		}
+	}
+}

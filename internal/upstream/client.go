@@ -1,0 +1,216 @@
+// Package upstream talks to one MCP server, over Streamable HTTP or stdio, in
+// either era of the protocol. It knows nothing of WebAssembly.
+//
+// It keeps three promises. What a server sends comes back as raw JSON, bounded
+// in size and scrubbed of secrets. A tool call that may have reached the server
+// is never sent again. And no failure outlasts its call: the next one
+// reconnects if it has to.
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/diskcache"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// Options holds what the clients of one runtime share.
+type Options struct {
+	// Transport makes HTTP requests. See [NewTransport].
+	Transport http.RoundTripper
+	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
+	CacheDir string
+	Log      *slog.Logger
+}
+
+// A Client reaches one server. It connects when it first needs to, and is safe
+// for concurrent use. Every error that it returns is a *fault.Error.
+type Client struct {
+	endpoint  config.Endpoint
+	transport http.RoundTripper
+	log       *slog.Logger
+	era       diskcache.Entry[era]
+	catalog   catalogCache
+
+	ctx        context.Context // ends with Close
+	cancel     context.CancelFunc
+	background sync.WaitGroup // connection attempts and open sessions
+
+	mu      sync.Mutex
+	current *attempt // or nil
+}
+
+// New returns a client for the endpoint. It does no I/O.
+func New(endpoint config.Endpoint, opts Options) *Client {
+	key := endpoint.Key()
+	c := &Client{
+		endpoint:  endpoint,
+		transport: opts.Transport,
+		log:       opts.Log.With("server", endpoint.Name),
+		era:       diskcache.At[era](opts.CacheDir, key+".era"),
+		catalog:   catalogCache{disk: diskcache.At[savedCatalog](opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+// Close cancels the calls under way, and returns once the session has ended
+// and any child process is gone.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.background.Wait()
+}
+
+// Progress is a server's report on a call that is still running.
+type Progress struct {
+	Done    float64 `json:"progress"`
+	Total   float64 `json:"total"` // 0 if unknown
+	Message string  `json:"message"`
+}
+
+// CallTool calls a tool from the catalogue, and returns its MCP result. A tool
+// that reports failure gives a result, not an error. progress may be nil; it
+// is not called after CallTool returns, and must not block.
+func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMessage, progress func(Progress)) (json.RawMessage, error) {
+	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+	if failed != nil {
+		return nil, c.report(failed)
+	}
+	defer cancel()
+
+	started := time.Now()
+	req := request{
+		method: methodCallTool, params: params{Name: tool.Name, Arguments: arguments},
+		header: tool.paramHeaders(arguments), progress: progress,
+	}
+	result, failed := c.complete(ctx, req)
+	if failed != nil && failed.code == mcp.CodeHeaderMismatch && !failed.MayHaveRun {
+		// Refused unread, because the schema that the headers came from is stale.
+		if fresh, _ := c.Catalog(ctx, started); fresh != nil && fresh.Find(tool.Name) != nil {
+			if header := fresh.Find(tool.Name).paramHeaders(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
+				req.header = header
+				result, failed = c.complete(ctx, req)
+			}
+		}
+	}
+	if failed != nil && (failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound) || rejectsCall(result) {
+		c.catalog.forget() // it allowed a call that the server does not
+	}
+	if failed != nil {
+		return nil, c.report(failed)
+	}
+	return result, nil
+}
+
+// rejectsCall recognizes the tool error with which the TypeScript SDK answers
+// an unknown tool or bad arguments.
+func rejectsCall(result json.RawMessage) bool {
+	return bytes.Contains(result[:min(len(result), 128)], []byte("MCP error -32602"))
+}
+
+// ReadResource returns the MCP result of reading uri.
+func (c *Client) ReadResource(ctx context.Context, uri string) (json.RawMessage, error) {
+	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+	if failed != nil {
+		return nil, c.report(failed)
+	}
+	defer cancel()
+	result, failed := c.complete(ctx, request{method: methodReadResource, params: params{URI: uri}})
+	if failed == nil {
+		return result, nil
+	}
+	const olderNotFound = -32002
+	if failed.code == olderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound {
+		failed.Error = fault.New(fault.NotFound, "cannot read %s: %s", uri, failed.Message)
+	}
+	return nil, c.report(failed)
+}
+
+// connectedFor connects, which has a timeout of its own, and then starts the
+// timeout that the config key names.
+func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key string) (context.Context, context.CancelFunc, *failure) {
+	s, failed := c.acquire(ctx)
+	if failed != nil {
+		return nil, nil, failed
+	}
+	s.release()
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(key, timeout))
+	return ctx, cancel, nil
+}
+
+// complete sends a request, and follows it up for as long as the server asks
+// only to be given its own state back.
+func (c *Client) complete(ctx context.Context, req request) (json.RawMessage, *failure) {
+	const maxRounds = 10
+	for round := 1; ; round++ {
+		result, failed := c.send(ctx, req)
+		if failed != nil {
+			if round > 1 {
+				failed.Error = req.answered(failed.Error)
+			}
+			return nil, failed
+		}
+		var head struct {
+			ResultType    string              `json:"resultType"`
+			RequestState  string              `json:"requestState"`
+			InputRequests map[string]struct{} `json:"inputRequests"`
+			Task          *struct{}           `json:"task"`
+			Content       *[]struct{}         `json:"content"`
+		}
+		_ = json.Unmarshal(result, &head) // a field of the wrong type counts as absent
+
+		var problem *fault.Error
+		switch {
+		case !rawjson.IsObject(result):
+			problem = fault.New(fault.Protocol, "the server's result is not a JSON object")
+		case head.ResultType == "task" || head.Task != nil && head.Content == nil:
+			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
+		case head.ResultType != "input_required":
+			return c.endpoint.Redactor.JSON(result), nil
+		case len(head.InputRequests) > 0:
+			problem = fault.New(fault.ToolError, "the server asked for input, which mcprt cannot give")
+		case head.RequestState == "" || round == maxRounds:
+			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
+		default:
+			req.params.RequestState = head.RequestState
+			continue
+		}
+		return nil, &failure{Error: req.answered(problem)}
+	}
+}
+
+// send sends a request, and once more on a new session if the first is found
+// to be gone and no tool can have run.
+func (c *Client) send(ctx context.Context, req request) (json.RawMessage, *failure) {
+	for try := 1; ; try++ {
+		s, failed := c.acquire(ctx)
+		if failed != nil {
+			return nil, failed
+		}
+		result, failed := c.exchange(ctx, s, req)
+		lost := failed != nil && failed.sessionLost && !failed.MayHaveRun
+		if lost {
+			c.retire(s)
+		}
+		s.release()
+		if !lost || try == 2 {
+			return result, failed
+		}
+		c.log.Debug("the session is gone; reconnecting")
+	}
+}

@@ -1,0 +1,126 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+const (
+	// noticeTimeout bounds a message that nobody waits for, such as a cancellation.
+	noticeTimeout = time.Second
+	// linger lets a response stream end by itself after the result has come.
+	// Cutting it would cost the HTTP connection that the next call could reuse.
+	linger = 100 * time.Millisecond
+)
+
+type request struct {
+	method   string
+	params   params
+	header   http.Header
+	progress func(Progress)
+}
+
+// answered returns err as it must be reported once the server may have acted.
+func (r request) answered(err *fault.Error) *fault.Error {
+	if r.method == methodCallTool {
+		return err.AfterSend()
+	}
+	return err
+}
+
+// An exchange is one request on its way. It travels in the context, through
+// the SDK, to the transport, which alone knows whether the request left.
+// The methods of a nil exchange, which the handshake has, do nothing.
+type exchange struct {
+	header    http.Header
+	abort     context.CancelCauseFunc
+	cancelled chan struct{} // closed once the server has been told of a cancellation
+
+	mu           sync.Mutex
+	sent, sealed bool
+}
+
+type exchangeKey struct{}
+
+func withExchange(ctx context.Context, x *exchange) context.Context {
+	return context.WithValue(ctx, exchangeKey{}, x)
+}
+
+func exchangeOf(ctx context.Context) *exchange {
+	x, _ := ctx.Value(exchangeKey{}).(*exchange)
+	return x
+}
+
+// setSent records whether the server may have the request. It returns false if
+// the exchange is over, in which case the request must not leave.
+func (x *exchange) setSent(sent bool) bool {
+	if x == nil {
+		return true
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.sealed {
+		x.sent = sent
+	}
+	return !x.sealed
+}
+
+// seal ends the exchange, and reports whether the server may have the request.
+func (x *exchange) seal() (sent bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.sealed = true
+	return x.sent
+}
+
+// exchange sends a request once, and waits for its result.
+func (c *Client) exchange(caller context.Context, s *session, req request) (json.RawMessage, *failure) {
+	x := &exchange{header: req.header, cancelled: make(chan struct{})}
+	var ctx context.Context
+	ctx, x.abort = context.WithCancelCause(withExchange(context.WithoutCancel(caller), x))
+	defer context.AfterFunc(caller, func() { x.abort(fault.Interrupted(caller)) })()
+	defer context.AfterFunc(c.ctx, func() { x.abort(nil) })()
+	if caller.Err() != nil {
+		return nil, &failure{Error: fault.Interrupted(caller)}
+	}
+	if req.progress != nil {
+		token, stop := s.wire.watchProgress(req.progress)
+		defer stop()
+		req.params.Meta = mcp.Meta{"progressToken": token}
+	}
+
+	started := time.Now()
+	result, err := mcp.CallCustomMethod[*params, *rawResult](ctx, s.mcp, rawPrefix+req.method, &req.params)
+	if err == nil {
+		time.AfterFunc(linger, func() { x.abort(nil) })
+		c.log.Debug("answered", "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
+		return result.raw, nil
+	}
+	defer x.abort(nil)
+
+	failed := classify(ctx, err, c.endpoint)
+	if sent := x.seal(); sent && !failed.refused {
+		failed.Error = req.answered(failed.Error)
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		// The SDK tells the server in the background. Hold the session open for
+		// that, or a process that exits at once would lose the message.
+		s.suspect.Store(s.child != nil)
+		s.users.Go(func() {
+			select {
+			case <-x.cancelled:
+			case <-time.After(noticeTimeout):
+			}
+		})
+	}
+	c.log.Debug("failed", "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
+	return nil, failed
+}

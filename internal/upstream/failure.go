@@ -1,0 +1,141 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// maxQuoted bounds a server's own text in a message or a log line.
+const maxQuoted = 500
+
+// A failure is an error, and what it tells about the request and the session.
+type failure struct {
+	*fault.Error
+	code        int64 // the server's JSON-RPC error code, or 0
+	refused     bool  // the server turned the request away unprocessed
+	sessionLost bool  // a new session may help
+}
+
+// report makes the error that leaves the package.
+func (c *Client) report(f *failure) error { return f.In(c.endpoint.Name) }
+
+// loggable makes a server's text fit for a message. Secrets go first, since a
+// cut could leave part of one that no longer matches.
+func loggable(e config.Endpoint, text string) string {
+	return fault.Excerpt(strings.TrimSpace(e.Redactor.Text(text)), maxQuoted)
+}
+
+func timedOut(key string, timeout time.Duration) *fault.Error {
+	return fault.New(fault.Timeout, "no answer within the %s of %s", key, timeout).
+		WithHint("if the server needs longer, raise its %s", key)
+}
+
+func tooLarge(e config.Endpoint) *fault.Error {
+	return fault.New(fault.Limit, "the server sent a message over the max_message_size of %s", e.MaxMessageSize).
+		WithHint("ask for less, or raise the server's max_message_size")
+}
+
+// classify explains an error from the SDK. It keeps none of the original error,
+// which may quote a secret.
+func classify(ctx context.Context, err error, e config.Endpoint) *failure {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return classifyStatus(status, e)
+	}
+	if server, ok := errors.AsType[*serverError](err); ok {
+		return classifyRPC(server.rpc, e)
+	}
+	if ctx.Err() != nil {
+		return &failure{Error: fault.Interrupted(ctx)}
+	}
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return &failure{Error: known, sessionLost: known.Kind == fault.Transport || errors.Is(err, mcp.ErrConnectionClosed)}
+	}
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // without the URL
+	}
+	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, err.Error()))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		failed = failed.WithHint("if its certificate is from a private authority, add that to the system's trusted ones")
+	} else if e.URL != "" {
+		failed = failed.WithHint("check the server's url, and that it is running")
+	}
+	return &failure{Error: failed, sessionLost: true}
+}
+
+func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
+	kind, refused := fault.ToolError, true
+	switch rpc.Code {
+	case jsonrpc.CodeInvalidParams:
+		kind = fault.InvalidArguments
+	case jsonrpc.CodeMethodNotFound:
+		kind = fault.NotFound
+	case jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, mcp.CodeHeaderMismatch, mcp.CodeUnsupportedProtocolVersion:
+		kind = fault.Protocol
+	default:
+		refused = false
+	}
+	message := rpc.Message
+	if len(rpc.Data) > 0 && string(rpc.Data) != "null" {
+		message += " " + string(e.Redactor.JSON(rpc.Data))
+	}
+	return &failure{
+		Error: fault.New(kind, "%s (server error %d)", loggable(e, message), rpc.Code),
+		code:  rpc.Code, refused: refused,
+	}
+}
+
+// classifyStatus takes a 4xx as a refusal. A 5xx may come from a proxy that
+// had already passed the request on.
+func classifyStatus(s *statusError, e config.Endpoint) *failure {
+	failed := &failure{refused: s.code < http.StatusInternalServerError && s.code != http.StatusSeeOther}
+	says := s.Error()
+	if s.rpc != nil {
+		failed.code = s.rpc.Code
+		says += ": " + loggable(e, s.rpc.Message)
+	} else if s.text != "" {
+		says += ": " + loggable(e, s.text)
+	}
+	switch {
+	case s.code == http.StatusUnauthorized && e.Credentials == "":
+		failed.Error = fault.New(fault.NotEnabled, "the server needs credentials (%s)", says).
+			WithHint("set bearer_token_env in its entry to a variable that holds a token")
+		if strings.Contains(s.header.Get("WWW-Authenticate"), "resource_metadata") {
+			failed.Error = failed.WithHint("set oauth = true in its entry, and run: mcprt login %s", e.Name)
+		}
+	case s.code == http.StatusUnauthorized:
+		failed.Error = fault.New(fault.Authorization, "the server rejected the credentials (%s)", says).
+			WithHint("check that %s is right and has not expired", e.Credentials)
+	case s.code == http.StatusForbidden:
+		failed.Error = fault.New(fault.Authorization, "the server forbids this (%s)", says).
+			WithHint("check the account's permissions and the token's scopes")
+	case s.code == http.StatusTooManyRequests:
+		failed.Error = fault.New(fault.Capacity, "the server is limiting requests (%s)", says).WithHint("try again later")
+		if after := s.header.Get("Retry-After"); after != "" {
+			failed.Message += "; Retry-After: " + loggable(e, after)
+		}
+	case s.sessionExpired():
+		failed.Error, failed.sessionLost = fault.New(fault.Transport, "the session has expired (%s)", says), true
+	case s.code < http.StatusBadRequest:
+		failed.Error = fault.New(fault.Protocol, "the server redirects to %s, which mcprt does not follow (%s)", loggable(e, s.header.Get("Location")), s).
+			WithHint("if you trust that address, make it the server's url")
+	case !failed.refused:
+		failed.Error = fault.New(fault.Transport, "the server failed (%s)", says)
+	case s.rpc != nil && classifyRPC(s.rpc, e).refused:
+		return classifyRPC(s.rpc, e)
+	default:
+		failed.Error = fault.New(fault.Protocol, "the server refused the request (%s)", says).
+			WithHint("check that the url is its Streamable HTTP address, which often ends in /mcp")
+	}
+	return failed
+}

@@ -1,0 +1,202 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/version"
+)
+
+const (
+	// modernProtocol is the first revision without a session. Its handshake is
+	// server/discover, which older servers refuse, ignore or crash on.
+	modernProtocol = "2026-07-28"
+	olderProtocol  = "2025-11-25"
+
+	// eraLifetime is how long a server is taken to be old without asking again.
+	eraLifetime = 24 * time.Hour
+)
+
+// An era records that a server needs the older handshake.
+type era struct {
+	Found time.Time `json:"found"`
+}
+
+// patience is how long a running server may take over a trivial request.
+func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint.ConnectTimeout/4) }
+
+// connect finds a handshake that the server accepts, within connect_timeout.
+func (c *Client) connect() (*session, *failure) {
+	ctx, cancel := context.WithTimeoutCause(c.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
+	defer cancel()
+	if pinned := c.endpoint.Protocol; pinned != "" {
+		return c.open(ctx, &handshake{protocol: pinned, pinned: true})
+	}
+	if known, ok := c.era.Load(); ok && fresh(known.Found, eraLifetime) {
+		s, failed := c.open(ctx, &handshake{protocol: olderProtocol})
+		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization {
+			return s, failed
+		}
+		c.era.Delete() // it may have been upgraded
+		if ctx.Err() != nil {
+			return nil, failed
+		}
+	}
+
+	probe := &handshake{protocol: modernProtocol, patience: c.patience()}
+	s, failed := c.open(ctx, probe)
+	switch {
+	case failed == nil || ctx.Err() != nil:
+	case failed.code != 0 && errors.Is(probe.discoverErr, errSilent):
+		// It refuses the older handshake, so it was not old, only slow.
+		return c.open(ctx, &handshake{protocol: modernProtocol})
+	case failed.sessionLost && probe.discoverErr != nil && c.endpoint.Command != "":
+		// The probe may be what killed or wedged it.
+		s, failed = c.open(ctx, &handshake{protocol: olderProtocol})
+	}
+	if failed == nil && !s.wire.modern() && !passing(probe.discoverErr) {
+		c.era.Store(era{time.Now()})
+	}
+	return s, failed
+}
+
+// passing reports whether a probe failed for a reason that may not recur.
+func passing(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && (status.code > http.StatusNotImplemented || status.code == http.StatusTooManyRequests)
+}
+
+func fresh(since time.Time, lifetime time.Duration) bool {
+	age := time.Since(since)
+	return 0 <= age && age < lifetime
+}
+
+// open starts the transport and makes one handshake over it.
+func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
+	s := &session{wire: newWire(c.endpoint, c.log), retired: make(chan struct{})}
+	var err error
+	if c.endpoint.Command != "" {
+		if s.child, err = startStdio(c.endpoint, c.log); err != nil {
+			return nil, classify(ctx, err, c.endpoint)
+		}
+		defer s.child.process.StopWatching()
+		s.wire.Connection, h.child = s.child, s.child
+	} else if s.wire.Connection, err = dialHTTP(ctx, c.endpoint, c.transport, s.wire, c.log); err != nil {
+		return nil, classify(ctx, err, c.endpoint)
+	}
+
+	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
+		Capabilities:   &mcp.ClientCapabilities{}, // or it would offer roots
+		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
+	})
+	h.wire = s.wire
+	client.AddSendingMiddleware(h.steer)
+	if err = addRawMethods(client); err == nil {
+		s.mcp, err = client.Connect(ctx, s.wire, &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
+	}
+	if err != nil {
+		failed := classify(ctx, err, c.endpoint)
+		if failed.code != 0 && failed.Kind != fault.Authorization && failed.Kind != fault.NotEnabled {
+			failed.Error = fault.New(fault.Protocol, "the handshake failed: %s", failed.Message)
+		} else if failed.Kind == fault.Timeout && s.child != nil {
+			failed.Error = s.child.withStderr(failed.Error)
+		}
+		s.close()
+		return nil, failed
+	}
+	h.done = true
+	s.wire.setProtocol(s.mcp.InitializeResult().ProtocolVersion)
+	c.log.Debug("connected", "protocol", s.mcp.InitializeResult().ProtocolVersion)
+	return s, nil
+}
+
+// A handshake steers the SDK's own, which tries server/discover and falls back
+// to initialize on any error.
+type handshake struct {
+	protocol string
+	pinned   bool          // forbids the fallback
+	patience time.Duration // how long silence may last, or 0 for as long as it takes
+	wire     *wire
+	child    *stdioConn
+
+	discoverErr error
+	done        bool
+}
+
+var errSilent = errors.New("the server does not answer")
+
+func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
+		switch {
+		case h.done:
+		case method == "server/discover":
+			result, h.discoverErr = h.impatiently(ctx, next, method, req)
+			return result, h.discoverErr
+		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
+			if h.discoverErr != nil {
+				return nil, h.discoverErr
+			}
+			return nil, fault.New(fault.Protocol, "the server does not speak %s", modernProtocol).WithHint("remove its protocol setting")
+		case method == "initialize":
+			if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
+				result, err = h.impatiently(ctx, next, method, req)
+			} else {
+				result, err = next(ctx, method, req)
+			}
+			if initialized, ok := result.(*mcp.InitializeResult); ok {
+				h.wire.setProtocol(initialized.ProtocolVersion) // the notification that follows needs it
+			}
+			return result, err
+		}
+		return next(ctx, method, req)
+	}
+}
+
+func (h *handshake) canSeeReading() bool {
+	if h.child == nil {
+		return false
+	}
+	_, known := h.child.process.InputRead()
+	return known
+}
+
+// impatiently sends a request, and gives up with errSilent if the server leaves
+// it unanswered. The time before a child first reads does not count, since a
+// launcher may spend long on downloading it.
+func (h *handshake) impatiently(ctx context.Context, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
+	if h.patience == 0 {
+		return next(ctx, method, req)
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	starting := h.child != nil && h.discoverErr == nil
+	go func() {
+		for starting && sleep(ctx, 20*time.Millisecond) {
+			read, known := h.child.process.InputRead()
+			starting = known && !read
+		}
+		if sleep(ctx, h.patience) {
+			cancel(errSilent)
+		}
+	}()
+	result, err := next(ctx, method, req)
+	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
+		err = errSilent
+	}
+	return result, err
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

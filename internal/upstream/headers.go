@@ -1,0 +1,108 @@
+package upstream
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// annotation marks an argument that a 2026-07-28 client must repeat in a header.
+const annotation = "x-mcp-header"
+
+// A binding ties an argument, by its path, to a header's name.
+type binding struct {
+	path   []string
+	header string
+}
+
+var headerToken = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+
+// findBindings returns a schema's annotations, or an error if one breaks the
+// specification's rules, in which case the tool must not be used over HTTP.
+func findBindings(schema json.RawMessage) ([]binding, error) {
+	var root any
+	if !bytes.Contains(schema, []byte(annotation)) || json.Unmarshal(schema, &root) != nil {
+		return nil, nil
+	}
+	finder := bindingFinder{seen: map[string]bool{}}
+	finder.walk(root, nil, true)
+	return finder.bindings, finder.err
+}
+
+type bindingFinder struct {
+	bindings []binding
+	seen     map[string]bool
+	err      error
+}
+
+// walk visits a schema. It is direct if only "properties" keys lead to it.
+func (f *bindingFinder) walk(node any, path []string, direct bool) {
+	if list, ok := node.([]any); ok {
+		for _, item := range list {
+			f.walk(item, nil, false)
+		}
+	}
+	schema, _ := node.(map[string]any)
+	for keyword, value := range schema {
+		switch keyword {
+		case annotation:
+			f.bind(value, schema["type"], path, direct)
+		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+			named, _ := value.(map[string]any)
+			for name, inner := range named {
+				f.walk(inner, append(path, name), direct && keyword == "properties")
+			}
+		case "const", "enum", "default", "examples": // data, not schemas
+		default:
+			f.walk(value, nil, false)
+		}
+	}
+}
+
+func (f *bindingFinder) bind(value, typ any, path []string, direct bool) {
+	header, _ := value.(string)
+	typeName, _ := typ.(string)
+	switch {
+	case !direct || len(path) == 0:
+		f.err = errors.New(annotation + " is not on a plain property")
+	case !headerToken.MatchString(header) || f.seen[strings.ToLower(header)]:
+		f.err = errors.New(annotation + " is not a valid and unique header name")
+	case typeName != "string" && typeName != "integer" && typeName != "boolean":
+		f.err = errors.New(annotation + " is on a property that is not a string, an integer or a boolean")
+	default:
+		f.seen[strings.ToLower(header)] = true
+		f.bindings = append(f.bindings, binding{slices.Clone(path), header})
+	}
+}
+
+// value returns the header's value for the given arguments, if they have one.
+func (b binding) value(arguments json.RawMessage) (string, bool) {
+	for _, name := range b.path {
+		object, _ := rawjson.Parse(arguments)
+		arguments = object.Get(name)
+	}
+	var value any
+	_ = json.Unmarshal(arguments, &value) // an absent one stays nil
+	switch value := value.(type) {
+	case bool:
+		return strconv.FormatBool(value), true
+	case float64:
+		return strconv.FormatInt(int64(value), 10), value == math.Trunc(value) && math.Abs(value) < 1<<53
+	case string:
+		const prefix, suffix = "=?base64?", "?="
+		if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) ||
+			strings.HasPrefix(value, prefix) && strings.HasSuffix(value, suffix) {
+			value = prefix + base64.StdEncoding.EncodeToString([]byte(value)) + suffix
+		}
+		return value, true
+	}
+	return "", false
+}

@@ -1,0 +1,276 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"mime"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/version"
+)
+
+// NewTransport returns the default HTTP set-up. It honours HTTPS_PROXY and
+// NO_PROXY, and trusts the system's certificate authorities.
+func NewTransport() *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 30 * time.Second,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     90 * time.Second,
+		// Without pings, every later call would wait on a connection that has died.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	}
+}
+
+func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w *wire, log *slog.Logger) (mcp.Connection, error) {
+	origin, err := url.Parse(e.URL)
+	if err != nil {
+		return nil, err
+	}
+	transport := &mcp.StreamableClientTransport{
+		Endpoint:             e.URL,
+		HTTPClient:           &http.Client{Transport: &roundTripper{base, e, origin, w, log}},
+		DisableStandaloneSSE: true,
+		MaxRetries:           2, // to resume a broken stream, which repeats no call
+		// A backstop for an event of many lines. eventStream limits each line.
+		MaxEventSize: int(2 * e.MaxMessageSize),
+	}
+	return transport.Connect(ctx)
+}
+
+// A roundTripper adds credentials to requests and bounds responses. It turns
+// each bad response into an error of its own: that keeps the status, and fails
+// one call where the SDK would fail the whole session.
+type roundTripper struct {
+	base     http.RoundTripper
+	endpoint config.Endpoint
+	origin   *url.URL
+	wire     *wire
+	log      *slog.Logger
+}
+
+type callIDKey struct{}
+
+// withCallID tells the roundTripper which response a request must get.
+func withCallID(ctx context.Context, id jsonrpc.ID) context.Context {
+	return context.WithValue(ctx, callIDKey{}, id)
+}
+
+func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !sameOrigin(req.URL, t.origin) {
+		return nil, errors.New("refusing to leave the server's origin")
+	}
+	ctx := req.Context()
+	if req.Method == http.MethodDelete { // the end of the session, which nobody should wait long for
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, noticeTimeout)
+		defer cancel()
+	}
+	req = req.Clone(ctx)
+	x := exchangeOf(ctx)
+	t.addHeaders(req, x)
+	if req.Method == http.MethodPost {
+		watchBody(req, x)
+	}
+	resp, err := t.base.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	t.log.Debug("http", "method", req.Method, "status", resp.StatusCode)
+
+	id, _ := ctx.Value(callIDKey{}).(jsonrpc.ID)
+	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	switch {
+	case t.follows(resp):
+		if req.Method == http.MethodPost {
+			x.setSent(false)
+		}
+		return resp, nil
+	case resp.StatusCode >= http.StatusMultipleChoices:
+		defer resp.Body.Close()
+		return nil, readStatus(req, resp, mediaType)
+	case req.Method == http.MethodPost:
+		x.setSent(true)
+	}
+	switch {
+	case !id.IsValid():
+	case mediaType == "text/event-stream":
+		resp.Body = &eventStream{ReadCloser: resp.Body, endpoint: t.endpoint, exchange: x}
+	default:
+		defer resp.Body.Close()
+		body, err := t.readJSON(resp, mediaType, id)
+		if err != nil {
+			return nil, err
+		}
+		resp.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return resp, nil
+}
+
+func (t *roundTripper) addHeaders(req *http.Request, x *exchange) {
+	req.Header.Set("User-Agent", "mcprt/"+version.String())
+	for name, values := range t.endpoint.Header {
+		if req.Header[name] == nil || name == "User-Agent" { // Accept and Content-Type are the protocol's
+			req.Header[name] = values
+		}
+	}
+	if protocol := t.wire.settledProtocol(); protocol != "" {
+		req.Header.Set("Mcp-Protocol-Version", protocol)
+	}
+	if x != nil && t.wire.modern() {
+		maps.Copy(req.Header, x.header)
+	}
+}
+
+// follows reports whether resp is a redirect that keeps the method and origin.
+func (t *roundTripper) follows(resp *http.Response) bool {
+	if resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
+		return false
+	}
+	target, err := t.origin.Parse(resp.Header.Get("Location"))
+	return err == nil && resp.Header.Get("Location") != "" && sameOrigin(target, t.origin)
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	host := func(u *url.URL) string {
+		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	}
+	return a.Scheme == b.Scheme && host(a) == host(b)
+}
+
+// watchBody marks the exchange as sent when the transport first reads the body.
+// Until then no server can have acted, whatever kind of transport it is.
+func watchBody(req *http.Request, x *exchange) {
+	req.Body = &watchedBody{req.Body, x}
+	again := req.GetBody
+	req.GetBody = func() (io.ReadCloser, error) {
+		body, err := again()
+		return &watchedBody{body, x}, err
+	}
+	// net/http takes these headers as leave to repeat a POST that it has sent.
+	if again == nil || req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil {
+		req.GetBody = nil
+	}
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	exchange *exchange
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	if !b.exchange.setSent(true) {
+		return 0, context.Canceled
+	}
+	return b.ReadCloser.Read(p)
+}
+
+// readJSON reads a response that must be the one answer to call id. The SDK
+// would wait for ever on any other.
+func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrpc.ID) ([]byte, error) {
+	if mediaType != "application/json" {
+		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
+			WithHint("check that the url is its Streamable HTTP address, which often ends in /mcp")
+	}
+	limit := int64(t.endpoint.MaxMessageSize)
+	if resp.ContentLength > limit {
+		return nil, tooLarge(t.endpoint)
+	}
+	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(body)) > limit {
+		return nil, tooLarge(t.endpoint)
+	}
+	if msg, err := jsonrpc.DecodeMessage(body); err == nil {
+		if answer, ok := msg.(*jsonrpc.Response); ok && answer.ID == id {
+			return body, nil
+		}
+	}
+	if rpc := errorIn(body); rpc != nil {
+		return nil, &serverError{rpc} // one with a null id
+	}
+	return nil, fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
+}
+
+func errorIn(body []byte) *jsonrpc.Error {
+	var envelope struct {
+		Error *jsonrpc.Error `json:"error"`
+	}
+	if json.Unmarshal(body, &envelope) != nil || envelope.Error == nil || envelope.Error.Code == 0 {
+		return nil
+	}
+	return envelope.Error
+}
+
+// An eventStream ends its call when a line passes the message limit.
+type eventStream struct {
+	io.ReadCloser
+	endpoint config.Endpoint
+	exchange *exchange
+	line     int64 // the length of the current line so far
+}
+
+func (s *eventStream) Read(p []byte) (int, error) {
+	n, err := s.ReadCloser.Read(p)
+	for piece := range bytes.Lines(p[:n]) {
+		if s.line += int64(len(piece)); s.line > int64(s.endpoint.MaxMessageSize)+int64(len("data: \r\n")) {
+			if s.exchange != nil {
+				s.exchange.abort(tooLarge(s.endpoint))
+			}
+			return 0, tooLarge(s.endpoint)
+		}
+		if piece[len(piece)-1] == '\n' {
+			s.line = 0
+		}
+	}
+	return n, err
+}
+
+// A statusError is an HTTP response that is not a success.
+type statusError struct {
+	code       int
+	header     http.Header
+	rpc        *jsonrpc.Error // the body, if it is a JSON-RPC error
+	text       string         // else the body, if it is fit to show
+	hadSession bool
+}
+
+func readStatus(req *http.Request, resp *http.Response, mediaType string) *statusError {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
+	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), hadSession: req.Header.Get("Mcp-Session-Id") != ""}
+	if mediaType == "text/plain" || mediaType == "application/json" || mediaType == "" {
+		s.text = string(body)
+	}
+	return s
+}
+
+func (s *statusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", s.code, http.StatusText(s.code)))
+}
+
+// sessionExpired knows the 404 of the specification, and the 400 that servers
+// modelled on the TypeScript SDK's examples send instead.
+func (s *statusError) sessionExpired() bool {
+	text := strings.ToLower(s.text)
+	return s.hadSession && (s.code == http.StatusNotFound ||
+		s.code == http.StatusBadRequest && (strings.Contains(text, "session") || strings.Contains(text, "not initialized")))
+}

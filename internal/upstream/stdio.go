@@ -1,0 +1,231 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/child"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+const (
+	// settleTime is how long the signs of a child's end may trail each other:
+	// its exit, the ends of its outputs, and a write that fails.
+	settleTime = 500 * time.Millisecond
+	// stderrLines is how much of a child's standard error a failure shows.
+	stderrLines = 10
+)
+
+// A stdioConn is an mcp.Connection to a child process. Unlike the SDK's, it
+// skips lines that are not MCP, and never blocks past a deadline.
+type stdioConn struct {
+	endpoint config.Endpoint
+	log      *slog.Logger
+	process  *child.Process
+
+	incoming   chan jsonrpc.Message
+	writing    chan struct{} // a lock that can be waited for with a context
+	stdoutDone chan struct{}
+	stderrDone chan struct{}
+	stopped    chan struct{}
+
+	ctx  context.Context // ends with the connection, and its cause says why
+	fail context.CancelCauseFunc
+
+	mu     sync.Mutex
+	stderr []string // the last lines, scrubbed
+}
+
+func startStdio(e config.Endpoint, log *slog.Logger) (*stdioConn, error) {
+	process, err := child.Start(child.Command{Path: e.Command, Args: e.Args, Dir: e.Dir, Env: e.Env})
+	if err != nil {
+		return nil, fault.New(fault.Transport, "cannot start the server: %s", loggable(e, err.Error())).
+			WithHint("check its command and cwd, and that the program is installed")
+	}
+	log.Debug("started", "command", loggable(e, e.Command))
+	c := &stdioConn{
+		endpoint: e, log: log, process: process,
+		incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1),
+		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	c.ctx, c.fail = context.WithCancelCause(context.Background())
+	go c.readStdout()
+	go c.readStderr()
+	go c.supervise()
+	return c, nil
+}
+
+// supervise ends the connection when the child ends, and the other way round.
+func (c *stdioConn) supervise() {
+	defer close(c.stopped)
+	select {
+	case <-c.ctx.Done():
+	case <-c.process.Exited:
+	case <-c.stdoutDone:
+	}
+	// A grandchild may hold the outputs open for ever, so wait only so long.
+	settling, cancel := context.WithTimeout(c.ctx, settleTime)
+	defer cancel()
+	for _, done := range []<-chan struct{}{c.process.Exited, c.stdoutDone, c.stderrDone} {
+		select {
+		case <-done:
+		case <-settling.Done():
+		}
+	}
+	select {
+	case <-c.process.Exited:
+		c.fail(c.withStderr(fault.New(fault.Transport, "the server exited (%s)", c.process.Status())))
+	default:
+		c.fail(c.withStderr(fault.New(fault.Transport, "the server closed its output")))
+	}
+	c.process.Stop(c.stdoutDone)
+}
+
+// withStderr adds the end of the child's standard error to err.
+func (c *stdioConn) withStderr(err *fault.Error) *fault.Error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	explained := *err
+	if len(c.stderr) > 0 {
+		explained.Message += "; the end of its stderr:\n" + strings.Join(c.stderr, "\n")
+	}
+	return &explained
+}
+
+func (c *stdioConn) readStderr() {
+	defer close(c.stderrDone)
+	r := bufio.NewReaderSize(c.process.Stderr, 64<<10)
+	for rest := false; ; {
+		line, more, err := r.ReadLine()
+		if err != nil {
+			return
+		}
+		if text := loggable(c.endpoint, string(line)); !rest && text != "" {
+			c.log.Debug("stderr", "line", text)
+			c.mu.Lock()
+			c.stderr = append(c.stderr[max(0, len(c.stderr)-stderrLines+1):], text)
+			c.mu.Unlock()
+		}
+		rest = more // of an overlong line, only the start is kept
+	}
+}
+
+func (c *stdioConn) readStdout() {
+	defer close(c.stdoutDone)
+	r := bufio.NewReaderSize(c.process.Stdout, 64<<10)
+	var line []byte
+	for {
+		piece, more, err := r.ReadLine()
+		if err != nil {
+			return
+		}
+		if line = append(line, piece...); int64(len(line)) > int64(c.endpoint.MaxMessageSize) {
+			// Which call it answers may be said only at its end, so all of them fail.
+			c.fail(tooLarge(c.endpoint))
+			_, _ = io.Copy(io.Discard, r)
+			return
+		}
+		if more {
+			continue
+		}
+		if msg := c.decode(line); msg != nil {
+			select {
+			case c.incoming <- msg:
+			case <-c.ctx.Done():
+			}
+		}
+		line = nil
+	}
+}
+
+// decode returns nil for a line that is not MCP, such as a banner or a log.
+func (c *stdioConn) decode(line []byte) jsonrpc.Message {
+	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+	msg, err := jsonrpc.DecodeMessage(line)
+	if err == nil {
+		return msg
+	}
+	// A damaged answer fails its call now, rather than at the timeout.
+	members, _ := rawjson.Parse(line)
+	var number json.Number
+	if members.Get("jsonrpc") != nil && members.Get("method") == nil && json.Unmarshal(members.Get("id"), &number) == nil {
+		if id, err := jsonrpc.MakeID(number); err == nil {
+			return &jsonrpc.Response{ID: id, Error: fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply")}
+		}
+	}
+	c.log.Debug("skipped a line that is not MCP", "line", loggable(c.endpoint, string(line)))
+	return nil
+}
+
+func (c *stdioConn) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case msg := <-c.incoming:
+		return msg, nil
+	case <-c.ctx.Done():
+		return nil, context.Cause(c.ctx)
+	}
+}
+
+func (c *stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
+	data, err := jsonrpc.EncodeMessage(msg)
+	if err != nil {
+		return err
+	}
+	select {
+	case c.writing <- struct{}{}:
+		defer func() { <-c.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	x := exchangeOf(ctx)
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
+	}
+	if ctx.Err() != nil || !x.setSent(true) {
+		return context.Canceled
+	}
+
+	// Half a message cannot be taken back. If the caller gives up and the write
+	// is still stuck, the connection has to go, which also ends the write.
+	stuck, unstuck := context.WithCancel(context.Background())
+	defer unstuck()
+	defer context.AfterFunc(ctx, func() {
+		if sleep(stuck, settleTime) {
+			c.fail(fault.New(fault.Transport, "the server stopped reading its input"))
+		}
+	})()
+	n, err := c.process.Stdin.Write(append(data, '\n'))
+	if err == nil {
+		return nil
+	}
+	x.setSent(n >= len(data))
+	sleep(c.ctx, 2*settleTime) // supervise may find a better reason
+	c.fail(fault.New(fault.Transport, "the server closed its input"))
+	return context.Cause(c.ctx)
+}
+
+// Close starts to end the child. The SDK calls it under a lock, so it does not wait.
+func (c *stdioConn) Close() error {
+	c.fail(errors.New("the connection is closed"))
+	return nil
+}
+
+// stop ends the child and waits until it is gone.
+func (c *stdioConn) stop() {
+	_ = c.Close()
+	<-c.stopped
+}
+
+func (c *stdioConn) SessionID() string { return "" }

@@ -1,0 +1,188 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// This file is how raw results are had from the SDK.
+//
+// Its typed methods lose key order and unknown fields, round big numbers, and
+// fail a whole result on one unknown block. So each method is registered again
+// as a custom one, under a prefix, with a result type that keeps its bytes; and
+// the wire, a wrapper around the connection, takes the prefix off.
+//
+// The wrapper hides the SDK's session hook from its HTTP connection. The
+// version and Mcp-Param headers therefore fall to http.go, and the optional GET
+// stream is never opened. The other way, capturing bytes below the SDK, would
+// mean a second event-stream parser, and would still decode each result twice.
+
+const (
+	rawPrefix          = "mcprt/"
+	methodCallTool     = "tools/call"
+	methodListTools    = "tools/list"
+	methodReadResource = "resources/read"
+)
+
+// params serves all three methods.
+type params struct {
+	mcp.ParamsBase
+	Name         string          `json:"name,omitempty"`
+	Arguments    json.RawMessage `json:"arguments,omitempty"`
+	URI          string          `json:"uri,omitempty"`
+	Cursor       string          `json:"cursor,omitempty"`
+	RequestState string          `json:"requestState,omitempty"`
+}
+
+type rawResult struct {
+	mcp.ResultBase
+	raw json.RawMessage
+}
+
+func (r *rawResult) UnmarshalJSON(data []byte) error {
+	r.raw = bytes.Clone(data)
+	return nil
+}
+
+func addRawMethods(client *mcp.Client) error {
+	var errs []error
+	for _, method := range []string{methodCallTool, methodListTools, methodReadResource} {
+		errs = append(errs, mcp.AddSendingCustomMethod[*params, *rawResult](client, rawPrefix+method))
+	}
+	return errors.Join(errs...)
+}
+
+// A serverError is a JSON-RPC error that the server sent. The SDK reports its
+// own transport failures with the same type, so the wire marks the real ones.
+type serverError struct{ rpc *jsonrpc.Error }
+
+func (e *serverError) Error() string { return e.rpc.Message }
+func (e *serverError) Unwrap() error { return e.rpc }
+
+// A wire sits between the SDK's session and its connection.
+type wire struct {
+	mcp.Connection
+	endpoint config.Endpoint
+	log      *slog.Logger
+
+	mu        sync.Mutex
+	protocol  string // "" until the handshake has settled it
+	lastToken int
+	watchers  map[string]func(Progress) // by progress token
+}
+
+func newWire(endpoint config.Endpoint, log *slog.Logger) *wire {
+	return &wire{endpoint: endpoint, log: log, watchers: map[string]func(Progress){}}
+}
+
+// Connect implements [mcp.Transport].
+func (w *wire) Connect(context.Context) (mcp.Connection, error) { return w, nil }
+
+func (w *wire) setProtocol(protocol string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.protocol = protocol
+}
+
+func (w *wire) settledProtocol() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.protocol
+}
+
+func (w *wire) modern() bool { return w.settledProtocol() >= modernProtocol }
+
+func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
+	req, ok := msg.(*jsonrpc.Request)
+	switch {
+	case !ok: // an answer to the server, which the SDK would let block for ever
+		ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
+		defer cancel()
+		return w.Connection.Write(ctx, msg)
+	case req.Method == "notifications/cancelled":
+		w.cancel(ctx, req)
+		return nil
+	}
+	renamed := *req
+	renamed.Method = strings.TrimPrefix(req.Method, rawPrefix)
+	w.log.Debug("sending", "method", renamed.Method)
+	return w.Connection.Write(withCallID(ctx, req.ID), &renamed)
+}
+
+// cancel tells the server of a cancellation, if it can know of the request and
+// has not been told already: over modern HTTP, closing the stream did that.
+func (w *wire) cancel(ctx context.Context, notice *jsonrpc.Request) {
+	x := exchangeOf(ctx)
+	if x == nil {
+		return
+	}
+	defer close(x.cancelled)
+	if x.seal() && (w.endpoint.URL == "" || !w.modern()) {
+		ctx, stop := context.WithTimeout(withExchange(ctx, nil), noticeTimeout)
+		defer stop()
+		w.log.Debug("sending", "method", notice.Method)
+		_ = w.Connection.Write(ctx, notice)
+	}
+}
+
+// Read handles notifications itself. The SDK would queue them without bound,
+// and deliver progress after the result that it came before.
+func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
+	for {
+		msg, err := w.Connection.Read(ctx)
+		switch msg := msg.(type) {
+		case *jsonrpc.Response:
+			if rpc, ok := msg.Error.(*jsonrpc.Error); ok { //nolint:errorlint // a wrapped one is the SDK's own
+				msg.Error = &serverError{rpc}
+			}
+		case *jsonrpc.Request:
+			if !msg.IsCall() {
+				w.notified(msg)
+				continue
+			}
+		}
+		return msg, err
+	}
+}
+
+func (w *wire) notified(notice *jsonrpc.Request) {
+	content := w.endpoint.Redactor.JSON(notice.Params)
+	var report struct {
+		Progress
+		Token string `json:"progressToken"`
+	}
+	if notice.Method != "notifications/progress" || json.Unmarshal(content, &report) != nil {
+		w.log.Debug("notified", "method", loggable(w.endpoint, notice.Method), "params", fault.Excerpt(string(content), maxQuoted))
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if watcher := w.watchers[report.Token]; watcher != nil {
+		watcher(report.Progress)
+	}
+}
+
+func (w *wire) watchProgress(watcher func(Progress)) (token string, stop func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastToken++
+	token = "p" + strconv.Itoa(w.lastToken)
+	w.watchers[token] = watcher
+	return token, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.watchers, token)
+	}
+}
