@@ -1,0 +1,222 @@
+// Package guest is for writing mcprt integrations in Go.
+//
+// An integration is a WebAssembly module. It has no network, files, variables
+// or credentials; it asks the host to call tools, and interprets what comes
+// back. Describe it with an [Integration], and [Register] that in an init
+// function, because main never runs:
+//
+//	func init() {
+//		guest.Register(guest.Integration{
+//			Operations: []guest.Operation{{Name: "first_title", Run: firstTitle}},
+//		})
+//	}
+//
+//	func firstTitle(req *guest.Request) (guest.Output, error) {
+//		result, err := guest.CallTool(guest.Call{Tool: "search", Arguments: req.Arguments})
+//		if err != nil {
+//			return guest.Output{}, err
+//		}
+//		for hit := range result.Value().Get("results").Elements() {
+//			return guest.Output{Text: hit.Get("title").Text()}, nil
+//		}
+//		return guest.Output{}, errors.New("nothing found")
+//	}
+//
+//	func main() {}
+//
+// Build it into the skills directory:
+//
+//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o ~/.mcprt/skills/acme.wasm
+//
+// Every call starts from a clean state. A guest has one thread, so use
+// [CallAll] or [Start], not goroutines, to make calls at once.
+//
+// Values travel as raw [JSON]. The package links neither encoding/json nor fmt,
+// which nearly double the size of a module and the time it takes to load.
+package guest
+
+import (
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+)
+
+// An Integration is what a module offers. Its tools are its Operations, and
+// the tools of the server that has its name.
+type Integration struct {
+	// Name matters only in a module that registers several integrations. The
+	// one whose Name the module was installed under runs, or else the first.
+	Name        string
+	Description string
+	// URL suggests where the server is. Only the user's config decides.
+	URL        string
+	Operations []Operation
+
+	// Handles lists, as patterns, the server's tools that go to Handle. The
+	// others pass through unchanged, unless Hides lists them.
+	Handles, Hides []string
+	// Handle serves the tools in Handles. If it is nil, [Forward] does.
+	Handle Func
+
+	// Servers and Resources ask for more than the integration's own server:
+	// patterns of tools and of URIs, by server name. The user must grant them.
+	Servers, Resources map[string][]string
+}
+
+// An Operation is a tool that the guest itself provides.
+type Operation struct {
+	Name        string
+	Description string
+	// InputSchema is a JSON Schema. The host checks arguments against it, unless
+	// the caller turns that off. If it is nil, any object will do.
+	InputSchema JSON
+	Run         Func
+}
+
+// A Func serves one call. An [*Error] keeps its kind, and any other error is
+// reported as a tool error.
+type Func func(*Request) (Output, error)
+
+// A Request is one call to the guest.
+type Request struct {
+	// Integration is the name that the module was installed under.
+	Integration string
+	Tool        string
+	// Arguments is an object.
+	Arguments JSON
+}
+
+// An Output is the answer to a call.
+type Output struct {
+	// JSON is the value. If it is nil, Text is.
+	JSON JSON
+	Text string
+	// Notes are remarks beside the value. The command line prints them on stderr.
+	Notes []string
+	// Result is the MCP result that the value came from, or nil.
+	Result JSON
+}
+
+var registered []Integration
+
+// Register adds an integration to the module. Call it from an init function.
+func Register(integration Integration) { registered = append(registered, integration) }
+
+// Forward passes a request to the server's tool of the same name, and
+// interprets the result.
+func Forward(req *Request) (Output, error) {
+	result, err := CallTool(Call{Tool: req.Tool, Arguments: req.Arguments})
+	if err != nil {
+		return Output{}, err
+	}
+	return result.Output(), nil
+}
+
+// serve answers the host's one request.
+func serve(message JSON) {
+	defer func() {
+		if p := recover(); p != nil {
+			stack := make([]byte, 8<<10)
+			Log(string(stack[:runtime.Stack(stack, false)]))
+			fail(&Error{Kind: GuestFault, Message: "the guest panicked: " + panicText(p)})
+		}
+	}()
+	out, err := dispatch(message)
+	if err != nil {
+		fail(err)
+		return
+	}
+	if out.JSON != nil {
+		host(outputJSON, out.JSON)
+	} else {
+		host(outputText, []byte(out.Text))
+	}
+	for _, note := range out.Notes {
+		host(outputNote, []byte(note))
+	}
+	if out.Result != nil {
+		host(outputResult, out.Result)
+	}
+}
+
+func panicText(p any) string {
+	switch p := p.(type) {
+	case error:
+		return p.Error()
+	case string:
+		return p
+	}
+	return "with a value that is not text"
+}
+
+func dispatch(message JSON) (Output, error) {
+	if len(registered) == 0 {
+		return Output{}, &Error{Kind: GuestFault, Message: "no integration is registered: call guest.Register in init, not in main"}
+	}
+	req := &Request{Integration: message.Get("integration").Text()}
+	integration := registered[max(0, slices.IndexFunc(registered, func(i Integration) bool { return i.Name == req.Integration }))]
+
+	switch message.Get("type").Text() {
+	case "describe":
+		return Output{JSON: integration.manifest()}, nil
+	case "read":
+		return readOutput(message.Get("uri").Text())
+	case "call":
+		req.Tool, req.Arguments = message.Get("tool").Text(), message.Get("arguments")
+		for _, op := range integration.Operations {
+			if op.Name == req.Tool {
+				return op.Run(req)
+			}
+		}
+		if integration.Handle != nil {
+			return integration.Handle(req)
+		}
+		return Forward(req)
+	}
+	return Output{}, &Error{Kind: GuestFault, Message: "the guest does not know this type of request"}
+}
+
+func fail(err error) {
+	report := Error{Kind: ToolError}
+	if known, ok := errors.AsType[*Error](err); ok {
+		report = *known
+	}
+	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(err.Error())}))
+	if report.Result != nil {
+		host(outputResult, report.Result)
+	}
+}
+
+func (i Integration) manifest() JSON {
+	var operations []JSON
+	for _, op := range i.Operations {
+		operations = append(operations, Object(
+			Member{"name", Quote(op.Name)}, Member{"description", Quote(op.Description)}, Member{"input_schema", op.InputSchema}))
+	}
+	return Object(
+		Member{"description", Quote(i.Description)},
+		Member{"url", Quote(i.URL)},
+		Member{"operations", Array(operations...)},
+		Member{"handles", quoteAll(i.Handles)},
+		Member{"hides", quoteAll(i.Hides)},
+		Member{"servers", quoteLists(i.Servers)},
+		Member{"resources", quoteLists(i.Resources)},
+	)
+}
+
+func quoteAll(texts []string) JSON {
+	var values []JSON
+	for _, text := range texts {
+		values = append(values, Quote(text))
+	}
+	return Array(values...)
+}
+
+func quoteLists(lists map[string][]string) JSON {
+	var members []Member
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		members = append(members, Member{name, quoteAll(lists[name])})
+	}
+	return Object(members...)
+}
