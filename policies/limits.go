@@ -33,7 +33,7 @@ func (l Limits) WithDefaults(callTime time.Duration, messageSize bytesize.Size) 
 	return Limits{
 		ComputeTimeout:  cmp.Or(l.ComputeTimeout, 10*time.Second),
 		RunTimeout:      cmp.Or(l.RunTimeout, max(10*time.Minute, callTime)),
-		Memory:          cmp.Or(l.Memory, 256*bytesize.MiB),
+		Memory:          cmp.Or(l.Memory, max(256*bytesize.MiB, 8*min(messageSize, bytesize.GiB))),
 		OutputSize:      cmp.Or(l.OutputSize, max(32*bytesize.MiB, messageSize)),
 		ModuleSize:      cmp.Or(l.ModuleSize, 64*bytesize.MiB),
 		Calls:           cmp.Or(l.Calls, 1000),

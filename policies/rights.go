@@ -65,7 +65,7 @@ func (r Rights) check(server, key, pattern, action string, allows func(Access) b
 	if asked && allows(granted) {
 		return nil
 	}
-	denial := fault.New(fault.Denied, "integration %s may not %s server %q", r.Integration, action, server)
+	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, server)
 	if !asked {
 		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
 	}

@@ -1,0 +1,249 @@
+package hostfuncs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// The host functions.
+const (
+	callTool     = "call_tool"
+	listTools    = "list_tools"
+	readResource = "read_resource"
+	start        = "start"
+	wait         = "wait"
+	cancel       = "cancel"
+	log          = "log"
+	outputJSON   = "output_json"
+	outputText   = "output_text"
+	outputNote   = "output_note"
+	outputResult = "output_result"
+	outputError  = "output_error"
+)
+
+// Functions returns the names of the host functions.
+func Functions() []string {
+	return []string{
+		callTool, listTools, readResource, start, wait, cancel, log,
+		outputJSON, outputText, outputNote, outputResult, outputError,
+	}
+}
+
+const (
+	maxLog  = 1 << 20 // bytes that one run may log
+	maxName = 4096    // bytes in the name of a server or a tool
+)
+
+// A Run serves the host functions for one run of one guest, on its goroutine.
+type Run struct {
+	gate   *Gate // nil while the guest has no permissions
+	limits policies.Limits
+	log    *slog.Logger
+
+	requests int
+	logged   int
+	issued   map[fault.Kind]*fault.Error // the last error of each kind that the guest was given
+	answer   answer
+
+	pending  map[int]*pendingCall
+	lastID   int
+	finished chan *pendingCall
+	ready    []*pendingCall // finished, and not yet collected
+	running  sync.WaitGroup
+}
+
+// NewRun returns a Run whose guest reaches servers through gate. If gate is
+// nil, it reaches none. The caller must call [Run.Finish].
+func NewRun(gate *Gate, limits policies.Limits, log *slog.Logger) *Run {
+	return &Run{
+		gate: gate, limits: limits, log: log,
+		issued: map[fault.Kind]*fault.Error{}, pending: map[int]*pendingCall{}, finished: make(chan *pendingCall),
+	}
+}
+
+// Setup serves a guest that is still initializing, which may only log.
+func (r *Run) Setup(ctx context.Context, function string, message []byte, idle func(wait func())) ([]byte, error) {
+	if function == log {
+		return r.Serve(ctx, function, message, idle)
+	}
+	return r.reply(nil, nil, errNoPermissions), nil
+}
+
+var errNoPermissions = fault.New(fault.Denied, "a guest has no permissions while it initializes or describes itself")
+
+// Serve serves one host function. A request that fails gets a reply that says
+// so; an error means that the guest must be stopped.
+func (r *Run) Serve(ctx context.Context, function string, message []byte, idle func(wait func())) ([]byte, error) {
+	switch {
+	case function == log:
+		_, err := r.Write(message)
+		return nil, err
+	case strings.HasPrefix(function, "output_"):
+		return nil, r.answer.set(function, message, r.limits)
+	case r.gate == nil:
+		return r.reply(nil, nil, errNoPermissions), nil
+	}
+	req, err := r.parse(function, message)
+	if err != nil {
+		return r.reply(nil, nil, err), nil
+	}
+	switch function {
+	case wait:
+		return r.wait(ctx, req, idle), nil
+	case cancel:
+		return r.cancel(req), nil
+	}
+	if err := r.admit(); err != nil {
+		return r.reply(nil, nil, err), nil
+	}
+	if function == start {
+		return r.start(ctx, req), nil
+	}
+	var result json.RawMessage
+	idle(func() { result, err = r.ask(ctx, function, req) })
+	return r.reply(nil, result, err), nil
+}
+
+// A request holds the fields of every function that takes JSON.
+type request struct {
+	Server    string          `json:"server"`
+	Tool      string          `json:"tool"`
+	Arguments json.RawMessage `json:"arguments"`
+	URI       string          `json:"uri"`
+	ID        int             `json:"id"`
+	IDs       []int           `json:"ids"`
+	TimeoutMS *uint32         `json:"timeout_ms"`
+}
+
+func (r *Run) parse(function string, message []byte) (request, error) {
+	var req request
+	if len(message) > 0 {
+		if err := json.Unmarshal(message, &req); err != nil {
+			return req, fault.New(fault.InvalidArguments, "the request to %s is malformed: %s", function, fault.Excerpt(err.Error(), 200))
+		}
+	}
+	req.Server = cmp.Or(req.Server, r.gate.Rights.Integration)
+	if len(req.Arguments) == 0 || string(req.Arguments) == "null" {
+		req.Arguments = json.RawMessage("{}")
+	}
+	switch {
+	case (function == callTool || function == start) && (req.Tool == "" || !rawjson.IsObject(req.Arguments)):
+		return req, fault.New(fault.InvalidArguments, `%s needs a "tool", and "arguments" that are an object`, function)
+	case function == readResource && req.URI == "":
+		return req, fault.New(fault.InvalidArguments, `%s needs a "uri"`, function)
+	case len(req.Server) > maxName || len(req.Tool) > maxName:
+		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is longer than %d bytes", function, maxName)
+	}
+	return req, nil
+}
+
+// admit counts a request to a server against the run's limits. A finished call
+// counts until it is collected, which bounds what the host holds for a guest.
+func (r *Run) admit() error {
+	if len(r.pending) >= r.limits.ConcurrentCalls {
+		return fault.New(fault.Capacity, "the guest has its max_concurrent_calls of %d pending", r.limits.ConcurrentCalls)
+	}
+	if r.requests++; r.requests > r.limits.Calls {
+		return fault.New(fault.Limit, "the guest has used its max_calls of %d", r.limits.Calls)
+	}
+	return nil
+}
+
+func (r *Run) ask(ctx context.Context, function string, req request) (json.RawMessage, error) {
+	switch function {
+	case readResource:
+		return r.gate.readResource(ctx, req.Server, req.URI)
+	case listTools:
+		tools, err := r.gate.Tools(ctx, req.Server, time.Time{})
+		var entries []json.RawMessage
+		for _, tool := range tools {
+			entries = append(entries, tool.Raw)
+		}
+		return rawjson.Object{{Name: "tools", Value: rawjson.Array(entries)}}.JSON(), err
+	}
+	return r.gate.callTool(ctx, req.Server, req.Tool, req.Arguments)
+}
+
+// reply adds a result or an error to head. The guest gets no hint: those are
+// for the user, and name the user's files.
+func (r *Run) reply(head rawjson.Object, result json.RawMessage, err error) []byte {
+	if err == nil {
+		return append(head, rawjson.Member{Name: "result", Value: result}).JSON()
+	}
+	e := fault.From(err, fault.Transport)
+	r.issued[e.Kind] = e
+	report, _ := json.Marshal(guestError{e.Kind, e.Message, e.MayHaveRun}) // plain fields always encode
+	return append(head, rawjson.Member{Name: "error", Value: report}).JSON()
+}
+
+// A guestError is an error as it crosses the ABI, in either direction.
+type guestError struct {
+	Kind       fault.Kind `json:"kind"`
+	Message    string     `json:"message"`
+	MayHaveRun bool       `json:"may_have_run"`
+}
+
+// Write logs a guest's output, up to a limit for the run.
+func (r *Run) Write(p []byte) (int, error) {
+	const lineCost = 64 // so that a flood of empty writes reaches the limit too
+	if room := maxLog - r.logged; room > 0 && r.log.Enabled(context.Background(), slog.LevelDebug) {
+		r.logged += len(p) + lineCost
+		if text := strings.TrimSpace(string(p[:min(len(p), room)])); text != "" {
+			r.log.Debug("guest says", "text", text)
+		}
+	}
+	return len(p), nil
+}
+
+// Finish cancels the calls that the guest left pending, and returns its answer.
+// runErr is the error with which the guest ended, or nil.
+func (r *Run) Finish(runErr error) (Output, error) {
+	for _, call := range r.pending {
+		call.cancel()
+	}
+	r.running.Wait()
+
+	var failure *fault.Error
+	switch {
+	case runErr != nil:
+		failure = fault.From(runErr, fault.GuestFault)
+	case r.answer.failure != nil:
+		failure = r.vet(*r.answer.failure)
+	case !r.answer.given:
+		failure = fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
+	default:
+		return r.answer.Output, nil
+	}
+	// Whether a tool ran is for the host to say, whatever the guest reports.
+	if r.gate != nil && r.gate.sent.Load() {
+		failure = failure.AfterSend()
+	}
+	return Output{}, failure
+}
+
+// vet turns a guest's report into an error. A guest cannot make up a denial or
+// a login prompt: other kinds than its own need an error that it was given.
+func (r *Run) vet(report guestError) *fault.Error {
+	failure := fault.New(fault.ToolError, "%s", cmp.Or(report.Message, "the guest reported failure"))
+	issued := r.issued[report.Kind]
+	switch {
+	case issued != nil && strings.Contains(report.Message, issued.Message):
+		failure.Kind, failure.Hint = issued.Kind, issued.Hint
+	case issued != nil, slices.Contains([]fault.Kind{fault.InvalidArguments, fault.NotFound, fault.GuestFault}, report.Kind):
+		failure.Kind = report.Kind
+	}
+	if failure.Kind == fault.ToolError {
+		failure.Result = r.answer.Result
+	}
+	return failure
+}
