@@ -1,0 +1,140 @@
+// Package schema works with a tool's input schema: it types arguments that
+// were given as text, validates them, and describes the schema to people.
+//
+// A schema is untrusted. Each walk over one is bounded, no reference is ever
+// fetched, and a schema that cannot be used only means that nothing is checked.
+package schema
+
+import (
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+const (
+	maxSize  = 1 << 20 // bytes of schema
+	maxDepth = 100     // levels of JSON, and of references followed
+	// maxSteps bounds the subschemas that one walk may visit.
+	maxSteps = 20_000
+)
+
+// A Schema is a parsed JSON Schema.
+type Schema struct {
+	raw  json.RawMessage
+	root node // nil if it is missing, too large or not an object
+}
+
+// A node is a schema object. The nil node says nothing, and so allows anything.
+type node map[string]any
+
+// Parse never fails: what it cannot use allows anything.
+func Parse(raw json.RawMessage) *Schema {
+	s := &Schema{raw: raw}
+	if len(raw) <= maxSize && rawjson.Depth(raw) <= maxDepth && json.Unmarshal(raw, &s.root) != nil {
+		s.root = nil
+	}
+	return s
+}
+
+func asNode(value any) node {
+	object, _ := value.(map[string]any)
+	return object
+}
+
+func asList(value any) []any {
+	list, _ := value.([]any)
+	return list
+}
+
+// strings returns a keyword's value, which may be one string or a list.
+func (n node) strings(keyword string) []string {
+	var texts []string
+	for _, value := range slices.Concat(asList(n[keyword]), []any{n[keyword]}) {
+		if text, ok := value.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+// resolve follows a JSON Pointer within the schema.
+func (s *Schema) resolve(ref string) (any, bool) {
+	pointer, local := strings.CutPrefix(ref, "#")
+	pointer, err := url.PathUnescape(pointer)
+	if !local || err != nil || pointer != "" && pointer[0] != '/' {
+		return nil, false
+	}
+	var at any = map[string]any(s.root)
+	for _, step := range strings.Split(pointer, "/")[1:] {
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(asList(at)) {
+			at = asList(at)[i]
+		} else {
+			at = asNode(at)[pointerEscapes.Replace(step)]
+		}
+	}
+	return at, at != nil
+}
+
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+// A walk is one bounded traversal of a schema.
+type walk struct {
+	*Schema
+	steps int
+}
+
+func (s *Schema) walk() *walk { return &walk{s, maxSteps} }
+
+// step pays for a visit to n, and reports whether the walk may go on.
+func (w *walk) step(n node, depth int) bool {
+	if w.steps < 0 {
+		return false
+	}
+	breadth := 0
+	for _, value := range n {
+		breadth += 1 + len(asList(value)) + len(asNode(value))
+	}
+	for pattern := range asNode(n["patternProperties"]) {
+		breadth += len(pattern) // each visit may compile it
+	}
+	if w.steps -= 1 + breadth/16; depth > maxDepth {
+		w.steps = -1
+	}
+	return w.steps >= 0
+}
+
+// parts returns the subschemas that all apply to the same value as n does, and
+// the groups of which one each does.
+func (w *walk) parts(n node) (all []any, choices [][]any) {
+	all = asList(n["allOf"])
+	if ref, ok := n["$ref"].(string); ok {
+		target, _ := w.resolve(ref)
+		all = append([]any{target}, all...)
+	}
+	for _, keyword := range []string{"anyOf", "oneOf"} {
+		if choice := asList(n[keyword]); len(choice) > 0 {
+			choices = append(choices, choice)
+		}
+	}
+	return all, choices
+}
+
+// visit calls f on n and on each of its parts, to any depth. certain is false
+// for those that are only one of a choice.
+func (w *walk) visit(n node, certain bool, depth int, f func(n node, certain bool)) {
+	if n == nil || !w.step(n, depth) {
+		return
+	}
+	f(n, certain)
+	all, choices := w.parts(n)
+	for _, part := range all {
+		w.visit(asNode(part), certain, depth+1, f)
+	}
+	for _, part := range slices.Concat(choices...) {
+		w.visit(asNode(part), false, depth+1, f)
+	}
+}
