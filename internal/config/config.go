@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -55,6 +56,22 @@ type Config struct {
 
 	builtin      map[string]*Server
 	integrations map[Scope]map[string]*Integration
+}
+
+// Demo is the name of the demonstration server.
+const Demo = "demo"
+
+// Builtins returns the servers that need no entry: the OAuth services, given as
+// URLs by name, and the demonstration server unless its command is empty.
+func Builtins(services map[string]string, demoCommand []string) []Server {
+	var servers []Server
+	for name, url := range services {
+		servers = append(servers, Server{Name: name, URL: url, OAuth: true})
+	}
+	if len(demoCommand) > 0 {
+		servers = append(servers, Server{Name: Demo, Command: demoCommand[0], Args: demoCommand[1:]})
+	}
+	return servers
 }
 
 // Load reads the folders, weakest first, and then the extra file unless it is
@@ -142,15 +159,9 @@ func (c *Config) Integration(scope Scope, name string) *Integration {
 	return c.integrations[scope][name]
 }
 
-// IntegrationNames returns the name of every [integrations] entry.
+// IntegrationNames returns the name of every [integrations] entry, in no order.
 func (c *Config) IntegrationNames() []string {
-	var names []string
-	for _, entries := range c.integrations {
-		for name := range entries {
-			names = append(names, name)
-		}
-	}
-	return names
+	return slices.AppendSeq(slices.Collect(maps.Keys(c.integrations[Home])), maps.Keys(c.integrations[Project]))
 }
 
 var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)

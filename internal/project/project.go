@@ -1,5 +1,5 @@
-// Package project finds a project's .mcprt folder and decides whether the user
-// has trusted it as it now is.
+// Package project finds the home and a project's .mcprt folder, and decides
+// whether the user has trusted the project as it now is.
 package project
 
 import (
@@ -18,39 +18,6 @@ import (
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/skills"
 )
-
-// DirName is the name of a project's folder, and of the default home.
-const DirName = ".mcprt"
-
-// Find returns the nearest project folder at or above workDir, or "". The
-// folders in homes are never projects.
-func Find(workDir string, homes ...string) string {
-	for dir := workDir; ; dir = filepath.Dir(dir) {
-		candidate := filepath.Join(dir, DirName)
-		if info, err := os.Stat(candidate); err == nil && info.IsDir() && !IsHome(candidate, homes...) {
-			return candidate
-		}
-		if dir == filepath.Dir(dir) {
-			return ""
-		}
-	}
-}
-
-// IsHome reports whether dir is one of the homes, by whatever path.
-func IsHome(dir string, homes ...string) bool {
-	return slices.ContainsFunc(homes, func(home string) bool { return realPath(home) == realPath(dir) })
-}
-
-// realPath resolves the links in as much of path as exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
-}
 
 // A Snapshot is the digest of each file that could be loaded from a project.
 type Snapshot struct {

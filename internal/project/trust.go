@@ -48,7 +48,7 @@ func Trusted(home, dir string) (*Snapshot, error) {
 
 // trustKey leaves the last element unresolved, so that a stranger's project
 // cannot borrow another's trust by linking its .mcprt there.
-func trustKey(dir string) string { return filepath.Join(realPath(filepath.Dir(dir)), DirName) }
+func trustKey(dir string) string { return filepath.Join(realPath(filepath.Dir(dir)), dirName) }
 
 // Trust records the snapshot in the home. The caller holds the config lock.
 func Trust(home string, s *Snapshot) error {

@@ -1,0 +1,102 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+)
+
+// dirName is the name of a project's folder, and of the default home.
+const dirName = ".mcprt"
+
+// Places says where mcprt's files are. Its paths are absolute.
+type Places struct {
+	Home string
+	// Project is the nearest project folder at or above WorkDir, or "".
+	Project  string
+	WorkDir  string
+	UserHome string // "" if the user has none
+}
+
+// Locate finds the places. An empty home means $MCPRT_HOME or else ~/.mcprt,
+// and an empty workDir the current directory.
+func Locate(home, workDir string) (Places, error) {
+	var p Places
+	p.UserHome, _ = os.UserHomeDir()
+	if home = cmp.Or(home, os.Getenv("MCPRT_HOME")); home == "" {
+		if p.UserHome == "" {
+			return p, fault.New(fault.Config, "there is no home directory for mcprt's files").WithHint("set MCPRT_HOME to a folder")
+		}
+		home = filepath.Join(p.UserHome, dirName)
+	}
+	var homeErr, workErr error
+	p.Home, homeErr = filepath.Abs(home)
+	p.WorkDir, workErr = filepath.Abs(workDir)
+	if err := errors.Join(homeErr, workErr); err != nil {
+		return p, fault.New(fault.Config, "cannot find the working directory: %w", err)
+	}
+	for dir := p.WorkDir; p.Project == ""; dir = filepath.Dir(dir) {
+		candidate := filepath.Join(dir, dirName)
+		if info, err := os.Stat(candidate); err == nil && info.IsDir() && !p.isHome(candidate) {
+			p.Project = candidate
+		} else if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return p, nil
+}
+
+// HomeFolder returns the home as a source of config and skills.
+func (p Places) HomeFolder() config.Folder {
+	return config.Folder{Scope: config.Home, Dir: p.Home, Read: files.Read}
+}
+
+// EditProject runs change on the project, which is made in the working
+// directory if there is none. The user's own edit keeps a trusted or empty
+// project trusted, and trusts no other. The caller holds the config lock.
+func (p Places) EditProject(change func(config.Folder) error) error {
+	dir := cmp.Or(p.Project, filepath.Join(p.WorkDir, dirName))
+	if p.isHome(dir) {
+		return fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
+	}
+	before, err := Trusted(p.Home, dir)
+	if err != nil {
+		return change(config.Folder{Scope: config.Project, Dir: dir, Read: files.Read})
+	}
+	if err := change(before.Folder()); err != nil {
+		return err
+	}
+	after, err := Scan(dir)
+	if err != nil {
+		return err
+	}
+	// Only the config was edited, so every other digest stays the trusted one.
+	for name := range after.files {
+		if name != config.TOMLFile && name != config.JSONFile {
+			after.files[name] = before.files[name]
+		}
+	}
+	return Trust(p.Home, after)
+}
+
+// isHome counts ~/.mcprt too, even while MCPRT_HOME points elsewhere.
+func (p Places) isHome(dir string) bool {
+	dir = realPath(dir)
+	return dir == realPath(p.Home) || p.UserHome != "" && dir == realPath(filepath.Join(p.UserHome, dirName))
+}
+
+// realPath resolves the links in as much of path as exists.
+func realPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
+}

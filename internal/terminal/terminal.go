@@ -1,0 +1,49 @@
+// Package terminal makes untrusted text safe to show.
+package terminal
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Escape returns text with no character that a terminal would act on, but for
+// tabs and line ends. The others are spelled as JSON would spell them, so JSON
+// keeps its meaning.
+func Escape(text string) string {
+	var safe strings.Builder
+	safe.Grow(len(text))
+	for i, r := range text { // a byte that is not UTF-8 comes as U+FFFD
+		switch {
+		case r == '\r' && strings.HasPrefix(text[i:], "\r\n"):
+		case r != '\n' && r != '\t' && unicode.IsControl(r), reordersText(r):
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		default:
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// reordersText reports whether r is a bidirectional override or isolate.
+func reordersText(r rune) bool { return 0x202A <= r && r <= 0x202E || 0x2066 <= r && r <= 0x2069 }
+
+// Line is [Escape] for text that must stay on one line.
+func Line(text string) string { return Escape(strings.Join(strings.Fields(text), " ")) }
+
+// Block is [Escape] for text that follows a prefix. Its later lines are
+// indented, so that they cannot pass for the program's own.
+func Block(text string) string {
+	return strings.ReplaceAll(Escape(strings.TrimRight(text, "\r\n")), "\n", "\n  ")
+}
+
+var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
+
+// Quote returns text as one word for a POSIX shell, safe to show and to paste.
+func Quote(text string) string {
+	if shellWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.NewReplacer("'", `'\''`, "\n", `\n`, "\t", `\t`).Replace(Escape(text)) + "'"
+}
