@@ -136,7 +136,8 @@ func newText(texts [][]byte, value JSON) []string {
 				known[d] = true
 			}
 		}
-		if asJSON, valid := JSON(text).digest(); !(valid && known[asJSON]) && !known[digestOf('"', text)] {
+		asJSON, valid := JSON(text).digest()
+		if repeats := valid && known[asJSON] || known[digestOf('"', text)]; !repeats {
 			added = append(added, string(text))
 		}
 	}

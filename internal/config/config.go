@@ -83,9 +83,7 @@ func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 		builtin:      byName(builtin),
 		integrations: map[Scope]map[string]*Integration{Home: {}, Project: {}},
 	}
-	for name, server := range c.builtin {
-		c.Servers[name] = server
-	}
+	maps.Copy(c.Servers, c.builtin)
 	for _, folder := range folders {
 		for _, name := range []string{TOMLFile, JSONFile} {
 			if err := c.load(folder, filepath.Join(folder.Dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -130,9 +128,7 @@ func (c *Config) load(folder Folder, path string) error {
 	if scope == Extra {
 		scope = Home
 	}
-	for name, integration := range file.integrations {
-		c.integrations[scope][name] = integration
-	}
+	maps.Copy(c.integrations[scope], file.integrations)
 	return nil
 }
 

@@ -214,7 +214,7 @@ func (s *Server) toml() string {
 	if len(s.Filters) > 0 {
 		filter = s.Filters[0]
 	}
-	text := "[servers." + s.Name + "]\n"
+	lines := []string{"[servers." + s.Name + "]"}
 	for _, field := range []struct{ key, value string }{
 		{"url", tomlValue(s.URL)},
 		{"command", tomlValue(s.Command)},
@@ -230,10 +230,10 @@ func (s *Server) toml() string {
 		{"read_only", tomlValue(filter.ReadOnly)},
 	} {
 		if !slices.Contains([]string{"", `""`, "[]", "{  }", "false"}, field.value) {
-			text += field.key + " = " + field.value + "\n"
+			lines = append(lines, field.key+" = "+field.value)
 		}
 	}
-	return text
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func tomlValue[T string | bool | []string](value T) string {
