@@ -71,11 +71,14 @@ type Operation struct {
 	// InputSchema is a JSON Schema. The host checks arguments against it, unless
 	// the caller turns that off. If it is nil, any object will do.
 	InputSchema JSON
-	Run         Func
+	// Extends names a tool of the server whose arguments the operation also
+	// takes. That tool's schema types those that InputSchema does not declare.
+	Extends string
+	Run     Func
 }
 
-// A Func serves one call. An [*Error] keeps its kind, and any other error is
-// reported as a tool error.
+// A Func serves one call. An [*Error] or a [Kind] keeps its kind, and any other
+// error is reported as a tool error.
 type Func func(*Request) (Output, error)
 
 // A Request is one call to the guest.
@@ -181,6 +184,8 @@ func fail(err error) {
 	report := Error{Kind: ToolError}
 	if known, ok := errors.AsType[*Error](err); ok {
 		report = *known
+	} else if kind, ok := errors.AsType[Kind](err); ok {
+		report.Kind = kind
 	}
 	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(err.Error())}))
 	if report.Result != nil {
@@ -192,7 +197,8 @@ func (i Integration) manifest() JSON {
 	var operations []JSON
 	for _, op := range i.Operations {
 		operations = append(operations, Object(
-			Member{"name", Quote(op.Name)}, Member{"description", Quote(op.Description)}, Member{"input_schema", op.InputSchema}))
+			Member{"name", Quote(op.Name)}, Member{"description", Quote(op.Description)},
+			Member{"input_schema", op.InputSchema}, Member{"extends", Quote(op.Extends)}))
 	}
 	return Object(
 		Member{"description", Quote(i.Description)},

@@ -84,7 +84,7 @@ func Log(message string) { host(logMessage, []byte(message)) }
 // Pause waits for a server's sake, as after a rate limit. Unlike time.Sleep,
 // it does not use up the guest's compute time.
 func Pause(d time.Duration) {
-	host(waitAny, Object(Member{"ids", Array()}, Member{"timeout_ms", Int(max(0, d.Milliseconds()))}))
+	host(waitAny, Object(Member{"ids", Array()}, Member{"timeout_ms", Int(min(max(0, d.Milliseconds()), 1<<32-1))}))
 }
 
 // A Pending is a call that has been started and not yet collected.

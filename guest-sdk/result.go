@@ -14,7 +14,7 @@ type Result struct {
 	// Structured is its structured content, or nil.
 	Structured JSON
 
-	content JSON
+	content JSON     // or Raw, if it has no such member
 	texts   [][]byte // of the text blocks
 	others  []string // the types of the other blocks
 }
@@ -24,16 +24,17 @@ func toolResult(raw JSON, err error) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, failed := &Result{Raw: raw, content: Array()}, false
+	r, failed := &Result{Raw: raw, content: raw}, false
 	for name, value := range raw.Members() {
 		switch {
 		case name == "isError":
 			failed = value.Bool()
-		case value.isNull():
-		case name == "structuredContent":
+		case name == "structuredContent" && !value.isNull():
 			r.Structured = value
 		case name == "content":
-			r.content = value
+			if r.content = value; value.isNull() {
+				r.content = Array()
+			}
 		}
 	}
 	r.texts, r.others = splitBlocks(r.content)
@@ -42,7 +43,7 @@ func toolResult(raw JSON, err error) (*Result, error) {
 	}
 	message := r.text()
 	if message == "" {
-		message = "the tool reported failure"
+		message = strings.Join(append([]string{"the tool reported failure"}, mention(r.others)...), " ")
 		if r.Structured != nil {
 			message = string(r.Structured)
 		}
@@ -120,7 +121,7 @@ func (r *Result) Output() Output {
 	return out
 }
 
-// newText returns the texts that repeat neither value nor one of its fields.
+// newText returns the texts that repeat no part of value that [parts] knows.
 func newText(texts [][]byte, value JSON) []string {
 	var added []string
 	var known map[digest]bool
@@ -129,12 +130,7 @@ func newText(texts [][]byte, value JSON) []string {
 			continue
 		}
 		if known == nil {
-			whole, _ := value.digest()
-			known = map[digest]bool{whole: true}
-			for _, field := range value.Members() {
-				d, _ := field.digest()
-				known[d] = true
-			}
+			known = parts(value)
 		}
 		asJSON, valid := JSON(text).digest()
 		if repeats := valid && known[asJSON] || known[digestOf('"', text)]; !repeats {
@@ -142,6 +138,24 @@ func newText(texts [][]byte, value JSON) []string {
 		}
 	}
 	return added
+}
+
+// parts returns the digests of a value, of its fields, and of their elements:
+// a server that wraps a list as {"result": [...]} may send a text for each.
+func parts(value JSON) map[digest]bool {
+	known := map[digest]bool{}
+	add := func(part JSON) {
+		d, _ := part.digest()
+		known[d] = true
+	}
+	add(value)
+	for _, field := range value.Members() {
+		add(field)
+		for element := range field.Elements() {
+			add(element)
+		}
+	}
+	return known
 }
 
 func mention(others []string) []string {

@@ -32,6 +32,8 @@ func TestOutput(t *testing.T) {
 		"text beside a block": {content("see", image), "text see | (the whole result, which --json prints, has 1 more block: image)"},
 		"repeats the value":   {content("{\n \"rows\": [1, 2], \"id\": 7, \"body\": \"\\u00e9\\n\"}") + structured, value},
 		"repeats a field":     {content("é\n", "[1, 2]", "7") + structured, value},
+		"repeats a list":      {content("1", "2") + structured, value},
+		"an unknown shape":    {`"toolResult":1`, `json {"toolResult":1}`},
 		"adds something":      {content("The body.", "[2,1]", `{"id":7}`) + structured, value + ` | The body. | [2,1] | {"id":7}`},
 	} {
 		result, err := toolResult(JSON("{"+tc.result+"}"), nil)

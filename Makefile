@@ -1,0 +1,47 @@
+# The built-in module's bytes repeat only on one version of Go. If another is
+# installed, the go command fetches this one.
+GUEST_GO := go1.26.8
+GOLANGCI_LINT := v2.15.0
+
+# The race detector needs cgo, and so a C compiler.
+RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+LINTER := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
+WASM := GOOS=wasip1 GOARCH=wasm
+GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/...
+BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
+	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
+
+.PHONY: build test lint interop guests check-guests
+
+build:
+	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
+
+# -count=1, because Go cannot see that a test builds the binary and the guests.
+test:
+	go test $(RACE) -count=1 ./...
+
+lint: $(LINTER) check-guests
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	go vet -tags interop ./...
+	$(WASM) go vet $(GUEST_PACKAGES)
+	$(LINTER) run ./...
+	$(WASM) $(LINTER) run $(GUEST_PACKAGES)
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+
+$(LINTER):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
+
+# Needs Node.js and npm, for the reference servers.
+interop:
+	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
+	go test -tags interop -count=1 ./tests/interop
+
+guests:
+	$(BUILD_GUESTS) -o integrations/builtin.wasm ./integrations/module
+	chmod 644 integrations/builtin.wasm
+
+check-guests:
+	$(BUILD_GUESTS) -o bin/builtin.wasm ./integrations/module
+	@cmp -s bin/builtin.wasm integrations/builtin.wasm || { echo "integrations/builtin.wasm is stale: run make guests"; exit 1; }

@@ -1,0 +1,20 @@
+// Package integrations holds the built-in guests, ready to run. Their source
+// is in the folders below it, and "make guests" rebuilds the module.
+package integrations
+
+import _ "embed"
+
+//go:embed builtin.wasm
+var module string
+
+// Module returns the one WebAssembly module that holds every built-in guest.
+// It serves as the guest of the name that it is called by, or else as generic.
+func Module() []byte { return []byte(module) }
+
+// Services returns the address of each service that has a built-in guest, by name.
+func Services() map[string]string {
+	return map[string]string{
+		"linear": "https://mcp.linear.app/mcp",
+		"notion": "https://mcp.notion.com/mcp",
+	}
+}

@@ -1,0 +1,98 @@
+// Package notion is the guest for Notion's MCP server.
+package notion
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	guest "github.com/mcprt/mcprt/guest-sdk"
+)
+
+const (
+	searchTool = "notion-search"
+	fetchTool  = "notion-fetch"
+
+	defaultHits = 5
+	mostHits    = 25 // the most that notion-search allows
+)
+
+// Integration passes the server's tools through, retrying reads that are
+// rate-limited, and adds search_and_fetch.
+var Integration = guest.Integration{
+	Name:        "notion",
+	Description: "Pages and databases in Notion.",
+	Handles:     []string{"*"},
+	Handle:      forward,
+	Operations: []guest.Operation{{
+		Name: "search_and_fetch",
+		Description: "Search, and fetch the pages that were found.\n" +
+			"Takes any argument of notion-search. Each hit gains a page, or an error if it could not be fetched.",
+		InputSchema: guest.JSON(`{"type":"object","required":["query"],"properties":{"query":{"type":"string"},` +
+			`"page_size":{"type":"integer","minimum":1,"maximum":25,"default":5,"description":"How many hits to fetch."}}}`),
+		Extends: searchTool,
+		Run:     searchAndFetch,
+	}},
+}
+
+func forward(req *guest.Request) (guest.Output, error) {
+	outcome := new(retrier).callAll(guest.Call{Tool: req.Tool, Arguments: req.Arguments})[0]
+	if outcome.Err != nil {
+		return guest.Output{}, outcome.Err
+	}
+	return outcome.Result.Output(), nil
+}
+
+func searchAndFetch(req *guest.Request) (guest.Output, error) {
+	count := int64(defaultHits)
+	if given := req.Arguments.Get("page_size"); given != nil {
+		if count, _ = given.Int(); count < 1 || count > mostHits {
+			return guest.Output{}, &guest.Error{Kind: guest.InvalidArguments, Message: "page_size must be from 1 to 25"}
+		}
+	}
+	var retry retrier
+	search := retry.callAll(guest.Call{Tool: searchTool, Arguments: req.Arguments.With("page_size", guest.Int(count))})[0]
+	if search.Err != nil {
+		return guest.Output{}, search.Err
+	}
+	found := search.Result.Value().Get("results")
+	if found == nil || found[0] != '[' {
+		return guest.Output{}, errors.New(`notion-search returned no "results" array; call it directly to see what it sends`)
+	}
+	hits := slices.Collect(found.Elements())
+	hits = hits[:min(len(hits), int(count))]
+
+	fetches := make([]guest.Call, len(hits))
+	for i, hit := range hits {
+		fetches[i] = guest.Call{Tool: fetchTool, Arguments: guest.Object(guest.Member{Name: "id", Value: hit.Get("id")})}
+	}
+	outcomes := retry.callAll(fetches...)
+	if len(hits) > 0 && !slices.ContainsFunc(outcomes, func(o guest.Outcome) bool { return o.Err == nil }) {
+		return guest.Output{}, outcomes[0].Err
+	}
+	var out guest.Output
+	for i, fetch := range outcomes {
+		failure, failed := errors.AsType[*guest.Error](fetch.Err)
+		if !failed {
+			hits[i] = withPage(hits[i], fetch.Result.Output())
+			continue
+		}
+		hits[i] = hits[i].With("error", guest.Object(
+			guest.Member{Name: "kind", Value: guest.Quote(string(failure.Kind))},
+			guest.Member{Name: "message", Value: guest.Quote(failure.Message)}))
+		out.Notes = append(out.Notes, "Could not fetch "+hits[i].Get("id").Text()+": "+failure.Message)
+	}
+	out.JSON = guest.Object(guest.Member{Name: "results", Value: guest.Array(hits...)})
+	return out, nil
+}
+
+// withPage adds a fetched page to its hit, with any text that came beside it.
+func withPage(hit guest.JSON, page guest.Output) guest.JSON {
+	if len(page.Notes) > 0 {
+		hit = hit.With("notes", guest.Quote(strings.Join(page.Notes, "\n")))
+	}
+	if page.JSON == nil {
+		return hit.With("page", guest.Quote(page.Text))
+	}
+	return hit.With("page", page.JSON)
+}
