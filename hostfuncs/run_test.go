@@ -1,0 +1,133 @@
+package hostfuncs
+
+import (
+	"errors"
+	"log/slog"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A conversation plays a guest's side of the ABI against a real server.
+type conversation struct {
+	*testing.T
+	*Run
+	journal string
+}
+
+func converse(t *testing.T) *conversation {
+	t.Helper()
+	journal, log := filepath.Join(t.TempDir(), "journal"), slog.New(slog.DiscardHandler)
+	server := httptest.NewServer(mcptest.Handler(mcptest.Options{"journal=" + journal}))
+	t.Cleanup(server.Close)
+	endpoint, err := (&config.Server{Name: "acme", URL: server.URL, AllowInsecureHTTP: true, Tuning: config.Tuning{
+		ConnectTimeout: time.Minute, DiscoveryTimeout: time.Minute, ToolTimeout: time.Minute, CatalogTTL: time.Hour,
+		MaxMessageSize: bytesize.MiB, MaxTools: 100,
+	}}).Resolve(config.Environment{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := upstream.New(endpoint, upstream.Options{Transport: server.Client().Transport, Log: log})
+	t.Cleanup(client.Close)
+	gate := &Gate{
+		Rights:  policies.Rights{Integration: "acme"},
+		Servers: func(string) (Server, error) { return Server{Client: client}, nil },
+		Log:     log,
+	}
+	return &conversation{t, NewRun(gate, policies.Limits{Calls: 10, ConcurrentCalls: 2, OutputSize: 100}, log), journal}
+}
+
+// says makes a request, and checks how its reply begins.
+func (c *conversation) says(function, request, want string) {
+	c.Helper()
+	reply, err := c.Serve(c.Context(), function, []byte(request), func(wait func()) { wait() })
+	if err != nil || !strings.HasPrefix(string(reply), want) {
+		c.Errorf("%s %s\n got %s, %v\nwant %s", function, request, reply, err, want)
+	}
+}
+
+func (c *conversation) await(prefix string) {
+	c.Helper()
+	for deadline := time.Now().Add(30 * time.Second); mcptest.Count(c.journal, prefix) == 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.Fatalf("the server never saw %q", prefix)
+		}
+	}
+}
+
+const (
+	invalid = `{"error":{"kind":"invalid_arguments"`
+	slow    = `{"tool":"slow","arguments":{"ms":600000}}`
+)
+
+func TestCallsThatRunAtOnce(t *testing.T) {
+	c := converse(t)
+	c.says(wait, `{}`, invalid)
+	c.says(start, slow, `{"result":1}`)
+	c.says(start, `{"server":"other","tool":"echo"}`, `{"result":2}`)
+	c.says(start, slow, `{"error":{"kind":"capacity"`)
+	c.says(wait, `{"ids":[1],"timeout_ms":20}`, `{"result":null}`)
+	c.says(wait, ``, `{"id":2,"error":{"kind":"denied"`)
+	c.says(wait, `{"ids":[2]}`, invalid)
+	c.says(start, `{"tool":"echo"}`, `{"result":3}`)
+	c.says(wait, `{"ids":[1,3]}`, `{"id":3,"result":{`)
+	c.await("tools/call slow")
+	c.says(cancel, `{"id":1}`, `{"result":null}`)
+	c.await("cancelled")
+	c.says(cancel, `{"id":1}`, invalid)
+	if _, err := c.Finish(nil); !errors.Is(err, fault.GuestFault) {
+		t.Errorf("with no answer: %v", err)
+	}
+}
+
+func TestCallsLeftPendingAreCancelledAndAdmitted(t *testing.T) {
+	c := converse(t)
+	c.says(start, slow, `{"result":1}`)
+	c.await("tools/call slow")
+	c.says(outputError, `{"kind":"invalid_arguments","message":"no","may_have_run":false}`, ``)
+	if _, err := c.Finish(nil); !errors.Is(err, fault.InvalidArguments) || !fault.From(err, "").MayHaveRun {
+		t.Errorf("got %#v", err)
+	}
+	c.await("cancelled")
+}
+
+func TestMalformedRequestsAreValues(t *testing.T) {
+	c := converse(t)
+	for _, request := range []string{``, `nonsense`, `[]`, `{"tool":7}`, `{"tool":"echo","arguments":[]}`, `{"tool":"` + strings.Repeat("x", maxName+1) + `"}`} {
+		c.says(callTool, request, invalid)
+	}
+	c.says(readResource, `{}`, invalid)
+	c.says(wait, `{"timeout_ms":-1}`, invalid)
+	if seen := mcptest.Count(c.journal, "POST"); seen > 0 {
+		t.Errorf("%d requests reached the server", seen)
+	}
+}
+
+func TestABadAnswerStopsTheGuest(t *testing.T) {
+	for _, tc := range []struct {
+		function, message string
+		kind              fault.Kind
+	}{
+		{outputJSON, ``, fault.GuestFault},
+		{outputResult, `[]`, fault.GuestFault},
+		{outputError, `oops`, fault.GuestFault},
+		{outputNote, strings.Repeat("x", 100), fault.Limit},
+	} {
+		if _, err := converse(t).Serve(t.Context(), tc.function, []byte(tc.message), nil); !errors.Is(err, tc.kind) {
+			t.Errorf("%s %q: %v", tc.function, tc.message, err)
+		}
+	}
+}

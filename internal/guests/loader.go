@@ -1,0 +1,168 @@
+// Package guests joins the sandbox to the host functions. It loads a guest's
+// module, compiles it when it is first needed, learns its manifest, and runs it.
+package guests
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/sandbox"
+)
+
+// A Loader keeps one Guest for each module content. It is safe for concurrent use.
+type Loader struct {
+	// Builtin returns the guest that holds generic and the built-in services.
+	Builtin func() *Guest
+
+	cacheDir string
+	log      *slog.Logger
+
+	ctx       context.Context // ends with Close
+	cancel    context.CancelFunc
+	compiling sync.WaitGroup
+
+	mu     sync.Mutex
+	byHash map[string]*Guest
+	byPath map[string]loadedFile
+}
+
+type loadedFile struct {
+	info  fs.FileInfo
+	guest *Guest
+}
+
+// NewLoader returns a Loader that keeps machine code and manifests in cacheDir.
+func NewLoader(cacheDir string, log *slog.Logger) *Loader {
+	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, byPath: map[string]loadedFile{}}
+	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module()) })
+	return l
+}
+
+// Close frees every module. No guest may be running.
+func (l *Loader) Close() error {
+	l.cancel()
+	l.compiling.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var errs []error
+	for _, g := range l.byHash {
+		if g.module != nil {
+			errs = append(errs, g.module.Close())
+		}
+	}
+	clear(l.byHash)
+	return errors.Join(errs...)
+}
+
+// File returns the guest that is now at path. It calls read only if the file
+// has changed since it was last asked for.
+func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
+	info, err := stat(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	known, ok := l.byPath[path]
+	l.mu.Unlock()
+	if ok && os.SameFile(known.info, info) && known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
+		return known.guest, nil
+	}
+	wasm, err := read(path, limit)
+	if err != nil {
+		return nil, fault.From(err, fault.GuestFault)
+	}
+	g := l.guest(wasm)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.byPath[path] = loadedFile{info, g}
+	return g, nil
+}
+
+// Glance returns the error that a module's size and first bytes give away.
+func Glance(path string, limit bytesize.Size) error {
+	if _, err := stat(path, limit); err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fault.From(err, fault.GuestFault)
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, 8)) // a failed read looks cut short
+	return sandbox.CheckHeader(start)
+}
+
+func stat(path string, limit bytesize.Size) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, fault.From(err, fault.GuestFault).WithHint("restore the module, or remove the link to it")
+	case !info.Mode().IsRegular():
+		return nil, fault.New(fault.GuestFault, "%s is not a regular file", path).WithHint("put the module itself there")
+	case info.Size() > int64(limit):
+		return nil, fault.New(fault.Limit, "%s is over the max_module_size of %s", path, limit)
+	}
+	return info, nil
+}
+
+func (l *Loader) guest(wasm []byte) *Guest {
+	sum := sha256.Sum256(wasm)
+	hash := hex.EncodeToString(sum[:])
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byHash[hash] == nil {
+		l.byHash[hash] = &Guest{SHA256: hash, loader: l, wasm: wasm, compiled: make(chan struct{})}
+	}
+	return l.byHash[hash]
+}
+
+// A Guest is one module. It is safe for concurrent use.
+type Guest struct {
+	// SHA256 is the digest of the module's file, in lower-case hex.
+	SHA256 string
+
+	loader    *Loader
+	manifests sync.Map // *Manifest, by integration name
+
+	start    sync.Once
+	wasm     []byte // until it is compiled
+	compiled chan struct{}
+	module   *sandbox.Module
+	err      error
+}
+
+func (g *Guest) cacheDir() string { return filepath.Join(g.loader.cacheDir, g.SHA256) }
+
+// compile waits for the module, which is compiled once however many ask.
+func (g *Guest) compile(ctx context.Context) (*sandbox.Module, error) {
+	g.start.Do(func() {
+		g.loader.compiling.Go(func() {
+			defer close(g.compiled)
+			began := time.Now()
+			g.module, g.err = sandbox.Compile(g.loader.ctx, g.wasm,
+				sandbox.Options{Functions: hostfuncs.Functions(), CacheDir: filepath.Join(g.cacheDir(), "code")})
+			g.wasm = nil
+			g.loader.log.Debug("loaded a module", "sha256", g.SHA256[:12], "took", time.Since(began))
+		})
+	})
+	select {
+	case <-g.compiled:
+		return g.module, g.err
+	case <-ctx.Done():
+		return nil, fault.Interrupted(ctx)
+	}
+}

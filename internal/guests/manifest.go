@@ -1,0 +1,161 @@
+package guests
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/diskcache"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// describe is the Extism export that gives the manifest.
+const describe = "describe"
+
+// maxManifest keeps the work that a manifest causes on every call small.
+const maxManifest = 1 << 20
+
+// A Manifest is what a guest says of itself. It is never changed.
+type Manifest struct {
+	Operations []Operation
+	// Handles and Hides are patterns of the server's tools.
+	Handles, Hides []string
+	// Asked is nil for an Extism module that has no manifest.
+	Asked *policies.Access
+
+	byName map[string]*Operation
+}
+
+// An Operation is a tool that a guest provides.
+type Operation struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+}
+
+// Operation returns the named operation, or nil.
+func (m *Manifest) Operation(name string) *Operation { return m.byName[name] }
+
+// Generic returns the generic guest's manifest, which is the same under any name.
+func Generic() *Manifest { return &Manifest{Asked: &policies.Access{}} }
+
+// A description is all that is learnt by running a module, as it is cached.
+type description struct {
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+	Extism   bool            `json:"extism"`
+	Entries  []string        `json:"entries"`
+}
+
+// Manifest returns the guest's manifest when it goes by the given name. It is
+// cached by content and name, so that listing tools compiles nothing.
+func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limits) (*Manifest, error) {
+	if known, ok := g.manifests.Load(name); ok {
+		return known.(*Manifest), nil
+	}
+	cache := diskcache.At[description](g.cacheDir(), "manifest."+name)
+	d, cached := cache.Load()
+	if !cached {
+		var err error
+		if d, err = g.describe(ctx, name, limits); err != nil {
+			return nil, err
+		}
+	}
+	m, err := d.parse()
+	if err != nil {
+		cache.Delete()
+		return nil, fault.New(fault.GuestFault, "the guest's manifest is unusable: %s", fault.Excerpt(err.Error(), 300)).
+			WithHint("docs/guest-abi.md gives the format")
+	}
+	if !cached {
+		cache.Store(d)
+	}
+	g.manifests.Store(name, m)
+	return m, nil
+}
+
+func (g *Guest) describe(ctx context.Context, name string, limits policies.Limits) (description, error) {
+	module, err := g.compile(ctx)
+	if err != nil {
+		return description{}, err
+	}
+	d := description{Extism: module.Extism, Entries: module.Entries}
+	if d.Extism && !slices.Contains(d.Entries, describe) {
+		return d, nil
+	}
+	out, err := g.run(ctx, nil, limits, describe, message(describe, name))
+	if err != nil {
+		e := fault.From(err, fault.GuestFault).In("describing itself")
+		if e.Kind != fault.Limit && ctx.Err() == nil {
+			e.Kind = fault.GuestFault
+		}
+		return d, e
+	}
+	if d.Manifest = out.JSON; d.Manifest == nil {
+		d.Manifest = rawjson.String(out.Text)
+	}
+	return d, nil
+}
+
+var operationName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+
+func (d description) parse() (*Manifest, error) {
+	var written struct {
+		Operations []Operation `json:"operations"`
+		Handles    []string    `json:"handles"`
+		Hides      []string    `json:"hides"`
+		policies.Access
+	}
+	m := &Manifest{byName: map[string]*Operation{}}
+	if d.Manifest != nil || !d.Extism {
+		if !rawjson.IsObject(d.Manifest) || len(d.Manifest) > maxManifest {
+			return nil, errors.New("it is not a JSON object of at most 1 MiB")
+		}
+		if err := json.Unmarshal(d.Manifest, &written); err != nil {
+			return nil, err
+		}
+		m.Operations, m.Handles, m.Hides, m.Asked = written.Operations, written.Handles, written.Hides, &written.Access
+	}
+	lists := slices.AppendSeq(slices.Collect(maps.Values(written.Servers)), maps.Values(written.Resources))
+	for _, pattern := range slices.Concat(append(lists, m.Handles, m.Hides)...) {
+		if !policies.ValidPattern(pattern) {
+			return nil, fmt.Errorf("%q is not a valid pattern", pattern)
+		}
+	}
+	if d.Extism {
+		m.Operations, m.Handles = exported(d.Entries, m.Operations), nil
+	}
+	for i := range m.Operations {
+		op := &m.Operations[i]
+		if !operationName.MatchString(op.Name) || m.byName[op.Name] != nil {
+			return nil, fmt.Errorf("the operation name %q is repeated, or is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", op.Name)
+		}
+		if m.byName[op.Name] = op; !rawjson.IsObject(op.InputSchema) {
+			op.InputSchema = json.RawMessage(`{"type":"object"}`)
+		}
+	}
+	return m, nil
+}
+
+// exported returns an Extism module's operations. Its exports decide which
+// there are, and its manifest only describes them.
+func exported(entries []string, described []Operation) []Operation {
+	byName := map[string]Operation{}
+	for _, op := range described {
+		byName[op.Name] = op
+	}
+	var operations []Operation
+	for _, entry := range entries {
+		if entry != describe && operationName.MatchString(entry) {
+			op := byName[entry]
+			op.Name = entry
+			operations = append(operations, op)
+		}
+	}
+	return operations
+}

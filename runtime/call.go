@@ -1,0 +1,130 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Request is one call to a tool.
+type Request struct {
+	Integration string
+	Tool        string
+	// Arguments is a JSON object, or nil for none. Its numbers and the order of
+	// its keys reach the server unchanged.
+	Arguments json.RawMessage
+	// Untyped names members of Arguments that a person typed as text. Each is an
+	// array of strings, one for each time that it was given, and is sent as the
+	// type that the tool's schema calls for.
+	Untyped []string
+	// SkipValidation sends the arguments without checking them against the schema.
+	SkipValidation bool
+	// Progress, unless nil, receives the servers' progress reports. It may be
+	// called from several goroutines at once, never after Call returns, and must
+	// not block. total is 0 if it is unknown.
+	Progress func(done, total float64, message string)
+}
+
+// A Result is what the guest made of a call. All of it is untrusted.
+type Result struct {
+	// JSON is the value, if that is JSON: the tool's structured content, JSON
+	// that its one text block held, or its blocks if none is text.
+	JSON json.RawMessage
+	// Text is the value if JSON is nil.
+	Text string
+	// Notes hold what the value leaves out, such as text beside structured content.
+	Notes []string
+
+	whole json.RawMessage
+}
+
+// MCP returns the whole MCP result: the server's for a tool that was passed
+// through, and otherwise one made of the value and the notes.
+func (r *Result) MCP() json.RawMessage {
+	if r.whole != nil {
+		return r.whole
+	}
+	var blocks []json.RawMessage
+	for _, text := range append([]string{r.Text + string(r.JSON)}, r.Notes...) {
+		blocks = append(blocks, rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(text)}}.JSON())
+	}
+	result := rawjson.Object{{Name: "content", Value: rawjson.Array(blocks)}}
+	if rawjson.IsObject(r.JSON) {
+		result = append(result, rawjson.Member{Name: "structuredContent", Value: r.JSON})
+	}
+	return result.JSON()
+}
+
+func newResult(out hostfuncs.Output, err error) (*Result, error) {
+	return &Result{JSON: out.JSON, Text: out.Text, Notes: out.Notes, whole: out.Result}, err
+}
+
+// Call runs a tool. One that reports failure gives an [*Error] of kind
+// [ToolError]. Cancelling ctx cancels the call at the server. A call that may
+// have run is never sent again.
+func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
+	if len(req.Arguments) == 0 {
+		req.Arguments = json.RawMessage("{}")
+	}
+	if !rawjson.IsObject(req.Arguments) || !json.Valid(req.Arguments) {
+		return nil, fault.New(fault.Usage, "the arguments are not a JSON object")
+	}
+	return with(ctx, r, req.Integration, func(ctx context.Context, v *visit) (*Result, error) {
+		tool, arguments, err := v.fit(ctx, req, time.Time{})
+		if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
+			tool, arguments, err = v.fit(ctx, req, v.gate.Began) // the cached schema may be stale
+		}
+		if err != nil {
+			return nil, err
+		}
+		if req.Progress != nil {
+			v.gate.Progress = func(p upstream.Progress) { req.Progress(p.Done, p.Total, p.Message) }
+		}
+		guest, limits := v.guest, v.limits(v.entry.Limits)
+		if !tool.Operation && !policies.Match(v.manifest.Handles, tool.Name) {
+			guest, limits = v.generic()
+		}
+		return newResult(guest.Call(ctx, v.gate, limits, tool.Name, arguments))
+	})
+}
+
+// Read reads a resource from an integration's server. The result's value is
+// the resource's text, or the array of its contents if any is binary.
+func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, error) {
+	return with(ctx, r, integration, func(ctx context.Context, v *visit) (*Result, error) {
+		guest, limits := v.generic()
+		return newResult(guest.Read(ctx, v.gate, limits, uri))
+	})
+}
+
+// fit finds the tool, and types and validates the arguments by its schema.
+func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool, json.RawMessage, error) {
+	tool, err := v.tool(ctx, req.Tool, notBefore)
+	if err != nil {
+		return tool, nil, err
+	}
+	s := schema.Parse(tool.InputSchema)
+	arguments, err := s.TypeMembers(req.Arguments, req.Untyped)
+	if err == nil && !req.SkipValidation {
+		err = s.Validate(arguments)
+	}
+	switch {
+	case errors.Is(err, schema.ErrUnusable):
+		v.gate.Log.Debug("not validating the arguments", "reason", err)
+	case err != nil:
+		e := fault.From(err, fault.InvalidArguments).In(tool.Name)
+		if e.Hint == "" {
+			e = e.WithHint("to see what it takes, run: mcprt tools %s %s", v.name, tool.Name)
+		}
+		return tool, nil, e
+	}
+	return tool, arguments, nil
+}

@@ -1,0 +1,175 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// An Integration is a server, a guest, or both, under one name.
+type Integration struct {
+	Name string `json:"name"`
+	// Status is "ready", "needs_credentials", "disabled" or "error". It is judged
+	// without connecting or compiling, so a ready integration can still fail.
+	Status string `json:"status"`
+	// Source is where the server, or else the guest, comes from: "built-in",
+	// "home", "project" or "file".
+	Source string `json:"source"`
+	// Server is the server's URL without its query, or its command without
+	// arguments. It is empty if the integration has only a guest.
+	Server string `json:"server"`
+	// Guest is the guest that may call the server: "generic", "built-in", or
+	// the path of a skill's module.
+	Guest string `json:"guest"`
+	// Hidden is true if models should not be offered the integration: it is
+	// built in and not ready, or it is the demo and the config has no entry for it.
+	Hidden bool `json:"hidden"`
+	// Problem says what stands in the way and what to do next, or is nil.
+	Problem *Error `json:"problem,omitempty"`
+}
+
+// Integrations lists every integration by name. It reads the skills directories
+// afresh, and neither connects nor compiles.
+func (r *Runtime) Integrations() []Integration {
+	var list []Integration
+	for _, name := range r.names() {
+		if in := r.find(name); in != nil {
+			list = append(list, r.describe(in))
+		}
+	}
+	return list
+}
+
+// names returns every name that may be an integration's.
+func (r *Runtime) names() []string {
+	names := slices.AppendSeq(r.config.IntegrationNames(), maps.Keys(r.config.Servers))
+	for _, folder := range r.folders {
+		found, err := skills.Names(filepath.Join(folder.Dir, skills.Dir))
+		if err != nil {
+			r.warn(err)
+		}
+		names = append(names, found...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// An integration is all that goes by one name.
+type integration struct {
+	name    string
+	service bool           // it has a built-in guest
+	server  *config.Server // or nil
+	skill   *skills.Skill  // or nil
+	folder  config.Folder  // the skill's, or else the home
+	entry   config.Integration
+	// ungranted explains why a skill does not replace the built-in guest, or is nil.
+	ungranted *Error
+}
+
+// find returns the named integration as it is on disk now, or nil.
+func (r *Runtime) find(name string) *integration {
+	in := &integration{name: name, service: integrations.Services()[name] != "", server: r.config.Servers[name], folder: r.folders[0]}
+	entry := cmp.Or(r.config.Integration(config.Home, name), r.config.Integration(config.Project, name))
+	for _, folder := range slices.Backward(r.folders) {
+		skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name)
+		if skill == nil {
+			continue
+		}
+		own := r.config.Integration(folder.Scope, name)
+		if in.service && (own == nil || !own.Granted) {
+			in.ungranted = fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
+				WithHint(`to use it, add servers = { %s = ["*"] } to [integrations.%[1]s] in %s`, name, filepath.Join(folder.Dir, config.TOMLFile))
+			continue
+		}
+		in.skill, in.folder, entry = skill, folder, own
+		break
+	}
+	in.entry.File = filepath.Join(in.folder.Dir, config.TOMLFile)
+	if entry != nil {
+		in.entry = *entry
+	}
+	if in.server == nil && in.skill == nil && in.entry.Err == nil {
+		return nil
+	}
+	return in
+}
+
+func (r *Runtime) unknown(name string) error {
+	names := slices.DeleteFunc(r.names(), func(name string) bool { return r.find(name) == nil })
+	return fault.New(fault.NotFound, "there is no integration named %q", name).
+		WithHint("%s", spell.Hint(name, names, "to see them all, run: mcprt list"))
+}
+
+// check returns what stops every use of the integration, or nil. A skill's own
+// operations may work without its server's credentials; nothing else does.
+func (r *Runtime) check(in *integration) error {
+	switch {
+	case in.skill != nil && in.skill.Err != nil:
+		return in.skill.Err
+	case in.entry.Err != nil:
+		return in.entry.Err
+	case in.server != nil && (in.skill == nil || in.server.Disabled || in.server.Err != nil):
+		_, err := in.server.Resolve(r.env)
+		return err
+	}
+	return nil
+}
+
+// limits fills in the given limits, with room for one call to the server.
+func (in *integration) limits(set policies.Limits) policies.Limits {
+	var t config.Tuning
+	if in.server != nil {
+		t = in.server.Tuning
+	}
+	return set.WithDefaults(t.ConnectTimeout+t.DiscoveryTimeout+t.ToolTimeout, t.MaxMessageSize)
+}
+
+func (r *Runtime) describe(in *integration) Integration {
+	d := Integration{Name: in.name, Status: "ready", Source: string(in.folder.Scope), Guest: "generic", Problem: in.ungranted}
+	err := r.check(in)
+	switch {
+	case in.skill != nil:
+		if d.Guest = in.skill.Path; err == nil {
+			err = guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize)
+		}
+	case in.service:
+		d.Guest = "built-in"
+	}
+	if s := in.server; s != nil {
+		address, _, _ := strings.Cut(s.URL, "?")
+		if d.Source = string(s.Scope); s.Err == nil { // a refused URL may hold a password
+			d.Server = cmp.Or(address, s.Command)
+		}
+		if err == nil {
+			_, err = s.Resolve(r.env)
+		}
+		d.Hidden = in.service && err != nil || in.name == config.Demo && s.Scope == config.Builtin && in.skill == nil
+	}
+
+	switch {
+	case err == nil:
+		return d
+	case !errors.Is(err, fault.NotEnabled):
+		d.Status = "error"
+	case in.server.Disabled:
+		d.Status = "disabled"
+	default:
+		d.Status = "needs_credentials"
+	}
+	if in.ungranted != nil {
+		r.warn(in.ungranted)
+	}
+	d.Problem = fault.From(err, fault.Config)
+	return d
+}

@@ -1,0 +1,177 @@
+// Package runtime calls the tools of MCP servers through sandboxed guests.
+//
+// [Open] reads an mcprt home and returns a [Runtime]. [Runtime.Integrations]
+// and [Runtime.Tools] say what there is; [Runtime.Call] runs a [Request] and
+// returns a [Result]. Every error is an [*Error], whose [Kind] works with
+// errors.Is.
+//
+// Each call runs in a new instance of a WebAssembly guest, which sees neither
+// credentials nor the network. Two runtimes in one process share nothing.
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+// Options configures a [Runtime]. A nil *Options means all the defaults.
+type Options struct {
+	// Home holds the config, the skills and the cache. The default is
+	// $MCPRT_HOME, or else ~/.mcprt.
+	Home string
+	// WorkDir is where the search for a project starts, and where stdio servers
+	// run unless their entry says otherwise. The default is the current directory.
+	WorkDir string
+	// ConfigFile is read after the home's and the project's config: as TOML if
+	// its name ends in .toml, and otherwise as "mcpServers" JSON.
+	ConfigFile string
+	// DemoCommand runs the built-in "demo" server, such as {"mcprt", "demo-server"}.
+	// By default there is none.
+	DemoCommand []string
+	// LookupEnv supplies the variables that config refers to, and those that
+	// stdio servers inherit. The default is os.LookupEnv.
+	LookupEnv func(name string) (string, bool)
+	// Transport makes every HTTP request. The default honours HTTPS_PROXY and
+	// trusts the system's certificate authorities.
+	Transport http.RoundTripper
+	// Logger gets notices at the warning level, and a trace without secrets or
+	// argument values at the debug level. By default both are dropped.
+	Logger *slog.Logger
+}
+
+// A Runtime holds connections and compiled guests. It is safe for concurrent use.
+type Runtime struct {
+	config   *config.Config
+	folders  []config.Folder // weakest first
+	env      config.Environment
+	upstream upstream.Options
+	guests   *guests.Loader
+	log      *slog.Logger
+	// closeIdle frees the default transport. One that was passed in is not ours.
+	closeIdle func()
+
+	ctx    context.Context // ends with Close
+	cancel context.CancelFunc
+	calls  sync.WaitGroup
+
+	mu      sync.Mutex
+	clients map[string]*upstream.Client // by resolved config and credentials
+}
+
+// Open reads the configuration. It connects to nothing and compiles nothing
+// until a call needs it. The caller must call [Runtime.Close].
+func Open(opts *Options) (*Runtime, error) {
+	if opts == nil {
+		opts = &Options{}
+	}
+	places, err := project.Locate(opts.Home, opts.WorkDir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{
+		folders:   []config.Folder{places.HomeFolder()},
+		env:       config.Environment{LookupEnv: opts.LookupEnv, WorkDir: places.WorkDir, UserHome: places.UserHome},
+		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		closeIdle: func() {},
+		clients:   map[string]*upstream.Client{},
+	}
+	if r.env.LookupEnv == nil {
+		r.env.LookupEnv = os.LookupEnv
+	}
+	if places.Project != "" {
+		if trusted, err := project.Trusted(places.Home, places.Project); err != nil {
+			r.warn(err)
+		} else {
+			r.folders = append(r.folders, trusted.Folder())
+		}
+	}
+	r.config, err = config.Load(config.Builtins(integrations.Services(), opts.DemoCommand), r.folders, opts.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range r.config.Warnings {
+		r.warn(warning)
+	}
+
+	cache := filepath.Join(places.Home, "cache")
+	r.upstream = upstream.Options{Transport: opts.Transport, CacheDir: filepath.Join(cache, "servers"), Log: r.log}
+	if opts.Transport == nil {
+		transport := upstream.NewTransport()
+		r.upstream.Transport, r.closeIdle = transport, transport.CloseIdleConnections
+	}
+	r.guests = guests.NewLoader(filepath.Join(cache, "guests"), r.log)
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+	return r, nil
+}
+
+func (r *Runtime) warn(err error) {
+	e := fault.From(err, fault.Config)
+	r.log.Warn(e.Message, "hint", e.Hint)
+}
+
+// Close cancels the calls under way, ends the connections, and returns once
+// every child process is gone. It may be called more than once.
+func (r *Runtime) Close() error {
+	r.mu.Lock()
+	r.cancel()
+	r.mu.Unlock()
+	r.calls.Wait()
+
+	var closing sync.WaitGroup
+	for _, client := range r.clients {
+		closing.Go(client.Close)
+	}
+	closing.Wait()
+	r.closeIdle()
+	return r.guests.Close()
+}
+
+// enter registers a call, and returns a context that Close cancels.
+func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return nil, nil, fault.New(fault.Cancelled, "the runtime is closed")
+	}
+	r.calls.Add(1)
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(r.ctx, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+		r.calls.Done()
+	}, nil
+}
+
+// server returns the connection for a server's entry as it now resolves.
+func (r *Runtime) server(name string) (hostfuncs.Server, error) {
+	entry, ok := r.config.Servers[name]
+	if !ok {
+		return hostfuncs.Server{}, fault.New(fault.NotFound, "no server named %q is configured", name).
+			WithHint("to add it, run: mcprt add NAME URL")
+	}
+	endpoint, err := entry.Resolve(r.env)
+	if err != nil {
+		return hostfuncs.Server{}, err
+	}
+	key := endpoint.Key()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.clients[key] == nil {
+		r.clients[key] = upstream.New(endpoint, r.upstream)
+	}
+	return hostfuncs.Server{Client: r.clients[key], Filters: entry.Filters}, nil
+}

@@ -1,0 +1,102 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Tool is one of an integration's own operations, or one of its server's
+// tools. Its text is untrusted, and its JSON must not be modified.
+type Tool struct {
+	Name        string
+	Description string
+	InputSchema json.RawMessage
+	// Operation is true if the guest provides the tool.
+	Operation bool
+	// ReadOnly is true if the server says so. It is never true of an operation.
+	ReadOnly bool
+	// Definition is the tool as MCP lists it: for a server's, exactly as sent.
+	Definition json.RawMessage
+}
+
+// Tools returns the tools that may be called on an integration, operations
+// first. The server's may come from a cache as old as its catalog_ttl.
+func (r *Runtime) Tools(ctx context.Context, integration string) ([]Tool, error) {
+	return with(ctx, r, integration, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, time.Time{}) })
+}
+
+// Tool returns one tool. It asks the server again before it reports [NotFound].
+func (r *Runtime) Tool(ctx context.Context, integration, tool string) (Tool, error) {
+	return with(ctx, r, integration, func(ctx context.Context, v *visit) (Tool, error) { return v.tool(ctx, tool, time.Time{}) })
+}
+
+// Refresh lists the tools of an integration's server again, whatever is cached.
+func (r *Runtime) Refresh(ctx context.Context, integration string) error {
+	_, err := with(ctx, r, integration, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, v.gate.Began) })
+	return err
+}
+
+func (v *visit) tools(ctx context.Context, notBefore time.Time) ([]Tool, error) {
+	var tools []Tool
+	for _, op := range v.manifest.Operations {
+		tools = append(tools, operationTool(op))
+	}
+	if v.server == nil {
+		return tools, nil
+	}
+	listed, err := v.gate.Tools(ctx, v.name, notBefore)
+	for _, tool := range listed {
+		if v.manifest.Operation(tool.Name) == nil && !policies.Match(v.manifest.Hides, tool.Name) {
+			tools = append(tools, serverTool(tool))
+		}
+	}
+	return tools, err
+}
+
+func (v *visit) tool(ctx context.Context, name string, notBefore time.Time) (Tool, error) {
+	if op := v.manifest.Operation(name); op != nil {
+		return operationTool(*op), nil
+	}
+	if v.server != nil && !policies.Match(v.manifest.Hides, name) {
+		tool, err := v.gate.Tool(ctx, v.name, name, notBefore)
+		if err == nil {
+			return serverTool(tool), nil
+		} else if !errors.Is(err, fault.NotFound) {
+			return Tool{}, err
+		}
+	}
+	tools, _ := v.tools(ctx, time.Time{}) // a suggestion can make do with a part
+	var names []string
+	for _, tool := range tools {
+		names = append(names, tool.Name)
+	}
+	otherwise := "to see its tools, run: mcprt tools " + v.name
+	if v.server == nil && len(v.manifest.Handles) > 0 {
+		otherwise = "it needs a server of its own name; to add that, run: mcprt add " + v.name + " URL"
+	}
+	return Tool{}, fault.New(fault.NotFound, "%s has no tool named %q", v.name, name).WithHint("%s", spell.Hint(name, names, otherwise))
+}
+
+func serverTool(t *upstream.Tool) Tool {
+	return Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, ReadOnly: t.ReadOnly, Definition: t.Raw}
+}
+
+func operationTool(op guests.Operation) Tool {
+	return Tool{
+		Name: op.Name, Description: op.Description, InputSchema: op.InputSchema, Operation: true,
+		Definition: rawjson.Object{
+			{Name: "name", Value: rawjson.String(op.Name)},
+			{Name: "description", Value: rawjson.String(op.Description)},
+			{Name: "inputSchema", Value: op.InputSchema},
+		}.JSON(),
+	}
+}
