@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/textfile"
+)
+
+// maxInput bounds a file or standard input, which may never end.
+const maxInput = 32 * bytesize.MiB
+
+// parseArguments builds a tool's arguments from --args and then the pairs, which
+// override it. It returns them as runtime.Request's Arguments and Untyped.
+func parseArguments(ctx context.Context, whole string, pairs []string) (arguments json.RawMessage, untyped []string, err error) {
+	in := inputs{ctx: ctx}
+	members, err := in.object(whole)
+	if err != nil {
+		return nil, nil, err
+	}
+	var given rawjson.Object
+	texts := map[string][]json.RawMessage{}
+	for i, pair := range pairs {
+		key, text, ok := strings.Cut(pair, "=")
+		name := key
+		if strings.HasSuffix(key, ":") || strings.HasSuffix(key, "@") {
+			name = key[:len(key)-1]
+		}
+		if !ok || name == "" || strings.HasPrefix(name, "{") || !utf8.ValidString(pair) {
+			// The pair is not echoed: it may be a secret that lost its key.
+			return nil, nil, fault.New(fault.Usage, "argument %d is not key=value in UTF-8", i+1).
+				WithHint("write key=value, key:=JSON or key@=FILE, in quotes if it has spaces; a whole object goes after --args")
+		}
+		repeated := given.Get(name) != nil
+		if repeated && (name != key || texts[name] == nil) {
+			return nil, nil, fault.New(fault.Usage, "argument %q is given more than once", name)
+		}
+		value, err := in.value(name, key[len(name):], text)
+		if err != nil {
+			return nil, nil, err
+		}
+		if name == key {
+			texts[name] = append(texts[name], value)
+		}
+		if !repeated {
+			given = append(given, rawjson.Member{Name: name, Value: value})
+		}
+	}
+	for i, member := range given {
+		if list := texts[member.Name]; list != nil {
+			given[i].Value, untyped = rawjson.Array(list), append(untyped, member.Name)
+		}
+	}
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return given.Get(m.Name) != nil })
+	return append(members, given...).JSON(), untyped, nil
+}
+
+// inputs reads the files that arguments name.
+type inputs struct {
+	ctx       context.Context
+	stdinUsed bool
+}
+
+// value returns the JSON for one pair, whose operator is "", ":" or "@".
+func (in *inputs) value(name, operator, text string) (json.RawMessage, error) {
+	switch operator {
+	case ":":
+		if err := checkJSON([]byte(text)); err != nil {
+			return nil, fault.New(fault.Usage, "the value of %s:= is not JSON: %w", name, err).WithHint("for text, write %s=...", name)
+		}
+		return json.RawMessage(text), nil
+	case "@":
+		content, err := in.read(text)
+		return rawjson.String(string(content)), err
+	}
+	return rawjson.String(text), nil
+}
+
+// object returns the members that --args gives.
+func (in *inputs) object(flag string) (rawjson.Object, error) {
+	if flag == "" {
+		return nil, nil
+	}
+	text := []byte(flag)
+	if path, isFile := strings.CutPrefix(flag, "@"); isFile || flag == "-" {
+		var err error
+		if text, err = in.read(path); err != nil {
+			return nil, err
+		}
+	}
+	err := checkJSON(text)
+	var members rawjson.Object
+	if err == nil {
+		members, err = rawjson.Parse(text)
+	}
+	if err != nil {
+		return nil, fault.New(fault.Usage, "--args: %w", err).WithHint(`give one JSON object, such as '{"query": "launch"}', or @FILE, or -`)
+	}
+	return members, nil
+}
+
+func checkJSON(text []byte) error {
+	err := json.Unmarshal(text, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n")), err)
+	}
+	return err
+}
+
+// read returns the text of a file, a pipe, or for "-" standard input.
+func (in *inputs) read(path string) ([]byte, error) {
+	source := path
+	if path == "-" {
+		if source = "standard input"; in.stdinUsed {
+			return nil, fault.New(fault.Usage, "two arguments read standard input")
+		}
+		in.stdinUsed = true
+	}
+	data, err := interruptibly(in.ctx, func() ([]byte, error) {
+		file := os.Stdin
+		if path != "-" {
+			var err error
+			if file, err = os.Open(path); err != nil {
+				return nil, err
+			}
+			defer file.Close()
+		}
+		return io.ReadAll(io.LimitReader(file, int64(maxInput)+1))
+	})
+	if err != nil {
+		return nil, fault.From(err, fault.Usage)
+	}
+	if int64(len(data)) > int64(maxInput) {
+		return nil, fault.New(fault.Limit, "%s is over the limit of %s for an argument", source, maxInput)
+	}
+	text, _, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fault.New(fault.Usage, "%s: %w", source, err).WithHint("save it as UTF-8; give binary data as base64")
+	}
+	return text, nil
+}
+
+// interruptibly lets Ctrl-C end a read that may block. The read is then left
+// behind, which is harmless in a process that is about to exit.
+func interruptibly[T any](ctx context.Context, read func() (T, error)) (T, error) {
+	var value, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, fault.Interrupted(ctx)
+	}
+}

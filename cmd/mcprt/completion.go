@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "completion bash|zsh|fish|powershell",
+		Short: "Print a script that completes commands, integrations, tools and arguments",
+		Example: `  source <(mcprt completion bash)
+  mcprt completion fish > ~/.config/fish/completions/mcprt.fish`,
+		Args:      takes(1, 1),
+		ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root, out := cmd.Root(), cmd.OutOrStdout()
+			switch args[0] {
+			case "bash":
+				return root.GenBashCompletionV2(out, true)
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			case "powershell":
+				return root.GenPowerShellCompletionWithDesc(out)
+			}
+			return misused(cmd, "unknown shell")
+		},
+	}
+}
+
+// complete offers integrations for the first argument and, if withTools is
+// set, tools for the second and their parameters after that.
+func (a *app) complete(withTools bool) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+		defer cancel()
+		directive := cobra.ShellCompDirectiveNoFileComp
+		var offers []cobra.Completion
+		// A server chooses these names, and a shell is about to read them.
+		offer := func(name, suffix string) {
+			if plainName.MatchString(name) && strings.HasPrefix(name, prefix) {
+				offers = append(offers, name+suffix)
+			}
+		}
+		if len(args) > 0 {
+			args = splitName(args)
+		}
+		// An error leaves nothing to offer, and has no place in a prompt.
+		_ = a.withRuntime(func(rt *runtime.Runtime) error {
+			switch {
+			case len(args) == 0:
+				for _, in := range rt.Integrations() {
+					offer(in.Name, "")
+				}
+			case len(args) == 1 && withTools:
+				tools, _ := rt.Tools(ctx, args[0])
+				for _, tool := range tools {
+					offer(tool.Name, "")
+				}
+			case len(args) > 1 && cmd.Name() == "call":
+				directive |= cobra.ShellCompDirectiveNoSpace
+				tool, _ := rt.Tool(ctx, args[0], args[1])
+				for _, p := range schema.Parse(tool.InputSchema).Parameters() {
+					offer(p.Name, "=")
+				}
+			}
+			return nil
+		})
+		return offers, directive
+	}
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/terminal"
+)
+
+// diagnostics is stderr. It escapes all text, since what is written there tends
+// to end up on a terminal even when it is not one. It is safe for concurrent use.
+type diagnostics struct {
+	file     *os.File
+	terminal bool
+
+	mu     sync.Mutex
+	status bool // a progress line is showing
+}
+
+func newDiagnostics(file *os.File) *diagnostics {
+	return &diagnostics{file: file, terminal: isTerminal(file) && os.Getenv("TERM") != "dumb"}
+}
+
+// show replaces the progress line with text, which is a progress line itself
+// unless it ends the line.
+func (d *diagnostics) show(text string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	clearLine := ""
+	if d.status {
+		clearLine = "\r\x1b[K"
+	}
+	d.status = text != "" && !strings.HasSuffix(text, "\n")
+	_, _ = d.file.WriteString(clearLine + text) // there is nowhere else to say that it failed
+}
+
+func (d *diagnostics) line(text string) {
+	d.show(terminal.Escape(strings.TrimRight(text, "\n")) + "\n")
+}
+
+func (d *diagnostics) problem(level, message, hint string) {
+	text := "mcprt: " + level + ": " + terminal.Block(message) + "\n"
+	if hint != "" {
+		text += "mcprt: hint: " + terminal.Block(hint) + "\n"
+	}
+	d.show(text)
+}
+
+// progress shows a server's report in place of the one before.
+func (d *diagnostics) progress(done, total float64, message string) {
+	amount := strconv.FormatFloat(done, 'g', 10, 64)
+	if total > 0 {
+		amount = fmt.Sprintf("%.0f%%", 100*done/total)
+	}
+	// A line that wrapped could not be cleared, and a character may be two wide.
+	d.show(fault.Excerpt("mcprt: "+amount+" "+terminal.Line(message), max(width(d.file), 80)/2-1))
+}
+
+// A logHandler prints warnings, and with --verbose the trace.
+type logHandler struct {
+	to      *diagnostics
+	verbose bool
+	attrs   []slog.Attr
+}
+
+func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return h.verbose || level >= slog.LevelWarn
+}
+
+func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
+	text, hint := record.Message, ""
+	for _, attr := range slices.AppendSeq(slices.Clip(h.attrs), record.Attrs) {
+		value := attr.Value.String()
+		switch {
+		case attr.Key == "hint":
+			hint = value
+			continue
+		case attr.Value.Kind() == slog.KindDuration:
+			value = attr.Value.Duration().Round(100 * time.Microsecond).String()
+		case strings.ContainsAny(value, " \n") || value == "":
+			value = strconv.Quote(value)
+		}
+		text += " " + attr.Key + "=" + value
+	}
+	if record.Level >= slog.LevelWarn {
+		h.to.problem("warning", text, hint)
+	} else {
+		h.to.problem("trace", text, hint)
+	}
+	return nil
+}
+
+func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &logHandler{h.to, h.verbose, slices.Concat(h.attrs, attrs)}
+}
+
+// WithGroup does nothing, because the runtime logs no groups.
+func (h *logHandler) WithGroup(string) slog.Handler { return h }

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the integrations, and what to do next with each",
+		Long: `List the integrations, and what to do next with each. Nothing is started or
+contacted. GUEST is the code that may call the server of the same name.`,
+		Example: `  mcprt list
+  mcprt list --json`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			return a.withRuntime(func(rt *runtime.Runtime) error {
+				if a.json {
+					a.out.encode(rt.Integrations())
+				} else {
+					a.out.write(listing(rt.Integrations()))
+				}
+				return nil
+			})
+		},
+	}
+}
+
+// listing is a table, and below it the problems that are too long for a cell.
+func listing(integrations []runtime.Integration) string {
+	var text, problems strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATUS\tSOURCE\tGUEST\tNEXT")
+	for _, in := range integrations {
+		name, next := terminal.Line(in.Name), "run: mcprt tools "+in.Name
+		if p := in.Problem; p != nil && p.Kind == runtime.NotEnabled {
+			next = p.Hint
+		} else if p != nil {
+			next = "see below"
+			fmt.Fprintf(&problems, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, terminal.Line(shortPath(in.Guest)), terminal.Line(next))
+	}
+	_ = table.Flush() // a strings.Builder cannot fail
+	return text.String() + problems.String()
+}
+
+// shortPath writes the user's home directory as ~.
+func shortPath(path string) string {
+	home, _ := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, cmp.Or(home, "~")+string(filepath.Separator)); ok {
+		return filepath.Join("~", rest)
+	}
+	return path
+}

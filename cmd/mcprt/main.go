@@ -1,0 +1,81 @@
+// Command mcprt calls the tools of MCP servers through sandboxed guests.
+// docs/cli.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	ctx, stop := notifyContext()
+	defer stop()
+	a := newApp()
+	root := a.rootCommand()
+	root.SetArgs(args)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		err = a.out.err
+	}
+	if err == nil {
+		return 0
+	}
+	failure := a.report(cmd, args, err)
+	if got, ok := errors.AsType[signalled](context.Cause(ctx)); ok && failure.Kind == runtime.Cancelled {
+		return 128 + int(got.Signal)
+	}
+	return exitCode(failure.Kind)
+}
+
+func exitCode(kind runtime.Kind) int {
+	switch kind {
+	case runtime.Usage, runtime.Config, runtime.NotFound, runtime.InvalidArguments:
+		return 2
+	case runtime.NotEnabled, runtime.Authorization:
+		return 3
+	case runtime.Transport, runtime.Timeout, runtime.Protocol, runtime.Capacity:
+		return 4
+	case runtime.Denied:
+		return 5
+	case runtime.GuestFault, runtime.Limit:
+		return 6
+	case runtime.OutcomeUnknown:
+		return 7
+	default:
+		return 1
+	}
+}
+
+// signalled is the cause of a context that a signal ended.
+type signalled struct{ syscall.Signal }
+
+func (s signalled) Error() string { return s.String() }
+
+// notifyContext returns a context that the first signal to stop ends. A second
+// one ends the process.
+func notifyContext() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case got := <-signals:
+			number, _ := got.(syscall.Signal)
+			cancel(signalled{number})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/terminal"
+)
+
+// An output is stdout. A pipe or a file gets values byte for byte, and a
+// terminal gets them with control characters spelled out.
+type output struct {
+	file     *os.File
+	terminal bool
+	err      error // the first write that failed
+}
+
+func newOutput(file *os.File) *output { return &output{file: file, terminal: isTerminal(file)} }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// width returns the columns of the terminal that file is, or 0.
+func width(file *os.File) int {
+	columns, _, err := term.GetSize(int(file.Fd()))
+	if err != nil {
+		return 0
+	}
+	return columns
+}
+
+func (o *output) write(text string) {
+	if o.terminal {
+		text = terminal.Escape(text)
+	}
+	if _, err := o.file.WriteString(text); err != nil && o.err == nil {
+		o.err = fault.New(fault.Usage, "cannot write the output: %w", err)
+	}
+}
+
+func (o *output) printf(format string, args ...any) { o.write(fmt.Sprintf(format, args...)) }
+
+// text prints text, and a line break if it has none of its own.
+func (o *output) text(text string) {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	o.write(text)
+}
+
+// json prints valid JSON, indented on a terminal and on one line elsewhere.
+// Only white space changes.
+func (o *output) json(value json.RawMessage) { o.text(formatJSON(value, o.terminal)) }
+
+func formatJSON(value json.RawMessage, indent bool) string {
+	const deepest = 32 // past this, indenting would multiply the size
+	var text bytes.Buffer
+	if indent && rawjson.Depth(value) <= deepest {
+		_ = json.Indent(&text, value, "", "  ")
+	} else {
+		_ = json.Compact(&text, value)
+	}
+	return text.String()
+}
+
+// encode prints one of the command line's own types as JSON.
+func (o *output) encode(value any) {
+	var text bytes.Buffer
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(value) // they hold nothing that could fail
+	o.json(text.Bytes())
+}

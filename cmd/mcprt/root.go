@@ -1,0 +1,157 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/demo"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// demoServer is the hidden command that serves the demo over stdio.
+const demoServer = "demo-server"
+
+// An app is the global flags, and the streams that commands write to.
+type app struct {
+	json       bool
+	verbose    bool
+	configFile string
+
+	out *output
+	err *diagnostics
+}
+
+func newApp() *app { return &app{out: newOutput(os.Stdout), err: newDiagnostics(os.Stderr)} }
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "mcprt",
+		Short: "Call the tools of MCP servers through sandboxed integrations",
+		Example: `  mcprt call demo search query=launch
+  mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
+  mcprt tools acme`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          unknownCommand,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.SetVersionTemplate("mcprt {{.Version}}\n")
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print one JSON document, for an error too")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "trace to stderr, without secrets or argument values")
+	flags.StringVar(&a.configFile, "config", "", "also read this `FILE` of mcpServers JSON, or of TOML")
+
+	root.AddCommand(
+		a.listCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(),
+		a.addCommand(), a.removeCommand(), a.trustCommand(), a.versionCommand(), completionCommand(),
+		&cobra.Command{
+			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return demo.NewServer().Run(cmd.Context(), &mcp.StdioTransport{})
+			},
+		},
+	)
+	return root
+}
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, cmd := range root.Commands() {
+		if !cmd.Hidden {
+			names = append(names, cmd.Name())
+		}
+	}
+	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", spell.Hint(args[0], names, "run: mcprt --help"))
+}
+
+// takes accepts between least and most arguments; most is -1 for no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return misused(cmd, "too few arguments")
+		case most >= 0 && len(args) > most:
+			return misused(cmd, "too many arguments")
+		}
+		return nil
+	}
+}
+
+func misused(cmd *cobra.Command, problem string) error {
+	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Root().Name(), cmd.Use)
+}
+
+func demoCommand() []string {
+	self, err := os.Executable()
+	if err != nil {
+		self = os.Args[0]
+	}
+	return []string{self, demoServer}
+}
+
+// withRuntime opens the runtime for the length of use.
+func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
+	rt, err := runtime.Open(&runtime.Options{
+		ConfigFile:  a.configFile,
+		DemoCommand: demoCommand(),
+		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
+	})
+	if err != nil {
+		return err
+	}
+	defer rt.Close() // what was asked for is done by then, whatever it returns
+	return use(rt)
+}
+
+// report prints the error that ended cmd. One without a kind is from the parsing
+// of flags.
+func (a *app) report(cmd *cobra.Command, args []string, err error) *runtime.Error {
+	failure, ok := errors.AsType[*runtime.Error](err)
+	if !ok {
+		failure = fault.From(err, fault.Usage).WithHint("run: %s --help", cmd.CommandPath())
+		// Parsing may have stopped before it came to --json.
+		if end := slices.Index(args, "--"); end >= 0 {
+			args = args[:end]
+		}
+		a.json = a.json || slices.Contains(args, "--json")
+	}
+	switch {
+	case !a.json || a.out.err != nil:
+		a.err.problem("error", failure.Message, failure.Hint)
+	case failure.Result != nil:
+		a.out.json(failure.Result)
+	default:
+		a.out.encode(struct {
+			Error *runtime.Error `json:"error"`
+		}{failure})
+	}
+	return failure
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  mcprt version --json",
+		Args:    takes(0, 0),
+		Run: func(*cobra.Command, []string) {
+			if a.json {
+				a.out.encode(map[string]string{"version": version.String()})
+			} else {
+				a.out.printf("mcprt %s\n", version.String())
+			}
+		},
+	}
+}

@@ -1,0 +1,209 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// addFlags is what "mcprt add" was told.
+type addFlags struct {
+	server       config.Server
+	filter       policies.Filter
+	headers, env []string
+	project      bool
+}
+
+func (a *app) addCommand() *cobra.Command {
+	var f addFlags
+	cmd := &cobra.Command{
+		Use:   "add NAME URL | add NAME -- COMMAND [ARG]...",
+		Short: "Add a server to the config",
+		Long: `Add a server to the config. Write a secret as '${VARIABLE}', in single quotes,
+to keep it out of the file. A stdio server is a program that you choose to
+run, and is not sandboxed.`,
+		Example: `  mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
+  mcprt add files --read-only -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  mcprt add notes --project --env 'DB_PASSWORD=${NOTES_PASSWORD}' -- python -m my_notes_mcp
+  mcprt add linear --bearer-token-env LINEAR_API_KEY`,
+		Args: takes(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := f.complete(cmd, args); err != nil {
+				return err
+			}
+			var path string
+			err := edit(cmd.Context(), f.project, func(folder config.Folder) (err error) {
+				f.anchorPaths(folder)
+				path, err = config.Add(folder, f.server, config.Builtins(integrations.Services(), demoCommand()))
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return a.reportAdded(f.server.Name, path)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.server.BearerTokenEnv, "bearer-token-env", "", "send the token in this `VARIABLE`")
+	flags.BoolVar(&f.server.OAuth, "oauth", false, "the server signs in with OAuth")
+	flags.StringArrayVar(&f.headers, "header", nil, "send this header, as `'Name: value'` (repeatable)")
+	flags.BoolVar(&f.server.AllowInsecureHTTP, "allow-insecure-http", false, "allow plain HTTP; implied for a loopback address")
+	flags.StringArrayVar(&f.env, "env", nil, "give the command this variable, as `NAME=value` (repeatable)")
+	flags.StringVar(&f.server.Cwd, "cwd", "", "run the command in this `FOLDER`")
+	flags.StringSliceVar(&f.filter.Include, "include", nil, "allow only the tools that match these `PATTERNS`")
+	flags.StringSliceVar(&f.filter.Exclude, "exclude", nil, "refuse the tools that match these `PATTERNS`")
+	flags.BoolVar(&f.filter.ReadOnly, "read-only", false, "allow only the tools that the server marks read-only")
+	flags.BoolVar(&f.project, "project", false, "write to the project's config, not the home's")
+	return cmd
+}
+
+// complete fills in the server from the arguments and the remaining flags.
+func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
+	s := &f.server
+	s.Name, s.Filters = args[0], policies.Filters{f.filter}
+	switch dash := cmd.ArgsLenAtDash(); {
+	case dash == 1 && len(args) > 1:
+		s.Command, s.Args = args[1], args[2:]
+	case dash < 0 && len(args) == 2 && (strings.Contains(args[1], "://") || strings.HasPrefix(args[1], "${")):
+		s.URL = args[1]
+	case dash < 0 && len(args) == 1 && (integrations.Services()[s.Name] != "" || s.Name == config.Demo):
+	default:
+		return misused(cmd, "give a name, and then a URL that starts with https:// or a command after --")
+	}
+	if s.Headers, err = splitPairs("--header", f.headers, ":="); err != nil {
+		return err
+	}
+	s.Env, err = splitPairs("--env", f.env, "=")
+	return err
+}
+
+func splitPairs(flag string, pairs []string, separators string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range pairs {
+		at := strings.IndexAny(pair, separators)
+		if at < 1 {
+			return nil, fault.New(fault.Usage, "%s needs a name and a value", flag).WithHint("write %s NAME=value", flag)
+		}
+		value := pair[at+1:]
+		if pair[at] == ':' {
+			value = strings.TrimSpace(value)
+		}
+		values[pair[:at]] = value
+	}
+	return values, nil
+}
+
+// anchorPaths keeps a relative command or cwd meaning what it does here and now.
+// A project's stay relative, to its root, so that the file can be shared.
+func (f *addFlags) anchorPaths(folder config.Folder) {
+	anchor := func(path string) string {
+		absolute, err := filepath.Abs(path)
+		if err != nil || path == "" || filepath.IsAbs(path) || path[0] == '~' || path[0] == '$' {
+			return path
+		}
+		if relative, err := filepath.Rel(filepath.Dir(folder.Dir), absolute); err == nil && folder.Scope == config.Project {
+			return "./" + filepath.ToSlash(relative)
+		}
+		return absolute
+	}
+	s := &f.server
+	if s.Cwd == "" && filepath.Base(s.Command) != s.Command {
+		s.Command = anchor(s.Command)
+	}
+	s.Cwd = anchor(s.Cwd)
+}
+
+// reportAdded names the guest that now has access to the server.
+func (a *app) reportAdded(name, path string) error {
+	return a.withRuntime(func(rt *runtime.Runtime) error {
+		all := rt.Integrations()
+		var added *runtime.Integration // nil if it went into a project that is not trusted
+		if i := slices.IndexFunc(all, func(in runtime.Integration) bool { return in.Name == name }); i >= 0 {
+			added = &all[i]
+		}
+		if a.json {
+			a.out.encode(struct {
+				File        string               `json:"file"`
+				Integration *runtime.Integration `json:"integration"`
+			}{path, added})
+			return nil
+		}
+		a.out.printf("Added %s to %s.\n", name, terminal.Line(shortPath(path)))
+		if added != nil {
+			next := "run: mcprt tools " + name
+			if added.Problem != nil {
+				next = added.Problem.Hint
+			}
+			a.out.printf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(added.Guest)), terminal.Line(next))
+		}
+		return nil
+	})
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	var inProject bool
+	cmd := &cobra.Command{
+		Use:   "remove NAME",
+		Short: "Remove a server from the config",
+		Long:  "Remove a server from the config. A skill of the same name stays, and so does its grant.",
+		Example: `  mcprt remove acme
+  mcprt remove notes --project`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return edit(cmd.Context(), inProject, func(folder config.Folder) error {
+				name := args[0]
+				paths, err := config.Remove(folder, name)
+				switch {
+				case err != nil:
+					return err
+				case len(paths) == 0:
+					return notInConfig(name, folder)
+				case a.json:
+					a.out.encode(map[string][]string{"files": paths})
+				default:
+					a.out.printf("Removed %s from %s.\n", terminal.Line(name), terminal.Line(shortPath(strings.Join(paths, " and "))))
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&inProject, "project", false, "remove it from the project's config, not the home's")
+	return cmd
+}
+
+func notInConfig(name string, folder config.Folder) error {
+	err := fault.New(fault.NotFound, "the config in %s has no server named %q", folder.Dir, name)
+	if integrations.Services()[name] != "" || name == config.Demo {
+		return err.WithHint("it is built in; to turn it off, set enabled = false under [servers.%s]", name)
+	}
+	return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")
+}
+
+// edit runs change on the home's config, or the project's, under the lock.
+func edit(ctx context.Context, inProject bool, change func(config.Folder) error) error {
+	places, err := project.Locate("", "")
+	if err != nil {
+		return err
+	}
+	unlock, err := config.Lock(ctx, places.Home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if inProject {
+		return places.EditProject(change)
+	}
+	return change(places.HomeFolder())
+}

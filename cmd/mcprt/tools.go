@@ -1,0 +1,147 @@
+package main
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func (a *app) toolsCommand() *cobra.Command {
+	var refresh bool
+	cmd := &cobra.Command{
+		Use:   "tools NAME [TOOL]",
+		Short: "List an integration's tools, or show one tool's schema",
+		Example: `  mcprt tools demo
+  mcprt tools demo search`,
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.complete(true),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args = splitName(args); len(args) > 2 {
+				return misused(cmd, "too many arguments")
+			}
+			ctx, name := cmd.Context(), args[0]
+			return a.withRuntime(func(rt *runtime.Runtime) error {
+				if refresh {
+					if err := rt.Refresh(ctx, name); err != nil {
+						return err
+					}
+				}
+				if len(args) == 1 {
+					return a.printTools(rt.Tools(ctx, name))
+				}
+				tool, err := rt.Tool(ctx, name, args[1])
+				if err == nil {
+					a.printTool(name, tool)
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&refresh, "refresh", false, "ask the server, not the cache")
+	return cmd
+}
+
+func (a *app) printTools(tools []runtime.Tool, err error) error {
+	if err != nil {
+		return err
+	}
+	if a.json {
+		var definitions []json.RawMessage
+		for _, tool := range tools {
+			definitions = append(definitions, tool.Definition)
+		}
+		a.out.json(rawjson.Array(definitions))
+		return nil
+	}
+	if len(tools) == 0 {
+		a.err.line("It has no tools, or its filters allow none.")
+	}
+	for _, tool := range tools {
+		line := signature(tool)
+		if about := summary(tool); about != "" {
+			line += "  # " + about
+		}
+		a.out.text(line)
+	}
+	return nil
+}
+
+func (a *app) printTool(integration string, tool runtime.Tool) {
+	if a.json {
+		a.out.json(tool.Definition)
+		return
+	}
+	a.out.text(signature(tool))
+	if description := strings.TrimSpace(tool.Description); description != "" {
+		a.out.printf("\n  %s\n", terminal.Block(description))
+	}
+	if tool.ReadOnly {
+		a.out.text("\nThe server marks it read-only.")
+	}
+	if tool.InputSchema != nil {
+		a.out.printf("\nSchema:\n  %s\n", terminal.Block(formatJSON(tool.InputSchema, true)))
+	}
+	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
+}
+
+func signature(tool runtime.Tool) string {
+	var parameters []string
+	for _, p := range schema.Parse(tool.InputSchema).Parameters() {
+		if !p.Required {
+			p.Name += "?"
+		}
+		parameters = append(parameters, p.Name+": "+p.Type)
+	}
+	return terminal.Line(tool.Name + "(" + strings.Join(parameters, ", ") + ")")
+}
+
+// summary returns the first sentence of a tool's description.
+func summary(tool runtime.Tool) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
+	if end := strings.Index(line, ". "); end >= 0 {
+		line = line[:end+1]
+	}
+	return terminal.Line(fault.Excerpt(line, 120))
+}
+
+// plainName matches a name that means nothing more to the command line: it is
+// no flag, and makes no pair read a file.
+var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+// example returns a command with the required arguments, safe to paste.
+func example(integration string, tool runtime.Tool) string {
+	var pairs []string
+	var unusual rawjson.Object
+	for _, p := range schema.Parse(tool.InputSchema).Parameters() {
+		var text string
+		switch {
+		case !p.Required:
+		case !plainName.MatchString(p.Name):
+			unusual = append(unusual, rawjson.Member{Name: p.Name, Value: p.Example})
+		case json.Unmarshal(p.Example, &text) == nil:
+			pairs = append(pairs, p.Name+"="+text)
+		default:
+			pairs = append(pairs, p.Name+"="+string(p.Example))
+		}
+	}
+	words := []string{"mcprt", "call", integration}
+	if unusual != nil {
+		words = append(words, "--args", string(unusual.JSON()))
+	}
+	if strings.HasPrefix(tool.Name, "-") {
+		words = append(words, "--")
+	}
+	words = append(append(words, tool.Name), pairs...)
+	for i, word := range words {
+		words[i] = terminal.Quote(word)
+	}
+	return strings.Join(words, " ")
+}
