@@ -1,0 +1,103 @@
+//go:build unix
+
+// Package e2e drives the built binary, with real sockets, processes and guests.
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
+)
+
+var build harness.Build
+
+// TestMain doubles as the stdio server, when it is run as "mcptest".
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "mcptest" {
+		mcptest.Main(os.Args[1:])
+		return
+	}
+	var err error
+	if build, err = harness.New(); err == nil {
+		defer build.Remove()
+		err = buildFixtures()
+	}
+	if err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func built(name string) string { return filepath.Join(build.Dir, name) }
+
+func buildFixtures() error {
+	self, err := os.Executable()
+	return errors.Join(err,
+		os.Symlink(self, built("bin/mcptest")),
+		wasmtest.BuildGuest("../guests/probe", built("probe.wasm")),
+		wasmtest.BuildGuest("../guests/extism", built("extism.wasm")),
+		wasmtest.Build("../guests/probe", built("program.wasm")),
+		os.WriteFile(built("component.wasm"), []byte("\x00asm\x0D\x00\x01\x00"), 0o600),
+		os.WriteFile(built("described.wasm"), describedPlugin(), 0o600))
+}
+
+// describedPlugin is an Extism module with a manifest, that answers through the
+// kernel one byte at a time.
+func describedPlugin() []byte {
+	const setAndReturn = "\x10\x02\x41\x00"
+	i64 := func(n int) string { return wasmtest.I32(int32(n)) + "\xAD" }
+	answer := func(text string) string {
+		code := i64(len(text)) + "\x10\x00\x24\x00"
+		for i := range len(text) {
+			code += "\x23\x00" + i64(i) + "\x7C" + wasmtest.I32(int32(text[i])) + "\x10\x01"
+		}
+		return code + "\x23\x00" + i64(len(text)) + setAndReturn
+	}
+	return wasmtest.Module{
+		Imports: []wasmtest.Import{
+			{Module: "extism:host/env", Name: "alloc", Type: wasmtest.I64ToI64},
+			{Module: "extism:host/env", Name: "store_u8", Type: "\x60\x02\x7E\x7F\x00"},
+			{Module: "extism:host/env", Name: "output_set", Type: wasmtest.FromI64Pair},
+		},
+		Funcs: []wasmtest.Func{
+			{Export: "describe", Type: wasmtest.ToI32, Code: answer(
+				`{"operations":[{"name":"count","description":"Counts.","input_schema":{"properties":{"to":{"type":"integer"}}}},{"name":"absent"}]}`)},
+			{Export: "count", Type: wasmtest.ToI32, Code: answer("[1,2]")},
+		},
+		Sections: map[byte]string{6: "\x01\x7E\x01\x42\x00\x0B"},
+	}.Bytes()
+}
+
+func TestScripts(t *testing.T) {
+	params := build.Params()
+	// serve NAME [OPTION]... starts an mcptest HTTP server at $NAME, with its journal in NAME.log.
+	params.Cmds["serve"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		journal := ts.MkAbs(args[0] + ".log")
+		ts.Check(os.WriteFile(journal, nil, 0o600))
+		server := httptest.NewServer(mcptest.Handler(append(args[1:], "journal="+journal)))
+		ts.Defer(server.Close)
+		ts.Setenv(args[0], server.URL)
+	}
+	// resave FILE writes a file again as Windows PowerShell would: UTF-16, with CRLF.
+	params.Cmds["resave"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		_, utf16, err := textfile.Decode([]byte("\xFF\xFE"))
+		ts.Check(err)
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), utf16.Encode([]byte(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))), 0o600))
+	}
+	// size FILE prints a file's size, for output that is too long to match.
+	params.Cmds["size"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		fmt.Fprintln(ts.Stdout(), len(ts.ReadFile(args[0])))
+	}
+	testscript.Run(t, params)
+}

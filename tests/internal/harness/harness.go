@@ -1,0 +1,76 @@
+// Package harness builds mcprt as users get it, and runs test scripts against it.
+package harness
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// A Build is a temporary folder with the binary in it.
+type Build struct{ Dir string }
+
+// New builds the binary. The caller must call Remove.
+func New() (Build, error) {
+	dir, err := os.MkdirTemp("", "mcprt-test-")
+	if err != nil {
+		return Build{}, err
+	}
+	b := Build{dir}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", b.Binary(), "github.com/mcprt/mcprt/cmd/mcprt")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		b.Remove()
+		return b, fmt.Errorf("building mcprt: %w\n%s", err, output)
+	}
+	return b, os.Mkdir(filepath.Join(dir, "compiled"), 0o700)
+}
+
+// Remove deletes the folder.
+func (b Build) Remove() { _ = os.RemoveAll(b.Dir) }
+
+// Binary returns the path of mcprt.
+func (b Build) Binary() string { return filepath.Join(b.Dir, "bin", "mcprt") }
+
+// MakeHome prepares an mcprt home. All homes share their compiled guests, since
+// compiling takes far longer than any test.
+func (b Build) MakeHome(home string) error {
+	return errors.Join(
+		os.MkdirAll(filepath.Join(home, "skills"), 0o700),
+		os.MkdirAll(filepath.Join(home, "cache"), 0o700),
+		os.Symlink(filepath.Join(b.Dir, "compiled"), filepath.Join(home, "cache", "guests")))
+}
+
+// Params runs the scripts in testdata with mcprt on the PATH, $WORK/home as its
+// home, and this folder as $BUILD. It adds the command
+//
+//	exits CODE PROGRAM [ARG]...
+//
+// which is exec for a program that must end with that status.
+func (b Build) Params() testscript.Params {
+	return testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", filepath.Dir(b.Binary())+string(filepath.ListSeparator)+env.Getenv("PATH"))
+			env.Setenv("BUILD", b.Dir)
+			env.Setenv("MCPRT_HOME", filepath.Join(env.WorkDir, "home"))
+			return b.MakeHome(env.Getenv("MCPRT_HOME"))
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+	}
+}
+
+func exits(ts *testscript.TestScript, neg bool, args []string) {
+	if neg || len(args) < 2 {
+		ts.Fatalf("usage: exits CODE PROGRAM [ARG]...")
+	}
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", err, args[0])
+	}
+}

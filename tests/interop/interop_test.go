@@ -1,0 +1,52 @@
+//go:build interop
+
+// Package interop runs the built binary against the reference MCP servers.
+// "make interop" installs them and runs it.
+package interop
+
+import (
+	"bufio"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
+)
+
+func TestReferenceServers(t *testing.T) {
+	here, err := os.Getwd()
+	if err != nil {
+		t.Fatal(err)
+	}
+	servers := filepath.Join(here, "node_modules", ".bin")
+	t.Setenv("PATH", servers+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	build, err := harness.New()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(build.Remove)
+
+	params := build.Params()
+	// everything-http starts server-everything over HTTP, at $URL.
+	params.Cmds["everything-http"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		address, announce, err := os.Pipe()
+		ts.Check(err)
+		defer address.Close()
+		server := exec.Command("node", "--require", filepath.Join(here, "loopback.cjs"), filepath.Join(servers, "mcp-server-everything"), "streamableHttp")
+		server.Env, server.ExtraFiles = []string{}, []*os.File{announce}
+		ts.Check(server.Start())
+		ts.Defer(func() {
+			_ = server.Process.Kill()
+			_ = server.Wait()
+		})
+		ts.Check(announce.Close())
+		url, err := bufio.NewReader(address).ReadString('\n')
+		ts.Check(err)
+		ts.Setenv("URL", strings.TrimSpace(url))
+	}
+	testscript.Run(t, params)
+}
