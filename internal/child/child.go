@@ -1,5 +1,5 @@
-// Package child runs a program with pipes, and sees to it that the program and
-// all that it starts end when this process does, however that happens.
+// Package child runs a program with pipes, and sees to it that the program's
+// whole process group ends when this process does, however that happens.
 package child
 
 import (

@@ -20,11 +20,13 @@ import (
 //	oauth            name OAuth metadata in the challenge
 //	discover=STATUS  answer server/discover with this status; "silent" never answers
 //	call=STATUS      answer tools/call with this status, without running it
-//	call=KIND        or with "garbage", "wrong-id", "html", "empty-stream" or "accepted"
+//	call=KIND        or with "garbage", "wrong-id", "html", "accepted",
+//	                 "empty-stream", "bad-event", "null-id" or "cut-stream"
+//	resumable        cut each call's stream, and give the rest to a GET
 //	expire=STATUS    lose the session at the first tools/call, and say so with this status
 //	redirect=URL     redirect everything but that URL to it
 //
-// It answers GET with 405, as a server without a side stream does.
+// It answers any other GET with 405, as a server without a side stream does.
 func Handler(o Options) http.Handler {
 	server := newServer(o)
 	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
@@ -32,6 +34,7 @@ func Handler(o Options) http.Handler {
 		DisableLocalhostProtection: true, // tests reach it by name through a proxy
 	})
 	var expired atomic.Bool
+	var rest atomic.Pointer[bytes.Buffer]
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -51,6 +54,14 @@ func Handler(o Options) http.Handler {
 				w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+`/.well-known/oauth-protected-resource"`)
 			}
 			http.Error(w, "bad token: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+		case isCall && o.has("resumable"):
+			whole := httptest.NewRecorder()
+			sdk.ServeHTTP(whole, r)
+			rest.Store(whole.Body)
+			misbehave(w, r, "cut-stream")
+		case r.Header.Get("Last-Event-ID") != "" && o.has("resumable"):
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = rest.Load().WriteTo(w)
 		case r.Method == http.MethodGet:
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		case msg.Method == "server/discover" && o.value("discover") != "":
@@ -87,6 +98,12 @@ func misbehave(w http.ResponseWriter, r *http.Request, how string) {
 		send("text/html", "<h1>Welcome</h1>")
 	case "empty-stream":
 		send("text/event-stream", ": hello\n\n")
+	case "bad-event":
+		send("text/event-stream", "data: {\"jsonrpc\":\"2.0\",\"result\":NaN}\n\n")
+	case "null-id":
+		send("text/event-stream", `data: {"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"lost it"}}`+"\n\n")
+	case "cut-stream":
+		send("text/event-stream", "id: 1\nretry: 1\ndata:\n\ndata: {\"jsonrpc\":")
 	case "accepted":
 		w.WriteHeader(http.StatusAccepted)
 	default:

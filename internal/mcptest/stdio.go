@@ -22,7 +22,7 @@ import (
 //	start=TIME     wait before reading
 //	orphan         start a grandchild that ignores SIGTERM and holds stdout open
 //	discover=HOW   on server/discover: "exit", stay "silent", or "hang" for good
-//	call=HOW       on the first tools/call in the journal: the same, or "garbage"
+//	call=HOW       on the first tools/call in the journal: the same, "garbage" or "dots"
 //	deaf           stop reading after the first catalogue in the journal
 //
 // The journal gets "started PID", and "orphan PID".
@@ -68,7 +68,8 @@ func filter(o Options, server io.Writer) {
 	input := bufio.NewReader(os.Stdin)
 	for {
 		if o.has("chatty") {
-			fmt.Print("Server v1 ready!\r\n", `{"level":"info","id":1,"msg":"listening"}`+"\n", "\n[1,2]\n")
+			fmt.Print("Server v1 ready!\r\n", `{"level":"info","id":1,"msg":"listening"}`+"\n", "\n[1,2]\n",
+				`got: {"jsonrpc":"2.0","id":4,"result":{}}`+"\n")
 		}
 		line, err := input.ReadBytes('\n')
 		if err != nil {
@@ -95,6 +96,9 @@ func filter(o Options, server io.Writer) {
 		case "garbage":
 			head, _, _ := bytes.Cut(line, []byte(`"method"`))
 			fmt.Printf("%s\"result\":{\"content\":[\n", head)
+		case "dots":
+			fmt.Print("working...")
+			fallthrough
 		case "":
 			_, _ = server.Write(line)
 		}

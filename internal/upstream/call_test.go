@@ -125,12 +125,17 @@ func TestBadAnswersFailOneCallAtOnce(t *testing.T) {
 		"call=403":          {fault.Authorization, false, "HTTP 403"},
 		"call=413":          {fault.Protocol, false, "HTTP 413"},
 		"call=429":          {fault.Capacity, false, "Retry-After: 7"},
+		"call=408":          {fault.Timeout, false, "HTTP 408"},
+		"call=499":          {fault.OutcomeUnknown, true, "HTTP 499"},
+		"call=bad-event":    {fault.OutcomeUnknown, true, "not JSON-RPC"},
+		"call=null-id":      {fault.ToolError, true, "lost it"},
+		"call=cut-stream":   {fault.OutcomeUnknown, true, "could not be resumed"},
 		"call=502":          {fault.OutcomeUnknown, true, "HTTP 502"},
 		"call=garbage":      {fault.OutcomeUnknown, true, "not a JSON-RPC answer"},
 		"call=wrong-id":     {fault.OutcomeUnknown, true, "not a JSON-RPC answer"},
 		"call=html":         {fault.OutcomeUnknown, true, "text/html"},
 		"call=accepted":     {fault.OutcomeUnknown, true, "HTTP 202"},
-		"call=empty-stream": {fault.OutcomeUnknown, true, "without response"},
+		"call=empty-stream": {fault.OutcomeUnknown, true, "acme: the connection failed: request terminated without response"},
 	} {
 		each(t, []string{"http " + words, "http legacy " + words}, func(f *fixture) {
 			c := f.client()
@@ -140,9 +145,16 @@ func TestBadAnswersFailOneCallAtOnce(t *testing.T) {
 				f.Errorf("the next request: %v", err)
 			}
 			f.saw(1, "POST tools/call")
-			f.saw(1, "POST server/discover")
+			f.saw(1, "POST server/discover") // the session, and any other call on it, lived on
 		})
 	}
+}
+
+func TestABrokenStreamIsResumed(t *testing.T) {
+	f := serve(t, "http legacy resumable")
+	f.works(f.client())
+	f.saw(1, "GET")
+	f.saw(1, "tools/call echo")
 }
 
 func TestResultsThatAreNotAnswers(t *testing.T) {

@@ -84,6 +84,9 @@ func TestChattyAndDyingChildren(t *testing.T) {
 	f := serve(t, "stdio chatty")
 	f.works(f.client())
 
+	f = serve(t, "stdio call=dots")
+	f.works(f.client())
+
 	f = serve(t, "stdio die")
 	f.endpoint.Env["DB_TOKEN"], f.endpoint.Redactor = "secret-value", policies.NewRedactor([]string{"secret-value"})
 	_, err := call(t.Context(), f.client(), "echo", `{}`)
@@ -146,7 +149,7 @@ func TestCatalogIsPagedAndCached(t *testing.T) {
 	lists(c, time.Now(), 2)
 
 	_, err := call(t.Context(), c, "gone", `{}`)
-	f.fails(err, fault.InvalidArguments, false, "unknown tool")
+	f.fails(err, fault.InvalidArguments, true, "unknown tool")
 	lists(c, time.Time{}, 3)
 
 	if err := os.Truncate(string(c.catalog.disk), 40); err != nil {

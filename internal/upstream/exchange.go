@@ -44,6 +44,10 @@ type exchange struct {
 	abort     context.CancelCauseFunc
 	cancelled chan struct{} // closed once the server has been told of a cancellation
 
+	// Only the goroutine that reads the response uses these.
+	resumedFrom string
+	resumes     int
+
 	mu           sync.Mutex
 	sent, sealed bool
 }
@@ -71,6 +75,15 @@ func (x *exchange) setSent(sent bool) bool {
 		x.sent = sent
 	}
 	return !x.sealed
+}
+
+func (x *exchange) wasSent() bool {
+	if x == nil {
+		return false
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.sent
 }
 
 // seal ends the exchange, and reports whether the server may have the request.

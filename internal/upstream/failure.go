@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -46,6 +47,9 @@ func tooLarge(e config.Endpoint) *fault.Error {
 		WithHint("ask for less, or raise the server's max_message_size")
 }
 
+// sdkContext matches what the SDK's messages say of its own workings.
+var sdkContext = regexp.MustCompile(`connection closed: |rejected by transport: |(calling|sending) "[^"]*": | \(session ID: [^)]*\)|Get "[^"]*": `)
+
 // classify explains an error from the SDK. It keeps none of the original error,
 // which may quote a secret.
 func classify(ctx context.Context, err error, e config.Endpoint) *failure {
@@ -64,7 +68,7 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // without the URL
 	}
-	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, err.Error()))
+	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, sdkContext.ReplaceAllString(err.Error(), "")))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		failed = failed.WithHint("if its certificate is from a private authority, add that to the system's trusted ones")
 	} else if e.URL != "" {
@@ -77,7 +81,11 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 	kind, refused := fault.ToolError, true
 	switch rpc.Code {
 	case jsonrpc.CodeInvalidParams:
-		kind = fault.InvalidArguments
+		// A tool may raise this half way. The TypeScript SDK even sends it after
+		// the tool has finished, if its result is malformed.
+		if refused = false; !strings.Contains(rpc.Message, "Invalid tools/call result") {
+			kind = fault.InvalidArguments
+		}
 	case jsonrpc.CodeMethodNotFound:
 		kind = fault.NotFound
 	case jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, mcp.CodeHeaderMismatch, mcp.CodeUnsupportedProtocolVersion:
@@ -98,7 +106,8 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 // classifyStatus takes a 4xx as a refusal. A 5xx may come from a proxy that
 // had already passed the request on.
 func classifyStatus(s *statusError, e config.Endpoint) *failure {
-	failed := &failure{refused: s.code < http.StatusInternalServerError && s.code != http.StatusSeeOther}
+	const proxyGaveUp = 499
+	failed := &failure{refused: s.code < proxyGaveUp && s.code != http.StatusSeeOther}
 	says := s.Error()
 	if s.rpc != nil {
 		failed.code = s.rpc.Code
@@ -124,6 +133,8 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		if after := s.header.Get("Retry-After"); after != "" {
 			failed.Message += "; Retry-After: " + loggable(e, after)
 		}
+	case s.code == http.StatusRequestTimeout:
+		failed.Error = fault.New(fault.Timeout, "the request took too long to arrive (%s)", says)
 	case s.sessionExpired():
 		failed.Error, failed.sessionLost = fault.New(fault.Transport, "the session has expired (%s)", says), true
 	case s.code < http.StatusBadRequest:
@@ -131,7 +142,7 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 			WithHint("if you trust that address, make it the server's url")
 	case !failed.refused:
 		failed.Error = fault.New(fault.Transport, "the server failed (%s)", says)
-	case s.rpc != nil && classifyRPC(s.rpc, e).refused:
+	case s.rpc != nil && classifyRPC(s.rpc, e).Kind != fault.ToolError:
 		return classifyRPC(s.rpc, e)
 	default:
 		failed.Error = fault.New(fault.Protocol, "the server refused the request (%s)", says).

@@ -135,7 +135,7 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 		switch {
 		case h.done:
 		case method == "server/discover":
-			result, h.discoverErr = h.impatiently(ctx, next, method, req)
+			result, h.discoverErr = h.impatiently(ctx, h.patience, next, method, req)
 			return result, h.discoverErr
 		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
 			if h.discoverErr != nil {
@@ -144,7 +144,8 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 			return nil, fault.New(fault.Protocol, "the server does not speak %s", modernProtocol).WithHint("remove its protocol setting")
 		case method == "initialize":
 			if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
-				result, err = h.impatiently(ctx, next, method, req)
+				// Longer, because the price of being wrong is a second start.
+				result, err = h.impatiently(ctx, 2*h.patience, next, method, req)
 			} else {
 				result, err = next(ctx, method, req)
 			}
@@ -168,8 +169,8 @@ func (h *handshake) canSeeReading() bool {
 // impatiently sends a request, and gives up with errSilent if the server leaves
 // it unanswered. The time before a child first reads does not count, since a
 // launcher may spend long on downloading it.
-func (h *handshake) impatiently(ctx context.Context, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
-	if h.patience == 0 {
+func (h *handshake) impatiently(ctx context.Context, patience time.Duration, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
+	if patience == 0 {
 		return next(ctx, method, req)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -180,7 +181,7 @@ func (h *handshake) impatiently(ctx context.Context, next mcp.MethodHandler, met
 			read, known := h.child.process.InputRead()
 			starting = known && !read
 		}
-		if sleep(ctx, h.patience) {
+		if sleep(ctx, patience) {
 			cancel(errSilent)
 		}
 	}()

@@ -48,9 +48,10 @@ func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w 
 		Endpoint:             e.URL,
 		HTTPClient:           &http.Client{Transport: &roundTripper{base, e, origin, w, log}},
 		DisableStandaloneSSE: true,
-		MaxRetries:           2, // to resume a broken stream, which repeats no call
-		// A backstop for an event of many lines. eventStream limits each line.
-		MaxEventSize: int(2 * e.MaxMessageSize),
+		// Reaching either of these would fail every call on the session, so resume
+		// and eventStream hold limits that come first and fail one.
+		MaxRetries:   2 * maxResumes,
+		MaxEventSize: -1,
 	}
 	return transport.Connect(ctx)
 }
@@ -74,6 +75,32 @@ func withCallID(ctx context.Context, id jsonrpc.ID) context.Context {
 }
 
 func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	if x := exchangeOf(req.Context()); x != nil && req.Method == http.MethodGet {
+		return t.resume(req, x)
+	}
+	return t.send(req)
+}
+
+// maxResumes bounds the tries to pick a broken stream up at one place.
+const maxResumes = 2
+
+// resume asks for the rest of a call's stream, which repeats no call.
+func (t *roundTripper) resume(req *http.Request, x *exchange) (*http.Response, error) {
+	if from := req.Header.Get("Last-Event-ID"); from != x.resumedFrom {
+		x.resumedFrom, x.resumes = from, 0
+	}
+	if x.resumes++; x.resumes <= maxResumes {
+		resp, err := t.send(req)
+		if _, refused := errors.AsType[*statusError](err); err == nil || !refused && x.resumes < maxResumes {
+			return resp, err
+		}
+	}
+	broken := fault.New(fault.Transport, "the connection broke before the answer came, and could not be resumed")
+	x.abort(broken)
+	return nil, broken
+}
+
+func (t *roundTripper) send(req *http.Request) (*http.Response, error) {
 	if !sameOrigin(req.URL, t.origin) {
 		return nil, errors.New("refusing to leave the server's origin")
 	}
@@ -112,7 +139,7 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch {
 	case !id.IsValid():
 	case mediaType == "text/event-stream":
-		resp.Body = &eventStream{ReadCloser: resp.Body, endpoint: t.endpoint, exchange: x}
+		resp.Body = newEventStream(resp.Body, t.endpoint, id, x)
 	default:
 		defer resp.Body.Close()
 		body, err := t.readJSON(resp, mediaType, id)
@@ -160,13 +187,17 @@ func sameOrigin(a, b *url.URL) bool {
 func watchBody(req *http.Request, x *exchange) {
 	req.Body = &watchedBody{req.Body, x}
 	again := req.GetBody
+	if again == nil {
+		return
+	}
+	// net/http repeats a POST that it has sent if it has an Idempotency-Key, or
+	// after some HTTP/2 resets. It cannot without a second copy of the body.
 	req.GetBody = func() (io.ReadCloser, error) {
+		if x.wasSent() {
+			return nil, errors.New("it was cut after the request had left")
+		}
 		body, err := again()
 		return &watchedBody{body, x}, err
-	}
-	// net/http takes these headers as leave to repeat a POST that it has sent.
-	if again == nil || req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil {
-		req.GetBody = nil
 	}
 }
 
@@ -219,30 +250,6 @@ func errorIn(body []byte) *jsonrpc.Error {
 		return nil
 	}
 	return envelope.Error
-}
-
-// An eventStream ends its call when a line passes the message limit.
-type eventStream struct {
-	io.ReadCloser
-	endpoint config.Endpoint
-	exchange *exchange
-	line     int64 // the length of the current line so far
-}
-
-func (s *eventStream) Read(p []byte) (int, error) {
-	n, err := s.ReadCloser.Read(p)
-	for piece := range bytes.Lines(p[:n]) {
-		if s.line += int64(len(piece)); s.line > int64(s.endpoint.MaxMessageSize)+int64(len("data: \r\n")) {
-			if s.exchange != nil {
-				s.exchange.abort(tooLarge(s.endpoint))
-			}
-			return 0, tooLarge(s.endpoint)
-		}
-		if piece[len(piece)-1] == '\n' {
-			s.line = 0
-		}
-	}
-	return n, err
 }
 
 // A statusError is an HTTP response that is not a success.

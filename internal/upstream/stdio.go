@@ -51,8 +51,11 @@ type stdioConn struct {
 func startStdio(e config.Endpoint, log *slog.Logger) (*stdioConn, error) {
 	process, err := child.Start(child.Command{Path: e.Command, Args: e.Args, Dir: e.Dir, Env: e.Env})
 	if err != nil {
-		return nil, fault.New(fault.Transport, "cannot start the server: %s", loggable(e, err.Error())).
-			WithHint("check its command and cwd, and that the program is installed")
+		hint := "check its command and cwd, and that the program is installed"
+		if strings.Contains(e.Command, " ") && len(e.Args) == 0 {
+			hint = "command names only the program; put its arguments in args"
+		}
+		return nil, fault.New(fault.Transport, "cannot start the server: %s", loggable(e, err.Error())).WithHint("%s", hint)
 	}
 	log.Debug("started", "command", loggable(e, e.Command))
 	c := &stdioConn{
@@ -156,6 +159,13 @@ func (c *stdioConn) decode(line []byte) jsonrpc.Message {
 	msg, err := jsonrpc.DecodeMessage(line)
 	if err == nil {
 		return msg
+	}
+	// Output without a line break, such as "working...", runs into the answer. A
+	// log line that quotes a message sets it off, and must not be taken for one.
+	if at := bytes.IndexByte(line, '{'); at > 0 && !strings.ContainsRune(" \t:=>|\"'([", rune(line[at-1])) {
+		if msg, err := jsonrpc.DecodeMessage(line[at:]); err == nil {
+			return msg
+		}
 	}
 	// A damaged answer fails its call now, rather than at the timeout.
 	members, _ := rawjson.Parse(line)

@@ -27,7 +27,7 @@ import (
 // The wrapper hides the SDK's session hook from its HTTP connection. The
 // version and Mcp-Param headers therefore fall to http.go, and the optional GET
 // stream is never opened. The other way, capturing bytes below the SDK, would
-// mean a second event-stream parser, and would still decode each result twice.
+// keep the hook, but still decode each result into the SDK's types.
 
 const (
 	rawPrefix          = "mcprt/"
