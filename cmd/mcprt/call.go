@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,7 +11,7 @@ import (
 
 func (a *app) callCommand() *cobra.Command {
 	var req runtime.Request
-	var whole string
+	var whole []string
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [key=value | key:=JSON | key@=FILE]...",
 		Short: "Call a tool and print its result",
@@ -29,11 +30,11 @@ func (a *app) callCommand() *cobra.Command {
 			if args = splitName(args); len(args) < 2 || strings.Contains(args[1], "=") {
 				return misused(cmd, "no tool is named")
 			}
-			if whole == "" && cmd.Flags().Changed("args") {
-				return misused(cmd, "--args is empty")
+			if len(whole) > 1 || slices.Contains(whole, "") {
+				return misused(cmd, "--args is repeated or empty")
 			}
 			req.Integration, req.Tool = args[0], args[1]
-			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), whole, args[2:]); err != nil {
+			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:]); err != nil {
 				return err
 			}
 			if a.err.terminal {
@@ -44,7 +45,7 @@ func (a *app) callCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVar(&whole, "args", "", "all the arguments as one object: `JSON`, @FILE, or - for standard input")
+	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,7 +44,9 @@ run, and is not sandboxed.`,
 				return err
 			}
 			var path string
+			var scope config.Scope
 			err := edit(cmd.Context(), f.project, func(folder config.Folder) (err error) {
+				scope = folder.Scope
 				f.anchorPaths(folder)
 				path, err = config.Add(folder, f.server, config.Builtins(integrations.Services(), demoCommand()))
 				return err
@@ -51,7 +54,8 @@ run, and is not sandboxed.`,
 			if err != nil {
 				return err
 			}
-			return a.reportAdded(f.server.Name, path)
+			a.reportAdded(f.server.Name, path, a.inEffect(f.server.Name, scope))
+			return nil
 		},
 	}
 	flags := cmd.Flags()
@@ -70,6 +74,14 @@ run, and is not sandboxed.`,
 
 // complete fills in the server from the arguments and the remaining flags.
 func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
+	for flag, patterns := range map[string][]string{"include": f.filter.Include, "exclude": f.filter.Exclude} {
+		for i := range patterns {
+			patterns[i] = strings.TrimSpace(patterns[i])
+		}
+		if cmd.Flags().Changed(flag) && strings.Join(patterns, "") == "" {
+			return misused(cmd, "--"+flag+" is empty")
+		}
+	}
 	s := &f.server
 	s.Name, s.Filters = args[0], policies.Filters{f.filter}
 	switch dash := cmd.ArgsLenAtDash(); {
@@ -104,7 +116,7 @@ func splitPairs(flag string, pairs []string, separators string) (map[string]stri
 	return values, nil
 }
 
-// anchorPaths keeps a relative command or cwd meaning what it does here and now.
+// anchorPaths keeps each relative path meaning what it does here and now.
 // A project's stay relative, to its root, so that the file can be shared.
 func (f *addFlags) anchorPaths(folder config.Folder) {
 	anchor := func(path string) string {
@@ -118,37 +130,57 @@ func (f *addFlags) anchorPaths(folder config.Folder) {
 		return absolute
 	}
 	s := &f.server
+	if s.Cwd == "" && slices.ContainsFunc(s.Args, isRelativePath) {
+		s.Cwd = "."
+	}
 	if s.Cwd == "" && filepath.Base(s.Command) != s.Command {
 		s.Command = anchor(s.Command)
 	}
 	s.Cwd = anchor(s.Cwd)
 }
 
-// reportAdded names the guest that now has access to the server.
-func (a *app) reportAdded(name, path string) error {
-	return a.withRuntime(func(rt *runtime.Runtime) error {
+func isRelativePath(arg string) bool {
+	_, err := os.Stat(arg)
+	return err == nil && !filepath.IsAbs(arg)
+}
+
+// inEffect returns the integration that the new entry makes. If that entry is
+// not the one in use, it warns and returns nil: the entry is written by now, so
+// nothing here is a failure.
+func (a *app) inEffect(name string, scope config.Scope) (added *runtime.Integration) {
+	err := a.withRuntime(func(rt *runtime.Runtime) error {
 		all := rt.Integrations()
-		var added *runtime.Integration // nil if it went into a project that is not trusted
-		if i := slices.IndexFunc(all, func(in runtime.Integration) bool { return in.Name == name }); i >= 0 {
-			added = &all[i]
+		i := slices.IndexFunc(all, func(in runtime.Integration) bool { return in.Name == name && in.Source == string(scope) })
+		if i < 0 {
+			return fault.New(fault.Config, "the new entry is not in use here").WithHint("mcprt list shows where %s comes from, if anywhere", name)
 		}
-		if a.json {
-			a.out.encode(struct {
-				File        string               `json:"file"`
-				Integration *runtime.Integration `json:"integration"`
-			}{path, added})
-			return nil
-		}
-		a.out.printf("Added %s to %s.\n", name, terminal.Line(shortPath(path)))
-		if added != nil {
-			next := "run: mcprt tools " + name
-			if added.Problem != nil {
-				next = added.Problem.Hint
-			}
-			a.out.printf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(added.Guest)), terminal.Line(next))
-		}
+		added = &all[i]
 		return nil
 	})
+	if err != nil {
+		e := fault.From(err, fault.Config)
+		a.err.problem("warning", e.Message, e.Hint)
+	}
+	return added
+}
+
+// reportAdded names the guest that now has access to the server.
+func (a *app) reportAdded(name, path string, added *runtime.Integration) {
+	if a.json {
+		a.out.encode(struct {
+			File        string               `json:"file"`
+			Integration *runtime.Integration `json:"integration"`
+		}{path, added})
+		return
+	}
+	a.out.printf("Added %s to %s.\n", name, terminal.Line(shortPath(path)))
+	if added != nil {
+		next := "run: mcprt tools " + name
+		if added.Problem != nil {
+			next = added.Problem.Hint
+		}
+		a.out.printf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(added.Guest)), terminal.Line(next))
+	}
 }
 
 func (a *app) removeCommand() *cobra.Command {

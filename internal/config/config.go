@@ -135,11 +135,13 @@ func (c *Config) load(folder Folder, path string) error {
 // layer puts server in place of a weaker entry, whose filters stay in force.
 func (c *Config) layer(server *Server) {
 	if weaker, ok := c.Servers[server.Name]; ok {
-		if weaker.Scope == server.Scope {
-			c.Warnings = append(c.Warnings,
-				fault.New(fault.Config, "%s: server %q is ignored, because %s defines it too", server.File, server.Name, weaker.File).
-					WithHint("remove one of the two"))
-			return
+		if weaker.Scope == server.Scope { // within one folder, the first wins
+			server, weaker = weaker, server
+			if weaker.Err == nil {
+				c.Warnings = append(c.Warnings,
+					fault.New(fault.Config, "%s: server %q is overridden by the one in %s", weaker.File, server.Name, server.File).
+						WithHint("remove one of the two"))
+			}
 		}
 		server.Filters = slices.Concat(weaker.Filters, server.Filters)
 		if weaker.Err != nil && !weaker.filtersOnly {

@@ -53,30 +53,31 @@ func environment(vars map[string]string) Environment {
 func TestAMistakeNamesLineKeyAndFix(t *testing.T) {
 	const url = "url = 'https://a.example'\n"
 	for entry, want := range map[string]string{
-		url + "exlude = ['a']":                     `:6: servers.bad.exlude: unknown key / did you mean "exclude"?`,
-		url + "tool_timeout = 30":                  `:6: servers.bad.tool_timeout: wrong type of value / write a time above zero in quotes`,
-		url + "connect_timeout = '0s'":             `:6: servers.bad.connect_timeout: "0s" is not a time above zero`,
-		url + "discovery_timeout = '-1s'":          `servers.bad.discovery_timeout: "-1s" is not a time`,
-		url + "catalog_ttl = 'inf'":                `servers.bad.catalog_ttl: "inf" is not a time`,
-		url + "max_message_size = '3'":             `"3" is not a size`,
-		url + "max_tools = 0":                      `out of range`,
-		url + "enabled = 'no'":                     `write true or false`,
-		url + "include = 'a*'":                     `write a list`,
-		url + "include = ['a[']":                   `not a valid pattern`,
-		url + "protocol = '2020'":                  `not a known revision`,
-		url + "command = 'x'":                      `:4: servers.bad: has both url and command`,
-		url + "args = ['x']":                       `applies only to a server with command`,
-		url + "type = 'sse'":                       `SSE transport is not supported`,
-		url + "headers = { 'a b' = 'c' }":          `name that HTTP does not allow`,
-		url + "headers = { A = [1] }":              `:6: servers.bad.headers.A: wrong type`,
-		url + "bearer_token_env = 'hunter2-abc'":   `not the name of a variable`,
-		url + "[servers.bad.results]\nmax = 1":     `:7: servers.bad.results.max: unknown key`,
-		"command = 'x'\noauth = true":              `applies only to a server with url`,
-		"":                                         `has neither url nor command`,
-		"url = 'http://a.example'":                 `plain HTTP is refused / use https, or set allow_insecure_http`,
-		"url = 'a.example/mcp'":                    `not an HTTP address`,
-		"url = 'https://u:hunter2@a.example'":      `credentials in a URL are refused`,
-		"url = 'https://a.example?apiKey=hunter2'": `credentials in a URL are refused`,
+		url + "exlude = ['a']":                                       `:6: servers.bad.exlude: unknown key / did you mean "exclude"?`,
+		url + "tool_timeout = 30":                                    `:6: servers.bad.tool_timeout: wrong type of value / write a time above zero in quotes`,
+		url + "connect_timeout = '0s'":                               `:6: servers.bad.connect_timeout: "0s" is not a time above zero`,
+		url + "discovery_timeout = '-1s'":                            `servers.bad.discovery_timeout: "-1s" is not a time`,
+		url + "catalog_ttl = 'inf'":                                  `servers.bad.catalog_ttl: "inf" is not a time`,
+		url + "max_message_size = '3'":                               `"3" is not a size`,
+		url + "max_tools = 0":                                        `out of range`,
+		url + "enabled = 'no'":                                       `write true or false`,
+		url + "include = 'a*'":                                       `write a list`,
+		url + "include = ['a[']":                                     `not a valid pattern`,
+		url + "protocol = '2020'":                                    `not a known revision`,
+		url + "command = 'x'":                                        `:4: servers.bad: has both url and command`,
+		url + "args = ['x']":                                         `applies only to a server with command`,
+		url + "type = 'sse'":                                         `SSE transport is not supported`,
+		url + "headers = { 'a b' = 'c' }":                            `name that HTTP does not allow`,
+		url + "headers = { A = [1] }":                                `:6: servers.bad.headers.A: wrong type`,
+		url + "bearer_token_env = 'hunter2-abc'":                     `not the name of a variable`,
+		url + "[servers.bad.results]\nmax = 1":                       `:7: servers.bad.results.max: unknown key`,
+		url + "bearer_token_env = 'lin_api_hunter2Ab12Cd34Ef56Gh78'": `not the name of a variable`,
+		"command = 'x'\noauth = true":                                `applies only to a server with url`,
+		"":                                                           `has neither url nor command`,
+		"url = 'http://a.example'":                                   `plain HTTP is refused / use https, or set allow_insecure_http`,
+		"url = 'a.example/mcp'":                                      `not an HTTP address`,
+		"url = 'https://u:hunter2@a.example'":                        `credentials in a URL are refused`,
+		"url = 'https://a.example?apiKey=hunter2'":                   `credentials in a URL are refused`,
 	} {
 		c := load(t, folder(t, Home, TOMLFile, "[servers.good]\n"+url+"\n[servers.bad]\n"+entry))
 		got := explain(c.Servers["bad"].Err)
@@ -124,6 +125,8 @@ func TestAFileThatDoesNotParseFailsEverything(t *testing.T) {
 	for _, tc := range []struct{ name, text, want string }{
 		{TOMLFile, "[servers.a]\nurl = https://a\n", "config.toml:2: invalid TOML near servers.a.url"},
 		{JSONFile, "{\n\"mcpServers\": hunter2\n}", "settings.json:2: invalid JSON"},
+		{TOMLFile, "token = hunter2hunter\n", "config.toml:1: invalid TOML"},
+		{TOMLFile, "token = hunterhunter\n", `found ... instead`},
 		{JSONFile, "[]", "not a JSON object"},
 		{JSONFile, strings.Repeat("[", 1<<20), "nested more than 64 deep"},
 		{TOMLFile, "# caf\xE9", "line 1 is not UTF-8 text / save the file as UTF-8"},
@@ -167,6 +170,25 @@ integrations.digest.servers = { a = ["*"] }`),
 	}
 }
 
+func TestNoFilterIsLost(t *testing.T) {
+	home := folder(t, Home, TOMLFile, `
+servers.twice.command = "from-toml"
+servers.misfiled.command = "x"
+server.misfiled.exclude = ["delete"]
+integration.digest.max_calls = 1`)
+	json := `{"mcpServers": {"twice": {"command": "from-json", "exclude": ["delete"]}}}`
+	if err := os.WriteFile(filepath.Join(home.Dir, JSONFile), []byte(json), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c := load(t, home)
+	if twice := c.Servers["twice"]; twice.Command != "from-toml" || twice.Filters.CheckTool("delete", true) == nil {
+		t.Errorf("twice = %+v", twice)
+	}
+	if got := explain(c.Servers["misfiled"].Err); !strings.Contains(got, `did you mean "servers"?`) || c.Integration(Home, "digest").Err == nil {
+		t.Errorf("a misfiled entry is usable: %s", got)
+	}
+}
+
 func TestRemedyFitsTheServer(t *testing.T) {
 	for entry, want := range map[string]string{
 		"":                                      "not logged in / run: mcprt login linear",
@@ -192,7 +214,13 @@ secrets = ["x-plan"]
 [servers.local]
 command = "~/bin/x"
 args = ["$${KEPT}", "$1", "${API_KEY}"]
-env = { DB = "${TEAM}" }`))
+env = { DB = "${TEAM}" }
+[servers.keyed]
+command = "x"
+env = { PRIVATE_KEY = "first line\nsecond line" }
+[servers.prompting]
+command = "x"
+args = ["${input:token}"]`))
 	vars := map[string]string{"BASE": "https://a.example", "T": "token-12345\r\n", "API_KEY": "key-123456", "PATH": "/bin"}
 	web, err := c.Servers["web"].Resolve(environment(vars))
 	if err != nil || web.URL != "https://a.example/mcp" || web.Header.Get("Authorization") != "Bearer token-12345" || web.Header.Get("X-Team") != "core" {
@@ -206,6 +234,13 @@ env = { DB = "${TEAM}" }`))
 	}
 	if _, err := c.Servers["local"].Resolve(environment(vars)); !strings.Contains(explain(err), "env.DB: the variable TEAM is not set") {
 		t.Errorf("unset variable: %s", explain(err))
+	}
+
+	if keyed, err := c.Servers["keyed"].Resolve(environment(vars)); err != nil || keyed.Redactor.Text("second line") != "[REDACTED]" {
+		t.Errorf("one line of a secret is not scrubbed (%v)", err)
+	}
+	if _, err := c.Servers["prompting"].Resolve(environment(vars)); !errors.Is(err, fault.Config) {
+		t.Errorf("a placeholder for a prompt: %v", err)
 	}
 
 	vars["TEAM"], vars["T"] = "", "other-token"

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -79,7 +80,28 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 	}
 	checkResults(root.table("results"))
 	root.rejectUnknownKeys()
+	file.failMisfiled(root, folder.Scope)
 	return file
+}
+
+// failMisfiled makes the entries under a misspelt [servers] or [integrations]
+// unusable. They may hold a filter or a pin that the user relies on.
+func (file *contents) failMisfiled(root *table, scope Scope) {
+	for _, key := range root.keys() {
+		meant := spell.Nearest(key, []string{"servers", "integrations"})
+		if meant == "" || meant == key {
+			continue
+		}
+		misfiled := root.inner(key, new([]*fault.Error))
+		misfiled.fail("", "unknown key", fmt.Sprintf("did you mean %q?", meant))
+		for _, name := range misfiled.keys() {
+			if meant == "servers" {
+				file.servers = append(file.servers, &Server{Name: name, Scope: scope, File: root.doc.path, Err: misfiled.err()})
+			} else {
+				file.integrations[name] = &Integration{File: root.doc.path, Err: misfiled.err()}
+			}
+		}
+	}
 }
 
 // checkForeignKeys looks for a misspelt "mcpServers". Other top-level keys of

@@ -188,6 +188,9 @@ func (r *resolver) note(name, value string) bool {
 	if words := strings.Fields(value); len(words) == 2 {
 		r.secrets = append(r.secrets, words[1]) // as in "Bearer TOKEN"
 	}
+	for line := range strings.Lines(value) { // a child's stderr is scrubbed line by line
+		r.secrets = append(r.secrets, strings.TrimSpace(line))
+	}
 	return true
 }
 
@@ -198,6 +201,9 @@ var placeholder = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]
 func (r *resolver) expand(key, text string) string {
 	if r.server.Scope == Builtin {
 		return text
+	}
+	if strings.Contains(strings.ReplaceAll(text, "$${", ""), "${input:") {
+		r.fail(key, "mcprt does not prompt for ${input:...}", "put the value in a variable, and write ${NAME}")
 	}
 	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
 		if match == "$${" {

@@ -181,7 +181,7 @@ func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
 		}
 	}
 	// The value is not echoed: the usual mistake is to paste the token itself.
-	if s.BearerTokenEnv != "" && !variableName.MatchString(s.BearerTokenEnv) {
+	if s.BearerTokenEnv != "" && !variableName.MatchString(s.BearerTokenEnv) || looksLikeToken(s.BearerTokenEnv) {
 		t.fail(tokenKey, "not the name of a variable", "write the bare name of the variable that holds the token, such as ACME_TOKEN")
 	}
 	if s.BearerTokenEnv != "" && s.hasAuthorizationHeader() {
@@ -194,6 +194,12 @@ func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
 			t.fail("headers", name+" is set by mcprt itself", "remove that header")
 		}
 	}
+}
+
+// looksLikeToken knows the long random tail of keys such as lin_api_... and ghp_....
+func looksLikeToken(name string) bool {
+	tail := name[strings.LastIndexByte(name, '_')+1:]
+	return len(tail) >= 20 && strings.ContainsAny(tail, "0123456789") && tail != strings.ToUpper(tail)
 }
 
 func (s *Server) checkStdio(t *table, transport, tokenKey string) {

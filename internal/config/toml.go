@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -11,6 +12,10 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
+// quotedValue matches where the library quotes a value, which may be a token
+// that lacks its quotes.
+var quotedValue = regexp.MustCompile(`"[^" ]{8,}"|\d{8,}`)
+
 func (d *document) parseTOML() error {
 	err := toml.Unmarshal(d.text, &d.root)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
@@ -18,7 +23,7 @@ func (d *document) parseTOML() error {
 		if syntax.LastKey != "" {
 			where = " near " + syntax.LastKey
 		}
-		return fault.New(fault.Config, "%s:%d: invalid TOML%s: %s", d.path, syntax.Position.Line, where, syntax.Message).
+		return fault.New(fault.Config, "%s:%d: invalid TOML%s: %s", d.path, syntax.Position.Line, where, quotedValue.ReplaceAllString(syntax.Message, "...")).
 			WithHint(`correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`)
 	} else if err != nil {
 		return fault.New(fault.Config, "%s: %w", d.path, err)
