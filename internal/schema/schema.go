@@ -99,7 +99,7 @@ func (w *walk) step(n node, depth int) bool {
 		breadth += 1 + len(asList(value)) + len(asNode(value))
 	}
 	for pattern := range asNode(n["patternProperties"]) {
-		breadth += len(pattern) // each visit may compile it
+		breadth += patternSize(pattern) // each visit may compile it
 	}
 	if w.steps -= 1 + breadth/16; depth > maxDepth {
 		w.steps = -1
@@ -124,7 +124,7 @@ func (w *walk) parts(n node) (all []any, choices [][]any) {
 }
 
 // visit calls f on n and on each of its parts, to any depth. certain is false
-// for those that are only one of a choice.
+// for those that are one of a choice, or apply on a condition.
 func (w *walk) visit(n node, certain bool, depth int, f func(n node, certain bool)) {
 	if n == nil || !w.step(n, depth) {
 		return
@@ -136,5 +136,8 @@ func (w *walk) visit(n node, certain bool, depth int, f func(n node, certain boo
 	}
 	for _, part := range slices.Concat(choices...) {
 		w.visit(asNode(part), false, depth+1, f)
+	}
+	for _, part := range n.subschemas("then", "else", "dependentSchemas") {
+		w.visit(part, false, depth+1, f)
 	}
 }

@@ -36,6 +36,8 @@ func TestTheSchemaDecidesTheType(t *testing.T) {
 		{`{"anyOf":[{"type":"integer"},{"type":"null"}]}`, "5", `5`},
 		{`{"oneOf":[{"const":"auto"},{"type":"number"}]}`, "5", `5`},
 		{`{"oneOf":[{"const":"auto"},{"type":"number"}]}`, "auto", `"auto"`},
+		{`{"anyOf":[{"anyOf":[{"not":{}},{"type":"number"}]},{"type":"null"}]}`, "5", `5`},
+		{`{"type":"array","prefixItems":[{"type":"string"},{"type":"integer"}]}`, "1&2", `["1",2]`},
 		{`{"enum":[1,2]}`, "2", `2`},
 		{`{"enum":["1",1]}`, "1", `"1"`},
 		{`{"allOf":[{"$ref":"#/$defs/n"}],"description":"d"}`, "5", `5`},
@@ -61,6 +63,7 @@ func TestTheSchemaDecidesTheType(t *testing.T) {
 		`{"oneOf":[{"properties":{"y":{}}},{"properties":{"x":{"type":"integer"}}}]}`,
 		`{"patternProperties":{"^x":{"type":"integer"}}}`,
 		`{"additionalProperties":{"type":"integer"}}`,
+		`{"if":{"required":["y"]},"then":{"properties":{"x":{"type":"integer"}}}}`,
 	} {
 		if got, _ := Parse(json.RawMessage(root)).typed("x", "5"); string(got) != "5" {
 			t.Errorf("%s: got %s", root, got)
@@ -72,8 +75,19 @@ func TestValidate(t *testing.T) {
 	for _, tc := range []struct{ schema, value, want string }{
 		{`{"type":"integer"}`, `"many"`, `argument "x" must be integer, not "many"`},
 		{`{"enum":["a","b"]}`, `"c"`, `argument "x" must be "a" | "b", not "c"`},
-		{`{"type":"integer","maximum":250}`, `300`, `argument "x": maximum: 300 is greater than 250`},
-		{`{"anyOf":[{"type":"integer","minimum":1},{"type":"null"}]}`, `0`, `argument "x": fits none of its forms: minimum: 0 is less than 1`},
+		{`{"type":"integer","maximum":250}`, `300`, `argument "x": 300 is greater than 250`},
+		{`{"anyOf":[{"type":"integer","minimum":1},{"type":"null"}]}`, `0`, `argument "x": 0 is less than 1`},
+		{`{"exclusiveMinimum":0}`, `0`, `argument "x": 0 is less than or equal to 0`},
+		{`{"anyOf":[{"properties":{"a":{"type":"integer"}}},{"type":"null"}]}`, `{"a":null}`, `argument "x.a": null has type "null", want "integer"`},
+		{`{"pattern":"^\\w+$"}`, `"a b"`, `does not match`},
+		{`{"pattern":"^(?!bad)","maxLength":2}`, `"long"`, `more than 2`},
+		{`{"uniqueItems":true}`, `[1,1]`, `are equal`},
+		{`{"uniqueItems":true}`, `[1234567890123456781,1234567890123456782]`, ""},
+		{`{"pattern":"^\\w+$"}`, `"José"`, ""},
+		{`{"oneOf":[{"pattern":"^(?!a)"},{"pattern":"^(?=a)"}],"not":{"pattern":"^(?=b)"}}`, `"a"`, ""},
+		{`{"pattern":"` + strings.Repeat("[a-z]{0,1000}", 100) + `!"}`, `"aaa"`, ""},
+		{`{"type":"string","enum":[]}`, `"a"`, ""},
+		{`{"nullable":true,"allOf":[{"$ref":"#/$defs/n"}]}`, `null`, ""},
 		{`{"type":"object","required":["a"]}`, `{}`, `missing properties: ["a"]`},
 		{`{"minimum":0.1,"multipleOf":0.01}`, `0.1`, ""},
 		{`{"multipleOf":0.01}`, `19.99`, ""},
@@ -105,7 +119,7 @@ func TestASchemaThatCannotBeUsedChecksNothing(t *testing.T) {
 		bomb + "}}",
 		`{"$ref":"#/properties/x"}`,
 		`{"$ref":"https://schemas.example/x"}`,
-		`{"pattern":"^(?!bad)"}`,
+		`{"patternProperties":{"^(?!bad)":{}}}`,
 		`{"minimum":1,"exclusiveMinimum":true}`,
 		`{"required":true}`,
 		strings.Repeat(`{"not":`, 200) + "{}" + strings.Repeat("}", 200),
@@ -118,6 +132,13 @@ func TestASchemaThatCannotBeUsedChecksNothing(t *testing.T) {
 		if got, _ := s.typed("x", "a"); string(got) != `"a"` || len(s.Parameters()) > 2 {
 			t.Errorf("%.80s: typed as %s", x, got)
 		}
+	}
+}
+
+func TestMatchingIsBounded(t *testing.T) {
+	err := withX(`{"pattern":"[a-z]{0,1000}!"}`).Validate(json.RawMessage(`{"x":"` + strings.Repeat("a", 1<<20) + `"}`))
+	if !errors.Is(err, ErrUnusable) {
+		t.Errorf("got %.200v", err)
 	}
 }
 

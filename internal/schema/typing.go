@@ -55,19 +55,28 @@ func (s *Schema) typed(name string, texts ...string) (value json.RawMessage, ok 
 	if !s.walk().admits(property, []any{}, 0) {
 		return rawjson.String(texts[0]), len(texts) == 1
 	}
-	var itemSchemas []any
-	s.walk().visit(property, true, 0, func(n node, _ bool) {
-		if items := asNode(n["items"]); items != nil {
-			itemSchemas = append(itemSchemas, n["items"])
-		}
-		itemSchemas = slices.Concat(itemSchemas, asList(n["items"]), asList(n["prefixItems"]))
-	})
 	items := make([]json.RawMessage, len(texts))
 	for i, text := range texts {
-		items[i], _ = s.scalar(node{"anyOf": itemSchemas}, text)
+		items[i], _ = s.scalar(s.walk().item(property, i), text)
 	}
 	return rawjson.Array(items), true
 }
+
+// item gathers what a list's schema says of the item at index i.
+func (w *walk) item(list node, i int) node {
+	var possible []any
+	w.visit(list, true, 0, func(n node, _ bool) {
+		if tuple := slices.Concat(asList(n["prefixItems"]), asList(n["items"])); i < len(tuple) {
+			possible = append(possible, tuple[i])
+		} else if asNode(n["items"]) != nil {
+			possible = append(possible, n["items"])
+		}
+	})
+	return node{"anyOf": possible}
+}
+
+// Declares reports whether the schema lists the named argument at its top level.
+func (s *Schema) Declares(name string) bool { return asNode(s.root["properties"])[name] != nil }
 
 // scalar returns the first reading of text that n admits, or else the string.
 func (s *Schema) scalar(n node, text string) (json.RawMessage, bool) {
@@ -111,6 +120,9 @@ func (n node) declared(name string) []any {
 		found = append(found, schema)
 	}
 	for pattern, schema := range asNode(n["patternProperties"]) {
+		if patternSize(pattern) > maxPattern {
+			continue
+		}
 		if matched, _ := regexp.MatchString(pattern, name); matched {
 			found = append(found, schema)
 		}
@@ -131,14 +143,20 @@ func (w *walk) admits(n node, value any, depth int) bool {
 	if constant, ok := n["const"]; ok && !is(constant) {
 		return false
 	}
-	if enum := asList(n["enum"]); enum != nil && !slices.ContainsFunc(enum, is) {
+	if enum := asList(n["enum"]); len(enum) > 0 && !slices.ContainsFunc(enum, is) {
 		return false
 	}
-	admitted := func(part any) bool { return w.admits(asNode(part), value, depth+1) }
+	if n.allowsNothing() {
+		return false
+	}
+	admitted := func(part any) bool { return part != false && w.admits(asNode(part), value, depth+1) }
 	all, choices := w.parts(n)
 	return !slices.ContainsFunc(all, func(part any) bool { return !admitted(part) }) &&
 		!slices.ContainsFunc(choices, func(choice []any) bool { return !slices.ContainsFunc(choice, admitted) })
 }
+
+// allowsNothing knows {"not": {}}, which is how Zod spells "undefined".
+func (n node) allowsNothing() bool { return asNode(n["not"]) != nil && len(asNode(n["not"])) == 0 }
 
 // typeNames holds the standard names, and others that servers have used.
 var typeNames = map[string]string{

@@ -5,17 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
-	"math/big"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/spell"
 )
 
 // ErrUnusable is wrapped by the error for a schema that cannot be checked against.
@@ -30,14 +23,14 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 		return fmt.Errorf("%w: it is missing, too large or too deep, or the arguments are", ErrUnusable)
 	}
 	normal := Parse(s.raw)
-	if err := normal.normalize(normal.root); err != nil {
+	if err := normal.normalize(arguments); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
 	// The library cannot be interrupted, so its work is bounded beforehand.
 	w := normal.walk()
 	w.steps += 4 * len(arguments)
 	if w.rehearse(normal.root, instance, 0); w.steps < 0 {
-		return fmt.Errorf("%w: its references expand too far", ErrUnusable)
+		return fmt.Errorf("%w: checking against it would take too long", ErrUnusable)
 	}
 
 	defer func() {
@@ -97,44 +90,6 @@ func (n node) subschemas(keywords ...string) []node {
 	return found
 }
 
-// normalize rewrites the spellings with which the library would refuse good
-// arguments. It returns an error for references that rehearse cannot follow.
-func (s *Schema) normalize(n node) error {
-	if ref, ok := n["$ref"].(string); ok {
-		if _, found := s.resolve(ref); !found {
-			return fmt.Errorf("it refers to %.100q, which is not a place in it", ref)
-		}
-	}
-	if n["$dynamicRef"] != nil {
-		return errors.New("it uses $dynamicRef")
-	}
-	delete(n, "$id") // so that every reference means what resolve takes it to
-
-	types := n.types()
-	if n["nullable"] == true && types != nil { // from OpenAPI
-		types = append(types, "null")
-		if enum := asList(n["enum"]); enum != nil {
-			n["enum"] = append(enum, nil)
-		}
-	}
-	if n["type"] != nil {
-		if delete(n, "type"); len(types) == 1 {
-			n["type"] = types[0]
-		} else if types != nil {
-			n["type"] = types
-		}
-	}
-	if step, ok := n["multipleOf"].(float64); ok && step != math.Trunc(step) {
-		delete(n, "multipleOf") // in floating point, 19.99 is no multiple of 0.01
-	}
-	for _, inner := range n.subschemas(slices.Concat(forSameValue, forItems, forMembers, byName)...) {
-		if err := s.normalize(inner); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // rehearse takes at least as many steps as validating value against n would.
 func (w *walk) rehearse(n node, value any, depth int) {
 	if n == nil || !w.step(n, depth) {
@@ -152,70 +107,25 @@ func (w *walk) rehearse(n node, value any, depth int) {
 	apply(n.subschemas(forSameValue...), value)
 	apply(n.subschemas("dependentSchemas", "dependencies"), value)
 
+	const matchingPerStep = 100 // a match may run every instruction on every byte
+	if pattern, ok := n["pattern"].(string); ok {
+		text, _ := value.(string)
+		w.steps -= patternSize(pattern) * (1 + len(text)) / matchingPerStep
+	}
+	keyPatterns := 0
+	for pattern := range asNode(n["patternProperties"]) {
+		keyPatterns += patternSize(pattern)
+	}
+
 	itemSchemas := n.subschemas(forItems...)
 	for _, item := range asList(value) {
 		apply(itemSchemas, item)
 	}
 	memberSchemas := append(n.subschemas(forMembers...), n.subschemas("patternProperties")...)
 	for name, member := range asNode(value) {
+		w.steps -= keyPatterns * len(name) / matchingPerStep
 		apply(memberSchemas, member)
+		w.rehearse(asNode(n["propertyNames"]), name, depth+1)
 		w.rehearse(asNode(asNode(n["properties"])[name]), member, depth+1)
 	}
-}
-
-var (
-	placeInMessage  = regexp.MustCompile(`validating (?:root|/\S*): `)
-	propertyInPath  = regexp.MustCompile(`validating /properties/([^/:\s]+)`)
-	choiceInMessage = regexp.MustCompile(`anyOf: did not validate against any of \[.*\]:\n`)
-	// The library prints numbers as fractions, and limits with six decimals.
-	boundInMessage = regexp.MustCompile(`(m(?:in|ax)imum|multipleOf): (-?\d+/\d+) (is [a-z ]+) (-?[\d.]+)`)
-)
-
-// explain puts the library's finding in the user's terms.
-func (s *Schema) explain(err error, instance map[string]any) error {
-	if strings.Contains(err.Error(), "reference cycle") {
-		return fmt.Errorf("%w: it refers to itself", ErrUnusable)
-	}
-	parameters := s.Parameters()
-	if s.root["additionalProperties"] == false {
-		var names []string
-		for _, p := range parameters {
-			names = append(names, p.Name)
-		}
-		for _, name := range slices.Sorted(maps.Keys(instance)) {
-			if len(s.root.declared(name)) == 0 {
-				return fault.New(fault.InvalidArguments, "unknown argument %q", name).WithHint("%s", spell.Hint(name, names, ""))
-			}
-		}
-	}
-	for _, p := range parameters {
-		value, given := instance[p.Name]
-		if p.Required && !given {
-			return fault.New(fault.InvalidArguments, "missing argument %q (%s)", p.Name, p.Type)
-		}
-		if given && !s.walk().admits(s.walk().property(p.Name), value, 0) {
-			text, _ := json.Marshal(value) // it was decoded from JSON
-			return fault.New(fault.InvalidArguments, "argument %q must be %s, not %s", p.Name, p.Type, fault.Excerpt(string(text), 60))
-		}
-	}
-
-	message := err.Error()
-	if path := propertyInPath.FindStringSubmatch(message); path != nil {
-		message = fmt.Sprintf("argument %q: %s", path[1], message)
-	}
-	message = boundInMessage.ReplaceAllStringFunc(placeInMessage.ReplaceAllString(message, ""), func(match string) string {
-		parts := boundInMessage.FindStringSubmatch(match)
-		return fmt.Sprintf("%s: %s %s %s", parts[1], plainNumber(parts[2]), parts[3], plainNumber(parts[4]))
-	})
-	message = choiceInMessage.ReplaceAllString(message, "fits none of its forms: ")
-	return fault.New(fault.InvalidArguments, "%s", fault.Excerpt(strings.ReplaceAll(message, "\n", "; "), 400))
-}
-
-func plainNumber(text string) string {
-	exact, ok := new(big.Rat).SetString(text)
-	if !ok {
-		return text
-	}
-	f, _ := exact.Float64()
-	return strconv.FormatFloat(f, 'f', -1, 64)
 }

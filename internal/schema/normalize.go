@@ -1,0 +1,168 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+)
+
+// Regular expressions are measured in instructions, since a short one can
+// compile to a great many.
+const (
+	maxPattern  = 10_000
+	maxPatterns = 500_000 // in one schema
+)
+
+var (
+	unicodeClass = regexp.MustCompile(`\\[wWdDsSbB]`)
+	notASCII     = regexp.MustCompile(`[^\x00-\x7F]|\\u`)
+	longNumber   = regexp.MustCompile(`\d{16}`)
+)
+
+// A normalizer rewrites a schema so that the library refuses no arguments that
+// the server would take. A rule that it cannot judge is dropped.
+type normalizer struct {
+	*Schema
+	nodes    []node
+	patterns int
+	relaxed  bool
+
+	notASCII, longNumber bool
+}
+
+// normalize returns an error for what rehearse could not measure.
+func (s *Schema) normalize(arguments []byte) error {
+	z := &normalizer{Schema: s, notASCII: notASCII.Match(arguments), longNumber: longNumber.Match(arguments)}
+	if err := z.rewrite(s.root); err != nil {
+		return err
+	}
+	if !z.relaxed {
+		return nil
+	}
+	// Under these keywords, a looser rule makes a stricter schema.
+	for _, n := range z.nodes {
+		if n["anyOf"] == nil && n["oneOf"] != nil {
+			n["anyOf"] = n["oneOf"]
+		}
+		delete(n, "oneOf")
+		delete(n, "not")
+		delete(n, "if")
+		delete(n, "maxContains")
+	}
+	return nil
+}
+
+func (z *normalizer) rewrite(n node) error {
+	if ref, ok := n["$ref"].(string); ok {
+		if _, found := z.resolve(ref); !found {
+			return fmt.Errorf("it refers to %.100q, which is not a place in it", ref)
+		}
+	}
+	if n["$dynamicRef"] != nil {
+		return errors.New("it uses $dynamicRef")
+	}
+	for pattern := range asNode(n["patternProperties"]) {
+		if !z.affords(pattern) {
+			return errors.New("it has a pattern for keys that is unsupported or too large")
+		}
+	}
+	delete(n, "$id") // so that every reference means what resolve takes it to
+	n.standardize()
+	z.relax(n)
+	z.nodes = append(z.nodes, n)
+	for _, inner := range n.subschemas(slices.Concat(forSameValue, forItems, forMembers, byName)...) {
+		if err := z.rewrite(inner); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// standardize respells type names, and OpenAPI's "nullable".
+func (n node) standardize() {
+	if len(asList(n["enum"])) == 0 {
+		delete(n, "enum")
+	}
+	var types []string
+	if n["type"] != nil {
+		types = n.types()
+		delete(n, "type")
+	}
+	nullable := n["nullable"] == true
+	switch delete(n, "nullable"); {
+	case nullable && types == nil:
+		inner := map[string]any(maps.Clone(n))
+		clear(n)
+		n["anyOf"] = []any{inner, map[string]any{"type": "null"}}
+	case nullable:
+		if n["type"] = anyList(append(types, "null")); n["enum"] != nil {
+			n["enum"] = append(asList(n["enum"]), nil)
+		}
+	case len(types) == 1:
+		n["type"] = types[0]
+	case types != nil:
+		n["type"] = anyList(types)
+	}
+}
+
+func anyList(texts []string) []any {
+	list := make([]any, len(texts))
+	for i, text := range texts {
+		list[i] = text
+	}
+	return list
+}
+
+func (z *normalizer) relax(n node) {
+	drop := func(keyword string) {
+		delete(n, keyword)
+		z.relaxed = true
+	}
+	if step, ok := n["multipleOf"].(float64); ok && (step != math.Trunc(step) || z.longNumber) {
+		drop("multipleOf") // in floating point, 19.99 is no multiple of 0.01
+	}
+	if n["uniqueItems"] == true && z.longNumber {
+		drop("uniqueItems") // two ids may round to one
+	}
+	// Languages differ on whether \w and its kin go beyond ASCII.
+	if pattern, ok := n["pattern"].(string); ok && (!z.affords(pattern) || z.notASCII && unicodeClass.MatchString(pattern)) {
+		drop("pattern")
+	}
+}
+
+func (z *normalizer) affords(pattern string) bool {
+	size := patternSize(pattern)
+	z.patterns += size
+	return size <= maxPattern && z.patterns <= maxPatterns
+}
+
+// patternSize estimates a pattern's instructions without compiling it. It is
+// just over maxPattern for one that is too large, or that Go does not support.
+func patternSize(pattern string) int {
+	if len(pattern) > maxPattern {
+		return maxPattern + 1
+	}
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return maxPattern + 1
+	}
+	return min(len(pattern)+expansion(parsed), maxPattern+1)
+}
+
+func expansion(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += expansion(sub)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
+}
