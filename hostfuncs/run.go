@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/policies"
@@ -141,8 +142,9 @@ func (r *Run) parse(function string, message []byte) (request, error) {
 		return req, fault.New(fault.InvalidArguments, `%s needs a "tool", and "arguments" that are an object`, function)
 	case function == readResource && req.URI == "":
 		return req, fault.New(fault.InvalidArguments, `%s needs a "uri"`, function)
-	case len(req.Server) > maxName || len(req.Tool) > maxName:
-		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is longer than %d bytes", function, maxName)
+	case len(req.Server) > maxName || len(req.Tool) > maxName || config.CheckName(req.Server) != nil:
+		// The name would go into a hint that the user may paste into the config.
+		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is not valid", function)
 	}
 	return req, nil
 }

@@ -110,6 +110,7 @@ func TestMalformedRequestsAreValues(t *testing.T) {
 		c.says(callTool, request, invalid)
 	}
 	c.says(readResource, `{}`, invalid)
+	c.says(listTools, `{"server":"a = [], b"}`, invalid)
 	c.says(wait, `{"timeout_ms":-1}`, invalid)
 	if seen := mcptest.Count(c.journal, "POST"); seen > 0 {
 		t.Errorf("%d requests reached the server", seen)

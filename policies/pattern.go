@@ -15,8 +15,11 @@ import (
 // stops at one, so it is swapped for a character that no name holds.
 var (
 	nameSyntax    = strings.NewReplacer("/", "\x00")
-	patternSyntax = strings.NewReplacer("/", "\x00", "[!", "[^")
+	patternSyntax = strings.NewReplacer("/", "\x00", `\\`, `\\`, `\[`, `\[`, "[!", "[^")
 )
+
+// literal turns a name into the pattern that matches only it.
+var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // ValidPattern reports whether pattern is well formed. In a pattern, * is any
 // run of characters, ? is any one, and [a-z] or [!a-z] is one of a set.

@@ -95,7 +95,13 @@ func TestRights(t *testing.T) {
 		checkDecision(t, name, tc.err, tc.allowed)
 	}
 	hint := fault.From(both.CheckTool("linear", "get_issue"), "").Hint
-	if !strings.Contains(hint, `servers = { linear = ["get_issue"] } to [integrations.digest]`) {
+	if !strings.Contains(hint, `servers = { linear = ["list_*", "save_*", "get_issue"] } under [integrations.digest]`) {
 		t.Errorf("the denial does not name the grant: %s", hint)
+	}
+	if hint := fault.From(none.CheckTool("linear", "*"), "").Hint; !strings.Contains(hint, `["\\*"]`) {
+		t.Errorf("a guest chose a wildcard for the user to paste: %s", hint)
+	}
+	if name := `a[!b]\*?`; !Match([]string{literal.Replace(name)}, name) {
+		t.Error("a literal pattern does not match its name")
 	}
 }

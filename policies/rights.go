@@ -1,9 +1,12 @@
 package policies
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // Access lists tools and resources as patterns, by server name. It is what a
@@ -37,7 +40,7 @@ func (r Rights) CheckServer(server string) error {
 
 // CheckTool returns nil if the guest may call the tool.
 func (r Rights) CheckTool(server, tool string) error {
-	return r.check(server, "servers", tool, "call "+tool+" on", func(a Access) bool {
+	return r.check(server, "servers", literal.Replace(tool), "call "+tool+" on", func(a Access) bool {
 		return Match(a.Servers[server], tool)
 	})
 }
@@ -45,7 +48,7 @@ func (r Rights) CheckTool(server, tool string) error {
 // CheckResource returns nil if the guest may read the resource. Access to all
 // of a server's tools includes its resources, unless these are listed.
 func (r Rights) CheckResource(server, uri string) error {
-	return r.check(server, "resources", uri, "read "+uri+" from", func(a Access) bool {
+	return r.check(server, "resources", literal.Replace(uri), "read "+uri+" from", func(a Access) bool {
 		if patterns, listed := a.Resources[server]; listed {
 			return matchURI(patterns, uri)
 		}
@@ -69,6 +72,24 @@ func (r Rights) check(server, key, pattern, action string, allows func(Access) b
 	if !asked {
 		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
 	}
-	return denial.WithHint("to allow it, add %s = { %s = [%q] } to [integrations.%s] in %s",
-		key, server, pattern, r.Integration, r.GrantFile)
+	current := r.Granted.Servers
+	if key == "resources" {
+		current = r.Granted.Resources
+	}
+	return denial.WithHint("to allow it, set %s = %s under [integrations.%s] in %s", key, widened(current, server, pattern), r.Integration, r.GrantFile)
+}
+
+// widened spells a grant with one more pattern, to be pasted over the present one.
+func widened(grant map[string][]string, server, pattern string) string {
+	grant = maps.Collect(maps.All(grant))
+	grant[server] = append(slices.Clip(grant[server]), pattern)
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(grant)) {
+		var quoted []string
+		for _, pattern := range grant[name] {
+			quoted = append(quoted, string(rawjson.String(pattern)))
+		}
+		entries = append(entries, name+" = ["+strings.Join(quoted, ", ")+"]")
+	}
+	return "{ " + strings.Join(entries, ", ") + " }"
 }

@@ -89,7 +89,7 @@ func (r *Runtime) find(name string) *integration {
 		own := r.config.Integration(folder.Scope, name)
 		if in.service && (own == nil || !own.Granted) {
 			in.ungranted = fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
-				WithHint(`to use it, add servers = { %s = ["*"] } to [integrations.%[1]s] in %s`, name, filepath.Join(folder.Dir, config.TOMLFile))
+				WithHint(`to use it, set servers = { %s = ["*"] } under [integrations.%[1]s] in %s`, name, filepath.Join(folder.Dir, config.TOMLFile))
 			continue
 		}
 		in.skill, in.folder, entry = skill, folder, own
