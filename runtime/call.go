@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mcprt/mcprt/hostfuncs"
@@ -112,7 +113,7 @@ func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool
 		return tool, nil, err
 	}
 	s := schema.Parse(tool.InputSchema)
-	arguments, err := s.TypeMembers(req.Arguments, req.Untyped)
+	arguments, err := v.typeArguments(ctx, s, req)
 	if err == nil && !req.SkipValidation {
 		err = s.Validate(arguments)
 	}
@@ -121,10 +122,29 @@ func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool
 		v.gate.Log.Debug("not validating the arguments", "reason", err)
 	case err != nil:
 		e := fault.From(err, fault.InvalidArguments).In(tool.Name)
-		if e.Hint == "" {
+		if e.Hint == "" && e.Kind == fault.InvalidArguments {
 			e = e.WithHint("to see what it takes, run: mcprt tools %s %s", v.name, tool.Name)
 		}
 		return tool, nil, e
 	}
 	return tool, arguments, nil
+}
+
+// typeArguments types the untyped arguments by s or, for those that an operation
+// only passes on, by the schema of the server's tool that it extends.
+func (v *visit) typeArguments(ctx context.Context, s *schema.Schema, req Request) (json.RawMessage, error) {
+	op := v.manifest.Operation(req.Tool)
+	passedOn := slices.DeleteFunc(slices.Clone(req.Untyped), s.Declares)
+	if op == nil || op.Extends == "" || len(passedOn) == 0 {
+		return s.TypeMembers(req.Arguments, req.Untyped)
+	}
+	inner, err := v.gate.Tool(ctx, v.name, op.Extends, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := schema.Parse(inner.InputSchema).TypeMembers(req.Arguments, passedOn)
+	if err != nil {
+		return nil, err
+	}
+	return s.TypeMembers(arguments, slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return !s.Declares(name) }))
 }

@@ -37,6 +37,8 @@ type Operation struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"input_schema"`
+	// Extends names a server's tool whose schema types undeclared arguments.
+	Extends string `json:"extends"`
 }
 
 // Operation returns the named operation, or nil.

@@ -3,8 +3,10 @@ package mcptest
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,7 +14,8 @@ import (
 )
 
 // addLinear adds 620 issues, in the shapes that public captures of Linear's
-// server show. The team "Stuck" has a cursor that never advances.
+// server show. The team "Stuck" has a cursor that never advances, "Flaky" fails
+// after one page, and "Wordy" has very large issues.
 func addLinear(server *mcp.Server) {
 	const total = 620
 	type issue struct {
@@ -25,6 +28,7 @@ func addLinear(server *mcp.Server) {
 		State    string `json:"state,omitempty"`
 		Assignee string `json:"assignee,omitempty"`
 		Query    string `json:"query,omitempty"`
+		Priority int    `json:"priority,omitempty"`
 		Limit    int    `json:"limit,omitempty"`
 		Cursor   string `json:"cursor,omitempty"`
 	}
@@ -36,9 +40,14 @@ func addLinear(server *mcp.Server) {
 	// The typed form rejects unknown keys, as Linear does.
 	mcp.AddTool(server, &mcp.Tool{Name: "list_issues", Description: "List issues.", Annotations: readOnly},
 		func(_ context.Context, _ *mcp.CallToolRequest, args listArgs) (*mcp.CallToolResult, any, error) {
-			if args.Limit > 250 {
+			switch {
+			case args.Limit > 250:
 				return nil, nil, fmt.Errorf("limit %d is over 250", args.Limit)
-			} else if args.Limit == 0 {
+			case args.Team == "Flaky" && args.Cursor != "":
+				return nil, nil, errors.New("try later")
+			case args.Team == "Wordy":
+				args.Team = strings.Repeat("x", 60_000)
+			case args.Limit == 0:
 				args.Limit = 50
 			}
 			next, _ := strconv.Atoi(args.Cursor)
@@ -66,6 +75,7 @@ func addLinear(server *mcp.Server) {
 //	limited=N       each distinct call is rate-limited the first N times
 //	retry-after=S   for S seconds (by default a hundredth)
 //	together=N      no fetch answers until N are under way
+//	no-pages        every fetch fails, not only that of p3
 func addNotion(server *mcp.Server, o Options) {
 	var mu sync.Mutex
 	refusals, fetching := map[string]int{}, 0
@@ -118,9 +128,14 @@ func addNotion(server *mcp.Server, o Options) {
 		case <-time.After(20 * time.Second):
 			return text("the fetches came one at a time")
 		}
-		if a.ID == "p3" {
-			result := text("Could not find page p3.")
+		switch {
+		case a.ID == "p3" || o.has("no-pages"):
+			result := text("Could not find page %s.", a.ID)
 			result.IsError = true
+			return result
+		case a.ID == "p4":
+			result := text("Body of p4")
+			result.StructuredContent = json.RawMessage(`{"id":"p4"}`)
 			return result
 		}
 		return jsonText(map[string]string{"title": a.ID, "url": "https://notion.example/" + a.ID, "text": "Body of " + a.ID})
