@@ -25,14 +25,18 @@ const (
 	unitShift = 6
 	// importCost pays for a call to the host, whose work is not metered.
 	importCost = Refill / 256
+	maxLocals  = 50_000 // as in browsers
 )
 
 func (w *rewriter) body() {
 	code := w.bytes(w.uint())
 	section, sizeAt := w.reader, len(w.out)
 	w.reader = reader{data: code}
+	locals := uint64(0)
 	for range w.count() {
-		w.uint() // how many locals
+		if locals += uint64(w.uint()); locals > maxLocals {
+			refuse("a function has more than %d locals", maxLocals)
+		}
 		w.valueType()
 	}
 	w.copyFrom(0)

@@ -3,6 +3,7 @@ package meter
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/tetratelabs/wazero"
@@ -98,6 +99,20 @@ func TestTheAdditionsAreOutOfReach(t *testing.T) {
 	}
 }
 
+func TestCountsAreCheckedBeforeTheCompilerAllocatesByThem(t *testing.T) {
+	const huge = "\xFF\xFF\xFF\xFF\x0F"
+	for name, sections := range map[string]map[byte]string{
+		"tables":        {4: huge},
+		"data segments": {11: huge},
+		"data":          {11: "\x01\x01" + huge},
+		"locals":        {1: "\x01" + wasmtest.Void, 3: "\x01\x00", 10: "\x01\x08\x01" + huge + "\x7F\x0B"},
+	} {
+		if _, err := Rewrite(wasmtest.Module{Sections: sections}.Bytes()); err == nil {
+			t.Errorf("four billion %s were accepted", name)
+		}
+	}
+}
+
 // FuzzRewrite checks that the rewrite never panics, and never makes an invalid
 // module valid. Its seeds are every way to cut a module short.
 func FuzzRewrite(f *testing.F) {
@@ -116,7 +131,8 @@ func FuzzRewrite(f *testing.F) {
 		if _, err := runtime.CompileModule(ctx, rewritten.Wasm); err != nil {
 			return
 		}
-		if _, err := runtime.CompileModule(ctx, wasm); err != nil {
+		// wazero refuses some custom sections, though their content cannot make a module invalid.
+		if _, err := runtime.CompileModule(ctx, wasm); err != nil && !strings.Contains(err.Error(), "custom") {
 			t.Errorf("the original is invalid: %v", err)
 		}
 	})

@@ -63,8 +63,12 @@ func (w *rewriter) section(id byte) {
 	case codeSection:
 		w.list(1, w.body)
 		w.out = append(w.out, 4, 0, opI32Const, 0, opEnd) // Nothing: four bytes, no locals
+	case dataSection:
+		w.list(0, w.dataSegment)
+	case tableSection, memorySection:
+		w.count() // the compiler allocates by a count before it checks it
+		fallthrough
 	default:
-		// A data segment's offset may name a global, but never a mutable one.
 		w.pos = len(w.data)
 		w.copyFrom(0)
 	}
@@ -170,4 +174,19 @@ func (w *rewriter) element() {
 	} else {
 		w.list(0, func() { w.function() })
 	}
+}
+
+func (w *rewriter) dataSegment() {
+	const passive, explicitMemory = 1, 2
+	form := w.index("data segment form", 3)
+	w.out = appendUint(w.out, form)
+	if form == explicitMemory {
+		w.out = appendUint(w.out, w.uint())
+	}
+	if form != passive {
+		w.expression(0) // the offset
+	}
+	start := w.pos
+	w.bytes(w.uint())
+	w.copyFrom(start)
 }
