@@ -1,10 +1,6 @@
 package policies
 
-import (
-	"slices"
-
-	"github.com/mcprt/mcprt/internal/fault"
-)
+import "github.com/mcprt/mcprt/internal/fault"
 
 // A Filter narrows what a server offers, for every caller and every guest. The
 // zero Filter allows everything.
@@ -25,11 +21,6 @@ type Filter struct {
 
 // Filters is a set of filters that must all agree.
 type Filters []Filter
-
-// NeedAnnotations reports whether CheckTool's answer can depend on readOnly.
-func (fs Filters) NeedAnnotations() bool {
-	return slices.ContainsFunc(fs, func(f Filter) bool { return f.ReadOnly })
-}
 
 // CheckTool returns nil if the tool may be called. readOnly is what the server
 // says of it.
