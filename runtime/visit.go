@@ -54,8 +54,10 @@ func with[T any](ctx context.Context, r *Runtime, name string, use func(context.
 // prepare finds the guest and its manifest, and from them its rights.
 func (v *visit) prepare(ctx context.Context) (err error) {
 	began, loader, limits := time.Now(), v.runtime.guests, v.limits(v.entry.Limits)
-	v.guest, v.manifest = loader.Builtin(), guests.Generic()
-	if v.skill != nil {
+	v.manifest = guests.Generic()
+	if v.skill == nil {
+		v.guest = loader.Builtin()
+	} else {
 		if v.guest, err = loader.File(v.skill.Path, v.folder.Read, limits.ModuleSize); err != nil {
 			return err
 		}

@@ -104,7 +104,10 @@ func (g *Guest) describe(ctx context.Context, name string, limits policies.Limit
 	return d, nil
 }
 
-var operationName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+// The length is checked apart: as a counted repeat it would slow every start-up.
+var operationName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+func validOperationName(name string) bool { return len(name) <= 128 && operationName.MatchString(name) }
 
 func (d description) parse() (*Manifest, error) {
 	var written struct {
@@ -134,7 +137,7 @@ func (d description) parse() (*Manifest, error) {
 	}
 	for i := range m.Operations {
 		op := &m.Operations[i]
-		if !operationName.MatchString(op.Name) || m.byName[op.Name] != nil {
+		if !validOperationName(op.Name) || m.byName[op.Name] != nil {
 			return nil, fmt.Errorf("the operation name %q is repeated, or is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", op.Name)
 		}
 		if m.byName[op.Name] = op; !rawjson.IsObject(op.InputSchema) {
@@ -153,7 +156,7 @@ func exported(entries []string, described []Operation) []Operation {
 	}
 	var operations []Operation
 	for _, entry := range entries {
-		if entry != describe && operationName.MatchString(entry) {
+		if entry != describe && validOperationName(entry) {
 			op := byName[entry]
 			op.Name = entry
 			operations = append(operations, op)
