@@ -61,11 +61,7 @@ func (c *conversation) says(function, request, want string) {
 
 func (c *conversation) await(prefix string) {
 	c.Helper()
-	for deadline := time.Now().Add(30 * time.Second); mcptest.Count(c.journal, prefix) == 0; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			c.Fatalf("the server never saw %q", prefix)
-		}
-	}
+	mcptest.Await(c, c.journal, prefix)
 }
 
 const (

@@ -71,9 +71,6 @@ func formatJSON(value json.RawMessage, indent bool) string {
 
 // encode prints one of the command line's own types as JSON.
 func (o *output) encode(value any) {
-	var text bytes.Buffer
-	enc := json.NewEncoder(&text)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // they hold nothing that could fail
-	o.json(text.Bytes())
+	data, _ := rawjson.Marshal(value) // they hold nothing that could fail
+	o.json(data)
 }

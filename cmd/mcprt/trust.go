@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/project"
@@ -80,7 +79,7 @@ func (a *app) trust(ctx context.Context, yes, revoke bool) error {
 // review shows all that trusting the project would let it do.
 func (a *app) review(snapshot *project.Snapshot) error {
 	folder := snapshot.Folder()
-	c, err := config.Load(config.Builtins(integrations.Services(), demoCommand()), []config.Folder{folder}, "")
+	c, err := config.Load(builtinServers(), []config.Folder{folder}, "")
 	if err != nil {
 		return err
 	}

@@ -168,6 +168,9 @@ var (
 	transportHeader = regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
 )
 
+// ValidHeaderName reports whether HTTP allows name as a header's.
+func ValidHeaderName(name string) bool { return headerName.MatchString(name) }
+
 func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
 	if transport == "sse" {
 		t.fail("type", "the older SSE transport is not supported", `use the server's Streamable HTTP address, which often ends in /mcp, with type "http"`)
@@ -188,7 +191,7 @@ func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
 		t.fail(tokenKey, "clashes with the Authorization header", "remove one of the two")
 	}
 	for name := range s.Headers {
-		if !headerName.MatchString(name) {
+		if !ValidHeaderName(name) {
 			t.fail("headers", "holds a name that HTTP does not allow", "use letters, digits and hyphens, with the value apart from the name")
 		} else if transportHeader.MatchString(name) {
 			t.fail("headers", name+" is set by mcprt itself", "remove that header")

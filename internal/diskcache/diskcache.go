@@ -3,12 +3,12 @@
 package diskcache
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
 
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // An Entry is the path of one cached value. The empty Entry stores nothing.
@@ -34,11 +34,8 @@ func (e Entry[T]) Load() (T, bool) {
 
 // Store saves value.
 func (e Entry[T]) Store(value T) {
-	var data bytes.Buffer
-	enc := json.NewEncoder(&data)
-	enc.SetEscapeHTML(false) // raw JSON must come back as it went in
-	if e != "" && enc.Encode(value) == nil {
-		_ = files.Replace(string(e), data.Bytes())
+	if data, err := rawjson.Marshal(value); e != "" && err == nil {
+		_ = files.Replace(string(e), data)
 	}
 }
 

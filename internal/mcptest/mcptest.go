@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -50,6 +52,16 @@ func (o Options) note(format string, args ...any) {
 func Count(journal, prefix string) int {
 	data, _ := os.ReadFile(journal)
 	return strings.Count("\n"+string(data), "\n"+prefix)
+}
+
+// Await waits until a line of a journal starts with prefix.
+func Await(t testing.TB, journal, prefix string) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); Count(journal, prefix) == 0; time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the server never saw %q", prefix)
+		}
+	}
 }
 
 func newServer(o Options) *mcp.Server {

@@ -84,11 +84,18 @@ func Array(values []json.RawMessage) json.RawMessage {
 
 // String encodes text as a JSON string.
 func String(text string) json.RawMessage {
+	data, _ := Marshal(text) // a string always encodes
+	return data
+}
+
+// Marshal is json.Marshal without its escaping of <, > and &, which would also
+// change any raw JSON inside value.
+func Marshal(value any) (json.RawMessage, error) {
 	var data bytes.Buffer
 	enc := json.NewEncoder(&data)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(text) // a string always encodes
-	return bytes.TrimSuffix(data.Bytes(), []byte("\n"))
+	err := enc.Encode(value)
+	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
 // StringEnd returns the offset just past the string that opens at data[start],

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
@@ -22,8 +22,6 @@ type binding struct {
 	path   []string
 	header string
 }
-
-var headerToken = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 
 // findBindings returns a schema's annotations, or an error if one breaks the
 // specification's rules, in which case the tool must not be used over HTTP.
@@ -73,7 +71,7 @@ func (f *bindingFinder) bind(value, typ any, path []string, direct bool) {
 	switch {
 	case !direct || len(path) == 0:
 		f.err = errors.New(annotation + " is not on a plain property")
-	case !headerToken.MatchString(header) || f.seen[strings.ToLower(header)]:
+	case !config.ValidHeaderName(header) || f.seen[strings.ToLower(header)]:
 		f.err = errors.New(annotation + " is not a valid and unique header name")
 	case typeName != "string" && typeName != "integer" && typeName != "boolean":
 		f.err = errors.New(annotation + " is on a property that is not a string, an integer or a boolean")

@@ -122,9 +122,5 @@ func (f *fixture) saw(times int, prefix string) {
 
 func (f *fixture) await(prefix string) {
 	f.Helper()
-	for deadline := time.Now().Add(30 * time.Second); mcptest.Count(f.journal, prefix) == 0; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatalf("the server never saw %q", prefix)
-		}
-	}
+	mcptest.Await(f, f.journal, prefix)
 }

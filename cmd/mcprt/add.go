@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,10 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -48,7 +45,7 @@ run, and is not sandboxed.`,
 			err := edit(cmd.Context(), f.project, func(folder config.Folder) (err error) {
 				scope = folder.Scope
 				f.anchorPaths(folder)
-				path, err = config.Add(folder, f.server, config.Builtins(integrations.Services(), demoCommand()))
+				path, err = config.Add(folder, f.server, builtinServers())
 				return err
 			})
 			if err != nil {
@@ -89,7 +86,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		s.Command, s.Args = args[1], args[2:]
 	case dash < 0 && len(args) == 2 && (strings.Contains(args[1], "://") || strings.HasPrefix(args[1], "${")):
 		s.URL = args[1]
-	case dash < 0 && len(args) == 1 && (integrations.Services()[s.Name] != "" || s.Name == config.Demo):
+	case dash < 0 && len(args) == 1 && isBuiltin(s.Name):
 	default:
 		return misused(cmd, "give a name, and then a URL that starts with https:// or a command after --")
 	}
@@ -181,61 +178,4 @@ func (a *app) reportAdded(name, path string, added *runtime.Integration) {
 		}
 		a.out.printf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(added.Guest)), terminal.Line(next))
 	}
-}
-
-func (a *app) removeCommand() *cobra.Command {
-	var inProject bool
-	cmd := &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Remove a server from the config",
-		Long:  "Remove a server from the config. A skill of the same name stays, and so does its grant.",
-		Example: `  mcprt remove acme
-  mcprt remove notes --project`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.complete(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return edit(cmd.Context(), inProject, func(folder config.Folder) error {
-				name := args[0]
-				paths, err := config.Remove(folder, name)
-				switch {
-				case err != nil:
-					return err
-				case len(paths) == 0:
-					return notInConfig(name, folder)
-				case a.json:
-					a.out.encode(map[string][]string{"files": paths})
-				default:
-					a.out.printf("Removed %s from %s.\n", terminal.Line(name), terminal.Line(shortPath(strings.Join(paths, " and "))))
-				}
-				return nil
-			})
-		},
-	}
-	cmd.Flags().BoolVar(&inProject, "project", false, "remove it from the project's config, not the home's")
-	return cmd
-}
-
-func notInConfig(name string, folder config.Folder) error {
-	err := fault.New(fault.NotFound, "the config in %s has no server named %q", folder.Dir, name)
-	if integrations.Services()[name] != "" || name == config.Demo {
-		return err.WithHint("it is built in; to turn it off, set enabled = false under [servers.%s]", name)
-	}
-	return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")
-}
-
-// edit runs change on the home's config, or the project's, under the lock.
-func edit(ctx context.Context, inProject bool, change func(config.Folder) error) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
-	unlock, err := config.Lock(ctx, places.Home)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if inProject {
-		return places.EditProject(change)
-	}
-	return change(places.HomeFolder())
 }

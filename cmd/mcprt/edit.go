@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/project"
+)
+
+func builtinServers() []config.Server { return config.Builtins(integrations.Services(), demoCommand()) }
+
+func isBuiltin(name string) bool {
+	return slices.ContainsFunc(builtinServers(), func(s config.Server) bool { return s.Name == name })
+}
+
+// edit runs change on the home's config, or the project's, under the lock.
+func edit(ctx context.Context, inProject bool, change func(config.Folder) error) error {
+	places, err := project.Locate("", "")
+	if err != nil {
+		return err
+	}
+	unlock, err := config.Lock(ctx, places.Home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if inProject {
+		return places.EditProject(change)
+	}
+	return change(places.HomeFolder())
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/terminal"
+)
+
+func (a *app) removeCommand() *cobra.Command {
+	var inProject bool
+	cmd := &cobra.Command{
+		Use:   "remove NAME",
+		Short: "Remove a server from the config",
+		Long:  "Remove a server from the config. A skill of the same name stays, and so does its grant.",
+		Example: `  mcprt remove acme
+  mcprt remove notes --project`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(false),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return edit(cmd.Context(), inProject, func(folder config.Folder) error {
+				name := args[0]
+				paths, err := config.Remove(folder, name)
+				switch {
+				case err != nil:
+					return err
+				case len(paths) == 0:
+					return notInConfig(name, folder)
+				case a.json:
+					a.out.encode(map[string][]string{"files": paths})
+				default:
+					a.out.printf("Removed %s from %s.\n", terminal.Line(name), terminal.Line(shortPath(strings.Join(paths, " and "))))
+				}
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&inProject, "project", false, "remove it from the project's config, not the home's")
+	return cmd
+}
+
+func notInConfig(name string, folder config.Folder) error {
+	err := fault.New(fault.NotFound, "the config in %s has no server named %q", folder.Dir, name)
+	if isBuiltin(name) {
+		return err.WithHint("it is built in; to turn it off, set enabled = false under [servers.%s]", name)
+	}
+	return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")
+}
