@@ -5,7 +5,6 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 )
 
 // A Member is one key of an object and its value.
@@ -22,30 +21,6 @@ func IsObject(data []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("{"))
 }
 
-// Parse splits an object into its members. With an error it also returns the
-// members that came before the fault.
-func Parse(data []byte) (Object, error) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, err := dec.Token(); err != nil || open != json.Delim('{') {
-		return nil, errors.New("not a JSON object")
-	}
-	var object Object
-	for dec.More() {
-		key, err := dec.Token()
-		if err != nil {
-			return object, err
-		}
-		name, _ := key.(string)
-		var value json.RawMessage
-		if err := dec.Decode(&value); err != nil {
-			return object, err
-		}
-		object = append(object, Member{name, value})
-	}
-	_, err := dec.Token()
-	return object, err
-}
-
 // Get returns the value of the first member with the given name, or nil.
 func (o Object) Get(name string) json.RawMessage {
 	for _, member := range o {
@@ -58,12 +33,16 @@ func (o Object) Get(name string) json.RawMessage {
 
 // JSON encodes the object.
 func (o Object) JSON() json.RawMessage {
-	data := []byte{'{'}
+	size := len("{}")
+	for _, member := range o {
+		size += len(member.Name) + len(`"":,`) + len(member.Value)
+	}
+	data := append(make([]byte, 0, size), '{')
 	for i, member := range o {
 		if i > 0 {
 			data = append(data, ',')
 		}
-		data = append(data, String(member.Name)...)
+		data = AppendString(data, member.Name)
 		data = append(data, ':')
 		data = append(data, member.Value...)
 	}
@@ -83,9 +62,17 @@ func Array(values []json.RawMessage) json.RawMessage {
 }
 
 // String encodes text as a JSON string.
-func String(text string) json.RawMessage {
-	data, _ := Marshal(text) // a string always encodes
-	return data
+func String(text string) json.RawMessage { return AppendString(nil, text) }
+
+// AppendString appends text as a JSON string.
+func AppendString(data []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			quoted, _ := Marshal(text) // a string always encodes
+			return append(data, quoted...)
+		}
+	}
+	return append(append(append(data, '"'), text...), '"')
 }
 
 // Marshal is json.Marshal without its escaping of <, > and &, which would also

@@ -1,0 +1,42 @@
+package rawjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+// FuzzScan holds the scanner to encoding/json. Its seeds are a document cut
+// short at each byte, and with each byte spoiled.
+func FuzzScan(f *testing.F) {
+	const whole = ` {"a\u00e9" : [-0.5e+10, 12E3, true, false, null, {}, []], "some longer text": "é, then\"\\\/\b\f\n\r\t and more"} `
+	for i := range len(whole) {
+		f.Add([]byte(whole[:i+1]))
+		for _, spoiler := range []string{"", "\x01", `"`, `\`, ",", "0"} {
+			f.Add([]byte(whole[:i] + spoiler + whole[i+1:]))
+		}
+	}
+	for _, depth := range []int{maxDepth, maxDepth + 1} {
+		f.Add([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		valid := json.Valid(data)
+		if Valid(data) != valid {
+			t.Fatalf("Valid(%q) = %v", data, !valid)
+		}
+		members, err := Parse(data)
+		if (err == nil) != (valid && IsObject(data)) {
+			t.Fatalf("Parse(%q): %v", data, err)
+		}
+		var want map[string]json.RawMessage
+		if err != nil || json.Unmarshal(data, &want) != nil || len(want) != len(members) {
+			return
+		}
+		for _, m := range members {
+			if !strings.Contains(m.Name, "\uFFFD") && !bytes.Equal(m.Value, want[m.Name]) {
+				t.Errorf("in %q, %q is %q", data, m.Name, m.Value)
+			}
+		}
+	})
+}
