@@ -41,6 +41,7 @@ var (
 type Redactor struct {
 	spellings []string
 	replacer  *strings.Replacer
+	unescaped []string // the spellings, as [unescape] leaves them
 }
 
 // NewRedactor returns a Redactor for those secrets that are 8 bytes or longer.
@@ -55,11 +56,14 @@ func NewRedactor(secrets []string) *Redactor {
 	// Longest first, so that a secret that contains another goes whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	spellings = slices.Compact(spellings)
-	var pairs []string
+	var pairs, unescaped []string
 	for _, spelling := range spellings {
 		pairs = append(pairs, spelling, redacted)
+		if plain := unescape(spelling); len(plain) >= minSecretLength && !slices.Contains(unescaped, plain) {
+			unescaped = append(unescaped, plain)
+		}
 	}
-	return &Redactor{spellings, strings.NewReplacer(pairs...)}
+	return &Redactor{spellings, strings.NewReplacer(pairs...), unescaped}
 }
 
 func spell(secret string) []string {
@@ -82,17 +86,48 @@ func spell(secret string) []string {
 
 // Text returns text without the secrets.
 func (r *Redactor) Text(text string) string {
-	if !slices.ContainsFunc(r.spellings, func(s string) bool { return strings.Contains(text, s) }) {
+	if holdsAny(text, r.spellings) {
+		text = r.replacer.Replace(text)
+	}
+	if !r.holdsEscaped(text) {
 		return text
 	}
-	return r.replacer.Replace(text)
+	for _, secret := range r.unescaped {
+		text = replaceEscaped(text, secret)
+	}
+	return text
+}
+
+func holdsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+func (r *Redactor) holdsEscaped(text string) bool {
+	return len(r.unescaped) > 0 && holdsAny(unescape(text), r.unescaped)
+}
+
+func replaceEscaped(text, secret string) string {
+	var clean strings.Builder
+	plain, escaped, copied := unescape(text), unescaper{text: text}, 0
+	for done := 0; ; done += len(secret) {
+		at := strings.Index(plain[done:], secret)
+		if at < 0 {
+			return clean.String() + text[copied:]
+		}
+		done += at
+		start, _ := escaped.spanOf(done)
+		clean.WriteString(text[copied:max(copied, start)] + redacted)
+		_, copied = escaped.spanOf(done + len(secret) - 1)
+	}
 }
 
 // JSON returns valid JSON without the secrets. Only the strings and numbers
 // that held one change; every other byte stays as it was.
 func (r *Redactor) JSON(data []byte) []byte {
-	holds := func(s string) bool { return bytes.Contains(data, []byte(s)) }
-	if len(r.spellings) == 0 || !holds(`\u`) && !holds(`\/`) && !holds(`\\`) && !slices.ContainsFunc(r.spellings, holds) {
+	if len(r.spellings) == 0 {
+		return data
+	}
+	if text := string(data); !holdsAny(text, r.spellings) && !r.holdsEscaped(text) {
 		return data
 	}
 	clean := make([]byte, 0, len(data))
