@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"unicode/utf8"
 )
 
 // Regular expressions are measured in instructions, since a short one can
@@ -17,11 +19,7 @@ const (
 	maxPatterns = 500_000 // in one schema
 )
 
-var (
-	unicodeClass = regexp.MustCompile(`\\[wWdDsSbB]`)
-	notASCII     = regexp.MustCompile(`[^\x00-\x7F]|\\u`)
-	longNumber   = regexp.MustCompile(`\d{16}`)
-)
+var unicodeClass = regexp.MustCompile(`\\[wWdDsSbB]`)
 
 // A normalizer rewrites a schema so that the library refuses no arguments that
 // the server would take. A rule that it cannot judge is dropped.
@@ -30,13 +28,27 @@ type normalizer struct {
 	nodes    []node
 	patterns int
 	relaxed  bool
+	traits
+}
 
-	notASCII, longNumber bool
+// traits is all that normalizing needs to know of the arguments.
+type traits struct{ notASCII, longNumber bool }
+
+func traitsOf(arguments []byte) (t traits) {
+	digits := 0
+	for _, c := range arguments {
+		if digits++; c < '0' || c > '9' {
+			digits = 0
+		}
+		t.notASCII, t.longNumber = t.notASCII || c >= utf8.RuneSelf, t.longNumber || digits >= 16
+	}
+	t.notASCII = t.notASCII || bytes.Contains(arguments, []byte(`\u`))
+	return t
 }
 
 // normalize returns an error for what rehearse could not measure.
-func (s *Schema) normalize(arguments []byte) error {
-	z := &normalizer{Schema: s, notASCII: notASCII.Match(arguments), longNumber: longNumber.Match(arguments)}
+func (s *Schema) normalize(t traits) error {
+	z := &normalizer{Schema: s, traits: t}
 	if err := z.rewrite(s.root); err != nil {
 		return err
 	}

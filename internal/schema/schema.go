@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
@@ -22,10 +23,13 @@ const (
 	maxSteps = 20_000
 )
 
-// A Schema is a parsed JSON Schema.
+// A Schema is a parsed JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	raw  json.RawMessage
 	root node // nil if it is missing, too large or not an object
+
+	mu       sync.Mutex
+	variants map[traits]*variant
 }
 
 // A node is a schema object. The nil node says nothing, and so allows anything.
@@ -33,7 +37,7 @@ type node map[string]any
 
 // Parse never fails: what it cannot use allows anything.
 func Parse(raw json.RawMessage) *Schema {
-	s := &Schema{raw: raw}
+	s := &Schema{raw: raw, variants: map[traits]*variant{}}
 	if len(raw) <= maxSize && rawjson.Depth(raw) <= maxDepth && json.Unmarshal(raw, &s.root) != nil {
 		s.root = nil
 	}

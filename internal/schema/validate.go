@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -22,9 +23,9 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 	if s.root == nil || json.Unmarshal(arguments, &instance) != nil {
 		return fmt.Errorf("%w: it is missing, too large or too deep, or the arguments are", ErrUnusable)
 	}
-	normal := Parse(s.raw)
-	if err := normal.normalize(arguments); err != nil {
-		return fmt.Errorf("%w: %w", ErrUnusable, err)
+	normal := s.variant(traitsOf(arguments))
+	if normal.err != nil {
+		return fmt.Errorf("%w: %w", ErrUnusable, normal.err)
 	}
 	// The library cannot be interrupted, so its work is bounded beforehand.
 	w := normal.walk()
@@ -38,7 +39,7 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 			err = fmt.Errorf("%w: %v", ErrUnusable, p)
 		}
 	}()
-	resolved, err := normal.compile()
+	resolved, err := normal.compiled()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
@@ -48,13 +49,31 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 	return nil
 }
 
+// A variant is a schema as it was normalized for arguments with some traits.
+type variant struct {
+	*Schema
+	err      error
+	compiled func() (*jsonschema.Resolved, error)
+}
+
+func (s *Schema) variant(t traits) *variant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.variants[t] == nil {
+		normal := Parse(s.raw)
+		s.variants[t] = &variant{normal, normal.normalize(t), sync.OnceValues(normal.compile)}
+	}
+	return s.variants[t]
+}
+
 func (s *Schema) compile() (*jsonschema.Resolved, error) {
 	// The library knows two drafts, and each by one spelling.
-	version, _ := s.root["$schema"].(string)
-	if delete(s.root, "$schema"); strings.Contains(version, "draft-0") {
-		s.root["$schema"] = "http://json-schema.org/draft-07/schema#"
+	root := maps.Clone(s.root)
+	version, _ := root["$schema"].(string)
+	if delete(root, "$schema"); strings.Contains(version, "draft-0") {
+		root["$schema"] = "http://json-schema.org/draft-07/schema#"
 	}
-	data, err := json.Marshal(s.root)
+	data, err := json.Marshal(root)
 	if err != nil {
 		return nil, err
 	}
