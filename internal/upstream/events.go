@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -51,56 +53,66 @@ func (s *eventStream) next() error {
 	const framing = 4 << 10 // room for field names, an id and comments
 	var data []byte
 	isMessage := true
-	for start := 0; ; {
-		piece, err := s.source.ReadSlice('\n')
-		if s.checked.Write(piece); int64(s.checked.Len()) > int64(s.endpoint.MaxMessageSize)+framing {
-			return tooLarge(s.endpoint)
+	for {
+		line, err := s.line(int64(s.endpoint.MaxMessageSize) + framing - int64(s.checked.Len()+len(data)))
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		switch value = bytes.TrimPrefix(value, []byte(" ")); {
+		case string(field) == "data" && data == nil:
+			data = value
+		case string(field) == "data":
+			data = append(append(data, '\n'), value...)
+		case len(line) > 0:
+			s.checked.Write(append(line, '\n'))
+			if string(field) == "event" {
+				isMessage = len(value) == 0 || string(value) == "message"
+			}
 		}
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		}
-		line := bytes.TrimRight(s.checked.Bytes()[start:], "\r\n")
-		start = s.checked.Len()
-		switch field, value, _ := bytes.Cut(line, []byte(":")); string(field) {
-		case "data":
-			data = append(append(data, bytes.TrimPrefix(value, []byte(" "))...), '\n')
-		case "event":
-			name := string(bytes.TrimPrefix(value, []byte(" ")))
-			isMessage = name == "" || name == "message"
-		}
-		if len(line) > 0 && err == nil {
+		if _, tooLarge := errors.AsType[*fault.Error](err); tooLarge {
+			return err
+		} else if len(line) > 0 && err == nil {
 			continue
 		}
 
 		var problem error
-		if data = bytes.TrimSuffix(data, []byte("\n")); isMessage && len(data) > 0 {
-			problem = s.check(data)
+		if isMessage && len(data) > 0 {
+			data, problem = s.check(data)
+			s.checked.WriteString("data: " + strings.ReplaceAll(string(data), "\n", " ") + "\n")
 		}
-		if err == nil {
-			return problem
-		}
-		// The stream ended inside an event. An answer that lacks only its blank
+		s.checked.WriteByte('\n')
+		// If the stream ended inside an event, an answer that lacks only its blank
 		// line is taken, and anything else is left for a resumed stream to send.
-		if !s.answered {
+		if err != nil && !s.answered {
 			return err
 		}
-		s.checked.WriteString("\n\n")
-		return nil
+		return problem
 	}
 }
 
-func (s *eventStream) check(data []byte) error {
-	if int64(len(data)) > int64(s.endpoint.MaxMessageSize) {
-		return tooLarge(s.endpoint)
+// line reads a line of at most limit bytes, and drops its end.
+func (s *eventStream) line(limit int64) ([]byte, error) {
+	var pieces [][]byte
+	for {
+		piece, err := s.source.ReadSlice('\n')
+		if limit -= int64(len(piece)); limit < 0 {
+			return nil, tooLarge(s.endpoint)
+		}
+		if pieces = append(pieces, bytes.Clone(piece)); !errors.Is(err, bufio.ErrBufferFull) {
+			return bytes.TrimRight(slices.Concat(pieces...), "\r\n"), err
+		}
 	}
-	msg, err := jsonrpc.DecodeMessage(data)
-	if err == nil {
-		answer, ok := msg.(*jsonrpc.Response)
-		s.answered = ok && answer.ID == s.id
-		return nil
+}
+
+// check returns a message as the SDK is to see it.
+func (s *eventStream) check(data []byte) ([]byte, error) {
+	if int64(len(data)) > int64(s.endpoint.MaxMessageSize) {
+		return nil, tooLarge(s.endpoint)
+	}
+	envelope, answers, err := s.exchange.receive(data, s.id)
+	if s.answered = answers; err == nil {
+		return envelope, nil
 	}
 	if rpc := errorIn(data); rpc != nil { // one with a null id
-		return classifyRPC(rpc, s.endpoint).Error
+		return nil, classifyRPC(rpc, s.endpoint).Error
 	}
-	return fault.New(fault.Protocol, "the server sent an event that is not JSON-RPC, or nests too deeply")
+	return nil, fault.New(fault.Protocol, "the server sent an event that is not JSON-RPC, or nests too deeply")
 }

@@ -8,9 +8,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 const (
@@ -50,6 +52,7 @@ type exchange struct {
 
 	mu           sync.Mutex
 	sent, sealed bool
+	result       json.RawMessage // if it was kept from the SDK
 }
 
 type exchangeKey struct{}
@@ -94,6 +97,46 @@ func (x *exchange) seal() (sent bool) {
 	return x.sent
 }
 
+// maxDepth is how deeply the SDK lets a message nest.
+const maxDepth = 1000
+
+// receive decodes a message, and reports whether it answers call id. If so the
+// exchange keeps the result, and the SDK gets only the envelope: it would go over
+// a large result six times.
+func (x *exchange) receive(message []byte, id jsonrpc.ID) (envelope []byte, answers bool, _ error) {
+	const mostMembers = 8
+	var members rawjson.Object
+	var result json.RawMessage
+	envelope = message
+	if x != nil && rawjson.Scan(message, func(m rawjson.Member) bool {
+		if m.Name == "result" {
+			result, m.Value = m.Value, json.RawMessage("{}")
+		}
+		members = append(members, m)
+		return len(members) <= mostMembers
+	}) == nil && result != nil && rawjson.Depth(result) < maxDepth {
+		envelope = members.JSON()
+	} else {
+		result = nil
+	}
+	msg, err := jsonrpc.DecodeMessage(envelope)
+	if answer, ok := msg.(*jsonrpc.Response); !ok || answer.ID != id {
+		return message, false, err
+	}
+	if result != nil {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.result = result
+	}
+	return envelope, true, nil
+}
+
+func (x *exchange) kept() json.RawMessage {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.result
+}
+
 // exchange sends a request once, and waits for its result.
 func (c *Client) exchange(caller context.Context, s *session, req request) (json.RawMessage, *failure) {
 	x := &exchange{header: req.header, cancelled: make(chan struct{})}
@@ -113,6 +156,9 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 	started := time.Now()
 	result, err := mcp.CallCustomMethod[*params, *rawResult](ctx, s.mcp, rawPrefix+req.method, &req.params)
 	if err == nil {
+		if kept := x.kept(); kept != nil {
+			result.raw = kept
+		}
 		time.AfterFunc(linger, func() { x.abort(nil) })
 		c.log.Debug("answered", "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
 		return result.raw, nil

@@ -142,7 +142,7 @@ func (t *roundTripper) send(req *http.Request) (*http.Response, error) {
 		resp.Body = newEventStream(resp.Body, t.endpoint, id, x)
 	default:
 		defer resp.Body.Close()
-		body, err := t.readJSON(resp, mediaType, id)
+		body, err := t.readJSON(resp, mediaType, id, x)
 		if err != nil {
 			return nil, err
 		}
@@ -215,7 +215,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 
 // readJSON reads a response that must be the one answer to call id. The SDK
 // would wait for ever on any other.
-func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrpc.ID) ([]byte, error) {
+func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrpc.ID, x *exchange) ([]byte, error) {
 	if mediaType != "application/json" {
 		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
 			WithHint("check that the url is its Streamable HTTP address, which often ends in /mcp")
@@ -231,10 +231,8 @@ func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrp
 	if int64(len(body)) > limit {
 		return nil, tooLarge(t.endpoint)
 	}
-	if msg, err := jsonrpc.DecodeMessage(body); err == nil {
-		if answer, ok := msg.(*jsonrpc.Response); ok && answer.ID == id {
-			return body, nil
-		}
+	if envelope, answers, _ := x.receive(body, id); answers {
+		return envelope, nil
 	}
 	if rpc := errorIn(body); rpc != nil {
 		return nil, &serverError{rpc} // one with a null id
