@@ -1,0 +1,89 @@
+// Package audit keeps the record of what the gate decided: one line of JSON
+// for each decision, in files that rotate by size.
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// An Entry is one decision of the gate. It holds no argument values.
+type Entry struct {
+	Time        time.Time `json:"time"`
+	Identity    string    `json:"identity"`
+	Integration string    `json:"integration"`
+	SHA256      string    `json:"sha256"` // of the guest that asked
+	Server      string    `json:"server"`
+	Action      string    `json:"action"`
+	Tool        string    `json:"tool"`
+	Decision    string    `json:"decision"`
+	// Outcome is Pending, OK or an error's kind.
+	Outcome  string        `json:"outcome"`
+	Duration time.Duration `json:"-"`
+}
+
+// The values of an Entry's Action, Decision and Outcome.
+const (
+	Call = "call"
+	List = "list"
+	Read = "read"
+
+	Allowed = "allowed"
+	Denied  = "denied"
+
+	Pending = "pending"
+	OK      = "ok"
+)
+
+// A Sink records an entry before its request is sent, or refuses the request by
+// returning an error. Unless finish is nil, it is then called once, with the
+// same entry and its outcome. An entry that is not pending is already final.
+type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
+
+// formatVersion is each line's "v".
+const formatVersion = 1
+
+// outcomeSize is the room that a line has for its last two members.
+const outcomeSize = len(`"outcome":"invalid_arguments","duration_ms":31536000000.000}`)
+
+// MarshalJSON returns the entry as the log spells it.
+func (e Entry) MarshalJSON() ([]byte, error) { return e.appendOutcome(e.head()), nil }
+
+func (e Entry) head() []byte {
+	line := strconv.AppendInt(append(make([]byte, 0, 400), `{"v":`...), formatVersion, 10)
+	line = e.Time.UTC().AppendFormat(append(line, `,"time":"`...), `2006-01-02T15:04:05.000Z",`)
+	for _, member := range [...][2]string{
+		{"identity", e.Identity}, {"integration", e.Integration}, {"sha256", e.SHA256},
+		{"server", e.Server}, {"action", e.Action}, {"tool", e.Tool}, {"decision", e.Decision},
+	} {
+		line = append(rawjson.AppendString(line, member[0]), ':')
+		line = append(rawjson.AppendString(line, member[1]), ',')
+	}
+	return line
+}
+
+func (e Entry) appendOutcome(line []byte) []byte {
+	line = append(rawjson.AppendString(append(line, `"outcome":`...), e.Outcome), `,"duration_ms":`...)
+	return append(strconv.AppendFloat(line, float64(e.Duration.Microseconds())/1000, 'f', 3, 64), '}')
+}
+
+func parse(line []byte) (Entry, error) {
+	var written struct {
+		Version int `json:"v"`
+		Entry
+		Milliseconds float64 `json:"duration_ms"`
+	}
+	if err := json.Unmarshal(line, &written); err != nil {
+		return Entry{}, err
+	}
+	if written.Version != formatVersion {
+		return Entry{}, fmt.Errorf("format version %d", written.Version)
+	}
+	written.Duration = time.Duration(written.Milliseconds*1000+0.5) * time.Microsecond
+	return written.Entry, nil
+}

@@ -1,0 +1,194 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+)
+
+// File is the log's name in a home.
+const File = "audit.jsonl"
+
+// Settings says where a log is, and how much of it is kept.
+type Settings struct {
+	Path string
+	// MaxSize is the size at which the file becomes Path.1, and that Path.2.
+	MaxSize bytesize.Size
+	// MaxFiles counts the present file too.
+	MaxFiles int
+}
+
+func (s Settings) generation(n int) string {
+	if n == 0 {
+		return s.Path
+	}
+	return s.Path + "." + strconv.Itoa(n)
+}
+
+// A Log writes entries to a file that other processes may be writing too. It is
+// safe for concurrent use.
+//
+// A line is appended before its request is sent, as pending and with room to
+// spare, and its outcome is later written over that. So a request that cannot be
+// recorded is never sent, a full disk loses no outcome, and a process that is
+// killed leaves a trace of what it was doing. Only rotation takes a lock.
+type Log struct {
+	Settings
+
+	mu   sync.Mutex
+	file *logFile // or nil
+}
+
+// A logFile is open twice, because a file that appends cannot write elsewhere.
+type logFile struct {
+	appender, updater *os.File
+	info              fs.FileInfo
+	users             int // the Log itself, and each pending entry
+}
+
+// Record is a [Sink].
+func (l *Log) Record(_ context.Context, e Entry) (finish func(Entry), err error) {
+	line := e.head()
+	head := len(line)
+	if line = e.appendOutcome(line); e.Outcome == Pending {
+		line = padded(line, head+outcomeSize)
+	}
+	line = append(line, '\n')
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f, err := l.current()
+	if err != nil {
+		return nil, err
+	}
+	start, err := f.append(line)
+	if err != nil || e.Outcome != Pending {
+		return nil, err
+	}
+	f.users++
+	return func(e Entry) {
+		if outcome := padded(e.appendOutcome(nil), outcomeSize); len(outcome) == outcomeSize && f.holds(line, start) {
+			_, _ = f.updater.WriteAt(outcome, start+int64(head)) // if this fails, the line stays pending
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		f.release()
+	}, nil
+}
+
+func padded(text []byte, size int) []byte {
+	return append(text, bytes.Repeat([]byte(" "), max(0, size-len(text)))...)
+}
+
+// append returns where the line starts.
+func (f *logFile) append(line []byte) (int64, error) {
+	n, writeErr := f.appender.Write(line)
+	end, err := f.appender.Seek(0, io.SeekCurrent)
+	if writeErr != nil && err == nil {
+		_, _ = f.updater.WriteAt(padded(nil, n), end-int64(n)) // or a part would spoil the next line
+	}
+	return end - int64(n), errors.Join(writeErr, err)
+}
+
+// holds reports whether a line is still in its place. A user may empty the file.
+func (f *logFile) holds(line []byte, start int64) bool {
+	found := make([]byte, len(line))
+	_, err := f.updater.ReadAt(found, start)
+	return err == nil && bytes.Equal(found, line)
+}
+
+func (f *logFile) release() {
+	if f.users--; f.users == 0 {
+		_, _ = f.appender.Close(), f.updater.Close() // each write has been checked
+	}
+}
+
+// current returns the file that is now at the log's path.
+func (l *Log) current() (*logFile, error) {
+	info, err := os.Stat(l.Path)
+	switch {
+	case err == nil && !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case err == nil && info.Size() >= int64(l.MaxSize) && l.rotate():
+	case err == nil && l.file != nil && os.SameFile(info, l.file.info):
+		return l.file, nil
+	}
+	l.forget()
+	// A rotation between the two opens can only happen so many times in a row.
+	for range 10 {
+		if l.file, err = open(l.Path); !errors.Is(err, errMoved) {
+			break
+		}
+	}
+	return l.file, err
+}
+
+var errMoved = errors.New("it keeps being moved")
+
+func open(path string) (*logFile, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	f := &logFile{users: 1}
+	var err error
+	if f.appender, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	var second fs.FileInfo
+	if f.updater, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+		f.info, _ = f.appender.Stat()
+		second, _ = f.updater.Stat()
+	}
+	if err == nil && !os.SameFile(f.info, second) {
+		err = errMoved
+	}
+	if err != nil {
+		f.release()
+		return nil, err
+	}
+	return f, nil
+}
+
+// rotate reports whether it tried. If another process is rotating, or the file
+// cannot be moved, the log only grows a little longer.
+func (l *Log) rotate() bool {
+	lock := flock.New(l.Path + ".lock")
+	defer lock.Close()
+	if locked, _ := lock.TryLock(); !locked {
+		return false
+	}
+	l.forget() // Windows moves no file that is open
+	// It moves aside first, so that no older file is lost if it cannot.
+	aside := l.Path + ".next"
+	if info, err := os.Stat(l.Path); err == nil && info.Size() >= int64(l.MaxSize) && os.Rename(l.Path, aside) == nil {
+		for n := l.MaxFiles - 1; n > 1; n-- {
+			_ = os.Rename(l.generation(n-1), l.generation(n))
+		}
+		_ = os.Rename(aside, l.generation(1))
+	}
+	return true
+}
+
+func (l *Log) forget() {
+	if l.file != nil {
+		l.file.release()
+		l.file = nil
+	}
+}
+
+// Close closes the file once no entry is pending.
+func (l *Log) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.forget()
+}
