@@ -1,6 +1,6 @@
 // Package hostfuncs is what a guest may ask of the host, and the one gate where
-// that is decided. Requests and replies are bytes, so it serves every kind of
-// guest alike. docs/guest-abi.md specifies them.
+// that is decided and recorded. Requests and replies are bytes, so it serves
+// every kind of guest alike. docs/guest-abi.md specifies them.
 //
 // The package is part of mcprt's inside: its API may change in any release.
 package hostfuncs
@@ -8,10 +8,12 @@ package hostfuncs
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/upstream"
@@ -30,6 +32,10 @@ type Gate struct {
 	Rights policies.Rights
 	// Servers returns the named server, or why it cannot be used.
 	Servers func(name string) (Server, error)
+	// Audit records each decision, in the name of Identity and of the guest
+	// whose digest is SHA256.
+	Audit            audit.Sink
+	Identity, SHA256 string
 	// Began is when the call began. A catalogue from before then is listed
 	// again if it lacks a tool.
 	Began time.Time
@@ -40,108 +46,193 @@ type Gate struct {
 	sent atomic.Bool // a tool call has reached a server, or may have
 }
 
-// authorize returns the server if the guest's rights, and then the server's
-// filters, allow the action. Rights come first, so that a guest learns nothing
-// about a server that it may not use.
-func (g *Gate) authorize(server, action string, denial error, filter func(Server) error) (Server, error) {
-	var s Server
-	err := denial
-	if err == nil {
-		s, err = g.Servers(server)
+// maxRecorded bounds a tool's name in the audit log, since a guest chooses it.
+const maxRecorded = 256
+
+// pass decides one request, records the decision, and only then acts on it.
+// An error from act is the request's outcome.
+func (g *Gate) pass(ctx context.Context, action, server, tool string, decide, act func() error) error {
+	e := audit.Entry{
+		Time: time.Now(), Identity: g.Identity, Integration: g.Rights.Integration, SHA256: g.SHA256,
+		Server: server, Action: action, Tool: fault.Excerpt(tool, maxRecorded), Decision: audit.Allowed, Outcome: audit.Pending,
 	}
-	if err == nil {
-		err = filter(s)
+	conclude := func(err error) {
+		if e.Outcome, e.Duration = audit.OK, time.Since(e.Time); err != nil {
+			e.Outcome = string(fault.From(err, fault.Transport).Kind)
+		}
 	}
-	decision := "allowed"
+	err := decide()
+	if errors.Is(err, fault.Denied) {
+		e.Decision = audit.Denied
+	}
 	if err != nil {
-		decision = string(fault.From(err, fault.Denied).Kind)
+		conclude(err)
 	}
-	g.Log.Debug("gate", "server", server, "action", action, "decision", decision)
-	return s, err
+	g.Log.Debug("gate", "integration", e.Integration, "server", server, "action", action, "tool", e.Tool, "decision", e.Decision)
+
+	finish, unrecorded := g.Audit(ctx, e)
+	if unrecorded != nil {
+		return refusal(unrecorded)
+	}
+	if err == nil {
+		err = act()
+		conclude(err)
+	}
+	if finish != nil {
+		finish(e)
+	}
+	return err
+}
+
+// refusal keeps the cause in the hint, which no guest is shown.
+func refusal(cause error) error {
+	e := fault.New(fault.Denied, "%w", cause).WithHint("%v", cause)
+	e.Message = "refused, because the request cannot be recorded in the audit log"
+	return e
+}
+
+// server returns a server unless the guest's rights deny it. Rights come first,
+// so that a guest learns nothing about a server that it may not use.
+func (g *Gate) server(name string, denial error) (Server, error) {
+	if denial != nil {
+		return Server{}, denial
+	}
+	return g.Servers(name)
 }
 
 // Tools returns those of a server's tools that may be called.
-func (g *Gate) Tools(ctx context.Context, server string, notBefore time.Time) ([]*upstream.Tool, error) {
-	var tools []*upstream.Tool
-	_, err := g.authorize(server, "list", g.Rights.CheckServer(server), func(s Server) error {
-		catalog, err := s.Client.Catalog(ctx, notBefore)
-		if err == nil {
-			tools = g.allowed(server, s, catalog)
-		}
-		return err
-	})
+func (g *Gate) Tools(ctx context.Context, server string, notBefore time.Time) (tools []*upstream.Tool, err error) {
+	var s Server
+	err = g.pass(ctx, audit.List, server, "",
+		func() (err error) {
+			s, err = g.server(server, g.Rights.CheckServer(server))
+			return err
+		},
+		func() error {
+			catalog, err := s.Client.Catalog(ctx, notBefore)
+			if err == nil {
+				tools = g.allowed(server, s, catalog)
+			}
+			return err
+		})
 	return tools, err
 }
 
 func (g *Gate) allowed(server string, s Server, catalog *upstream.Catalog) []*upstream.Tool {
 	var tools []*upstream.Tool
 	for _, tool := range catalog.Tools {
-		if g.Rights.CheckTool(server, tool.Name) == nil && s.Filters.CheckTool(tool.Name, tool.ReadOnly) == nil {
+		if g.Rights.AllowsTool(server, tool.Name) && s.Filters.CheckTool(tool.Name, tool.ReadOnly) == nil {
 			tools = append(tools, tool)
 		}
 	}
 	return tools
 }
 
-// Tool returns a tool's definition if it may be called.
-func (g *Gate) Tool(ctx context.Context, server, name string, notBefore time.Time) (*upstream.Tool, error) {
-	_, tool, err := g.authorizeTool(ctx, server, name, notBefore)
+// Describe returns a tool's definition if it may be called.
+func (g *Gate) Describe(ctx context.Context, server, name string, notBefore time.Time) (tool *upstream.Tool, err error) {
+	err = g.pass(ctx, audit.List, server, name,
+		func() (err error) {
+			_, tool, err = g.decideTool(ctx, server, name, notBefore)
+			return err
+		},
+		func() error { return nil })
 	return tool, err
 }
 
-func (g *Gate) authorizeTool(ctx context.Context, server, name string, notBefore time.Time) (Server, *upstream.Tool, error) {
-	var tool *upstream.Tool
-	s, err := g.authorize(server, "call "+name, g.Rights.CheckTool(server, name), func(s Server) error {
-		// A refusal by name needs no connection.
-		err := s.Filters.CheckTool(name, true)
-		if err == nil {
-			tool, err = g.find(ctx, server, s, name, notBefore)
-		}
-		if err == nil {
-			err = s.Filters.CheckTool(name, tool.ReadOnly)
-		}
-		return err
-	})
-	return s, tool, err
+// Preview is Describe for a call that is about to be made. It records only a
+// failure, which ends that call; otherwise the call will be recorded itself.
+func (g *Gate) Preview(ctx context.Context, server, name string, notBefore time.Time) (*upstream.Tool, error) {
+	_, tool, err := g.decideTool(ctx, server, name, notBefore)
+	if err != nil {
+		return nil, g.pass(ctx, audit.Call, server, name, func() error { return err }, nil)
+	}
+	return tool, nil
 }
 
-func (g *Gate) find(ctx context.Context, server string, s Server, name string, notBefore time.Time) (*upstream.Tool, error) {
-	catalog, err := s.Client.Catalog(ctx, notBefore)
-	if err == nil && catalog.Find(name) == nil {
-		catalog, err = s.Client.Catalog(ctx, g.Began)
-	}
+// Suggestions returns the names of the tools that may be called, as far as they
+// can be had, for the hint to a name that was not found.
+func (g *Gate) Suggestions(ctx context.Context, server string) []string {
+	s, err := g.server(server, g.Rights.CheckServer(server))
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	if tool := catalog.Find(name); tool != nil {
-		return tool, nil
+	catalog, err := s.Client.Catalog(ctx, time.Time{})
+	if err != nil {
+		return nil
 	}
 	var names []string
 	for _, tool := range g.allowed(server, s, catalog) {
 		names = append(names, tool.Name)
 	}
-	return nil, fault.New(fault.NotFound, "%s has no tool named %q", server, name).
-		WithHint("%s", spell.Hint(name, names, "to see its tools, run: mcprt tools "+server))
+	return names
 }
+
+func (g *Gate) decideTool(ctx context.Context, server, name string, notBefore time.Time) (Server, *upstream.Tool, error) {
+	s, err := g.server(server, g.Rights.CheckTool(server, name))
+	if err == nil {
+		err = s.Filters.CheckTool(name, true) // a refusal by name needs no connection
+	}
+	if err != nil {
+		return s, nil, err
+	}
+	catalog, err := s.Client.Catalog(ctx, notBefore)
+	if err == nil && catalog.Find(name) == nil {
+		catalog, err = s.Client.Catalog(ctx, g.Began)
+	}
+	if err != nil {
+		return s, nil, err
+	}
+	tool := catalog.Find(name)
+	if tool == nil {
+		return s, nil, fault.New(fault.NotFound, "%s has no tool named %q", server, name).
+			WithHint("%s", spell.Hint(name, g.Suggestions(ctx, server), "to see its tools, run: mcprt tools "+server))
+	}
+	return s, tool, s.Filters.CheckTool(name, tool.ReadOnly)
+}
+
+// errReported is the outcome of a tool that reported failure, which to a guest
+// is a result like any other.
+var errReported = fault.New(fault.ToolError, "the tool reported failure")
 
 func (g *Gate) callTool(ctx context.Context, server, name string, arguments json.RawMessage) (json.RawMessage, error) {
-	s, tool, err := g.authorizeTool(ctx, server, name, time.Time{})
-	if err != nil {
-		return nil, err
+	var (
+		s      Server
+		tool   *upstream.Tool
+		result upstream.Result
+	)
+	err := g.pass(ctx, audit.Call, server, name,
+		func() (err error) {
+			s, tool, err = g.decideTool(ctx, server, name, time.Time{})
+			return err
+		},
+		func() (err error) {
+			result, err = s.Client.CallTool(ctx, tool, arguments, g.Progress)
+			if err == nil || fault.From(err, fault.Transport).MayHaveRun {
+				g.sent.Store(true)
+			}
+			if result.IsError {
+				return errReported
+			}
+			return err
+		})
+	if result.IsError {
+		return result.JSON, nil
 	}
-	result, err := s.Client.CallTool(ctx, tool, arguments, g.Progress)
-	if err == nil || fault.From(err, fault.Transport).MayHaveRun {
-		g.sent.Store(true)
-	}
-	return result, err
+	return result.JSON, err
 }
 
-func (g *Gate) readResource(ctx context.Context, server, uri string) (json.RawMessage, error) {
-	s, err := g.authorize(server, "read", g.Rights.CheckResource(server, uri), func(s Server) error {
-		return s.Filters.CheckResource(uri)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s.Client.ReadResource(ctx, uri)
+func (g *Gate) readResource(ctx context.Context, server, uri string) (result json.RawMessage, err error) {
+	var s Server
+	err = g.pass(ctx, audit.Read, server, "", // the URI is the argument
+		func() (err error) {
+			if s, err = g.server(server, g.Rights.CheckResource(server, uri)); err != nil {
+				return err
+			}
+			return s.Filters.CheckResource(uri)
+		},
+		func() (err error) {
+			result, err = s.Client.ReadResource(ctx, uri)
+			return err
+		})
+	return result, err
 }

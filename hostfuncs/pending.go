@@ -42,20 +42,20 @@ func (r *Run) start(ctx context.Context, req request) []byte {
 // request has no "ids". It answers null when its timeout passes first.
 func (r *Run) wait(ctx context.Context, req request, idle func(wait func())) []byte {
 	wanted := map[int]bool{}
-	for _, id := range req.IDs {
+	for _, id := range req.ids {
 		if wanted[id] = true; r.pending[id] == nil {
 			return r.reply(nil, nil, notPending(id))
 		}
 	}
 	var timeout <-chan time.Time
-	if req.TimeoutMS != nil {
-		timeout = time.After(time.Duration(*req.TimeoutMS) * time.Millisecond)
-	} else if len(r.pending) == 0 || req.IDs != nil && len(req.IDs) == 0 {
+	if req.timeoutMS != nil {
+		timeout = time.After(time.Duration(*req.timeoutMS) * time.Millisecond)
+	} else if len(r.pending) == 0 || req.ids != nil && len(req.ids) == 0 {
 		return r.reply(nil, nil, fault.New(fault.InvalidArguments, "there is no call to wait for"))
 	}
 
 	for {
-		if i := slices.IndexFunc(r.ready, func(c *pendingCall) bool { return req.IDs == nil || wanted[c.id] }); i >= 0 {
+		if i := slices.IndexFunc(r.ready, func(c *pendingCall) bool { return req.ids == nil || wanted[c.id] }); i >= 0 {
 			call := r.ready[i]
 			r.forget(call)
 			return r.reply(rawjson.Object{{Name: "id", Value: number(call.id)}}, call.result, call.err)
@@ -78,9 +78,9 @@ func (r *Run) wait(ctx context.Context, req request, idle func(wait func())) []b
 }
 
 func (r *Run) cancel(req request) []byte {
-	call := r.pending[req.ID]
+	call := r.pending[req.id]
 	if call == nil {
-		return r.reply(nil, nil, notPending(req.ID))
+		return r.reply(nil, nil, notPending(req.id))
 	}
 	r.forget(call)
 	return r.reply(nil, null, nil)

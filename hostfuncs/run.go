@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/policies"
@@ -41,8 +41,10 @@ func Functions() []string {
 }
 
 const (
-	maxLog  = 1 << 20 // bytes that one run may log
-	maxName = 4096    // bytes in the name of a server or a tool
+	maxLog     = 1 << 20 // bytes that one run may log
+	maxMessage = 1 << 20 // characters of an error's message
+	// requestCopies is how often a request is in memory on its way to a server.
+	requestCopies = 8
 )
 
 // A Run serves the host functions for one run of one guest, on its goroutine.
@@ -55,6 +57,8 @@ type Run struct {
 	logged   int
 	issued   map[fault.Kind]*fault.Error // the last error of each kind that the guest was given
 	answer   answer
+	reported *guestError
+	sending  atomic.Int64 // bytes held for the requests under way
 
 	pending  map[int]*pendingCall
 	lastID   int
@@ -83,18 +87,21 @@ func (r *Run) Setup(ctx context.Context, function string, message []byte, idle f
 var errNoPermissions = fault.New(fault.Denied, "a guest has no permissions while it initializes or describes itself")
 
 // Serve serves one host function. A request that fails gets a reply that says
-// so; an error means that the guest must be stopped.
+// so; an error means that the guest must be stopped. It does not keep message.
 func (r *Run) Serve(ctx context.Context, function string, message []byte, idle func(wait func())) ([]byte, error) {
 	switch {
 	case function == log:
 		_, err := r.Write(message)
 		return nil, err
 	case strings.HasPrefix(function, "output_"):
-		return nil, r.answer.set(function, message, r.limits)
+		return nil, r.output(ctx, function, message)
 	case r.gate == nil:
 		return r.reply(nil, nil, errNoPermissions), nil
 	}
-	req, err := r.parse(function, message)
+	if err := r.checkHeld(requestCopies * int64(len(message))); err != nil {
+		return r.reply(nil, nil, err), nil
+	}
+	req, err := r.parse(ctx, function, message)
 	if err != nil {
 		return r.reply(nil, nil, err), nil
 	}
@@ -107,6 +114,7 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, idle f
 	if err := r.admit(); err != nil {
 		return r.reply(nil, nil, err), nil
 	}
+	r.sending.Add(req.size())
 	if function == start {
 		return r.start(ctx, req), nil
 	}
@@ -115,38 +123,14 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, idle f
 	return r.reply(nil, result, err), nil
 }
 
-// A request holds the fields of every function that takes JSON.
-type request struct {
-	Server    string          `json:"server"`
-	Tool      string          `json:"tool"`
-	Arguments json.RawMessage `json:"arguments"`
-	URI       string          `json:"uri"`
-	ID        int             `json:"id"`
-	IDs       []int           `json:"ids"`
-	TimeoutMS *uint32         `json:"timeout_ms"`
-}
-
-func (r *Run) parse(function string, message []byte) (request, error) {
-	var req request
-	if len(message) > 0 {
-		if err := json.Unmarshal(message, &req); err != nil {
-			return req, fault.New(fault.InvalidArguments, "the request to %s is malformed: %s", function, fault.Excerpt(err.Error(), 200))
-		}
+// checkHeld returns an error if holding more for the guest would take the host
+// past twice the guest's memory limit. A value and the result that it is part
+// of fit in that.
+func (r *Run) checkHeld(more int64) error {
+	if more+r.answer.size()+r.sending.Load() > 2*int64(r.limits.Memory) {
+		return fault.New(fault.Limit, "the guest's requests and answer are too large for its memory limit of %s", r.limits.Memory)
 	}
-	req.Server = cmp.Or(req.Server, r.gate.Rights.Integration)
-	if len(req.Arguments) == 0 || string(req.Arguments) == "null" {
-		req.Arguments = json.RawMessage("{}")
-	}
-	switch {
-	case (function == callTool || function == start) && (req.Tool == "" || !rawjson.IsObject(req.Arguments)):
-		return req, fault.New(fault.InvalidArguments, `%s needs a "tool", and "arguments" that are an object`, function)
-	case function == readResource && req.URI == "":
-		return req, fault.New(fault.InvalidArguments, `%s needs a "uri"`, function)
-	case len(req.Server) > maxName || len(req.Tool) > maxName || config.CheckName(req.Server) != nil:
-		// The name would go into a hint that the user may paste into the config.
-		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is not valid", function)
-	}
-	return req, nil
+	return nil
 }
 
 // admit counts a request to a server against the run's limits. A finished call
@@ -162,18 +146,19 @@ func (r *Run) admit() error {
 }
 
 func (r *Run) ask(ctx context.Context, function string, req request) (json.RawMessage, error) {
+	defer r.sending.Add(-req.size())
 	switch function {
 	case readResource:
-		return r.gate.readResource(ctx, req.Server, req.URI)
+		return r.gate.readResource(ctx, req.server, req.uri)
 	case listTools:
-		tools, err := r.gate.Tools(ctx, req.Server, time.Time{})
+		tools, err := r.gate.Tools(ctx, req.server, time.Time{})
 		var entries []json.RawMessage
 		for _, tool := range tools {
 			entries = append(entries, tool.Raw)
 		}
 		return rawjson.Object{{Name: "tools", Value: rawjson.Array(entries)}}.JSON(), err
 	}
-	return r.gate.callTool(ctx, req.Server, req.Tool, req.Arguments)
+	return r.gate.callTool(ctx, req.server, req.tool, req.arguments)
 }
 
 // reply adds a result or an error to head. The guest gets no hint: those are
@@ -215,16 +200,12 @@ func (r *Run) Finish(runErr error) (Output, error) {
 	}
 	r.running.Wait()
 
+	var out Output
 	var failure *fault.Error
-	switch {
-	case runErr != nil:
+	if runErr != nil {
 		failure = fault.From(runErr, fault.GuestFault)
-	case r.answer.failure != nil:
-		failure = r.vet(*r.answer.failure)
-	case !r.answer.given:
-		failure = fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
-	default:
-		return r.answer.Output, nil
+	} else if out, failure = r.read(); failure == nil {
+		return out, nil
 	}
 	// Whether a tool ran is for the host to say, whatever the guest reports.
 	if r.gate != nil && r.gate.sent.Load() {
@@ -236,16 +217,17 @@ func (r *Run) Finish(runErr error) (Output, error) {
 // vet turns a guest's report into an error. A guest cannot make up a denial or
 // a login prompt: other kinds than its own need an error that it was given.
 func (r *Run) vet(report guestError) *fault.Error {
-	failure := fault.New(fault.ToolError, "%s", cmp.Or(report.Message, "the guest reported failure"))
+	failure := fault.New(fault.ToolError, "%s", fault.Excerpt(cmp.Or(report.Message, "the guest reported failure"), maxMessage))
 	issued := r.issued[report.Kind]
 	switch {
 	case issued != nil && strings.Contains(report.Message, issued.Message):
-		failure.Kind, failure.Hint = issued.Kind, issued.Hint
+		reworded := *issued
+		reworded.Message, failure = failure.Message, &reworded
 	case issued != nil, slices.Contains([]fault.Kind{fault.InvalidArguments, fault.NotFound, fault.GuestFault}, report.Kind):
 		failure.Kind = report.Kind
 	}
 	if failure.Kind == fault.ToolError {
-		failure.Result = r.answer.Result
+		failure.Result = r.answer.result
 	}
 	return failure
 }

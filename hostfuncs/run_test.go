@@ -1,6 +1,7 @@
 package hostfuncs
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net/http/httptest"
@@ -11,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -45,9 +47,10 @@ func converse(t *testing.T) *conversation {
 	gate := &Gate{
 		Rights:  policies.Rights{Integration: "acme"},
 		Servers: func(string) (Server, error) { return Server{Client: client}, nil },
+		Audit:   func(context.Context, audit.Entry) (func(audit.Entry), error) { return nil, nil },
 		Log:     log,
 	}
-	return &conversation{t, NewRun(gate, policies.Limits{Calls: 10, ConcurrentCalls: 2, OutputSize: 100}, log), journal}
+	return &conversation{t, NewRun(gate, policies.Limits{Calls: 10, ConcurrentCalls: 2, OutputSize: 100, Memory: bytesize.MiB}, log), journal}
 }
 
 // says makes a request, and checks how its reply begins.
@@ -113,7 +116,7 @@ func TestMalformedRequestsAreValues(t *testing.T) {
 	}
 }
 
-func TestABadAnswerStopsTheGuest(t *testing.T) {
+func TestABadAnswerFailsTheRun(t *testing.T) {
 	for _, tc := range []struct {
 		function, message string
 		kind              fault.Kind
@@ -123,8 +126,23 @@ func TestABadAnswerStopsTheGuest(t *testing.T) {
 		{outputError, `oops`, fault.GuestFault},
 		{outputNote, strings.Repeat("x", 100), fault.Limit},
 	} {
-		if _, err := converse(t).Serve(t.Context(), tc.function, []byte(tc.message), nil); !errors.Is(err, tc.kind) {
+		c := converse(t)
+		c.says(outputText, "fine", "")
+		_, err := c.Serve(t.Context(), tc.function, []byte(tc.message), nil)
+		if _, err = c.Finish(err); !errors.Is(err, tc.kind) {
 			t.Errorf("%s %q: %v", tc.function, tc.message, err)
 		}
 	}
+}
+
+func TestWhatTheHostHoldsForAGuestIsBounded(t *testing.T) {
+	c := converse(t)
+	large := `{"tool":"slow","arguments":{"ms":600000,"pad":"` + strings.Repeat("x", 200<<10) + `"}}`
+	c.says(start, large, `{"result":1}`)
+	c.says(start, large, `{"error":{"kind":"limit"`)
+	c.says(start, slow, `{"result":2}`)
+	if _, err := c.Serve(t.Context(), outputText, make([]byte, 1<<20), nil); !errors.Is(err, fault.Limit) {
+		t.Errorf("an answer beside the request: %v", err)
+	}
+	_, _ = c.Finish(nil)
 }

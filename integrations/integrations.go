@@ -5,11 +5,12 @@ package integrations
 import _ "embed"
 
 //go:embed builtin.wasm
-var module string
+var module []byte
 
 // Module returns the one WebAssembly module that holds every built-in guest.
 // It serves as the guest of the name that it is called by, or else as generic.
-func Module() []byte { return []byte(module) }
+// The caller must not modify it.
+func Module() []byte { return module }
 
 // Services returns the address of each service that has a built-in guest, by name.
 func Services() map[string]string {

@@ -95,10 +95,10 @@ func TestRights(t *testing.T) {
 		checkDecision(t, name, tc.err, tc.allowed)
 	}
 	hint := fault.From(both.CheckTool("linear", "get_issue"), "").Hint
-	if !strings.Contains(hint, `servers = { linear = ["list_*", "save_*", "get_issue"] } under [integrations.digest]`) {
+	if !strings.Contains(hint, " --allow linear.get_issue") {
 		t.Errorf("the denial does not name the grant: %s", hint)
 	}
-	if hint := fault.From(none.CheckTool("linear", "*"), "").Hint; !strings.Contains(hint, `["\\*"]`) {
+	if hint := fault.From(none.CheckTool("linear", "*"), "").Hint; !strings.Contains(hint, `'linear.\*'`) {
 		t.Errorf("a guest chose a wildcard for the user to paste: %s", hint)
 	}
 	if name := `a[!b]\*?`; !Match([]string{literal.Replace(name)}, name) {

@@ -1,20 +1,9 @@
 package policies
 
 import (
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/terminal"
 )
-
-// Access lists tools and resources as patterns, by server name. It is what a
-// manifest asks for, and what a user grants.
-type Access struct {
-	Servers   map[string][]string `json:"servers,omitempty"`
-	Resources map[string][]string `json:"resources,omitempty"`
-}
 
 // Rights is what one guest may reach.
 //
@@ -27,69 +16,63 @@ type Rights struct {
 	// rights are the grant alone.
 	Asked   *Access
 	Granted Access
-	// GrantFile is where a grant for this guest is written, for messages.
-	GrantFile string
+	// GrantCommand adds to this guest's grant, for messages.
+	GrantCommand string
 }
 
 // CheckServer returns nil if the guest may use any of the server's tools.
 func (r Rights) CheckServer(server string) error {
-	return r.check(server, "servers", "*", "list the tools of", func(a Access) bool {
+	return r.check(Permission{Server: server, Pattern: "*"}, "list the tools of", func(a Access) bool {
 		return len(a.Servers[server]) > 0
 	})
 }
 
+// AllowsTool is CheckTool without the cost of an explanation.
+func (r Rights) AllowsTool(server, tool string) bool {
+	asked, granted := r.decide(server, func(a Access) bool { return Match(a.Servers[server], tool) })
+	return asked && granted
+}
+
 // CheckTool returns nil if the guest may call the tool.
 func (r Rights) CheckTool(server, tool string) error {
-	return r.check(server, "servers", literal.Replace(tool), "call "+tool+" on", func(a Access) bool {
+	if r.AllowsTool(server, tool) {
+		return nil
+	}
+	return r.check(Permission{Server: server, Pattern: literal.Replace(tool)}, "call "+tool+" on", func(a Access) bool {
 		return Match(a.Servers[server], tool)
 	})
 }
 
-// CheckResource returns nil if the guest may read the resource. Access to all
-// of a server's tools includes its resources, unless these are listed.
+// CheckResource returns nil if the guest may read the resource.
 func (r Rights) CheckResource(server, uri string) error {
-	return r.check(server, "resources", literal.Replace(uri), "read "+uri+" from", func(a Access) bool {
-		if patterns, listed := a.Resources[server]; listed {
-			return matchURI(patterns, uri)
-		}
-		return slices.Contains(a.Servers[server], "*")
-	})
+	needed := Permission{server, true, literal.Replace(uri)}
+	return r.check(needed, "read "+uri+" from", func(a Access) bool { return matchURI(a.patterns(needed), uri) })
 }
 
-// check decides one request. key and pattern spell the grant that would allow it.
-func (r Rights) check(server, key, pattern, action string, allows func(Access) bool) error {
-	asked, granted := r.Asked == nil || allows(*r.Asked), r.Granted
-	if server == r.Integration {
-		asked = true
-		if _, narrowed := granted.Servers[server]; !narrowed {
-			granted.Servers = map[string][]string{server: {"*"}}
-		}
+func (r Rights) decide(server string, allows func(Access) bool) (asked, granted bool) {
+	if server != r.Integration {
+		return r.Asked == nil || allows(*r.Asked), allows(r.Granted)
 	}
-	if asked && allows(granted) {
+	grant := r.Granted
+	if _, narrowed := grant.Servers[server]; !narrowed {
+		grant.Servers = map[string][]string{server: {"*"}}
+	}
+	return true, allows(grant)
+}
+
+// check decides one request, and names the grant that would allow it.
+func (r Rights) check(needed Permission, action string, allows func(Access) bool) error {
+	asked, granted := r.decide(needed.Server, allows)
+	if asked && granted {
 		return nil
 	}
-	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, server)
+	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, needed.Server)
 	if !asked {
 		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
 	}
-	current := r.Granted.Servers
-	if key == "resources" {
-		current = r.Granted.Resources
+	flag := "--allow"
+	if needed.Resource {
+		flag = "--allow-resource"
 	}
-	return denial.WithHint("to allow it, set %s = %s under [integrations.%s] in %s", key, widened(current, server, pattern), r.Integration, r.GrantFile)
-}
-
-// widened spells a grant with one more pattern, to be pasted over the present one.
-func widened(grant map[string][]string, server, pattern string) string {
-	grant = maps.Collect(maps.All(grant))
-	grant[server] = append(slices.Clip(grant[server]), pattern)
-	var entries []string
-	for _, name := range slices.Sorted(maps.Keys(grant)) {
-		var quoted []string
-		for _, pattern := range grant[name] {
-			quoted = append(quoted, string(rawjson.String(pattern)))
-		}
-		entries = append(entries, name+" = ["+strings.Join(quoted, ", ")+"]")
-	}
-	return "{ " + strings.Join(entries, ", ") + " }"
+	return denial.WithHint("to allow it, run: %s %s %s", r.GrantCommand, flag, terminal.Quote(needed.Server+"."+needed.Pattern))
 }

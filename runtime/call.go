@@ -53,15 +53,20 @@ func (r *Result) MCP() json.RawMessage {
 	if r.whole != nil {
 		return r.whole
 	}
-	var blocks []json.RawMessage
-	for _, text := range append([]string{r.Text + string(r.JSON)}, r.Notes...) {
-		blocks = append(blocks, rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(text)}}.JSON())
+	texts := append([]string{r.Text + string(r.JSON)}, r.Notes...)
+	const open, block = `{"content":[`, `{"type":"text","text":`
+	size := len(open) + len(r.JSON)
+	for _, text := range texts {
+		size += len(text) + len(text)/8 + 2*len(block) // room for a usual share of escapes
 	}
-	result := rawjson.Object{{Name: "content", Value: rawjson.Array(blocks)}}
-	if rawjson.IsObject(r.JSON) {
-		result = append(result, rawjson.Member{Name: "structuredContent", Value: r.JSON})
+	result := append(make([]byte, 0, size), open...)
+	for _, text := range texts {
+		result = append(rawjson.AppendString(append(result, block...), text), "},"...)
 	}
-	return result.JSON()
+	if result[len(result)-1] = ']'; rawjson.IsObject(r.JSON) {
+		result = append(append(result, `,"structuredContent":`...), r.JSON...)
+	}
+	return append(result, '}')
 }
 
 func newResult(out hostfuncs.Output, err error) (*Result, error) {
@@ -75,10 +80,10 @@ func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
 	if len(req.Arguments) == 0 {
 		req.Arguments = json.RawMessage("{}")
 	}
-	if !rawjson.IsObject(req.Arguments) || !json.Valid(req.Arguments) {
+	if !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments) {
 		return nil, fault.New(fault.Usage, "the arguments are not a JSON object")
 	}
-	return with(ctx, r, req.Integration, func(ctx context.Context, v *visit) (*Result, error) {
+	return with(ctx, r, req.Integration, true, func(ctx context.Context, v *visit) (*Result, error) {
 		tool, arguments, err := v.fit(ctx, req, time.Time{})
 		if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
 			tool, arguments, err = v.fit(ctx, req, v.gate.Began) // the cached schema may be stale
@@ -93,6 +98,9 @@ func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
 		if !tool.Operation && !policies.Match(v.manifest.Handles, tool.Name) {
 			guest, limits = v.generic()
 		}
+		if guest.Preload(limits) && !tool.Operation {
+			v.connect()
+		}
 		return newResult(guest.Call(ctx, v.gate, limits, tool.Name, arguments))
 	})
 }
@@ -100,7 +108,7 @@ func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
 // Read reads a resource from an integration's server. The result's value is
 // the resource's text, or the array of its contents if any is binary.
 func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, error) {
-	return with(ctx, r, integration, func(ctx context.Context, v *visit) (*Result, error) {
+	return with(ctx, r, integration, true, func(ctx context.Context, v *visit) (*Result, error) {
 		guest, limits := v.generic()
 		return newResult(guest.Read(ctx, v.gate, limits, uri))
 	})
@@ -108,11 +116,11 @@ func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, e
 
 // fit finds the tool, and types and validates the arguments by its schema.
 func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool, json.RawMessage, error) {
-	tool, err := v.tool(ctx, req.Tool, notBefore)
+	tool, err := v.tool(ctx, v.gate.Preview, req.Tool, notBefore)
 	if err != nil {
 		return tool, nil, err
 	}
-	s := schema.Parse(tool.InputSchema)
+	s := v.runtime.schemas.Parse(tool.InputSchema)
 	arguments, err := v.typeArguments(ctx, s, req)
 	if err == nil && !req.SkipValidation {
 		err = s.Validate(arguments)
@@ -138,11 +146,11 @@ func (v *visit) typeArguments(ctx context.Context, s *schema.Schema, req Request
 	if op == nil || op.Extends == "" || len(passedOn) == 0 {
 		return s.TypeMembers(req.Arguments, req.Untyped)
 	}
-	inner, err := v.gate.Tool(ctx, v.name, op.Extends, time.Time{})
+	inner, err := v.gate.Preview(ctx, v.name, op.Extends, time.Time{})
 	if err != nil {
 		return nil, err
 	}
-	arguments, err := schema.Parse(inner.InputSchema).TypeMembers(req.Arguments, passedOn)
+	arguments, err := v.runtime.schemas.Parse(inner.InputSchema).TypeMembers(req.Arguments, passedOn)
 	if err != nil {
 		return nil, err
 	}

@@ -78,7 +78,11 @@ type integration struct {
 }
 
 // find returns the named integration as it is on disk now, or nil.
-func (r *Runtime) find(name string) *integration {
+func (r *Runtime) find(name string) *integration { return r.findSkilled(name, false) }
+
+// findSkilled is find, which with anyway takes a skill over a built-in guest even
+// if it has no grant.
+func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 	in := &integration{name: name, service: integrations.Services()[name] != "", server: r.config.Servers[name], folder: r.folders[0]}
 	entry := cmp.Or(r.config.Integration(config.Home, name), r.config.Integration(config.Project, name))
 	for _, folder := range slices.Backward(r.folders) {
@@ -87,9 +91,9 @@ func (r *Runtime) find(name string) *integration {
 			continue
 		}
 		own := r.config.Integration(folder.Scope, name)
-		if in.service && (own == nil || !own.Granted) {
+		if in.service && !anyway && (own == nil || !own.Grant.Given()) {
 			in.ungranted = fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
-				WithHint(`to use it, set servers = { %s = ["*"] } under [integrations.%[1]s] in %s`, name, filepath.Join(folder.Dir, config.TOMLFile))
+				WithHint("to use it, run: %s", grantCommand(name, folder.Scope))
 			continue
 		}
 		in.skill, in.folder, entry = skill, folder, own
@@ -103,6 +107,13 @@ func (r *Runtime) find(name string) *integration {
 		return nil
 	}
 	return in
+}
+
+func grantCommand(name string, scope config.Scope) string {
+	if scope == config.Project {
+		return "mcprt grant " + name + " --project"
+	}
+	return "mcprt grant " + name
 }
 
 func (r *Runtime) unknown(name string) error {
@@ -120,7 +131,7 @@ func (r *Runtime) check(in *integration) error {
 	case in.entry.Err != nil:
 		return in.entry.Err
 	case in.server != nil && (in.skill == nil || in.server.Disabled || in.server.Err != nil):
-		_, err := in.server.Resolve(r.env)
+		_, err := r.server(in.name)
 		return err
 	}
 	return nil
@@ -152,7 +163,7 @@ func (r *Runtime) describe(in *integration) Integration {
 			d.Server = cmp.Or(address, s.Command)
 		}
 		if err == nil {
-			_, err = s.Resolve(r.env)
+			_, err = r.server(in.name)
 		}
 		d.Hidden = in.service && err != nil || in.name == config.Demo && s.Scope == config.Builtin && in.skill == nil
 	}

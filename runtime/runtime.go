@@ -5,8 +5,9 @@
 // returns a [Result]. Every error is an [*Error], whose [Kind] works with
 // errors.Is.
 //
-// Each call runs in a new instance of a WebAssembly guest, which sees neither
-// credentials nor the network. Two runtimes in one process share nothing.
+// Each call runs in a WebAssembly guest, which starts from a clean state and sees
+// neither credentials nor the network. What it asks of servers is recorded, as
+// [AuditEntry] values. Two runtimes in one process share nothing.
 package runtime
 
 import (
@@ -18,12 +19,13 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/upstream"
 )
 
@@ -47,9 +49,18 @@ type Options struct {
 	// Transport makes every HTTP request. The default honours HTTPS_PROXY and
 	// trusts the system's certificate authorities.
 	Transport http.RoundTripper
-	// Logger gets notices at the warning level, and a trace without secrets or
-	// argument values at the debug level. By default both are dropped.
+	// Logger gets notices at the warning level, word of a slow step at the info
+	// level, and a trace without secrets or argument values at the debug level.
+	// By default all are dropped.
 	Logger *slog.Logger
+	// Identity names the caller in the audit log. The default is the name of the
+	// account that runs the process.
+	Identity string
+	// Audit records each decision on a request to a server, in place of the
+	// home's audit.jsonl. It is called before the request is sent, from any
+	// goroutine, and an error refuses the request. finish may be nil; if not, it is
+	// called once with the final entry. An entry that is not "pending" is final already.
+	Audit func(ctx context.Context, entry AuditEntry) (finish func(AuditEntry), err error)
 }
 
 // A Runtime holds connections and compiled guests. It is safe for concurrent use.
@@ -59,7 +70,11 @@ type Runtime struct {
 	env      config.Environment
 	upstream upstream.Options
 	guests   *guests.Loader
+	schemas  schema.Cache
 	log      *slog.Logger
+	identity string
+	audit    audit.Sink
+	auditLog *audit.Log // unused if Options.Audit is set
 	// closeIdle frees the default transport. One that was passed in is not ours.
 	closeIdle func()
 
@@ -67,8 +82,9 @@ type Runtime struct {
 	cancel context.CancelFunc
 	calls  sync.WaitGroup
 
-	mu      sync.Mutex
-	clients map[string]*upstream.Client // by resolved config and credentials
+	mu       sync.Mutex
+	clients  map[string]*upstream.Client // by resolved config and credentials
+	resolved map[string]resolution       // by name
 }
 
 // Open reads the configuration. It connects to nothing and compiles nothing
@@ -86,7 +102,10 @@ func Open(opts *Options) (*Runtime, error) {
 		env:       config.Environment{LookupEnv: opts.LookupEnv, WorkDir: places.WorkDir, UserHome: places.UserHome},
 		log:       cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		closeIdle: func() {},
+		identity:  opts.Identity,
+		audit:     opts.Audit,
 		clients:   map[string]*upstream.Client{},
+		resolved:  map[string]resolution{},
 	}
 	if r.env.LookupEnv == nil {
 		r.env.LookupEnv = os.LookupEnv
@@ -104,6 +123,13 @@ func Open(opts *Options) (*Runtime, error) {
 	}
 	for _, warning := range r.config.Warnings {
 		r.warn(warning)
+	}
+
+	if r.identity == "" {
+		r.identity = userName()
+	}
+	if r.auditLog = (&audit.Log{Settings: r.config.Audit(places.Home)}); r.audit == nil {
+		r.audit = fileSink(r.auditLog)
 	}
 
 	cache := filepath.Join(places.Home, "cache")
@@ -136,6 +162,7 @@ func (r *Runtime) Close() error {
 	}
 	closing.Wait()
 	r.closeIdle()
+	r.auditLog.Close()
 	return r.guests.Close()
 }
 
@@ -154,24 +181,4 @@ func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _
 		cancel()
 		r.calls.Done()
 	}, nil
-}
-
-// server returns the connection for a server's entry as it now resolves.
-func (r *Runtime) server(name string) (hostfuncs.Server, error) {
-	entry, ok := r.config.Servers[name]
-	if !ok {
-		return hostfuncs.Server{}, fault.New(fault.NotFound, "no server named %q is configured", name).
-			WithHint("to add it, run: mcprt add NAME URL")
-	}
-	endpoint, err := entry.Resolve(r.env)
-	if err != nil {
-		return hostfuncs.Server{}, err
-	}
-	key := endpoint.Key()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.clients[key] == nil {
-		r.clients[key] = upstream.New(endpoint, r.upstream)
-	}
-	return hostfuncs.Server{Client: r.clients[key], Filters: entry.Filters}, nil
 }

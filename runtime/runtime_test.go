@@ -1,6 +1,7 @@
 package runtime_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -191,4 +193,73 @@ func TestConcurrentCallsKeepTheirOwnAnswersAndLeakNothing(t *testing.T) {
 			t.Fatalf("before: %+v, after: %+v", before, after)
 		}
 	}
+}
+
+func TestAnEmbeddersSinkSeesEachDecisionAndCanRefuse(t *testing.T) {
+	journal, full := filepath.Join(t.TempDir(), "journal"), errors.New("the sink is full")
+	var seen []string
+	note := func(e runtime.AuditEntry) {
+		seen = append(seen, fmt.Sprint(e.Identity, " ", e.Tool, " ", e.Decision, " ", e.Outcome, " ", mcptest.Count(journal, "tools/call")))
+	}
+	opts := &runtime.Options{Identity: "ada", Audit: func(_ context.Context, e runtime.AuditEntry) (func(runtime.AuditEntry), error) {
+		if e.Tool == "whoami" {
+			return nil, full
+		}
+		note(e)
+		return note, nil
+	}}
+	rt := open(t, acme(t, "journal="+journal)+"exclude = ['big']", opts)
+	for _, tc := range []struct {
+		tool string
+		want error
+	}{{"whoami", full}, {"echo", nil}, {"big", runtime.Denied}} {
+		if _, err := rt.Call(t.Context(), runtime.Request{Integration: "acme", Tool: tc.tool}); !errors.Is(err, tc.want) {
+			t.Errorf("%s: %v", tc.tool, err)
+		}
+	}
+	want := []string{"ada echo allowed pending 0", "ada echo allowed ok 1", "ada big denied denied 1", "ada big denied denied 1"}
+	if _, err := os.Stat(filepath.Join(opts.Home, "audit.jsonl")); !slices.Equal(seen, want) || err == nil {
+		t.Errorf("got %q; the file: %v", seen, err)
+	}
+}
+
+func TestCallsAreServedWhileGuestsSpin(t *testing.T) {
+	opts := &runtime.Options{}
+	rt := open(t, acme(t)+"[integrations.busy]\ncompute_timeout = '1h'", opts)
+	check(t, os.WriteFile(filepath.Join(opts.Home, "skills", "busy.wasm"), wasmtest.Misdeeds()[0].Guest(false, wasmtest.InCall, 0), 0o600))
+	echo := func() {
+		_, err := rt.Call(t.Context(), runtime.Request{Integration: "acme", Tool: "echo"})
+		check(t, err)
+	}
+	echo()
+	_, err := rt.Tools(t.Context(), "busy")
+	check(t, err)
+
+	ctx, stop := context.WithCancel(t.Context())
+	var spinning sync.WaitGroup
+	for range goruntime.GOMAXPROCS(0) + 1 {
+		spinning.Go(func() {
+			if _, err := rt.Call(ctx, runtime.Request{Integration: "busy", Tool: "op"}); !errors.Is(err, runtime.Cancelled) {
+				t.Errorf("a spinning guest: %v", err)
+			}
+		})
+	}
+	for range 3 {
+		echo()
+		goruntime.GC() // it would wait for ever for a guest that never returns to Go
+	}
+	stop()
+	spinning.Wait()
+}
+
+func TestAChangedTokenIsUsedAtOnce(t *testing.T) {
+	token := "the-old-token"
+	rt := open(t, acme(t, "token=the-new-token")+"bearer_token_env = 'KEY'", &runtime.Options{LookupEnv: func(string) (string, bool) { return token, true }})
+	req := runtime.Request{Integration: "acme", Tool: "echo"}
+	if _, err := rt.Call(t.Context(), req); !errors.Is(err, runtime.Authorization) {
+		t.Errorf("with the old one: %v", err)
+	}
+	token = "the-new-token"
+	_, err := rt.Call(t.Context(), req)
+	check(t, err)
 }

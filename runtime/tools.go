@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -31,17 +32,19 @@ type Tool struct {
 // Tools returns the tools that may be called on an integration, operations
 // first. The server's may come from a cache as old as its catalog_ttl.
 func (r *Runtime) Tools(ctx context.Context, integration string) ([]Tool, error) {
-	return with(ctx, r, integration, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, time.Time{}) })
+	return with(ctx, r, integration, false, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, time.Time{}) })
 }
 
 // Tool returns one tool. It asks the server again before it reports [NotFound].
 func (r *Runtime) Tool(ctx context.Context, integration, tool string) (Tool, error) {
-	return with(ctx, r, integration, func(ctx context.Context, v *visit) (Tool, error) { return v.tool(ctx, tool, time.Time{}) })
+	return with(ctx, r, integration, false, func(ctx context.Context, v *visit) (Tool, error) {
+		return v.tool(ctx, v.gate.Describe, tool, time.Time{})
+	})
 }
 
 // Refresh lists the tools of an integration's server again, whatever is cached.
 func (r *Runtime) Refresh(ctx context.Context, integration string) error {
-	_, err := with(ctx, r, integration, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, v.gate.Began) })
+	_, err := with(ctx, r, integration, false, func(ctx context.Context, v *visit) ([]Tool, error) { return v.tools(ctx, v.gate.Began) })
 	return err
 }
 
@@ -62,22 +65,24 @@ func (v *visit) tools(ctx context.Context, notBefore time.Time) ([]Tool, error) 
 	return tools, err
 }
 
-func (v *visit) tool(ctx context.Context, name string, notBefore time.Time) (Tool, error) {
+// A lookUp is one of the gate's ways to find a server's tool.
+type lookUp func(ctx context.Context, server, tool string, notBefore time.Time) (*upstream.Tool, error)
+
+func (v *visit) tool(ctx context.Context, find lookUp, name string, notBefore time.Time) (Tool, error) {
 	if op := v.manifest.Operation(name); op != nil {
 		return operationTool(*op), nil
 	}
 	if v.server != nil && !policies.Match(v.manifest.Hides, name) {
-		tool, err := v.gate.Tool(ctx, v.name, name, notBefore)
+		tool, err := find(ctx, v.name, name, notBefore)
 		if err == nil {
 			return serverTool(tool), nil
 		} else if !errors.Is(err, fault.NotFound) {
 			return Tool{}, err
 		}
 	}
-	tools, _ := v.tools(ctx, time.Time{}) // a suggestion can make do with a part
-	var names []string
-	for _, tool := range tools {
-		names = append(names, tool.Name)
+	names := slices.DeleteFunc(v.gate.Suggestions(ctx, v.name), func(name string) bool { return policies.Match(v.manifest.Hides, name) })
+	for _, op := range v.manifest.Operations {
+		names = append(names, op.Name)
 	}
 	otherwise := "to see its tools, run: mcprt tools " + v.name
 	if v.server == nil && len(v.manifest.Handles) > 0 {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -21,8 +22,8 @@ type visit struct {
 }
 
 // with runs use on a visit to the named integration, and gives any error its
-// final form.
-func with[T any](ctx context.Context, r *Runtime, name string, use func(context.Context, *visit) (T, error)) (T, error) {
+// final form. runsGuest says that use will need a guest's code.
+func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, use func(context.Context, *visit) (T, error)) (T, error) {
 	var none T
 	ctx, leave, err := r.enter(ctx)
 	if err != nil {
@@ -41,6 +42,12 @@ func with[T any](ctx context.Context, r *Runtime, name string, use func(context.
 	}
 
 	v := &visit{integration: in, runtime: r}
+	if runsGuest && in.skill == nil {
+		// A built-in service must be compiled before it can say what its tools are.
+		if r.guests.Builtin().Preload(v.limits(v.entry.Limits)) && in.service {
+			v.connect()
+		}
+	}
 	if err := v.prepare(ctx); err != nil {
 		return none, v.explain(err)
 	}
@@ -51,33 +58,48 @@ func with[T any](ctx context.Context, r *Runtime, name string, use func(context.
 	return value, nil
 }
 
+// load finds the integration's guest.
+func (v *visit) load() (err error) {
+	if v.skill == nil {
+		v.guest = v.runtime.guests.Builtin()
+		return nil
+	}
+	v.guest, err = v.runtime.guests.File(v.skill.Path, v.folder.Read, v.limits(v.entry.Limits).ModuleSize)
+	return err
+}
+
 // prepare finds the guest and its manifest, and from them its rights.
 func (v *visit) prepare(ctx context.Context) (err error) {
-	began, loader, limits := time.Now(), v.runtime.guests, v.limits(v.entry.Limits)
-	v.manifest = guests.Generic()
-	if v.skill == nil {
-		v.guest = loader.Builtin()
-	} else {
-		if v.guest, err = loader.File(v.skill.Path, v.folder.Read, limits.ModuleSize); err != nil {
-			return err
-		}
-		if pin := v.entry.SHA256; pin != "" && pin != v.guest.SHA256 {
-			return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", v.skill.Path, v.guest.SHA256).
-				WithHint("if you trust it, change sha256 under [integrations.%s] in %s", v.name, v.entry.File)
-		}
+	r, began := v.runtime, time.Now()
+	if err := v.load(); err != nil {
+		return err
 	}
+	grant := grantCommand(v.name, cmp.Or(v.entry.Scope, v.folder.Scope))
+	if pin := v.entry.Grant.SHA256; v.skill != nil && pin != "" && pin != v.guest.SHA256 {
+		return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", v.skill.Path, v.guest.SHA256).
+			WithHint("if you trust it, run: %s", grant)
+	}
+	v.manifest = guests.Generic()
 	if v.skill != nil || v.service {
-		if v.manifest, err = v.guest.Manifest(ctx, v.name, limits); err != nil {
+		if v.manifest, err = v.guest.Manifest(ctx, v.name, v.limits(v.entry.Limits)); err != nil {
 			return err
 		}
 	}
 	v.gate = &hostfuncs.Gate{
-		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant, GrantFile: v.entry.File},
-		Servers: v.runtime.server,
-		Began:   began,
-		Log:     v.runtime.log.With("integration", v.name),
+		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: grant},
+		Servers: r.server,
+		Audit:   r.audit, Identity: r.identity, SHA256: v.guest.SHA256,
+		Began: began,
+		Log:   r.log,
 	}
 	return nil
+}
+
+// connect starts to connect to the integration's own server, and does not wait.
+func (v *visit) connect() {
+	if s, err := v.runtime.server(v.name); err == nil {
+		s.Client.Connect()
+	}
 }
 
 // generic returns the guest for what the integration's own does not handle. A

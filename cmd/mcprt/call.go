@@ -74,7 +74,6 @@ func (a *app) readCommand() *cobra.Command {
 }
 
 func (a *app) printResult(result *runtime.Result, err error) error {
-	a.err.show("")
 	switch {
 	case err != nil:
 		return err

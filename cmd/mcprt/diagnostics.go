@@ -38,8 +38,9 @@ func (d *diagnostics) show(text string) {
 	if d.status {
 		clearLine = "\r\x1b[K"
 	}
-	d.status = text != "" && !strings.HasSuffix(text, "\n")
-	_, _ = d.file.WriteString(clearLine + text) // there is nowhere else to say that it failed
+	if d.status = text != "" && !strings.HasSuffix(text, "\n"); clearLine+text != "" {
+		_, _ = d.file.WriteString(clearLine + text) // there is nowhere else to say that it failed
+	}
 }
 
 func (d *diagnostics) line(text string) {
@@ -64,7 +65,8 @@ func (d *diagnostics) progress(done, total float64, message string) {
 	d.show(fault.Excerpt("mcprt: "+amount+" "+terminal.Line(message), max(width(d.file), 80)/2-1))
 }
 
-// A logHandler prints warnings, and with --verbose the trace.
+// A logHandler prints warnings, on a terminal word of slow steps, and with
+// --verbose the trace.
 type logHandler struct {
 	to      *diagnostics
 	verbose bool
@@ -72,7 +74,7 @@ type logHandler struct {
 }
 
 func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return h.verbose || level >= slog.LevelWarn
+	return h.verbose || level >= slog.LevelWarn || level == slog.LevelInfo && h.to.terminal
 }
 
 func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
@@ -90,9 +92,12 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 		}
 		text += " " + attr.Key + "=" + value
 	}
-	if record.Level >= slog.LevelWarn {
+	switch {
+	case record.Level >= slog.LevelWarn:
 		h.to.problem("warning", text, hint)
-	} else {
+	case record.Level == slog.LevelInfo && !h.verbose:
+		h.to.show("mcprt: " + terminal.Line(text))
+	default:
 		h.to.problem("trace", text, hint)
 	}
 	return nil

@@ -19,10 +19,9 @@ import (
 type output struct {
 	file     *os.File
 	terminal bool
-	err      error // the first write that failed
+	before   func() // clears the progress line
+	err      error  // the first write that failed
 }
-
-func newOutput(file *os.File) *output { return &output{file: file, terminal: isTerminal(file)} }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
@@ -39,19 +38,29 @@ func (o *output) write(text string) {
 	if o.terminal {
 		text = terminal.Escape(text)
 	}
+	o.send(text)
+}
+
+func (o *output) send(text string) {
+	o.before()
 	if _, err := o.file.WriteString(text); err != nil && o.err == nil {
 		o.err = fault.New(fault.Usage, "cannot write the output: %w", err)
 	}
+}
+
+// Write is for text that is safe on a terminal already, and may come in any pieces.
+func (o *output) Write(text []byte) (int, error) {
+	o.send(string(text))
+	return len(text), nil
 }
 
 func (o *output) printf(format string, args ...any) { o.write(fmt.Sprintf(format, args...)) }
 
 // text prints text, and a line break if it has none of its own.
 func (o *output) text(text string) {
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
+	if o.write(text); text != "" && !strings.HasSuffix(text, "\n") {
+		o.write("\n")
 	}
-	o.write(text)
 }
 
 // json prints valid JSON, indented on a terminal and on one line elsewhere.
@@ -59,9 +68,13 @@ func (o *output) text(text string) {
 func (o *output) json(value json.RawMessage) { o.text(formatJSON(value, o.terminal)) }
 
 func formatJSON(value json.RawMessage, indent bool) string {
-	const deepest = 32 // past this, indenting would multiply the size
+	const deepest, mostSpace = 32, 32 << 20 // past these, indenting would multiply the size
 	var text bytes.Buffer
-	if indent && rawjson.Depth(value) <= deepest {
+	if indent {
+		depth := rawjson.Depth(value)
+		indent = depth <= deepest && depth*len(value) <= mostSpace
+	}
+	if indent {
 		_ = json.Indent(&text, value, "", "  ")
 	} else {
 		_ = json.Compact(&text, value)

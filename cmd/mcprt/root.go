@@ -29,7 +29,10 @@ type app struct {
 	err *diagnostics
 }
 
-func newApp() *app { return &app{out: newOutput(os.Stdout), err: newDiagnostics(os.Stderr)} }
+func newApp() *app {
+	err := newDiagnostics(os.Stderr)
+	return &app{out: &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}, err: err}
+}
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -52,7 +55,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 	root.AddCommand(
 		a.listCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(),
-		a.addCommand(), a.removeCommand(), a.trustCommand(), a.versionCommand(), completionCommand(),
+		a.addCommand(), a.removeCommand(), a.trustCommand(),
+		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
@@ -111,6 +115,7 @@ func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
 	if err != nil {
 		return err
 	}
+	defer a.err.show("")
 	defer rt.Close() // what was asked for is done by then, whatever it returns
 	return use(rt)
 }

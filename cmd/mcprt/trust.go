@@ -93,9 +93,8 @@ func (a *app) review(snapshot *project.Snapshot) error {
 		}
 	}
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
-		grant := c.Integration(config.Project, name).Grant
-		for _, line := range slices.Concat(grantFacts("tools", grant.Servers), grantFacts("resources", grant.Resources)) {
-			a.err.line("  grant to " + terminal.Quote(name) + ": " + line)
+		for _, permission := range c.Integration(config.Project, name).Grant.Permissions() {
+			a.err.line("  grant to " + terminal.Quote(name) + ": " + permissionText(permission))
 		}
 	}
 	return nil
@@ -122,14 +121,6 @@ func serverFacts(s *config.Server) []string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		add("with", name+"="+s.Env[name])
-	}
-	return facts
-}
-
-func grantFacts(what string, patterns map[string][]string) []string {
-	var facts []string
-	for _, server := range slices.Sorted(maps.Keys(patterns)) {
-		facts = append(facts, fmt.Sprintf("the %s %s of %s", what, quoteAll(patterns[server]), terminal.Quote(server)))
 	}
 	return facts
 }

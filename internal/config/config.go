@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
@@ -55,6 +56,7 @@ type Config struct {
 	Warnings []*fault.Error
 
 	builtin      map[string]*Server
+	audit        audit.Settings
 	integrations map[Scope]map[string]*Integration
 }
 
@@ -120,6 +122,7 @@ func (c *Config) load(folder Folder, path string) error {
 	}
 	file := doc.decode(folder, c.builtin)
 	c.Warnings = append(c.Warnings, file.warnings...)
+	c.audit = overlay(c.audit, file.audit)
 	for _, server := range file.servers {
 		c.layer(server)
 	}

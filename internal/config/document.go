@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/textfile"
@@ -62,6 +63,7 @@ func (d *document) serversKey() string {
 type contents struct {
 	servers      []*Server
 	integrations map[string]*Integration
+	audit        audit.Settings
 	warnings     []*fault.Error
 }
 
@@ -76,8 +78,9 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 		return file
 	}
 	for name, entry := range root.entries("integrations") {
-		file.integrations[name] = decodeIntegration(entry)
+		file.integrations[name] = decodeIntegration(entry, folder.Scope)
 	}
+	file.audit = decodeAudit(root.table("audit"), folder)
 	checkResults(root.table("results"))
 	root.rejectUnknownKeys()
 	file.failMisfiled(root, folder.Scope)

@@ -66,14 +66,18 @@ func Add(folder Folder, server Server, builtin []Server) (string, error) {
 	if slices.ContainsFunc(statements(doc.text), func(s statement) bool { return !s.header && keyID(s.key) == "servers" }) {
 		return "", doc.uneditable(server.Name)
 	}
-	if len(doc.text) > 0 {
-		entry = "\n" + entry
-		if !bytes.HasSuffix(doc.text, []byte("\n")) {
-			entry = "\n" + entry
+	return doc.path, doc.rewrite(doc.appended(doc.text, entry), server.Name, true)
+}
+
+// appended returns text with a table at its end, after a blank line.
+func (d *document) appended(text []byte, table string) []byte {
+	if len(text) > 0 {
+		table = "\n" + table
+		if !bytes.HasSuffix(text, []byte("\n")) {
+			table = "\n" + table
 		}
 	}
-	entry = strings.ReplaceAll(entry, "\n", doc.lineEnd())
-	return doc.path, doc.rewrite(slices.Concat(doc.text, []byte(entry)), server.Name, true)
+	return slices.Concat(text, []byte(strings.ReplaceAll(table, "\n", d.lineEnd())))
 }
 
 // checkNewEntry reads an entry as it would be read from the file.
@@ -117,22 +121,27 @@ func (f Folder) flag() string {
 	return ""
 }
 
-// documents parses config.toml and settings.json. A missing file is empty.
+// documents parses config.toml and settings.json.
 func (f Folder) documents() ([]*document, error) {
 	var docs []*document
 	for _, name := range []string{TOMLFile, JSONFile} {
-		path := filepath.Join(f.Dir, name)
-		data, err := f.Read(path, maxFileSize)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fault.From(err, fault.Config)
-		}
-		doc, err := parse(path, data)
+		doc, err := f.document(name)
 		if err != nil {
 			return nil, err
 		}
 		docs = append(docs, doc)
 	}
 	return docs, nil
+}
+
+// document parses one of the folder's files. A missing one is empty.
+func (f Folder) document(name string) (*document, error) {
+	path := filepath.Join(f.Dir, name)
+	data, err := f.Read(path, maxFileSize)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.From(err, fault.Config)
+	}
+	return parse(path, data)
 }
 
 func (d *document) defines(name string) bool {
@@ -146,19 +155,23 @@ func (d *document) without(name string) []byte {
 	if d.json {
 		return withoutJSON(d.text, name)
 	}
-	var text []byte
+	return d.withoutStatements(d.text, func(key []string) bool { return len(key) >= 2 && key[0] == "servers" && key[1] == name })
+}
+
+// withoutStatements removes some keys and headers, and the blank lines before them.
+func (d *document) withoutStatements(text []byte, unwanted func(key []string) bool) []byte {
+	var rest []byte
 	from := 0
-	for _, s := range statements(d.text) {
-		if len(s.key) >= 2 && s.key[0] == "servers" && s.key[1] == name {
-			kept := d.text[from:s.start]
-			if len(bytes.TrimSpace(kept)) > 0 {
-				text = append(text, bytes.TrimRight(kept, "\r\n")...)
-				text = append(text, d.lineEnd()...)
+	for _, s := range statements(text) {
+		if unwanted(s.key) {
+			if kept := text[from:s.start]; len(bytes.TrimSpace(kept)) > 0 {
+				rest = append(rest, bytes.TrimRight(kept, "\r\n")...)
+				rest = append(rest, d.lineEnd()...)
 			}
 			from = s.end
 		}
 	}
-	return append(text, d.text[from:]...)
+	return append(rest, text[from:]...)
 }
 
 func (d *document) lineEnd() string {
@@ -184,28 +197,42 @@ func withoutJSON(text []byte, name string) []byte {
 // in whether the named server is defined.
 func (d *document) rewrite(text []byte, name string, defined bool) error {
 	edited, err := parse(d.path, text)
-	if err != nil || edited.defines(name) != defined || edited.rest(name) != d.rest(name) {
+	servers := []string{d.serversKey()}
+	if err != nil || edited.defines(name) != defined || edited.beside(servers, name) != d.beside(servers, name) {
 		return d.uneditable(name)
 	}
+	return d.save(text)
+}
+
+func (d *document) save(text []byte) error {
 	if err := files.Replace(d.path, d.encoding.Encode(text)); err != nil {
 		return fault.New(fault.Config, "cannot write %s: %w", d.path, err)
 	}
 	return nil
 }
 
-func (d *document) uneditable(name string) error {
+func (d *document) uneditable(name string) *fault.Error {
 	return fault.New(fault.Config, "%s is laid out in a way that mcprt cannot edit safely, so it was left as it is", d.path).
 		WithHint("edit the entry for %q by hand", name)
 }
 
-// rest describes all that the document holds beside the named server.
-func (d *document) rest(name string) string {
-	root := maps.Clone(d.root)
-	servers, _ := root[d.serversKey()].(map[string]any)
-	servers = maps.Clone(servers)
-	delete(root, d.serversKey())
-	delete(servers, name)
-	return fmt.Sprint(root, servers)
+// beside describes all that the document holds but for some keys of one table.
+// A table that has nothing else counts as absent.
+func (d *document) beside(table []string, keys ...string) string {
+	var prune func(values map[string]any, table []string) map[string]any
+	prune = func(values map[string]any, table []string) map[string]any {
+		values = maps.Clone(values)
+		if len(table) == 0 {
+			maps.DeleteFunc(values, func(key string, _ any) bool { return slices.Contains(keys, key) })
+			return values
+		}
+		inner, _ := values[table[0]].(map[string]any)
+		if delete(values, table[0]); len(prune(inner, table[1:])) > 0 {
+			values[table[0]] = prune(inner, table[1:])
+		}
+		return values
+	}
+	return fmt.Sprint(prune(d.root, table))
 }
 
 // toml writes the fields that can be set from the command line.

@@ -9,26 +9,25 @@ import (
 
 // An Integration is one entry of [integrations]: a grant and limits.
 type Integration struct {
-	File string
+	Scope Scope
+	File  string
 	// Err is the entry's first mistake. If it is set, the guest must not run.
 	Err error
 
-	Grant policies.Access
-	// Granted is false for an entry that only sets limits.
-	Granted bool
-	// SHA256, in lower-case hex, is the one module that the grant is for, or "".
-	SHA256 string
+	Grant  Grant
 	Limits policies.Limits
 }
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
-func decodeIntegration(t *table) *Integration {
+func decodeIntegration(t *table, scope Scope) *Integration {
 	entry := &Integration{
-		File:    t.doc.path,
-		Grant:   policies.Access{Servers: patternsByServer(t.table("servers")), Resources: patternsByServer(t.table("resources"))},
-		Granted: t.has("servers") || t.has("resources") || t.has("sha256"),
-		SHA256:  strings.ToLower(t.string("sha256")),
+		Scope: scope,
+		File:  t.doc.path,
+		Grant: Grant{
+			policies.Access{Servers: patternsByServer(t.table("servers")), Resources: patternsByServer(t.table("resources"))},
+			strings.ToLower(t.string("sha256")),
+		},
 		Limits: policies.Limits{
 			ComputeTimeout:  t.duration("compute_timeout"),
 			RunTimeout:      t.duration("run_timeout"),
@@ -39,7 +38,7 @@ func decodeIntegration(t *table) *Integration {
 			ConcurrentCalls: t.count("max_concurrent_calls"),
 		},
 	}
-	if t.has("sha256") && !sha256Hex.MatchString(entry.SHA256) {
+	if t.has("sha256") && !sha256Hex.MatchString(entry.Grant.SHA256) {
 		t.fail("sha256", "not a SHA-256 digest", "write the 64 hex digits that sha256sum prints for the module")
 	}
 	t.rejectUnknownKeys()

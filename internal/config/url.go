@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -29,6 +30,19 @@ func checkURL(text string, allowInsecure bool) (problem, fix string) {
 		}
 	}
 	return "", ""
+}
+
+// CheckSuggestedURL returns an error unless an address that a guest suggests may
+// go into the config. A placeholder would let the guest choose a variable to send.
+func CheckSuggestedURL(text string) error {
+	const longest = 2000
+	if len(text) > longest || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) || strings.Contains(text, "${") {
+		return errors.New("its address is too long, or holds a variable, a space or a character that is not ASCII")
+	}
+	if problem, _ := checkURL(text, isLoopbackHTTP(text)); problem != "" {
+		return errors.New("its address: " + problem)
+	}
+	return nil
 }
 
 // isLoopbackHTTP reports whether text is a plain HTTP URL on this machine.

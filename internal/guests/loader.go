@@ -11,11 +11,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync"
-	"time"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -48,7 +45,7 @@ type loadedFile struct {
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
 	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, byPath: map[string]loadedFile{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module()) })
+	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module(), true) })
 	return l
 }
 
@@ -60,8 +57,8 @@ func (l *Loader) Close() error {
 	defer l.mu.Unlock()
 	var errs []error
 	for _, g := range l.byHash {
-		if g.module != nil {
-			errs = append(errs, g.module.Close())
+		if g.attempt != nil && g.attempt.module != nil {
+			errs = append(errs, g.attempt.module.Close())
 		}
 	}
 	clear(l.byHash)
@@ -85,7 +82,7 @@ func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, err
 	if err != nil {
 		return nil, fault.From(err, fault.GuestFault)
 	}
-	g := l.guest(wasm)
+	g := l.guest(wasm, false)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byPath[path] = loadedFile{info, g}
@@ -119,50 +116,13 @@ func stat(path string, limit bytesize.Size) (fs.FileInfo, error) {
 	return info, nil
 }
 
-func (l *Loader) guest(wasm []byte) *Guest {
+func (l *Loader) guest(wasm []byte, builtin bool) *Guest {
 	sum := sha256.Sum256(wasm)
 	hash := hex.EncodeToString(sum[:])
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byHash[hash] == nil {
-		l.byHash[hash] = &Guest{SHA256: hash, loader: l, wasm: wasm, compiled: make(chan struct{})}
+		l.byHash[hash] = &Guest{SHA256: hash, Size: bytesize.Size(len(wasm)), loader: l, builtin: builtin, wasm: wasm}
 	}
 	return l.byHash[hash]
-}
-
-// A Guest is one module. It is safe for concurrent use.
-type Guest struct {
-	// SHA256 is the digest of the module's file, in lower-case hex.
-	SHA256 string
-
-	loader    *Loader
-	manifests sync.Map // *Manifest, by integration name
-
-	start    sync.Once
-	wasm     []byte // until it is compiled
-	compiled chan struct{}
-	module   *sandbox.Module
-	err      error
-}
-
-func (g *Guest) cacheDir() string { return filepath.Join(g.loader.cacheDir, g.SHA256) }
-
-// compile waits for the module, which is compiled once however many ask.
-func (g *Guest) compile(ctx context.Context) (*sandbox.Module, error) {
-	g.start.Do(func() {
-		g.loader.compiling.Go(func() {
-			defer close(g.compiled)
-			began := time.Now()
-			g.module, g.err = sandbox.Compile(g.loader.ctx, g.wasm,
-				sandbox.Options{Functions: hostfuncs.Functions(), CacheDir: filepath.Join(g.cacheDir(), "code")})
-			g.wasm = nil
-			g.loader.log.Debug("loaded a module", "sha256", g.SHA256[:12], "took", time.Since(began))
-		})
-	})
-	select {
-	case <-g.compiled:
-		return g.module, g.err
-	case <-ctx.Done():
-		return nil, fault.Interrupted(ctx)
-	}
 }

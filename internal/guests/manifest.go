@@ -8,7 +8,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -18,11 +20,21 @@ import (
 // describe is the Extism export that gives the manifest.
 const describe = "describe"
 
-// maxManifest keeps the work that a manifest causes on every call small.
-const maxManifest = 1 << 20
+// These keep small the work that a manifest causes on every call.
+const (
+	maxManifest     = 1 << 20
+	maxPatterns     = 256
+	maxPatternBytes = 8 << 10
+)
 
 // A Manifest is what a guest says of itself. It is never changed.
 type Manifest struct {
+	// Description and URL are for people. Nothing connects to this URL.
+	Description, URL string
+	// Extism and Imports are facts about the module, not its own claims.
+	Extism  bool
+	Imports []string
+
 	Operations []Operation
 	// Handles and Hides are patterns of the server's tools.
 	Handles, Hides []string
@@ -52,6 +64,7 @@ type description struct {
 	Manifest json.RawMessage `json:"manifest,omitempty"`
 	Extism   bool            `json:"extism"`
 	Entries  []string        `json:"entries"`
+	Imports  []string        `json:"imports"`
 }
 
 // Manifest returns the guest's manifest when it goes by the given name. It is
@@ -82,11 +95,11 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 }
 
 func (g *Guest) describe(ctx context.Context, name string, limits policies.Limits) (description, error) {
-	module, err := g.compile(ctx)
+	module, err := g.compile(ctx, limits)
 	if err != nil {
 		return description{}, err
 	}
-	d := description{Extism: module.Extism, Entries: module.Entries}
+	d := description{Extism: module.Extism, Entries: module.Entries, Imports: module.Imports}
 	if d.Extism && !slices.Contains(d.Entries, describe) {
 		return d, nil
 	}
@@ -111,12 +124,14 @@ func validOperationName(name string) bool { return len(name) <= 128 && operation
 
 func (d description) parse() (*Manifest, error) {
 	var written struct {
-		Operations []Operation `json:"operations"`
-		Handles    []string    `json:"handles"`
-		Hides      []string    `json:"hides"`
+		Description string      `json:"description"`
+		URL         string      `json:"url"`
+		Operations  []Operation `json:"operations"`
+		Handles     []string    `json:"handles"`
+		Hides       []string    `json:"hides"`
 		policies.Access
 	}
-	m := &Manifest{byName: map[string]*Operation{}}
+	m := &Manifest{Extism: d.Extism, Imports: d.Imports, byName: map[string]*Operation{}}
 	if d.Manifest != nil || !d.Extism {
 		if !rawjson.IsObject(d.Manifest) || len(d.Manifest) > maxManifest {
 			return nil, errors.New("it is not a JSON object of at most 1 MiB")
@@ -125,9 +140,19 @@ func (d description) parse() (*Manifest, error) {
 			return nil, err
 		}
 		m.Operations, m.Handles, m.Hides, m.Asked = written.Operations, written.Handles, written.Hides, &written.Access
+		m.Description, m.URL = written.Description, written.URL
 	}
 	lists := slices.AppendSeq(slices.Collect(maps.Values(written.Servers)), maps.Values(written.Resources))
-	for _, pattern := range slices.Concat(append(lists, m.Handles, m.Hides)...) {
+	patterns := slices.Concat(append(lists, m.Handles, m.Hides)...)
+	if len(lists) > maxPatterns || len(patterns) > maxPatterns || len(strings.Join(patterns, "")) > maxPatternBytes {
+		return nil, fmt.Errorf("it has more than %d servers or patterns, or %d bytes of patterns", maxPatterns, maxPatternBytes)
+	}
+	for _, server := range slices.AppendSeq(slices.Collect(maps.Keys(written.Servers)), maps.Keys(written.Resources)) {
+		if err := config.CheckName(server); err != nil {
+			return nil, err
+		}
+	}
+	for _, pattern := range patterns {
 		if !policies.ValidPattern(pattern) {
 			return nil, fmt.Errorf("%q is not a valid pattern", pattern)
 		}

@@ -20,7 +20,7 @@ func message(kind, integration string, more ...rawjson.Member) []byte {
 
 // Call runs one of the guest's tools, with the rights that gate gives it.
 func (g *Guest) Call(ctx context.Context, gate *hostfuncs.Gate, limits policies.Limits, tool string, arguments json.RawMessage) (hostfuncs.Output, error) {
-	module, err := g.compile(ctx)
+	module, err := g.compile(ctx, limits)
 	if err != nil {
 		return hostfuncs.Output{}, err
 	}
@@ -39,7 +39,7 @@ func (g *Guest) Read(ctx context.Context, gate *hostfuncs.Gate, limits policies.
 // run runs the guest once. entry matters only to an Extism guest, and a nil
 // gate gives no permissions.
 func (g *Guest) run(ctx context.Context, gate *hostfuncs.Gate, limits policies.Limits, entry string, input []byte) (hostfuncs.Output, error) {
-	module, err := g.compile(ctx)
+	module, err := g.compile(ctx, limits)
 	if err != nil {
 		return hostfuncs.Output{}, err
 	}
@@ -47,6 +47,9 @@ func (g *Guest) run(ctx context.Context, gate *hostfuncs.Gate, limits policies.L
 		fault.New(fault.Limit, "the run took longer than its run_timeout of %s", limits.RunTimeout))
 	defer cancel()
 
+	if gate != nil {
+		gate.SHA256 = g.SHA256
+	}
 	began, log := time.Now(), g.loader.log
 	host := hostfuncs.NewRun(gate, limits, log)
 	ret, err := module.Run(ctx, sandbox.Invocation{Entry: entry, Input: input, Host: host.Serve, Setup: host.Setup, Log: host, Limits: limits})

@@ -18,6 +18,7 @@ import (
 // Options selects a server and its faults. Each is a word, or word=value:
 //
 //	linear, notion    a stand-in for that service, not the general tools
+//	leaky=SECRET      only tools and a resource that echo SECRET in every spelling
 //	legacy            only the protocol revisions with sessions
 //	modern-only       only the revision without them
 //	journal=FILE      append a line to FILE for each request and event
@@ -77,6 +78,8 @@ func newServer(o Options) *mcp.Server {
 		addLinear(server)
 	case o.has("notion"):
 		addNotion(server, o)
+	case o.value("leaky") != "":
+		addLeaky(server, o.value("leaky"))
 	default:
 		addGeneral(server, o)
 	}

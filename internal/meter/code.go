@@ -2,215 +2,241 @@ package meter
 
 import "slices"
 
+// Running time is reckoned in steps, of which a simple instruction takes one.
+//
+// Each charge pays for the longest path that can have led to it from another.
+// There is one at every function's entry and backward jump, and wherever a path
+// would otherwise grow long.
 const (
-	opBlock     = 0x02
-	opLoop      = 0x03
-	opIf        = 0x04
-	opEnd       = 0x0B
-	opCall      = 0x10
-	opGlobalGet = 0x23
-	opGlobalSet = 0x24
-	opI32Const  = 0x41
-	opI32LtS    = 0x48
-	opI32Sub    = 0x6B
-	opI32ShrU   = 0x76
-	opRefFunc   = 0xD2
-	opMisc      = 0xFC
-	opVector    = 0xFD
-	emptyBlock  = 0x40
+	stepsPerUnit = 16
+	longestPath  = 64 * stepsPerUnit
+	// shortPath is the most that a loop pays, on each round, for the way to it.
+	shortPath = 8 * stepsPerUnit
+	// longestTail is the most that is left unpaid from a call to the function's
+	// return. A deep stack unwinds through many of these in a row.
+	longestTail = 5 * stepsPerUnit
+	// workingPerUnit makes a function's entry pay for its stack frame, which is at
+	// most a small part of what compiling it takes. So the stack cannot grow far
+	// between two ticks.
+	workingPerUnit = 4 << 10
+	// shortBulk is the longest constant length that is charged as plain steps.
+	shortBulk = 1024
 )
 
-const (
-	// One unit of the counter pays for 1<<unitShift bytes of code or of memory.
-	unitShift = 6
-	// importCost pays for a call to the host, whose work is not metered.
-	importCost = Refill / 256
-	maxLocals  = 50_000 // as in browsers
-)
+var steps = [...]int{free: 1, simple: 1, checked: 4, access: stepsPerUnit, heavy: stepsPerUnit}
+
+// A body is the function being rewritten. Most instructions are unchanged, and
+// are copied in runs.
+type body struct {
+	*rewriter
+	*flow
+	start  int // of the present instruction
+	copied int // how much of the input has been written
+	// constant is what the last instruction pushed, if that is known and not negative.
+	constant int
+	assigned assignment
+	dispatch dispatch
+}
 
 func (w *rewriter) body() {
+	signature := w.functions[len(w.module.Imports)+w.bodies].funcType
+	w.bodies++
 	code := w.bytes(w.uint())
 	section, sizeAt := w.reader, len(w.out)
 	w.reader = reader{data: code}
-	locals := uint64(0)
-	for range w.count() {
-		if locals += uint64(w.uint()); locals > maxLocals {
+	locals, groups := signature.params, w.count()
+	for range groups {
+		if locals += int(min(w.uint(), maxLocals+1)); locals > maxLocals || groups > maxLocals {
 			refuse("a function has more than %d locals", maxLocals)
 		}
 		w.valueType()
 	}
-	w.copyFrom(0)
 
-	// Without passing a loop's head, no more than the whole body can run.
-	cost := 1 + uint32(len(code))>>unitShift
-	w.charge(cost)
-	w.expression(cost)
+	w.copyFrom(0)
+	b := body{rewriter: w, flow: &w.flow, copied: w.pos, constant: -1}
+	b.enter(signature, locals, w.globals, len(w.mutable)+1)
+	entry := len(w.out)
+	for len(b.labels) > 0 && b.working <= maxWorking {
+		b.instruction()
+	}
+	w.cost.function(w.bodies-1+len(w.module.Imports), b.total(), b.repeated())
 	if !w.done() {
 		refuse("a function goes on after its end")
 	}
+	w.copyFrom(b.copied)
+	charge := w.appendDebit(nil, appendConst(nil, int32(min(1+b.total().working/workingPerUnit, Refill)))...)
+	if b.callsFresh { // or else it returns, or is charged again, before it can go deeper
+		charge = w.appendCheck(charge)
+	}
+	w.out = slices.Insert(w.out, entry, charge...)
 	w.reader = section
 	w.out = slices.Insert(w.out, sizeAt, appendUint(nil, uint32(len(w.out)-sizeAt))...)
 }
 
-// expression rewrites instructions up to the "end" that closes them, and
-// charges loopCost at the head of each loop.
-func (w *rewriter) expression(loopCost uint32) {
-	copied := w.pos // most instructions are unchanged, and are copied in runs
-	flush := func(end int) { w.out, copied = append(w.out, w.data[copied:end]...), end }
-	for depth := 1; depth > 0; {
-		start := w.pos
-		switch op := w.byte(); op {
-		case opBlock, opIf, opLoop:
-			depth++
-			w.blockType()
-			if op == opLoop {
-				flush(w.pos)
-				w.charge(loopCost)
-			}
-		case opEnd:
-			depth--
-		case opCall, opRefFunc:
-			flush(start)
-			target := w.index("function", len(w.functions))
-			if op == opCall && target < w.tick() {
-				w.charge(importCost)
-			}
-			w.out = append(w.out, op)
-			w.appendFunction(target)
-			copied = w.pos
-		case opMisc:
-			if bulk := w.miscImmediates(); bulk {
-				flush(start)
-				w.chargeLength()
-			}
-		default:
-			w.immediates(op)
-		}
-	}
-	flush(w.pos)
+// flush writes all before the present instruction.
+func (b *body) flush() {
+	b.out, b.copied = append(b.out, b.data[b.copied:b.start]...), b.start
 }
 
-func (w *rewriter) globalOp(op byte, global uint32) { w.out = appendUint(append(w.out, op), global) }
-
-// charge subtracts cost from the counter.
-func (w *rewriter) charge(cost uint32) {
-	w.globalOp(opGlobalGet, w.counter())
-	w.out = appendConst(w.out, cost)
-	w.settle()
+// replace writes an instruction with one index in place of the present one.
+func (b *body) replace(op byte, index uint32) {
+	b.flush()
+	b.out, b.copied = appendUint(append(b.out, op), index), b.pos
 }
 
-// chargeLength charges for the length on top of the stack, and leaves it there.
-func (w *rewriter) chargeLength() {
-	w.globalOp(opGlobalSet, w.scratch())
-	w.globalOp(opGlobalGet, w.counter())
-	w.globalOp(opGlobalGet, w.scratch())
-	w.out = append(appendConst(w.out, unitShift), opI32ShrU)
-	w.settle()
-	w.globalOp(opGlobalGet, w.scratch())
-}
-
-// settle takes the counter and a cost from the stack, stores their difference,
-// and ticks if that is negative.
-func (w *rewriter) settle() {
-	w.out = append(w.out, opI32Sub)
-	w.globalOp(opGlobalSet, w.counter())
-	w.globalOp(opGlobalGet, w.counter())
-	w.out = append(w.out, opI32Const, 0, opI32LtS, opIf, emptyBlock)
-	w.out = appendUint(append(w.out, opCall), w.tick())
-	w.globalOp(opGlobalSet, w.counter())
-	w.out = append(w.out, opEnd)
-}
-
-func (w *rewriter) blockType() {
-	if b := w.byte(); b != emptyBlock && valueTypes[b] == "" {
-		w.pos--
-		w.index("type", len(w.types))
-		if w.data[w.pos-1]&0x40 != 0 {
-			refuse("it uses an unsupported block type")
-		}
+// settle pays for the path so far, before the present instruction, if it is longer than most.
+func (b *body) settle(most int) {
+	if b.unpaid > most {
+		b.flush()
+		b.out = b.appendCharge(b.out, appendConst(nil, int32(1+b.unpaid/stepsPerUnit))...)
+		b.charged()
 	}
 }
 
-// immediates skips the operands of a WebAssembly 2.0 instruction.
-func (w *rewriter) immediates(op byte) {
-	switch {
-	case op <= 0x01, op == 0x05, op == 0x0F, op == 0x1A, op == 0x1B, 0x45 <= op && op <= 0xC4, op == 0xD1:
-		// control, stack and numeric instructions without operands
-	case op == 0x0C, op == 0x0D, 0x20 <= op && op <= 0x22, op == 0x25, op == 0x26, op == 0x3F, op == 0x40:
-		w.uint() // a label, local, table or memory
-	case op == opGlobalGet, op == opGlobalSet:
-		w.index("global", w.globals)
-	case 0x28 <= op && op <= 0x3E:
-		w.memoryArgument()
-	case op == opI32Const:
-		w.leb(5)
-	case op == 0x42: // i64.const
-		w.leb(10)
-	case op == 0x43: // f32.const
-		w.bytes(4)
-	case op == 0x44: // f64.const
-		w.bytes(8)
-	case op == 0x0E: // br_table
-		for range w.count() + 1 {
-			w.uint()
+func (b *body) instruction() {
+	b.start = b.pos
+	b.settle(longestPath)
+	constant, assigned := b.constant, b.assigned
+	b.constant, b.assigned = -1, assignment{}
+	switch op := b.byte(); op {
+	case opLocalGet, opLocalSet, opLocalTee:
+		local := b.index("local", len(b.setIn))
+		b.local(op, local)
+		b.assigned = assignment{op == opLocalSet && constant >= 0, local, uint32(constant)}
+	case opI32Const:
+		b.constant = int(int32(b.int()))
+		b.apply(effect{1, simple})
+	case opBlock, opIf:
+		b.open(op, b.blockType())
+	case opLoop:
+		b.settle(shortPath)
+		b.open(op, b.blockType())
+		b.noteDispatch()
+	case opElse:
+		b.otherwise()
+	case opEnd:
+		if len(b.labels) == 1 && b.called {
+			b.settle(longestTail)
 		}
-	case op == 0x11: // call_indirect
-		w.index("type", len(w.types))
-		w.uint()
-	case op == 0x1C: // select with a type
-		w.index("select arity", 2)
-		w.valueType()
-	case op == 0xD0: // ref.null
-		w.valueType()
-	case op == opVector:
-		w.vectorImmediates()
+		b.close()
+		b.dispatch.open = min(b.dispatch.open, len(b.labels))
+	case opBr, opBrIf, opBrTable, opReturn, opUnreachable:
+		b.branch(op, assigned)
+	case opCall:
+		target := b.index("function", len(b.functions))
+		b.replace(op, b.shifted(target))
+		b.callGuest(b.functions[target].funcType)
+	case opCallIndirect:
+		signature := b.types[b.index("type", len(b.types))]
+		b.uint()
+		b.apply(effect{-1, heavy})
+		b.apply(effect{0, checked})
+		b.callGuest(&signature)
+	case opMemoryGrow:
+		b.uint()
+		b.call(1, 1)
+	case opRefFunc:
+		b.replace(opGlobalGet, b.reference(b.index("function", len(b.functions))))
+		b.apply(effect{1, simple})
+	case opMisc:
+		b.misc(constant)
 	default:
-		refuse("it uses instruction %#x, which is not in WebAssembly 2.0", op)
+		b.apply(b.plain(op))
 	}
 }
 
-func (w *rewriter) memoryArgument() {
-	w.index("alignment", 5)
-	w.uint() // the offset
-}
-
-// shortOpcode reads the second part of an opcode. Only the shortest spelling
-// is accepted, so that the compiler cannot read another one differently.
-func (w *rewriter) shortOpcode(count int) uint32 {
-	start := w.pos
-	op := w.index("extended instruction", count)
-	if w.pos-start > 1 && w.data[w.pos-1] == 0 {
-		refuse("an instruction is padded")
+func (b *body) blockType() funcType {
+	switch first := b.byte(); {
+	case first == emptyBlock:
+		return funcType{}
+	case valueTypes[first] != "":
+		return funcType{results: 1}
 	}
-	return op
-}
-
-// miscImmediates reports whether the instruction's last operand is a length.
-func (w *rewriter) miscImmediates() (bulk bool) {
-	switch w.shortOpcode(18) {
-	case 8, 10, 12, 14: // memory.init, memory.copy, table.init, table.copy
-		w.uint()
-		w.uint()
-		return true
-	case 11, 15, 17: // memory.fill, table.grow, table.fill
-		w.uint()
-		return true
-	case 9, 13, 16: // data.drop, elem.drop, table.size
-		w.uint()
+	b.pos--
+	signature := b.types[b.index("type", len(b.types))]
+	if b.data[b.pos-1]&0x40 != 0 {
+		refuse("it uses an unsupported block type")
 	}
-	return false
+	return signature
 }
 
-func (w *rewriter) vectorImmediates() {
-	switch op := w.shortOpcode(256); {
-	case op <= 11, op == 92, op == 93: // loads and stores
-		w.memoryArgument()
-	case op == 12, op == 13: // v128.const, i8x16.shuffle
-		w.bytes(16)
-	case 21 <= op && op <= 34: // lane access
-		w.byte()
-	case 84 <= op && op <= 91: // lane loads and stores
-		w.memoryArgument()
-		w.byte()
+func (b *body) branch(op byte, last assignment) {
+	targets, paid := uint32(1), false
+	switch op {
+	case opUnreachable:
+		targets = 0
+		b.apply(effect{0, checked})
+	case opBrTable:
+		targets += b.count()
+	}
+	for ; targets > 0 && b.working <= maxWorking; targets-- {
+		target := 0
+		if op != opReturn {
+			target = len(b.labels) - 1 - int(b.index("label", len(b.labels)))
+		}
+		if target == 0 && b.called {
+			b.settle(longestTail)
+		}
+		if next := b.shortcut(target, last); op == opBr && next != target {
+			target = next
+			b.replace(op, uint32(len(b.labels)-1-target))
+		}
+		if b.labels[target].op == opLoop && !paid {
+			b.unpaid++ // for the jump, so that even an empty loop pays
+			b.settle(0)
+			paid = true
+		}
+		b.jump(&b.labels[target])
+	}
+	if op == opBrIf {
+		b.apply(effect{-1, simple})
+		b.newBlock()
+	} else {
+		b.path = nowhere
+	}
+}
+
+// misc rewrites a bulk operation to be charged by its length, which is its last
+// operand. length is that operand if it is known, and otherwise negative.
+func (b *body) misc(length int) {
+	op := b.shortOpcode(miscTableFill + 1)
+	switch op {
+	case miscMemoryFill, miscMemoryCopy:
+		if b.byte() != 0 || op == miscMemoryCopy && b.byte() != 0 {
+			refuse("it uses more than one memory")
+		}
+		if 0 <= length && length <= shortBulk {
+			b.bulk(length)
+			return
+		}
+		helper := addedFill
+		if b.usesMemory = true; op == miscMemoryCopy {
+			helper = addedCopy
+		}
+		b.replace(opCall, b.added(helper))
+		b.call(3, 0)
+	case miscMemoryInit, miscTableInit, miscTableCopy:
+		b.uint()
+		fallthrough
+	case miscTableGrow, miscTableFill:
+		b.uint()
+		b.module.Restorable = b.module.Restorable && op == miscMemoryInit
+		b.flush()
+		b.out = b.appendCall(b.out, addedChargeLength)
+		b.call(1, 1)
+		if op == miscTableGrow {
+			b.call(2, 1)
+		} else {
+			b.bulk(0)
+		}
+	case miscDataDrop, miscElemDrop:
+		b.uint()
+		b.module.Restorable = false
+		b.apply(effect{0, heavy})
+	case miscTableSize:
+		b.uint()
+		b.apply(effect{1, checked})
+	default:
+		b.apply(effect{0, heavy})
 	}
 }

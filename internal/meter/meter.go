@@ -1,9 +1,11 @@
-// Package meter rewrites a WebAssembly module so that it can be stopped.
+// Package meter rewrites a WebAssembly module so that it can be stopped, and
+// refuses one that would cost too much to compile.
 //
-// The rewrite adds a counter, charges it on entry to every function and loop
-// and for every bulk operation, and calls one imported function whenever the
-// counter runs out. That function refills it or aborts the guest. wazero's own
-// switch for this makes a tight loop five times slower, and misses recursion.
+// The rewrite adds a counter, charges it for the work done, and calls one
+// imported function whenever it runs out. That function refills it or aborts
+// the guest. wazero's own switch for this makes a tight loop five times slower,
+// and misses recursion and bulk operations. The rewrite also gives every table
+// a maximum, and exports the globals that a snapshot must hold.
 //
 // The input is hostile. The package refuses what it does not know, and leaves
 // the rest of validation to the compiler.
@@ -16,6 +18,9 @@ import (
 	"strings"
 )
 
+// Version changes whenever the rewrite does, so that no cache outlives it.
+const Version = 1
+
 // The import that a rewritten module calls. It has the type () -> (i32), and
 // returns the counter's next value, which should be [Refill].
 const (
@@ -25,18 +30,36 @@ const (
 
 // Nothing is an export that the rewrite adds. It has the type () -> (i32), and
 // returns 0 at once.
-const Nothing = "mcprt.meter.nothing"
+const Nothing = TickModule + ".nothing"
 
-// Refill is worth at most a few tens of milliseconds of running.
-const Refill = 1 << 18
+// Refill pays for about this many memory accesses: about ten milliseconds, if each
+// misses every cache.
+const Refill = 1 << 16
 
-// A Module is a rewritten module, and what the original imports and exports.
+// Options says how to rewrite a module.
+type Options struct {
+	// Budget is how many bytes compiling the module may take, by estimate.
+	Budget int64
+	// Redirect, unless nil, returns the module from which to import f instead.
+	Redirect func(f Func) string
+}
+
+// A Module is a rewritten module, and what is known of the original.
 type Module struct {
-	Wasm    []byte
+	Wasm []byte `json:"-"`
+
 	Imports []Func
 	Exports []Func
 	// Memory is the name under which its memory is exported, or "".
 	Memory string
+	// Globals holds the names under which the rewrite exports the mutable globals.
+	Globals []string
+	// Restorable is true if the memory and Globals are all that a run can change,
+	// and instantiating runs no code.
+	Restorable bool
+
+	codeStart, codeEnd int // of the code section in Wasm
+	bodies             int
 }
 
 // A Func is an imported or exported function.
@@ -48,8 +71,14 @@ type Func struct {
 
 const header = "\x00asm\x01\x00\x00\x00"
 
-// ErrComponent is returned for a component-model binary.
-var ErrComponent = errors.New("it is a WebAssembly component, not a core module")
+var (
+	// ErrComponent is returned for a component-model binary.
+	ErrComponent = errors.New("it is a WebAssembly component, not a core module")
+	// ErrBudget is wrapped by the error for a module that a larger budget would allow.
+	ErrBudget = errors.New("it is too large to compile")
+	// ErrCostly is wrapped by the error for a module that no budget allows.
+	ErrCostly = errors.New("it is too costly to compile")
+)
 
 // CheckHeader returns an error unless wasm starts like a core module.
 func CheckHeader(wasm []byte) error {
@@ -85,11 +114,10 @@ var sectionOrder = []byte{
 	exportSection, startSection, elementSection, dataCountSection, codeSection, dataSection,
 }
 
-var extendedSections = []byte{typeSection, importSection, functionSection, globalSection, exportSection, codeSection}
-
-// Rewrite returns a stoppable module that computes the same as wasm. Custom
-// sections are dropped, since names and debug data would no longer line up.
-func Rewrite(wasm []byte) (module *Module, err error) {
+// Rewrite returns a stoppable module that computes the same as wasm, unless
+// that grows its tables past their limit. Custom sections are dropped, since
+// names and debug data would no longer line up.
+func Rewrite(wasm []byte, opts Options) (module *Module, err error) {
 	if err := CheckHeader(wasm); err != nil {
 		return nil, err
 	}
@@ -103,26 +131,23 @@ func Rewrite(wasm []byte) (module *Module, err error) {
 		}
 	}()
 
-	sections := splitSections(reader{data: wasm[len(header):]})
-	w := &rewriter{}
-	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
+	w := &rewriter{redirect: opts.Redirect, module: Module{Restorable: true}, references: map[uint32]uint32{}}
+	contents := splitSections(reader{data: wasm[len(header):]})
+	w.cost.begin(opts.Budget, len(wasm), contents)
 	for _, id := range sectionOrder {
-		content, present := sections[id]
-		if !present {
-			if !slices.Contains(extendedSections, id) {
-				continue
+		if content, present := contents[id]; present {
+			w.reader, w.out = reader{data: content}, make([]byte, 0, len(content)+len(content)/8)
+			w.sections[id] = section{items: w.section(id), content: w.out, present: true}
+			if !w.done() {
+				refuse("section %d is longer than its contents", id)
 			}
-			content = []byte{0} // an empty list, for the rewrite to add to
 		}
-		w.reader, w.out = reader{data: content}, w.out[:0]
-		w.section(id)
-		if !w.done() {
-			refuse("section %d is longer than its contents", id)
-		}
-		out = append(appendUint(append(out, id), uint32(len(w.out))), w.out...)
 	}
-	w.module.Wasm = out
-	return new(w.module), nil
+	if w.bodies != len(w.functions)-len(w.module.Imports) {
+		refuse("it declares %d functions, and has code for %d", len(w.functions)-len(w.module.Imports), w.bodies)
+	}
+	w.extend()
+	return w.assemble(), nil
 }
 
 func splitSections(r reader) map[byte][]byte {
@@ -131,7 +156,7 @@ func splitSections(r reader) map[byte][]byte {
 		id := r.byte()
 		content := r.bytes(r.uint())
 		if id == customSection {
-			(&reader{data: content}).name()
+			(&reader{data: content}).nameBytes()
 			continue
 		}
 		rank := slices.Index(sectionOrder, id)
@@ -141,4 +166,47 @@ func splitSections(r reader) map[byte][]byte {
 		last, sections[id] = rank, content
 	}
 	return sections
+}
+
+// A section is a number and what follows it. The number counts its items, but
+// for the start and data count sections, which are nothing else.
+type section struct {
+	present bool
+	items   uint32
+	content []byte
+}
+
+func (s *section) add(item ...byte) {
+	s.present, s.items, s.content = true, s.items+1, append(s.content, item...)
+}
+
+func (s *section) appendTo(wasm []byte, id byte) []byte {
+	count := appendUint(nil, s.items)
+	wasm = appendUint(append(wasm, id), uint32(len(count)+len(s.content)))
+	return append(append(wasm, count...), s.content...)
+}
+
+func (w *rewriter) assemble() *Module {
+	m, size := w.module, len(header)
+	for _, s := range w.sections {
+		size += len(s.content) + 11 // an id and two numbers
+	}
+	m.Wasm = append(make([]byte, 0, size), header...)
+	for _, id := range sectionOrder {
+		start := len(m.Wasm)
+		if s := &w.sections[id]; s.present {
+			m.Wasm = s.appendTo(m.Wasm, id)
+		}
+		if id == codeSection {
+			m.codeStart, m.codeEnd, m.bodies = start, len(m.Wasm), int(w.sections[id].items)
+		}
+	}
+	return &m
+}
+
+// Outline returns the module with a lone trap for each function's body. It has
+// all that is needed to run machine code that was compiled from the whole.
+func (m *Module) Outline() []byte {
+	code := section{items: uint32(m.bodies), content: bytes.Repeat([]byte{3, 0, opUnreachable, opEnd}, m.bodies)}
+	return slices.Concat(m.Wasm[:m.codeStart], code.appendTo(nil, codeSection), m.Wasm[m.codeEnd:])
 }

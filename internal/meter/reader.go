@@ -54,8 +54,24 @@ func (r *reader) leb(maxBytes int) uint64 {
 }
 
 func (r *reader) uint() uint32 {
+	if r.pos < len(r.data) && r.data[r.pos] < 0x80 { // as most are
+		r.pos++
+		return uint32(r.data[r.pos-1])
+	}
 	n := r.leb(5)
 	if n > math.MaxUint32 {
+		refuse("a number is too large")
+	}
+	return uint32(n)
+}
+
+// int reads a signed number, and returns its bits.
+func (r *reader) int() uint32 {
+	start := r.pos
+	bits := r.leb(5)
+	unused := 64 - 7*(r.pos-start)
+	n := int64(bits<<unused) >> unused
+	if n != int64(int32(n)) {
 		refuse("a number is too large")
 	}
 	return uint32(n)
@@ -79,13 +95,23 @@ func (r *reader) index(what string, n int) uint32 {
 	return i
 }
 
-func (r *reader) name() string {
+func (r *reader) nameBytes() []byte {
 	name := r.bytes(r.uint())
 	if !utf8.Valid(name) {
 		refuse("a name is not UTF-8")
 	}
+	return name
+}
+
+func (r *reader) name() string {
+	name := r.nameBytes()
+	if len(name) > maxName {
+		refuse("a name is longer than %d bytes", maxName)
+	}
 	return string(name)
 }
+
+const formFunc, typeI32, typeFuncref, typeExternref = 0x60, 0x7F, 0x70, 0x6F
 
 var valueTypes = [256]string{0x7F: "i32", 0x7E: "i64", 0x7D: "f32", 0x7C: "f64", 0x7B: "v128", 0x70: "funcref", 0x6F: "externref"}
 
@@ -103,12 +129,11 @@ func appendName(out []byte, name string) []byte {
 	return append(appendUint(out, uint32(len(name))), name...)
 }
 
-// appendConst appends "i32.const n" for an n that is not negative.
-func appendConst(out []byte, n uint32) []byte {
-	out = appendUint(append(out, opI32Const), n)
-	if last := len(out) - 1; out[last]&0x40 != 0 { // that bit would be read as a sign
-		out[last] |= 0x80
-		out = append(out, 0)
+// appendConst appends "i32.const n".
+func appendConst(out []byte, n int32) []byte {
+	out = append(out, opI32Const)
+	for ; n > 63 || n < -64; n >>= 7 {
+		out = append(out, byte(n)|0x80)
 	}
-	return out
+	return append(out, byte(n)&0x7F)
 }

@@ -1,10 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"slices"
 	"strings"
-
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/meter"
@@ -41,7 +40,8 @@ func extismEntries(m *meter.Module) []string {
 
 // checkABI turns the mistakes that people make in building a guest into errors
 // that name the fix, before any time is spent on compiling it.
-func checkABI(m *meter.Module, extism bool, functions []string) error {
+func checkABI(m *meter.Module, functions []string) error {
+	extism := isExtism(m)
 	for _, f := range m.Imports {
 		if err := checkImport(f, extism, functions); err != nil {
 			return err
@@ -74,8 +74,12 @@ func checkImport(f meter.Func, extism bool, functions []string) error {
 	}
 	missing := fault.New(fault.GuestFault, "the module imports %.64q from %.64q, which the host does not offer", f.Name, f.Module)
 	switch {
-	case f.Module == wasi_snapshot_preview1.ModuleName, f.Module == extismKernel:
-		return nil
+	case f.Module == wasiModule:
+		if want = wasiType(f.Name, f.Type); want == "" {
+			return missing.WithHint("it is not part of WASI preview 1")
+		}
+	case f.Module == extismKernel:
+		want = cmp.Or(replacedInKernel[f.Name].typ, f.Type) // Extism checks the others
 	case f.Module == "gojs":
 		return missing.WithHint("it was built for a browser; build it with: %s", goBuild)
 	case f.Module != hostModule:

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"io"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
@@ -11,24 +10,22 @@ import (
 	"github.com/mcprt/mcprt/internal/meter"
 )
 
-// extismEngine runs a guest on the Extism SDK, with its HTTP and files off.
+// extismEngine runs a guest on the Extism SDK, in a new instance each time.
 type extismEngine struct{ compiled *extism.CompiledPlugin }
 
-func compileExtism(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, functions []string) (engine, error) {
-	ticker := extism.NewHostFunctionWithStack(meter.TickName,
-		func(ctx context.Context, _ *extism.CurrentPlugin, stack []uint64) { tick(ctx, stack) },
-		nil, []extism.ValueType{extism.ValueTypeI32})
-	ticker.SetNamespace(meter.TickModule)
-	imports := []extism.HostFunction{ticker}
-	offset := []extism.ValueType{extism.ValueTypeI64}
-	for _, name := range functions {
-		imports = append(imports, extism.NewHostFunctionWithStack(name, extismFunction(name), offset, offset))
+func compileExtism(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, facts *meter.Module) (engine, error) {
+	var imports []extism.HostFunction
+	for _, f := range hostFunctions(facts) {
+		offered := extism.NewHostFunctionWithStack(f.name,
+			func(ctx context.Context, _ *extism.CurrentPlugin, stack []uint64) { f.Call(ctx, stack) }, f.params, f.results)
+		offered.SetNamespace(f.module)
+		imports = append(imports, offered)
 	}
 	compiled, err := extism.NewCompiledPlugin(ctx,
 		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: wasm}}},
-		// Extism's kernel is not metered, and a guest can write over its
-		// bookkeeping to make it loop, so wazero's slower check is on too.
-		extism.PluginConfig{RuntimeConfig: config.WithCloseOnContextDone(true), EnableWasi: true},
+		// EnableWasi makes Extism run a guest's initializers. The WASI that it adds is
+		// out of the guest's reach.
+		extism.PluginConfig{RuntimeConfig: config, EnableWasi: true},
 		imports)
 	if err != nil {
 		return nil, err
@@ -38,46 +35,24 @@ func compileExtism(ctx context.Context, config wazero.RuntimeConfig, wasm []byte
 
 // extismFunction is name(offset) -> offset, in the kernel's memory. It answers
 // 0 where there is no reply.
-func extismFunction(name string) extism.HostFunctionStackCallback {
-	return func(ctx context.Context, plugin *extism.CurrentPlugin, stack []uint64) {
-		r := runOf(ctx)
-		size, err := plugin.LengthWithContext(ctx, stack[0])
-		if err != nil {
-			r.abort(outOfBounds(name))
-		}
-		reply := r.call(ctx, name, size, func() ([]byte, bool) {
-			view, ok := plugin.Memory().Read(uint32(stack[0]), uint32(size))
-			return append([]byte(nil), view...), ok
-		})
-		if stack[0] = 0; len(reply) == 0 {
-			return
-		}
-		stack[0], err = plugin.AllocWithContext(ctx, uint64(len(reply)))
-		if err != nil || stack[0] == 0 || !plugin.Memory().Write(uint32(stack[0]), reply) {
-			panic(errNoMemory)
-		}
+func extismFunction(name string) hostFunc {
+	return func(ctx context.Context, r *run, stack []uint64) {
+		request := r.block(ctx, name, stack[0])
+		r.checkMessage(uint64(len(request)))
+		stack[0] = r.newBlock(ctx, r.call(ctx, name, request))
 	}
 }
-
-// sealedConfig ignores the calls with which Extism redirects a guest's output
-// to the process's own when EXTISM_ENABLE_WASI_OUTPUT is set. Extism calls
-// WithName last, which yields the real configuration.
-type sealedConfig struct{ wazero.ModuleConfig }
-
-func (c sealedConfig) WithStartFunctions(...string) wazero.ModuleConfig { return c }
-func (c sealedConfig) WithStdout(io.Writer) wazero.ModuleConfig         { return c }
-func (c sealedConfig) WithStderr(io.Writer) wazero.ModuleConfig         { return c }
 
 func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	// Extism refuses a host call, even a tick, unless it finds a plugin in the
 	// context, and there is none yet while a start function runs.
 	starting := context.WithValue(ctx, extism.PluginCtxKey("plugin"), &extism.Plugin{})
-	plugin, err := e.compiled.Instance(starting, extism.PluginInstanceConfig{ModuleConfig: sealedConfig{r.moduleConfig(ctx)}})
+	plugin, err := e.compiled.Instance(starting, extism.PluginInstanceConfig{})
 	if err != nil {
 		return Return{}, err
 	}
 	defer plugin.Close(ctx)
-	plugin.SetLogger(func(_ extism.LogLevel, message string) { _, _ = io.WriteString(r.Log, message+"\n") })
+	plugin.SetLogger(func(extism.LogLevel, string) {}) // its own, under a switch for the whole process
 
 	// Extism initializes a guest as part of its first call. Making that an empty
 	// one keeps initialization apart from the call that has permissions.
@@ -96,7 +71,7 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	if r.memory.exceeded && (code != 0 || len(output) == 0) {
 		return Return{}, errNoMemory // the kernel's alloc fails quietly
 	}
-	return ret, errors.Join(r.checkSize(uint64(len(output))), ctx.Err())
+	return ret, errors.Join(r.checkSize(uint64(max(len(output), len(ret.Error)))), ctx.Err())
 }
 
 func (e *extismEngine) close() error { return e.compiled.Close(context.Background()) }

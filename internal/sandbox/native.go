@@ -1,14 +1,13 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"errors"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/meter"
 )
 
@@ -16,65 +15,128 @@ import (
 type nativeEngine struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
+	facts    *meter.Module
+	pool     pool
 }
 
-func compileNative(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, functions []string) (engine, error) {
-	e := &nativeEngine{runtime: wazero.NewRuntimeWithConfig(ctx, config)}
-	i32, i32Pair := []api.ValueType{api.ValueTypeI32}, []api.ValueType{api.ValueTypeI32, api.ValueTypeI32}
-
-	host := e.runtime.NewHostModuleBuilder(nativeModule)
-	host.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(nativeRead), i32, nil).Export(readMessage)
-	for _, name := range functions {
-		host.NewFunctionBuilder().WithGoModuleFunction(nativeFunction(name), i32Pair, i32).Export(name)
+func compileNative(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, facts *meter.Module) (engine, error) {
+	e := &nativeEngine{runtime: wazero.NewRuntimeWithConfig(ctx, config), facts: facts}
+	hosts := map[string]wazero.HostModuleBuilder{}
+	for _, f := range hostFunctions(facts) {
+		if hosts[f.module] == nil {
+			hosts[f.module] = e.runtime.NewHostModuleBuilder(f.module)
+		}
+		hosts[f.module].NewFunctionBuilder().WithGoFunction(f, f.params, f.results).Export(f.name)
 	}
-	_, hostErr := host.Instantiate(ctx)
-	_, tickErr := e.runtime.NewHostModuleBuilder(meter.TickModule).
-		NewFunctionBuilder().WithGoFunction(api.GoFunc(tick), nil, i32).Export(meter.TickName).Instantiate(ctx)
-	_, wasiErr := wasi_snapshot_preview1.Instantiate(ctx, e.runtime)
-
 	var err error
-	e.compiled, err = e.runtime.CompileModule(ctx, wasm)
-	if err = errors.Join(hostErr, tickErr, wasiErr, err); err != nil {
+	for _, host := range hosts {
+		_, hostErr := host.Instantiate(ctx)
+		err = errors.Join(err, hostErr)
+	}
+	if err == nil {
+		e.compiled, err = e.runtime.CompileModule(ctx, wasm)
+	}
+	if err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	return e, nil
 }
 
-// nativeFunction is name(ptr, len) -> reply_len.
-func nativeFunction(name string) api.GoModuleFunc {
-	return func(ctx context.Context, guest api.Module, stack []uint64) {
-		r, ptr, size := runOf(ctx), api.DecodeU32(stack[0]), api.DecodeU32(stack[1])
-		r.pending = r.call(ctx, name, uint64(size), func() ([]byte, bool) {
-			view, ok := guest.Memory().Read(ptr, size)
-			return bytes.Clone(view), ok
-		})
+// nativeFunction is name(ptr, len) -> reply_len, or else read_message(ptr).
+func nativeFunction(name string) hostFunc {
+	if name == readMessage {
+		return func(_ context.Context, r *run, stack []uint64) {
+			copy(r.view(name, stack[0], uint64(len(r.pending))), r.pending)
+			r.pending = nil
+		}
+	}
+	return func(ctx context.Context, r *run, stack []uint64) {
+		size := uint64(api.DecodeU32(stack[1]))
+		r.checkMessage(size)
+		r.pending = r.call(ctx, name, r.view(name, stack[0], size))
 		stack[0] = uint64(len(r.pending))
 	}
 }
 
-// nativeRead is read_message(ptr).
-func nativeRead(ctx context.Context, guest api.Module, stack []uint64) {
-	r := runOf(ctx)
-	if !guest.Memory().Write(api.DecodeU32(stack[0]), r.pending) {
-		r.abort(outOfBounds(readMessage))
+// view returns part of the guest's memory, or ends the run.
+func (r *run) view(function string, ptr, size uint64) []byte {
+	part, ok := r.guestMemory().at(ptr, size)
+	if !ok {
+		r.abort(outOfBounds(function))
 	}
-	r.pending = nil
+	return part
 }
 
 func (e *nativeEngine) run(ctx context.Context, r *run) (Return, error) {
-	guest, err := e.runtime.InstantiateModule(ctx, e.compiled, r.moduleConfig(ctx))
-	if err != nil {
-		return Return{}, err
-	}
-	defer guest.Close(ctx)
-	if setUp := guest.ExportedFunction(initialize); setUp != nil {
-		if _, err := setUp.Call(ctx); err != nil {
+	in, snapshot := e.pool.take(r.memory.left)
+	if in == nil {
+		var err error
+		if in, err = e.instantiate(ctx, r); err != nil {
 			return Return{}, err
 		}
+	} else {
+		r.memory.adopt(in.memory)
 	}
+	kept := false
+	defer func() {
+		if kept {
+			r.memory.memories = nil
+		} else {
+			in.discard()
+		}
+	}()
+	if err := e.prepare(ctx, r, in, snapshot); err != nil {
+		return Return{}, err
+	}
+
 	r.initialized, r.pending = true, r.Input
-	_, err = guest.ExportedFunction(handle).Call(ctx, uint64(len(r.Input)))
+	err := in.handle.CallWithStack(ctx, []uint64{uint64(len(r.Input))})
+	// An instance keeps its stack, so one that was deep is not worth keeping.
+	kept = err == nil && r.stack < 256*bytesize.KiB && e.pool.put(in)
 	return Return{}, err
 }
 
-func (e *nativeEngine) close() error { return e.runtime.Close(context.Background()) }
+// anonymous lets a module have many instances. Its WASI is not wazero's, so the
+// rest of the configuration does not matter.
+var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions()
+
+func (e *nativeEngine) instantiate(ctx context.Context, r *run) (*instance, error) {
+	module, err := e.runtime.InstantiateModule(ctx, e.compiled, anonymous)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{module: module, handle: module.ExportedFunction(handle), memory: r.memory.memories[0]}
+	for _, name := range e.facts.Globals {
+		in.globals = append(in.globals, module.ExportedGlobal(name).(api.MutableGlobal))
+	}
+	return in, nil
+}
+
+// prepare brings an instance to the state in which a run starts.
+func (e *nativeEngine) prepare(ctx context.Context, r *run, in *instance, s *snapshot) error {
+	switch {
+	case in.origin != nil && r.memory.exceeded:
+		return errNoMemory
+	case in.origin != nil:
+		return nil
+	case s != nil:
+		return in.become(s)
+	}
+	if setUp := in.module.ExportedFunction(initialize); setUp != nil {
+		if _, err := setUp.Call(ctx); err != nil {
+			return err
+		}
+	}
+	// A guest that was refused memory might have done otherwise under another limit.
+	if e.facts.Restorable && !r.memory.exceeded {
+		if s := e.pool.offer(in); s != nil {
+			return in.become(s)
+		}
+	}
+	return nil
+}
+
+func (e *nativeEngine) close() error {
+	e.pool.close()
+	return e.runtime.Close(context.Background())
+}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/meter"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -17,9 +17,9 @@ import (
 const maxQuoted = 300
 
 // A Host serves a guest's host functions. It is called on the goroutine of the
-// run, and owns request. To wait for something outside the process it calls
-// idle, which keeps the wait out of the guest's compute time. An error ends
-// the run.
+// run. request is a view of the guest's memory, which is gone after the run. To
+// wait for something outside the process it calls idle, which keeps the wait out
+// of the guest's compute time. An error ends the run.
 type Host func(ctx context.Context, function string, request []byte, idle func(wait func())) ([]byte, error)
 
 // An Invocation is one run of a guest.
@@ -29,7 +29,8 @@ type Invocation struct {
 	Input []byte
 	// Host serves the guest once it is initialized, and Setup until then.
 	Host, Setup Host
-	// Log receives the guest's standard output and error.
+	// Log receives the guest's standard output and error. It must be quick,
+	// however much it is given.
 	Log    io.Writer
 	Limits policies.Limits
 }
@@ -45,23 +46,20 @@ type Return struct {
 // A run is the state of one Invocation.
 type run struct {
 	Invocation
-	stop   context.CancelCauseFunc
-	clock  *computeClock
-	memory memoryBudget
-	output output
+	stop    context.CancelCauseFunc
+	clock   *computeClock
+	memory  memoryBudget
+	stack   bytesize.Size // as of the last tick
+	printed []byte
 
 	initialized bool
 	pending     []byte // the message that a native guest has yet to read
+
+	variables     map[string]string // an Extism guest's
+	variablesSize int
 }
 
 type runKey struct{}
-
-// runOf returns the run that a host function was called for. It aborts the
-// guest instead if that run has been stopped.
-func runOf(ctx context.Context) *run {
-	abortIfDone(ctx)
-	return ctx.Value(runKey{}).(*run)
-}
 
 // abortIfDone unwinds the guest's stack: wazero turns a panic in a host
 // function into the error of the call.
@@ -69,11 +67,6 @@ func abortIfDone(ctx context.Context) {
 	if err := ctx.Err(); err != nil {
 		panic(err)
 	}
-}
-
-func tick(ctx context.Context, stack []uint64) {
-	abortIfDone(ctx)
-	stack[0] = meter.Refill
 }
 
 // abort ends the run with err, from inside a host function.
@@ -85,10 +78,11 @@ func (r *run) abort(err error) {
 // Run runs the guest once, from a clean state. It ends when the guest returns,
 // a limit is passed or ctx is done.
 func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
-	r := &run{Invocation: in, memory: memoryBudget{left: uint64(in.Limits.Memory)}}
+	r := &run{Invocation: in}
 	ctx, r.stop = context.WithCancelCause(ctx)
+	r.memory = memoryBudget{ctx: ctx, left: min(uint64(in.Limits.Memory), maxMemory), reserve: m.reserve}
 	defer r.stop(nil)
-	r.output = output{ctx: ctx, log: in.Log}
+	defer r.memory.release()
 	r.clock = startClock(in.Limits.ComputeTimeout, func() {
 		r.stop(fault.New(fault.Limit, "the guest ran for longer than its compute_timeout of %s", in.Limits.ComputeTimeout))
 	})
@@ -106,7 +100,8 @@ func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error)
 			ret, err = Return{}, r.explain(ctx, err)
 		}
 	}()
-	return m.engine.run(experimental.WithMemoryAllocator(context.WithValue(ctx, runKey{}, r), &r.memory), r)
+	running := experimental.WithMemoryAllocator(ctx, &r.memory)
+	return m.engine.run(experimental.WithSnapshotter(context.WithValue(running, runKey{}, r)), r)
 }
 
 // explain finds the reason behind the error with which a guest ended.
@@ -121,11 +116,11 @@ func (r *run) explain(ctx context.Context, err error) error {
 		return known
 	}
 	message := firstLine(strings.Replace(err.Error(), " (recovered by wazero)", "", 1))
-	if said := firstLine(string(r.output.head)); said != "" {
+	if said := firstLine(string(r.printed)); said != "" {
 		message += ", after printing: " + said
 	}
 	failure := fault.New(fault.GuestFault, "the guest crashed: %s", message)
-	if strings.Contains(string(r.output.head), "called before runtime initialization") {
+	if strings.Contains(string(r.printed), "called before runtime initialization") {
 		return failure.WithHint("build it with: %s", goBuild)
 	}
 	return failure
@@ -144,15 +139,15 @@ func (r *run) checkSize(size uint64) error {
 	return nil
 }
 
-// call serves one host function. read copies the request out of the guest.
-func (r *run) call(ctx context.Context, function string, size uint64, read func() ([]byte, bool)) []byte {
+// checkMessage is checkSize from inside a host function.
+func (r *run) checkMessage(size uint64) {
 	if err := r.checkSize(size); err != nil {
 		r.abort(err)
 	}
-	request, ok := read()
-	if !ok {
-		r.abort(outOfBounds(function))
-	}
+}
+
+// call serves one of the functions of [Options].
+func (r *run) call(ctx context.Context, function string, request []byte) []byte {
 	host := r.Host
 	if !r.initialized {
 		host = r.Setup
@@ -163,6 +158,20 @@ func (r *run) call(ctx context.Context, function string, size uint64, read func(
 	}
 	abortIfDone(ctx)
 	return reply
+}
+
+// guestMemory is empty if the guest has none.
+func (r *run) guestMemory() memory {
+	if n := len(r.memory.memories); n > 0 {
+		return r.memory.memories[n-1].data
+	}
+	return nil
+}
+
+// print logs what the guest wrote, and keeps the start for the message if it crashes.
+func (r *run) print(text []byte) {
+	r.printed = append(r.printed, text[:min(len(text), 4*maxQuoted-len(r.printed))]...)
+	_, _ = r.Log.Write(text)
 }
 
 func outOfBounds(function string) error {

@@ -3,18 +3,21 @@
 // sees a set of named host functions that take bytes and return bytes, and a
 // WASI with a clock, randomness and an output, and nothing else.
 //
-// Every run has a new instance, so nothing passes from one to the next.
+// Nothing passes from one run to the next: each has a new instance, or one that
+// was put back to its state after initializing.
 package sandbox
 
 import (
 	"context"
 	"errors"
-	"os"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/meter"
 )
@@ -26,6 +29,13 @@ type Options struct {
 	// CacheDir, unless empty, keeps this one module's machine code. The folder
 	// is deleted and made again if what it holds is damaged.
 	CacheDir string
+	// Memory is the guest's memory limit, which also bounds what compiling may take.
+	Memory bytesize.Size
+	// Trusted compiles on every core. That multiplies the memory that it takes,
+	// and a panic in the compiler would end the process.
+	Trusted bool
+	// Compiling, unless nil, is called if there is no cached code to use.
+	Compiling func()
 }
 
 // A Module is a compiled guest. It is safe for concurrent use.
@@ -34,60 +44,98 @@ type Module struct {
 	Extism bool
 	// Entries names the functions of an Extism module that can be run.
 	Entries []string
+	// Imports lists what the module imports, as "module.name".
+	Imports []string
 
-	engine engine
-	cache  wazero.CompilationCache // or nil
+	engine  engine
+	cache   wazero.CompilationCache  // or nil
+	reserve func(size uint64) []byte // tests take the path of other systems with this
 }
 
 // An engine is one kind of guest.
 type engine interface {
-	// run instantiates the guest, calls it once, and discards the instance.
+	// run calls the guest once, from a clean state.
 	run(ctx context.Context, r *run) (Return, error)
 	close() error
 }
 
+// compileBudget keeps a whole process under 150 MB for a memory limit of up to
+// 16 MiB, and has room there for a Go guest that uses encoding/json.
+func compileBudget(memory bytesize.Size) int64 {
+	return int64(52*bytesize.MiB + 4*min(max(memory, 16*bytesize.MiB), maxMemory))
+}
+
 // Compile checks a module against the ABI, makes it stoppable and compiles it.
-// It runs none of the module's code.
+// It runs none of the module's code. Only for a trusted one does ctx end it early.
 func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
-	metered, err := meter.Rewrite(wasm)
-	if err != nil {
+	cache := codeCache(opts.CacheDir)
+	if m := cache.load(ctx, opts.Functions); m != nil {
+		return m, nil
+	}
+	facts, err := meter.Rewrite(wasm, meter.Options{Budget: compileBudget(opts.Memory), Redirect: redirect})
+	if errors.Is(err, meter.ErrBudget) {
+		return nil, fault.New(fault.Limit, "the module is too large to compile within its memory limit of %s", opts.Memory)
+	} else if err != nil {
 		return nil, unusable(err)
 	}
-	m := &Module{Extism: isExtism(metered)}
-	compile := compileNative
-	if m.Extism {
-		compile, m.Entries = compileExtism, extismEntries(metered)
-	}
-	if err := checkABI(metered, m.Extism, opts.Functions); err != nil {
+	if err := checkABI(facts, opts.Functions); err != nil {
 		return nil, err
 	}
-
-	// The cache must never be the reason for a failure: after one, start it
-	// afresh, and after another, do without it.
-	dirs := []string{""}
-	if opts.CacheDir != "" {
-		dirs = []string{opts.CacheDir, opts.CacheDir, ""}
+	if opts.Compiling != nil {
+		opts.Compiling()
 	}
-	ctx = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
-	for _, dir := range dirs {
-		config := wazero.NewRuntimeConfig()
-		if dir != "" {
-			if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
-				m.cache = nil
-				continue
-			}
-			config = config.WithCompilationCache(m.cache)
-		}
-		if m.engine, err = compile(ctx, config, metered.Wasm, opts.Functions); err == nil {
-			return m, nil
-		}
-		_ = m.closeCache()
-		if ctx.Err() != nil {
-			return nil, fault.Interrupted(ctx)
-		}
-		_ = os.RemoveAll(dir)
+	collect := debug.FreeOSMemory // or all that follows would come on top of the compiler's
+	if opts.Trusted {
+		ctx, collect = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), func() {}
+	}
+	m, err := cache.compile(ctx, facts, collect)
+	switch {
+	case err == nil:
+		return m, nil
+	case ctx.Err() != nil:
+		return nil, fault.Interrupted(ctx)
 	}
 	return nil, unusable(err)
+}
+
+// compileIn compiles wasm with wazero's cache in dir, or with none if dir is "".
+func compileIn(ctx context.Context, dir string, wasm []byte, facts *meter.Module) (_ *Module, err error) {
+	m := &Module{Extism: isExtism(facts), reserve: reserve}
+	config, compile := runtimeConfig(m.Extism), compileNative
+	if m.Extism {
+		m.Entries, compile = extismEntries(facts), compileExtism
+	}
+	for _, f := range facts.Imports {
+		m.Imports = append(m.Imports, f.Module+"."+f.Name)
+	}
+	if dir != "" {
+		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+			return nil, err
+		}
+		config = config.WithCompilationCache(m.cache)
+	}
+	defer func() {
+		if err != nil {
+			_ = m.closeCache()
+		}
+	}()
+	defer recoverCompiler(&err)
+	if m.engine, err = compile(ctx, config, wasm, facts); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// runtimeConfig turns on wazero's own, slower check for Extism. Its kernel is not
+// metered, and a guest can write over the kernel's bookkeeping to make it loop.
+func runtimeConfig(extism bool) wazero.RuntimeConfig {
+	return wazero.NewRuntimeConfig().WithCloseOnContextDone(extism)
+}
+
+func recoverCompiler(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the compiler failed on it: %v", p)
+	}
 }
 
 // CheckHeader looks at a module's first bytes, and returns the error that
@@ -101,8 +149,11 @@ func CheckHeader(start []byte) error {
 
 func unusable(cause error) *fault.Error {
 	err := fault.New(fault.GuestFault, "the module cannot be used: %s", fault.Excerpt(cause.Error(), maxQuoted))
-	if errors.Is(cause, meter.ErrComponent) {
+	switch {
+	case errors.Is(cause, meter.ErrComponent):
 		return err.WithHint("build it for wasm32-wasip1 or wasm32-unknown-unknown, not wasip2")
+	case errors.Is(cause, meter.ErrCostly):
+		return err.WithHint("build it with optimization, and split its largest functions")
 	}
 	return err.WithHint("copy or build the module again")
 }
@@ -111,9 +162,8 @@ func unusable(cause error) *fault.Error {
 func (m *Module) Close() error { return errors.Join(m.engine.close(), m.closeCache()) }
 
 func (m *Module) closeCache() error {
-	cache := m.cache
-	if m.cache = nil; cache == nil {
+	if m.cache == nil {
 		return nil
 	}
-	return cache.Close(context.Background())
+	return m.cache.Close(context.Background())
 }

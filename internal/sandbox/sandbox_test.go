@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,9 +59,9 @@ func plugin(code string, more ...wasmtest.Func) wasmtest.Module {
 
 var kinds = map[string]func(string, ...wasmtest.Func) wasmtest.Module{"native": native, "extism": plugin}
 
-func compile(t *testing.T, guest wasmtest.Module, cacheDir string) *Module {
+func compile(t *testing.T, guest wasmtest.Module) *Module {
 	t.Helper()
-	m, err := Compile(t.Context(), guest.Bytes(), Options{Functions: functions, CacheDir: cacheDir})
+	m, err := Compile(t.Context(), guest.Bytes(), Options{Functions: functions})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +88,7 @@ func invoke(ctx context.Context, m *Module, limits policies.Limits) (seen []stri
 func TestMessagesCrossAndNothingSurvivesARun(t *testing.T) {
 	m := compile(t, native(
 		i32(0)+i32(4)+ask+drop+ // what an earlier run left at address 0
-			i32(0)+read+i32(0)+i32(4)+ask+drop), "")
+			i32(0)+read+i32(0)+i32(4)+ask+drop))
 	for range 2 {
 		if seen, err := invoke(t.Context(), m, limits); err != nil || !slices.Equal(seen, []string{"\x00\x00\x00\x00", "pong"}) {
 			t.Errorf("got %q, %v", seen, err)
@@ -100,7 +98,7 @@ func TestMessagesCrossAndNothingSurvivesARun(t *testing.T) {
 
 func TestInitializationGetsTheSetupHost(t *testing.T) {
 	for kind, code := range map[string]string{"native": i32(0) + i32(0) + ask + drop, "extism": "\x42\x00" + ask + drop} {
-		m := compile(t, kinds[kind](code, wasmtest.Func{Export: initialize, Type: wasmtest.Void, Code: code}), "")
+		m := compile(t, kinds[kind](code, wasmtest.Func{Export: initialize, Type: wasmtest.Void, Code: code}))
 		if seen, err := invoke(t.Context(), m, limits); err != nil || !slices.Equal(seen, []string{"setup:", ""}) {
 			t.Errorf("%s: got %q, %v", kind, seen, err)
 		}
@@ -120,7 +118,7 @@ func TestAGuestThatNeverEndsIsStopped(t *testing.T) {
 			"initialization": guest("", wasmtest.Func{Export: initialize, Type: wasmtest.Void, Code: spin}),
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) {
-				m, brief := compile(t, guest, ""), limits
+				m, brief := compile(t, guest), limits
 				brief.ComputeTimeout = 20 * time.Millisecond
 				if _, err := invoke(t.Context(), m, brief); !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), "compute_timeout of 20ms") {
 					t.Errorf("compute limit: %v", err)
@@ -136,7 +134,7 @@ func TestAGuestThatNeverEndsIsStopped(t *testing.T) {
 }
 
 func TestWaitingIsNotComputeTime(t *testing.T) {
-	m, brief := compile(t, native(i32(0)+i32(0)+ask+drop), ""), limits
+	m, brief := compile(t, native(i32(0)+i32(0)+ask+drop)), limits
 	brief.ComputeTimeout = 300 * time.Millisecond
 	_, err := m.Run(t.Context(), Invocation{
 		Log: io.Discard, Limits: brief,
@@ -169,9 +167,9 @@ func TestFaultsAndLimits(t *testing.T) {
 		"read out of bounds":      {native(i32(65535) + read), fault.GuestFault, "outside its memory"},
 		"trap":                    {native("\x00"), fault.GuestFault, "unreachable"},
 		"trap, Extism":            {plugin("\x00"), fault.GuestFault, "unreachable"},
-		"endless recursion":       {native(i32(0) + "\x10\x02"), fault.GuestFault, "stack overflow"},
+		"endless recursion":       {native(i32(0) + "\x10\x02"), fault.Limit, "stack overflowed its limit of 8MiB"},
 	} {
-		_, err := invoke(t.Context(), compile(t, tc.guest, ""), limits)
+		_, err := invoke(t.Context(), compile(t, tc.guest), limits)
 		if tc.kind == "" && err != nil || tc.kind != "" && (!errors.Is(err, tc.kind) || !strings.Contains(err.Error(), tc.want)) {
 			t.Errorf("%s: got %v, want %s: %s", name, err, tc.kind, tc.want)
 		}
@@ -192,36 +190,15 @@ func TestAWrongBuildNamesTheCauseAndTheFix(t *testing.T) {
 		"can import from mcprt.v1":  importing("env", "system", wasmtest.FromI32),
 		`did you mean "ask"?`:       importing(nativeModule, "aks", wasmtest.PairToI32),
 		"declare it as (i32, i32)":  importing(nativeModule, "ask", wasmtest.Void),
+		"not part of WASI":          importing(wasiModule, "system", wasmtest.I32ToI32),
+		"declare it as (i64) -> ()": importing(extismKernel, "log_info", wasmtest.Void),
+		"split its largest":         wasmtest.Costly()["locals in nested loops"](1000).Bytes(),
 		"does not export handle":    wasmtest.Module{}.Bytes(),
 		"copy or build the module ": native(drop).Bytes(),
 	} {
 		_, err := Compile(t.Context(), wasm, Options{Functions: functions, CacheDir: t.TempDir()})
 		if !errors.Is(err, fault.GuestFault) || !strings.Contains(err.Error()+fault.From(err, "").Hint, want) {
 			t.Errorf("got %#v, want %q", err, want)
-		}
-	}
-}
-
-func TestABadCacheCostsOnlyTime(t *testing.T) {
-	for kind, guest := range kinds {
-		dir := t.TempDir()
-		compile(t, guest(""), dir)
-		entries, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
-		if len(entries) == 0 {
-			t.Fatalf("%s: nothing was cached", kind)
-		}
-		for _, entry := range entries {
-			if err := os.Truncate(entry, 30); err != nil {
-				t.Fatal(err)
-			}
-		}
-		for _, cacheDir := range []string{dir, filepath.Join(entries[0], "not a folder")} {
-			if _, err := invoke(t.Context(), compile(t, guest(""), cacheDir), limits); err != nil {
-				t.Errorf("%s: %v", kind, err)
-			}
-		}
-		if info, err := os.Stat(entries[0]); err != nil || info.Size() == 30 {
-			t.Errorf("%s: the entry was not rebuilt: %v", kind, err)
 		}
 	}
 }

@@ -76,6 +76,13 @@ func (c *Client) Close() {
 	c.background.Wait()
 }
 
+// Connect starts to connect, if that is needed, and does not wait.
+func (c *Client) Connect() {
+	if s, _ := c.join(); s != nil {
+		s.release()
+	}
+}
+
 // Progress is a server's report on a call that is still running.
 type Progress struct {
 	Done    float64 `json:"progress"`
@@ -83,13 +90,20 @@ type Progress struct {
 	Message string  `json:"message"`
 }
 
+// A Result is an MCP result.
+type Result struct {
+	JSON json.RawMessage
+	// IsError is true if a tool reported failure.
+	IsError bool
+}
+
 // CallTool calls a tool from the catalogue, and returns its MCP result. A tool
 // that reports failure gives a result, not an error. progress may be nil; it
 // is not called after CallTool returns, and must not block.
-func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMessage, progress func(Progress)) (json.RawMessage, error) {
+func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMessage, progress func(Progress)) (Result, error) {
 	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed != nil {
-		return nil, c.report(failed)
+		return Result{}, c.report(failed)
 	}
 	defer cancel()
 
@@ -108,11 +122,11 @@ func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMes
 			}
 		}
 	}
-	if failed != nil && (failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound) || rejectsCall(result) {
+	if failed != nil && (failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound) || rejectsCall(result.JSON) {
 		c.catalog.forget() // it allowed a call that the server does not
 	}
 	if failed != nil {
-		return nil, c.report(failed)
+		return Result{}, c.report(failed)
 	}
 	return result, nil
 }
@@ -132,7 +146,7 @@ func (c *Client) ReadResource(ctx context.Context, uri string) (json.RawMessage,
 	defer cancel()
 	result, failed := c.complete(ctx, request{method: methodReadResource, params: params{URI: uri}})
 	if failed == nil {
-		return result, nil
+		return result.JSON, nil
 	}
 	const olderNotFound = -32002
 	if failed.code == olderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound {
@@ -155,7 +169,7 @@ func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key st
 
 // complete sends a request, and follows it up for as long as the server asks
 // only to be given its own state back.
-func (c *Client) complete(ctx context.Context, req request) (json.RawMessage, *failure) {
+func (c *Client) complete(ctx context.Context, req request) (Result, *failure) {
 	const maxRounds = 10
 	for round := 1; ; round++ {
 		result, failed := c.send(ctx, req)
@@ -163,35 +177,56 @@ func (c *Client) complete(ctx context.Context, req request) (json.RawMessage, *f
 			if round > 1 {
 				failed.Error = req.answered(failed.Error)
 			}
-			return nil, failed
+			return Result{}, failed
 		}
-		var head struct {
-			ResultType    string              `json:"resultType"`
-			RequestState  string              `json:"requestState"`
-			InputRequests map[string]struct{} `json:"inputRequests"`
-			Task          *struct{}           `json:"task"`
-			Content       *[]struct{}         `json:"content"`
-		}
-		_ = json.Unmarshal(result, &head) // a field of the wrong type counts as absent
-
+		head := headOf(result)
 		var problem *fault.Error
 		switch {
 		case !rawjson.IsObject(result):
 			problem = fault.New(fault.Protocol, "the server's result is not a JSON object")
-		case head.ResultType == "task" || head.Task != nil && head.Content == nil:
+		case head.resultType == "task" || head.hasTask && !head.hasContent:
 			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
-		case head.ResultType != "input_required":
-			return c.endpoint.Redactor.JSON(result), nil
-		case len(head.InputRequests) > 0:
+		case head.resultType != "input_required":
+			return Result{c.endpoint.Redactor.JSON(result), head.isError}, nil
+		case head.asksForInput:
 			problem = fault.New(fault.ToolError, "the server asked for input, which mcprt cannot give")
-		case head.RequestState == "" || round == maxRounds:
+		case head.requestState == "" || round == maxRounds:
 			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
 		default:
-			req.params.RequestState = head.RequestState
+			req.params.RequestState = head.requestState
 			continue
 		}
-		return nil, &failure{Error: req.answered(problem)}
+		return Result{}, &failure{Error: req.answered(problem)}
 	}
+}
+
+// A resultHead is what the client itself needs of a result.
+type resultHead struct {
+	resultType, requestState                   string
+	isError, hasTask, hasContent, asksForInput bool
+}
+
+// headOf takes a member of the wrong type for absent.
+func headOf(result json.RawMessage) (head resultHead) {
+	_ = rawjson.Scan(result, func(m rawjson.Member) bool {
+		switch m.Name {
+		case "resultType":
+			head.resultType = rawjson.Text(m.Value)
+		case "requestState":
+			head.requestState = rawjson.Text(m.Value)
+		case "isError":
+			head.isError = string(m.Value) == "true"
+		case "task":
+			head.hasTask = m.Value[0] == '{'
+		case "content":
+			head.hasContent = m.Value[0] == '['
+		case "inputRequests":
+			requests, _ := rawjson.Parse(m.Value)
+			head.asksForInput = len(requests) > 0
+		}
+		return true
+	})
+	return head
 }
 
 // send sends a request, and once more on a new session if the first is found

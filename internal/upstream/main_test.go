@@ -92,7 +92,7 @@ func call(ctx context.Context, c *Client, tool, arguments string) (string, error
 		return "", err
 	}
 	result, err := c.CallTool(ctx, cmp.Or(catalog.Find(tool), &Tool{Name: tool}), json.RawMessage(arguments), nil)
-	return string(result), err
+	return string(result.JSON), err
 }
 
 // works checks that a plain call succeeds.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 )
 
 // BuildGuest compiles the Go package pkg into the guest module out.
@@ -38,7 +39,10 @@ const (
 type Import struct{ Module, Name, Type string }
 
 // A Func is a defined function. Code holds its instructions, without the last "end".
-type Func struct{ Export, Type, Code string }
+type Func struct {
+	Export, Type, Code string
+	Locals             int // of type i32
+}
 
 // A Module is a small module with one memory, exported as "memory". Function
 // i, counting imports first, has type i.
@@ -47,6 +51,8 @@ type Module struct {
 	Funcs   []Func
 	Pages   uint32
 	Data    string // placed at address 0
+	// Exports holds further entries of the export section.
+	Exports []string
 	// Sections holds further sections' contents, by id.
 	Sections map[byte]string
 }
@@ -63,11 +69,17 @@ func I32(n int32) string {
 	return string(append(code, byte(n)&0x7F))
 }
 
+// I64 is the instruction i64.const n.
+func I64(n int32) string { return "\x42" + I32(n)[1:] }
+
+// List encodes a list, such as the contents of a section.
+func List(items ...string) string { return Uint(len(items)) + strings.Join(items, "") }
+
 func sized(s string) string { return Uint(len(s)) + s }
 
 // Bytes encodes the module.
 func (m Module) Bytes() []byte {
-	lists := map[byte][]string{5: {"\x00" + Uint(int(m.Pages))}, 7: {sized("memory") + "\x02\x00"}}
+	lists := map[byte][]string{5: {"\x00" + Uint(int(m.Pages))}, 7: append([]string{sized("memory") + "\x02\x00"}, m.Exports...)}
 	for i, f := range m.Imports {
 		lists[1] = append(lists[1], f.Type)
 		lists[2] = append(lists[2], sized(f.Module)+sized(f.Name)+"\x00"+Uint(i))
@@ -76,7 +88,7 @@ func (m Module) Bytes() []byte {
 		index := Uint(len(lists[1]))
 		lists[1] = append(lists[1], f.Type)
 		lists[3] = append(lists[3], index)
-		lists[10] = append(lists[10], sized("\x00"+f.Code+"\x0B"))
+		lists[10] = append(lists[10], sized("\x01"+Uint(f.Locals)+"\x7F"+f.Code+"\x0B"))
 		if f.Export != "" {
 			lists[7] = append(lists[7], sized(f.Export)+"\x00"+index)
 		}
@@ -85,13 +97,10 @@ func (m Module) Bytes() []byte {
 		lists[11] = []string{"\x00" + I32(0) + "\x0B" + sized(m.Data)}
 	}
 	wasm := []byte("\x00asm\x01\x00\x00\x00")
-	for id := range byte(12) {
+	for _, id := range []byte{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 10, 11} {
 		content := m.Sections[id]
 		if len(lists[id]) > 0 {
-			content = Uint(len(lists[id]))
-			for _, item := range lists[id] {
-				content += item
-			}
+			content = List(lists[id]...)
 		}
 		if content != "" {
 			wasm = append(append(wasm, id), sized(content)...)

@@ -1,0 +1,96 @@
+package hostfuncs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// Only a request's arguments may be large. The rest is matched against patterns
+// and decoded by reflection, during which a guest cannot be stopped.
+const (
+	maxName    = 1024
+	maxURI     = 8 << 10
+	maxMember  = 64 << 10
+	maxMembers = 32
+)
+
+// A request holds the fields of every function that takes JSON. It shares no
+// memory with the guest.
+type request struct {
+	server, tool, uri string
+	arguments         json.RawMessage
+	id                int
+	ids               []int
+	timeoutMS         *uint32
+}
+
+func (req *request) size() int64 { return requestCopies * int64(len(req.arguments)) }
+
+func (r *Run) parse(ctx context.Context, function string, message []byte) (request, error) {
+	var req request
+	if err := req.decode(message); err != nil {
+		return req, fault.New(fault.InvalidArguments, "the request to %s is malformed: %w", function, err)
+	}
+	req.server = cmp.Or(req.server, r.gate.Rights.Integration)
+	if len(req.arguments) == 0 || string(req.arguments) == "null" {
+		req.arguments = json.RawMessage("{}")
+	}
+	switch {
+	case (function == callTool || function == start) && (req.tool == "" || !rawjson.IsObject(req.arguments)):
+		return req, fault.New(fault.InvalidArguments, `%s needs a "tool", and "arguments" that are an object`, function)
+	case function == readResource && (req.uri == "" || len(req.uri) > maxURI):
+		return req, fault.New(fault.InvalidArguments, `%s needs a "uri" of at most %d bytes`, function, maxURI)
+	case len(req.server) > maxName || len(req.tool) > maxName || config.CheckName(req.server) != nil:
+		// The name would go into a hint that the user may paste into the config.
+		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is not valid", function)
+	}
+	req.arguments = keep(ctx, nil, req.arguments)
+	return req, ctx.Err()
+}
+
+func (req *request) decode(message []byte) (problem error) {
+	if len(message) == 0 {
+		return nil
+	}
+	members := 0
+	err := rawjson.Scan(message, func(m rawjson.Member) bool {
+		if members++; members > maxMembers {
+			problem = errors.New("it has too many members")
+		} else if !req.set(m) {
+			problem = fmt.Errorf("its %s is too long, or of the wrong type", m.Name)
+		}
+		return problem == nil
+	})
+	return cmp.Or(problem, err)
+}
+
+func (req *request) set(m rawjson.Member) bool {
+	switch m.Name {
+	case "arguments":
+		req.arguments = m.Value
+	case "server":
+		return decode(m.Value, &req.server)
+	case "tool":
+		return decode(m.Value, &req.tool)
+	case "uri":
+		return decode(m.Value, &req.uri)
+	case "id":
+		return decode(m.Value, &req.id)
+	case "ids":
+		return decode(m.Value, &req.ids)
+	case "timeout_ms":
+		return decode(m.Value, &req.timeoutMS)
+	}
+	return true
+}
+
+func decode[T any](value json.RawMessage, into *T) bool {
+	return len(value) <= maxMember && json.Unmarshal(value, into) == nil
+}

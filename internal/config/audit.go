@@ -1,0 +1,38 @@
+package config
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/audit"
+	"github.com/mcprt/mcprt/internal/bytesize"
+)
+
+const maxAuditFiles = 1000
+
+// decodeAudit reads [audit], whose relative path starts at the file's folder.
+func decodeAudit(t *table, folder Folder) audit.Settings {
+	s := audit.Settings{Path: t.string("path"), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
+	t.rejectUnknownKeys()
+	if s.MaxFiles == 1 || s.MaxFiles > maxAuditFiles {
+		t.fail("max_files", "out of range", "write a number from 2 to 1000")
+		s.MaxFiles = 0
+	}
+	if folder.Scope == Project && len(t.values) > 0 {
+		t.fail("", "a project cannot change the audit log", "move the table to the home's config")
+		return audit.Settings{}
+	}
+	if s.Path != "" && !filepath.IsAbs(s.Path) {
+		s.Path, _ = filepath.Abs(filepath.Join(folder.Dir, s.Path)) // the working directory is known by now
+	}
+	return s
+}
+
+// Audit returns the settings of the audit log, with the defaults for a home.
+func (c *Config) Audit(home string) audit.Settings {
+	return overlay(audit.Settings{Path: filepath.Join(home, audit.File), MaxSize: 16 * bytesize.MiB, MaxFiles: 5}, c.audit)
+}
+
+func overlay(weaker, s audit.Settings) audit.Settings {
+	return audit.Settings{Path: cmp.Or(s.Path, weaker.Path), MaxSize: cmp.Or(s.MaxSize, weaker.MaxSize), MaxFiles: cmp.Or(s.MaxFiles, weaker.MaxFiles)}
+}

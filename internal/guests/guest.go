@@ -1,0 +1,109 @@
+package guests
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Guest is one module. It is safe for concurrent use.
+type Guest struct {
+	// SHA256 is the digest of the module's file, in lower-case hex.
+	SHA256 string
+	Size   bytesize.Size
+
+	loader    *Loader
+	builtin   bool
+	manifests sync.Map // *Manifest, by integration name
+
+	// The loader's lock guards these.
+	wasm    []byte // until it has been compiled
+	attempt *attempt
+}
+
+// An attempt is one effort to compile a module, which any number of calls wait for.
+type attempt struct {
+	memory bytesize.Size // the limit that it was made under
+	done   chan struct{}
+	module *sandbox.Module
+	err    error
+}
+
+func (g *Guest) cacheDir() string { return filepath.Join(g.loader.cacheDir, g.SHA256) }
+
+// Preload starts to load the module, so that other work can go on meanwhile. It
+// reports whether a run would still have to wait for that.
+func (g *Guest) Preload(limits policies.Limits) (loading bool) {
+	select {
+	case <-g.begin(limits.Memory).done:
+		return false
+	default:
+		return true
+	}
+}
+
+// compile waits for the module, which is compiled once however many ask.
+func (g *Guest) compile(ctx context.Context, limits policies.Limits) (*sandbox.Module, error) {
+	for {
+		a := g.begin(limits.Memory)
+		select {
+		case <-a.done:
+			if !a.worthRepeating(limits.Memory) {
+				return a.module, a.err
+			}
+		case <-ctx.Done():
+			return nil, fault.Interrupted(ctx)
+		}
+	}
+}
+
+// worthRepeating reports whether a failed for want of memory that is now allowed.
+func (a *attempt) worthRepeating(memory bytesize.Size) bool {
+	return errors.Is(a.err, fault.Limit) && memory > a.memory
+}
+
+func (g *Guest) begin(memory bytesize.Size) *attempt {
+	l := g.loader
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g.attempt != nil && !g.attempt.worthRepeating(memory) {
+		return g.attempt
+	}
+	a, wasm := &attempt{memory: memory, done: make(chan struct{})}, g.wasm
+	g.attempt = a
+	// Compiling a stranger's module cannot be interrupted, so Close does not wait for it.
+	if g.builtin {
+		l.compiling.Go(func() { g.load(a, wasm) })
+	} else {
+		go g.load(a, wasm)
+	}
+	return a
+}
+
+func (g *Guest) load(a *attempt, wasm []byte) {
+	l, began := g.loader, time.Now()
+	module, err := sandbox.Compile(l.ctx, wasm, sandbox.Options{
+		Functions: hostfuncs.Functions(), CacheDir: filepath.Join(g.cacheDir(), "code"), Memory: a.memory, Trusted: g.builtin,
+		Compiling: func() { l.log.Info("compiling a guest, just this once") },
+	})
+	l.log.Debug("loaded a module", "sha256", g.SHA256[:12], "took", time.Since(began))
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err == nil && l.ctx.Err() != nil {
+		module, err = nil, errors.Join(fault.Interrupted(l.ctx), module.Close())
+	}
+	if !errors.Is(err, fault.Limit) {
+		g.wasm = nil
+	}
+	a.module, a.err = module, err
+	close(a.done)
+}

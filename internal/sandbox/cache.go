@@ -1,0 +1,164 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"hash/crc32"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tetratelabs/wazero"
+
+	"github.com/mcprt/mcprt/internal/diskcache"
+	"github.com/mcprt/mcprt/internal/meter"
+)
+
+// wazero's cache saves it compiling, but it still decodes and validates every
+// function, and we would still rewrite them: nine tenths of a warm start. So the
+// cache holds the module's outline, which has no code, and under the outline's
+// name the machine code of the whole. wazero takes that for the outline's own.
+//
+// If wazero does not find it, as on another processor, it compiles the outline
+// and adds that to the folder. Comparing the folder with its index shows this.
+
+// cacheFormat changes with the index, and with what [redirect] does.
+const cacheFormat = 1
+
+const outlineFile = "outline.wasm"
+
+// A codeCache is the folder for one module. The empty one keeps nothing.
+type codeCache string
+
+type cacheIndex struct {
+	Format, Rewrite int
+	Facts           *meter.Module
+	Outline         uint32           // its checksum
+	Code            map[string]int64 // the size of each of wazero's files
+}
+
+func (c codeCache) index() diskcache.Entry[cacheIndex] {
+	return diskcache.At[cacheIndex](string(c), "index")
+}
+
+// code lists wazero's files.
+func (c codeCache) code() map[string]int64 {
+	sizes := map[string]int64{}
+	folders, _ := os.ReadDir(string(c))
+	for _, folder := range folders {
+		files, _ := os.ReadDir(filepath.Join(string(c), folder.Name()))
+		for _, file := range files {
+			if info, err := file.Info(); err == nil {
+				sizes[filepath.Join(folder.Name(), file.Name())] = info.Size()
+			}
+		}
+	}
+	return sizes
+}
+
+// load returns the cached module, or nil. It deletes a folder that is of no use.
+func (c codeCache) load(ctx context.Context, functions []string) *Module {
+	if _, err := os.Stat(string(c)); err != nil {
+		return nil
+	}
+	index, ok := c.index().Load()
+	outline, _ := os.ReadFile(filepath.Join(string(c), outlineFile))
+	if ok && index.Format == cacheFormat && index.Rewrite == meter.Version && index.Facts != nil &&
+		crc32.ChecksumIEEE(outline) == index.Outline && maps.Equal(c.code(), index.Code) && checkABI(index.Facts, functions) == nil {
+		m, err := compileIn(ctx, string(c), outline, index.Facts)
+		if err == nil && maps.Equal(c.code(), index.Code) {
+			return m
+		} else if err == nil {
+			_ = m.Close()
+		}
+	}
+	_ = os.RemoveAll(string(c))
+	return nil
+}
+
+// compile compiles a module and keeps its code. The cache is never the reason
+// for a failure. collect is called when the compiler's memory has become garbage.
+func (c codeCache) compile(ctx context.Context, facts *meter.Module, collect func()) (*Module, error) {
+	wasm, outline := facts.Wasm, facts.Outline()
+	facts.Wasm = nil
+	m, err := c.fill(ctx, wasm, outline, facts, collect)
+	if errors.Is(err, errUnwritable) {
+		defer collect()
+		return compileIn(ctx, "", wasm, facts)
+	}
+	return m, err
+}
+
+var errUnwritable = errors.New("the cache cannot be written")
+
+func (c codeCache) fill(ctx context.Context, wasm, outline []byte, facts *meter.Module, collect func()) (*Module, error) {
+	staging, err := c.stage()
+	if err != nil {
+		return nil, errUnwritable
+	}
+	defer os.RemoveAll(staging)
+	whole, fresh := codeCache(filepath.Join(staging, "whole")), codeCache(filepath.Join(staging, "outline"))
+
+	// The whole is compiled without wazero's own check even for an Extism module,
+	// which is loaded with it. That leaves the check on the kernel alone.
+	code, err := whole.machineCode(ctx, wasm, runtimeConfig(false))
+	if err != nil {
+		return nil, err
+	}
+	collect()
+	place, err := fresh.machineCode(ctx, outline, runtimeConfig(isExtism(facts)))
+	if err != nil || os.Rename(code, place) != nil || os.WriteFile(filepath.Join(string(fresh), outlineFile), outline, 0o600) != nil {
+		return nil, errUnwritable
+	}
+	m, err := compileIn(ctx, string(fresh), outline, facts)
+	if err != nil {
+		return nil, errUnwritable
+	}
+	fresh.index().Store(cacheIndex{cacheFormat, meter.Version, facts, crc32.ChecksumIEEE(outline), fresh.code()})
+	_ = os.Rename(string(fresh), string(c)) // another process may have been first
+	return m, nil
+}
+
+// machineCode compiles wasm into an empty folder, and returns the file that holds it.
+func (c codeCache) machineCode(ctx context.Context, wasm []byte, config wazero.RuntimeConfig) (_ string, err error) {
+	cache, err := wazero.NewCompilationCacheWithDir(string(c))
+	if err != nil {
+		return "", errUnwritable
+	}
+	defer cache.Close(ctx)
+	defer recoverCompiler(&err)
+	runtime := wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
+	defer runtime.Close(ctx)
+	_, err = runtime.CompileModule(ctx, wasm)
+	if _, system := errors.AsType[syscall.Errno](err); err != nil && !system {
+		return "", err
+	}
+	files := slices.Collect(maps.Keys(c.code()))
+	if err != nil || len(files) != 1 { // there is none where wazero only interprets
+		return "", errUnwritable
+	}
+	return filepath.Join(string(c), files[0]), nil
+}
+
+// stage makes a folder to work in, and removes any that a killed process left.
+func (c codeCache) stage() (string, error) {
+	const prefix = "staging-"
+	if c == "" {
+		return "", os.ErrNotExist
+	}
+	parent := filepath.Dir(string(c))
+	siblings, _ := os.ReadDir(parent)
+	for _, sibling := range siblings {
+		info, err := sibling.Info()
+		if staged, _ := filepath.Match(prefix+"*", sibling.Name()); staged && err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.RemoveAll(filepath.Join(parent, sibling.Name()))
+		}
+	}
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(parent, prefix)
+}

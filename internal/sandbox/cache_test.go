@@ -1,0 +1,74 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/wasmtest"
+)
+
+func TestTheCacheSavesCompilingAndABadOneCostsOnlyTime(t *testing.T) {
+	all := func(pattern string, damage func(path string) error) func(string) error {
+		return func(dir string) error {
+			paths, err := filepath.Glob(filepath.Join(dir, pattern))
+			if len(paths) == 0 {
+				return errors.New("nothing was cached")
+			}
+			for _, path := range paths {
+				err = errors.Join(err, damage(path))
+			}
+			return err
+		}
+	}
+	cut := func(path string) error { return os.Truncate(path, 30) }
+	for kind, code := range map[string]string{"native": i32(0) + i32(0) + ask + drop, "extism": "\x42\x00" + ask + drop} {
+		for name, damage := range map[string]func(dir string) error{
+			"code cut short":    all("*/*", cut),
+			"outline cut short": all(outlineFile, cut),
+			"index cut short":   all("index.json", cut),
+			// wazero then finds nothing under the outline's name, and compiles the outline.
+			"another processor's code": func(dir string) error {
+				err := all("*/*", func(path string) error { return os.Rename(path, path+"0") })(dir)
+				index, _ := codeCache(dir).index().Load()
+				index.Code = codeCache(dir).code()
+				codeCache(dir).index().Store(index)
+				return err
+			},
+		} {
+			dir := filepath.Join(t.TempDir(), "code")
+			compiles := func() (compiled bool) {
+				m, err := Compile(t.Context(), kinds[kind](code).Bytes(), Options{Functions: functions, CacheDir: dir, Compiling: func() { compiled = true }})
+				if err != nil {
+					t.Fatalf("%s, %s: %v", kind, name, err)
+				}
+				defer m.Close()
+				if seen, err := invoke(t.Context(), m, limits); err != nil || len(seen) != 1 {
+					t.Errorf("%s, %s: got %q, %v", kind, name, seen, err)
+				}
+				return compiled
+			}
+			got := []bool{compiles(), compiles()}
+			if err := damage(dir); err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, compiles(), compiles())
+			dir = filepath.Join(dir, outlineFile, "not a folder")
+			if got = append(got, compiles()); !slices.Equal(got, []bool{true, false, true, false, true}) {
+				t.Errorf("%s, %s: compiled %v", kind, name, got)
+			}
+		}
+	}
+}
+
+func TestTheMemoryLimitBoundsCompiling(t *testing.T) {
+	wasm := wasmtest.Costly()["functions full of loads"](3000).Bytes()
+	if _, err := Compile(t.Context(), wasm, Options{Memory: 16 * bytesize.MiB}); !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), "too large to compile") {
+		t.Errorf("got %v", err)
+	}
+}

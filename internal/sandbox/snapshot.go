@@ -1,0 +1,148 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/tetratelabs/wazero/api"
+)
+
+const (
+	// maxSnapshot bounds the memory of a guest that gets a snapshot.
+	maxSnapshot = 32 << 20
+	// maxIdle and maxIdleBytes bound the instances that wait for a run.
+	maxIdle      = 64
+	maxIdleBytes = 256 << 20
+)
+
+// An instance is a native guest that has been instantiated.
+type instance struct {
+	module  api.Module
+	handle  api.Function
+	globals []api.MutableGlobal
+	memory  *linearMemory
+	// origin is the snapshot that it can go back to, or nil.
+	origin *snapshot
+}
+
+// A snapshot is a guest's state just after it initialized: all of it, if the
+// module is restorable.
+type snapshot struct {
+	globals []uint64
+	memory  []byte
+	shared  *sharedPages // or nil
+}
+
+func takeSnapshot(in *instance) *snapshot {
+	s := &snapshot{}
+	for _, global := range in.globals {
+		s.globals = append(s.globals, global.Get())
+	}
+	if in.memory.reserved != nil {
+		s.shared = sharePages(in.memory.data)
+	}
+	if s.shared != nil {
+		s.memory = s.shared.data
+	} else {
+		s.memory = bytes.Clone(in.memory.data)
+	}
+	return s
+}
+
+func (s *snapshot) sharedWith(in *instance) bool { return s.shared != nil && in.memory.reserved != nil }
+
+// become gives an instance, whose memory is no larger, the snapshot's state.
+func (in *instance) become(s *snapshot) error {
+	if _, ok := in.module.Memory().Grow(uint32((len(s.memory) - len(in.memory.data)) / wasmPage)); !ok {
+		return errNoMemory
+	}
+	if s.sharedWith(in) {
+		if err := s.shared.mapOver(in.memory.data); err != nil {
+			return err
+		}
+	}
+	in.origin = s
+	in.restore()
+	return nil
+}
+
+// restore undoes a run that did not grow the memory.
+func (in *instance) restore() {
+	s := in.origin
+	if !s.sharedWith(in) || !s.shared.restore(in.memory.data) {
+		copy(in.memory.data, s.memory)
+	}
+	for i, global := range in.globals {
+		global.Set(s.globals[i])
+	}
+}
+
+// A pool holds a module's snapshot, and clean instances of it.
+type pool struct {
+	mu       sync.Mutex
+	seen     bool // an instance has initialized
+	snapshot *snapshot
+	idle     []*instance
+}
+
+// take returns a clean instance that can grow to limit. If there is none, it
+// returns the snapshot to make one from, if there is that.
+func (p *pool) take(limit uint64) (*instance, *snapshot) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.idle) > 0 {
+		in := p.idle[len(p.idle)-1] // the most recent is the likeliest to be in a cache
+		p.idle[len(p.idle)-1], p.idle = nil, p.idle[:len(p.idle)-1]
+		if in.memory.room >= limit {
+			return in, nil
+		}
+		in.discard()
+	}
+	return nil, p.snapshot
+}
+
+// offer returns a snapshot of an instance that has just initialized, if one is
+// wanted. The first is passed over, because a process that makes one call would
+// pay for a snapshot and never use it.
+func (p *pool) offer(in *instance) *snapshot {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if size := len(in.memory.data); !p.seen || p.snapshot != nil || size == 0 || size > maxSnapshot {
+		p.seen = true
+		return nil
+	}
+	p.snapshot = takeSnapshot(in)
+	return p.snapshot
+}
+
+// put cleans an instance and keeps it, or reports that it cannot. A memory
+// cannot shrink, so one that has grown is not kept.
+func (p *pool) put(in *instance) bool {
+	if in.origin == nil || len(in.memory.data) != len(in.origin.memory) {
+		return false
+	}
+	in.restore()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) >= min(maxIdle, maxIdleBytes/len(in.memory.data)) {
+		return false
+	}
+	in.memory.budget, p.idle = nil, append(p.idle, in)
+	return true
+}
+
+func (in *instance) discard() {
+	_ = in.module.Close(context.Background()) // it has no files
+	in.memory.release()
+}
+
+func (p *pool) close() {
+	for _, in := range p.idle {
+		in.discard()
+	}
+	if p.snapshot != nil && p.snapshot.shared != nil {
+		p.snapshot.shared.close()
+	}
+	p.idle, p.snapshot = nil, nil
+}

@@ -1,0 +1,46 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/mcprt/mcprt/internal/audit"
+)
+
+// An AuditEntry is one decision on a request to a server. It holds no argument
+// values, and it encodes to JSON as a line of audit.jsonl. It has these fields:
+//
+//	Time        time.Time     when the request was made
+//	Identity    string        who called: see [Options]
+//	Integration string
+//	SHA256      string        the digest of the guest that asked
+//	Server      string
+//	Action      string        "call", "list" or "read"
+//	Tool        string        its name, or ""
+//	Decision    string        "denied" if a rule refused it, or else "allowed"
+//	Outcome     string        "pending", "ok", or the Kind of its error
+//	Duration    time.Duration
+type AuditEntry = audit.Entry
+
+// fileSink records in log, and says how to mend it if that fails.
+func fileSink(log *audit.Log) audit.Sink {
+	return func(ctx context.Context, e AuditEntry) (func(AuditEntry), error) {
+		finish, err := log.Record(ctx, e)
+		if err != nil {
+			return nil, fmt.Errorf("make %s writable, or set path under [audit] in the home's config (%w)", log.Path, err)
+		}
+		return finish, nil
+	}
+}
+
+// userName returns the name of the account that runs the process.
+func userName() string {
+	if account, err := user.Current(); err == nil {
+		return cmp.Or(account.Username, account.Uid)
+	}
+	return strconv.Itoa(os.Getuid())
+}
