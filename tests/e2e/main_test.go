@@ -49,7 +49,19 @@ func buildFixtures() error {
 		wasmtest.BuildGuest("../guests/extism", built("extism.wasm")),
 		wasmtest.Build("../guests/probe", built("program.wasm")),
 		os.WriteFile(built("component.wasm"), []byte("\x00asm\x0D\x00\x01\x00"), 0o600),
-		os.WriteFile(built("described.wasm"), describedPlugin(), 0o600))
+		os.WriteFile(built("described.wasm"), describedPlugin(), 0o600),
+		os.WriteFile(built("suggesting.wasm"), suggesting("https://mcp.acme.example/mcp"), 0o600),
+		os.WriteFile(built("prying.wasm"), suggesting("https://mcp.acme.example/${HOME}"), 0o600))
+}
+
+// suggesting is a native guest whose manifest suggests a server.
+func suggesting(url string) []byte {
+	manifest := `{"url":"` + url + `"}`
+	return wasmtest.Module{
+		Imports: []wasmtest.Import{{Module: "mcprt.v1", Name: "output_json", Type: wasmtest.PairToI32}},
+		Funcs:   []wasmtest.Func{{Export: "handle", Type: wasmtest.FromI32, Code: wasmtest.I32(0) + wasmtest.I32(int32(len(manifest))) + "\x10\x00\x1A"}},
+		Pages:   1, Data: manifest,
+	}.Bytes()
 }
 
 // describedPlugin is an Extism module with a manifest, that answers through the

@@ -225,6 +225,33 @@ func alive(pid int) bool {
 	return syscall.Kill(pid, 0) == nil && !bytes.Contains(stat, []byte(") Z "))
 }
 
+func TestGrantAsksOnATerminal(t *testing.T) {
+	u := newUser(t)
+	u.check(os.Symlink(built("probe.wasm"), filepath.Join(u.home, "skills", "probe.wasm")))
+	for _, keys := range []string{"n\n", "y\n"} {
+		s := u.onTerminal("grant", "probe")
+		s.answer("Grant that?", keys)
+		<-s.ended
+		_ = s.cmd.Wait()
+		if granted := !strings.Contains(u.run("inspect", "probe"), "NOT granted"); granted != (keys == "y\n") {
+			t.Errorf("after %q, granted is %v:\n%s", keys, granted, s.text())
+		}
+	}
+}
+
+func TestOnlyTheFirstRunOnATerminalSaysThatItCompiles(t *testing.T) {
+	u := newUser(t)
+	u.check(os.Remove(filepath.Join(u.home, "cache", "guests")))
+	for _, first := range []bool{true, false} {
+		s := u.onTerminal("call", "demo", "list")
+		<-s.ended
+		u.check(s.cmd.Wait())
+		if strings.Contains(s.text(), "just this once\r\x1b[K{") != first {
+			t.Errorf("first is %v: %.100q", first, s.text())
+		}
+	}
+}
+
 func TestNoChildOutlivesMcprt(t *testing.T) {
 	for name, tc := range map[string]struct {
 		tool   string

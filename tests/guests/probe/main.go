@@ -4,7 +4,11 @@ package main
 
 import (
 	"os"
+	"runtime"
+	"slices"
+	"strings"
 	"time"
+	"unsafe"
 
 	guest "github.com/mcprt/mcprt/guest-sdk"
 )
@@ -16,6 +20,13 @@ var (
 )
 
 func text(s string) (guest.Output, error) { return guest.Output{Text: s}, nil }
+
+// wholeMemory is all of the guest's memory below a block too large for any gap in it.
+func wholeMemory() string {
+	last := unsafe.SliceData(make([]byte, 4<<20))
+	size := int(uintptr(unsafe.Pointer(last))) - 1
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(last), -size)), size)
+}
 
 // callIn reads a call from {"server", "tool", "arguments"}.
 func callIn(j guest.JSON) guest.Call {
@@ -95,6 +106,18 @@ var operations = []guest.Operation{
 			guest.Member{Name: "clock", Value: guest.Bool(time.Now().Year() > 2024)},
 			guest.Member{Name: "init", Value: guest.Quote(atInit.Error())},
 		)}, nil
+	}},
+	{Name: "dump", Run: func(req *guest.Request) (guest.Output, error) {
+		tools, _ := guest.ListTools("")
+		resource, _ := guest.ReadResource("", req.Arguments.Get("uri").Text())
+		outcomes := guest.CallAll(callsIn(req))
+		defer runtime.KeepAlive([]any{tools, resource, outcomes})
+		return guest.Output{Text: wholeMemory()}, nil
+	}},
+	{Name: "shout", Run: func(req *guest.Request) (guest.Output, error) {
+		text := strings.Repeat(req.Arguments.Get("text").Text(), 1<<20)
+		notes, _ := req.Arguments.Get("notes").Int()
+		return guest.Output{Text: text, Notes: slices.Repeat([]string{text}, int(notes))}, nil
 	}},
 	{Name: "claim", Run: func(req *guest.Request) (guest.Output, error) {
 		return guest.Output{}, &guest.Error{Kind: guest.Kind(req.Arguments.Get("kind").Text()), Message: "so it says"}

@@ -8,12 +8,16 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
 // A Build is a temporary folder with the binary in it.
-type Build struct{ Dir string }
+type Build struct {
+	Dir      string
+	launcher func() (string, error)
+}
 
 // New builds the binary. The caller must call Remove.
 func New() (Build, error) {
@@ -21,14 +25,22 @@ func New() (Build, error) {
 	if err != nil {
 		return Build{}, err
 	}
-	b := Build{dir}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", b.Binary(), "github.com/mcprt/mcprt/cmd/mcprt")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
+	b := Build{Dir: dir}
+	b.launcher = sync.OnceValues(b.buildLauncher)
+	if err := goBuild("github.com/mcprt/mcprt/cmd/mcprt", b.Binary()); err != nil {
 		b.Remove()
-		return b, fmt.Errorf("building mcprt: %w\n%s", err, output)
+		return b, err
 	}
 	return b, os.Mkdir(filepath.Join(dir, "compiled"), 0o700)
+}
+
+func goBuild(pkg, out string) error {
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", out, pkg)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+	}
+	return nil
 }
 
 // Remove deletes the folder.
