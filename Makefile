@@ -11,7 +11,7 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/...
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test lint interop guests check-guests
+.PHONY: build test lint interop bench guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -38,6 +38,11 @@ $(LINTER):
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 ./tests/interop
+
+# Needs Node.js and npm, for mcporter. Run it on a quiet machine.
+bench:
+	cd tests/bench && npm ci --ignore-scripts --no-audit --no-fund
+	CGO_ENABLED=0 go run ./tests/bench $(BENCH)
 
 guests:
 	$(BUILD_GUESTS) -o integrations/builtin.wasm ./integrations/module
