@@ -1,0 +1,193 @@
+// Package oauth speaks to the issuer of one MCP server: discovery, client
+// registration, the authorization request, and the token and revocation
+// endpoints. It stores nothing and opens no browser.
+//
+// It makes its own requests. Those of oauthex refuse an intranet issuer, drop
+// their address check under a custom transport, and want the resource spelled
+// exactly as the server's URL. Those of x/oauth2 omit the resource on a refresh.
+// Both quote response bodies, which may hold secrets, in their errors.
+package oauth
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/version"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxBody        = bytesize.MiB
+	maxRedirects   = 5
+	maxQuoted      = 300
+)
+
+// An Agent makes the requests for one server. It is for one goroutine, and for
+// one task: it collects the secrets that it sends, to keep them out of errors.
+type Agent struct {
+	Transport http.RoundTripper
+	// Server is the MCP endpoint that the user configured.
+	Server *url.URL
+	// Header goes to the server's origin and nowhere else.
+	Header map[string]secret.Text
+	// Pin is the only issuer to accept, or "" for the one that the server names.
+	Pin string
+	// Secrets are removed from whatever an error quotes.
+	Secrets []secret.Text
+	// Lookup resolves a host name. Nil means the system's resolver.
+	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
+}
+
+type request struct {
+	method, url string
+	header      http.Header
+	body        string
+	headOnly    bool // the response's body is not wanted, and may never end
+}
+
+type response struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (r *response) ok() bool { return r.status/100 == 2 }
+
+// passing reports whether the status says nothing about the request itself.
+func (r *response) passing() bool {
+	return r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
+}
+
+// send makes a request. A GET may be redirected to any address that passes the
+// guard. A body may hold secrets, so it follows only within its origin.
+func (a *Agent) send(ctx context.Context, r request) (*response, error) {
+	target, err := a.parse(r.url)
+	if err != nil {
+		return nil, err
+	}
+	for range maxRedirects + 1 {
+		if err := a.guard(ctx, target); err != nil {
+			return nil, err
+		}
+		resp, err := a.roundTrip(ctx, target, r)
+		if err != nil {
+			return nil, err
+		}
+		location := resp.header.Get("Location")
+		if resp.status/100 != 3 || location == "" {
+			return resp, nil
+		}
+		next, err := target.Parse(location)
+		keepsBody := resp.status == http.StatusTemporaryRedirect || resp.status == http.StatusPermanentRedirect
+		if err != nil || r.method != http.MethodGet && (!keepsBody || !sameOrigin(next, target)) {
+			return resp, nil
+		}
+		if target, err = a.parse(next.String()); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fault.New(fault.Protocol, "%s redirects more than %d times", a.show(r.url), maxRedirects).WithHint(tellOperator)
+}
+
+const tellOperator = "tell the server's operator; meanwhile, a token in bearer_token_env may work"
+
+func (a *Agent) roundTrip(outer context.Context, target *url.URL, r request) (*response, error) {
+	ctx, cancel := context.WithTimeout(outer, requestTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), strings.NewReader(r.body))
+	if err != nil {
+		return nil, a.unreachable(outer, target, err)
+	}
+	req.Header.Set("User-Agent", "mcprt/"+version.String())
+	if sameOrigin(target, a.Server) {
+		for name, value := range a.Header {
+			req.Header.Set(name, value.Reveal())
+		}
+		req.Header.Del("Authorization")
+	}
+	req.Header.Set("Accept", "application/json")
+	maps.Copy(req.Header, r.header)
+
+	resp, err := a.Transport.RoundTrip(req)
+	if err != nil {
+		return nil, a.unreachable(outer, target, err)
+	}
+	defer resp.Body.Close()
+	result := &response{status: resp.StatusCode, header: resp.Header}
+	if r.headOnly {
+		return result, nil
+	}
+	if result.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(maxBody)+1)); err != nil {
+		return nil, a.unreachable(outer, target, err)
+	}
+	if len(result.body) > int(maxBody) {
+		return nil, fault.New(fault.Protocol, "%s answered with more than %s", a.show(target.String()), maxBody).WithHint(tellOperator)
+	}
+	return result, nil
+}
+
+// unreachable keeps none of err, which may quote a malformed response.
+func (a *Agent) unreachable(ctx context.Context, target *url.URL, err error) error {
+	host := a.quote(target.Host)
+	switch {
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fault.New(fault.Timeout, "%s did not answer in time", host).WithHint("check the network, and try again")
+	}
+	failed := fault.New(fault.Transport, "the connection to %s failed: %s", host, a.quote(err.Error()))
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return failed.WithHint("if its certificate is from a private authority, add that to the system's trusted ones")
+	}
+	return failed.WithHint("check the network and HTTPS_PROXY, and try again")
+}
+
+// unavailable explains a response whose status is passing.
+func (a *Agent) unavailable(address string, resp *response) error {
+	kind := fault.Transport
+	if resp.status == http.StatusTooManyRequests {
+		kind = fault.Capacity
+	}
+	return fault.New(kind, "%s answered HTTP %d", a.show(address), resp.status).WithHint("try again later")
+}
+
+func (a *Agent) parse(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+		return nil, fault.New(fault.Authorization, "the server's OAuth set-up names %q, which is not a plain HTTP address", a.show(address)).
+			WithHint(tellOperator)
+	}
+	return u, nil
+}
+
+// quote makes untrusted text fit for a message. Secrets go before the last cut,
+// which could leave too little of one to match.
+func (a *Agent) quote(text string) string {
+	text = secret.Scrub(fault.Excerpt(text, 16*maxQuoted), a.Secrets)
+	return terminal.Line(fault.Excerpt(strings.TrimSpace(text), maxQuoted))
+}
+
+// show is quote for an address, whose query may hold anything.
+func (a *Agent) show(address string) string {
+	address, _, _ = strings.Cut(address, "?")
+	return a.quote(address)
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	host := func(u *url.URL) string {
+		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	}
+	return a.Scheme == b.Scheme && host(a) == host(b)
+}

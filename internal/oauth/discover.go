@@ -1,0 +1,228 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// An Issuer is an authorization server's metadata (RFC 8414).
+type Issuer struct {
+	ID                    string   `json:"issuer"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	RegistrationEndpoint  string   `json:"registration_endpoint"`
+	RevocationEndpoint    string   `json:"revocation_endpoint"`
+	Scopes                []string `json:"scopes_supported"`
+	GrantTypes            []string `json:"grant_types_supported"`
+	AuthMethods           []string `json:"token_endpoint_auth_methods_supported"`
+	RevocationAuthMethods []string `json:"revocation_endpoint_auth_methods_supported"`
+	ChallengeMethods      []string `json:"code_challenge_methods_supported"`
+	SendsIss              bool     `json:"authorization_response_iss_parameter_supported"`
+	TakesMetadataURL      bool     `json:"client_id_metadata_document_supported"`
+
+	guessed bool // there is no metadata, and these are the default endpoints
+}
+
+// A Discovery says where and how to get a token for the server.
+type Discovery struct {
+	Issuer Issuer
+	// Resource is the resource indicator, spelled as the server published it.
+	Resource string
+	// Scopes are what the server asks for.
+	Scopes []string
+}
+
+type resourceMetadata struct {
+	Resource string   `json:"resource"`
+	Issuers  []string `json:"authorization_servers"`
+	Scopes   []string `json:"scopes_supported"`
+}
+
+// Discover finds the server's issuer, by every revision of the specification.
+func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
+	probe, err := a.probe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	challenge := ParseChallenge(probe.header)
+	resource, err := a.findResource(ctx, challenge.MetadataURL)
+	if err != nil {
+		return nil, err
+	}
+	origin := a.Server.Scheme + "://" + strings.ToLower(a.Server.Host)
+	published := resource != nil
+	if !published { // as of 2025-03-26, when the server's origin was its issuer
+		resource = &resourceMetadata{Resource: origin, Issuers: []string{origin}}
+		if path := a.Server.EscapedPath(); path != "/" {
+			resource.Resource += path
+		}
+	}
+	issuer, err := a.chooseIssuer(ctx, resource.Issuers)
+	switch {
+	case err != nil:
+		return nil, err
+	case issuer != nil:
+	case published || a.Pin != "" && !sameIssuer(a.Pin, origin):
+		return nil, fault.New(fault.Authorization, "the issuer %s publishes no OAuth metadata", a.show(cmp.Or(a.Pin, resource.Issuers[0]))).
+			WithHint("if another issuer is the right one, set issuer in the server's entry to its URL")
+	case probe.passing():
+		return nil, a.unavailable(origin, probe)
+	case probe.status != http.StatusUnauthorized:
+		return nil, fault.New(fault.Config, "the server publishes no OAuth metadata, and does not ask for a login (HTTP %d)", probe.status).
+			WithHint("check its url; if that is right, remove oauth from its entry, and set bearer_token_env if it takes a token")
+	default:
+		issuer = &Issuer{
+			ID: origin, AuthorizationEndpoint: origin + "/authorize", TokenEndpoint: origin + "/token",
+			RegistrationEndpoint: origin + "/register", ChallengeMethods: []string{"S256"}, guessed: true,
+		}
+	}
+	if err := a.checkEndpoints(issuer); err != nil {
+		return nil, err
+	}
+	found := &Discovery{Issuer: *issuer, Resource: resource.Resource, Scopes: challenge.Scopes}
+	if len(found.Scopes) == 0 {
+		found.Scopes = Union(resource.Scopes)
+	}
+	return found, nil
+}
+
+// findResource returns the server's metadata (RFC 9728), or nil if it has none.
+func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMetadata, error) {
+	root := a.Server.Scheme + "://" + a.Server.Host + "/.well-known/oauth-protected-resource"
+	path := a.Server.EscapedPath()
+	places := []string{announced, root + strings.TrimSuffix(path, "/"), root}
+	if len(path) > 1 && strings.HasSuffix(path, "/") {
+		places = slices.Insert(places, 2, root+path)
+	}
+	found, err := firstDocument(ctx, a, places, func(m *resourceMetadata) bool { return m.Resource != "" })
+	switch {
+	case found == nil:
+		return nil, err
+	case !covers(found.Resource, a.Server):
+		return nil, fault.New(fault.Authorization, "the server's metadata is for the resource %s, but its url is %s", a.show(found.Resource), a.show(a.Server.String())).
+			WithHint("if you trust the first address and it is the same server, make it the server's url")
+	case len(found.Issuers) == 0 && a.Pin == "":
+		return nil, fault.New(fault.Authorization, "the server's metadata names no issuer").
+			WithHint("set issuer in the server's entry to the issuer's URL")
+	}
+	return found, nil
+}
+
+// covers reports whether resource is the server's URL or a folder above it.
+func covers(resource string, server *url.URL) bool {
+	u, err := url.Parse(resource)
+	if err != nil || !sameOrigin(u, server) || strings.Contains(resource, "#") || u.RawQuery != "" && u.RawQuery != server.RawQuery {
+		return false
+	}
+	return strings.HasPrefix(server.EscapedPath()+"/", strings.TrimSuffix(u.EscapedPath(), "/")+"/")
+}
+
+// maxIssuers bounds how many of a server's issuers are tried.
+const maxIssuers = 4
+
+// chooseIssuer returns the first acceptable issuer, or nil if none has metadata.
+func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, error) {
+	switch {
+	case a.Pin == "":
+	case slices.ContainsFunc(named, func(id string) bool { return sameIssuer(id, a.Pin) }):
+		named = []string{a.Pin}
+	default:
+		// The pinned issuer's own word comes before that of others who use its name.
+		named = append([]string{a.Pin}, named...)
+	}
+	var firstErr error
+	for _, id := range named[:min(len(named), maxIssuers)] {
+		issuer, err := a.findIssuer(ctx, id)
+		switch {
+		case issuer == nil:
+			firstErr = cmp.Or(firstErr, err)
+		case sameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
+			return issuer, nil
+		case a.Pin != "":
+			return nil, fault.New(fault.Authorization, "the issuer is pinned to %s, but the metadata names %s", a.show(a.Pin), a.show(issuer.ID)).
+				WithHint("if you trust the second, change issuer in the server's entry to it")
+		default:
+			return nil, fault.New(fault.Authorization, "the server names the issuer %s, but that issuer's metadata names %s", a.show(id), a.show(issuer.ID)).
+				WithHint("if you trust the second, set issuer in the server's entry to it")
+		}
+	}
+	return nil, firstErr
+}
+
+// sameIssuer overlooks a final slash, on which real servers and their issuers
+// often differ: both spellings have their metadata in the same place.
+func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+
+func (a *Agent) findIssuer(ctx context.Context, id string) (*Issuer, error) {
+	u, err := a.parse(id)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.requireTLS(u); err != nil {
+		return nil, err
+	}
+	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
+	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
+	places := []string{origin + oauth + path, origin + openID + path, origin + path + openID}
+	return firstDocument(ctx, a, places, func(m *Issuer) bool { return m.ID != "" || m.TokenEndpoint != "" })
+}
+
+// firstDocument returns the first real document in places. Anything else there,
+// such as a site's page for every path, counts as absent. An outage does not: it
+// would send the login down a fallback that is meant for older servers.
+func firstDocument[T any](ctx context.Context, a *Agent, places []string, isReal func(*T) bool) (*T, error) {
+	var outage error
+	for i, place := range places {
+		if place == "" || slices.Contains(places[:i], place) {
+			continue
+		}
+		resp, err := a.send(ctx, request{method: http.MethodGet, url: place})
+		document := new(T)
+		switch {
+		case errors.Is(err, fault.Protocol):
+			outage = cmp.Or(outage, err)
+		case err != nil:
+			return nil, err
+		case resp.passing():
+			outage = cmp.Or(outage, a.unavailable(place, resp))
+		case resp.ok() && decode(resp.body, document) && isReal(document):
+			return document, nil
+		}
+	}
+	return nil, outage
+}
+
+// decode reads JSON into v, and skips the fields that have the wrong type.
+func decode(body []byte, v any) bool {
+	err := json.Unmarshal(body, v)
+	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || mistyped
+}
+
+// checkEndpoints refuses a bad endpoint before the user has done anything.
+func (a *Agent) checkEndpoints(issuer *Issuer) error {
+	if issuer.TokenEndpoint == "" {
+		return fault.New(fault.Authorization, "the metadata of the issuer %s names no token_endpoint", a.show(issuer.ID)).WithHint(tellOperator)
+	}
+	for _, endpoint := range []string{issuer.AuthorizationEndpoint, issuer.TokenEndpoint, issuer.RegistrationEndpoint, issuer.RevocationEndpoint} {
+		if endpoint == "" {
+			continue
+		}
+		u, err := a.parse(endpoint)
+		if err != nil {
+			return err
+		}
+		if err := a.requireTLS(u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
