@@ -1,0 +1,158 @@
+// Package auth gets the bearer tokens that MCP servers ask for.
+//
+// A [Provider] gives a [Token] for a [Server] and an [Account], and is told when
+// the server rejects one. An application that runs its own consent flow
+// implements those two methods. This package has two providers:
+//
+//   - [OAuth] follows the MCP authorization specification. [OAuth.Login] takes a
+//     user through the browser once; after that, tokens are refreshed as needed,
+//     by any number of processes at a time. With [Server.ClientCredentials] it
+//     needs no user at all.
+//   - [Command] runs a program, such as a secret manager's, that prints a token.
+//
+// OAuth keeps logins in a [Store]. [NewFileStore] returns the one that the mcprt
+// command uses; three methods put them in a database instead.
+//
+// Every token, key and password here is a [Secret], which prints and logs as a
+// placeholder. Errors are those of package runtime, with a kind and a hint, and
+// hold no secret even if an issuer repeats one.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
+)
+
+// A Provider gives tokens. Its methods are called from many goroutines.
+type Provider interface {
+	// Token returns a valid token. It is called for every request, so it should
+	// reuse one until that needs replacing. It must not wait for a person.
+	Token(ctx context.Context, server Server, account Account) (Token, error)
+	// Invalidate says that the server answered token with HTTP 401. Token is then
+	// called again, for one retry. By that time another call may have replaced the
+	// token, and the replacement must be left alone.
+	Invalidate(ctx context.Context, server Server, account Account, token Token) error
+}
+
+// A Secret is text that fmt, log/slog and encoding/json show as "[REDACTED]". Its
+// Reveal method returns the text, IsZero reports whether it is empty, and Equal
+// compares two. The zero Secret is empty.
+type Secret = secret.Text
+
+// NewSecret hides text in a Secret.
+func NewSecret(text string) Secret { return secret.New(text) }
+
+// A Server is an MCP server, and how to sign in to it. Only Name and URL are
+// required, and only [OAuth] reads the other fields.
+type Server struct {
+	// Name is the server's name in the configuration. Two names for one URL have
+	// separate logins.
+	Name string
+	// URL is the MCP endpoint. A login is never used for another one.
+	URL string
+	// Header is added to OAuth requests that go to the URL's own origin.
+	Header map[string]Secret
+
+	// Scopes, if there are any, replace those that the server asks for, and
+	// offline_access is not added to them. A step-up still adds its own.
+	Scopes []string
+	// Issuer pins the issuer: no other is accepted, this one is accepted even if
+	// the server names it differently, and it may be on a private address.
+	Issuer string
+
+	// ClientID names a client that is already registered with the issuer. By
+	// default mcprt registers one.
+	ClientID string
+	// ClientSecret is that client's secret, if it has one. It is never stored.
+	ClientSecret Secret
+	// PrivateKey proves the client by private_key_jwt instead. It is an RSA, P-256,
+	// P-384 or Ed25519 key in PEM, and is never stored.
+	PrivateKey Secret
+	// KeyID is the issuer's name for PrivateKey, if it needs one.
+	KeyID string
+	// ClientMetadataURL is the HTTPS address of a client ID metadata document. It
+	// takes the place of registration at issuers that support it.
+	ClientMetadataURL string
+	// RedirectURL is where the browser returns to: plain HTTP on a loopback host.
+	// The default is http://127.0.0.1/callback. Without a port, a free one is used.
+	RedirectURL string
+	// ClientCredentials gets tokens for the client itself, with no user and no
+	// login. It needs ClientID, and ClientSecret or PrivateKey.
+	ClientCredentials bool
+}
+
+// An Account is an authorization context: it says on whose behalf a call is made.
+// The zero Account is the user of the mcprt command.
+type Account struct {
+	// Key is stable and not secret. Different keys share no token.
+	Key string
+	// Value is the application's, for its own Provider. It is never printed.
+	Value any `json:"-"`
+}
+
+// Format prints the key alone.
+func (a Account) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "account %q", a.Key) }
+
+// LogValue returns the key alone.
+func (a Account) LogValue() slog.Value { return slog.StringValue(a.Key) }
+
+// A Token is a bearer token. Only Value is required. Its slices may be shared, and
+// must not be changed.
+type Token struct {
+	Value Secret
+	// Expiry is when the token ends, or zero if that is unknown.
+	Expiry time.Time
+	Scopes []string
+	// Identity is not secret. It stays the same when a token is refreshed, and
+	// changes with a new login, so connections and catalogues can be keyed by it.
+	Identity string
+	// Secrets are to be removed from what the server sends, as Value always is:
+	// the refresh token and the client secret, say.
+	Secrets []Secret
+}
+
+// A Status describes credentials that exist.
+type Status struct {
+	// Identity is what the Identity of their tokens will be.
+	Identity string
+	// Issuer, Scopes and Expiry describe the current token, where they are known.
+	Issuer string
+	Scopes []string
+	Expiry time.Time
+	// Renewable is false if the user must log in again when the token ends,
+	// because the issuer granted no refresh token.
+	Renewable bool
+	// Secrets are all that are known now, the access token among them.
+	Secrets []Secret
+}
+
+// storeKey escapes its parts, so that no two pairs have one key.
+func storeKey(s Server, account Account) string {
+	key := "mcp:" + url.QueryEscape(s.Name)
+	if account.Key != "" {
+		key += ":" + url.QueryEscape(account.Key)
+	}
+	return key
+}
+
+func digest(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:16])
+}
+
+// report makes the error that leaves the package. Only an application's own Store
+// or hook gives one without a kind.
+func report(s Server, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.From(err, fault.Transport).In(s.Name)
+}

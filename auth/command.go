@@ -1,0 +1,158 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/child"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
+)
+
+const maxCommandOutput = 64 * bytesize.KiB
+
+// Command is the [Provider] that runs a program which prints a token. The token is
+// kept in memory, for each server and account, until it is invalidated. Nothing that
+// the program prints ever appears in an error. A Command must not be changed or
+// copied once it is in use.
+//
+// The program gets this process's environment, with the server's name in
+// MCPRT_SERVER and the account's key in MCPRT_ACCOUNT. It has no input, and whatever
+// it leaves running in its process group is ended.
+type Command struct {
+	// Args are the program and its arguments. No shell reads them.
+	Args []string
+	// Dir is the working directory. The default is this process's.
+	Dir string
+	// Env is added to the environment.
+	Env map[string]Secret
+	// Timeout bounds one run. The default is 30 seconds.
+	Timeout time.Duration
+
+	running keyLocks
+	tokens  sync.Map // of *Token, by Identity
+}
+
+// Token returns the kept token, or runs the program. Callers that come during a run
+// wait for it. The Identity depends on the command line, not on what it prints.
+func (c *Command) Token(ctx context.Context, server Server, account Account) (Token, error) {
+	identity := c.identity(server, account)
+	if kept, ok := c.tokens.Load(identity); ok {
+		return *kept.(*Token), nil
+	}
+	unlock, err := c.running.Lock(ctx, identity)
+	if err != nil {
+		return Token{}, report(server, err)
+	}
+	defer unlock()
+	if kept, ok := c.tokens.Load(identity); ok {
+		return *kept.(*Token), nil
+	}
+	value, err := c.run(ctx, server, account)
+	if err != nil {
+		return Token{}, report(server, err)
+	}
+	token := &Token{Value: value, Identity: identity, Secrets: []Secret{value}}
+	c.tokens.Store(identity, token)
+	return *token, nil
+}
+
+// Invalidate makes the next call of Token run the program, if token is the kept one.
+func (c *Command) Invalidate(_ context.Context, server Server, account Account, token Token) error {
+	identity := c.identity(server, account)
+	if kept, ok := c.tokens.Load(identity); ok && kept.(*Token).Value.Equal(token.Value) {
+		c.tokens.CompareAndDelete(identity, kept)
+	}
+	return nil
+}
+
+// Status is like [OAuth.Status]. It does not run the program, so it never fails.
+func (c *Command) Status(_ context.Context, server Server, account Account) (Status, error) {
+	status := Status{Identity: c.identity(server, account), Renewable: true}
+	if kept, ok := c.tokens.Load(status.Identity); ok {
+		status.Secrets = kept.(*Token).Secrets
+	}
+	return status, nil
+}
+
+func (c *Command) identity(s Server, account Account) string {
+	return digest(s.Name, s.URL, account.Key, c.Args, c.Dir)
+}
+
+func (c *Command) run(ctx context.Context, s Server, account Account) (Secret, error) {
+	if len(c.Args) == 0 {
+		return Secret{}, fault.New(fault.Config, "token_command is empty").WithHint("give the program and its arguments, as a list")
+	}
+	timeout := cmp.Or(c.Timeout, 30*time.Second)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout, "token_command did not end within %s", timeout).
+		WithHint("run it yourself to see what it waits for; it cannot ask for input"))
+	defer cancel()
+	process, err := child.Start(child.Command{Path: c.Args[0], Args: c.Args[1:], Dir: c.Dir, Env: c.environment(s, account)})
+	if err != nil {
+		return Secret{}, fault.New(fault.Config, "cannot start token_command: %w", err).
+			WithHint("give the program and each argument as an item of the list; no shell reads it")
+	}
+	_ = process.Stdin.Close()
+	go func() { _, _ = io.Copy(io.Discard, process.Stderr) }()
+	var output []byte
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		if output, _ = io.ReadAll(io.LimitReader(process.Stdout, int64(maxCommandOutput)+1)); len(output) > int(maxCommandOutput) {
+			cancel()
+		}
+	}()
+	var interrupted error
+	select {
+	case <-process.Exited:
+	case <-ctx.Done():
+		interrupted = fault.Interrupted(ctx)
+	}
+	process.Stop(drained)
+	<-drained
+
+	const onlyToken = "make it print the token and nothing else"
+	token := strings.TrimSpace(string(output))
+	switch {
+	case len(output) > int(maxCommandOutput):
+		return Secret{}, fault.New(fault.Authorization, "token_command printed more than %s", maxCommandOutput).WithHint(onlyToken)
+	case interrupted != nil:
+		return Secret{}, interrupted
+	case process.Status() != "exit status 0":
+		return Secret{}, fault.New(fault.Authorization, "token_command failed (%s)", process.Status()).
+			WithHint("run it yourself to see why; its output is withheld, since it may hold a secret")
+	case token == "":
+		return Secret{}, fault.New(fault.Authorization, "token_command printed nothing").WithHint(onlyToken)
+	case !oauth.IsWord(token):
+		return Secret{}, fault.New(fault.Authorization, "token_command printed several words or lines, or characters that no token has").WithHint(onlyToken)
+	}
+	return NewSecret(token), nil
+}
+
+func (c *Command) environment(s Server, account Account) map[string]string {
+	env := map[string]string{}
+	set := func(name, value string) {
+		if runtime.GOOS == "windows" {
+			name = strings.ToUpper(name) // Path is PATH
+		}
+		env[name] = value
+	}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); name != "" {
+			set(name, value)
+		}
+	}
+	for name, value := range c.Env {
+		set(name, value.Reveal())
+	}
+	set("MCPRT_SERVER", s.Name)
+	set("MCPRT_ACCOUNT", account.Key)
+	return env
+}

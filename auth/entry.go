@@ -1,0 +1,203 @@
+package auth
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
+)
+
+// Where a client came from.
+const (
+	clientRegistered = "registered"
+	clientConfigured = "configured"
+	clientDocument   = "metadata_document"
+)
+
+// maxEarly is how long before its end a token is refreshed.
+const maxEarly = time.Minute
+
+// An entry is one stored login. One that has been loaded is shared, so a change
+// is made to a copy.
+type entry struct {
+	URL      string `json:"url"`
+	Identity string `json:"identity"`
+
+	Issuer             string `json:"issuer"`
+	Resource           string `json:"resource"`
+	TokenEndpoint      string `json:"token_endpoint"`
+	RevocationEndpoint string `json:"revocation_endpoint,omitzero"`
+	RevocationMethod   string `json:"revocation_auth_method,omitzero"`
+
+	ClientID           string    `json:"client_id"`
+	ClientSource       string    `json:"client_source"`
+	ClientSecret       stored    `json:"client_secret,omitzero"` // only a registered one
+	ClientSecretExpiry time.Time `json:"client_secret_expires_at,omitzero"`
+	ClientScopes       []string  `json:"client_scopes,omitempty"`
+	AuthMethod         string    `json:"auth_method"`
+	RedirectURI        string    `json:"redirect_uri,omitzero"`
+	// ClientInDoubt is set while a login that reuses the client has not succeeded.
+	ClientInDoubt     bool `json:"client_in_doubt,omitzero"`
+	ClientCredentials bool `json:"client_credentials,omitzero"`
+
+	AccessToken  stored    `json:"access_token,omitzero"`
+	RefreshToken stored    `json:"refresh_token,omitzero"`
+	Expiry       time.Time `json:"expires_at,omitzero"`
+	Lifetime     int64     `json:"lifetime_seconds,omitzero"`
+
+	Scopes          []string `json:"scopes,omitempty"`
+	RequestedScopes []string `json:"requested_scopes,omitempty"`
+	StepUpScopes    []string `json:"step_up_scopes,omitempty"`
+
+	unknown Secret // the fields of a later mcprt, as a JSON object
+}
+
+// stored is a Secret that JSON reveals.
+type stored struct{ Secret }
+
+func (s stored) MarshalJSON() ([]byte, error) { return json.Marshal(s.Reveal()) }
+
+func (s *stored) UnmarshalJSON(data []byte) error {
+	var text string
+	err := json.Unmarshal(data, &text)
+	s.Secret = NewSecret(text)
+	return err
+}
+
+// parseEntry gives no reason for a failure, since one could quote a token.
+func parseEntry(data []byte) (*entry, bool) {
+	var e entry
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &e) != nil || json.Unmarshal(data, &fields) != nil {
+		return nil, false
+	}
+	for field := range reflect.TypeFor[entry]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		delete(fields, name)
+	}
+	if len(fields) > 0 {
+		unknown, _ := json.Marshal(fields) // it was JSON
+		e.unknown = NewSecret(string(unknown))
+	}
+	return &e, true
+}
+
+func (e *entry) encode() ([]byte, error) {
+	data, err := json.Marshal(e)
+	if err != nil || e.unknown.IsZero() {
+		return data, err
+	}
+	return append(data[:len(data)-1], ","+e.unknown.Reveal()[1:]...), nil
+}
+
+// newEntry returns an entry without tokens. It takes the place of old, or nil.
+func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source string, old *entry) *entry {
+	e := &entry{
+		URL: s.URL, Issuer: found.Issuer.ID, Resource: found.Resource,
+		TokenEndpoint: found.Issuer.TokenEndpoint, RevocationEndpoint: found.Issuer.RevocationEndpoint,
+		ClientID: client.ID, ClientSource: source, ClientScopes: client.Scopes, AuthMethod: client.Method,
+	}
+	if e.RevocationEndpoint != "" {
+		e.RevocationMethod = client.MethodAmong(found.Issuer.RevocationAuthMethods)
+	}
+	if source == clientRegistered {
+		e.ClientSecret, e.ClientSecretExpiry = stored{client.Secret}, client.SecretExpiry
+	}
+	if old != nil {
+		e.unknown = old.unknown
+	}
+	if old.isAt(s, found) {
+		e.StepUpScopes = old.StepUpScopes
+	}
+	return e
+}
+
+// isAt reports whether e, which may be nil, is for this server and issuer.
+func (e *entry) isAt(s Server, found *oauth.Discovery) bool {
+	return e != nil && e.URL == s.URL && e.Issuer == found.Issuer.ID
+}
+
+// misfit says why e, which may be nil, must not be used for s, or returns "".
+func (e *entry) misfit(s Server) string {
+	switch {
+	case e == nil || e.ClientCredentials != s.ClientCredentials:
+		return "not logged in"
+	case e.URL != s.URL:
+		return "not logged in: the stored login is for another url"
+	case s.Issuer != "" && strings.TrimSuffix(s.Issuer, "/") != strings.TrimSuffix(e.Issuer, "/"):
+		return "not logged in: the stored login is from another issuer"
+	case (s.ClientID != "" || e.ClientSource == clientConfigured) && s.ClientID != e.ClientID:
+		return "not logged in: the stored login is for another client_id"
+	}
+	return ""
+}
+
+// checkIssuer keeps a configured client's secret from following the server to an
+// issuer other than the one where it last worked.
+func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
+	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || s.Issuer != "" || e.Issuer == found.Issuer.ID {
+		return nil
+	}
+	return fault.New(fault.Authorization, "the client_id belongs to the issuer %q, but the server now names %q", fault.Excerpt(e.Issuer, 200), fault.Excerpt(found.Issuer.ID, 200)).
+		WithHint("if you trust the second, and the client is registered there, set issuer in the server's entry to it")
+}
+
+// take records tokens that were asked for at the given time.
+func (e *entry) take(tokens oauth.Tokens, asked time.Time) {
+	e.AccessToken, e.Expiry, e.Lifetime = stored{tokens.Access}, time.Time{}, int64(tokens.Lifetime/time.Second)
+	if tokens.Lifetime > 0 {
+		e.Expiry = asked.Add(tokens.Lifetime).UTC().Truncate(time.Millisecond)
+	}
+	if !tokens.Refresh.IsZero() {
+		e.RefreshToken = stored{tokens.Refresh}
+	}
+	if tokens.Scopes != nil {
+		e.Scopes = tokens.Scopes
+	}
+}
+
+func (e *entry) renewable() bool { return e.ClientCredentials || !e.RefreshToken.IsZero() }
+
+func (e *entry) validAt(t time.Time) bool {
+	return !e.AccessToken.IsZero() && (e.Expiry.IsZero() || t.Before(e.Expiry))
+}
+
+// dueAt reports whether the token should be replaced. A short-lived one gets half
+// its life, or every call would refresh it.
+func (e *entry) dueAt(t time.Time) bool {
+	early := maxEarly
+	if e.Lifetime > 0 {
+		early = min(early, time.Duration(e.Lifetime)*time.Second/2)
+	}
+	return !e.validAt(t.Add(early))
+}
+
+// party returns e's client, with the proof that only the configuration holds.
+func (e *entry) party(s Server) oauth.Party {
+	client := oauth.Client{ID: e.ClientID, Secret: e.ClientSecret.Secret, SecretExpiry: e.ClientSecretExpiry, Method: e.AuthMethod, Scopes: e.ClientScopes}
+	if e.ClientSource != clientRegistered && (e.ClientID == s.ClientID || e.ClientID == s.ClientMetadataURL) {
+		client.Secret, client.Key, client.KeyID = s.ClientSecret, s.PrivateKey, s.KeyID
+	}
+	return oauth.Party{Client: client, Issuer: e.Issuer, TokenEndpoint: e.TokenEndpoint, Resource: e.Resource}
+}
+
+// secrets returns those of s, and of e, which may be nil.
+func (e *entry) secrets(s Server) []Secret {
+	all := []Secret{s.ClientSecret, s.PrivateKey}
+	if e != nil {
+		all = append(all, e.AccessToken.Secret, e.RefreshToken.Secret, e.ClientSecret.Secret)
+	}
+	return slices.DeleteFunc(all, Secret.IsZero)
+}
+
+func (e *entry) token(s Server) Token {
+	return Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Scopes: e.Scopes, Identity: e.Identity, Secrets: e.secrets(s)}
+}
+
+func (e *entry) status(s Server) Status {
+	return Status{Identity: e.Identity, Issuer: e.Issuer, Scopes: slices.Clone(e.Scopes), Expiry: e.Expiry, Renewable: e.renewable(), Secrets: e.secrets(s)}
+}

@@ -1,0 +1,247 @@
+package auth
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+)
+
+const (
+	formatVersion = 1
+	maxFileSize   = 64 * bytesize.MiB
+	lockPoll      = 10 * time.Millisecond
+	// wholeFile is the lock for rewriting the file. No entry has this key.
+	wholeFile = "version"
+)
+
+// NewFileStore returns the Store in the file auth.json in dir, which any number of
+// processes may share. Nothing is created before the first write, which makes the
+// file and dir private to the user. A damaged file, or one in a newer format, is
+// reported and left as it is. Loading from an unchanged file costs one stat.
+func NewFileStore(dir string) Store { return &fileStore{path: filepath.Join(dir, "auth.json")} }
+
+type fileStore struct {
+	path    string
+	locks   keyLocks   // so that only one goroutine polls for each lock file
+	reading sync.Mutex // held to change latest
+	latest  atomic.Pointer[snapshot]
+}
+
+type snapshot struct {
+	info    fs.FileInfo // nil if there is no file
+	entries map[string]json.RawMessage
+}
+
+func (s *snapshot) isOf(info fs.FileInfo) bool {
+	return s != nil && s.info.ModTime().Equal(info.ModTime()) && s.info.Size() == info.Size() && os.SameFile(s.info, info)
+}
+
+func (f *fileStore) Load(_ context.Context, key string) ([]byte, error) {
+	info, err := os.Stat(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	latest := f.latest.Load()
+	if err != nil || !latest.isOf(info) {
+		f.reading.Lock()
+		defer f.reading.Unlock()
+		if latest = f.latest.Load(); err != nil || !latest.isOf(info) {
+			if latest, err = f.read(); err != nil {
+				return nil, err
+			}
+			if latest.info != nil {
+				f.latest.Store(latest)
+			}
+			f.sweep()
+		}
+	}
+	return bytes.Clone(latest.entries[key]), nil
+}
+
+func (f *fileStore) read() (*snapshot, error) {
+	// The stat comes first: if a write falls in between, the next Load reads again.
+	info, err := os.Stat(f.path)
+	var data []byte
+	if err == nil {
+		err = patiently(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return &snapshot{entries: map[string]json.RawMessage{}}, nil
+	} else if err != nil {
+		return nil, fault.New(fault.Config, "cannot read the logins: %w", err).WithHint("make %s a file that you can read", f.path)
+	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	s, version := &snapshot{info: info}, formatVersion
+	if err = json.Unmarshal(data, &s.entries); err == nil && s.entries["version"] != nil {
+		err = json.Unmarshal(s.entries["version"], &version)
+	}
+	switch {
+	case err != nil || s.entries == nil || version < 1:
+		place := f.path // and not err's text, which quotes the file
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			place = fmt.Sprintf("%s:%d", f.path, 1+bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n")))
+		}
+		return nil, fault.New(fault.Config, "%s: the file of logins is damaged, and was left as it is", place).
+			WithHint("repair it, or move it away and log in again")
+	case version > formatVersion:
+		return nil, fault.New(fault.Config, "%s has format version %d, and this mcprt knows only %d", f.path, version, formatVersion).
+			WithHint("upgrade mcprt")
+	}
+	return s, nil
+}
+
+func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {
+	if key == wholeFile || entry != nil && !json.Valid(entry) {
+		return fault.New(fault.Usage, "cannot store %q", key).WithHint("give JSON, under a key other than %q", wholeFile)
+	}
+	unlock, err := f.Lock(ctx, wholeFile)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer f.forget()
+	_ = os.Remove(tempOf(f.target())) // left by a writer that was killed
+	old, err := f.read()
+	if err != nil || entry == nil && old.entries[key] == nil {
+		return err
+	}
+	entries := maps.Clone(old.entries)
+	entries["version"], entries[key] = fmt.Append(nil, formatVersion), entry
+	if entry == nil {
+		delete(entries, key)
+	}
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err = encoder.Encode(entries); err == nil && data.Len() > int(maxFileSize) {
+		err = fmt.Errorf("%s would pass %s", f.path, maxFileSize)
+	}
+	if err == nil {
+		err = f.replace(data.Bytes(), old.info)
+	}
+	return f.unwritable(err)
+}
+
+// replace differs from files.Replace in that it never keeps a loose mode, syncs
+// the folder, and has one name for its temporary file, so that none can pile up.
+func (f *fileStore) replace(data []byte, old fs.FileInfo) error {
+	dir := filepath.Dir(f.path)
+	if info, err := os.Stat(dir); err == nil && info.Mode()&0o077 != 0 && info.Mode()&fs.ModeSticky == 0 {
+		_ = os.Chmod(dir, 0o700) // it may be another user's, and the file's own mode still holds
+	}
+	path := f.target()
+	temp, err := os.OpenFile(tempOf(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = temp.Write(data)
+	// Inodes are reused and clocks are coarse, so only a time that always moves on
+	// lets a reader tell every version by its stat.
+	if info, statErr := temp.Stat(); statErr == nil && old != nil && !info.ModTime().After(old.ModTime()) {
+		_ = os.Chtimes(temp.Name(), time.Time{}, old.ModTime().Add(time.Microsecond))
+	}
+	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+		err = patiently(func() error { return os.Rename(temp.Name(), path) })
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+		return err
+	}
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = folder.Sync() // Windows and some file systems cannot
+		_ = folder.Close()
+	}
+	return nil
+}
+
+// sweep removes the tokens that a killed writer left in its temporary file.
+func (f *fileStore) sweep() {
+	temp := tempOf(f.target())
+	if _, err := os.Lstat(temp); err != nil {
+		return
+	}
+	lock := flock.New(f.lockPath(wholeFile))
+	if locked, _ := lock.TryLock(); locked {
+		_ = os.Remove(temp)
+		_ = lock.Unlock()
+	}
+}
+
+func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
+	release, err := f.locks.Lock(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	lock := flock.New(f.lockPath(key))
+	if err = os.MkdirAll(filepath.Dir(lock.Path()), 0o700); err == nil {
+		_, err = lock.TryLockContext(ctx, lockPoll)
+	}
+	if err != nil {
+		release()
+		if ctx.Err() != nil {
+			return nil, fault.Interrupted(ctx)
+		}
+		return nil, f.unwritable(err)
+	}
+	f.forget() // a refresh must not rest on a stat, which a network file system caches
+	return func() {
+		_ = lock.Unlock()
+		release()
+	}, nil
+}
+
+func (f *fileStore) forget() {
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	f.latest.Store(nil)
+}
+
+// target follows symbolic links, so that all names for one file share its locks.
+func (f *fileStore) target() string {
+	if target, err := filepath.EvalSymlinks(f.path); err == nil {
+		return target
+	}
+	return f.path
+}
+
+func (f *fileStore) lockPath(key string) string {
+	return filepath.Join(f.target()+".locks", digest(key))
+}
+
+func tempOf(path string) string { return path + ".new" }
+
+func (f *fileStore) unwritable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Config, "cannot write the logins: %w", err).
+		WithHint("check that you may write in %s, and that its disk has room", filepath.Dir(f.path))
+}
+
+// patiently repeats a step on Windows, where a reader and a rename of one file
+// make each other fail.
+func patiently(step func() error) error {
+	err := step()
+	for try := 0; runtime.GOOS == "windows" && err != nil && !errors.Is(err, fs.ErrNotExist) && try < 100; try++ {
+		time.Sleep(lockPoll)
+		err = step()
+	}
+	return err
+}

@@ -1,0 +1,269 @@
+package auth
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/browser"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
+)
+
+// LoginOptions say how a login reaches the user.
+type LoginOptions struct {
+	// Visit sends the user to the issuer's page. The default is [OpenBrowser]; one
+	// that only prints the address serves a remote shell. It runs in a goroutine of
+	// its own, and may block until ctx ends, which is when Login returns. An error
+	// ends the login.
+	Visit func(ctx context.Context, address string) error
+	// Paste, if set, is read for a line with the address that the browser was
+	// redirected to, in case that browser cannot reach this machine. Its end does not
+	// end the login. A read may still be waiting when Login returns.
+	Paste io.Reader
+	// Port is the loopback port for the redirect. It overrides that of
+	// [Server.RedirectURL].
+	Port int
+	// Timeout bounds the whole login. The default is 5 minutes.
+	Timeout time.Duration
+}
+
+// OpenBrowser shows an HTTP address in the program that $BROWSER names, or else in
+// the system's browser. It returns when that program or ctx ends.
+func OpenBrowser(ctx context.Context, address string) error { return browser.Open(ctx, address) }
+
+// Login asks the user for consent, and returns nil only once the token is stored.
+// Until then an earlier login goes on working. With [Server.ClientCredentials] it
+// asks nobody, and only gets a new token. options may be nil.
+func (o *OAuth) Login(ctx context.Context, server Server, account Account, options *LoginOptions) (Status, error) {
+	l := &login{provider: o, server: server, slot: o.slot(server, account)}
+	if options != nil {
+		l.LoginOptions = *options
+	}
+	timeout := cmp.Or(l.Timeout, 5*time.Minute)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fault.New(fault.Timeout, "the login was not finished within %s", timeout).
+		WithHint("run: mcprt login %s (with --no-browser if the browser is on another machine)", server.Name))
+	defer cancel()
+	e, err := l.run(ctx)
+	if l.callback != nil && err == nil {
+		l.callback.Finish(http.StatusOK, "mcprt is logged in to "+server.Name+". You can close this page.")
+	} else if l.callback != nil {
+		l.callback.Finish(http.StatusBadRequest, "mcprt could not log in to "+server.Name+": "+err.Error())
+	}
+	if err != nil {
+		return Status{}, report(server, err)
+	}
+	return e.status(server), nil
+}
+
+// A login is one run of Login.
+type login struct {
+	LoginOptions
+	provider *OAuth
+	server   Server
+	slot     *slot
+
+	old      *entry // or nil
+	agent    *oauth.Agent
+	found    *oauth.Discovery
+	callback *browser.Callback
+}
+
+func (l *login) run(ctx context.Context) (e *entry, err error) {
+	// A store that cannot take the login must say so before the user is troubled.
+	if err = l.slot.update(ctx, func(e *entry) bool { l.old = e; return false }); err != nil {
+		return nil, err
+	}
+	if l.server.ClientCredentials {
+		if e, err = l.slot.usable(l.server, l.old); err != nil {
+			return nil, err
+		}
+		e, err = l.provider.grant(ctx, l.server, e, l.old)
+	} else {
+		e, err = l.consent(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := l.slot.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	return e, l.slot.save(ctx, e)
+}
+
+func (l *login) consent(ctx context.Context) (e *entry, err error) {
+	redirect, err := l.redirect()
+	if err != nil {
+		return nil, err
+	}
+	if l.agent, err = l.provider.agent(l.server, l.old); err != nil {
+		return nil, err
+	}
+	if l.found, err = l.agent.Discover(ctx); err != nil {
+		return nil, err
+	}
+	if err = l.agent.CheckInteractive(ctx, &l.found.Issuer); err != nil {
+		return nil, err
+	}
+	scopes := l.scopes()
+	client, source, err := l.client(ctx, redirect, scopes)
+	if err != nil {
+		return nil, err
+	}
+	e = newEntry(l.server, l.found, client, source, l.old)
+	e.Identity, e.RedirectURI, e.RequestedScopes, e.Scopes = rand.Text(), l.callback.URL, scopes, scopes
+
+	request := oauth.Authorize(&l.found.Issuer, e.party(l.server), l.callback.URL, scopes)
+	answer, err := l.await(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	asked := time.Now()
+	tokens, err := l.agent.Redeem(ctx, request, answer)
+	switch {
+	case errors.Is(err, oauth.InvalidScope) && len(e.StepUpScopes) > 0:
+		// Kept, they would fail every later login too.
+		_ = l.slot.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true })
+		return nil, fault.From(err, fault.Authorization).WithHint("to log in without the scopes that the server added, run: mcprt login %s", l.server.Name)
+	case errors.Is(err, oauth.InvalidClient) && source == clientRegistered:
+		return nil, loginAgain(l.server, fault.From(err, fault.Authorization))
+	case err != nil:
+		return nil, err
+	}
+	e.take(tokens, asked)
+	return e, nil
+}
+
+func (l *login) redirect() (*url.URL, error) {
+	u, err := url.Parse(cmp.Or(l.server.RedirectURL, "http://127.0.0.1/callback"))
+	if err != nil || u.Scheme != "http" || !oauth.IsLoopback(u.Hostname()) || u.User != nil || u.Fragment != "" {
+		return nil, fault.New(fault.Config, "redirect_url is not a plain HTTP address on this machine").
+			WithHint("write it like http://127.0.0.1:8976/callback")
+	}
+	if l.Port < 0 || l.Port > 65535 {
+		return nil, fault.New(fault.Usage, "%d is not a port", l.Port).WithHint("give one from 1 to 65535")
+	}
+	if l.Port != 0 {
+		u.Host = net.JoinHostPort(u.Hostname(), strconv.Itoa(l.Port))
+	}
+	return u, nil
+}
+
+func (l *login) scopes() []string {
+	var stepUp, earlier, offline []string
+	if l.old.isAt(l.server, l.found) && len(l.old.StepUpScopes) > 0 {
+		stepUp = l.old.StepUpScopes
+		earlier = slices.DeleteFunc(slices.Clone(l.old.RequestedScopes), func(s string) bool { return s == oauth.OfflineAccess })
+	}
+	if len(l.server.Scopes) > 0 {
+		return oauth.Union(strings.Fields(strings.Join(l.server.Scopes, " ")), stepUp)
+	}
+	if slices.Contains(l.found.Issuer.Scopes, oauth.OfflineAccess) {
+		offline = []string{oauth.OfflineAccess}
+	}
+	return oauth.Union(l.found.Scopes, earlier, stepUp, offline)
+}
+
+// client starts the callback, and finds a client that may redirect to it.
+func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) (client oauth.Client, source string, err error) {
+	s := l.server
+	useDocument := s.ClientMetadataURL != "" && l.found.Issuer.TakesMetadataURL
+	if s.ClientID == "" && !useDocument && l.reusable(scopes) {
+		l.listenAsBefore(*redirect)
+	}
+	reuse := l.callback != nil
+	if !reuse {
+		if l.callback, err = browser.Listen(redirect); err != nil {
+			return client, "", err
+		}
+	}
+	switch {
+	case s.ClientID != "":
+		return configuredClient(s, s.ClientID, l.found), clientConfigured, l.old.checkIssuer(s, l.found)
+	case useDocument:
+		if u, err := url.Parse(s.ClientMetadataURL); err != nil || u.Scheme != "https" || len(u.Path) < 2 {
+			return client, "", fault.New(fault.Config, "client_metadata_url is not an HTTPS address with a path").
+				WithHint("write it like https://example.com/client.json")
+		}
+		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, nil
+	case reuse && !l.agent.Forgotten(ctx, l.old.party(s)):
+		// Some issuers show that they have forgotten a client only to the user, who then
+		// gives up. The mark is made first, since that may be by killing the process.
+		return l.old.party(s).Client, clientRegistered, l.slot.update(ctx, func(e *entry) bool {
+			e.ClientInDoubt = true
+			return e.ClientID == l.old.ClientID
+		})
+	}
+	client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, scopes)
+	return client, clientRegistered, err
+}
+
+// reusable reports whether the stored registration should serve again.
+func (l *login) reusable(scopes []string) bool {
+	e := l.old
+	return e.isAt(l.server, l.found) && e.TokenEndpoint == l.found.Issuer.TokenEndpoint &&
+		e.ClientSource == clientRegistered && !e.ClientInDoubt &&
+		(e.ClientSecretExpiry.IsZero() || time.Until(e.ClientSecretExpiry) > 24*time.Hour) &&
+		(e.ClientScopes == nil || len(oauth.Union(e.ClientScopes, scopes)) == len(e.ClientScopes))
+}
+
+// listenAsBefore starts the callback at the registered address, if that is free and
+// agrees with wanted. Not every issuer lets a loopback port vary.
+func (l *login) listenAsBefore(wanted url.URL) {
+	if before, err := url.Parse(l.old.RedirectURI); err == nil && wanted.Port() == "" {
+		wanted.Host = net.JoinHostPort(wanted.Hostname(), before.Port())
+	}
+	if wanted.String() == l.old.RedirectURI {
+		l.callback, _ = browser.Listen(&wanted)
+	}
+}
+
+// await sends the user off, and returns the query that they come back with.
+func (l *login) await(ctx context.Context, request *oauth.Authorization) (url.Values, error) {
+	l.callback.Expect(request.State)
+	visit := l.Visit
+	if visit == nil {
+		visit = OpenBrowser
+	}
+	failed := make(chan error, 2)
+	go func() {
+		if err := visit(ctx, request.URL); err != nil {
+			failed <- err
+		}
+	}()
+	if l.Paste != nil {
+		go func() {
+			for lines := bufio.NewScanner(l.Paste); lines.Scan(); {
+				if strings.TrimSpace(lines.Text()) == "" {
+					continue
+				}
+				if err := l.callback.Paste(lines.Text()); err != nil {
+					failed <- err
+				}
+				return
+			}
+		}()
+	}
+	select {
+	case answer := <-l.callback.Answers:
+		return answer, nil
+	case err := <-failed:
+		if ctx.Err() == nil {
+			return nil, err
+		}
+	case <-ctx.Done():
+	}
+	return nil, fault.Interrupted(ctx)
+}

@@ -1,0 +1,73 @@
+package auth
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// A LogoutResult says what [OAuth.Logout] did.
+type LogoutResult struct {
+	// Removed is false if nothing was stored.
+	Removed bool
+	// Revoked is true if the issuer has ended the login too.
+	Revoked bool
+	// RevokeErr says why it has not, if it offers to.
+	RevokeErr error
+}
+
+// Logout removes the tokens and the registration that are stored under the server's
+// name, and then revokes the tokens if their issuer can. It needs only the name, so
+// it works for a server that is no longer configured; but an issuer may refuse to
+// revoke without a configured client's secret. The error is the Store's.
+func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (LogoutResult, error) {
+	e, removed, err := o.slot(server, account).remove(ctx)
+	if err != nil {
+		return LogoutResult{}, report(server, err)
+	}
+	result := LogoutResult{Removed: removed}
+	if e == nil || e.RevocationEndpoint == "" || e.AccessToken.IsZero() && e.RefreshToken.IsZero() {
+		return result, nil
+	}
+	if err := o.revoke(ctx, server, e); err != nil {
+		result.RevokeErr = report(server, fault.From(err, fault.Transport).
+			WithHint("the login is gone from this machine; to end it everywhere, remove mcprt from the account's connected applications"))
+	}
+	result.Revoked = result.RevokeErr == nil
+	return result, nil
+}
+
+// remove returns the entry that it removed, unless that was damaged.
+func (sl *slot) remove(ctx context.Context) (e *entry, removed bool, err error) {
+	unlock, err := sl.lock(ctx) // or a refresh that is under way would put it back
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	if e, err = sl.load(ctx); e == nil && !errors.Is(err, errDamagedEntry) {
+		return nil, false, err
+	}
+	return e, true, sl.save(ctx, nil)
+}
+
+func (o *OAuth) revoke(ctx context.Context, s Server, e *entry) error {
+	if s.URL != e.URL {
+		s.URL, s.Header = e.URL, nil
+	}
+	s.Issuer = e.Issuer // it passed when the login was made, perhaps by a pin
+	agent, err := o.agent(s, e)
+	if err != nil {
+		return err
+	}
+	party := e.party(s)
+	party.Method = e.RevocationMethod
+	if e.RefreshToken.IsZero() {
+		return agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.Secret)
+	}
+	if err = agent.Revoke(ctx, party, e.RevocationEndpoint, "refresh_token", e.RefreshToken.Secret); err == nil && !e.AccessToken.IsZero() {
+		// Many issuers have ended it already, or cannot.
+		_ = agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.Secret)
+	}
+	return err
+}

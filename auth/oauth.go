@@ -1,0 +1,214 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// OAuth is the [Provider] for servers that follow the MCP authorization
+// specification. One serves any number of servers and accounts, from any number of
+// goroutines. The zero OAuth is ready to use; it must not be changed or copied
+// afterwards. Call [OAuth.Wait] before the process exits.
+type OAuth struct {
+	// Store keeps the logins. By default they last as long as this value.
+	Store Store
+	// Transport makes every request. The default is [http.DefaultTransport].
+	Transport http.RoundTripper
+
+	memory memoryStore
+	slots  sync.Map // of *slot, by the store's key
+
+	mu       sync.Mutex
+	renewals map[chan struct{}]bool // each closed when it has ended
+}
+
+// Token returns the stored token, which it first refreshes if that was invalidated
+// or ends within a minute. It never starts a login: without one, the error's kind
+// is not_enabled.
+func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Token, error) {
+	e, err := o.current(ctx, server, o.slot(server, account))
+	if err != nil {
+		return Token{}, report(server, err)
+	}
+	return e.token(server), nil
+}
+
+// Invalidate makes the next call of Token replace token, if nothing else has.
+func (o *OAuth) Invalidate(ctx context.Context, server Server, account Account, token Token) error {
+	slot := o.slot(server, account)
+	e, err := slot.load(ctx)
+	if e != nil && e.AccessToken.Equal(token.Value) {
+		slot.reject(token.Value)
+	}
+	return report(server, err)
+}
+
+// Status describes the server's credentials, without using the network. An expired
+// token that can be refreshed counts. If there are none, the error's kind is
+// not_enabled.
+func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Status, error) {
+	slot := o.slot(server, account)
+	e, err := slot.load(ctx)
+	if err == nil {
+		e, err = slot.usable(server, e)
+	}
+	if err != nil {
+		return Status{}, report(server, err)
+	}
+	return e.status(server), nil
+}
+
+// StepUp takes the header of an HTTP 403 response. If that asks for more scopes,
+// it records them, so that the next login asks for those too, and returns the error
+// to report. For any other 403 it returns nil.
+func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, header http.Header) error {
+	challenge := oauth.ParseChallenge(header)
+	if challenge.Error != "insufficient_scope" {
+		return nil
+	}
+	var needed []string
+	isNew := false
+	err := o.slot(server, account).update(ctx, func(e *entry) bool {
+		if e.misfit(server) != "" {
+			return false
+		}
+		needed = slices.DeleteFunc(challenge.Scopes, func(scope string) bool { // a server may echo the token anywhere
+			return slices.ContainsFunc(e.secrets(server), func(s Secret) bool { return strings.Contains(scope, s.Reveal()) })
+		})
+		isNew = len(oauth.Union(e.RequestedScopes, needed)) > len(e.RequestedScopes)
+		known := len(e.StepUpScopes)
+		e.StepUpScopes = oauth.Union(e.StepUpScopes, needed)
+		return !e.ClientCredentials && len(e.StepUpScopes) > known
+	})
+	if err != nil {
+		return report(server, err)
+	}
+	failed := fault.New(fault.Authorization, "the token lacks a scope that this needs: %s", fault.Excerpt(strings.Join(needed, " "), 300))
+	switch {
+	case len(needed) == 0:
+		failed = fault.New(fault.Authorization, "the token lacks a scope that this needs, and the server does not say which").
+			WithHint("set scopes in the server's entry, and run: mcprt login %s", server.Name)
+	case server.ClientCredentials:
+		failed = failed.WithHint("allow it for the client at the issuer, and add it to scopes in the server's entry")
+	case isNew:
+		failed = failed.WithHint("to grant it, run: mcprt login %s", server.Name)
+	default:
+		failed = failed.WithHint("the last login asked for it; check that the account may have it, then run: mcprt login %s", server.Name)
+	}
+	return report(server, failed)
+}
+
+// Wait returns when the refreshes that are under way have been saved, or ctx ends.
+// A refresh goes on after its caller has given up, because the issuer may already
+// have spent the old refresh token: to exit before it is saved loses the login.
+// Wait also tries again to save what the Store refused, and reports if it cannot.
+// It may be called at any time, and more than once.
+func (o *OAuth) Wait(ctx context.Context) error {
+	o.mu.Lock()
+	var running []chan struct{}
+	for done := range o.renewals {
+		running = append(running, done)
+	}
+	o.mu.Unlock()
+	for _, done := range running {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return fault.Interrupted(ctx).In("a refresh has not been saved yet").WithHint("if the server then rejects the login, log in again")
+		}
+	}
+	var failed error
+	o.slots.Range(func(_, value any) bool {
+		if err := value.(*slot).flush(ctx); err != nil {
+			failed = fault.From(err, fault.Transport).In("a refreshed login could not be saved")
+		}
+		return true
+	})
+	return failed
+}
+
+// detach runs work in a goroutine that Wait waits for.
+func (o *OAuth) detach(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.renewals == nil {
+		o.renewals = map[chan struct{}]bool{}
+	}
+	o.renewals[done] = true
+	go func() {
+		work()
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		delete(o.renewals, done)
+		close(done)
+	}()
+	return done
+}
+
+func (o *OAuth) slot(s Server, account Account) *slot {
+	key := storeKey(s, account)
+	found, ok := o.slots.Load(key)
+	if !ok {
+		fresh := &slot{store: o.Store, key: key, name: s.Name}
+		if o.Store == nil {
+			fresh.store = &o.memory
+		}
+		found, _ = o.slots.LoadOrStore(key, fresh)
+	}
+	return found.(*slot)
+}
+
+// agent returns an agent for s that knows the secrets of e, which may be nil.
+func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
+	address, err := url.Parse(s.URL)
+	if err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {
+		return nil, fault.New(fault.Config, "OAuth needs the server's HTTP address").WithHint("set its url, such as https://mcp.example.com/mcp")
+	}
+	agent := &oauth.Agent{Transport: o.Transport, Server: address, Header: s.Header, Pin: s.Issuer, Secrets: e.secrets(s)}
+	if agent.Transport == nil {
+		agent.Transport = http.DefaultTransport
+	}
+	for name, value := range s.Header {
+		if policies.IsCredentialName(name) {
+			agent.Secrets = append(agent.Secrets, value)
+		}
+	}
+	return agent, nil
+}
+
+// usable returns e if it gives s a token, now or after a renewal. For client
+// credentials that have no token yet it returns an entry that stands for them.
+func (sl *slot) usable(s Server, e *entry) (*entry, error) {
+	problem := e.misfit(s)
+	if s.ClientCredentials {
+		if s.ClientID == "" || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
+			return nil, fault.New(fault.NotEnabled, "no client credentials").
+				WithHint("set client_id in the server's entry, and client_secret or private_key_file")
+		}
+		if identity := digest(sl.key, s.URL, s.Issuer, s.ClientID, s.Scopes); problem != "" || e.Identity != identity {
+			return &entry{Identity: identity, ClientCredentials: true}, nil
+		}
+		return e, nil
+	}
+	if problem == "" && !e.renewable() && !e.validAt(time.Now()) {
+		problem = "the login has expired"
+	}
+	if problem != "" {
+		return nil, loginAgain(s, fault.New(fault.NotEnabled, "%s", problem))
+	}
+	return e, nil
+}
+
+func loginAgain(s Server, err *fault.Error) error {
+	return err.WithHint("run: mcprt login %s", s.Name)
+}

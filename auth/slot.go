@@ -1,0 +1,173 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
+)
+
+const (
+	// lockTimeout outlasts any renewal, so only a stopped process makes it pass.
+	lockTimeout = renewTimeout + 2*saveTimeout
+	saveTimeout = 15 * time.Second
+)
+
+var errDamagedEntry = errors.New("its stored login is damaged")
+
+// A slot is one key of a Store, and what this process alone knows about it.
+type slot struct {
+	store     Store
+	key, name string
+
+	mu      sync.Mutex
+	parsed  version // spares each call a parse
+	unsaved version // stands in for the stored text, which could not be replaced
+	// rejected is the access token that the server turned away.
+	rejected Secret
+	// failure is how the last renewal ended, and tried when that was.
+	failure error
+	tried   time.Time
+}
+
+// A version is the entry that a stored text stands for.
+type version struct {
+	text  Secret
+	entry *entry
+}
+
+// load returns the entry, or nil.
+func (sl *slot) load(ctx context.Context) (*entry, error) {
+	v, err := sl.read(ctx)
+	return v.entry, err
+}
+
+func (sl *slot) read(ctx context.Context) (version, error) {
+	data, err := sl.store.Load(ctx, sl.key)
+	if err != nil {
+		return version{}, storeFailed(err)
+	}
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	switch {
+	case sl.unsaved.entry != nil && sl.unsaved.text.Reveal() == string(data):
+		return sl.unsaved, nil
+	case len(data) == 0:
+		sl.parsed = version{}
+	case sl.parsed.text.Reveal() != string(data):
+		e, ok := parseEntry(data)
+		if !ok {
+			return version{}, fault.New(fault.Config, "%w, and was left as it is", errDamagedEntry).
+				WithHint("to remove it, run: mcprt logout %s", sl.name)
+		}
+		sl.parsed = version{NewSecret(string(data)), e}
+	}
+	return sl.parsed, nil
+}
+
+func (sl *slot) lock(ctx context.Context) (func(), error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, lockTimeout,
+		fault.New(fault.Timeout, "its login has been locked for %s", lockTimeout).WithHint("end or resume the mcprt process that has stopped"))
+	defer cancel()
+	unlock, err := sl.store.Lock(ctx, sl.key)
+	if err != nil && ctx.Err() != nil {
+		return nil, fault.Interrupted(ctx)
+	}
+	return unlock, storeFailed(err)
+}
+
+// save stores e, or removes the entry if e is nil, even if ctx has ended. The key
+// must be locked.
+func (sl *slot) save(ctx context.Context, e *entry) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+	defer cancel()
+	var data []byte
+	var err error
+	if e != nil {
+		data, err = e.encode()
+	}
+	if err == nil {
+		err = sl.store.Save(ctx, sl.key, data)
+	}
+	if err != nil {
+		return storeFailed(err, e.secrets(Server{})...)
+	}
+	sl.remember(version{})
+	return nil
+}
+
+func (sl *slot) remember(unsaved version) {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	sl.unsaved = unsaved
+}
+
+// update saves what change does to the entry, if there is one and it returns true.
+func (sl *slot) update(ctx context.Context, change func(*entry) bool) error {
+	unlock, err := sl.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e, err := sl.load(ctx)
+	if e == nil {
+		return err
+	}
+	if changed := *e; change(&changed) {
+		return sl.save(ctx, &changed)
+	}
+	return nil
+}
+
+// flush saves the unsaved entry, unless a login or a logout has overtaken it.
+func (sl *slot) flush(ctx context.Context) error {
+	sl.mu.Lock()
+	unsaved := sl.unsaved.entry
+	sl.mu.Unlock()
+	if unsaved == nil {
+		return nil
+	}
+	unlock, err := sl.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e, err := sl.load(ctx)
+	if err != nil {
+		return err
+	}
+	sl.mu.Lock()
+	if sl.unsaved.entry != e {
+		sl.unsaved, e = version{}, nil
+	}
+	sl.mu.Unlock()
+	if e == nil {
+		return nil
+	}
+	return sl.save(ctx, e)
+}
+
+func (sl *slot) reject(token Secret) {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	sl.rejected = token
+}
+
+// storeFailed gives a kind to the error of an application's Store. A database's
+// error may quote the value that it refused, and is then not kept.
+func storeFailed(err error, secrets ...Secret) error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	if clean := secret.Scrub(err.Error(), secrets); clean != err.Error() {
+		err = errors.New(clean)
+	}
+	return fault.From(fmt.Errorf("the credential store failed: %w", err), fault.Transport).WithHint("check the store, and try again")
+}

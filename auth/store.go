@@ -1,0 +1,81 @@
+package auth
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// A Store keeps logins. An entry is a JSON object that holds tokens in the clear.
+// Its key is "mcp:NAME", or "mcp:NAME:KEY" for an [Account] with a key; both parts
+// are query-escaped. The methods are called from many goroutines.
+type Store interface {
+	// Load returns an entry, or nil if there is none. It is called for every
+	// request. While the key is locked, it must return what was last saved by anyone.
+	Load(ctx context.Context, key string) ([]byte, error)
+	// Save replaces an entry whole and durably; nil removes it. It is called only
+	// while the key is locked.
+	Save(ctx context.Context, key string, entry []byte) error
+	// Lock waits until no other goroutine or process holds key, or until ctx ends.
+	// It is held across a refresh, since a refresh token that is used twice can end
+	// the login. It must last until unlock is called, from any goroutine, even if ctx
+	// ends first; and must not outlast its process. Other keys stay free.
+	Lock(ctx context.Context, key string) (unlock func(), err error)
+}
+
+// keyLocks is a lock for each key, within one process.
+type keyLocks struct {
+	mu   sync.Mutex
+	held map[string]chan struct{} // closed on release
+}
+
+func (l *keyLocks) Lock(ctx context.Context, key string) (func(), error) {
+	for ctx.Err() == nil {
+		l.mu.Lock()
+		released, taken := l.held[key]
+		if !taken {
+			if l.held == nil {
+				l.held = map[string]chan struct{}{}
+			}
+			released = make(chan struct{})
+			l.held[key] = released
+		}
+		l.mu.Unlock()
+		if !taken {
+			return func() {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				delete(l.held, key)
+				close(released)
+			}, nil
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+		}
+	}
+	return nil, fault.Interrupted(ctx)
+}
+
+// A memoryStore is the Store of an OAuth that was given none.
+type memoryStore struct {
+	keyLocks
+	entries sync.Map // of Secret
+}
+
+func (m *memoryStore) Load(_ context.Context, key string) ([]byte, error) {
+	if entry, ok := m.entries.Load(key); ok {
+		return []byte(entry.(Secret).Reveal()), nil
+	}
+	return nil, nil
+}
+
+func (m *memoryStore) Save(_ context.Context, key string, entry []byte) error {
+	if entry == nil {
+		m.entries.Delete(key)
+	} else {
+		m.entries.Store(key, NewSecret(string(entry)))
+	}
+	return nil
+}
