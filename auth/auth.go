@@ -148,8 +148,7 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// report makes the error that leaves the package. Only an application's own Store
-// or hook gives one without a kind.
+// report makes the error that leaves the package.
 func report(s Server, err error) error {
 	if err == nil {
 		return nil

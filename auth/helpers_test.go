@@ -81,11 +81,8 @@ type page struct {
 	text   string
 }
 
-func get(address string, follow bool) (page, error) {
-	client := &http.Client{}
-	if !follow {
-		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	}
+func get(address string) (page, error) {
+	client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Get(address)
 	if err != nil {
 		return page{}, err
@@ -97,7 +94,7 @@ func get(address string, follow bool) (page, error) {
 
 // approve returns the address that the issuer redirects to.
 func approve(address string) (string, error) {
-	p, err := get(address, false)
+	p, err := get(address)
 	if err == nil && p.status != http.StatusFound {
 		err = errGaveUp
 	}
@@ -130,7 +127,7 @@ func (w *world) login(tamper func(url.Values)) (auth.Status, visit, error) {
 			tamper(query)
 			u.RawQuery = query.Encode()
 		}
-		seen.page, err = get(u.String(), false)
+		seen.page, err = get(u.String())
 		return err
 	}})
 	select {
@@ -201,7 +198,7 @@ func (w *world) wantCount(name string, want int) {
 func answering(status int, body string) oauthtest.Hook {
 	return func(w http.ResponseWriter, _ *http.Request, _ http.HandlerFunc) {
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 

@@ -240,6 +240,9 @@ func (l *login) await(ctx context.Context, request *oauth.Authorization) (url.Va
 	failed := make(chan error, 2)
 	go func() {
 		if err := visit(ctx, request.URL); err != nil {
+			if _, known := errors.AsType[*fault.Error](err); !known {
+				err = fault.New(fault.Authorization, "the login's page could not be shown: %w", err).WithHint("log in again")
+			}
 			failed <- err
 		}
 	}()

@@ -193,11 +193,11 @@ func TestStrayRequestsDoNotEndALogin(t *testing.T) {
 		}
 		callback, _, _ := strings.Cut(back, "?")
 		for _, stray := range []string{"", "/../favicon.ico", "?code=x&state=y", "?error=access_denied", "?code=x&state="} {
-			if p, err := get(callback+stray, false); err != nil || p.status/100 != 4 {
+			if p, err := get(callback + stray); err != nil || p.status/100 != 4 {
 				return fmt.Errorf("%q: %v, %w", stray, p, err)
 			}
 		}
-		_, _ = get(back, false)
+		_, _ = get(back)
 		return nil
 	}})
 	check(t, err)
@@ -211,7 +211,7 @@ func TestPastedRedirect(t *testing.T) {
 		defer in.Close()
 		_, err := w.oauth.Login(t.Context(), w.server, me, &auth.LoginOptions{Paste: in, Visit: func(_ context.Context, address string) error {
 			back, err := approve(address)
-			io.WriteString(out, typed(back))
+			fmt.Fprint(out, typed(back))
 			return err
 		}})
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -81,9 +80,7 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 		if e.misfit(server) != "" {
 			return false
 		}
-		needed = slices.DeleteFunc(challenge.Scopes, func(scope string) bool { // a server may echo the token anywhere
-			return slices.ContainsFunc(e.secrets(server), func(s Secret) bool { return strings.Contains(scope, s.Reveal()) })
-		})
+		needed = oauth.WithoutSecrets(challenge.Scopes, e.secrets(server))
 		isNew = len(oauth.Union(e.RequestedScopes, needed)) > len(e.RequestedScopes)
 		known := len(e.StepUpScopes)
 		e.StepUpScopes = oauth.Union(e.StepUpScopes, needed)

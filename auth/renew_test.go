@@ -264,7 +264,7 @@ func (w *world) holdRefresh() (release func()) {
 		next(answer, r)
 		cancel()
 		<-released
-		rw.Write(answer.Body.Bytes())
+		fmt.Fprint(rw, answer.Body)
 	})
 	_, err := w.oauth.Token(ctx, w.server, me)
 	w.Intercept("token", nil)

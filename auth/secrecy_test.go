@@ -46,7 +46,7 @@ func wantNoSecret(t *testing.T, secrets []string, values ...any) {
 		text := render(value)
 		for _, secret := range secrets {
 			end := secret[len(secret)-9:]
-			for _, spelling := range []string{end, hex.EncodeToString([]byte(end)), strings.Trim(fmt.Sprint([]byte(end)), "[]")} {
+			for _, spelling := range []string{end, hex.EncodeToString([]byte(end)), strings.Trim(fmt.Sprintf("%d", []byte(end)), "[]")} {
 				if strings.Contains(text, spelling) {
 					t.Errorf("%T shows %s in %.2000s", value, secret, text)
 				}
@@ -75,6 +75,14 @@ func TestNoTypeShowsASecret(t *testing.T) {
 	account := auth.Account{Key: "u1", Value: configured}
 	data, _ := json.Marshal(account)
 	wantNoSecret(t, []string{configured}, fmt.Sprintf("%v %+v %#v %s %s", account, account, &account, data, slog.AnyValue(account).Resolve()))
+}
+
+func TestATokenAmongTheScopes(t *testing.T) {
+	w := newWorld(t, options{})
+	w.Intercept("token", answering(http.StatusOK, `{"access_token":"access-hush-hush","scope":"read id:access-hush-hush"}`))
+	if status, _ := w.mustLogin(); fmt.Sprint(status.Scopes) != "[read]" {
+		t.Errorf("got %v", status.Scopes)
+	}
 }
 
 func TestAnIssuerThatEchoesSecrets(t *testing.T) {

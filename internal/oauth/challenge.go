@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/mcprt/mcprt/internal/secret"
 )
 
 // A Challenge is what a server's WWW-Authenticate header says of bearer tokens.
@@ -64,6 +66,16 @@ func Union(lists ...[]string) []string {
 		}
 	}
 	return union
+}
+
+// WithoutSecrets is Union for scopes from someone who may have put a token among
+// them. Scopes are shown to the user.
+func WithoutSecrets(scopes []string, secrets []secret.Text) []string {
+	return Union(slices.DeleteFunc(slices.Clone(scopes), func(scope string) bool {
+		return slices.ContainsFunc(secrets, func(s secret.Text) bool {
+			return len(s.Reveal()) >= 8 && strings.Contains(scope, s.Reveal()) // a shorter one would match by chance
+		})
+	}))
 }
 
 // IsWord reports whether text is one run of visible ASCII, as a scope or a bearer

@@ -96,8 +96,9 @@ func (a *Agent) tokens(ctx context.Context, p Party, what string, form url.Value
 		Error     string          `json:"error"` // with status 200, from some
 	}
 	decode(resp.body, &answer)
-	tokens := Tokens{Access: secret.New(answer.Access), Refresh: secret.New(answer.Refresh), Scopes: Union(strings.Fields(answer.Scope))}
+	tokens := Tokens{Access: secret.New(answer.Access), Refresh: secret.New(answer.Refresh)}
 	a.Secrets = append(a.Secrets, tokens.Access, tokens.Refresh)
+	tokens.Scopes = WithoutSecrets(strings.Fields(answer.Scope), a.Secrets)
 	switch {
 	case !resp.ok() || answer.Error != "" && answer.Access == "":
 		return Tokens{}, a.refusal(what, resp)
