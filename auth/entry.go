@@ -139,7 +139,15 @@ func (e *entry) misfit(s Server) string {
 // checkIssuer keeps a configured client's secret from following the server to an
 // issuer other than the one where it last worked.
 func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
-	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || s.Issuer != "" || e.Issuer == found.Issuer.ID {
+	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID {
+		return nil
+	}
+	if e.Issuer == found.Issuer.ID && found.Issuer.Secondhand && e.TokenEndpoint != found.Issuer.TokenEndpoint {
+		// While the pinned issuer is down, anyone whom the server names can claim its name.
+		return fault.New(fault.Authorization, "the pinned issuer gave no metadata, and the server's copy names a new token endpoint, %q", fault.Excerpt(found.Issuer.TokenEndpoint, 200)).
+			WithHint("try again later; or, if you trust that endpoint, first run: mcprt logout %s", s.Name)
+	}
+	if s.Issuer != "" || e.Issuer == found.Issuer.ID {
 		return nil
 	}
 	return fault.New(fault.Authorization, "the client_id belongs to the issuer %q, but the server now names %q", fault.Excerpt(e.Issuer, 200), fault.Excerpt(found.Issuer.ID, 200)).

@@ -141,6 +141,18 @@ func TestAPinnedIssuerSpeaksForItself(t *testing.T) {
 	}
 }
 
+func TestASecretDoesNotFollowAPinnedNameDuringAnOutage(t *testing.T) {
+	honest := oauthtest.Start(t, options{Clients: clients{"job": {Method: "client_secret_basic", Secret: "job-secret"}}, Metadata: fields{methodsField: nil}})
+	w := newWorld(t, options{Metadata: fields{"issuer": honest.ID}})
+	w.server.Issuer, w.server.ClientCredentials = honest.ID, true
+	w.server.ClientID, w.server.ClientSecret = "job", auth.NewSecret("job-secret")
+	honest.Intercept("token", answering(http.StatusOK, `{"access_token":"first"}`))
+	w.mustLogin()
+	honest.Intercept("metadata", answering(http.StatusServiceUnavailable, ""))
+	wantFault(t, w.loginError(), fault.Authorization, "new token endpoint")
+	w.wantCount("token", 0)
+}
+
 func TestABadAnswerIsNotRedeemedAndSpoilsNothing(t *testing.T) {
 	w := loggedIn(t, options{})
 	before := w.token()

@@ -28,7 +28,9 @@ type Issuer struct {
 	SendsIss              bool     `json:"authorization_response_iss_parameter_supported"`
 	TakesMetadataURL      bool     `json:"client_id_metadata_document_supported"`
 
-	guessed bool // there is no metadata, and these are the default endpoints
+	// Secondhand is true if the metadata has the pinned name, but came from elsewhere.
+	Secondhand bool `json:"-"`
+	guessed    bool // there is no metadata, and these are the default endpoints
 }
 
 // A Discovery says where and how to get a token for the server.
@@ -145,6 +147,7 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 		case issuer == nil:
 			firstErr = cmp.Or(firstErr, err)
 		case sameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
+			issuer.Secondhand = !sameIssuer(issuer.ID, id)
 			return issuer, nil
 		case a.Pin != "":
 			return nil, fault.New(fault.Authorization, "the issuer is pinned to %s, but the metadata names %s", a.show(a.Pin), a.show(issuer.ID)).
