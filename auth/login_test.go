@@ -284,11 +284,16 @@ func TestRegistrationIsReusedWhileItFits(t *testing.T) {
 func TestAClientThatOnlyTheLoginPageRefuses(t *testing.T) {
 	w := loggedIn(t, options{})
 	w.ForgetClients()
-	w.Intercept("token", answering(http.StatusBadRequest, `{"error":"invalid_grant"}`))
+	w.Intercept("token", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if r.PostFormValue("grant_type") == "refresh_token" { // checks the token before the client
+			oauthtest.Refuse(rw, http.StatusBadRequest, "invalid_grant", "")
+		} else {
+			next(rw, r)
+		}
+	})
 	if err := w.loginError(); !errors.Is(err, errGaveUp) {
 		t.Fatal(err)
 	}
-	w.Intercept("token", nil)
 	w.oauth = w.another()
 	w.mustLogin()
 }
