@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
@@ -39,14 +42,54 @@ var (
 // A Redactor removes known secrets from text. It goes by value, never by a
 // field's name, so a "next_page_token" is kept. It is safe for concurrent use.
 type Redactor struct {
+	current atomic.Pointer[secretSet]
+
+	mu           sync.Mutex
+	fixed, added []string
+}
+
+// maxAdded is how many of the secrets given to Add are kept. Tokens come in pairs,
+// and one that is a few refreshes old has long expired.
+const maxAdded = 8
+
+// NewRedactor returns a Redactor for those secrets that are 8 bytes or longer.
+// It knows each one plain, JSON-escaped, URL-encoded and in base64.
+func NewRedactor(secrets []string) *Redactor {
+	r := &Redactor{fixed: secrets}
+	r.current.Store(newSecretSet(secrets))
+	return r
+}
+
+// Add adds a secret that will be replaced in time, as tokens are.
+func (r *Redactor) Add(secret string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.added, secret); i >= 0 { // still in use, so the last to go
+		r.added = append(slices.Delete(r.added, i, i+1), secret)
+		return
+	}
+	r.added = append(r.added[max(0, len(r.added)-maxAdded+1):], secret)
+	r.current.Store(newSecretSet(slices.Concat(r.fixed, r.added)))
+}
+
+// Text returns text without the secrets.
+func (r *Redactor) Text(text string) string { return r.current.Load().text(text) }
+
+// JSON returns valid JSON without the secrets. Only the strings and numbers
+// that held one change; every other byte stays as it was.
+func (r *Redactor) JSON(data []byte) []byte { return r.current.Load().json(data) }
+
+// Format prints none of the secrets.
+func (r *Redactor) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("redactor")) }
+
+// A secretSet is never changed.
+type secretSet struct {
 	spellings []string
 	replacer  *strings.Replacer
 	unescaped []string // the spellings, as [unescape] leaves them
 }
 
-// NewRedactor returns a Redactor for those secrets that are 8 bytes or longer.
-// It knows each one plain, JSON-escaped, URL-encoded and in base64.
-func NewRedactor(secrets []string) *Redactor {
+func newSecretSet(secrets []string) *secretSet {
 	var spellings []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecretLength {
@@ -63,7 +106,7 @@ func NewRedactor(secrets []string) *Redactor {
 			unescaped = append(unescaped, plain)
 		}
 	}
-	return &Redactor{spellings, strings.NewReplacer(pairs...), unescaped}
+	return &secretSet{spellings, strings.NewReplacer(pairs...), unescaped}
 }
 
 func spell(secret string) []string {
@@ -84,15 +127,14 @@ func spell(secret string) []string {
 	return spellings
 }
 
-// Text returns text without the secrets.
-func (r *Redactor) Text(text string) string {
-	if holdsAny(text, r.spellings) {
-		text = r.replacer.Replace(text)
+func (set *secretSet) text(text string) string {
+	if holdsAny(text, set.spellings) {
+		text = set.replacer.Replace(text)
 	}
-	if !r.holdsEscaped(text) {
+	if !set.holdsEscaped(text) {
 		return text
 	}
-	for _, secret := range r.unescaped {
+	for _, secret := range set.unescaped {
 		text = replaceEscaped(text, secret)
 	}
 	return text
@@ -102,8 +144,8 @@ func holdsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-func (r *Redactor) holdsEscaped(text string) bool {
-	return len(r.unescaped) > 0 && holdsAny(unescape(text), r.unescaped)
+func (set *secretSet) holdsEscaped(text string) bool {
+	return len(set.unescaped) > 0 && holdsAny(unescape(text), set.unescaped)
 }
 
 func replaceEscaped(text, secret string) string {
@@ -121,13 +163,11 @@ func replaceEscaped(text, secret string) string {
 	}
 }
 
-// JSON returns valid JSON without the secrets. Only the strings and numbers
-// that held one change; every other byte stays as it was.
-func (r *Redactor) JSON(data []byte) []byte {
-	if len(r.spellings) == 0 {
+func (set *secretSet) json(data []byte) []byte {
+	if len(set.spellings) == 0 {
 		return data
 	}
-	if text := string(data); !holdsAny(text, r.spellings) && !r.holdsEscaped(text) {
+	if text := string(data); !holdsAny(text, set.spellings) && !set.holdsEscaped(text) {
 		return data
 	}
 	clean := make([]byte, 0, len(data))
@@ -136,12 +176,12 @@ func (r *Redactor) JSON(data []byte) []byte {
 		switch c := data[start]; {
 		case c == '"':
 			end = rawjson.StringEnd(data, start)
-			clean = append(clean, r.token(data[start:end], unquote(data[start:end]))...)
+			clean = append(clean, set.token(data[start:end], unquote(data[start:end]))...)
 		case c == '-' || '0' <= c && c <= '9':
 			for end < len(data) && strings.IndexByte("0123456789+-.eE", data[end]) >= 0 {
 				end++
 			}
-			clean = append(clean, r.token(data[start:end], string(data[start:end]))...)
+			clean = append(clean, set.token(data[start:end], string(data[start:end]))...)
 		default:
 			clean = append(clean, c)
 		}
@@ -151,9 +191,9 @@ func (r *Redactor) JSON(data []byte) []byte {
 }
 
 // token returns raw, a JSON token that means text, or its scrubbed replacement.
-func (r *Redactor) token(raw []byte, text string) []byte {
+func (set *secretSet) token(raw []byte, text string) []byte {
 	if len(text) >= minSecretLength {
-		if scrubbed := r.Text(text); scrubbed != text {
+		if scrubbed := set.text(text); scrubbed != text {
 			return rawjson.String(scrubbed)
 		}
 	}

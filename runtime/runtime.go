@@ -3,7 +3,8 @@
 // [Open] reads an mcprt home and returns a [Runtime]. [Runtime.Integrations]
 // and [Runtime.Tools] say what there is; [Runtime.Call] runs a [Request] and
 // returns a [Result]. Every error is an [*Error], whose [Kind] works with
-// errors.Is.
+// errors.Is. [Runtime.Login] signs in to a server once, after which its tokens are
+// refreshed as needed.
 //
 // Each call runs in a WebAssembly guest, which starts from a clean state and sees
 // neither credentials nor the network. What it asks of servers is recorded, as
@@ -13,12 +14,16 @@ package runtime
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
@@ -46,9 +51,18 @@ type Options struct {
 	// LookupEnv supplies the variables that config refers to, and those that
 	// stdio servers inherit. The default is os.LookupEnv.
 	LookupEnv func(name string) (string, bool)
-	// Transport makes every HTTP request. The default honours HTTPS_PROXY and
+	// Transport makes every HTTP request, to servers and to their issuers. The default honours HTTPS_PROXY and
 	// trusts the system's certificate authorities.
 	Transport http.RoundTripper
+	// Store keeps the logins. The default is the home's auth.json.
+	Store auth.Store
+	// Elicit answers a question that a server asks during a call. For a form it
+	// returns the fields as a JSON object, to which the defaults are added; for a URL,
+	// nil once the user agrees to go there. The error [Denied] declines, and any other
+	// cancels. It may be called from several goroutines at once, and must return when
+	// ctx ends. Its time counts toward run_timeout, not tool_timeout. By default every
+	// question is declined.
+	Elicit func(ctx context.Context, question Elicitation) (json.RawMessage, error)
 	// Logger gets notices at the warning level, word of a slow step at the info
 	// level, and a trace without secrets or argument values at the debug level.
 	// By default all are dropped.
@@ -63,12 +77,22 @@ type Options struct {
 	Audit func(ctx context.Context, entry AuditEntry) (finish func(AuditEntry), err error)
 }
 
+// An Elicitation is a server's question to the user. It has these fields, and all
+// but the first are untrusted:
+//
+//	Server  string          the server's name in the config
+//	Message string
+//	Schema  json.RawMessage the JSON Schema of a flat form, or nil if URL is set
+//	URL     string          an HTTP page that the user is asked to visit, or ""
+type Elicitation = upstream.Elicitation
+
 // A Runtime holds connections and compiled guests. It is safe for concurrent use.
 type Runtime struct {
 	config   *config.Config
 	folders  []config.Folder // weakest first
 	env      config.Environment
 	upstream upstream.Options
+	oauth    *auth.OAuth
 	guests   *guests.Loader
 	schemas  schema.Cache
 	log      *slog.Logger
@@ -84,7 +108,7 @@ type Runtime struct {
 
 	mu       sync.Mutex
 	clients  map[string]*upstream.Client // by resolved config and credentials
-	resolved map[string]resolution       // by name
+	resolved map[string]*resolution      // by name
 }
 
 // Open reads the configuration. It connects to nothing and compiles nothing
@@ -105,7 +129,7 @@ func Open(opts *Options) (*Runtime, error) {
 		identity:  opts.Identity,
 		audit:     opts.Audit,
 		clients:   map[string]*upstream.Client{},
-		resolved:  map[string]resolution{},
+		resolved:  map[string]*resolution{},
 	}
 	if r.env.LookupEnv == nil {
 		r.env.LookupEnv = os.LookupEnv
@@ -133,10 +157,13 @@ func Open(opts *Options) (*Runtime, error) {
 	}
 
 	cache := filepath.Join(places.Home, "cache")
-	r.upstream = upstream.Options{Transport: opts.Transport, CacheDir: filepath.Join(cache, "servers"), Log: r.log}
+	r.upstream = upstream.Options{Transport: opts.Transport, CacheDir: filepath.Join(cache, "servers"), Elicit: opts.Elicit, Log: r.log}
 	if opts.Transport == nil {
 		transport := upstream.NewTransport()
 		r.upstream.Transport, r.closeIdle = transport, transport.CloseIdleConnections
+	}
+	if r.oauth = (&auth.OAuth{Store: opts.Store, Transport: r.upstream.Transport}); opts.Store == nil {
+		r.oauth.Store = auth.NewFileStore(places.Home)
 	}
 	r.guests = guests.NewLoader(filepath.Join(cache, "guests"), r.log)
 	r.ctx, r.cancel = context.WithCancel(context.Background())
@@ -149,7 +176,8 @@ func (r *Runtime) warn(err error) {
 }
 
 // Close cancels the calls under way, ends the connections, and returns once
-// every child process is gone. It may be called more than once.
+// every child process is gone and every refreshed token is saved. It may be
+// called more than once.
 func (r *Runtime) Close() error {
 	r.mu.Lock()
 	r.cancel()
@@ -157,14 +185,23 @@ func (r *Runtime) Close() error {
 	r.calls.Wait()
 
 	var closing sync.WaitGroup
+	r.mu.Lock()
 	for _, client := range r.clients {
 		closing.Go(client.Close)
 	}
+	r.mu.Unlock()
 	closing.Wait()
+	// An issuer may already have spent the old refresh token, so this is worth a wait.
+	saving, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	unsaved := r.oauth.Wait(saving)
 	r.closeIdle()
 	r.auditLog.Close()
-	return r.guests.Close()
+	return errors.Join(unsaved, r.guests.Close())
 }
+
+// String keeps credentials out of anything that prints a Runtime.
+func (r *Runtime) String() string { return "mcprt runtime in " + r.folders[0].Dir }
 
 // enter registers a call, and returns a context that Close cancels.
 func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/terminal"
@@ -20,6 +21,7 @@ type addFlags struct {
 	server       config.Server
 	filter       policies.Filter
 	headers, env []string
+	clientSecret string
 	project      bool
 }
 
@@ -58,6 +60,11 @@ run, and is not sandboxed.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.server.BearerTokenEnv, "bearer-token-env", "", "send the token in this `VARIABLE`")
 	flags.BoolVar(&f.server.OAuth, "oauth", false, "the server signs in with OAuth")
+	flags.StringVar(&f.server.Client.ID, "client-id", "", "sign in as the client that is registered under this `ID`")
+	flags.StringVar(&f.clientSecret, "client-secret", "", "that client's secret, as `'${VARIABLE}'`")
+	flags.BoolVar(&f.server.Client.Credentials, "client-credentials", false, "get tokens for that client itself, with no login")
+	flags.StringSliceVar(&f.server.Client.Scopes, "scopes", nil, "ask for these `SCOPES`, not the ones that the server names")
+	flags.StringVar(&f.server.Client.RedirectURL, "redirect-url", "", "the loopback `URL` that the client is registered with")
 	flags.StringArrayVar(&f.headers, "header", nil, "send this header, as `'Name: value'` (repeatable)")
 	flags.BoolVar(&f.server.AllowInsecureHTTP, "allow-insecure-http", false, "allow plain HTTP; implied for a loopback address")
 	flags.StringArrayVar(&f.env, "env", nil, "give the command this variable, as `NAME=value` (repeatable)")
@@ -80,7 +87,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		}
 	}
 	s := &f.server
-	s.Name, s.Filters = args[0], policies.Filters{f.filter}
+	s.Name, s.Filters, s.Client.Secret = args[0], policies.Filters{f.filter}, auth.NewSecret(f.clientSecret)
 	switch dash := cmd.ArgsLenAtDash(); {
 	case dash == 1 && len(args) > 1:
 		s.Command, s.Args = args[1], args[2:]
@@ -146,17 +153,15 @@ func isRelativePath(arg string) bool {
 // nothing here is a failure.
 func (a *app) inEffect(name string, scope config.Scope) (added *runtime.Integration) {
 	err := a.withRuntime(func(rt *runtime.Runtime) error {
-		all := rt.Integrations()
-		i := slices.IndexFunc(all, func(in runtime.Integration) bool { return in.Name == name && in.Source == string(scope) })
-		if i < 0 {
+		in := integrationNamed(rt, name)
+		if in.Source != string(scope) {
 			return fault.New(fault.Config, "the new entry is not in use here").WithHint("mcprt list shows where %s comes from, if anywhere", name)
 		}
-		added = &all[i]
+		added = &in
 		return nil
 	})
 	if err != nil {
-		e := fault.From(err, fault.Config)
-		a.err.problem("warning", e.Message, e.Hint)
+		a.warn(err)
 	}
 	return added
 }
@@ -172,10 +177,6 @@ func (a *app) reportAdded(name, path string, added *runtime.Integration) {
 	}
 	a.out.printf("Added %s to %s.\n", name, terminal.Line(shortPath(path)))
 	if added != nil {
-		next := "run: mcprt tools " + name
-		if added.Problem != nil {
-			next = added.Problem.Hint
-		}
-		a.out.printf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(added.Guest)), terminal.Line(next))
+		a.out.write(nextSteps(*added))
 	}
 }

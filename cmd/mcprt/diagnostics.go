@@ -23,6 +23,7 @@ type diagnostics struct {
 
 	mu     sync.Mutex
 	status bool // a progress line is showing
+	asking bool // a prompt is, which no progress line may replace
 }
 
 func newDiagnostics(file *os.File) *diagnostics {
@@ -34,6 +35,9 @@ func newDiagnostics(file *os.File) *diagnostics {
 func (d *diagnostics) show(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.asking && !strings.HasSuffix(text, "\n") {
+		return
+	}
 	clearLine := ""
 	if d.status {
 		clearLine = "\r\x1b[K"
@@ -41,6 +45,20 @@ func (d *diagnostics) show(text string) {
 	if d.status = text != "" && !strings.HasSuffix(text, "\n"); clearLine+text != "" {
 		_, _ = d.file.WriteString(clearLine + text) // there is nowhere else to say that it failed
 	}
+}
+
+// prompt shows text that stays until [diagnostics.answered].
+func (d *diagnostics) prompt(text string) {
+	d.show(text)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.status, d.asking = false, true
+}
+
+func (d *diagnostics) answered() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.asking = false
 }
 
 func (d *diagnostics) line(text string) {

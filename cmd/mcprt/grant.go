@@ -88,8 +88,7 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 	if len(f.tools)+len(f.resources) == 0 && guest.Asked != nil {
 		p.access = guest.Asked.Without(name) // to name its own server would narrow that
 	}
-	all := rt.Integrations()
-	now := all[slices.IndexFunc(all, func(in runtime.Integration) bool { return in.Name == name })]
+	now := integrationNamed(rt, name)
 	if _, narrowed := p.access.With(guest.Granted).Servers[name]; guest.Path != "" && now.Guest != guest.Path && !narrowed {
 		p.access = p.access.With(policies.Access{Servers: map[string][]string{name: {"*"}}})
 	}

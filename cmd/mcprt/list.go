@@ -57,6 +57,25 @@ func listing(integrations []runtime.Integration) string {
 	return text.String() + problems.String()
 }
 
+// integrationNamed returns the zero Integration if there is none of that name.
+func integrationNamed(rt *runtime.Runtime, name string) runtime.Integration {
+	for _, in := range rt.Integrations() {
+		if in.Name == name {
+			return in
+		}
+	}
+	return runtime.Integration{}
+}
+
+// nextSteps names the guest that has access to a server, and what to do now.
+func nextSteps(in runtime.Integration) string {
+	next := "run: mcprt tools " + in.Name
+	if in.Problem != nil {
+		next = in.Problem.Hint
+	}
+	return fmt.Sprintf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(in.Guest)), terminal.Line(next))
+}
+
 // shortPath writes the user's home directory as ~.
 func shortPath(path string) string {
 	home, _ := os.UserHomeDir()

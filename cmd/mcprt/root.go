@@ -25,13 +25,15 @@ type app struct {
 	verbose    bool
 	configFile string
 
-	out *output
-	err *diagnostics
+	out      *output
+	err      *diagnostics
+	keyboard keyboard
+	asking   chan struct{} // held while a server's question is open
 }
 
 func newApp() *app {
 	err := newDiagnostics(os.Stderr)
-	return &app{out: &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}, err: err}
+	return &app{out: &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}, err: err, asking: make(chan struct{}, 1)}
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -55,7 +57,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	root.AddCommand(
 		a.listCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(),
-		a.addCommand(), a.removeCommand(), a.trustCommand(),
+		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
 		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
@@ -107,17 +109,30 @@ func demoCommand() []string {
 
 // withRuntime opens the runtime for the length of use.
 func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
-	rt, err := runtime.Open(&runtime.Options{
+	opts := &runtime.Options{
 		ConfigFile:  a.configFile,
 		DemoCommand: demoCommand(),
 		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
-	})
+	}
+	if interactive() {
+		opts.Elicit = a.elicit
+	}
+	rt, err := runtime.Open(opts)
 	if err != nil {
 		return err
 	}
-	defer a.err.show("")
-	defer rt.Close() // what was asked for is done by then, whatever it returns
+	defer func() {
+		if err := rt.Close(); err != nil { // what was asked for is done by then
+			a.warn(err)
+		}
+		a.err.show("")
+	}()
 	return use(rt)
+}
+
+func (a *app) warn(err error) {
+	e := fault.From(err, fault.Config)
+	a.err.problem("warning", e.Message, e.Hint)
 }
 
 // report prints the error that ended cmd. One without a kind is from the parsing

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -112,6 +109,19 @@ func serverFacts(s *config.Server) []string {
 	}
 	add("connects to", s.URL)
 	add("sends it the token in", s.BearerTokenEnv)
+	if len(s.TokenCommand) > 0 {
+		add("sends it what this prints, run without a sandbox:", s.TokenCommand...)
+	}
+	if c := s.Client; s.OAuth {
+		facts = append(facts, "sends it your login under this name, if that is for this address")
+		add("trusts the issuer", c.Issuer)
+		add("sends its issuer the client id", c.ID)
+		add("sends its issuer the client secret", c.Secret.Reveal())
+		add("signs for its issuer with the key in", c.PrivateKeyFile)
+		add("names that key", c.KeyID)
+		add("names the client by", c.MetadataURL)
+		add("has logins sent back to", c.RedirectURL)
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		add("sends it the header", name+": "+s.Headers[name])
 	}
@@ -131,23 +141,4 @@ func quoteAll(words []string) string {
 		quoted = append(quoted, terminal.Quote(word))
 	}
 	return strings.Join(quoted, " ")
-}
-
-// confirm returns nil if the user answers yes. Without a terminal it does not wait.
-func (a *app) confirm(ctx context.Context, question string) error {
-	if !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
-		return fault.New(fault.Usage, "there is no terminal to ask on, so nothing was changed").WithHint("to agree, add --yes")
-	}
-	fmt.Fprint(os.Stderr, question, " [y/N] ")
-	answer, _ := interruptibly(ctx, func() (string, error) { return bufio.NewReader(os.Stdin).ReadString('\n') })
-	if !strings.HasSuffix(answer, "\n") {
-		a.err.line("")
-	}
-	switch answer = strings.ToLower(strings.TrimSpace(answer)); {
-	case ctx.Err() != nil:
-		return fault.Interrupted(ctx)
-	case answer != "y" && answer != "yes":
-		return fault.New(fault.Denied, "you said no, so nothing was changed")
-	}
-	return nil
 }

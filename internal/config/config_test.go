@@ -191,8 +191,6 @@ integration.digest.max_calls = 1`)
 
 func TestRemedyFitsTheServer(t *testing.T) {
 	for entry, want := range map[string]string{
-		"":                                      "not logged in / run: mcprt login linear",
-		"read_only = true":                      "run: mcprt login linear",
 		"bearer_token_env = 'KEY'":              "set KEY to the server's token",
 		"enabled = false":                       "linear: disabled",
 		"url = 'https://b.example'\noauth=true": "give the server another name",

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -32,6 +33,7 @@ type Endpoint struct {
 	Header http.Header
 	// Credentials says where the credentials in Header came from, or is "".
 	Credentials string
+	SignIn
 
 	Command string
 	Args    []string
@@ -42,20 +44,39 @@ type Endpoint struct {
 	Tuning
 }
 
-// String keeps the credentials out of anything that prints an Endpoint.
-func (e Endpoint) String() string { return "server " + e.Name }
+// A SignIn says how an endpoint gets tokens that are not in its header.
+type SignIn struct {
+	Server auth.Server
+	// MayLogIn is true if a stored login is to be used, and NeedsLogin if the
+	// server is not enabled without one.
+	MayLogIn, NeedsLogin bool
+	// TokenCommand runs in the endpoint's Dir.
+	TokenCommand []string
+	// Remedy is for a server that turns out to need credentials, and has no login.
+	Remedy string
+
+	// Tokens, and the Identity of those that it gives, are for the runtime to set.
+	Tokens   auth.Provider
+	Identity string
+}
+
+// Format keeps the credentials out of anything that prints an Endpoint.
+func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name) }
 
 // Key identifies the address and the credentials, and reveals neither.
 func (e Endpoint) Key() string {
 	env := maps.Clone(e.Env)
 	delete(env, "TERM") // differs between a user's windows
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol}))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity}))
 	return hex.EncodeToString(sum[:])
 }
 
 // Resolve expands the entry's placeholders and finds its credentials. The
-// error says why the server cannot be used, and what would enable it.
-func (s *Server) Resolve(env Environment) (Endpoint, error) {
+// error says why the server cannot be used, and what would enable it. Whether
+// there is a login is not looked into.
+func (s *Server) Resolve(env Environment) (Endpoint, error) { return s.resolve(env, false) }
+
+func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 	if s.Err != nil {
 		return Endpoint{}, s.Err
 	}
@@ -63,7 +84,7 @@ func (s *Server) Resolve(env Environment) (Endpoint, error) {
 		return Endpoint{}, fault.New(fault.NotEnabled, "%s: disabled", s.Name).
 			WithHint("to enable it, remove enabled = false from its entry in %s", s.File)
 	}
-	r := resolver{server: s, env: env}
+	r := resolver{server: s, env: env, forLogin: forLogin}
 	endpoint := Endpoint{Name: s.Name, Tuning: s.Tuning}
 	if s.URL != "" {
 		r.http(&endpoint)
@@ -79,10 +100,11 @@ func (s *Server) Resolve(env Environment) (Endpoint, error) {
 
 // A resolver collects the secrets that it meets, and its first error.
 type resolver struct {
-	server  *Server
-	env     Environment
-	secrets []string
-	err     *fault.Error
+	server   *Server
+	env      Environment
+	forLogin bool // so the client is needed even if a bearer token is set
+	secrets  []string
+	err      *fault.Error
 }
 
 func (r *resolver) fail(key, problem, fix string) {
@@ -104,31 +126,7 @@ func (r *resolver) http(e *Endpoint) {
 			e.Credentials = "the " + name + " header"
 		}
 	}
-	token := ""
-	if s.BearerTokenEnv != "" {
-		token, _ = r.env.LookupEnv(s.BearerTokenEnv)
-		token = r.headerValue("bearer_token_env", token)
-	}
-	if token != "" {
-		e.Header.Set("Authorization", "Bearer "+token)
-		e.Credentials = "the token in " + s.BearerTokenEnv
-		r.secrets = append(r.secrets, token)
-	} else if r.err == nil && (s.OAuth || s.BearerTokenEnv != "") {
-		r.err = s.missingCredentials()
-	}
-}
-
-// missingCredentials names the remedy that fits the server's way of signing in.
-func (s *Server) missingCredentials() *fault.Error {
-	switch {
-	case s.OAuth && !s.overrides:
-		return fault.New(fault.NotEnabled, "%s: not logged in", s.Name).WithHint("run: mcprt login %s", s.Name)
-	case s.BearerTokenEnv != "":
-		return fault.New(fault.NotEnabled, "%s: no token, because %s is not set", s.Name, s.BearerTokenEnv).
-			WithHint("set %s to the server's token", s.BearerTokenEnv)
-	}
-	return fault.New(fault.NotEnabled, "%s: a built-in name with another URL cannot use OAuth", s.Name).
-		WithHint("set bearer_token_env in %s, or give the server another name", s.File)
+	r.signIn(e)
 }
 
 // headerValue drops the space and line ends that a pasted value often has.

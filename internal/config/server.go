@@ -27,7 +27,9 @@ type Server struct {
 	URL               string
 	Headers           map[string]string
 	OAuth             bool
+	Client            Client
 	BearerTokenEnv    string
+	TokenCommand      []string
 	AllowInsecureHTTP bool
 
 	Command string
@@ -43,9 +45,13 @@ type Server struct {
 	Tuning
 
 	baseDir     string // where a relative Cwd starts
+	noOAuth     bool   // it says oauth = false
 	overrides   bool   // it has a built-in's name and another URL
 	filtersOnly bool   // its one mistake is that it has no address
 }
+
+// Format keeps what may be written in its headers out of anything that prints a Server.
+func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
 
 // Tuning is the part of an entry that is used as it is written.
 type Tuning struct {
@@ -77,7 +83,6 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 
 		URL:               strings.TrimSpace(t.string("url")),
 		Headers:           t.stringMap("headers"),
-		OAuth:             t.bool("oauth", false),
 		BearerTokenEnv:    t.string(tokenKey),
 		AllowInsecureHTTP: t.bool("allow_insecure_http", false),
 
@@ -106,6 +111,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		},
 	}
 	s.setDefaults()
+	s.decodeSignIn(t)
 	transport := t.string("type")
 	t.bool("required", true)
 	t.bool("keep_alive", false)
@@ -117,7 +123,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		s.baseDir, s.Cwd = filepath.Dir(folder.Dir), cmp.Or(s.Cwd, ".")
 	}
 	if builtin != nil {
-		s.inherit(builtin, t)
+		s.inherit(builtin)
 	}
 	if s.Protocol != "" && !slices.Contains(protocols, s.Protocol) {
 		t.fail("protocol", fmt.Sprintf("%q is not a known revision of MCP", s.Protocol), "use one of "+strings.Join(protocols, ", "))
@@ -139,7 +145,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 
 // inherit fills in a built-in's address, so that an entry need only hold the
 // filter or the token variable that the user wants to add.
-func (s *Server) inherit(builtin *Server, t *table) {
+func (s *Server) inherit(builtin *Server) {
 	if s.URL == "" && s.Command == "" {
 		s.URL, s.Command = builtin.URL, builtin.Command
 		if s.Args == nil {
@@ -147,8 +153,8 @@ func (s *Server) inherit(builtin *Server, t *table) {
 		}
 	}
 	s.overrides = builtin.OAuth && s.URL != builtin.URL
-	if !s.overrides && !t.has("oauth") && s.BearerTokenEnv == "" && !s.hasAuthorizationHeader() {
-		s.OAuth = builtin.OAuth
+	if !s.overrides && !s.noOAuth && s.BearerTokenEnv == "" && s.TokenCommand == nil && !s.hasAuthorizationHeader() {
+		s.OAuth = s.OAuth || builtin.OAuth
 	}
 }
 
@@ -190,6 +196,7 @@ func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
 	if s.BearerTokenEnv != "" && s.hasAuthorizationHeader() {
 		t.fail(tokenKey, "clashes with the Authorization header", "remove one of the two")
 	}
+	s.checkSignIn(t)
 	for name := range s.Headers {
 		if !ValidHeaderName(name) {
 			t.fail("headers", "holds a name that HTTP does not allow", "use letters, digits and hyphens, with the value apart from the name")
@@ -209,7 +216,7 @@ func (s *Server) checkStdio(t *table, transport, tokenKey string) {
 	if transport != "" && transport != "stdio" {
 		t.fail("type", fmt.Sprintf("%q does not go with command", transport), `write "stdio", or leave it out`)
 	}
-	rejectKeys(t, "url", "headers", "oauth", tokenKey, "allow_insecure_http")
+	rejectKeys(t, "url", append([]string{"headers", "oauth", tokenKey, "token_command", "allow_insecure_http"}, clientKeys...)...)
 	for name := range s.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") {
 			t.fail("env", "holds an invalid variable name", "give each variable a name without =")

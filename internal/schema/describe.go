@@ -38,8 +38,7 @@ func (s *Schema) Parameters() []Parameter {
 
 	// Decoding lost the order, so it is read from the text.
 	position := map[string]int{}
-	top, _ := rawjson.Parse(s.raw)
-	written, _ := rawjson.Parse(top.Get("properties"))
+	written := s.properties()
 	for i, member := range written {
 		position[member.Name] = i - len(written) // before those from other places, at 0
 	}

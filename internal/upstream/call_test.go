@@ -153,7 +153,7 @@ func TestBadAnswersFailOneCallAtOnce(t *testing.T) {
 func TestABrokenStreamIsResumed(t *testing.T) {
 	f := serve(t, "http legacy resumable")
 	f.works(f.client())
-	f.saw(1, "GET")
+	f.saw(2, "GET") // the other is the side stream
 	f.saw(1, "tools/call echo")
 }
 
@@ -168,8 +168,8 @@ func TestResultsThatAreNotAnswers(t *testing.T) {
 		_, err := call(t.Context(), c, "reply", `{"result":`+result+`}`)
 		f.fails(err, fault.OutcomeUnknown, true, text)
 	}
-	_, err := call(t.Context(), c, "reply", `{"result":{"resultType":"input_required","inputRequests":{"a":{}}}}`)
-	f.fails(err, fault.ToolError, true, "asked for input")
+	_, err := call(t.Context(), c, "reply", `{"result":{"resultType":"input_required","inputRequests":{"a":{"method":"roots/list"}}}}`)
+	f.fails(err, fault.ToolError, true, `asked for "roots/list"`)
 	if got, err := call(t.Context(), c, "two_rounds", `{}`); err != nil || !strings.Contains(got, "resumed from half way") {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -209,6 +209,7 @@ func TestCredentialsGoOnlyToTheServersOrigin(t *testing.T) {
 
 func TestA401NamesTheRemedyAndNoToken(t *testing.T) {
 	f := serve(t, "http token=right")
+	f.endpoint.Remedy = "set bearer_token_env"
 	_, err := call(t.Context(), f.client(), "echo", `{}`)
 	f.fails(err, fault.NotEnabled, false, "set bearer_token_env")
 
@@ -218,6 +219,7 @@ func TestA401NamesTheRemedyAndNoToken(t *testing.T) {
 	f.fails(err, fault.Authorization, false, "Bearer [REDACTED]) / check that the token in T")
 
 	f = serve(t, "http token=right oauth")
+	f.endpoint.MayLogIn = true
 	_, err = call(t.Context(), f.client(), "echo", `{}`)
 	f.fails(err, fault.NotEnabled, false, "mcprt login acme")
 }

@@ -106,16 +106,16 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 // list fills catalog from the server, page by page.
 func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 	const maxIdlePages = 20 // in a row, that add no tool
-	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.DiscoveryTimeout, "discovery_timeout")
+	limited, failed := c.connectedFor(ctx, c.endpoint.DiscoveryTimeout, "discovery_timeout")
 	if failed != nil {
 		return failed
 	}
-	defer cancel()
+	defer limited.stop()
 
 	req := request{method: methodListTools}
 	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
 	for {
-		result, failed := c.send(ctx, req)
+		result, failed := c.send(limited, req)
 		switch {
 		case failed == nil:
 		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:

@@ -11,6 +11,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -33,7 +34,9 @@ type Options struct {
 	Transport http.RoundTripper
 	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
 	CacheDir string
-	Log      *slog.Logger
+	// Elicit, unless nil, answers the servers' questions. Otherwise they are declined.
+	Elicit Elicit
+	Log    *slog.Logger
 }
 
 // A Client reaches one server. It connects when it first needs to, and is safe
@@ -41,6 +44,7 @@ type Options struct {
 type Client struct {
 	endpoint  config.Endpoint
 	transport http.RoundTripper
+	elicit    Elicit
 	log       *slog.Logger
 	era       diskcache.Entry[era]
 	catalog   catalogCache
@@ -59,6 +63,7 @@ func New(endpoint config.Endpoint, opts Options) *Client {
 	c := &Client{
 		endpoint:  endpoint,
 		transport: opts.Transport,
+		elicit:    opts.Elicit,
 		log:       opts.Log.With("server", endpoint.Name),
 		era:       diskcache.At[era](opts.CacheDir, key+".era"),
 		catalog:   catalogCache{disk: diskcache.At[savedCatalog](opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
@@ -66,6 +71,9 @@ func New(endpoint config.Endpoint, opts Options) *Client {
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
+
+// Format keeps the credentials out of anything that prints a Client.
+func (c *Client) Format(f fmt.State, verb rune) { c.endpoint.Format(f, verb) }
 
 // Close cancels the calls under way, and returns once the session has ended
 // and any child process is gone.
@@ -101,24 +109,24 @@ type Result struct {
 // that reports failure gives a result, not an error. progress may be nil; it
 // is not called after CallTool returns, and must not block.
 func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMessage, progress func(Progress)) (Result, error) {
-	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+	limited, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed != nil {
 		return Result{}, c.report(failed)
 	}
-	defer cancel()
+	defer limited.stop()
 
 	started := time.Now()
 	req := request{
 		method: methodCallTool, params: params{Name: tool.Name, Arguments: arguments},
 		header: tool.paramHeaders(arguments), progress: progress,
 	}
-	result, failed := c.complete(ctx, req)
+	result, failed := c.complete(limited, req)
 	if failed != nil && failed.code == mcp.CodeHeaderMismatch && !failed.MayHaveRun {
 		// Refused unread, because the schema that the headers came from is stale.
-		if fresh, _ := c.Catalog(ctx, started); fresh != nil && fresh.Find(tool.Name) != nil {
+		if fresh, _ := c.Catalog(limited, started); fresh != nil && fresh.Find(tool.Name) != nil {
 			if header := fresh.Find(tool.Name).paramHeaders(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
 				req.header = header
-				result, failed = c.complete(ctx, req)
+				result, failed = c.complete(limited, req)
 			}
 		}
 	}
@@ -139,12 +147,12 @@ func rejectsCall(result json.RawMessage) bool {
 
 // ReadResource returns the MCP result of reading uri.
 func (c *Client) ReadResource(ctx context.Context, uri string) (json.RawMessage, error) {
-	ctx, cancel, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+	limited, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed != nil {
 		return nil, c.report(failed)
 	}
-	defer cancel()
-	result, failed := c.complete(ctx, request{method: methodReadResource, params: params{URI: uri}})
+	defer limited.stop()
+	result, failed := c.complete(limited, request{method: methodReadResource, params: params{URI: uri}})
 	if failed == nil {
 		return result.JSON, nil
 	}
@@ -157,20 +165,20 @@ func (c *Client) ReadResource(ctx context.Context, uri string) (json.RawMessage,
 
 // connectedFor connects, which has a timeout of its own, and then starts the
 // timeout that the config key names.
-func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key string) (context.Context, context.CancelFunc, *failure) {
+func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key string) (*deadline, *failure) {
 	s, failed := c.acquire(ctx)
 	if failed != nil {
-		return nil, nil, failed
+		return nil, failed
 	}
 	s.release()
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timedOut(key, timeout))
-	return ctx, cancel, nil
+	return newDeadline(ctx, timeout, key), nil
 }
 
 // complete sends a request, and follows it up for as long as the server asks
-// only to be given its own state back.
-func (c *Client) complete(ctx context.Context, req request) (Result, *failure) {
+// for answers, or for its own state back.
+func (c *Client) complete(ctx *deadline, req request) (Result, *failure) {
 	const maxRounds = 10
+	req.deadline = ctx
 	for round := 1; ; round++ {
 		result, failed := c.send(ctx, req)
 		if failed != nil {
@@ -188,13 +196,15 @@ func (c *Client) complete(ctx context.Context, req request) (Result, *failure) {
 			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
 		case head.resultType != "input_required":
 			return Result{c.endpoint.Redactor.JSON(result), head.isError}, nil
-		case head.asksForInput:
-			problem = fault.New(fault.ToolError, "the server asked for input, which mcprt cannot give")
-		case head.requestState == "" || round == maxRounds:
+		case len(head.inputRequests) > 0 && round == maxRounds:
+			problem = fault.New(fault.ToolError, "the server keeps asking for input")
+		case len(head.inputRequests) == 0 && head.requestState == nil || round == maxRounds:
 			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
 		default:
 			req.params.RequestState = head.requestState
-			continue
+			if req.params.InputResponses, problem = c.answerAll(ctx, head.inputRequests); problem == nil {
+				continue
+			}
 		}
 		return Result{}, &failure{Error: req.answered(problem)}
 	}
@@ -202,8 +212,10 @@ func (c *Client) complete(ctx context.Context, req request) (Result, *failure) {
 
 // A resultHead is what the client itself needs of a result.
 type resultHead struct {
-	resultType, requestState                   string
-	isError, hasTask, hasContent, asksForInput bool
+	resultType                   string
+	requestState                 json.RawMessage
+	inputRequests                rawjson.Object
+	isError, hasTask, hasContent bool
 }
 
 // headOf takes a member of the wrong type for absent.
@@ -213,7 +225,9 @@ func headOf(result json.RawMessage) (head resultHead) {
 		case "resultType":
 			head.resultType = rawjson.Text(m.Value)
 		case "requestState":
-			head.requestState = rawjson.Text(m.Value)
+			if m.Value[0] == '"' {
+				head.requestState = m.Value
+			}
 		case "isError":
 			head.isError = string(m.Value) == "true"
 		case "task":
@@ -221,8 +235,7 @@ func headOf(result json.RawMessage) (head resultHead) {
 		case "content":
 			head.hasContent = m.Value[0] == '['
 		case "inputRequests":
-			requests, _ := rawjson.Parse(m.Value)
-			head.asksForInput = len(requests) > 0
+			head.inputRequests, _ = rawjson.Parse(m.Value)
 		}
 		return true
 	})

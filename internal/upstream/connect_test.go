@@ -25,7 +25,7 @@ func TestOldServersAreFoundOutOnceAndRemembered(t *testing.T) {
 				f.saw(1, "POST server/discover")
 				f.saw(2, "POST notifications/initialized 2025-11-25")
 				f.saw(2, "POST tools/call 2025-11-25")
-				f.saw(0, "GET") // so its closing or its 405 cannot matter
+				f.saw(2, "GET") // its 405 is final, and harms no call
 			}
 		})
 	}

@@ -50,8 +50,25 @@ func (s *eventStream) Read(p []byte) (int, error) {
 
 // next reads one event into checked.
 func (s *eventStream) next() error {
+	data, err := s.event()
+	var problem error
+	if len(data) > 0 {
+		data, problem = s.check(data)
+		s.checked.WriteString("data: " + strings.ReplaceAll(string(data), "\n", " ") + "\n")
+	}
+	s.checked.WriteByte('\n')
+	// If the stream ended inside an event, an answer that lacks only its blank
+	// line is taken, and anything else is left for a resumed stream to send.
+	if err != nil && !s.answered {
+		return err
+	}
+	return problem
+}
+
+// event returns the next event's data, if that is a message, and writes its other
+// lines to checked.
+func (s *eventStream) event() (data []byte, _ error) {
 	const framing = 4 << 10 // room for field names, an id and comments
-	var data []byte
 	isMessage := true
 	for {
 		line, err := s.line(int64(s.endpoint.MaxMessageSize) + framing - int64(s.checked.Len()+len(data)))
@@ -67,24 +84,13 @@ func (s *eventStream) next() error {
 				isMessage = len(value) == 0 || string(value) == "message"
 			}
 		}
-		if _, tooLarge := errors.AsType[*fault.Error](err); tooLarge {
-			return err
-		} else if len(line) > 0 && err == nil {
-			continue
+		switch {
+		case len(line) > 0 && err == nil:
+		case !isMessage || errors.Is(err, fault.Limit):
+			return nil, err
+		default:
+			return data, err
 		}
-
-		var problem error
-		if isMessage && len(data) > 0 {
-			data, problem = s.check(data)
-			s.checked.WriteString("data: " + strings.ReplaceAll(string(data), "\n", " ") + "\n")
-		}
-		s.checked.WriteByte('\n')
-		// If the stream ended inside an event, an answer that lacks only its blank
-		// line is taken, and anything else is left for a resumed stream to send.
-		if err != nil && !s.answered {
-			return err
-		}
-		return problem
 	}
 }
 

@@ -18,6 +18,8 @@ import (
 const (
 	// noticeTimeout bounds a message that nobody waits for, such as a cancellation.
 	noticeTimeout = time.Second
+	// replyTimeout bounds the sending of an answer to the server.
+	replyTimeout = 10 * time.Second
 	// linger lets a response stream end by itself after the result has come.
 	// Cutting it would cost the HTTP connection that the next call could reuse.
 	linger = 100 * time.Millisecond
@@ -28,6 +30,8 @@ type request struct {
 	params   params
 	header   http.Header
 	progress func(Progress)
+	// deadline is set on a request about which the server may ask the user.
+	deadline *deadline
 }
 
 // answered returns err as it must be reported once the server may have acted.
@@ -147,8 +151,11 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 	if caller.Err() != nil {
 		return nil, &failure{Error: fault.Interrupted(caller)}
 	}
+	if req.deadline != nil {
+		defer s.wire.inbox.attend(req.deadline)()
+	}
 	if req.progress != nil {
-		token, stop := s.wire.watchProgress(req.progress)
+		token, stop := s.wire.inbox.watchProgress(req.progress)
 		defer stop()
 		req.params.Meta = mcp.Meta{"progressToken": token}
 	}

@@ -23,9 +23,10 @@ const maxQuoted = 500
 // A failure is an error, and what it tells about the request and the session.
 type failure struct {
 	*fault.Error
-	code        int64 // the server's JSON-RPC error code, or 0
-	refused     bool  // the server turned the request away unprocessed
-	sessionLost bool  // a new session may help
+	code         int64 // the server's JSON-RPC error code, or 0
+	refused      bool  // the server turned the request away unprocessed
+	sessionLost  bool  // a new session may help
+	unauthorized bool  // no request would fare better
 }
 
 // report makes the error that leaves the package.
@@ -53,6 +54,9 @@ var sdkContext = regexp.MustCompile(`connection closed: |rejected by transport: 
 // classify explains an error from the SDK. It keeps none of the original error,
 // which may quote a secret.
 func classify(ctx context.Context, err error, e config.Endpoint) *failure {
+	if token, ok := errors.AsType[*tokenError](err); ok && ctx.Err() == nil {
+		return &failure{Error: token.cause, unauthorized: true}
+	}
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return classifyStatus(status, e)
 	}
@@ -107,7 +111,7 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 // had already passed the request on.
 func classifyStatus(s *statusError, e config.Endpoint) *failure {
 	const proxyGaveUp = 499
-	failed := &failure{refused: s.code < proxyGaveUp && s.code != http.StatusSeeOther}
+	failed := &failure{refused: s.code < proxyGaveUp && s.code != http.StatusSeeOther, unauthorized: unauthorized(s)}
 	says := s.Error()
 	if s.rpc != nil {
 		failed.code = s.rpc.Code
@@ -116,15 +120,8 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		says += ": " + loggable(e, s.text)
 	}
 	switch {
-	case s.code == http.StatusUnauthorized && e.Credentials == "":
-		failed.Error = fault.New(fault.NotEnabled, "the server needs credentials (%s)", says).
-			WithHint("set bearer_token_env in its entry to a variable that holds a token")
-		if strings.Contains(s.header.Get("WWW-Authenticate"), "resource_metadata") {
-			failed.Error = failed.WithHint("set oauth = true in its entry, and run: mcprt login %s", e.Name)
-		}
 	case s.code == http.StatusUnauthorized:
-		failed.Error = fault.New(fault.Authorization, "the server rejected the credentials (%s)", says).
-			WithHint("check that %s is right and has not expired", e.Credentials)
+		failed.Error = rejected(e, says, s.header)
 	case s.code == http.StatusForbidden:
 		failed.Error = fault.New(fault.Authorization, "the server forbids this (%s)", says).
 			WithHint("check the account's permissions and the token's scopes")

@@ -34,12 +34,18 @@ func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint
 func (c *Client) connect() (*session, *failure) {
 	ctx, cancel := context.WithTimeoutCause(c.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
 	defer cancel()
+	// A token that is slow to get must not pass for a server that is silent.
+	if c.endpoint.Tokens != nil {
+		if _, err := currentToken(ctx, c.endpoint); err != nil {
+			return nil, classify(ctx, err, c.endpoint)
+		}
+	}
 	if pinned := c.endpoint.Protocol; pinned != "" {
 		return c.open(ctx, &handshake{protocol: pinned, pinned: true})
 	}
 	if known, ok := c.era.Load(); ok && fresh(known.Found, eraLifetime) {
 		s, failed := c.open(ctx, &handshake{protocol: olderProtocol})
-		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization {
+		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization || failed.unauthorized {
 			return s, failed
 		}
 		c.era.Delete() // it may have been upgraded
@@ -78,23 +84,27 @@ func fresh(since time.Time, lifetime time.Duration) bool {
 
 // open starts the transport and makes one handshake over it.
 func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
-	s := &session{wire: newWire(c.endpoint, c.log), retired: make(chan struct{})}
+	s := &session{wire: newWire(c), retired: make(chan struct{})}
 	var err error
 	if c.endpoint.Command != "" {
 		if s.child, err = startStdio(c.endpoint, c.log); err != nil {
 			return nil, classify(ctx, err, c.endpoint)
 		}
 		defer s.child.process.StopWatching()
-		s.wire.Connection, h.child = s.child, s.child
-	} else if s.wire.Connection, err = dialHTTP(ctx, c.endpoint, c.transport, s.wire, c.log); err != nil {
+		s.wire.Connection = s.child
+	} else if err = dialHTTP(ctx, c.endpoint, c.transport, s.wire, c.log); err != nil {
 		return nil, classify(ctx, err, c.endpoint)
 	}
 
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
-		Capabilities:   &mcp.ClientCapabilities{}, // or it would offer roots
+		// It is offered even with nobody to ask, since a server's tools may depend on it.
+		Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
+			Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{},
+		}},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 	})
-	h.wire = s.wire
+	h.session = s
+	began := time.Now()
 	client.AddSendingMiddleware(h.steer)
 	if err = addRawMethods(client); err == nil {
 		s.mcp, err = client.Connect(ctx, s.wire, &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
@@ -109,7 +119,9 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		s.close()
 		return nil, failed
 	}
-	h.done = true
+	if h.done = true; s.side != nil {
+		s.side.await(ctx, min(max(time.Since(began), 100*time.Millisecond), time.Second))
+	}
 	s.wire.setProtocol(s.mcp.InitializeResult().ProtocolVersion)
 	c.log.Debug("connected", "protocol", s.mcp.InitializeResult().ProtocolVersion)
 	return s, nil
@@ -121,8 +133,7 @@ type handshake struct {
 	protocol string
 	pinned   bool          // forbids the fallback
 	patience time.Duration // how long silence may last, or 0 for as long as it takes
-	wire     *wire
-	child    *stdioConn
+	*session
 
 	discoverErr error
 	done        bool
@@ -136,7 +147,12 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 		case h.done:
 		case method == "server/discover":
 			result, h.discoverErr = h.impatiently(ctx, h.patience, next, method, req)
+			if status, ok := errors.AsType[*statusError](h.discoverErr); ok && status.rpc != nil && status.rpc.Code == mcp.CodeUnsupportedProtocolVersion {
+				return nil, &serverError{status.rpc} // the SDK tries again with a version that it lists
+			}
 			return result, h.discoverErr
+		case method == "initialize" && unauthorized(h.discoverErr):
+			return nil, h.discoverErr // it says nothing of the server's age
 		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
 			if h.discoverErr != nil {
 				return nil, h.discoverErr
@@ -151,6 +167,9 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 			}
 			if initialized, ok := result.(*mcp.InitializeResult); ok {
 				h.wire.setProtocol(initialized.ProtocolVersion) // the notification that follows needs it
+				if id := h.wire.SessionID(); err == nil && id != "" {
+					h.side = openSideStream(h.wire.http, id)
+				}
 			}
 			return result, err
 		}

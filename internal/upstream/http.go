@@ -39,21 +39,24 @@ func NewTransport() *http.Transport {
 	}
 }
 
-func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w *wire, log *slog.Logger) (mcp.Connection, error) {
+// dialHTTP gives w its connection.
+func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w *wire, log *slog.Logger) error {
 	origin, err := url.Parse(e.URL)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	w.http = &roundTripper{base, e, origin, w, log}
 	transport := &mcp.StreamableClientTransport{
 		Endpoint:             e.URL,
-		HTTPClient:           &http.Client{Transport: &roundTripper{base, e, origin, w, log}},
+		HTTPClient:           &http.Client{Transport: w.http},
 		DisableStandaloneSSE: true,
 		// Reaching either of these would fail every call on the session, so resume
 		// and eventStream hold limits that come first and fail one.
 		MaxRetries:   2 * maxResumes,
 		MaxEventSize: -1,
 	}
-	return transport.Connect(ctx)
+	w.Connection, err = transport.Connect(ctx)
+	return err
 }
 
 // A roundTripper adds credentials to requests and bounds responses. It turns
@@ -113,17 +116,13 @@ func (t *roundTripper) send(req *http.Request) (*http.Response, error) {
 	req = req.Clone(ctx)
 	x := exchangeOf(ctx)
 	t.addHeaders(req, x)
-	if req.Method == http.MethodPost {
-		watchBody(req, x)
-	}
-	resp, err := t.base.RoundTrip(req)
+	resp, err := t.authorized(req, x)
 	if err != nil {
 		return nil, err
 	}
-	t.log.Debug("http", "method", req.Method, "status", resp.StatusCode)
 
 	id, _ := ctx.Value(callIDKey{}).(jsonrpc.ID)
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	mediaType := mediaTypeOf(resp)
 	switch {
 	case t.follows(resp):
 		if req.Method == http.MethodPost {
@@ -149,6 +148,23 @@ func (t *roundTripper) send(req *http.Request) (*http.Response, error) {
 		resp.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	return resp, nil
+}
+
+// attempt sends a request that is the caller's to change.
+func (t *roundTripper) attempt(req *http.Request, x *exchange) (*http.Response, error) {
+	if req.Method == http.MethodPost {
+		watchBody(req, x)
+	}
+	resp, err := t.base.RoundTrip(req)
+	if err == nil {
+		t.log.Debug("http", "method", req.Method, "status", resp.StatusCode)
+	}
+	return resp, err
+}
+
+func mediaTypeOf(resp *http.Response) string {
+	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+	return mediaType
 }
 
 func (t *roundTripper) addHeaders(req *http.Request, x *exchange) {

@@ -15,7 +15,8 @@ import (
 type session struct {
 	mcp   *mcp.ClientSession
 	wire  *wire
-	child *stdioConn // nil over HTTP
+	child *stdioConn  // nil over HTTP
+	side  *sideStream // or nil
 
 	// suspect is set when a stdio server was left with an unanswered request.
 	// One that serves a request at a time may never answer another.
@@ -27,6 +28,10 @@ type session struct {
 func (s *session) release() { s.users.Done() }
 
 func (s *session) close() {
+	if s.side != nil {
+		s.side.close()
+	}
+	s.wire.inbox.close()
 	if s.mcp != nil {
 		_ = s.mcp.Close()
 	}
@@ -111,6 +116,18 @@ func (c *Client) serve(a *attempt) {
 	}
 	s.users.Wait()
 	s.close()
+}
+
+// Disconnect ends the session once the calls under way have. A later call would
+// connect again.
+func (c *Client) Disconnect() {
+	c.mu.Lock()
+	a := c.current
+	open := a != nil && a.session != nil
+	c.mu.Unlock()
+	if open {
+		c.retire(a.session)
+	}
 }
 
 // retire makes the next call connect again. Calls under way keep the session.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // This file is how raw results are had from the SDK.
@@ -25,8 +23,8 @@ import (
 // the wire, a wrapper around the connection, takes the prefix off.
 //
 // The wrapper hides the SDK's session hook from its HTTP connection. The
-// version and Mcp-Param headers therefore fall to http.go, and the optional GET
-// stream is never opened. The other way, capturing bytes below the SDK, would
+// version and Mcp-Param headers therefore fall to http.go, and the GET stream to
+// side.go. The other way, capturing bytes below the SDK, would
 // keep the hook, but still decode each result into the SDK's types.
 
 const (
@@ -39,11 +37,12 @@ const (
 // params serves all three methods.
 type params struct {
 	mcp.ParamsBase
-	Name         string          `json:"name,omitempty"`
-	Arguments    json.RawMessage `json:"arguments,omitempty"`
-	URI          string          `json:"uri,omitempty"`
-	Cursor       string          `json:"cursor,omitempty"`
-	RequestState string          `json:"requestState,omitempty"`
+	Name           string          `json:"name,omitempty"`
+	Arguments      json.RawMessage `json:"arguments,omitempty"`
+	URI            string          `json:"uri,omitempty"`
+	Cursor         string          `json:"cursor,omitempty"`
+	RequestState   json.RawMessage `json:"requestState,omitempty"`
+	InputResponses json.RawMessage `json:"inputResponses,omitempty"`
 }
 
 type rawResult struct {
@@ -77,14 +76,17 @@ type wire struct {
 	endpoint config.Endpoint
 	log      *slog.Logger
 
-	mu        sync.Mutex
-	protocol  string // "" until the handshake has settled it
-	lastToken int
-	watchers  map[string]func(Progress) // by progress token
+	inbox *inbox
+	http  *roundTripper // nil over stdio
+
+	mu       sync.Mutex
+	protocol string // "" until the handshake has settled it
 }
 
-func newWire(endpoint config.Endpoint, log *slog.Logger) *wire {
-	return &wire{endpoint: endpoint, log: log, watchers: map[string]func(Progress){}}
+func newWire(c *Client) *wire {
+	w := &wire{endpoint: c.endpoint, log: c.log}
+	w.inbox = &inbox{client: c, reply: w.reply, watchers: map[string]func(Progress){}, open: map[jsonrpc.ID]context.CancelFunc{}}
+	return w
 }
 
 // Connect implements [mcp.Transport].
@@ -107,9 +109,7 @@ func (w *wire) modern() bool { return w.settledProtocol() >= modernProtocol }
 func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
 	req, ok := msg.(*jsonrpc.Request)
 	switch {
-	case !ok: // an answer to the server, which the SDK would let block for ever
-		ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
-		defer cancel()
+	case !ok:
 		return w.Connection.Write(ctx, msg)
 	case req.Method == "notifications/cancelled":
 		w.cancel(ctx, req)
@@ -137,8 +137,7 @@ func (w *wire) cancel(ctx context.Context, notice *jsonrpc.Request) {
 	}
 }
 
-// Read handles notifications itself. The SDK would queue them without bound,
-// and deliver progress after the result that it came before.
+// Read gives the SDK only responses. The rest is for the inbox.
 func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 	for {
 		msg, err := w.Connection.Read(ctx)
@@ -148,41 +147,17 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 				msg.Error = &serverError{rpc}
 			}
 		case *jsonrpc.Request:
-			if !msg.IsCall() {
-				w.notified(msg)
-				continue
-			}
+			w.inbox.receive(msg)
+			continue
 		}
 		return msg, err
 	}
 }
 
-func (w *wire) notified(notice *jsonrpc.Request) {
-	content := w.endpoint.Redactor.JSON(notice.Params)
-	var report struct {
-		Progress
-		Token string `json:"progressToken"`
-	}
-	if notice.Method != "notifications/progress" || json.Unmarshal(content, &report) != nil {
-		w.log.Debug("notified", "method", loggable(w.endpoint, notice.Method), "params", fault.Excerpt(string(content), maxQuoted))
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if watcher := w.watchers[report.Token]; watcher != nil {
-		watcher(report.Progress)
-	}
-}
-
-func (w *wire) watchProgress(watcher func(Progress)) (token string, stop func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.lastToken++
-	token = "p" + strconv.Itoa(w.lastToken)
-	w.watchers[token] = watcher
-	return token, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		delete(w.watchers, token)
+func (w *wire) reply(response *jsonrpc.Response) {
+	ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
+	defer cancel()
+	if err := w.Connection.Write(ctx, response); err != nil {
+		w.log.Debug("could not answer the server")
 	}
 }

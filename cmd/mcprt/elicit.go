@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// maxQuestion bounds a server's words, so that they cannot push its name off the screen.
+const maxQuestion = 1500
+
+// elicit puts a server's question to the user at the terminal.
+func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error) {
+	select {
+	case a.asking <- struct{}{}:
+		defer func() { <-a.asking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	a.err.line(fmt.Sprintf("The server %s asks:\n  %s", q.Server, terminal.Block(fault.Excerpt(q.Message, maxQuestion))))
+	if q.URL != "" {
+		page, _ := url.Parse(q.URL) // the runtime has checked it
+		a.err.line(fmt.Sprintf("It wants you to visit %+q, at:\n  %s", page.Hostname(), terminal.Line(q.URL)))
+		return nil, a.agreed(ctx, "If you trust that, open it. Have you finished there?")
+	}
+	form := schema.Parse(q.Schema)
+	if len(form.Parameters()) == 0 {
+		return nil, a.agreed(ctx, "Agree to what "+q.Server+" asks?")
+	}
+	if err := a.agreed(ctx, "Answer "+q.Server+"? It must never ask for a password or a token here."); err != nil {
+		return nil, err
+	}
+	var answers rawjson.Object
+	for {
+		var err error
+		if answers, err = a.fillIn(ctx, form, answers); err != nil {
+			return nil, err
+		}
+		content, err := form.Complete(answers.JSON())
+		if err != nil {
+			a.err.problem("error", err.Error(), "answer again, or give up with Ctrl-D")
+			continue
+		}
+		switch choice, err := a.ask(ctx, formatJSON(content, true)+"\nSend that to "+q.Server+"? [y, e to edit, N] "); {
+		case err != nil || isYes(choice):
+			return content, err
+		case !strings.EqualFold(choice, "e"):
+			return nil, runtime.Denied
+		}
+	}
+}
+
+func (a *app) agreed(ctx context.Context, question string) error {
+	answer, err := a.ask(ctx, question+" [y/N] ")
+	if err == nil && !isYes(answer) {
+		return runtime.Denied
+	}
+	return err
+}
+
+// fillIn asks for each field. An empty line keeps the earlier answer, or the default.
+func (a *app) fillIn(ctx context.Context, form *schema.Schema, earlier rawjson.Object) (answers rawjson.Object, _ error) {
+	for _, field := range form.Parameters() {
+		keywords := form.Property(field.Name)
+		value := earlier.Get(field.Name)
+		if value == nil {
+			value = keywords.Get("default")
+		}
+		if about := strings.Trim(rawjson.Text(keywords.Get("title"))+": "+rawjson.Text(keywords.Get("description")), ": "); about != "" {
+			a.err.line("  # " + remark(about))
+		}
+		prompt := "  " + remark(field.Name) + " (" + terminal.Line(fault.Excerpt(field.Type, maxQuestion))
+		if field.Required {
+			prompt += ", required"
+		}
+		if prompt += ")"; value != nil {
+			prompt += " [" + remark(string(value)) + "]"
+		}
+		for {
+			line, err := a.ask(ctx, prompt+": ")
+			if err != nil {
+				return nil, err
+			} else if line == "" {
+				break
+			}
+			typed, err := typeField(form, field, line)
+			if err == nil {
+				value = typed
+				break
+			}
+			a.err.problem("error", err.Error(), "")
+		}
+		if value != nil && string(value) != "null" {
+			answers = append(answers, rawjson.Member{Name: field.Name, Value: value})
+		}
+	}
+	return answers, nil
+}
+
+// typeField types a line as key=value would be. A list has commas between its items.
+func typeField(form *schema.Schema, field schema.Parameter, line string) (json.RawMessage, error) {
+	texts := []string{line}
+	switch {
+	case strings.HasSuffix(field.Type, "[]"):
+		texts = strings.Split(line, ",")
+	case field.Type == "boolean" && isYes(line):
+		texts[0] = "true"
+	case field.Type == "boolean" && (strings.EqualFold(line, "n") || strings.EqualFold(line, "no")):
+		texts[0] = "false"
+	}
+	var given []json.RawMessage
+	for _, text := range texts {
+		given = append(given, rawjson.String(strings.TrimSpace(text)))
+	}
+	object, err := form.TypeMembers(rawjson.Object{{Name: field.Name, Value: rawjson.Array(given)}}.JSON(), []string{field.Name})
+	members, _ := rawjson.Parse(object)
+	return members.Get(field.Name), err
+}

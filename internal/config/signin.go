@@ -1,0 +1,161 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/textfile"
+)
+
+// A Client is how an entry signs in with OAuth, as it is written. Any of it
+// implies oauth = true.
+type Client struct {
+	Scopes         []string
+	Issuer         string
+	ID             string
+	Secret         auth.Secret
+	PrivateKeyFile string
+	KeyID          string
+	MetadataURL    string
+	RedirectURL    string
+	Credentials    bool
+}
+
+var clientKeys = strings.Fields("scopes issuer client_id client_secret private_key_file key_id client_metadata_url redirect_url client_credentials")
+
+func (s *Server) decodeSignIn(t *table) {
+	s.Client = Client{
+		Scopes: t.strings("scopes"), Issuer: t.string("issuer"),
+		ID: t.string("client_id"), Secret: auth.NewSecret(t.string("client_secret")),
+		PrivateKeyFile: t.string("private_key_file"), KeyID: t.string("key_id"),
+		MetadataURL: t.string("client_metadata_url"), RedirectURL: t.string("redirect_url"),
+		Credentials: t.bool("client_credentials", false),
+	}
+	s.TokenCommand = t.strings("token_command")
+	s.OAuth = t.bool("oauth", slices.ContainsFunc(clientKeys, t.has))
+	s.noOAuth = t.has("oauth") && !s.OAuth
+}
+
+func (s *Server) checkSignIn(t *table) {
+	c := s.Client
+	switch {
+	case t.has("token_command") && (len(s.TokenCommand) == 0 || s.TokenCommand[0] == ""):
+		t.fail("token_command", "is empty", `write the program and its arguments, such as ["pass", "show", "acme"]`)
+	case len(s.TokenCommand) > 0 && (s.OAuth || s.hasAuthorizationHeader()):
+		t.fail("token_command", "clashes with OAuth or the Authorization header", "keep one way to sign in")
+	case s.OAuth && s.hasAuthorizationHeader():
+		t.fail("oauth", "clashes with the Authorization header", "remove one of the two")
+	case !c.Secret.IsZero() && c.PrivateKeyFile != "":
+		t.fail("client_secret", "clashes with private_key_file", "remove one of the two")
+	case c.ID == "" && (c.Credentials || !c.Secret.IsZero() || c.PrivateKeyFile != "" && c.MetadataURL == ""):
+		t.fail("", "lacks client_id", "add the id under which the client is registered at the issuer")
+	}
+}
+
+// mayLogIn reports whether a stored login is used. One is, even without oauth =
+// true, by an entry that says nothing of credentials.
+func (s *Server) mayLogIn(hasCredentialHeader bool) bool {
+	silent := !s.noOAuth && s.BearerTokenEnv == "" && len(s.TokenCommand) == 0 && !hasCredentialHeader
+	return !s.overrides && (s.OAuth || silent)
+}
+
+// signIn finds the entry's token, or else how to get one.
+func (r *resolver) signIn(e *Endpoint) {
+	s := r.server
+	e.SignIn = SignIn{Server: auth.Server{Name: s.Name, URL: e.URL}, MayLogIn: s.mayLogIn(e.Credentials != "")}
+	token := ""
+	if s.BearerTokenEnv != "" {
+		token, _ = r.env.LookupEnv(s.BearerTokenEnv)
+		token = r.headerValue("bearer_token_env", token)
+	}
+	if e.MayLogIn && (token == "" || r.forLogin) {
+		e.Server, e.NeedsLogin = r.client(e), s.OAuth
+	}
+	switch {
+	case token != "":
+		e.Header.Set("Authorization", "Bearer "+token)
+		e.Credentials, e.MayLogIn = "the token in "+s.BearerTokenEnv, false
+		r.secrets = append(r.secrets, token)
+	case len(s.TokenCommand) > 0:
+		e.Credentials, e.TokenCommand, e.Dir = "the token from token_command", []string{r.path("token_command", s.TokenCommand[0])}, s.baseDir
+		for _, arg := range s.TokenCommand[1:] {
+			e.TokenCommand = append(e.TokenCommand, r.expand("token_command", arg))
+		}
+	case r.err != nil || e.MayLogIn:
+	case s.BearerTokenEnv != "":
+		r.err = fault.New(fault.NotEnabled, "%s: no token, because %s is not set", s.Name, s.BearerTokenEnv).
+			WithHint("set %s to the server's token", s.BearerTokenEnv)
+	case s.OAuth:
+		r.err = s.overridden(fault.NotEnabled)
+	}
+	if e.Remedy = "set bearer_token_env in its entry to a variable that holds a token"; s.overrides {
+		e.Remedy += "; for OAuth, give the server another name than a built-in one"
+	}
+}
+
+func (s *Server) overridden(kind fault.Kind) *fault.Error {
+	return fault.New(kind, "%s: a built-in name with another URL cannot use OAuth", s.Name).
+		WithHint("set bearer_token_env in %s, or for OAuth give the server another name", s.File)
+}
+
+func (r *resolver) client(e *Endpoint) auth.Server {
+	c := r.server.Client
+	server := auth.Server{
+		Name: e.Name, URL: e.URL, Header: map[string]auth.Secret{},
+		Scopes: c.Scopes, Issuer: r.expand("issuer", c.Issuer),
+		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
+		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
+		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials,
+	}
+	for name := range e.Header {
+		server.Header[name] = auth.NewSecret(e.Header.Get(name))
+	}
+	if path := r.path("private_key_file", c.PrivateKeyFile); path != "" {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(r.server.baseDir, path)
+		}
+		key, err := files.Read(path, 64*bytesize.KiB)
+		if err == nil {
+			key, _, err = textfile.Decode(key)
+		}
+		if err != nil && !strings.Contains(path, "-----") {
+			r.fail("private_key_file", err.Error(), "name a PEM file that you can read")
+		} else if err != nil { // the error would quote it
+			r.fail("private_key_file", "holds a key, not the name of a file", "put the key in a file, and name that")
+		}
+		server.PrivateKey = auth.NewSecret(string(key))
+	}
+	r.secrets = append(r.secrets, server.ClientSecret.Reveal())
+	return server
+}
+
+// ResolveLogin returns what a login to the server needs, or why it has none.
+func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
+	refuse := func(how, instead string) (auth.Server, error) {
+		return auth.Server{}, fault.New(fault.Usage, "%s has no login: %s", s.Name, how).WithHint("%s", instead)
+	}
+	const orOAuth = "; if the server offers OAuth too, set oauth = true in its entry"
+	switch {
+	case s.Err != nil || s.OAuth && !s.overrides:
+	case s.URL == "":
+		return refuse("it is a program that runs on this machine", "if it needs a token, give it one with env in its entry")
+	case s.overrides:
+		return auth.Server{}, s.overridden(fault.Usage)
+	case len(s.TokenCommand) > 0:
+		return refuse("its token comes from token_command", "sign in to whatever that program reads")
+	case s.BearerTokenEnv != "":
+		return refuse("it uses a bearer token", "set "+s.BearerTokenEnv+" to the token"+orOAuth)
+	case s.noOAuth:
+		return refuse("its entry has oauth = false", "remove that from "+s.File)
+	}
+	e, err := s.resolve(env, true)
+	if err == nil && !e.MayLogIn && !s.OAuth {
+		return refuse("it signs in with "+e.Credentials, "if the server offers OAuth, set oauth = true in its entry, and remove any Authorization header")
+	}
+	return e.Server, err
+}

@@ -1,0 +1,106 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/schema"
+)
+
+const (
+	methodElicit = "elicitation/create"
+	// maxQuestions bounds those in one result, and those open at once on a session.
+	maxQuestions = 16
+)
+
+// An Elicitation is a server's question to the user.
+type Elicitation struct {
+	Server  string
+	Message string
+	// Schema describes the form to fill in. It is nil if URL is set.
+	Schema json.RawMessage
+	// URL is a page for the user to visit, or "".
+	URL string
+}
+
+// An Elicit answers a question with the form's content. An error of the kind
+// Denied declines it, and any other cancels it.
+type Elicit func(ctx context.Context, question Elicitation) (json.RawMessage, error)
+
+var (
+	declined  = json.RawMessage(`{"action":"decline"}`)
+	dismissed = json.RawMessage(`{"action":"cancel"}`)
+)
+
+// answer puts a question to the user, and returns the result for the server. The
+// time that this takes does not count against the calls that wait for it.
+func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...*deadline) json.RawMessage {
+	question, ok := c.question(params)
+	if !ok || c.elicit == nil {
+		c.log.Warn("declined a question from the server", "hint", "to answer, run the call on a terminal")
+		return declined
+	}
+	for _, d := range waiting {
+		defer d.pause()()
+	}
+	content, err := c.elicit(ctx, question)
+	if err == nil && question.Schema != nil {
+		if content, err = schema.Parse(question.Schema).Complete(content); err != nil {
+			c.log.Warn("an answer was not sent, because it does not fit the server's form")
+		}
+	}
+	switch {
+	case errors.Is(err, fault.Denied):
+		return declined
+	case err != nil:
+		return dismissed
+	case question.Schema == nil:
+		return json.RawMessage(`{"action":"accept"}`)
+	}
+	return rawjson.Object{{Name: "action", Value: rawjson.String("accept")}, {Name: "content", Value: content}}.JSON()
+}
+
+func (c *Client) question(params json.RawMessage) (Elicitation, bool) {
+	members, _ := rawjson.Parse(c.endpoint.Redactor.JSON(params))
+	q := Elicitation{Server: c.endpoint.Name, Message: rawjson.Text(members.Get("message"))}
+	switch rawjson.Text(members.Get("mode")) {
+	case "", "form":
+		if q.Schema = members.Get("requestedSchema"); !rawjson.IsObject(q.Schema) {
+			q.Schema = json.RawMessage(`{"type":"object"}`)
+		}
+		return q, members != nil
+	case "url":
+		q.URL = rawjson.Text(members.Get("url"))
+		page, err := url.Parse(q.URL)
+		return q, err == nil && page.Hostname() != "" && (page.Scheme == "https" || page.Scheme == "http")
+	}
+	return q, false
+}
+
+// answerAll answers the inputRequests of a 2026-07-28 result.
+func (c *Client) answerAll(ctx *deadline, requests rawjson.Object) (json.RawMessage, *fault.Error) {
+	if len(requests) > maxQuestions {
+		return nil, fault.New(fault.ToolError, "the server asked more than %d questions at once", maxQuestions)
+	}
+	var answers rawjson.Object
+	for _, request := range requests {
+		members, _ := rawjson.Parse(request.Value)
+		if method := rawjson.Text(members.Get("method")); method != methodElicit {
+			return nil, fault.New(fault.ToolError, "the server asked for %q, which mcprt does not offer", loggable(c.endpoint, method))
+		}
+		answers = append(answers, rawjson.Member{Name: request.Name, Value: members.Get("params")})
+	}
+	for i := range answers {
+		if answers[i].Value = c.answer(ctx, answers[i].Value, ctx); ctx.Err() != nil {
+			return nil, fault.Interrupted(ctx)
+		}
+	}
+	if len(answers) == 0 {
+		return nil, nil
+	}
+	return answers.JSON(), nil
+}

@@ -1,0 +1,147 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// An inbox serves what a server sends unasked: notifications and, in the older
+// era, requests. The SDK would queue them without bound, deliver progress after
+// the result that it came before, and never see those of the side stream.
+type inbox struct {
+	client *Client
+	// reply sends a response, and gives up soon if it cannot.
+	reply   func(*jsonrpc.Response)
+	serving sync.WaitGroup
+
+	mu        sync.Mutex
+	closed    bool
+	lastToken int
+	watchers  map[string]func(Progress) // by progress token
+	calls     []*deadline               // those under way, oldest first
+	open      map[jsonrpc.ID]context.CancelFunc
+}
+
+func (in *inbox) receive(msg *jsonrpc.Request) {
+	if msg.IsCall() {
+		in.serve(msg)
+		return
+	}
+	e := in.client.endpoint
+	content := e.Redactor.JSON(msg.Params)
+	var notice struct {
+		Progress
+		Token     string          `json:"progressToken"`
+		RequestID json.RawMessage `json:"requestId"`
+	}
+	wellFormed := json.Unmarshal(content, &notice) == nil
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case wellFormed && msg.Method == "notifications/progress":
+		if watcher := in.watchers[notice.Token]; watcher != nil {
+			watcher(notice.Progress)
+		}
+	case wellFormed && msg.Method == "notifications/cancelled":
+		for id, withdraw := range in.open {
+			if spelled, _ := json.Marshal(id.Raw()); string(spelled) == string(notice.RequestID) {
+				withdraw()
+			}
+		}
+	default:
+		in.client.log.Debug("notified", "method", loggable(e, msg.Method), "params", fault.Excerpt(string(content), maxQuoted))
+	}
+}
+
+// serve answers a request in the background. One too many gets no answer.
+func (in *inbox) serve(req *jsonrpc.Request) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed || len(in.open) >= maxQuestions || in.open[req.ID] != nil {
+		return
+	}
+	calls := slices.Clone(in.calls)
+	ctx, withdraw := whileAny(calls)
+	in.open[req.ID] = withdraw
+	in.serving.Go(func() {
+		response := &jsonrpc.Response{ID: req.ID}
+		switch {
+		case req.Method == "ping":
+			response.Result = json.RawMessage("{}")
+		case req.Method != methodElicit:
+			response.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "mcprt does not offer this method"}
+		case len(calls) == 0: // nobody is there to ask
+			response.Result = declined
+		default:
+			response.Result = in.client.answer(ctx, req.Params, calls...)
+		}
+		withdraw()
+		in.reply(response)
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.open, req.ID)
+	})
+}
+
+// whileAny returns a context that lasts until all the calls have ended, since a
+// request does not say which it belongs to. Its values are those of the newest.
+func whileAny(calls []*deadline) (context.Context, context.CancelFunc) {
+	if len(calls) == 0 {
+		return context.WithCancel(context.Background())
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(calls[len(calls)-1]))
+	var ended atomic.Int32
+	for _, call := range calls {
+		stop := context.AfterFunc(call, func() {
+			if int(ended.Add(1)) == len(calls) {
+				cancel()
+			}
+		})
+		context.AfterFunc(ctx, func() { stop() })
+	}
+	return ctx, cancel
+}
+
+// attend says that a call is under way, until leave is called.
+func (in *inbox) attend(call *deadline) (leave func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.calls = append(in.calls, call)
+	return func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.calls = slices.DeleteFunc(in.calls, func(c *deadline) bool { return c == call })
+	}
+}
+
+func (in *inbox) watchProgress(watcher func(Progress)) (token string, stop func()) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.lastToken++
+	token = "p" + strconv.Itoa(in.lastToken)
+	in.watchers[token] = watcher
+	return token, func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		delete(in.watchers, token)
+	}
+}
+
+// close withdraws the open questions, and waits until each has been answered.
+func (in *inbox) close() {
+	in.mu.Lock()
+	in.closed = true
+	for _, withdraw := range in.open {
+		withdraw()
+	}
+	in.mu.Unlock()
+	in.serving.Wait()
+}

@@ -1,0 +1,89 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+)
+
+// A sideStream is the GET stream of a session in the older era. Servers built on
+// the TypeScript SDK ask their questions there, and drop them if it is not open.
+// Nothing that happens to it affects a call.
+type sideStream struct {
+	// tried is closed once the first request has had its answer, or has failed.
+	tried  chan struct{}
+	cancel context.CancelFunc
+	ended  chan struct{}
+}
+
+func openSideStream(t *roundTripper, sessionID string) *sideStream {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &sideStream{tried: make(chan struct{}), cancel: cancel, ended: make(chan struct{})}
+	go func() {
+		defer close(s.ended)
+		const shortest, longest = 250 * time.Millisecond, 30 * time.Second
+		tried := sync.OnceFunc(func() { close(s.tried) })
+		for pause := shortest; ; pause = min(2*pause, longest) {
+			began := time.Now()
+			again := t.listen(ctx, sessionID, tried)
+			if tried(); time.Since(began) > longest {
+				pause = shortest
+			}
+			if !again || !sleep(ctx, pause) {
+				return
+			}
+		}
+	}()
+	return s
+}
+
+// listen reads the stream until it ends, and reports whether to open it again.
+func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func()) (again bool) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.endpoint.URL, nil)
+	if err != nil {
+		return false
+	}
+	req.Header.Set("Accept", "text/event-stream")
+	req.Header.Set("Mcp-Session-Id", sessionID)
+	resp, err := (&http.Client{Transport: t}).Do(req)
+	if status, refused := errors.AsType[*statusError](err); refused {
+		// A conflict is the server not having seen the last stream end.
+		return passing(err) || status.code == http.StatusConflict
+	} else if err != nil {
+		return !unauthorized(err)
+	}
+	defer resp.Body.Close()
+	if opened(); mediaTypeOf(resp) != "text/event-stream" {
+		return false
+	}
+	events := newEventStream(resp.Body, t.endpoint, jsonrpc.ID{}, nil)
+	for {
+		data, err := events.event()
+		if events.checked.Reset(); err != nil {
+			return true
+		}
+		msg, _ := jsonrpc.DecodeMessage(data)
+		if request, ok := msg.(*jsonrpc.Request); ok {
+			t.wire.inbox.receive(request)
+		}
+	}
+}
+
+// await gives the stream some time to open. Some servers send no headers until
+// they have an event, so it cannot be waited for in full.
+func (s *sideStream) await(ctx context.Context, patience time.Duration) {
+	select {
+	case <-s.tried:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+}
+
+func (s *sideStream) close() {
+	s.cancel()
+	<-s.ended
+}

@@ -1,0 +1,115 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// A tokenError says why a request had no token that would do. The server has not
+// acted on it, and a new session would not help.
+type tokenError struct{ cause *fault.Error }
+
+func (e *tokenError) Error() string { return e.cause.Message }
+
+// withoutToken wraps an error from a provider, which may be an embedder's.
+func withoutToken(e config.Endpoint, err error) error {
+	cause := *fault.From(err, fault.Authorization)
+	cause.Message = e.Redactor.Text(strings.TrimPrefix(cause.Message, e.Name+": "))
+	return &tokenError{&cause}
+}
+
+// currentToken gets the token to send, and makes it a secret before the server
+// can echo it.
+func currentToken(ctx context.Context, e config.Endpoint) (auth.Token, error) {
+	token, err := e.Tokens.Token(ctx, e.Server, auth.Account{})
+	if err != nil {
+		return token, withoutToken(e, err)
+	}
+	if token.Identity != e.Identity { // the session and the catalogue are the earlier login's
+		return token, withoutToken(e, fault.New(fault.Transport, "the login changed during the call").WithHint("try again"))
+	}
+	for _, secret := range token.Secrets {
+		e.Redactor.Add(secret.Reveal())
+	}
+	e.Redactor.Add(token.Value.Reveal())
+	return token, nil
+}
+
+// authorized sends a request with the provider's token. A server that answers 401
+// has not acted, so the request is sent once more, with a new one.
+func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Response, error) {
+	e, ctx := t.endpoint, req.Context()
+	if e.Tokens == nil {
+		return t.attempt(req, x)
+	}
+	for retry := req.Method != http.MethodDelete; ; retry = false {
+		token, err := currentToken(ctx, e)
+		if err != nil {
+			return nil, err
+		}
+		signed := req.Clone(ctx)
+		signed.Header.Set("Authorization", "Bearer "+token.Value.Reveal())
+		resp, err := t.attempt(signed, x)
+		if err != nil || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
+			return resp, err
+		}
+		if req.Method == http.MethodPost {
+			x.setSent(false)
+		}
+		if resp.StatusCode == http.StatusForbidden {
+			return t.forbidden(ctx, resp)
+		}
+
+		_ = resp.Body.Close()
+		t.log.Debug("the token was rejected; trying once with a new one")
+		if err = e.Tokens.Invalidate(ctx, e.Server, auth.Account{}, token); err == nil && req.GetBody != nil {
+			req.Body, err = req.GetBody()
+		}
+		if err != nil {
+			return nil, withoutToken(e, err)
+		}
+	}
+}
+
+// forbidden has a login remember the scopes that a 403 asks for, if it asks for any.
+func (t *roundTripper) forbidden(ctx context.Context, resp *http.Response) (*http.Response, error) {
+	if oauth, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
+		if err := oauth.StepUp(ctx, t.endpoint.Server, auth.Account{}, resp.Header); err != nil {
+			_ = resp.Body.Close()
+			return nil, withoutToken(t.endpoint, err)
+		}
+	}
+	return resp, nil
+}
+
+// unauthorized reports whether err would meet any other request too.
+func unauthorized(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	_, noToken := errors.AsType[*tokenError](err)
+	return noToken || ok && status.code == http.StatusUnauthorized
+}
+
+// rejected explains a 401, and names the remedy that fits the way of signing in.
+func rejected(e config.Endpoint, says string, header http.Header) *fault.Error {
+	needs := fault.New(fault.NotEnabled, "the server needs credentials (%s)", says)
+	failed := fault.New(fault.Authorization, "the server rejected the credentials (%s)", says)
+	switch {
+	case e.Credentials != "" && !e.NeedsLogin:
+		return failed.WithHint("check that %s is right and has not expired", e.Credentials)
+	case e.Server.ClientCredentials:
+		return failed.WithHint("check that the issuer lets the client use this server, and with which scopes")
+	case e.Tokens != nil:
+		return failed.WithHint("run: mcprt login %s", e.Name)
+	case e.MayLogIn && strings.Contains(header.Get("WWW-Authenticate"), "resource_metadata"):
+		return needs.WithHint("run: mcprt login %s", e.Name)
+	case e.MayLogIn:
+		return needs.WithHint("%s; or, if it offers OAuth, run: mcprt login %s", e.Remedy, e.Name)
+	}
+	return needs.WithHint("%s", e.Remedy)
+}
