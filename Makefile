@@ -11,7 +11,7 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/...
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test lint interop bench guests check-guests
+.PHONY: build test lint interop conformance bench guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -34,10 +34,16 @@ lint: $(LINTER) check-guests
 $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
 
-# Needs Node.js and npm, for the reference servers.
+# Needs Node.js 22 or newer, npm and Chromium, for the reference servers and a real issuer.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 ./tests/interop
+
+# Needs Linux, Node.js 22 or newer and npm.
+conformance:
+	cd tests/conformance && npm ci --ignore-scripts --no-audit --no-fund
+	go build -o bin/conformance-driver ./tests/conformance/driver
+	@go run ./tests/conformance bin/conformance-driver
 
 # Needs Node.js and npm, for mcporter. Run it on a quiet machine.
 bench:

@@ -1,0 +1,136 @@
+//go:build linux
+
+// Command conformance runs the official MCP client suite against the driver, and
+// judges each scenario that a revision requires. "make conformance" runs it.
+//
+// The suite's own verdict is not enough: it ignores the client's exit code, and
+// passes some scenarios for a client that does nothing.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const suite = "tests/conformance/node_modules/@modelcontextprotocol/conformance"
+
+// revisions gives how many scenarios each requires, so that none can go missing.
+var revisions = []struct {
+	name     string
+	required int
+}{{"2026-07-28", 32}, {"2025-11-25", 18}}
+
+func main() {
+	if len(os.Args) != 2 {
+		fail(errors.New("usage: conformance DRIVER"))
+	}
+	if code, isolated := isolate(); isolated {
+		os.Exit(code)
+	}
+	passed, failed, err := runAll(os.Args[1])
+	if err != nil {
+		fail(err)
+	}
+	if fmt.Printf("%d passed, %d failed\n", passed, failed); failed > 0 {
+		os.Exit(1)
+	}
+}
+
+func fail(err error) {
+	fmt.Fprintln(os.Stderr, "conformance:", err)
+	os.Exit(1)
+}
+
+func runAll(driver string) (passed, failed int, _ error) {
+	dir, err := os.MkdirTemp("", "mcprt-conformance-")
+	if err != nil {
+		return 0, 0, err
+	}
+	defer os.RemoveAll(dir)
+	// All scenarios start at once. One runs first, so that they find the guest compiled.
+	if err := runSuite(driver, dir, "warm", "--scenario", "tools_call"); err != nil {
+		return 0, 0, err
+	}
+	for _, revision := range revisions {
+		scenarios, err := required(revision.name)
+		if err == nil && len(scenarios) != revision.required {
+			err = fmt.Errorf("%s requires %d scenarios, not %d", revision.name, len(scenarios), revision.required)
+		}
+		if err = errors.Join(err, runSuite(driver, dir, revision.name, "--requirements", revision.name)); err != nil {
+			return 0, 0, err
+		}
+		before := passed
+		for _, scenario := range scenarios {
+			if err := judge(filepath.Join(dir, revision.name, scenario)); err != nil {
+				failed++
+				fmt.Printf("FAIL %s %s: %v\n", revision.name, scenario, err)
+			} else {
+				passed++
+			}
+		}
+		fmt.Printf("%s: %d of %d\n", revision.name, passed-before, len(scenarios))
+	}
+	return passed, failed, nil
+}
+
+// runSuite fails only if the suite left no results. Optional scenarios may fail.
+func runSuite(driver, dir, results string, args ...string) error {
+	cache, results := filepath.Join(dir, "cache"), filepath.Join(dir, results)
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return err
+	}
+	cmd := exec.Command("node", append([]string{suite + "/dist/index.js", "client", "--command", driver, "--output-dir", results}, args...)...)
+	cmd.Env = append(os.Environ(), "DRIVER_CACHE="+cache)
+	output, ran := cmd.CombinedOutput()
+	if _, err := os.Stat(results); err != nil {
+		return fmt.Errorf("the suite, which needs Node.js 22 or newer, did not run: %w\n%s", errors.Join(ran, err), output)
+	}
+	return nil
+}
+
+// required reads the list under "client:" in the suite's file for a revision.
+func required(revision string) (scenarios []string, _ error) {
+	text, err := os.ReadFile(filepath.Join(suite, "requirements", revision+".yaml"))
+	_, list, _ := strings.Cut(string(text), "\nclient:\n")
+	for line := range strings.Lines(list) {
+		if name, listed := strings.CutPrefix(line, "  - "); listed {
+			scenarios = append(scenarios, strings.TrimSpace(name))
+		} else if line[0] > '#' { // the next key
+			break
+		}
+	}
+	return scenarios, err
+}
+
+type check struct{ ID, Status, ErrorMessage string }
+
+// judge demands a passed check of the scenario's own, and no failure or warning.
+func judge(prefix string) error {
+	folders, _ := filepath.Glob(prefix + "-20??-??-??T*")
+	if len(folders) != 1 {
+		return errors.New("it did not run")
+	}
+	var checks []check
+	text, err := os.ReadFile(filepath.Join(folders[0], "checks.json"))
+	if err = errors.Join(err, json.Unmarshal(text, &checks)); err != nil {
+		return err
+	}
+	for _, c := range checks {
+		if c.Status == "FAILURE" || c.Status == "WARNING" {
+			err = errors.Join(err, fmt.Errorf("%s: %s: %s", c.Status, c.ID, c.ErrorMessage))
+		}
+	}
+	if !slices.ContainsFunc(checks, func(c check) bool { return c.Status == "SUCCESS" && !strings.HasPrefix(c.ID, "wire-schema") }) {
+		err = errors.Join(err, errors.New("no check passed"))
+	}
+	if said, _ := os.ReadFile(filepath.Join(folders[0], "stderr.txt")); err != nil && len(said) > 0 {
+		err = fmt.Errorf("%w\nthe driver said: %s", err, said)
+	}
+	return err
+}
