@@ -33,10 +33,9 @@ type answer struct {
 	failure   []byte
 	notes     [][]byte
 	notesSize int64
+	// held is every byte that was allocated for it, since garbage takes room too.
+	held int64
 }
-
-// size is what the host holds for the answer.
-func (a *answer) size() int64 { return int64(len(a.value)+len(a.result)+len(a.failure)) + a.notesSize }
 
 // keep copies a message out of the guest, into old if that has room. New memory
 // is slow to touch, so it gives up once ctx is done. It never returns nil.
@@ -55,21 +54,30 @@ func keep(ctx context.Context, old, message []byte) []byte {
 
 func (r *Run) output(ctx context.Context, function string, message []byte) error {
 	const noteCost = 64 // so that empty notes reach the limit too
-	a := &r.answer
+	a, size := &r.answer, int64(len(message))
+	var into *[]byte
 	switch function {
 	case outputJSON, outputText:
-		a.value, a.isJSON = keep(ctx, a.value, message), function == outputJSON
+		into, a.isJSON = &a.value, function == outputJSON
 	case outputResult:
-		a.result = keep(ctx, a.result, message)
+		into = &a.result
 	case outputError:
-		a.failure = keep(ctx, a.failure, message)
+		into = &a.failure
 	case outputNote:
-		if a.notesSize += int64(len(message)) + noteCost; a.notesSize > int64(r.limits.OutputSize) {
+		if a.notesSize += size + noteCost; a.notesSize > int64(r.limits.OutputSize) {
 			return fault.New(fault.Limit, "the guest's notes are over its max_output_size of %s", r.limits.OutputSize)
 		}
-		a.notes = append(a.notes, keep(ctx, nil, message))
+		a.notes, a.held = append(a.notes, nil), a.held+noteCost
+		into = &a.notes[len(a.notes)-1]
 	}
-	return r.checkHeld(0)
+	if cap(*into) < len(message) {
+		a.held += size
+	}
+	if err := r.checkHeld(0); err != nil {
+		return err
+	}
+	*into = keep(ctx, *into, message)
+	return nil
 }
 
 // Returned records how an Extism function ended: its code, its output, and the
@@ -82,7 +90,7 @@ func (r *Run) Returned(code uint32, output []byte, message string) {
 	case a.value == nil && len(output) == 0:
 		a.value = []byte{}
 	case a.value == nil:
-		a.value, a.isJSON = output, rawjson.Valid(output)
+		a.value, a.isJSON, a.held = output, rawjson.Valid(output), a.held+int64(len(output))
 	}
 }
 
@@ -90,7 +98,7 @@ func (r *Run) Returned(code uint32, output []byte, message string) {
 func (r *Run) read() (Output, *fault.Error) {
 	a, malformed := &r.answer, ""
 	if a.failure != nil {
-		if r.reported = new(guestError); json.Unmarshal(a.failure, r.reported) != nil {
+		if r.reported = parseFailure(a.failure); r.reported == nil {
 			malformed = outputError
 		}
 	}
@@ -101,12 +109,12 @@ func (r *Run) read() (Output, *fault.Error) {
 		malformed = outputJSON
 	}
 	out := Output{Result: a.result}
-	for i, note := range a.notes {
-		out.Notes, a.notes[i] = append(out.Notes, string(note)), nil
-	}
+	tooLarge := r.checkShown(append(a.notes, a.value, a.result))
 	switch {
 	case malformed != "":
 		return Output{}, fault.New(fault.GuestFault, "the guest gave %s malformed JSON", malformed)
+	case tooLarge != nil:
+		return Output{}, fault.From(tooLarge, fault.Limit)
 	case r.reported != nil:
 		return Output{}, r.vet(*r.reported)
 	case a.value == nil:
@@ -116,26 +124,59 @@ func (r *Run) read() (Output, *fault.Error) {
 	default:
 		out.Text = string(a.value)
 	}
-	if err := r.checkHeld(costToShow(out.Text) + costToShow(out.Notes...)); err != nil {
-		return Output{}, fault.From(err, fault.Limit)
+	for i, note := range a.notes {
+		out.Notes, a.notes[i] = append(out.Notes, string(note)), nil
 	}
 	return out, nil
 }
 
-// costToShow returns the further bytes that it takes to escape texts, for a
-// terminal or for JSON.
-func costToShow(texts ...string) (bytes int64) {
+// parseFailure returns nil for a malformed report. Of a long message it decodes
+// only the start.
+func parseFailure(report []byte) *guestError {
+	start := func(value []byte, size int) string {
+		for ; len(value) > size; size-- { // at most as far back as an escape is long
+			if cut := append(value[:size:size], '"'); value[0] != '"' || rawjson.Valid(cut) {
+				return rawjson.Text(cut) + "…"
+			}
+		}
+		return rawjson.Text(value)
+	}
+	var failure guestError
+	err := rawjson.Scan(report, func(m rawjson.Member) bool {
+		switch m.Name {
+		case "kind":
+			failure.Kind = fault.Kind(start(m.Value, 64))
+		case "message":
+			failure.Message = start(m.Value, maxMessage)
+		}
+		return true
+	})
+	if err != nil {
+		return nil
+	}
+	return &failure
+}
+
+// checkShown is checkHeld for what it takes to escape texts, for a terminal or
+// for JSON.
+func (r *Run) checkShown(texts [][]byte) error {
 	const copies = 2
+	const escaped = copies * int64(len(`\u0000`))
+	if r.checkHeld((1+escaped)*r.answer.held) == nil { // whatever they hold
+		return nil
+	}
+	var cost int64
 	for _, text := range texts {
-		bytes += int64(len(text))
-		for _, c := range text {
-			switch {
+		cost += int64(len(text))
+		for len(text) > 0 {
+			c, size := utf8.DecodeRune(text)
+			switch text = text[size:]; {
 			case c == '"' || c == '\\' || c == '\n' || c == '\t':
-				bytes += copies
+				cost += copies
 			case unicode.IsControl(c) || c == utf8.RuneError:
-				bytes += copies * int64(len(`\u0000`))
+				cost += escaped
 			}
 		}
 	}
-	return bytes
+	return r.checkHeld(cost)
 }

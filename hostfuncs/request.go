@@ -12,8 +12,8 @@ import (
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
-// Only a request's arguments may be large. The rest is matched against patterns
-// and decoded by reflection, during which a guest cannot be stopped.
+// Only a request's arguments may be large. The rest is matched against patterns,
+// during which a guest cannot be stopped.
 const (
 	maxName    = 1024
 	maxURI     = 8 << 10
@@ -26,16 +26,17 @@ const (
 type request struct {
 	server, tool, uri string
 	arguments         json.RawMessage
+	length            int // of the message, which arguments keeps alive
 	id                int
 	ids               []int
 	timeoutMS         *uint32
 }
 
-func (req *request) size() int64 { return requestCopies * int64(len(req.arguments)) }
+func (req *request) size() int64 { return requestCopies * int64(req.length) }
 
 func (r *Run) parse(ctx context.Context, function string, message []byte) (request, error) {
-	var req request
-	if err := req.decode(message); err != nil {
+	req, err := decodeStoppably(ctx, keep(ctx, nil, message))
+	if err != nil {
 		return req, fault.New(fault.InvalidArguments, "the request to %s is malformed: %w", function, err)
 	}
 	req.server = cmp.Or(req.server, r.gate.Rights.Integration)
@@ -51,8 +52,26 @@ func (r *Run) parse(ctx context.Context, function string, message []byte) (reque
 		// The name would go into a hint that the user may paste into the config.
 		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is not valid", function)
 	}
-	req.arguments = keep(ctx, nil, req.arguments)
-	return req, ctx.Err()
+	return req, nil
+}
+
+// decodeStoppably leaves a long message to itself once ctx is done.
+func decodeStoppably(ctx context.Context, message []byte) (request, error) {
+	var req request
+	done := make(chan error, 1)
+	switch decode := func() { done <- req.decode(message) }; {
+	case ctx.Err() != nil: // the message may be only a part
+	case len(message) > maxMember:
+		go decode()
+	default:
+		decode()
+	}
+	select {
+	case err := <-done:
+		return req, err
+	case <-ctx.Done():
+		return request{}, ctx.Err()
+	}
 }
 
 func (req *request) decode(message []byte) (problem error) {
@@ -60,6 +79,7 @@ func (req *request) decode(message []byte) (problem error) {
 		return nil
 	}
 	members := 0
+	req.length = len(message)
 	err := rawjson.Scan(message, func(m rawjson.Member) bool {
 		if members++; members > maxMembers {
 			problem = errors.New("it has too many members")

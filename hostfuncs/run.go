@@ -42,7 +42,7 @@ func Functions() []string {
 
 const (
 	maxLog     = 1 << 20 // bytes that one run may log
-	maxMessage = 1 << 20 // characters of an error's message
+	maxMessage = 1 << 20 // of an error's message
 	// requestCopies is how often a request is in memory on its way to a server.
 	requestCopies = 8
 )
@@ -127,7 +127,7 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, idle f
 // past twice the guest's memory limit. A value and the result that it is part
 // of fit in that.
 func (r *Run) checkHeld(more int64) error {
-	if more+r.answer.size()+r.sending.Load() > 2*int64(r.limits.Memory) {
+	if more+r.answer.held+r.sending.Load() > 2*int64(r.limits.Memory) {
 		return fault.New(fault.Limit, "the guest's requests and answer are too large for its memory limit of %s", r.limits.Memory)
 	}
 	return nil

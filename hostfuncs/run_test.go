@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -145,4 +146,36 @@ func TestWhatTheHostHoldsForAGuestIsBounded(t *testing.T) {
 		t.Errorf("an answer beside the request: %v", err)
 	}
 	_, _ = c.Finish(nil)
+}
+
+func TestAnAnswerIsChargedForAllThatItTakes(t *testing.T) {
+	quoted := func(text string, n int) string { return `"` + strings.Repeat(text, n) + `"` }
+	for name, tc := range map[string]struct {
+		messages []string
+		kind     fault.Kind
+	}{
+		"plain JSON":                {messages: []string{quoted("a", 900<<10)}},
+		"the same, many times":      {messages: slices.Repeat([]string{quoted("a", 900<<10)}, 9)},
+		"JSON that must be escaped": {[]string{quoted("\xFF", 200<<10)}, fault.Limit},
+		"longer each time":          {[]string{quoted("a", 700<<10), quoted("a", 701<<10), quoted("a", 702<<10), "0"}, fault.Limit},
+	} {
+		c := converse(t)
+		var err error
+		for _, message := range tc.messages {
+			if err == nil {
+				_, err = c.Serve(t.Context(), outputJSON, []byte(message), nil)
+			}
+		}
+		if _, err = c.Finish(err); (err == nil) != (tc.kind == "") || err != nil && !errors.Is(err, tc.kind) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestALongErrorIsCut(t *testing.T) {
+	c := converse(t)
+	c.says(outputError, `{"message":"`+strings.Repeat(`\u00e9`, 300<<10)+`"}`, ``)
+	if _, err := c.Finish(nil); !errors.Is(err, fault.ToolError) || !strings.HasSuffix(err.Error(), "éé…") {
+		t.Errorf("got %.100v", err)
+	}
 }

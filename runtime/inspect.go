@@ -42,6 +42,8 @@ type Inspection struct {
 	// Asked is nil for a module with no manifest, which gets all that is granted.
 	Asked   *policies.Access `json:"asked"`
 	Granted policies.Access  `json:"granted"`
+	// GrantFile is the config file whose entry applies, or "" if none has one.
+	GrantFile string `json:"grant_file"`
 	// Pinned is the digest of the one module that the grant is for, or "".
 	Pinned string `json:"pinned"`
 }
@@ -60,6 +62,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 		return nil, err
 	}
 	v := &visit{integration: in, runtime: r}
+	defer v.end()
 	if err := v.load(); err != nil {
 		return nil, v.explain(err)
 	}
@@ -76,6 +79,9 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 	}
 	if in.skill != nil {
 		i.Source, i.Path = string(in.folder.Scope), in.skill.Path
+	}
+	if in.entry.Scope != "" {
+		i.GrantFile = in.entry.File
 	}
 	if m.Extism {
 		i.ABI = "extism"

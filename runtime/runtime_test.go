@@ -130,6 +130,22 @@ func TestARunningRuntimeSeesSkillsComeAndGo(t *testing.T) {
 	}
 }
 
+func TestAReplacedSkillIsFreed(t *testing.T) {
+	opts := &runtime.Options{}
+	rt := open(t, "", opts)
+	before := measure()
+	for version := range 20 {
+		check(t, os.WriteFile(filepath.Join(opts.Home, "skills", "tiny.wasm"), answering(strings.Repeat("v", version)), 0o600))
+		for range 2 { // so that it has a snapshot
+			_, err := rt.Call(t.Context(), runtime.Request{Integration: "tiny", Tool: "op"})
+			check(t, err)
+		}
+	}
+	if after := measure(); after.descriptors > before.descriptors+4 {
+		t.Errorf("before: %+v, after: %+v", before, after)
+	}
+}
+
 func TestCloseEndsCallsAndRefusesNewOnes(t *testing.T) {
 	rt := open(t, acme(t), &runtime.Options{})
 	running, ended := make(chan struct{}), make(chan error)

@@ -42,6 +42,7 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 	}
 
 	v := &visit{integration: in, runtime: r}
+	defer v.end()
 	if runsGuest && in.skill == nil {
 		// A built-in service must be compiled before it can say what its tools are.
 		if r.guests.Builtin().Preload(v.limits(v.entry.Limits)) && in.service {
@@ -66,6 +67,12 @@ func (v *visit) load() (err error) {
 	}
 	v.guest, err = v.runtime.guests.File(v.skill.Path, v.folder.Read, v.limits(v.entry.Limits).ModuleSize)
 	return err
+}
+
+func (v *visit) end() {
+	if v.skill != nil && v.guest != nil {
+		v.guest.Release()
+	}
 }
 
 // prepare finds the guest and its manifest, and from them its rights.

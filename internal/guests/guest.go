@@ -27,6 +27,7 @@ type Guest struct {
 	// The loader's lock guards these.
 	wasm    []byte // until it has been compiled
 	attempt *attempt
+	users   int // each path that names it, and each caller that has yet to release it
 }
 
 // An attempt is one effort to compile a module, which any number of calls wait for.
@@ -35,6 +36,24 @@ type attempt struct {
 	done   chan struct{}
 	module *sandbox.Module
 	err    error
+}
+
+// Release says that the caller of [Loader.File] is done with the guest. One whose
+// file has been replaced is freed when its last caller is.
+func (g *Guest) Release() {
+	g.loader.mu.Lock()
+	defer g.loader.mu.Unlock()
+	g.release()
+}
+
+func (g *Guest) release() {
+	if g.users--; g.users > 0 {
+		return
+	}
+	delete(g.loader.byHash, g.SHA256)
+	if g.attempt != nil && g.attempt.module != nil {
+		_ = g.attempt.module.Close() // nobody is left to tell
+	}
 }
 
 func (g *Guest) cacheDir() string { return filepath.Join(g.loader.cacheDir, g.SHA256) }
@@ -98,8 +117,8 @@ func (g *Guest) load(a *attempt, wasm []byte) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err == nil && l.ctx.Err() != nil {
-		module, err = nil, errors.Join(fault.Interrupted(l.ctx), module.Close())
+	if err == nil && (l.ctx.Err() != nil || g.users == 0) {
+		module, err = nil, errors.Join(fault.New(fault.Cancelled, "cancelled"), module.Close())
 	}
 	if !errors.Is(err, fault.Limit) {
 		g.wasm = nil

@@ -66,17 +66,14 @@ func (l *Loader) Close() error {
 }
 
 // File returns the guest that is now at path. It calls read only if the file
-// has changed since it was last asked for.
+// has changed since it was last asked for. The caller must release the guest.
 func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
 	info, err := stat(path, limit)
 	if err != nil {
 		return nil, err
 	}
-	l.mu.Lock()
-	known, ok := l.byPath[path]
-	l.mu.Unlock()
-	if ok && os.SameFile(known.info, info) && known.info.Size() == info.Size() && known.info.ModTime().Equal(info.ModTime()) {
-		return known.guest, nil
+	if g := l.unchanged(path, info); g != nil {
+		return g, nil
 	}
 	wasm, err := read(path, limit)
 	if err != nil {
@@ -85,8 +82,23 @@ func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, err
 	g := l.guest(wasm, false)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	replaced := l.byPath[path].guest
 	l.byPath[path] = loadedFile{info, g}
+	if g.users++; replaced != nil {
+		replaced.release()
+	}
 	return g, nil
+}
+
+func (l *Loader) unchanged(path string, info fs.FileInfo) *Guest {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known, ok := l.byPath[path]
+	if !ok || !os.SameFile(known.info, info) || known.info.Size() != info.Size() || !known.info.ModTime().Equal(info.ModTime()) {
+		return nil
+	}
+	known.guest.users++
+	return known.guest
 }
 
 // Glance returns the error that a module's size and first bytes give away.
@@ -124,5 +136,6 @@ func (l *Loader) guest(wasm []byte, builtin bool) *Guest {
 	if l.byHash[hash] == nil {
 		l.byHash[hash] = &Guest{SHA256: hash, Size: bytesize.Size(len(wasm)), loader: l, builtin: builtin, wasm: wasm}
 	}
+	l.byHash[hash].users++
 	return l.byHash[hash]
 }

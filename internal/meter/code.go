@@ -14,7 +14,7 @@ const (
 	shortPath = 8 * stepsPerUnit
 	// longestTail is the most that is left unpaid from a call to the function's
 	// return. A deep stack unwinds through many of these in a row.
-	longestTail = 5 * stepsPerUnit
+	longestTail = 3 * stepsPerUnit
 	// workingPerUnit makes a function's entry pay for its stack frame, which is at
 	// most a small part of what compiling it takes. So the stack cannot grow far
 	// between two ticks.

@@ -18,7 +18,7 @@ func (l *load) add(n int, each load) {
 }
 
 var (
-	classLoad    = [...]load{free: {20, 0}, simple: {600, 4}, checked: {5000, 110}, access: {4000, 54}, heavy: {6000, 140}}
+	classLoad    = [...]load{free: {20, 0}, simple: {1000, 4}, checked: {5000, 110}, access: {4000, 54}, heavy: {6000, 140}}
 	callLoad     = load{1200, 20}
 	valueLoad    = load{500, 10} // passed to or from a function or a block
 	reloadLoad   = load{200, 0}  // a mutable global, after each call

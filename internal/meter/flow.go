@@ -99,6 +99,9 @@ func (f *flow) call(params, results int) {
 // callGuest is a call that may lead to any of the module's functions.
 func (f *flow) callGuest(signature *funcType) {
 	f.call(signature.params, signature.results)
+	if f.called { // the second may be to a function that runs without a check
+		f.unpaid += longestTail
+	}
 	f.called, f.callsFresh = true, f.callsFresh || f.fresh
 }
 

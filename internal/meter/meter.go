@@ -52,6 +52,8 @@ type Module struct {
 	Exports []Func
 	// Memory is the name under which its memory is exported, or "".
 	Memory string
+	// Pages is the size that its memory starts at.
+	Pages uint32
 	// Globals holds the names under which the rewrite exports the mutable globals.
 	Globals []string
 	// Restorable is true if the memory and Globals are all that a run can change,

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
@@ -41,7 +42,8 @@ func TestRewrittenModulesComputeTheSameAndTick(t *testing.T) {
 		code     string
 		sections map[byte]string
 		arg      uint64
-		ticks    int // at least
+		ticks    int    // at least
+		leaf     string // a further function
 	}{
 		"calls":         {code: arg + "\x10\x00\x10\x02", arg: 20},
 		"loop":          {code: "\x03\x40" + arg + i32(1) + "\x6B\x22\x00\x0D\x00\x0B" + i32(5), arg: 10 * Refill, ticks: 10},
@@ -50,6 +52,10 @@ func TestRewrittenModulesComputeTheSameAndTick(t *testing.T) {
 		"vectors":       {code: arg + "\xFD\x11\xFD\x0C" + "\x10\x03\x0B\x10\x03\x0B\x10\x03\x0B\x10\x03\x0B\x10\x03\x0B\x10" + "\xFD\xAE\x01\xFD\x1B\x03", arg: 3},
 		"straight code": {code: "\x03\x40" + loads(1000) + "\x1A" + arg + i32(1) + "\x6B\x22\x00\x0D\x00\x0B" + arg, arg: 10 * Refill / 1000, ticks: 10},
 		"unwinding":     {code: arg + "\x04\x40" + recurse + "\x1A\x0B" + loads(50), arg: 8000, ticks: 12},
+		"unwinding through leaves": {
+			code: arg + "\x04\x40\x03\x40" + i32(0) + "\x0D\x00\x0B" + recurse + "\x10\x03\x1A\x0B" + arg, arg: 8000, ticks: 10,
+			leaf: loads(60),
+		},
 		"a reference": {
 			code: i32(0) + "\xD2\x01\x26\x00" + arg + "\x04\x7F" + i32(0) + i32(0) + "\x11\x00\x00\x05" + i32(7) + "\x0B", arg: 1,
 			sections: map[byte]string{4: table},
@@ -65,7 +71,9 @@ func TestRewrittenModulesComputeTheSameAndTick(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got, ticks := same(t, withF(tc.code, tc.sections), tc.arg); !strings.HasPrefix(got, "[") || ticks < tc.ticks {
+			module := moduleWithF(tc.code, tc.sections)
+			module.Funcs = append(module.Funcs, wasmtest.Func{Type: wasmtest.I32ToI32, Code: cmp.Or(tc.leaf, arg)})
+			if got, ticks := same(t, module.Bytes(), tc.arg); !strings.HasPrefix(got, "[") || ticks < tc.ticks {
 				t.Errorf("got %s after %d ticks, want %d or more", got, ticks, tc.ticks)
 			}
 		})

@@ -146,7 +146,7 @@ func TestRandomProgramsComputeTheSame(t *testing.T) {
 }
 
 func TestVersionChangesWithTheRewrite(t *testing.T) {
-	const want = "1 fe9bc15da0364a9b"
+	const want = "1 d70eec6abe6a3cb1"
 	sum := sha256.New()
 	for seed := range uint64(20) {
 		m, err := Rewrite(generator{rand.New(rand.NewPCG(seed, 0))}.module(), ample)

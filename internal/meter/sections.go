@@ -89,7 +89,7 @@ func (w *rewriter) section(id byte) uint32 {
 	case memorySection:
 		return w.list("memory", 1, func() {
 			start := w.pos
-			w.limits()
+			w.module.Pages, _ = w.limits()
 			w.copyFrom(start)
 		})
 	case globalSection:

@@ -2,11 +2,14 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"hash/crc32"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"syscall"
 	"time"
@@ -36,8 +39,24 @@ type codeCache string
 type cacheIndex struct {
 	Format, Rewrite int
 	Facts           *meter.Module
-	Outline         uint32           // its checksum
 	Code            map[string]int64 // the size of each of wazero's files
+	// Sum covers Facts, the outline and wazero's files, in which its own checksum
+	// leaves out where each function starts.
+	Sum uint32
+}
+
+func (c codeCache) describe(facts *meter.Module, outline []byte) cacheIndex {
+	index, sum := cacheIndex{Format: cacheFormat, Rewrite: meter.Version, Facts: facts, Code: c.code()}, crc32.NewIEEE()
+	_ = json.NewEncoder(sum).Encode(facts) // a failure here only makes the sum differ
+	_, _ = sum.Write(outline)
+	for _, name := range slices.Sorted(maps.Keys(index.Code)) {
+		if file, err := os.Open(filepath.Join(string(c), name)); err == nil {
+			_, _ = io.Copy(sum, file)
+			_ = file.Close()
+		}
+	}
+	index.Sum = sum.Sum32()
+	return index
 }
 
 func (c codeCache) index() diskcache.Entry[cacheIndex] {
@@ -66,8 +85,7 @@ func (c codeCache) load(ctx context.Context, functions []string) *Module {
 	}
 	index, ok := c.index().Load()
 	outline, _ := os.ReadFile(filepath.Join(string(c), outlineFile))
-	if ok && index.Format == cacheFormat && index.Rewrite == meter.Version && index.Facts != nil &&
-		crc32.ChecksumIEEE(outline) == index.Outline && maps.Equal(c.code(), index.Code) && checkABI(index.Facts, functions) == nil {
+	if ok && reflect.DeepEqual(index, c.describe(index.Facts, outline)) && checkABI(index.Facts, functions) == nil {
 		m, err := compileIn(ctx, string(c), outline, index.Facts)
 		if err == nil && maps.Equal(c.code(), index.Code) {
 			return m
@@ -117,7 +135,7 @@ func (c codeCache) fill(ctx context.Context, wasm, outline []byte, facts *meter.
 	if err != nil {
 		return nil, errUnwritable
 	}
-	fresh.index().Store(cacheIndex{cacheFormat, meter.Version, facts, crc32.ChecksumIEEE(outline), fresh.code()})
+	fresh.index().Store(fresh.describe(facts, outline))
 	_ = os.Rename(string(fresh), string(c)) // another process may have been first
 	return m, nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -29,16 +30,26 @@ func TestTheCacheSavesCompilingAndABadOneCostsOnlyTime(t *testing.T) {
 	cut := func(path string) error { return os.Truncate(path, 30) }
 	for kind, code := range map[string]string{"native": i32(0) + i32(0) + ask + drop, "extism": "\x42\x00" + ask + drop} {
 		for name, damage := range map[string]func(dir string) error{
-			"code cut short":    all("*/*", cut),
+			"code cut short": all("*/*", cut),
+			"a wrong offset": all("*/*", func(path string) error {
+				content, err := os.ReadFile(path)
+				const magic = len("WAZEVO")
+				content[magic+1+int(content[magic])+4] ^= 4 // after the version and the count
+				return errors.Join(err, os.WriteFile(path, content, 0o600))
+			}),
+			"a wrong fact": all("index.json", func(path string) error {
+				content, err := os.ReadFile(path)
+				return errors.Join(err, os.WriteFile(path, bytes.Replace(content, []byte("global.0"), []byte("global.8"), 1), 0o600))
+			}),
 			"outline cut short": all(outlineFile, cut),
 			"index cut short":   all("index.json", cut),
 			// wazero then finds nothing under the outline's name, and compiles the outline.
 			"another processor's code": func(dir string) error {
 				err := all("*/*", func(path string) error { return os.Rename(path, path+"0") })(dir)
 				index, _ := codeCache(dir).index().Load()
-				index.Code = codeCache(dir).code()
-				codeCache(dir).index().Store(index)
-				return err
+				outline, readErr := os.ReadFile(filepath.Join(dir, outlineFile))
+				codeCache(dir).index().Store(codeCache(dir).describe(index.Facts, outline))
+				return errors.Join(err, readErr)
 			},
 		} {
 			dir := filepath.Join(t.TempDir(), "code")

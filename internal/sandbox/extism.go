@@ -11,7 +11,13 @@ import (
 )
 
 // extismEngine runs a guest on the Extism SDK, in a new instance each time.
-type extismEngine struct{ compiled *extism.CompiledPlugin }
+type extismEngine struct {
+	compiled *extism.CompiledPlugin
+	pages    uint32 // that the guest starts with
+}
+
+// kernelPages is what the kernel starts with.
+const kernelPages = 16
 
 func compileExtism(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, facts *meter.Module) (engine, error) {
 	var imports []extism.HostFunction
@@ -30,7 +36,7 @@ func compileExtism(ctx context.Context, config wazero.RuntimeConfig, wasm []byte
 	if err != nil {
 		return nil, err
 	}
-	return &extismEngine{compiled}, nil
+	return &extismEngine{compiled, facts.Pages}, nil
 }
 
 // extismFunction is name(offset) -> offset, in the kernel's memory. It answers
@@ -44,6 +50,10 @@ func extismFunction(name string) hostFunc {
 }
 
 func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
+	if (kernelPages+uint64(e.pages))*wasmPage > r.memory.left { // Extism would not clean up after a failure
+		r.memory.exceeded = true
+		return Return{}, errNoMemory
+	}
 	// Extism refuses a host call, even a tick, unless it finds a plugin in the
 	// context, and there is none yet while a start function runs.
 	starting := context.WithValue(ctx, extism.PluginCtxKey("plugin"), &extism.Plugin{})
@@ -59,6 +69,9 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	if _, _, err := plugin.CallWithContext(ctx, meter.Nothing, nil); err != nil {
 		return Return{}, err
 	}
+	// Extism starts a call by resetting the kernel, which cannot be stopped, takes as long
+	// as the guest likes, and prints to stdout if it fails. A blank header makes it new.
+	clear(r.kernelMemory()[:smallestPage])
 	r.initialized = true
 	code, output, err := plugin.CallWithContext(ctx, r.Entry, r.Input)
 	ret := Return{Code: code, Output: output}

@@ -86,7 +86,7 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	// nothing of. So all but a few are touched here, where the run can be stopped.
 	for at := max(len(m.data), untouched); at < len(grown); at += smallestPage {
 		if grown[at] = 0; at%(1<<20) == 0 && m.budget.ctx.Err() != nil {
-			return m.refuse()
+			break // the run is about to end
 		}
 	}
 	m.data = grown

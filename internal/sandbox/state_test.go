@@ -145,3 +145,14 @@ func TestExtismVariablesLastForOneRun(t *testing.T) {
 		t.Errorf("a large variable: %v", err)
 	}
 }
+
+func TestWhatInitializationDoesToTheKernelDoesNotReachTheCall(t *testing.T) {
+	const storeU64, position = "\x10\x02", 9
+	guest := plugin(wasmtest.I64(3)+alloc+ask+drop, wasmtest.Func{
+		Export: initialize, Type: wasmtest.Void, Code: wasmtest.I64(8) + alloc + drop + wasmtest.I64(position) + wasmtest.I64(1<<30) + storeU64,
+	})
+	guest.Imports = append(guest.Imports, wasmtest.Import{Module: extismKernel, Name: "store_u64", Type: wasmtest.FromI64Pair})
+	if seen, err := invoke(t.Context(), compile(t, guest), limits); err != nil || !slices.Equal(seen, []string{"\x00\x00\x00"}) {
+		t.Errorf("got %q, %v", seen, err)
+	}
+}

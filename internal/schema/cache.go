@@ -1,12 +1,24 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"sync"
 )
 
-// maxCached bounds the text of the schemas in a Cache.
-const maxCached = 4 << 20
+const (
+	// maxCached bounds, by estimate, the memory of the schemas in a Cache.
+	maxCached = 32 << 20
+	// maxKeptPatterns bounds the instructions of the expressions that stay compiled.
+	maxKeptPatterns = 1000
+)
+
+// weight estimates the bytes that a schema keeps with all its variants compiled.
+func weight(raw json.RawMessage) int {
+	const perByte, perSubschema, perInstruction = 100, 5000, 400
+	subschemas := bytes.Count(raw, []byte("{")) + bytes.Count(raw, []byte("true")) + bytes.Count(raw, []byte("false"))
+	return perByte*len(raw) + perSubschema*subschemas + perInstruction*maxKeptPatterns*min(1, bytes.Count(raw, []byte(`"pattern`)))
+}
 
 // A Cache saves parsing and compiling a schema for every call. The zero Cache is
 // ready to use, and is safe for concurrent use.
@@ -18,20 +30,20 @@ type Cache struct {
 
 // Parse is the function [Parse], remembered.
 func (c *Cache) Parse(raw json.RawMessage) *Schema {
-	if len(raw) > maxSize {
-		return Parse(raw)
-	}
 	c.mu.Lock()
 	s := c.schemas[string(raw)]
 	c.mu.Unlock()
 	if s != nil {
 		return s
 	}
-	s = Parse(raw)
+	s, size := Parse(raw), weight(raw)
+	if size > maxCached/4 {
+		return s
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.size += len(raw); c.schemas == nil || c.size > maxCached {
-		c.schemas, c.size = map[string]*Schema{}, len(raw)
+	if c.size += size; c.schemas == nil || c.size > maxCached {
+		c.schemas, c.size = map[string]*Schema{}, size
 	}
 	c.schemas[string(raw)] = s
 	return s

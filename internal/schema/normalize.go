@@ -46,14 +46,12 @@ func traitsOf(arguments []byte) (t traits) {
 	return t
 }
 
-// normalize returns an error for what rehearse could not measure.
-func (s *Schema) normalize(t traits) error {
+// normalize returns the size of the schema's patterns, or an error for what
+// rehearse could not measure.
+func (s *Schema) normalize(t traits) (patterns int, _ error) {
 	z := &normalizer{Schema: s, traits: t}
-	if err := z.rewrite(s.root); err != nil {
-		return err
-	}
-	if !z.relaxed {
-		return nil
+	if err := z.rewrite(s.root); err != nil || !z.relaxed {
+		return z.patterns, err
 	}
 	// Under these keywords, a looser rule makes a stricter schema.
 	for _, n := range z.nodes {
@@ -65,7 +63,7 @@ func (s *Schema) normalize(t traits) error {
 		delete(n, "if")
 		delete(n, "maxContains")
 	}
-	return nil
+	return z.patterns, nil
 }
 
 func (z *normalizer) rewrite(n node) error {

@@ -59,11 +59,16 @@ type variant struct {
 func (s *Schema) variant(t traits) *variant {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.variants[t] == nil {
-		normal := Parse(s.raw)
-		s.variants[t] = &variant{normal, normal.normalize(t), sync.OnceValues(normal.compile)}
+	if s.variants[t] != nil {
+		return s.variants[t]
 	}
-	return s.variants[t]
+	normal := Parse(s.raw)
+	patterns, err := normal.normalize(t)
+	v := &variant{normal, err, sync.OnceValues(normal.compile)}
+	if patterns <= maxKeptPatterns {
+		s.variants[t] = v
+	}
+	return v
 }
 
 func (s *Schema) compile() (*jsonschema.Resolved, error) {

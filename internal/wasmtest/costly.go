@@ -40,6 +40,8 @@ func Costly() map[string]func(n int) Module {
 
 	return map[string]func(int) Module{
 		"arithmetic":  chained(get + "\x6C"),
+		"comparisons": chained("\x45"),
+		"sizes":       chained("\x3F\x00\x73"),
 		"divisions":   chained(get + "\x6D"),
 		"conversions": chained("\xB3\xA9"),
 		"loads":       chained(load),

@@ -120,6 +120,14 @@ func Misdeeds() []Misdeed {
 		{Name: "notes", EndsItself: "the guest's ", code: func(g guest) string { return g.flood(outputNote, 1) }},
 		{Name: "small requests", code: func(g guest) string { return g.largeRequest(callTool, 100) }},
 		{Name: "large requests", code: func(g guest) string { return g.largeRequest(start, min(g.size/4, 32<<20)) }},
+		{Name: "a long name in a request", code: func(g guest) string {
+			const ending = '"' | ':'<<8 | '0'<<16 | '}'<<24
+			if size := min(g.size/4, 32<<20); !g.extism {
+				return g.grown(I32(0) + I32('\\') + I32(size) + fill + I32(0) + I32('{'|'"'<<8|'a'<<16|'a'<<24) + store + I32(size-4) + I32(ending) + store +
+					forever(I32(0)+I32(size)+call(callTool)+drop))
+			}
+			return forever("")
+		}},
 		{Name: "a loop in the kernel", OnlyExtism: true, code: func(guest) string {
 			// The first block's size becomes minus that of its header, so the next is itself.
 			return I64(8) + call(alloc) + I64(-8) + "\x7C" + I64(-12) + call(storeU64) + forever(I64(8)+call(alloc)+I64(0)+call(varSet))
