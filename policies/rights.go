@@ -1,6 +1,8 @@
 package policies
 
 import (
+	"cmp"
+
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/terminal"
 )
@@ -22,7 +24,7 @@ type Rights struct {
 
 // CheckServer returns nil if the guest may use any of the server's tools.
 func (r Rights) CheckServer(server string) error {
-	return r.check(Permission{Server: server, Pattern: "*"}, "list the tools of", func(a Access) bool {
+	return r.check(Permission{Server: server}, "list the tools of", func(a Access) bool {
 		return len(a.Servers[server]) > 0
 	})
 }
@@ -70,9 +72,12 @@ func (r Rights) check(needed Permission, action string, allows func(Access) bool
 	if !asked {
 		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
 	}
+	if needed.Pattern == "" && r.Asked != nil { // any of what it asks for will do
+		return denial.WithHint("to allow it, run: %s", r.GrantCommand)
+	}
 	flag := "--allow"
 	if needed.Resource {
 		flag = "--allow-resource"
 	}
-	return denial.WithHint("to allow it, run: %s %s %s", r.GrantCommand, flag, terminal.Quote(needed.Server+"."+needed.Pattern))
+	return denial.WithHint("to allow it, run: %s %s %s", r.GrantCommand, flag, terminal.Quote(needed.Server+"."+cmp.Or(needed.Pattern, "*")))
 }

@@ -91,7 +91,7 @@ func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 			continue
 		}
 		own := r.config.Integration(folder.Scope, name)
-		if in.service && !anyway && (own == nil || !own.Grant.Given()) {
+		if in.service && !anyway && (own == nil || !own.Grant.ReplacesBuiltin(name)) {
 			in.ungranted = fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
 				WithHint("to use it, run: %s", grantCommand(name, folder.Scope))
 			continue

@@ -58,6 +58,9 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 	if err != nil {
 		return err
 	}
+	for _, warning := range c.Warnings {
+		a.warn(warning)
+	}
 	log, shown := c.Audit(places.Home), &auditListing{out: bufio.NewWriterSize(a.out, 64<<10), json: a.json}
 	skipped, err := q.each(ctx, log, shown.add)
 	if err != nil && shown.count == 0 {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/skills"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -88,11 +88,16 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 	if len(f.tools)+len(f.resources) == 0 && guest.Asked != nil {
 		p.access = guest.Asked.Without(name) // to name its own server would narrow that
 	}
-	now := integrationNamed(rt, name)
-	if _, narrowed := p.access.With(guest.Granted).Servers[name]; guest.Path != "" && now.Guest != guest.Path && !narrowed {
+	_, narrowed := p.access.With(guest.Granted).Servers[name]
+	switch {
+	case guest.Path == "" && len(p.access.Without(name).Permissions()) > 0:
+		return nil, fault.New(fault.Usage, "%s has no skill, so it has no use for another server", name).WithHint("install the skill first")
+	case waitsForGrant(guest) && narrowed: // which alone would not let it replace anything
+		p.pin = true
+	case waitsForGrant(guest):
 		p.access = p.access.With(policies.Access{Servers: map[string][]string{name: {"*"}}})
 	}
-	if now.Source == guest.Source && now.Server == "" && now.Problem == nil {
+	if now := integrationNamed(rt, name); now.Source == guest.Source && now.Server == "" && now.Problem == nil {
 		p.url = guest.URL
 	}
 	return p, nil
@@ -117,16 +122,31 @@ func (f grantFlags) access() (policies.Access, error) {
 // changes says in words all that the proposal would change.
 func (p *proposal) changes() []string {
 	var lines []string
-	guest := p.guest
-	_, narrowed := guest.Granted.Servers[guest.Name]
-	if guest.Path != "" && isService(guest.Name) && guest.Pinned == "" && len(guest.Granted.Permissions()) == 0 {
-		lines = append(lines, "replace the built-in guest of that name")
-	} else if own, named := p.access.Servers[guest.Name]; named && !narrowed && !slices.Contains(own, "*") {
-		lines = append(lines, "lose the use of its own server, but for the tools below")
+	guest, after := p.guest, p.guest.Granted.With(p.access)
+	swapped := guest.Pinned != "" && guest.Pinned != guest.SHA256
+	if swapped {
+		lines = append(lines, "take the place of the module that was granted, sha256 "+guest.Pinned)
 	}
-	for _, permission := range p.access.Permissions() {
-		if !guest.Granted.Has(permission) {
-			lines = append(lines, "use "+permissionText(permission))
+	if waitsForGrant(guest) {
+		lines = append(lines, "replace the built-in guest of that name")
+	}
+	// By default a guest has all of its own server.
+	had := policies.Access{Servers: map[string][]string{guest.Name: {"*"}}}.With(guest.Granted.Without(guest.Name))
+	if _, narrowed := guest.Granted.Servers[guest.Name]; narrowed {
+		had = guest.Granted
+	} else if own, named := after.Servers[guest.Name]; named && !slices.Contains(own, "*") {
+		lines = append(lines, "lose the use of its own server, but for what is below")
+	} else if swapped {
+		lines = append(lines, "use all of its own server")
+	}
+	for _, server := range slices.Sorted(maps.Keys(p.access.Resources)) {
+		if _, listed := guest.Granted.Resources[server]; !listed && slices.Contains(had.Servers[server], "*") {
+			lines = append(lines, "lose the resources of "+terminal.Quote(server)+", but for those below")
+		}
+	}
+	for _, permission := range after.Permissions() {
+		if swapped || !guest.Granted.Has(permission) {
+			lines = append(lines, "use "+permissionText(after, permission))
 		}
 	}
 	if p.url != "" {
@@ -138,14 +158,35 @@ func (p *proposal) changes() []string {
 	return lines
 }
 
+func (p *proposal) apply(grant *config.Grant) {
+	name := p.guest.Name
+	if grant.Access = grant.With(p.access); p.pin {
+		grant.SHA256 = p.guest.SHA256 // what was shown, whatever is there by now
+	}
+	if p.guest.Path == "" && slices.Contains(grant.Servers[name], "*") {
+		delete(grant.Servers, name) // it has that anyway, and a skill that came later would take it for a grant
+	}
+}
+
 func isService(name string) bool { return integrations.Services()[name] != "" }
 
-func (a *app) grant(ctx context.Context, f grantFlags, p *proposal) error {
+// warnOfUseless drops a suggested server that is unsafe, and points out what would have no effect.
+func (a *app) warnOfUseless(p *proposal) {
 	guest := p.guest
 	if err := config.CheckSuggestedURL(p.url); p.url != "" && err != nil {
 		a.err.problem("warning", "the server that it suggests is left out: "+err.Error(), "to add one, run: mcprt add "+guest.Name+" URL")
 		p.url = ""
 	}
+	for _, permission := range p.access.Without(guest.Name).Permissions() {
+		if guest.Asked != nil && !guest.Asked.Overlaps(permission) {
+			a.err.problem("warning", "this module does not ask for "+permissionText(p.access, permission)+", so it will not get that", "")
+		}
+	}
+}
+
+func (a *app) grant(ctx context.Context, f grantFlags, p *proposal) error {
+	guest := p.guest
+	a.warnOfUseless(p)
 	changes := p.changes()
 	if len(changes) == 0 && guest.Asked == nil && len(f.tools)+len(f.resources) == 0 {
 		return fault.New(fault.Usage, "%s has no manifest, so it asks for nothing", guest.Name).WithHint("say what to grant, with --allow 'SERVER.PATTERN'")
@@ -159,89 +200,60 @@ func (a *app) grant(ctx context.Context, f grantFlags, p *proposal) error {
 			}
 		}
 	}
-	return a.changeGrant(ctx, f.project, guest.Name, func(folder config.Folder, grant *config.Grant) (string, error) {
-		if len(changes) == 0 {
-			return "Nothing to grant: " + guest.Name + " has all that was asked for.", nil
-		}
-		if grant.Access = grant.With(p.access); p.pin {
-			grant.SHA256 = guest.SHA256 // what was shown, whatever is there by now
-		}
-		return "Granted, in " + terminal.Line(shortPath(filepath.Join(folder.Dir, config.TOMLFile))) + ".", nil
-	}, p.url)
-}
-
-// changeGrant edits a grant, adds the integration's server if url is set, and reports.
-func (a *app) changeGrant(ctx context.Context, inProject bool, name string, change func(config.Folder, *config.Grant) (outcome string, _ error), url string) error {
-	var report struct {
-		File  string       `json:"file"`
-		Grant config.Grant `json:"grant"`
-		URL   string       `json:"url,omitempty"`
-	}
-	var outcome string
-	err := edit(ctx, inProject, func(folder config.Folder) (err error) {
-		report.File, err = config.ChangeGrant(folder, name, func(grant *config.Grant) (err error) {
-			outcome, err = change(folder, grant)
-			report.Grant = *grant
-			return err
-		})
-		return err
+	report, err := changeGrant(ctx, f.project, guest.Name, guest.GrantFile, func(_ config.Folder, grant *config.Grant) error {
+		p.apply(grant)
+		return nil
 	})
-	if err == nil && url != "" {
-		err = edit(ctx, inProject, func(folder config.Folder) error {
-			_, err := config.Add(folder, config.Server{Name: name, URL: url}, builtinServers())
-			return err
-		})
-	}
-	switch report.URL = url; {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if p.url != "" {
+		report.URL = a.addSuggested(ctx, f.project, p)
+	}
+	switch {
 	case a.json:
 		a.out.encode(report)
+	case len(changes) == 0:
+		a.out.printf("Nothing to grant: %s has all that was asked for.\n", guest.Name)
 	default:
-		a.out.text(outcome)
+		a.out.printf("Granted, in %s.\n", terminal.Line(shortPath(report.File)))
 	}
 	return nil
 }
 
-func (a *app) revokeCommand() *cobra.Command {
-	var inProject bool
-	cmd := &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Take back a skill's grant",
-		Long: `Take back a skill's grant, and its pin. Its limits stay. It can still call the
-server of its own name, under any narrowing of that; to stop it altogether,
-delete its file.`,
-		Example: `  mcprt revoke digest
-  mcprt revoke digest --project`,
-		Args:              takes(1, 1),
-		ValidArgsFunction: a.complete(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.changeGrant(cmd.Context(), inProject, args[0], func(folder config.Folder, grant *config.Grant) (string, error) {
-				return revoke(folder, args[0], grant)
-			}, "")
-		},
+// addSuggested returns the address that it added. The grant is written by now, so
+// nothing here is a failure.
+func (a *app) addSuggested(ctx context.Context, inProject bool, p *proposal) string {
+	err := edit(ctx, inProject, func(folder config.Folder) error {
+		_, err := config.Add(folder, config.Server{Name: p.guest.Name, URL: p.url}, builtinServers())
+		return err
+	})
+	if err != nil {
+		a.warn(fault.From(err, fault.Config).In("the grant is written, but its server was not added"))
+		return ""
 	}
-	cmd.Flags().BoolVar(&inProject, "project", false, "take it from the project's config, not the home's")
-	return cmd
+	return p.url
 }
 
-func revoke(folder config.Folder, name string, grant *config.Grant) (outcome string, _ error) {
-	if !grant.Given() {
-		return "", fault.New(fault.NotFound, "the config in %s has no grant for %q", folder.Dir, name).
-			WithHint("mcprt inspect %s shows what it has; a project's grant needs --project", name)
-	}
-	outcome = "Revoked the grant of " + name + "."
-	// To drop what narrows its own server would give it more. But any grant at
-	// all lets a skill stand in for a built-in guest.
-	own := grant.Only(name)
-	switch {
-	case isService(name) && skills.Find(filepath.Join(folder.Dir, skills.Dir), name) != nil:
-		own, outcome = policies.Access{}, outcome+" The built-in guest serves that name again."
-	case slices.Contains(own.Servers[name], "*") && len(own.Resources) == 0:
-		own = policies.Access{}
-	case len(own.Servers)+len(own.Resources) > 0:
-		outcome += " What narrows its own server stays."
-	}
-	*grant = config.Grant{Access: own}
-	return outcome, nil
+// A grantReport is what grant and revoke print with --json.
+type grantReport struct {
+	File  string       `json:"file"`
+	Grant config.Grant `json:"grant"`
+	URL   string       `json:"url,omitempty"`
+}
+
+// changeGrant edits a grant. inForce is the file whose entry applies, or "".
+func changeGrant(ctx context.Context, inProject bool, name, inForce string, change func(config.Folder, *config.Grant) error) (report grantReport, err error) {
+	err = edit(ctx, inProject, func(folder config.Folder) (err error) {
+		if path := filepath.Join(folder.Dir, config.TOMLFile); inForce != "" && inForce != path {
+			return fault.New(fault.Usage, "the entry for %s that applies here is in %s, not in %s", name, inForce, path).
+				WithHint("edit that file, or choose the other with --project or without it")
+		}
+		report.File, err = config.ChangeGrant(folder, name, func(grant *config.Grant) error {
+			defer func() { report.Grant = *grant }()
+			return change(folder, grant)
+		})
+		return err
+	})
+	return report, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/terminal"
@@ -102,14 +103,17 @@ func importLines(imports []string) []string {
 // permissions sets what a guest asks for against what it was granted.
 func permissions(guest *runtime.Inspection) []string {
 	var lines []string
-	if _, narrowed := guest.Granted.Servers[guest.Name]; !narrowed {
+	if _, narrowed := guest.Granted.Servers[guest.Name]; waitsForGrant(guest) {
+		lines = append(lines, "none for now: it replaces the built-in guest only after a grant")
+	} else if !narrowed {
 		lines = append(lines, fmt.Sprintf("all of %s, its own server: needs no grant", guest.Name))
 	}
 	var asked policies.Access
 	if guest.Asked != nil {
 		asked = guest.Asked.Without(guest.Name)
 	}
-	for _, p := range asked.With(guest.Granted).Permissions() {
+	both := asked.With(guest.Granted)
+	for _, p := range both.Permissions() {
 		status := "granted"
 		switch wanted := guest.Asked == nil || p.Server == guest.Name; {
 		case asked.Has(p) && guest.Granted.Covers(p):
@@ -121,7 +125,7 @@ func permissions(guest *runtime.Inspection) []string {
 		case !wanted && !asked.Overlaps(p):
 			status = "granted, but not asked for"
 		}
-		lines = append(lines, permissionText(p)+": "+status)
+		lines = append(lines, permissionText(both, p)+": "+status)
 	}
 	if guest.Pinned != "" && guest.Pinned != guest.SHA256 {
 		lines = append(lines, "none of these for now: the grant is pinned to another module, "+guest.Pinned)
@@ -131,10 +135,19 @@ func permissions(guest *runtime.Inspection) []string {
 	return lines
 }
 
-func permissionText(p policies.Permission) string {
-	what := "tools"
-	if p.Resource {
-		what = "resources"
+// permissionText describes one of the permissions in access.
+func permissionText(access policies.Access, p policies.Permission) string {
+	_, listed := access.Resources[p.Server]
+	switch {
+	case p.Resource:
+		return fmt.Sprintf("the resources %s of %s", terminal.Quote(p.Pattern), terminal.Quote(p.Server))
+	case p.Pattern == "*" && !listed:
+		return "all tools and all resources of " + terminal.Quote(p.Server)
 	}
-	return fmt.Sprintf("the %s %s of %s", what, terminal.Quote(p.Pattern), terminal.Quote(p.Server))
+	return fmt.Sprintf("the tools %s of %s", terminal.Quote(p.Pattern), terminal.Quote(p.Server))
+}
+
+// waitsForGrant reports whether a skill is ignored in favour of a built-in guest.
+func waitsForGrant(guest *runtime.Inspection) bool {
+	return guest.Path != "" && isService(guest.Name) && !config.Grant{Access: guest.Granted, SHA256: guest.Pinned}.ReplacesBuiltin(guest.Name)
 }

@@ -90,8 +90,9 @@ func (a *app) review(snapshot *project.Snapshot) error {
 		}
 	}
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
-		for _, permission := range c.Integration(config.Project, name).Grant.Permissions() {
-			a.err.line("  grant to " + terminal.Quote(name) + ": " + permissionText(permission))
+		grant := c.Integration(config.Project, name).Grant
+		for _, permission := range grant.Permissions() {
+			a.err.line("  grant to " + terminal.Quote(name) + ": " + permissionText(grant.Access, permission))
 		}
 	}
 	return nil

@@ -171,6 +171,9 @@ func (l *Log) rotate() bool {
 	// It moves aside first, so that no older file is lost if it cannot.
 	aside := l.Path + ".next"
 	if info, err := os.Stat(l.Path); err == nil && info.Size() >= int64(l.MaxSize) && os.Rename(l.Path, aside) == nil {
+		for n := l.MaxFiles; os.Remove(l.generation(n)) == nil; { // more were kept once
+			n++
+		}
 		for n := l.MaxFiles - 1; n > 1; n-- {
 			_ = os.Rename(l.generation(n-1), l.generation(n))
 		}

@@ -2,7 +2,9 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/bytesize"
@@ -22,6 +24,10 @@ func decodeAudit(t *table, folder Folder) audit.Settings {
 		t.fail("", "a project cannot change the audit log", "move the table to the home's config")
 		return audit.Settings{}
 	}
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(s.Path), "~/"); ok {
+		home, _ := os.UserHomeDir()
+		s.Path = filepath.Join(home, rest)
+	}
 	if s.Path != "" && !filepath.IsAbs(s.Path) {
 		s.Path, _ = filepath.Abs(filepath.Join(folder.Dir, s.Path)) // the working directory is known by now
 	}
@@ -30,7 +36,14 @@ func decodeAudit(t *table, folder Folder) audit.Settings {
 
 // Audit returns the settings of the audit log, with the defaults for a home.
 func (c *Config) Audit(home string) audit.Settings {
-	return overlay(audit.Settings{Path: filepath.Join(home, audit.File), MaxSize: 16 * bytesize.MiB, MaxFiles: 5}, c.audit)
+	s := overlay(audit.Settings{Path: filepath.Join(home, audit.File), MaxSize: 16 * bytesize.MiB, MaxFiles: 5}, c.audit)
+	// Rotation would replace a link, and what it points to is gone for a moment after one.
+	if target, err := os.Readlink(s.Path); err == nil && filepath.IsAbs(target) {
+		s.Path = target
+	} else if err == nil {
+		s.Path = filepath.Join(filepath.Dir(s.Path), target)
+	}
+	return s
 }
 
 func overlay(weaker, s audit.Settings) audit.Settings {

@@ -21,11 +21,17 @@ type Grant struct {
 // Given is false for an entry that only sets limits.
 func (g Grant) Given() bool { return len(g.Servers)+len(g.Resources) > 0 || g.SHA256 != "" }
 
+// ReplacesBuiltin reports whether it lets a skill stand in for the built-in guest of
+// that name. One that only narrows the name's own server may be meant for that guest.
+func (g Grant) ReplacesBuiltin(name string) bool {
+	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(g.Without(name).Permissions()) > 0
+}
+
 var grantKeys = []string{"servers", "resources", "sha256"}
 
 // ChangeGrant lets change edit the named integration's grant in the folder's
 // config.toml, and returns that file's path. The entry's limits stay, and so
-// does every other byte of the file.
+// do all comments.
 func ChangeGrant(folder Folder, name string, change func(*Grant) error) (string, error) {
 	if err := CheckName(name); err != nil {
 		return "", fault.From(err, fault.Usage)
@@ -82,28 +88,46 @@ func (g Grant) lines() []string {
 // withGrant returns the text with lines in place of the table's grant, or nil
 // if the table is not one that a header can name.
 func (d *document) withGrant(table, lines []string) []byte {
-	text := d.withoutStatements(d.text, func(key []string) bool {
-		return len(key) > 2 && slices.Equal(key[:2], table) && slices.Contains(grantKeys, key[2])
-	})
-	var own []statement
-	for _, s := range statements(text) {
-		if slices.Equal(s.key[:min(2, len(s.key))], table) || !s.header && slices.Equal(s.key, table[:1]) {
-			own = append(own, s)
+	var (
+		text         []byte
+		header       *statement
+		at           = -1 // where the lines go
+		from, others int
+		inTable      bool
+	)
+	for _, s := range statements(d.text) {
+		own := slices.Equal(s.key[:min(2, len(s.key))], table)
+		if s.header {
+			inTable = slices.Equal(s.key, table)
+		}
+		switch {
+		case own && len(s.key) > 2 && slices.Contains(grantKeys, s.key[2]):
+			text, from = append(text, d.text[from:s.start]...), s.end
+			for _, comment := range comments(d.text[s.start:s.end]) {
+				text = append(text, comment+d.lineEnd()...)
+			}
+			if inTable {
+				at = len(text)
+			}
+		case inTable && s.header:
+			header, at = &s, len(text)+s.end-from
+		case inTable:
+			others++
+		case own, !s.header && slices.Equal(s.key, table[:1]):
+			return nil
 		}
 	}
+	text = append(text, d.text[from:]...)
+
 	added := strings.Join(append(lines, ""), "\n")
 	switch {
-	case len(own) == 0 && len(lines) == 0:
+	case header == nil && len(lines) == 0:
 		return text
-	case len(own) == 0:
+	case header == nil:
 		return d.appended(text, "["+strings.Join(table, ".")+"]\n"+added)
-	case !own[0].header || len(own[0].key) != 2:
-		return nil
-	case len(own) == 1 && len(lines) == 0:
+	case len(lines)+others+len(comments(d.text[header.start:header.end])) == 0:
 		return d.withoutStatements(text, func(key []string) bool { return slices.Equal(key, table) })
-	}
-	at := own[0].end
-	if !bytes.HasSuffix(text[:at], []byte("\n")) {
+	case len(lines) > 0 && !bytes.HasSuffix(text[:at], []byte("\n")):
 		added = "\n" + added
 	}
 	return slices.Concat(text[:at], []byte(strings.ReplaceAll(added, "\n", d.lineEnd())), text[at:])

@@ -18,6 +18,11 @@ func TestChangeGrant(t *testing.T) {
 			"# c\r\n[integrations.z]\r\n", "# c\r\n[integrations.z]\r\n\r\n[integrations.a]\r\n" + strings.ReplaceAll(line, "\n", "\r\n"),
 			"# c\r\n[integrations.z]\r\n",
 		},
+		"comments": {
+			"[integrations.a] # h\n# why\nservers = { b = [\n '#', # one\n] } # two\n",
+			"[integrations.a] # h\n# why\n# one\n# two\n" + line,
+			"[integrations.a] # h\n# why\n# one\n# two\n",
+		},
 		"tables of its own": {
 			"[integrations.a]\nmax_calls = 1\n[integrations.a.servers]\nold = [\n  'x',\n]\n# z\n[integrations.z]\n",
 			"[integrations.a]\n" + line + "max_calls = 1\n# z\n[integrations.z]\n",

@@ -116,3 +116,18 @@ func tomlStringEnd(text []byte, start int) int {
 	}
 	return len(text)
 }
+
+// comments returns those within and after a statement.
+func comments(text []byte) []string {
+	var found []string
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"', '\'':
+			i = tomlStringEnd(text, i) - 1
+		case '#':
+			line, _, _ := bytes.Cut(text[i:], []byte("\n"))
+			found, i = append(found, string(bytes.TrimSpace(line))), i+len(line)
+		}
+	}
+	return found
+}

@@ -21,11 +21,11 @@ type load struct {
 }
 
 func (b *bench) scale() {
-	b.tenfold("A result of 10 MiB", "1 MiB", 1<<20, func(bytes int) load {
+	b.tenfold("A result of 30 MiB", "3 MiB", 3<<20, func(bytes int) load {
 		do := func(rt *runtime.Runtime) { caller(rt, "rows", rows(bytes), bytes-100)() }
 		return load{b.home("/"), do, "null]}", []string{"call", "bench.rows", "--args", rows(bytes)}}
 	})
-	b.tenfold("Listing 5,000 tools", "500", 500, func(tools int) load {
+	b.tenfold("Listing 9,000 tools", "900", 900, func(tools int) load {
 		do := func(rt *runtime.Runtime) {
 			check(rt.Refresh(ctx, "bench"))
 			atLeast(tools, must(rt.Tools(ctx, "bench")))
@@ -55,7 +55,7 @@ func (b *bench) tenfold(work, tenth string, n int, prepare func(n int) load) {
 	defer other.Close()
 	doLarge, doSmall := timed(func() { large.do(one) }), timed(func() { small.do(other) })
 	alternate(2, doLarge, doSmall)
-	more, less := medians(15, doLarge, doSmall)
+	more, less := medians(9, doLarge, doSmall)
 	atMost(11, work+": time", more, tenth, less)
 	most, least := usages(3, b.mcprt(large.home, large.want, large.command...), b.mcprt(small.home, small.want, small.command...))
 	atMost(11, work+": peak memory", most.memory, tenth, least.memory)

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/skills"
+)
+
+func (a *app) revokeCommand() *cobra.Command {
+	var inProject bool
+	cmd := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Take back a skill's grant",
+		Long: `Take back a skill's grant. What only restricts it stays: its limits, a narrowing
+of its own server, and a pin that is keeping another module from running. It can
+still call the server of its own name; to stop it altogether, delete its file.`,
+		Example: `  mcprt revoke digest
+  mcprt revoke digest --project`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(false),
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.revoke(cmd.Context(), inProject, args[0]) },
+	}
+	cmd.Flags().BoolVar(&inProject, "project", false, "take it from the project's config, not the home's")
+	return cmd
+}
+
+func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
+	extra, err := config.Load(nil, nil, a.configFile)
+	if err != nil {
+		return err
+	}
+	inForce := ""
+	if entry := extra.Integration(config.Home, name); entry != nil && !inProject {
+		inForce = entry.File
+	}
+	report, err := changeGrant(ctx, inProject, name, inForce, func(folder config.Folder, grant *config.Grant) error {
+		left := restrictions(folder, name, *grant)
+		if left.SHA256 == grant.SHA256 && slices.Equal(left.Permissions(), grant.Permissions()) {
+			return fault.New(fault.NotFound, "the config in %s has nothing to take back from %q", folder.Dir, name).
+				WithHint("mcprt inspect %s shows what it has; a project's grant needs --project", name)
+		}
+		*grant = left
+		return nil
+	})
+	if err != nil {
+		return err
+	} else if a.json {
+		a.out.encode(report)
+		return nil
+	}
+	a.out.printf("Revoked the grant of %s.\n", name)
+	for _, permission := range report.Grant.Permissions() {
+		a.out.printf("Its own server stays narrowed to %s.\n", permissionText(report.Grant.Access, permission))
+	}
+	if report.Grant.SHA256 != "" {
+		a.out.printf("The pin stays, since the module that is there now is not the one that was granted.\n")
+	}
+	return nil
+}
+
+// restrictions returns the part of a grant without which the guest could do more.
+func restrictions(folder config.Folder, name string, grant config.Grant) config.Grant {
+	left := config.Grant{Access: grant.Only(name)}
+	if tools, named := left.Servers[name]; slices.Contains(tools, "*") {
+		delete(left.Servers, name)
+	} else if named {
+		delete(left.Resources, name) // beside narrowed tools, these only add
+	}
+	// Under a built-in's name, no pin means no skill.
+	if skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name); skill != nil && grant.SHA256 != "" && !isService(name) {
+		if module, _ := folder.Read(skill.Path, bytesize.GiB); fmt.Sprintf("%x", sha256.Sum256(module)) != grant.SHA256 {
+			left.SHA256 = grant.SHA256
+		}
+	}
+	return left
+}
