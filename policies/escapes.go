@@ -3,12 +3,13 @@ package policies
 import (
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
 // Encoders differ in which characters they escape, and one's output is often
 // another's input. So secrets are also sought in text that has every escape
-// undone, however deeply it was nested.
+// undone, and escapes of escapes too.
 
 // unescape undoes backslash and percent escapes, drops line breaks, and takes
 // a space for a plus.
@@ -27,13 +28,12 @@ func unescape(text string) string {
 // appendNext appends what the character or escape at start stands for.
 func appendNext(plain []byte, text string, start int) (_ []byte, next int) {
 	c, next := rune(text[start]), start+1
-	switch c {
-	case '\\':
-		if c, next = afterBackslash(text, next); c >= utf8.RuneSelf && text[next-1] < utf8.RuneSelf {
+	for before := start; next > before && (c == '\\' || c == '%'); { // an escape may spell the start of another
+		if before = next; c == '%' {
+			c, next = afterPercent(text, next)
+		} else if c, next = afterBackslash(text, next); c >= utf8.RuneSelf && text[next-1] < utf8.RuneSelf {
 			return utf8.AppendRune(plain, c), next
 		}
-	case '%':
-		c, next = afterPercent(text, next)
 	}
 	switch c {
 	case '\n', '\r', '\\':
@@ -75,6 +75,10 @@ func afterBackslash(text string, i int) (c rune, next int) {
 		return '\\', i
 	case text[i] == 'u':
 		if c, ok := hexAt(text, i+1, 4); ok {
+			rest := strings.TrimLeft(text[i+5:min(len(text), i+5+16)], `\`)
+			if low, ok := hexAt(rest, 1, 4); ok && utf16.IsSurrogate(c) && rest[0] == 'u' {
+				return utf16.DecodeRune(c, low), min(len(text), i+5+16) - len(rest) + 5
+			}
 			return c, i + 5
 		}
 	}
@@ -82,9 +86,6 @@ func afterBackslash(text string, i int) (c rune, next int) {
 }
 
 func afterPercent(text string, i int) (c rune, next int) {
-	for strings.HasPrefix(text[i:], "25") {
-		i += 2
-	}
 	if c, ok := hexAt(text, i, 2); ok {
 		return c, i + 2
 	}

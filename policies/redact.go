@@ -117,12 +117,14 @@ func spell(secret string) []string {
 	}
 	// Inside a longer base64 text the secret starts at one of three alignments.
 	// Each gives a run of characters that depends on nothing around it.
-	for lead := range 3 {
-		padded := append(make([]byte, lead), secret...)
-		first, last := (lead*8+5)/6, len(padded)*8/6
-		spellings = append(spellings,
-			base64.RawStdEncoding.EncodeToString(padded)[first:last],
-			base64.RawURLEncoding.EncodeToString(padded)[first:last])
+	for _, text := range slices.Compact(slices.Sorted(slices.Values(spellings))) {
+		for lead := range 3 {
+			padded := append(make([]byte, lead), text...)
+			first, last := (lead*8+5)/6, len(padded)*8/6
+			spellings = append(spellings,
+				base64.RawStdEncoding.EncodeToString(padded)[first:last],
+				base64.RawURLEncoding.EncodeToString(padded)[first:last])
+		}
 	}
 	return spellings
 }

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"encoding/base64"
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -43,5 +44,30 @@ func TestRedactorFindsBase64AtEveryAlignment(t *testing.T) {
 		if rest := strings.Replace(got, redacted, "", 1); len(rest) > 8 {
 			t.Errorf("prefix %q: %s became %s", prefix, encoded, got)
 		}
+	}
+}
+
+func TestRedactorSeesThroughEscapesOfEscapes(t *testing.T) {
+	r := NewRedactor([]string{"n0t/a>real🔑token"})
+	for _, spelling := range []string{
+		`n0t\/a\u003ereal\ud83d\udd11token`,
+		`n0t\\\/a\\u003ereal\\ud83d\\udd11token`,
+		`n0t%2Fa%5Cu003ereal%F0%9F%94%91token`,
+		`n0t\u00252Fa%253Ereal🔑token`,
+	} {
+		if got := r.Text("100% a\\ " + spelling + `\"`); got != "100% a\\ "+redacted+`\"` {
+			t.Errorf("%s became %s", spelling, got)
+		}
+	}
+}
+
+func TestRedactorKeepsTheTokensInUse(t *testing.T) {
+	r := NewRedactor([]string{"fixed-secret"})
+	for i := range 100 {
+		r.Add("lasting-refresh-token")
+		r.Add(fmt.Sprintf("access-token-%03d", i))
+	}
+	if got := r.Text("fixed-secret lasting-refresh-token access-token-099 access-token-098 access-token-000"); got != strings.Repeat(redacted+" ", 4)+"access-token-000" {
+		t.Errorf("got %s", got)
 	}
 }
