@@ -1,7 +1,7 @@
 //go:build interop
 
-// Package interop runs the built binary against the reference MCP servers.
-// "make interop" installs them and runs it.
+// Package interop runs the built binary against the reference MCP servers and a real
+// issuer. "make interop" installs them and runs it.
 package interop
 
 import (
@@ -17,6 +17,17 @@ import (
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
+var build harness.Build
+
+func TestMain(m *testing.M) {
+	var err error
+	if build, err = harness.New(); err != nil {
+		panic(err)
+	}
+	defer build.Remove()
+	m.Run()
+}
+
 func TestReferenceServers(t *testing.T) {
 	here, err := os.Getwd()
 	if err != nil {
@@ -24,11 +35,6 @@ func TestReferenceServers(t *testing.T) {
 	}
 	servers := filepath.Join(here, "node_modules", ".bin")
 	t.Setenv("PATH", servers+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	build, err := harness.New()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(build.Remove)
 
 	params := build.Params()
 	// everything-http starts server-everything over HTTP, at $URL.
