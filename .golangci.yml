@@ -48,12 +48,18 @@ linters:
             - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: the sandbox knows no MCP }
             - { pkg: github.com/mcprt/mcprt/internal/upstream, desc: the sandbox knows no MCP }
             - { pkg: github.com/mcprt/mcprt/internal/config, desc: the sandbox knows no credentials }
+            - { pkg: github.com/mcprt/mcprt/auth, desc: the sandbox knows no credentials }
         upstream:
           files: ["**/internal/upstream/**", "**/hostfuncs/**"]
           deny:
             - { pkg: github.com/tetratelabs, desc: this side knows no WebAssembly }
             - { pkg: github.com/extism, desc: this side knows no WebAssembly }
             - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: this side knows no WebAssembly }
+        auth:
+          files: ["**/auth/**", "**/internal/oauth/**"]
+          deny:
+            - { pkg: github.com/mcprt/mcprt/internal/config, desc: config and upstream build on auth }
+            - { pkg: github.com/mcprt/mcprt/internal/upstream, desc: config and upstream build on auth }
         policies:
           files: ["**/policies/**"]
           deny:

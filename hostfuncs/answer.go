@@ -135,7 +135,7 @@ func (r *Run) read() (Output, *fault.Error) {
 func parseFailure(report []byte) *guestError {
 	start := func(value []byte, size int) string {
 		for ; len(value) > size; size-- { // at most as far back as an escape is long
-			if cut := append(value[:size:size], '"'); value[0] != '"' || rawjson.Valid(cut) {
+			if cut := slices.Concat(value[:size], []byte(`"`)); value[0] != '"' || rawjson.Valid(cut) {
 				return rawjson.Text(cut) + "…"
 			}
 		}

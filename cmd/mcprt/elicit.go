@@ -91,9 +91,9 @@ func (a *app) fillIn(ctx context.Context, form *schema.Schema, earlier rawjson.O
 			} else if line == "" {
 				break
 			}
-			typed, err := typeField(form, field, line)
+			given, err := typeField(form, field, line)
 			if err == nil {
-				value = typed
+				value = given
 				break
 			}
 			a.err.problem("error", err.Error(), "")
@@ -120,7 +120,14 @@ func typeField(form *schema.Schema, field schema.Parameter, line string) (json.R
 	for _, text := range texts {
 		given = append(given, rawjson.String(strings.TrimSpace(text)))
 	}
-	object, err := form.TypeMembers(rawjson.Object{{Name: field.Name, Value: rawjson.Array(given)}}.JSON(), []string{field.Name})
-	members, _ := rawjson.Parse(object)
+	object := func(name string, value json.RawMessage) json.RawMessage {
+		return rawjson.Object{{Name: name, Value: value}}.JSON()
+	}
+	alone := schema.Parse(object("properties", object(field.Name, form.Property(field.Name).JSON())))
+	answer, err := alone.TypeMembers(object(field.Name, rawjson.Array(given)), []string{field.Name})
+	if err == nil {
+		answer, err = alone.Complete(answer)
+	}
+	members, _ := rawjson.Parse(answer)
 	return members.Get(field.Name), err
 }

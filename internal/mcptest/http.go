@@ -24,6 +24,7 @@ import (
 //	                 "empty-stream", "bad-event", "null-id" or "cut-stream"
 //	resumable        cut each call's stream, and give the rest to a GET
 //	expire=STATUS    lose the session at the first tools/call, and say so with this status
+//	side             serve the GET stream; with cut-side, the first ends at once
 //	redirect=URL     redirect everything but that URL to it
 //
 // It answers any other GET with 405, as a server without a side stream does.
@@ -33,7 +34,7 @@ func Handler(o Options) http.Handler {
 		Stateless: !o.has("legacy"), JSONResponse: o.has("json"), PropagateRequestCancellation: true,
 		DisableLocalhostProtection: true, // tests reach it by name through a proxy
 	})
-	var expired atomic.Bool
+	var expired, sideCut atomic.Bool
 	var rest atomic.Pointer[bytes.Buffer]
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -62,7 +63,9 @@ func Handler(o Options) http.Handler {
 		case r.Header.Get("Last-Event-ID") != "" && o.has("resumable"):
 			w.Header().Set("Content-Type", "text/event-stream")
 			_, _ = rest.Load().WriteTo(w)
-		case r.Method == http.MethodGet:
+		case r.Method == http.MethodGet && o.has("cut-side") && !sideCut.Swap(true):
+			misbehave(w, r, "empty-stream")
+		case r.Method == http.MethodGet && !o.has("side"):
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		case msg.Method == "server/discover" && o.value("discover") != "":
 			misbehave(w, r, o.value("discover"))

@@ -19,6 +19,7 @@ import (
 //
 //	linear, notion    a stand-in for that service, not the general tools
 //	leaky=SECRET      only tools and a resource that echo SECRET in every spelling
+//	asking            only tools that put a question to the user
 //	legacy            only the protocol revisions with sessions
 //	modern-only       only the revision without them
 //	journal=FILE      append a line to FILE for each request and event
@@ -80,6 +81,8 @@ func newServer(o Options) *mcp.Server {
 		addNotion(server, o)
 	case o.value("leaky") != "":
 		addLeaky(server, o.value("leaky"))
+	case o.has("asking"):
+		addAsking(server)
 	default:
 		addGeneral(server, o)
 	}

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,11 +15,6 @@ import (
 )
 
 const smallMemory, processLimit = 16 << 20, 150e6
-
-func (u *user) write(name, content string) {
-	u.Helper()
-	u.check(os.WriteFile(filepath.Join(u.home, name), []byte(content), 0o600))
-}
 
 // confined calls a guest under a memory limit of 16 MiB, and checks the peak of
 // the whole process. It returns the exit code and what was printed.

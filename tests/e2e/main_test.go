@@ -22,10 +22,15 @@ import (
 
 var build harness.Build
 
-// TestMain doubles as the stdio server, when it is run as "mcptest".
+// TestMain doubles as the stdio server when it is run as "mcptest", and as the
+// user's browser when it is run as "browse".
 func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "mcptest" {
+	switch filepath.Base(os.Args[0]) {
+	case "mcptest":
 		mcptest.Main(os.Args[1:])
+		return
+	case "browse":
+		browse(os.Args[1])
 		return
 	}
 	var err error
@@ -45,6 +50,7 @@ func buildFixtures() error {
 	self, err := os.Executable()
 	return errors.Join(err,
 		os.Symlink(self, built("bin/mcptest")),
+		os.Symlink(self, built("bin/browse")),
 		wasmtest.BuildGuest("../guests/probe", built("probe.wasm")),
 		wasmtest.BuildGuest("../guests/extism", built("extism.wasm")),
 		wasmtest.Build("../guests/probe", built("program.wasm")),

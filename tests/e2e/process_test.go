@@ -64,6 +64,12 @@ func (u *user) run(args ...string) string {
 	return string(output)
 }
 
+// write writes a file in the home.
+func (u *user) write(name, content string) {
+	u.Helper()
+	u.check(os.WriteFile(filepath.Join(u.home, name), []byte(content), 0o600))
+}
+
 // add starts or names a server called acme. The first word is "http" or
 // "stdio", and the rest are mcptest's options.
 func (u *user) add(words string) {
