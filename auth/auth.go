@@ -134,11 +134,15 @@ type Status struct {
 	Secrets []Secret
 }
 
-// storeKey escapes its parts, so that no two pairs have one key.
+// storeKey escapes its parts, so that no two pairs have one key. A token from client
+// credentials has a key of its own, or a mere call could replace a user's login.
 func storeKey(s Server, account Account) string {
 	key := "mcp:" + url.QueryEscape(s.Name)
 	if account.Key != "" {
 		key += ":" + url.QueryEscape(account.Key)
+	}
+	if s.ClientCredentials {
+		key += "#client"
 	}
 	return key
 }

@@ -177,13 +177,17 @@ func (w *world) file() string {
 func (w *world) edit(field string, value any) {
 	w.t.Helper()
 	store := auth.NewFileStore(w.dir)
-	data, err := store.Load(w.t.Context(), "mcp:acme")
+	key := "mcp:acme"
+	if w.server.ClientCredentials {
+		key += "#client"
+	}
+	data, err := store.Load(w.t.Context(), key)
 	check(w.t, err)
 	var entry map[string]any
 	check(w.t, json.Unmarshal(data, &entry))
 	entry[field] = value
 	data, _ = json.Marshal(entry)
-	check(w.t, store.Save(w.t.Context(), "mcp:acme", data))
+	check(w.t, store.Save(w.t.Context(), key, data))
 }
 
 func (w *world) expireIn(d time.Duration) { w.edit("expires_at", time.Now().Add(d)) }

@@ -125,6 +125,13 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	e = newEntry(l.server, l.found, client, source, l.old)
 	e.Identity, e.RedirectURI, e.RequestedScopes, e.Scopes = rand.Text(), l.callback.URL, scopes, scopes
 
+	if len(e.StepUpScopes) > 0 {
+		// If they are what fails this login, they would fail every later one too. The
+		// next 403 records them again.
+		if err = l.slot.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true }); err != nil {
+			return nil, err
+		}
+	}
 	request := oauth.Authorize(&l.found.Issuer, e.party(l.server), l.callback.URL, scopes)
 	answer, err := l.await(ctx, request)
 	if err != nil {
@@ -134,8 +141,6 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	tokens, err := l.agent.Redeem(ctx, request, answer)
 	switch {
 	case errors.Is(err, oauth.InvalidScope) && len(e.StepUpScopes) > 0:
-		// Kept, they would fail every later login too.
-		_ = l.slot.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true })
 		return nil, fault.From(err, fault.Authorization).WithHint("to log in without the scopes that the server added, run: mcprt login %s", l.server.Name)
 	case errors.Is(err, oauth.InvalidClient) && source == clientRegistered:
 		return nil, loginAgain(l.server, fault.From(err, fault.Authorization))

@@ -365,6 +365,15 @@ func TestAnUnknownStepUpScopeFailsOneLogin(t *testing.T) {
 	w.mustLogin()
 }
 
+func TestAnAbandonedStepUpSpoilsNoLogin(t *testing.T) {
+	w := loggedIn(t, options{Scope: "read"})
+	_ = w.forbid(`Bearer error="insufficient_scope", scope="admin"`)
+	_, err := w.oauth.Login(t.Context(), w.server, me, &auth.LoginOptions{Visit: func(context.Context, string) error { return context.Canceled }})
+	if _, seen := w.mustLogin(); err == nil || seen.asked.Get("scope") != "read" {
+		t.Errorf("after %v, it asked for %q", err, seen.asked.Get("scope"))
+	}
+}
+
 func TestHeadersStayOnTheServersOrigin(t *testing.T) {
 	w := newWorld(t, options{})
 	w.server.Header = map[string]auth.Secret{"X-Api-Key": auth.NewSecret("k"), "Authorization": auth.NewSecret("Bearer b")}

@@ -22,19 +22,22 @@ type LogoutResult struct {
 // it works for a server that is no longer configured; but an issuer may refuse to
 // revoke without a configured client's secret. The error is the Store's.
 func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (LogoutResult, error) {
-	e, removed, err := o.slot(server, account).remove(ctx)
-	if err != nil {
-		return LogoutResult{}, report(server, err)
+	var result LogoutResult
+	for _, server.ClientCredentials = range []bool{true, false} {
+		e, removed, err := o.slot(server, account).remove(ctx)
+		if err != nil {
+			return LogoutResult{}, report(server, err)
+		}
+		result.Removed = result.Removed || removed
+		if e == nil || e.RevocationEndpoint == "" || e.AccessToken.IsZero() && e.RefreshToken.IsZero() {
+			continue
+		}
+		if err := o.revoke(ctx, server, e); err != nil {
+			result.RevokeErr = report(server, fault.From(err, fault.Transport).
+				WithHint("the login is gone from this machine; to end it everywhere, remove mcprt from the account's connected applications"))
+		}
+		result.Revoked = result.RevokeErr == nil
 	}
-	result := LogoutResult{Removed: removed}
-	if e == nil || e.RevocationEndpoint == "" || e.AccessToken.IsZero() && e.RefreshToken.IsZero() {
-		return result, nil
-	}
-	if err := o.revoke(ctx, server, e); err != nil {
-		result.RevokeErr = report(server, fault.From(err, fault.Transport).
-			WithHint("the login is gone from this machine; to end it everywhere, remove mcprt from the account's connected applications"))
-	}
-	result.Revoked = result.RevokeErr == nil
 	return result, nil
 }
 
