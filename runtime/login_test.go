@@ -108,3 +108,38 @@ func TestNothingPrintsAToken(t *testing.T) {
 		}
 	}
 }
+
+func TestClientCredentialsLeaveALoginAndFollowTheirSecret(t *testing.T) {
+	store := auth.NewFileStore(t.TempDir())
+	_, config := protected(t)
+	user := open(t, config, &runtime.Options{Store: store})
+	_, err := user.Login(t.Context(), "acme", approve)
+	check(t, err)
+
+	issuer := oauthtest.Start(t, oauthtest.Options{
+		Handler:  mcptest.Handler(nil),
+		Metadata: map[string]any{"token_endpoint_auth_methods_supported": []string{"client_secret_basic"}},
+		Clients:  map[string]oauthtest.Client{"ours": {Secret: "the-new-secret", Method: "client_secret_basic"}},
+	})
+	secret := "the-old-secret"
+	job := open(t, fmt.Sprintf("[servers.acme]\nurl = %q\nallow_insecure_http = true\nclient_credentials = true\nclient_id = 'ours'\nclient_secret = '${SECRET}'", issuer.Resource),
+		&runtime.Options{Store: store, LookupEnv: func(name string) (string, bool) { return secret, name == "SECRET" }})
+	if err := echo(t.Context(), job); !errors.Is(err, runtime.Authorization) {
+		t.Errorf("with the old secret: %v", err)
+	}
+	secret = "the-new-secret"
+	check(t, echo(t.Context(), job), echo(t.Context(), user))
+}
+
+func TestADamagedStoreIsNoLogout(t *testing.T) {
+	_, config := protected(t)
+	opts := &runtime.Options{}
+	rt := open(t, strings.Replace(config, "oauth = true", "", 1), opts)
+	_, err := rt.Login(t.Context(), "acme", approve)
+	check(t, err, echo(t.Context(), rt), os.WriteFile(filepath.Join(opts.Home, "auth.json"), []byte("{bad"), 0o600))
+	for range 2 {
+		if err := echo(t.Context(), rt); !errors.Is(err, runtime.Config) {
+			t.Errorf("got %v", err)
+		}
+	}
+}

@@ -1,7 +1,9 @@
 package runtime
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/mcprt/mcprt/auth"
@@ -73,8 +75,11 @@ func (r *Runtime) refreshed(entry *config.Server, last *resolution) (*resolution
 			e.Tokens, e.Identity = r.oauth, status.Identity
 		case e.NeedsLogin:
 			return nil, err
-		case !errors.Is(err, fault.NotEnabled): // the server may well need no login
-			r.log.Debug("cannot look for a login", "reason", err)
+		case errors.Is(err, fault.NotEnabled):
+		case last.identity != "": // a store that fails is no logout
+			return last, err
+		case last.client == nil: // the server may well need no login
+			r.log.Warn("going on without a login", "reason", err)
 		}
 	}
 	if last.client != nil && last.identity == e.Identity {
@@ -102,7 +107,8 @@ func (r *Runtime) client(e config.Endpoint) *upstream.Client {
 		status, _ := command.Status(r.ctx, e.Server, auth.Account{}) // it never fails
 		e.Tokens, e.Identity = command, status.Identity
 	}
-	key := e.Key()
+	// The catalogue outlives a rotated client secret, but the client holds the old one.
+	key := fmt.Sprintf("%s %x", e.Key(), sha256.Sum256([]byte(e.Server.ClientSecret.Reveal()+"\n"+e.Server.PrivateKey.Reveal())))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.clients[key] == nil {

@@ -65,6 +65,7 @@ func TestAMistakeNamesLineKeyAndFix(t *testing.T) {
 		url + "include = ['a[']":                                     `not a valid pattern`,
 		url + "protocol = '2020'":                                    `not a known revision`,
 		url + "command = 'x'":                                        `:4: servers.bad: has both url and command`,
+		url + "oauth = false\nclient_id = 'a'":                       `oauth: is false, but`,
 		url + "args = ['x']":                                         `applies only to a server with command`,
 		url + "type = 'sse'":                                         `SSE transport is not supported`,
 		url + "headers = { 'a b' = 'c' }":                            `name that HTTP does not allow`,

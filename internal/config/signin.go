@@ -2,7 +2,6 @@ package config
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/auth"
@@ -28,6 +27,11 @@ type Client struct {
 
 var clientKeys = strings.Fields("scopes issuer client_id client_secret private_key_file key_id client_metadata_url redirect_url client_credentials")
 
+func (c Client) isSet() bool {
+	return len(c.Scopes) > 0 || !c.Secret.IsZero() || c.Credentials ||
+		c.Issuer+c.ID+c.PrivateKeyFile+c.KeyID+c.MetadataURL+c.RedirectURL != ""
+}
+
 func (s *Server) decodeSignIn(t *table) {
 	s.Client = Client{
 		Scopes: t.strings("scopes"), Issuer: t.string("issuer"),
@@ -37,7 +41,7 @@ func (s *Server) decodeSignIn(t *table) {
 		Credentials: t.bool("client_credentials", false),
 	}
 	s.TokenCommand = t.strings("token_command")
-	s.OAuth = t.bool("oauth", slices.ContainsFunc(clientKeys, t.has))
+	s.OAuth = t.bool("oauth", s.Client.isSet())
 	s.noOAuth = t.has("oauth") && !s.OAuth
 }
 
@@ -46,6 +50,8 @@ func (s *Server) checkSignIn(t *table) {
 	switch {
 	case t.has("token_command") && (len(s.TokenCommand) == 0 || s.TokenCommand[0] == ""):
 		t.fail("token_command", "is empty", `write the program and its arguments, such as ["pass", "show", "acme"]`)
+	case s.noOAuth && c.isSet():
+		t.fail("oauth", "is false, but the entry sets up an OAuth client", "remove oauth = false, or the client's keys")
 	case len(s.TokenCommand) > 0 && (s.OAuth || s.hasAuthorizationHeader()):
 		t.fail("token_command", "clashes with OAuth or the Authorization header", "keep one way to sign in")
 	case s.OAuth && s.hasAuthorizationHeader():
