@@ -23,6 +23,9 @@ type typed struct {
 	err  error
 }
 
+// interrupted reports whether a question ended while its line was unfinished.
+func (k *keyboard) interrupted() bool { return k.pending != nil && len(k.pending) == 0 }
+
 func interactive() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
 // ask returns the line that the user types, or io.EOF.

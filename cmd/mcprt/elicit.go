@@ -14,8 +14,8 @@ import (
 	"github.com/mcprt/mcprt/runtime"
 )
 
-// maxQuestion bounds a server's words, so that they cannot push its name off the screen.
-const maxQuestion = 1500
+// These bound a server's words, so that they cannot push its name off the screen.
+const maxQuestion, maxQuestionLines = 1500, 12
 
 // elicit puts a server's question to the user at the terminal.
 func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error) {
@@ -25,11 +25,21 @@ func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessag
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	a.err.line(fmt.Sprintf("The server %s asks:\n  %s", q.Server, terminal.Block(fault.Excerpt(q.Message, maxQuestion))))
+	if a.keyboard.interrupted() {
+		// What was typed for that one must not answer this one.
+		if _, err := a.ask(ctx, "That question was withdrawn. Press Enter for the next. "); err != nil {
+			return nil, err
+		}
+	}
+	message := fault.Excerpt(q.Message, maxQuestion)
+	if strings.Count(message, "\n") >= maxQuestionLines {
+		message = terminal.Line(message)
+	}
+	a.err.line(fmt.Sprintf("The server %s asks:\n  %s", q.Server, terminal.Block(message)))
 	if q.URL != "" {
 		page, _ := url.Parse(q.URL) // the runtime has checked it
 		a.err.line(fmt.Sprintf("It wants you to visit %+q, at:\n  %s", page.Hostname(), terminal.Line(q.URL)))
-		return nil, a.agreed(ctx, "If you trust that, open it. Have you finished there?")
+		return nil, a.agreed(ctx, fmt.Sprintf("If you trust %s and %+q, open it. Have you finished there?", q.Server, page.Hostname()))
 	}
 	form := schema.Parse(q.Schema)
 	if len(form.Parameters()) == 0 {

@@ -10,6 +10,8 @@ import (
 type deadline struct {
 	context.Context
 	cancel context.CancelCauseFunc
+	// declined logs the first question that the call leaves unanswered.
+	declined sync.Once
 
 	mu     sync.Mutex
 	timer  *time.Timer

@@ -6,6 +6,10 @@ import (
 	"errors"
 	"net/url"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/schema"
@@ -15,6 +19,8 @@ const (
 	methodElicit = "elicitation/create"
 	// maxQuestions bounds those in one result, and those open at once on a session.
 	maxQuestions = 16
+	// A question past these limits could not be shown whole, and is declined.
+	maxQuestionSize, maxQuestionDepth, maxPageURL = 64 << 10, 16, 4096
 )
 
 // An Elicitation is a server's question to the user.
@@ -41,7 +47,11 @@ var (
 func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...*deadline) json.RawMessage {
 	question, ok := c.question(params)
 	if !ok || c.elicit == nil {
-		c.log.Warn("declined a question from the server", "hint", "to answer, run the call on a terminal")
+		hint := "to answer, run the call on a terminal"
+		if !ok {
+			hint = "it was malformed or too large; tell the server's makers"
+		}
+		waiting[0].declined.Do(func() { c.log.Warn("declined a question from the server", "hint", hint) })
 		return declined
 	}
 	for _, d := range waiting {
@@ -65,6 +75,9 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 }
 
 func (c *Client) question(params json.RawMessage) (Elicitation, bool) {
+	if len(params) > maxQuestionSize || rawjson.Depth(params) > maxQuestionDepth {
+		return Elicitation{}, false
+	}
 	members, _ := rawjson.Parse(c.endpoint.Redactor.JSON(params))
 	q := Elicitation{Server: c.endpoint.Name, Message: rawjson.Text(members.Get("message"))}
 	switch rawjson.Text(members.Get("mode")) {
@@ -75,10 +88,25 @@ func (c *Client) question(params json.RawMessage) (Elicitation, bool) {
 		return q, members != nil
 	case "url":
 		q.URL = rawjson.Text(members.Get("url"))
-		page, err := url.Parse(q.URL)
-		return q, err == nil && page.Hostname() != "" && (page.Scheme == "https" || page.Scheme == "http")
+		return q, isPage(q.URL)
 	}
 	return q, false
+}
+
+func isPage(address string) bool {
+	page, err := url.Parse(address)
+	return err == nil && len(address) <= maxPageURL && page.Hostname() != "" && (page.Scheme == "https" || page.Scheme == "http")
+}
+
+// pageRequired returns the page that a 2025-11-25 error wants the user to visit
+// before the call is made again, or "".
+func pageRequired(rpc *jsonrpc.Error, e config.Endpoint) string {
+	var data struct{ Elicitations []struct{ URL string } }
+	if rpc.Code != mcp.CodeURLElicitationRequired || len(rpc.Data) > maxQuestionSize ||
+		json.Unmarshal(e.Redactor.JSON(rpc.Data), &data) != nil || len(data.Elicitations) == 0 || !isPage(data.Elicitations[0].URL) {
+		return ""
+	}
+	return data.Elicitations[0].URL
 }
 
 // answerAll answers the inputRequests of a 2026-07-28 result.

@@ -36,6 +36,7 @@ func TestQuestionsAreAnsweredInBothEras(t *testing.T) {
 		f.answers(answering("", errors.New("no display")), "form", `"cancel"`)
 		f.answers(nil, "form", `"decline"`)
 		f.answers(answering("", nil), "script", `"decline"`)
+		f.answers(answering("{}", nil), "huge", `"decline"`)
 		f.answers(func(_ context.Context, q Elicitation) (json.RawMessage, error) {
 			if q.Server != "acme" || q.Message != "Pay here." || q.URL != "https://pay.example/1" || q.Schema != nil {
 				f.Errorf("got %+v", q)

@@ -56,6 +56,7 @@ type exchange struct {
 
 	mu           sync.Mutex
 	sent, sealed bool
+	refusals     int             // how often the server has turned it away unread
 	result       json.RawMessage // if it was kept from the SDK
 }
 
@@ -81,7 +82,27 @@ func (x *exchange) setSent(sent bool) bool {
 	if !x.sealed {
 		x.sent = sent
 	}
+	if !sent {
+		x.refusals++
+	}
 	return !x.sealed
+}
+
+// sender returns a function that is like setSent(true), but records nothing after
+// the next refusal: a transport may go on uploading what has been turned away.
+func (x *exchange) sender() func() bool {
+	if x == nil {
+		return func() bool { return true }
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	refusals := x.refusals
+	return func() bool {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		x.sent = x.sent || !x.sealed && x.refusals == refusals
+		return !x.sealed
+	}
 }
 
 func (x *exchange) wasSent() bool {

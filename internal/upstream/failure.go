@@ -82,6 +82,10 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 }
 
 func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
+	if page := pageRequired(rpc, e); page != "" {
+		return &failure{code: rpc.Code, Error: fault.New(fault.ToolError, "%s (server error %d)", loggable(e, rpc.Message), rpc.Code).
+			WithHint("the server wants the user to visit a page first; open it only if you trust it: %s", page)}
+	}
 	kind, refused := fault.ToolError, true
 	switch rpc.Code {
 	case jsonrpc.CodeInvalidParams:

@@ -32,14 +32,14 @@ func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint
 
 // connect finds a handshake that the server accepts, within connect_timeout.
 func (c *Client) connect() (*session, *failure) {
-	ctx, cancel := context.WithTimeoutCause(c.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
-	defer cancel()
 	// A token that is slow to get must not pass for a server that is silent.
 	if c.endpoint.Tokens != nil {
-		if _, err := currentToken(ctx, c.endpoint); err != nil {
-			return nil, classify(ctx, err, c.endpoint)
+		if _, err := currentToken(c.ctx, c.endpoint); err != nil {
+			return nil, classify(c.ctx, err, c.endpoint)
 		}
 	}
+	ctx, cancel := context.WithTimeoutCause(c.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
+	defer cancel()
 	if pinned := c.endpoint.Protocol; pinned != "" {
 		return c.open(ctx, &handshake{protocol: pinned, pinned: true})
 	}
@@ -151,20 +151,15 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 				return nil, &serverError{status.rpc} // the SDK tries again with a version that it lists
 			}
 			return result, h.discoverErr
-		case method == "initialize" && unauthorized(h.discoverErr):
-			return nil, h.discoverErr // it says nothing of the server's age
+		case method == "initialize" && lacksToken(h.discoverErr):
+			return nil, h.discoverErr
 		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
 			if h.discoverErr != nil {
 				return nil, h.discoverErr
 			}
 			return nil, fault.New(fault.Protocol, "the server does not speak %s", modernProtocol).WithHint("remove its protocol setting")
 		case method == "initialize":
-			if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
-				// Longer, because the price of being wrong is a second start.
-				result, err = h.impatiently(ctx, 2*h.patience, next, method, req)
-			} else {
-				result, err = next(ctx, method, req)
-			}
+			result, err = h.initialize(ctx, next, req)
 			if initialized, ok := result.(*mcp.InitializeResult); ok {
 				h.wire.setProtocol(initialized.ProtocolVersion) // the notification that follows needs it
 				if id := h.wire.SessionID(); err == nil && id != "" {
@@ -175,6 +170,43 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return next(ctx, method, req)
 	}
+}
+
+// initialize makes the older handshake.
+func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req mcp.Request) (mcp.Result, error) {
+	var patience time.Duration
+	if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
+		patience = 2 * h.patience // longer, because the price of being wrong is a second start
+	}
+	// Some gateways turn away every method that they do not know as unauthorized.
+	turnedAway := unauthorized(h.discoverErr)
+	if turnedAway {
+		ctx = withoutRemedy(ctx)
+	}
+	// Servers on older Java SDKs refuse the modes of elicitation as unknown fields.
+	capabilities := req.GetParams().(*mcp.InitializeParams).Capabilities
+	withModes := h.protocol >= olderProtocol
+	if !withModes {
+		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
+	}
+	result, err := h.impatiently(ctx, patience, next, "initialize", req)
+	if withModes && misread(err) {
+		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
+		result, err = h.impatiently(ctx, patience, next, "initialize", req)
+	}
+	if err != nil && turnedAway {
+		return nil, h.discoverErr
+	}
+	return result, err
+}
+
+// misread reports whether err is how a server answers what it cannot decode.
+func misread(err error) bool {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.code == http.StatusBadRequest || status.code == http.StatusInternalServerError
+	}
+	_, answered := errors.AsType[*serverError](err)
+	return answered
 }
 
 func (h *handshake) canSeeReading() bool {

@@ -201,7 +201,7 @@ func sameOrigin(a, b *url.URL) bool {
 // watchBody marks the exchange as sent when the transport first reads the body.
 // Until then no server can have acted, whatever kind of transport it is.
 func watchBody(req *http.Request, x *exchange) {
-	req.Body = &watchedBody{req.Body, x}
+	req.Body = &watchedBody{req.Body, x.sender()}
 	again := req.GetBody
 	if again == nil {
 		return
@@ -213,17 +213,17 @@ func watchBody(req *http.Request, x *exchange) {
 			return nil, errors.New("it was cut after the request had left")
 		}
 		body, err := again()
-		return &watchedBody{body, x}, err
+		return &watchedBody{body, x.sender()}, err
 	}
 }
 
 type watchedBody struct {
 	io.ReadCloser
-	exchange *exchange
+	leaving func() bool
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	if !b.exchange.setSent(true) {
+	if !b.leaving() {
 		return 0, context.Canceled
 	}
 	return b.ReadCloser.Read(p)

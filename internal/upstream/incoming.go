@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -19,8 +20,11 @@ import (
 type inbox struct {
 	client *Client
 	// reply sends a response, and gives up soon if it cannot.
-	reply   func(*jsonrpc.Response)
+	reply   func(context.Context, *jsonrpc.Response)
 	serving sync.WaitGroup
+	// replies ends shortly after close has begun.
+	replies context.Context
+	abandon context.CancelFunc
 
 	mu        sync.Mutex
 	closed    bool
@@ -84,7 +88,7 @@ func (in *inbox) serve(req *jsonrpc.Request) {
 			response.Result = in.client.answer(ctx, req.Params, calls...)
 		}
 		withdraw()
-		in.reply(response)
+		in.reply(in.replies, response)
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		delete(in.open, req.ID)
@@ -135,7 +139,7 @@ func (in *inbox) watchProgress(watcher func(Progress)) (token string, stop func(
 	}
 }
 
-// close withdraws the open questions, and waits until each has been answered.
+// close withdraws the open questions, and gives their answers a moment to leave.
 func (in *inbox) close() {
 	in.mu.Lock()
 	in.closed = true
@@ -143,5 +147,6 @@ func (in *inbox) close() {
 		withdraw()
 	}
 	in.mu.Unlock()
+	defer time.AfterFunc(noticeTimeout, in.abandon).Stop()
 	in.serving.Wait()
 }

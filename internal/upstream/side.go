@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // A sideStream is the GET stream of a session in the older era. Servers built on
@@ -21,7 +23,7 @@ type sideStream struct {
 }
 
 func openSideStream(t *roundTripper, sessionID string) *sideStream {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(withoutRemedy(context.Background()))
 	s := &sideStream{tried: make(chan struct{}), cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(s.ended)
@@ -51,10 +53,13 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func
 	req.Header.Set("Mcp-Session-Id", sessionID)
 	resp, err := (&http.Client{Transport: t}).Do(req)
 	if status, refused := errors.AsType[*statusError](err); refused {
-		// A conflict is the server not having seen the last stream end.
-		return passing(err) || status.code == http.StatusConflict
+		// A conflict is the server not having seen the last stream end, and the next
+		// call replaces a rejected token.
+		return passing(err) || status.code == http.StatusConflict || unauthorized(err) && t.endpoint.Tokens != nil
+	} else if token, ok := errors.AsType[*tokenError](err); ok {
+		return token.cause.Kind != fault.NotEnabled && token.cause.Kind != fault.Authorization
 	} else if err != nil {
-		return !unauthorized(err)
+		return true
 	}
 	defer resp.Body.Close()
 	if opened(); mediaTypeOf(resp) != "text/event-stream" {

@@ -13,15 +13,19 @@ import (
 
 // A tokenError says why a request had no token that would do. The server has not
 // acted on it, and a new session would not help.
-type tokenError struct{ cause *fault.Error }
+type tokenError struct {
+	cause *fault.Error
+	// tooNarrow is true if there is a token, which may do for other requests.
+	tooNarrow bool
+}
 
 func (e *tokenError) Error() string { return e.cause.Message }
 
 // withoutToken wraps an error from a provider, which may be an embedder's.
-func withoutToken(e config.Endpoint, err error) error {
+func withoutToken(e config.Endpoint, err error) *tokenError {
 	cause := *fault.From(err, fault.Authorization)
 	cause.Message = e.Redactor.Text(strings.TrimPrefix(cause.Message, e.Name+": "))
-	return &tokenError{&cause}
+	return &tokenError{cause: &cause}
 }
 
 // currentToken gets the token to send, and makes it a secret before the server
@@ -41,6 +45,14 @@ func currentToken(ctx context.Context, e config.Endpoint) (auth.Token, error) {
 	return token, nil
 }
 
+type noRemedyKey struct{}
+
+// withoutRemedy marks requests whose refusal says nothing new of the token, and so
+// must neither spend a refresh nor change what the next login asks for.
+func withoutRemedy(ctx context.Context) context.Context {
+	return context.WithValue(ctx, noRemedyKey{}, true)
+}
+
 // authorized sends a request with the provider's token. A server that answers 401
 // has not acted, so the request is sent once more, with a new one.
 func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Response, error) {
@@ -56,7 +68,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 		signed := req.Clone(ctx)
 		signed.Header.Set("Authorization", "Bearer "+token.Value.Reveal())
 		resp, err := t.attempt(signed, x)
-		if err != nil || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
+		if err != nil || ctx.Value(noRemedyKey{}) != nil || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
 			return resp, err
 		}
 		if req.Method == http.MethodPost {
@@ -82,13 +94,19 @@ func (t *roundTripper) forbidden(ctx context.Context, resp *http.Response) (*htt
 	if oauth, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
 		if err := oauth.StepUp(ctx, t.endpoint.Server, auth.Account{}, resp.Header); err != nil {
 			_ = resp.Body.Close()
-			return nil, withoutToken(t.endpoint, err)
+			return nil, &tokenError{withoutToken(t.endpoint, err).cause, true}
 		}
 	}
 	return resp, nil
 }
 
-// unauthorized reports whether err would meet any other request too.
+// lacksToken reports whether no request can be sent at all.
+func lacksToken(err error) bool {
+	token, ok := errors.AsType[*tokenError](err)
+	return ok && !token.tooNarrow
+}
+
+// unauthorized reports whether err is about the credentials, not the request.
 func unauthorized(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
 	_, noToken := errors.AsType[*tokenError](err)

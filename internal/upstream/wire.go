@@ -86,6 +86,7 @@ type wire struct {
 func newWire(c *Client) *wire {
 	w := &wire{endpoint: c.endpoint, log: c.log}
 	w.inbox = &inbox{client: c, reply: w.reply, watchers: map[string]func(Progress){}, open: map[jsonrpc.ID]context.CancelFunc{}}
+	w.inbox.replies, w.inbox.abandon = context.WithCancel(context.Background())
 	return w
 }
 
@@ -154,8 +155,8 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 }
 
-func (w *wire) reply(response *jsonrpc.Response) {
-	ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
+func (w *wire) reply(ctx context.Context, response *jsonrpc.Response) {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	if err := w.Connection.Write(ctx, response); err != nil {
 		w.log.Debug("could not answer the server")

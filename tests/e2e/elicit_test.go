@@ -22,6 +22,15 @@ func (s *screen) converse(promptsAndKeys ...string) string {
 	return strings.Join(strings.Fields(s.text()), "")
 }
 
+func TestKeysForAWithdrawnQuestionAnswerNoOther(t *testing.T) {
+	u := newUser(t)
+	u.add("stdio asking legacy")
+	shown := u.onTerminal("call", "acme", "fickle").converse("Show the weather?", "y", "Press Enter", "\n", "Delete everything?", "", "[y/N]", "\n")
+	if !strings.HasSuffix(shown, `"decline"}`) {
+		t.Errorf("got %q", shown)
+	}
+}
+
 func TestAServersQuestionIsAskedOnATerminal(t *testing.T) {
 	for _, server := range []string{"http asking", "stdio asking legacy"} {
 		t.Run(server, func(t *testing.T) {
