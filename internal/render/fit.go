@@ -1,0 +1,137 @@
+package render
+
+import (
+	"slices"
+	"strconv"
+)
+
+const (
+	textOpen      = `{"type":"text","text":`
+	textFrame     = len(textOpen + `""}`)
+	structuredKey = `,"structuredContent":`
+	ellipsis      = "…"
+)
+
+// A response is what a model is given.
+type response struct {
+	blocks            []block
+	structured        string
+	failed, truncated bool
+	omitted           int
+}
+
+func (r response) json() []byte {
+	data := []byte(`{"content":[`)
+	for i, b := range r.blocks {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		if b.meta != "" {
+			data = append(data, b.meta...)
+		} else {
+			data = append(appendQuoted(append(data, textOpen...), b.shown()), '}')
+		}
+	}
+	data = strconv.AppendBool(append(data, `],"isError":`...), r.failed)
+	if r.structured != "" {
+		data = append(append(data, structuredKey...), r.structured...)
+	}
+	if r.truncated {
+		data = append(data, `,"truncated":true`...)
+	}
+	if r.omitted > 0 {
+		data = append(data, `,"omittedBlocks":`+strconv.Itoa(r.omitted)...)
+	}
+	return append(data, '}')
+}
+
+// size returns the characters of r.json(), without building what may be large.
+func (r response) size() int {
+	size := max(0, sizeOf(r.blocks...)-len(","))
+	if r.structured != "" {
+		size += len(structuredKey) + length(r.structured)
+	}
+	r.blocks, r.structured = nil, ""
+	return size + len(r.json())
+}
+
+// sizeOf counts a comma with each block.
+func sizeOf(blocks ...block) (size int) {
+	for _, b := range blocks {
+		if size++; b.meta != "" {
+			size += length(b.meta)
+		} else {
+			size += textFrame + quotedSize(b.shown())
+		}
+	}
+	return size
+}
+
+func (b block) shown() string {
+	if b.cut {
+		return b.text + ellipsis
+	}
+	return b.text
+}
+
+// whole is the response to a complete selection if there are no limits.
+func (s *selection) whole() response {
+	return response{blocks: s.blocks, structured: s.structured.text, failed: s.failed}
+}
+
+// fit makes a truncated response that ends with marker, if there is one.
+func (s *selection) fit(marker string) response {
+	r := response{failed: s.failed, truncated: true, omitted: len(s.blocks) + s.skipped}
+	slots := s.policy.MaxContentBlocks
+	if marker != "" {
+		r.blocks, slots = []block{{text: marker}}, max(1, slots-1)
+	}
+	room := s.policy.MaxTextChars - r.size()
+	if room < 0 {
+		r.omitted = 0 // at the very least limits, the marker matters more than the count
+		return r
+	}
+
+	// Either may hold the body, so blocks and structured content share the room.
+	var preview []block
+	need := sizeOf(s.blocks[:min(slots, len(s.blocks))]...)
+	switch size := len(structuredKey) + length(s.structured.text); {
+	case s.structured.text == "":
+	case !s.structured.cut && size <= room-min(need, room/4):
+		r.structured, room = s.structured.text, room-size
+	case slots > 1 || !s.failed || need == 0: // a failure's text comes first
+		preview = take([]block{s.structured}, room-min(need, room/2)*min(1, slots-1))
+		room, slots = room-sizeOf(preview...), slots-len(preview)
+	}
+	kept := take(s.blocks[:min(slots, len(s.blocks))], room)
+	r.blocks, r.omitted = slices.Concat(kept, preview, r.blocks), r.omitted-len(kept)
+
+	if len(r.blocks) > s.policy.MaxContentBlocks { // one block must hold the marker too
+		if first := r.blocks[0]; first.meta == "" {
+			marker = first.shown() + "\n" + marker
+		} else {
+			r.omitted++
+		}
+		r.blocks = []block{{text: marker}}
+	}
+	return r
+}
+
+// take returns the first blocks that fit in room, the last of them perhaps cut.
+func take(blocks []block, room int) []block {
+	for i, b := range blocks {
+		if size := sizeOf(b); size <= room {
+			room -= size
+			continue
+		}
+		b.text, b.cut = quotedPrefix(b.text, room-sizeOf(block{cut: true})), true
+		if b.isJSON {
+			b.text = tidy(b.text)
+		}
+		if b.meta != "" || b.text == "" {
+			return blocks[:i]
+		}
+		return append(blocks[:i:i], b)
+	}
+	return blocks
+}
