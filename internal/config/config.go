@@ -57,6 +57,7 @@ type Config struct {
 
 	builtin      map[string]*Server
 	audit        audit.Settings
+	results      []resultsTable // weakest first
 	integrations map[Scope]map[string]*Integration
 }
 
@@ -123,6 +124,7 @@ func (c *Config) load(folder Folder, path string) error {
 	file := doc.decode(folder, c.builtin)
 	c.Warnings = append(c.Warnings, file.warnings...)
 	c.audit = overlay(c.audit, file.audit)
+	c.results = append(c.results, file.results)
 	for _, server := range file.servers {
 		c.layer(server)
 	}

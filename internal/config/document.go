@@ -64,6 +64,7 @@ type contents struct {
 	servers      []*Server
 	integrations map[string]*Integration
 	audit        audit.Settings
+	results      resultsTable
 	warnings     []*fault.Error
 }
 
@@ -81,7 +82,7 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 		file.integrations[name] = decodeIntegration(entry, folder.Scope)
 	}
 	file.audit = decodeAudit(root.table("audit"), folder)
-	checkResults(root.table("results"))
+	file.results = decodeResults(root, folder)
 	root.rejectUnknownKeys()
 	file.failMisfiled(root, folder.Scope)
 	return file

@@ -44,6 +44,7 @@ type Server struct {
 	Secrets []string
 	Tuning
 
+	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
 	overrides   bool   // it has a built-in's name and another URL
@@ -115,7 +116,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	transport := t.string("type")
 	t.bool("required", true)
 	t.bool("keep_alive", false)
-	checkResults(t.table("results"))
+	s.results = decodeResults(t, folder)
 	t.rejectUnknownKeys()
 
 	if folder.Scope == Project {
@@ -232,13 +233,4 @@ func rejectKeys(t *table, address string, keys ...string) {
 			t.fail(key, "applies only to a server with "+address, "remove it")
 		}
 	}
-}
-
-// checkResults checks the keys of a [results] table, which are reserved for
-// the rendering of results for models.
-func checkResults(t *table) {
-	t.count("max_content_blocks")
-	t.count("max_text_chars")
-	t.string("directory")
-	t.rejectUnknownKeys()
 }

@@ -1,0 +1,144 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A resultsTable is one [results] table, at the top level or in a server's entry.
+type resultsTable struct {
+	settings []resultSetting
+	err      error // its first mistake
+}
+
+// A resultSetting is a key that was written. Absent keys are told from zero
+// values, since false and "" must override a weaker table too.
+type resultSetting struct {
+	table *table
+	key   string
+	apply func(*policies.Results)
+}
+
+// decodeResults reads a [results] table, whose relative directory starts at the
+// file's folder. Its mistakes also go to outer.
+func decodeResults(outer *table, folder Folder) resultsTable {
+	t := outer.inner("results", new([]*fault.Error))
+	var r resultsTable
+	set := func(key string, apply func(*policies.Results)) {
+		if t.has(key) {
+			r.settings = append(r.settings, resultSetting{t, key, apply})
+		}
+	}
+	count := func(key string, field func(*policies.Results) *int) {
+		n := t.count(key)
+		set(key, func(p *policies.Results) { *field(p) = n })
+	}
+	count("max_content_blocks", func(p *policies.Results) *int { return &p.MaxContentBlocks })
+	count("max_text_chars", func(p *policies.Results) *int { return &p.MaxTextChars })
+	count("max_depth", func(p *policies.Results) *int { return &p.MaxDepth })
+	count("max_nodes", func(p *policies.Results) *int { return &p.MaxNodes })
+	count("max_processed_chars", func(p *policies.Results) *int { return &p.MaxProcessedChars })
+	count("max_saved_chars", func(p *policies.Results) *int { return &p.MaxSavedChars })
+	include, only := t.bool("include_structured_content", true), t.bool("structured_only", false)
+	set("include_structured_content", func(p *policies.Results) { p.OmitStructured = !include })
+	set("structured_only", func(p *policies.Results) { p.StructuredOnly = only })
+	directory := resultsDirectory(t, folder)
+	set("directory", func(p *policies.Results) { p.Directory = directory })
+	t.rejectUnknownKeys()
+
+	if _, err := applyResults(policies.Results{}, r.settings); err != nil {
+		*t.mistakes = append(*t.mistakes, fault.From(err, fault.Config))
+	}
+	*outer.mistakes = append(*outer.mistakes, *t.mistakes...)
+	r.err = t.err()
+	return r
+}
+
+// resultsDirectory is absolute, since a model reads the file from elsewhere.
+func resultsDirectory(t *table, folder Folder) string {
+	dir := t.string("directory")
+	switch {
+	case dir == "":
+		return ""
+	case placeholder.MatchString(dir):
+		t.fail("directory", "variables are not expanded here", "write the path itself, which may start with ~")
+	case dir == "~" || strings.HasPrefix(filepath.ToSlash(dir), "~/"):
+		home, err := os.UserHomeDir()
+		if err != nil {
+			t.fail("directory", "cannot expand ~: "+err.Error(), "write the whole path")
+		}
+		dir = filepath.Join(home, dir[1:])
+	}
+	if !filepath.IsAbs(dir) {
+		dir, _ = filepath.Abs(filepath.Join(folder.Dir, dir)) // the working directory is known by now
+	}
+	return dir
+}
+
+// Results returns the result policy of the named integration: the top-level
+// tables, or instead if that is not nil, under the table of its server.
+func (c *Config) Results(name string, instead *policies.Results) (policies.Results, error) {
+	base, tables := policies.Results{}, slices.Clip(c.results)
+	if instead != nil {
+		base, tables = *instead, nil
+	}
+	if server := c.Servers[name]; server != nil {
+		tables = append(tables, server.results)
+	}
+	var settings []resultSetting
+	for _, t := range tables {
+		if t.err != nil {
+			return policies.Results{}, t.err
+		}
+		settings = append(settings, t.settings...)
+	}
+	return applyResults(base, settings)
+}
+
+// ResultDirectories returns every directory that a table names, in order.
+func (c *Config) ResultDirectories() []string {
+	tables := slices.Clone(c.results)
+	for _, server := range c.Servers {
+		tables = append(tables, server.results)
+	}
+	var dirs []string
+	for _, t := range tables {
+		var policy policies.Results
+		for _, s := range t.settings {
+			s.apply(&policy)
+		}
+		if policy.Directory != "" {
+			dirs = append(dirs, policy.Directory)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+// applyResults applies settings, weakest first. If they cannot be honoured
+// together, it blames the strongest of those that the complaint names.
+func applyResults(policy policies.Results, settings []resultSetting) (policies.Results, error) {
+	for _, s := range settings {
+		s.apply(&policy)
+	}
+	err := render.Check(policy)
+	if err == nil {
+		return policy, nil
+	}
+	complaint := fault.From(err, fault.Config)
+	for _, s := range slices.Backward(settings) {
+		if strings.Contains(complaint.Message, s.key) {
+			t := *s.table // a copy, since a loaded Config is shared
+			t.mistakes = new([]*fault.Error)
+			t.fail(s.key, complaint.Message, complaint.Hint)
+			return policies.Results{}, t.err()
+		}
+	}
+	return policies.Results{}, err
+}
