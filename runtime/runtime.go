@@ -4,7 +4,7 @@
 // and [Runtime.Tools] say what there is; [Runtime.Call] runs a [Request] and
 // returns a [Result]. Every error is an [*Error], whose [Kind] works with
 // errors.Is. [Runtime.Login] signs in to a server once, after which its tokens are
-// refreshed as needed.
+// refreshed as needed. [Runtime.Render] fits a result to a model's context.
 //
 // Each call runs in a WebAssembly guest, which starts from a clean state and sees
 // neither credentials nor the network. What it asks of servers is recorded, as
@@ -30,8 +30,10 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // Options configures a [Runtime]. A nil *Options means all the defaults.
@@ -75,6 +77,12 @@ type Options struct {
 	// goroutine, and an error refuses the request. finish may be nil; if not, it is
 	// called once with the final entry. An entry that is not "pending" is final already.
 	Audit func(ctx context.Context, entry AuditEntry) (finish func(AuditEntry), err error)
+	// Results takes the place of the config's top-level [results] tables in
+	// [Runtime.Render]. A server's own table still overrides it, key by key.
+	Results *policies.Results
+	// ResultWriter stores the results that do not fit, if the policy has a
+	// directory. The default writes private files.
+	ResultWriter policies.ResultWriter
 }
 
 // An Elicitation is a server's question to the user. It has these fields, and all
@@ -101,6 +109,9 @@ type Runtime struct {
 	auditLog *audit.Log // unused if Options.Audit is set
 	// closeIdle frees the default transport. One that was passed in is not ours.
 	closeIdle func()
+
+	results      *policies.Results     // or nil for the config's
+	resultWriter policies.ResultWriter // or nil for files
 
 	ctx    context.Context // ends with Close
 	cancel context.CancelFunc
@@ -133,6 +144,12 @@ func Open(opts *Options) (*Runtime, error) {
 	}
 	if r.env.LookupEnv == nil {
 		r.env.LookupEnv = os.LookupEnv
+	}
+	if r.resultWriter = opts.ResultWriter; opts.Results != nil {
+		r.results = new(*opts.Results)
+		if err := render.Check(*r.results); err != nil {
+			return nil, fault.From(err, fault.Config).In("Options.Results")
+		}
 	}
 	if places.Project != "" {
 		if trusted, err := project.Trusted(places.Home, places.Project); err != nil {

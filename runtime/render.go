@@ -1,0 +1,72 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// ResultPolicy returns the policy that [Runtime.Render] applies to an
+// integration, with its defaults filled in. Ask before a call, so that a mistake
+// in the config does not come to light after a tool has run.
+func (r *Runtime) ResultPolicy(integration string) (policies.Results, error) {
+	policy, err := r.config.Results(integration, r.results)
+	if err != nil {
+		return policy, err
+	}
+	return policy.WithDefaults(), nil
+}
+
+// Render returns what a model should read for the result and the error that
+// [Runtime.Call] or [Runtime.Read] returned: compact, valid JSON within the
+// integration's result policy. A failure becomes a response with isError set.
+//
+// If the policy has a directory, each call saves a result that does not fit. A
+// failed write is no error: the response says so, and the logger gets a warning.
+func (r *Runtime) Render(ctx context.Context, integration string, result *Result, failure error) (json.RawMessage, error) {
+	ctx, leave, err := r.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	policy, err := r.ResultPolicy(integration)
+	if err != nil {
+		return nil, err
+	}
+	var whole json.RawMessage
+	switch {
+	case failure != nil:
+		whole = failedResult(fault.From(failure, fault.ToolError))
+	case result != nil:
+		whole = result.MCP()
+	default:
+		return nil, fault.New(fault.Usage, "there is neither a result nor a failure to render")
+	}
+	response, unsaved := render.Render(ctx, policy, r.resultWriter, whole)
+	if unsaved != nil {
+		r.warn(fault.From(unsaved, fault.Config).In(integration))
+	}
+	return response, nil
+}
+
+// failedResult returns an MCP result that reports e. The one that a guest attached
+// is used only if it says that it failed, lest a model take it for a success.
+func failedResult(e *Error) json.RawMessage {
+	failed := false
+	_ = rawjson.Scan(e.Result, func(m rawjson.Member) bool { // what is not an object says nothing
+		failed = m.Name == "isError" && string(m.Value) == "true"
+		return !failed
+	})
+	if failed {
+		return e.Result
+	}
+	text := e.Message
+	if e.Hint != "" {
+		text += "\nhint: " + e.Hint
+	}
+	return append(rawjson.AppendString([]byte(`{"content":[{"type":"text","text":`), text), `}],"isError":true}`...)
+}

@@ -1,0 +1,58 @@
+package runtime_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+type memoryWriter map[string]string
+
+func (w memoryWriter) WriteResult(_ context.Context, path string, content []byte) error {
+	w[path] = string(content)
+	return nil
+}
+
+func TestAnEmbedderSetsThePolicyAndTheWriter(t *testing.T) {
+	const config = "results.max_nodes = 1\n[servers.acme]\ncommand = 'x'\nresults.max_text_chars = 300\n"
+	files, own := memoryWriter{}, policies.Results{MaxTextChars: 9000, Directory: "mem://r"}
+	rt := open(t, config, &runtime.Options{Results: &own, ResultWriter: files})
+
+	policy, err := rt.ResultPolicy("acme")
+	if want := (policies.Results{MaxTextChars: 300, Directory: "mem://r"}).WithDefaults(); err != nil || policy != want {
+		t.Errorf("got %+v, %v", policy, err)
+	}
+	text := strings.Repeat("a", 1000)
+	response, err := rt.Render(t.Context(), "acme", &runtime.Result{Text: text}, nil)
+	if err != nil || len(files) != 1 {
+		t.Fatalf("saved %d files: %v", len(files), err)
+	}
+	for path, content := range files {
+		if !strings.Contains(string(response), path) || !strings.Contains(content, text) {
+			t.Errorf("%s does not lead to the text", response)
+		}
+	}
+
+	_, err = runtime.Open(&runtime.Options{Home: t.TempDir(), Results: &policies.Results{MaxTextChars: 1}})
+	if !errors.Is(err, runtime.Config) {
+		t.Errorf("a bad policy gave %v", err)
+	}
+}
+
+func TestAFailureNeverRendersAsASuccess(t *testing.T) {
+	rt := open(t, "", &runtime.Options{})
+	for _, failure := range []error{
+		errors.New("no"),
+		&runtime.Error{Kind: runtime.ToolError, Message: "no"},
+		&runtime.Error{Kind: runtime.ToolError, Message: "no", Result: []byte(`{"content":[]}`)},
+	} {
+		response, err := rt.Render(t.Context(), "acme", nil, failure)
+		if want := `{"content":[{"type":"text","text":"no"}],"isError":true}`; err != nil || string(response) != want {
+			t.Errorf("got %s, %v", response, err)
+		}
+	}
+}
