@@ -1,17 +1,21 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) callCommand() *cobra.Command {
 	var req runtime.Request
 	var whole []string
+	var render bool
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [key=value | key:=JSON | key@=FILE]...",
 		Short: "Call a tool and print its result",
@@ -22,6 +26,7 @@ func (a *app) callCommand() *cobra.Command {
   key@=FILE   a file's text, or with - that of standard input`,
 		Example: `  mcprt call demo search query=launch
   mcprt call demo.list limit=2
+  mcprt call demo get id=m7 --render
   mcprt call linear save_issue title="Fix login" description@=notes.md labels:='["bug"]'
   echo '{"id": "m7"}' | mcprt call demo get --args -`,
 		Args:              takes(1, -1),
@@ -33,6 +38,9 @@ func (a *app) callCommand() *cobra.Command {
 			if len(whole) > 1 || slices.Contains(whole, "") {
 				return misused(cmd, "--args is repeated or empty")
 			}
+			if render && a.json {
+				return renderWithJSON()
+			}
 			req.Integration, req.Tool = args[0], args[1]
 			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:]); err != nil {
 				return err
@@ -40,13 +48,14 @@ func (a *app) callCommand() *cobra.Command {
 			if a.err.terminal {
 				req.Progress = a.err.progress
 			}
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				return a.printResult(rt.Call(cmd.Context(), req))
+			return a.fetch(cmd.Context(), req.Integration, render, func(rt *runtime.Runtime) (*runtime.Result, error) {
+				return rt.Call(cmd.Context(), req)
 			})
 		},
 	}
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
+	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
 	return cmd
 }
 
@@ -59,18 +68,57 @@ func splitName(args []string) []string {
 }
 
 func (a *app) readCommand() *cobra.Command {
-	return &cobra.Command{
+	var render bool
+	cmd := &cobra.Command{
 		Use:               "read NAME URI",
 		Short:             "Read a resource and print it",
 		Example:           "  mcprt read demo demo://meetings/m7",
 		Args:              takes(2, 2),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				return a.printResult(rt.Read(cmd.Context(), args[0], args[1]))
+			if render && a.json {
+				return renderWithJSON()
+			}
+			return a.fetch(cmd.Context(), args[0], render, func(rt *runtime.Runtime) (*runtime.Result, error) {
+				return rt.Read(cmd.Context(), args[0], args[1])
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
+	return cmd
+}
+
+const renderUsage = "print what a model would get under the result policy, which may shorten it"
+
+func renderWithJSON() error {
+	return fault.New(fault.Usage, "--render and --json cannot be combined").
+		WithHint("use --render for what a model would get, or --json for the whole result")
+}
+
+// fetch prints what get returns from the named integration.
+func (a *app) fetch(ctx context.Context, name string, render bool, get func(*runtime.Runtime) (*runtime.Result, error)) error {
+	return a.withRuntime(func(rt *runtime.Runtime) error {
+		if !render {
+			return a.printResult(get(rt))
+		}
+		if _, err := rt.ResultPolicy(name); err != nil { // before a tool has run
+			return err
+		}
+		result, failure := get(rt)
+		if failure != nil && !errors.Is(failure, runtime.ToolError) {
+			return failure
+		}
+		response, err := rt.Render(ctx, name, result, failure)
+		if err != nil {
+			return err
+		}
+		a.out.text(string(response)) // never indented, since the limit counts every character
+		if failure != nil {
+			// The tool's own words would bring all that was cut back by way of stderr.
+			return fault.New(fault.ToolError, "%s: the tool reported failure", name)
+		}
+		return nil
+	})
 }
 
 func (a *app) printResult(result *runtime.Result, err error) error {

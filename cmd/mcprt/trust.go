@@ -84,6 +84,9 @@ func (a *app) review(snapshot *project.Snapshot) error {
 	for _, name := range snapshot.Files() {
 		a.err.line("  file " + terminal.Quote(name))
 	}
+	for _, dir := range c.ResultDirectories() {
+		a.err.line("  results saved in " + terminal.Quote(dir))
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
 		if server := c.Servers[name]; server.Scope == config.Project {
 			a.err.line("  server " + terminal.Quote(name) + "\n    " + strings.Join(serverFacts(server), "\n    "))

@@ -117,5 +117,13 @@ func TestScripts(t *testing.T) {
 	params.Cmds["size"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		fmt.Fprintln(ts.Stdout(), len(ts.ReadFile(args[0])))
 	}
+	// saved DIR prints the one file in a folder, whose name cannot be known.
+	params.Cmds["saved"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		entries, err := os.ReadDir(ts.MkAbs(args[0]))
+		if ts.Check(err); len(entries) != 1 {
+			ts.Fatalf("%s holds %v, want one file", args[0], entries)
+		}
+		fmt.Fprint(ts.Stdout(), ts.ReadFile(filepath.Join(args[0], entries[0].Name())))
+	}
 	testscript.Run(t, params)
 }

@@ -191,6 +191,8 @@ func TestControlSequencesNeverReachATerminal(t *testing.T) {
 	}{
 		{0, []string{"call", "acme", "reply", "result:={" + text + "}"}},
 		{0, []string{"call", "acme", "reply", "result:={" + text + "}", "--json"}},
+		{0, []string{"call", "acme", "reply", "result:={" + text + "}", "--render"}},
+		{1, []string{"call", "acme", "reply", "result:={" + text + `,"isError":true}`, "--render"}},
 		{0, []string{"call", "acme", "reply", "result:={" + text + `,"structuredContent":{"k":"` + "\u009b" + `"}}`}},
 		{1, []string{"call", "acme", "reply", "result:={" + text + `,"isError":true}`}},
 		{0, []string{"tools", "acme"}},

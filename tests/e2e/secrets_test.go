@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io/fs"
 	"net/http/httptest"
 	"os"
@@ -89,5 +90,38 @@ func TestAnEchoedTokenReachesNothing(t *testing.T) {
 				t.Error("no saved catalogue was searched")
 			}
 		})
+	}
+}
+
+func TestAnEchoedTokenIsNotSaved(t *testing.T) {
+	u := newUser(t)
+	u.env = []string{"ACME_TOKEN=" + secret}
+	server := httptest.NewServer(mcptest.Handler(mcptest.Options{"leaky=" + secret, "token=" + secret}))
+	t.Cleanup(server.Close)
+	// Just enough for the reference, so that every result is saved.
+	dir := filepath.Join(u.home, "saved")
+	u.write("config.toml", fmt.Sprintf("[results]\ndirectory = %q\nmax_text_chars = %d\n", dir, 161+len(dir)))
+	u.run("add", "acme", server.URL, "--bearer-token-env", "ACME_TOKEN")
+
+	for command, places := range map[string]string{
+		"call acme result":      "text key value",
+		"call acme failure":     "failure",
+		"read acme test://leak": "resource",
+	} {
+		u.check(os.RemoveAll(dir))
+		output, _ := u.command(append(strings.Fields(command), "--render")...).CombinedOutput()
+		u.checkClean(command, string(output))
+		files, err := os.ReadDir(dir)
+		if err != nil || len(files) != 1 {
+			t.Fatalf("%s saved %v, %v:\n%s", command, files, err, output)
+		}
+		content, err := os.ReadFile(filepath.Join(dir, files[0].Name()))
+		u.check(err)
+		u.checkClean("the file of "+command, string(content))
+		for place := range strings.FieldsSeq(places) {
+			if !strings.Contains(string(content), "leaked-"+place+" [REDACTED]") {
+				t.Errorf("%s: the %s was not saved", command, place)
+			}
+		}
 	}
 }
