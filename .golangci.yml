@@ -31,9 +31,9 @@ linters:
       # Imports point one way: cmd, then runtime, then the rest.
       rules:
         below-runtime:
-          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**"]
+          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**"]
           deny:
-            - { pkg: github.com/mcprt/mcprt/runtime, desc: only cmd and tests sit above the runtime }
+            - { pkg: github.com/mcprt/mcprt/runtime, desc: only programs and tests sit above the runtime }
         through-runtime:
           files: ["**/cmd/**"]
           deny:

@@ -6,6 +6,8 @@
 package hostfuncs
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,6 +32,10 @@ type Server struct {
 // reaches a server but through it.
 type Gate struct {
 	Rights policies.Rights
+	// Caller holds the restrictions of whoever called the integration.
+	Caller policies.Restrictions
+	// Approve, unless nil, may refuse a request that every rule allows.
+	Approve func(context.Context, policies.Call) error
 	// Servers returns the named server, or why it cannot be used.
 	Servers func(name string) (Server, error)
 	// Audit records each decision, in the name of Identity and of the guest
@@ -121,11 +127,34 @@ func (g *Gate) Tools(ctx context.Context, server string, notBefore time.Time) (t
 func (g *Gate) allowed(server string, s Server, catalog *upstream.Catalog) []*upstream.Tool {
 	var tools []*upstream.Tool
 	for _, tool := range catalog.Tools {
-		if g.Rights.AllowsTool(server, tool.Name) && s.Filters.CheckTool(tool.Name, tool.ReadOnly) == nil {
+		if g.Rights.AllowsTool(server, tool.Name) && g.filter(s, server, tool.Name, tool.ReadOnly) == nil {
 			tools = append(tools, tool)
 		}
 	}
 	return tools
+}
+
+// filter applies what the server's entry and the caller say of a tool.
+func (g *Gate) filter(s Server, server, tool string, readOnly bool) error {
+	if err := s.Filters.CheckTool(tool, readOnly); err != nil {
+		return err
+	}
+	return g.Caller.CheckTool(server, tool, readOnly)
+}
+
+// approve is the last step of a decision.
+func (g *Gate) approve(ctx context.Context, call policies.Call) error {
+	if g.Approve == nil {
+		return nil
+	}
+	call.Integration, call.Arguments = g.Rights.Integration, bytes.Clone(call.Arguments)
+	switch err := g.Approve(ctx, call); {
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx)
+	case err != nil:
+		return fault.New(fault.Denied, "the request to %s was not approved: %w", call.Server, err)
+	}
+	return nil
 }
 
 // Describe returns a tool's definition if it may be called.
@@ -170,7 +199,7 @@ func (g *Gate) Suggestions(ctx context.Context, server string) []string {
 func (g *Gate) decideTool(ctx context.Context, server, name string, notBefore time.Time) (Server, *upstream.Tool, error) {
 	s, err := g.server(server, g.Rights.CheckTool(server, name))
 	if err == nil {
-		err = s.Filters.CheckTool(name, true) // a refusal by name needs no connection
+		err = g.filter(s, server, name, true) // a refusal by name needs no connection
 	}
 	if err != nil {
 		return s, nil, err
@@ -187,7 +216,7 @@ func (g *Gate) decideTool(ctx context.Context, server, name string, notBefore ti
 		return s, nil, fault.New(fault.NotFound, "%s has no tool named %q", server, name).
 			WithHint("%s", spell.Hint(name, g.Suggestions(ctx, server), "to see its tools, run: mcprt tools "+server))
 	}
-	return s, tool, s.Filters.CheckTool(name, tool.ReadOnly)
+	return s, tool, g.filter(s, server, name, tool.ReadOnly)
 }
 
 // errReported is the outcome of a tool that reported failure, which to a guest
@@ -202,8 +231,10 @@ func (g *Gate) callTool(ctx context.Context, server, name string, arguments json
 	)
 	err := g.pass(ctx, audit.Call, server, name,
 		func() (err error) {
-			s, tool, err = g.decideTool(ctx, server, name, time.Time{})
-			return err
+			if s, tool, err = g.decideTool(ctx, server, name, time.Time{}); err != nil {
+				return err
+			}
+			return g.approve(ctx, policies.Call{Server: server, Tool: name, Arguments: arguments, ReadOnly: tool.ReadOnly})
 		},
 		func() (err error) {
 			result, err = s.Client.CallTool(ctx, tool, arguments, g.Progress)
@@ -228,7 +259,10 @@ func (g *Gate) readResource(ctx context.Context, server, uri string) (result jso
 			if s, err = g.server(server, g.Rights.CheckResource(server, uri)); err != nil {
 				return err
 			}
-			return s.Filters.CheckResource(uri)
+			if err = cmp.Or(s.Filters.CheckResource(uri), g.Caller.CheckResources(server)); err != nil {
+				return err
+			}
+			return g.approve(ctx, policies.Call{Server: server, URI: uri})
 		},
 		func() (err error) {
 			result, err = s.Client.ReadResource(ctx, uri)

@@ -43,8 +43,9 @@ func converse(t *testing.T) *conversation {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client := upstream.New(endpoint, upstream.Options{Transport: server.Client().Transport, Log: log})
-	t.Cleanup(client.Close)
+	pool := upstream.NewPool(upstream.Options{Transport: server.Client().Transport, Log: log})
+	t.Cleanup(pool.Close)
+	client := pool.Client(&endpoint, upstream.User{})
 	gate := &Gate{
 		Rights:  policies.Rights{Integration: "acme"},
 		Servers: func(string) (Server, error) { return Server{Client: client}, nil },

@@ -1,6 +1,7 @@
 // Package policies holds mcprt's decisions as plain data and pure functions:
 // which tools a server offers ([Filter]), what a guest may reach ([Rights]),
-// how much it may use ([Limits]), and what must stay secret ([Redactor]).
+// what a caller may ([Restriction]), how much may be used ([Limits], [Pool]), what
+// a model sees ([ModelName], [Results]), and what must stay secret ([Redactor]).
 // Nothing here does I/O.
 package policies
 

@@ -60,6 +60,10 @@ func NewRedactor(secrets []string) *Redactor {
 	return r
 }
 
+// Fork returns a Redactor with the secrets that r was made with, and room of its
+// own for those that are added.
+func (r *Redactor) Fork() *Redactor { return NewRedactor(r.fixed) }
+
 // Add adds a secret that will be replaced in time, as tokens are.
 func (r *Redactor) Add(secret string) {
 	r.mu.Lock()

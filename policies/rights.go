@@ -18,7 +18,8 @@ type Rights struct {
 	// rights are the grant alone.
 	Asked   *Access
 	Granted Access
-	// GrantCommand adds to this guest's grant, for messages.
+	// GrantCommand adds to this guest's grant, for messages. It is "" if the grant
+	// is a program's.
 	GrantCommand string
 }
 
@@ -71,6 +72,9 @@ func (r Rights) check(needed Permission, action string, allows func(Access) bool
 	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, needed.Server)
 	if !asked {
 		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
+	}
+	if r.GrantCommand == "" {
+		return denial.WithHint("to allow it, add it to Options.Grants[%q]", r.Integration)
 	}
 	if needed.Pattern == "" && r.Asked != nil { // any of what it asks for will do
 		return denial.WithHint("to allow it, run: %s", r.GrantCommand)

@@ -15,7 +15,7 @@ import (
 // values, and it encodes to JSON as a line of audit.jsonl. It has these fields:
 //
 //	Time        time.Time     when the request was made
-//	Identity    string        who called: see [Options]
+//	Identity    string        the account's key, or else [Options.Identity]
 //	Integration string
 //	SHA256      string        the digest of the guest that asked
 //	Server      string
@@ -37,7 +37,7 @@ func fileSink(log *audit.Log) audit.Sink {
 	}
 }
 
-// userName returns the name of the account that runs the process.
+// userName returns the name of the user who runs the process.
 func userName() string {
 	if account, err := user.Current(); err == nil {
 		return cmp.Or(account.Username, account.Uid)

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/schema"
@@ -32,45 +31,6 @@ type Request struct {
 	// called from several goroutines at once, never after Call returns, and must
 	// not block. total is 0 if it is unknown.
 	Progress func(done, total float64, message string)
-}
-
-// A Result is what the guest made of a call. All of it is untrusted.
-type Result struct {
-	// JSON is the value, if that is JSON: the tool's structured content, JSON
-	// that its one text block held, or its blocks if none is text.
-	JSON json.RawMessage
-	// Text is the value if JSON is nil.
-	Text string
-	// Notes hold what the value leaves out, such as text beside structured content.
-	Notes []string
-
-	whole json.RawMessage
-}
-
-// MCP returns the whole MCP result: the server's for a tool that was passed
-// through, and otherwise one made of the value and the notes.
-func (r *Result) MCP() json.RawMessage {
-	if r.whole != nil {
-		return r.whole
-	}
-	texts := append([]string{r.Text + string(r.JSON)}, r.Notes...)
-	const open, block = `{"content":[`, `{"type":"text","text":`
-	size := len(open) + len(r.JSON)
-	for _, text := range texts {
-		size += len(text) + len(text)/8 + 2*len(block) // room for a usual share of escapes
-	}
-	result := append(make([]byte, 0, size), open...)
-	for _, text := range texts {
-		result = append(rawjson.AppendString(append(result, block...), text), "},"...)
-	}
-	if result[len(result)-1] = ']'; rawjson.IsObject(r.JSON) {
-		result = append(append(result, `,"structuredContent":`...), r.JSON...)
-	}
-	return append(result, '}')
-}
-
-func newResult(out hostfuncs.Output, err error) (*Result, error) {
-	return &Result{JSON: out.JSON, Text: out.Text, Notes: out.Notes, whole: out.Result}, err
 }
 
 // Call runs a tool. One that reports failure gives an [*Error] of kind

@@ -28,8 +28,8 @@ const (
 	Transport        = fault.Transport        // the server could not be reached
 	Timeout          = fault.Timeout          // the server did not answer in time
 	Protocol         = fault.Protocol         // the server does not speak MCP as it should
-	Capacity         = fault.Capacity         // the server is limiting requests
-	Denied           = fault.Denied           // a filter or a missing grant refused
+	Capacity         = fault.Capacity         // the server is limiting requests, or the pool is full
+	Denied           = fault.Denied           // a filter, a restriction, a missing grant or a hook refused
 	GuestFault       = fault.GuestFault       // the module is unusable, or crashed
 	Limit            = fault.Limit            // a limit of time, memory, size or count was passed
 	OutcomeUnknown   = fault.OutcomeUnknown   // a call was sent, and no answer came

@@ -19,7 +19,7 @@ import (
 // comes from its manifest is untrusted text.
 type Inspection struct {
 	Name string `json:"name"`
-	// Source is "built-in", "home", "project" or "file".
+	// Source is "built-in", "home", "project", "file" or "program".
 	Source string `json:"source"`
 	// Path is the module's file, or "" for the built-in one.
 	Path   string `json:"path"`
@@ -121,6 +121,8 @@ func (r *Runtime) loose(path string) (*integration, error) {
 	}
 	in := &integration{name: name, skill: &skills.Skill{Path: path}, folder: config.Folder{Scope: config.Extra, Read: files.Read}}
 	home := cmp.Or(r.config.Integration(config.Home, name), &config.Integration{})
-	in.entry.Limits, in.entry.File = home.Limits, filepath.Join(r.folders[0].Dir, config.TOMLFile)
+	if in.entry.Limits = home.Limits; len(r.folders) > 0 {
+		in.entry.File = filepath.Join(r.folders[0].Dir, config.TOMLFile)
+	}
 	return in, nil
 }

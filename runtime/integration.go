@@ -24,7 +24,7 @@ type Integration struct {
 	// without connecting or compiling, so a ready integration can still fail.
 	Status string `json:"status"`
 	// Source is where the server, or else the guest, comes from: "built-in",
-	// "home", "project" or "file".
+	// "home", "project", "file" or "program".
 	Source string `json:"source"`
 	// Server is the server's URL without its query, or its command without
 	// arguments. It is empty if the integration has only a guest.
@@ -54,6 +54,7 @@ func (r *Runtime) Integrations() []Integration {
 // names returns every name that may be an integration's.
 func (r *Runtime) names() []string {
 	names := slices.AppendSeq(r.config.IntegrationNames(), maps.Keys(r.config.Servers))
+	names = slices.AppendSeq(names, maps.Keys(r.given))
 	for _, folder := range r.folders {
 		found, err := skills.Names(filepath.Join(folder.Dir, skills.Dir))
 		if err != nil {
@@ -68,11 +69,11 @@ func (r *Runtime) names() []string {
 // An integration is all that goes by one name.
 type integration struct {
 	name    string
-	service bool           // it has a built-in guest
-	server  *config.Server // or nil
-	skill   *skills.Skill  // or nil
-	folder  config.Folder  // the skill's, or else the home
-	entry   config.Integration
+	service bool               // it has a built-in guest
+	server  *config.Server     // or nil
+	skill   *skills.Skill      // or nil
+	folder  config.Folder      // the skill's, or else the home
+	entry   config.Integration // its File is "" if the limits are the options'
 	// ungranted explains why a skill does not replace the built-in guest, or is nil.
 	ungranted *Error
 }
@@ -83,7 +84,15 @@ func (r *Runtime) find(name string) *integration { return r.findSkilled(name, fa
 // findSkilled is find, which with anyway takes a skill over a built-in guest even
 // if it has no grant.
 func (r *Runtime) findSkilled(name string, anyway bool) *integration {
-	in := &integration{name: name, service: integrations.Services()[name] != "", server: r.config.Servers[name], folder: r.folders[0]}
+	in := &integration{name: name, service: integrations.Services()[name] != "", server: r.config.Servers[name]}
+	if given, ok := r.given[name]; ok {
+		in.skill, in.folder.Scope = given.skill, config.Program
+		in.entry.Grant.Access, in.entry.Limits = given.grant, r.limits[name]
+		return in
+	}
+	if len(r.folders) > 0 {
+		in.folder = r.folders[0]
+	}
 	entry := cmp.Or(r.config.Integration(config.Home, name), r.config.Integration(config.Project, name))
 	for _, folder := range slices.Backward(r.folders) {
 		skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name)
@@ -99,9 +108,13 @@ func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 		in.skill, in.folder, entry = skill, folder, own
 		break
 	}
-	in.entry.File = filepath.Join(in.folder.Dir, config.TOMLFile)
 	if entry != nil {
 		in.entry = *entry
+	} else if in.folder.Dir != "" {
+		in.entry.File = filepath.Join(in.folder.Dir, config.TOMLFile)
+	}
+	if limits, ok := r.limits[name]; ok {
+		in.entry.Limits, in.entry.File = limits, ""
 	}
 	if in.server == nil && in.skill == nil && in.entry.Err == nil {
 		return nil
@@ -112,6 +125,8 @@ func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 func grantCommand(name string, scope config.Scope) string {
 	if scope == config.Project {
 		return "mcprt grant " + name + " --project"
+	} else if scope == config.Program {
+		return ""
 	}
 	return "mcprt grant " + name
 }
@@ -119,7 +134,7 @@ func grantCommand(name string, scope config.Scope) string {
 func (r *Runtime) unknown(name string) error {
 	names := slices.DeleteFunc(r.names(), func(name string) bool { return r.find(name) == nil })
 	return fault.New(fault.NotFound, "there is no integration named %q", name).
-		WithHint("%s", spell.Hint(name, names, "to see them all, run: mcprt list"))
+		WithHint("%s", spell.Hint(name, names, r.hint("to see them all, run: mcprt list", "add it to Options.Servers or Options.Guests")))
 }
 
 // check returns what stops every use of the integration, or nil. A skill's own
@@ -151,7 +166,7 @@ func (r *Runtime) describe(in *integration) Integration {
 	err := r.check(in)
 	switch {
 	case in.skill != nil:
-		if d.Guest = in.skill.Path; err == nil {
+		if d.Guest = in.skill.Path; err == nil && in.skill.Read == nil {
 			err = guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize)
 		}
 	case in.service:

@@ -9,7 +9,7 @@ import (
 )
 
 // Login takes the user through the named server's OAuth consent, and returns nil
-// only once the token is stored. Every runtime on the same store then uses it,
+// only once the token is stored, for the account of [Runtime.As] if there is one. Every runtime on the same store then uses it,
 // from its next call. options may be nil. Nothing else ever starts a login.
 func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginOptions) (auth.Status, error) {
 	ctx, leave, err := r.enter(ctx)
@@ -27,7 +27,7 @@ func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginO
 	if err != nil {
 		return auth.Status{}, err
 	}
-	return r.oauth.Login(ctx, resolved, auth.Account{}, options)
+	return r.oauth.Login(ctx, resolved, r.account, options)
 }
 
 // Logout removes the tokens and the registration that are stored under a name,
@@ -50,7 +50,7 @@ func (r *Runtime) Logout(ctx context.Context, server string) (auth.LogoutResult,
 			known = resolved // with any client secret that revoking needs
 		}
 	}
-	result, err := r.oauth.Logout(ctx, known, auth.Account{})
+	result, err := r.oauth.Logout(ctx, known, r.account)
 	if err == nil && !result.Removed && r.find(server) == nil {
 		return result, r.unknown(server)
 	}

@@ -18,6 +18,7 @@ import (
 // A Tool is one of an integration's own operations, or one of its server's
 // tools. Its text is untrusted, and its JSON must not be modified.
 type Tool struct {
+	// Name is the one to call it by: in a [ToolSet], that of [policies.ModelName].
 	Name        string
 	Description string
 	InputSchema json.RawMessage
@@ -25,7 +26,8 @@ type Tool struct {
 	Operation bool
 	// ReadOnly is true if the server says so. It is never true of an operation.
 	ReadOnly bool
-	// Definition is the tool as MCP lists it: for a server's, exactly as sent.
+	// Definition is the tool as MCP lists it, under the integration's own name for
+	// it: for a server's, exactly as sent.
 	Definition json.RawMessage
 }
 

@@ -61,11 +61,14 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 
 // load finds the integration's guest.
 func (v *visit) load() (err error) {
-	if v.skill == nil {
+	switch limit := v.limits(v.entry.Limits).ModuleSize; {
+	case v.skill == nil:
 		v.guest = v.runtime.guests.Builtin()
-		return nil
+	case v.skill.Read != nil:
+		v.guest, err = v.runtime.guests.Fixed(v.skill.Path, v.skill.Read, limit)
+	default:
+		v.guest, err = v.runtime.guests.File(v.skill.Path, v.folder.Read, limit)
 	}
-	v.guest, err = v.runtime.guests.File(v.skill.Path, v.folder.Read, v.limits(v.entry.Limits).ModuleSize)
 	return err
 }
 
@@ -94,10 +97,17 @@ func (v *visit) prepare(ctx context.Context) (err error) {
 	}
 	v.gate = &hostfuncs.Gate{
 		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: grant},
+		Caller:  r.caller,
 		Servers: r.server,
-		Audit:   r.audit, Identity: r.identity, SHA256: v.guest.SHA256,
+		Audit:   r.audit, Identity: cmp.Or(r.account.Key, r.identity), SHA256: v.guest.SHA256,
 		Began: began,
 		Log:   r.log,
+	}
+	if r.approve != nil {
+		v.gate.Approve = func(ctx context.Context, call policies.Call) error {
+			call.Account = r.account.Key
+			return r.approve(ctx, call)
+		}
 	}
 	return nil
 }
@@ -123,6 +133,8 @@ func (v *visit) explain(err error) error {
 	e := fault.From(err, fault.GuestFault)
 	switch {
 	case e.Hint != "":
+	case e.Kind == fault.Limit && v.entry.File == "":
+		e = e.WithHint("to allow more, raise that limit in Options.Limits[%q]", v.name)
 	case e.Kind == fault.Limit:
 		e = e.WithHint("to allow more, raise that limit under [integrations.%s] in %s", v.name, v.entry.File)
 	case e.Kind == fault.GuestFault:

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -113,6 +115,8 @@ func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
 		ConfigFile:  a.configFile,
 		DemoCommand: demoCommand(),
 		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
+		// To exit before a refreshed token is saved would lose the login.
+		Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute},
 	}
 	if interactive() {
 		opts.Elicit = a.elicit

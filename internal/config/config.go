@@ -39,6 +39,7 @@ const (
 	Home    Scope = "home"
 	Project Scope = "project"
 	Extra   Scope = "file"
+	Program Scope = "program"
 )
 
 // A Folder is a home or a project's .mcprt.

@@ -55,9 +55,10 @@ type SignIn struct {
 	// Remedy is for a server that turns out to need credentials, and has no login.
 	Remedy string
 
-	// Tokens, and the Identity of those that it gives, are for the runtime to set.
-	Tokens   auth.Provider
-	Identity string
+	// Tokens is a program's own provider, or nil. Each client's copy of the endpoint
+	// has the provider in use, the Identity of its tokens, and the Account's key.
+	Tokens            auth.Provider
+	Identity, Account string
 }
 
 // Format keeps the credentials out of anything that prints an Endpoint.
@@ -67,7 +68,7 @@ func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name)
 func (e Endpoint) Key() string {
 	env := maps.Clone(e.Env)
 	delete(env, "TERM") // differs between a user's windows
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity}))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity, e.Account}))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -197,7 +198,7 @@ func (r *resolver) note(name, value string) bool {
 var placeholder = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
 
 func (r *resolver) expand(key, text string) string {
-	if r.server.Scope == Builtin {
+	if r.server.Scope == Builtin || r.server.Scope == Program {
 		return text
 	}
 	if strings.Contains(strings.ReplaceAll(text, "$${", ""), "${input:") {

@@ -88,7 +88,9 @@ func (c *Config) Results(name string, instead *policies.Results) (policies.Resul
 	if instead != nil {
 		base, tables = *instead, nil
 	}
-	if server := c.Servers[name]; server != nil {
+	if server := c.Servers[name]; server != nil && server.given.Results != nil {
+		base, tables = *server.given.Results, nil
+	} else if server != nil {
 		tables = append(tables, server.results)
 	}
 	var settings []resultSetting

@@ -38,12 +38,15 @@ type Server struct {
 	Env     map[string]string
 
 	Disabled bool
+	// Optional is true if an agent's run goes on without the server.
+	Optional bool
 	// Filters holds the entry's own filter and those of the entries it replaced.
 	Filters policies.Filters
 	// Secrets names further headers and variables whose values are secret.
 	Secrets []string
 	Tuning
 
+	given       Given // if a program gave the entry
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
@@ -114,7 +117,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	s.setDefaults()
 	s.decodeSignIn(t)
 	transport := t.string("type")
-	t.bool("required", true)
+	s.Optional = !t.bool("required", true)
 	t.bool("keep_alive", false)
 	s.results = decodeResults(t, folder)
 	t.rejectUnknownKeys()

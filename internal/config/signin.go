@@ -87,6 +87,8 @@ func (r *resolver) signIn(e *Endpoint) {
 		e.Header.Set("Authorization", "Bearer "+token)
 		e.Credentials, e.MayLogIn = "the token in "+s.BearerTokenEnv, false
 		r.secrets = append(r.secrets, token)
+	case s.given.Tokens != nil:
+		e.Credentials, e.Tokens = "the provider's token", s.given.Tokens
 	case len(s.TokenCommand) > 0:
 		e.Credentials, e.TokenCommand, e.Dir = "the token from token_command", []string{r.path("token_command", s.TokenCommand[0])}, s.baseDir
 		for _, arg := range s.TokenCommand[1:] {
@@ -117,6 +119,9 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
 		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
 		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials,
+	}
+	if s := r.server.given.OAuth; s != nil {
+		server.PrivateKey = s.PrivateKey
 	}
 	for name := range e.Header {
 		server.Header[name] = auth.NewSecret(e.Header.Get(name))
@@ -152,6 +157,8 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 		return refuse("it is a program that runs on this machine", "if it needs a token, give it one with env in its entry")
 	case s.overrides:
 		return auth.Server{}, s.overridden(fault.Usage)
+	case s.given.Tokens != nil:
+		return refuse("its tokens come from Server.Tokens", "log in through that provider")
 	case len(s.TokenCommand) > 0:
 		return refuse("its token comes from token_command", "sign in to whatever that program reads")
 	case s.BearerTokenEnv != "":

@@ -56,7 +56,13 @@ func (g *Guest) release() {
 	}
 }
 
-func (g *Guest) cacheDir() string { return filepath.Join(g.loader.cacheDir, g.SHA256) }
+// cacheDir returns a folder of the guest's cache, or "" if there is none.
+func (g *Guest) cacheDir(folder string) string {
+	if g.loader.cacheDir == "" {
+		return ""
+	}
+	return filepath.Join(g.loader.cacheDir, g.SHA256, folder)
+}
 
 // Preload starts to load the module, so that other work can go on meanwhile. It
 // reports whether a run would still have to wait for that.
@@ -110,7 +116,7 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 func (g *Guest) load(a *attempt, wasm []byte) {
 	l, began := g.loader, time.Now()
 	module, err := sandbox.Compile(l.ctx, wasm, sandbox.Options{
-		Functions: hostfuncs.Functions(), CacheDir: filepath.Join(g.cacheDir(), "code"), Memory: a.memory, Trusted: g.builtin,
+		Functions: hostfuncs.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
 		Compiling: func() { l.log.Info("compiling a guest, just this once") },
 	})
 	l.log.Debug("loaded a module", "sha256", g.SHA256[:12], "took", time.Since(began))

@@ -31,9 +31,10 @@ type Loader struct {
 	cancel    context.CancelFunc
 	compiling sync.WaitGroup
 
-	mu     sync.Mutex
-	byHash map[string]*Guest
-	byPath map[string]loadedFile
+	mu      sync.Mutex
+	byHash  map[string]*Guest
+	byPath  map[string]loadedFile
+	byLabel map[string]*Guest
 }
 
 type loadedFile struct {
@@ -41,9 +42,10 @@ type loadedFile struct {
 	guest *Guest
 }
 
-// NewLoader returns a Loader that keeps machine code and manifests in cacheDir.
+// NewLoader returns a Loader that keeps machine code and manifests in cacheDir,
+// unless that is "".
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
-	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, byPath: map[string]loadedFile{}}
+	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, byPath: map[string]loadedFile{}, byLabel: map[string]*Guest{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module(), true) })
 	return l
@@ -90,6 +92,37 @@ func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, err
 	return g, nil
 }
 
+// Fixed returns the guest of a module that never changes, and is known by its
+// label. It calls read until that has succeeded. The caller must release the guest.
+func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
+	l.mu.Lock()
+	g := l.byLabel[label]
+	if g != nil {
+		g.users++
+	}
+	l.mu.Unlock()
+	if g != nil {
+		return g, nil
+	}
+	wasm, err := read(limit)
+	if err != nil {
+		return nil, fault.From(err, fault.GuestFault)
+	}
+	if len(wasm) > int(limit) {
+		return nil, tooLarge(label, limit)
+	}
+	g = l.guest(wasm, false)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.byLabel[label] = g
+	g.users++ // the Loader's own, until it is closed
+	return g, nil
+}
+
+func tooLarge(module string, limit bytesize.Size) error {
+	return fault.New(fault.Limit, "%s is over the max_module_size of %s", module, limit)
+}
+
 func (l *Loader) unchanged(path string, info fs.FileInfo) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -123,7 +156,7 @@ func stat(path string, limit bytesize.Size) (fs.FileInfo, error) {
 	case !info.Mode().IsRegular():
 		return nil, fault.New(fault.GuestFault, "%s is not a regular file", path).WithHint("put the module itself there")
 	case info.Size() > int64(limit):
-		return nil, fault.New(fault.Limit, "%s is over the max_module_size of %s", path, limit)
+		return nil, tooLarge(path, limit)
 	}
 	return info, nil
 }

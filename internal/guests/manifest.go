@@ -73,7 +73,7 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 	if known, ok := g.manifests.Load(name); ok {
 		return known.(*Manifest), nil
 	}
-	cache := diskcache.At[description](g.cacheDir(), "manifest."+name)
+	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
 	d, cached := cache.Load()
 	if !cached {
 		var err error

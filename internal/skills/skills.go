@@ -4,12 +4,15 @@ package skills
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 )
@@ -22,6 +25,9 @@ type Skill struct {
 	Name string
 	// Path is the module, or the folder if that does not hold exactly one.
 	Path string
+	// Read is set if the module is not a file of the system's, and Path only a label.
+	// It returns the module, or enough of it to show that it is over the limit.
+	Read func(limit bytesize.Size) ([]byte, error)
 	// Err says why the skill cannot be used. It affects no other skill.
 	Err error
 }
@@ -56,6 +62,48 @@ func Find(dir, name string) *Skill {
 	if _, err := os.Lstat(folder + ".wasm"); err == nil {
 		modules = append(modules, folder+".wasm")
 	}
+	return choose(name, folder, modules)
+}
+
+// All returns the skills of a file system that is laid out as a skills directory.
+func All(fsys fs.FS) ([]*Skill, error) {
+	entries, err := fs.ReadDir(fsys, ".")
+	if err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	modules := map[string][]string{}
+	for _, entry := range entries {
+		name := entry.Name()
+		inner, _ := fs.ReadDir(fsys, name) // it need not be a folder
+		for _, module := range inner {
+			if !hidden(name) && isModule(module.Name()) {
+				modules[name] = append(modules[name], path.Join(name, module.Name()))
+			}
+		}
+		if bare := strings.TrimSuffix(name, ".wasm"); isModule(name) {
+			modules[bare] = append(modules[bare], name)
+		}
+	}
+	var all []*Skill
+	for name, paths := range modules {
+		skill := choose(name, name, paths)
+		skill.Read = func(limit bytesize.Size) ([]byte, error) {
+			file, err := fsys.Open(skill.Path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			return io.ReadAll(io.LimitReader(file, int64(limit)+1))
+		}
+		all = append(all, skill)
+	}
+	return all, nil
+}
+
+func isModule(name string) bool { return strings.HasSuffix(name, ".wasm") && !hidden(name) }
+
+// choose makes a skill of the modules that go by one name, or nil if there are none.
+func choose(name, folder string, modules []string) *Skill {
 	if len(modules) == 0 {
 		return nil
 	}
@@ -74,7 +122,7 @@ func modulesIn(folder string) []string {
 	entries, _ := os.ReadDir(folder) // it need not be a folder, or exist
 	var modules []string
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".wasm") && !hidden(name) {
+		if name := entry.Name(); isModule(name) {
 			modules = append(modules, filepath.Join(folder, name))
 		}
 	}

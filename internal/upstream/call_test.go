@@ -79,7 +79,7 @@ func TestProgressAndACancellationThatSurvivesAQuickExit(t *testing.T) {
 		defer cancel()
 		var got Progress
 		_, err := c.CallTool(ctx, &Tool{Name: "slow"}, json.RawMessage(`{"ms":60000}`), func(p Progress) { got = p; cancel() })
-		c.Close()
+		c.pool.Close()
 		f.fails(err, fault.Cancelled, true, "cancelled")
 		f.await("cancelled")
 		if got.Done != 1 || got.Total != 4 || got.Message == "" {
@@ -96,7 +96,7 @@ func TestCloseEndsCallsUnderWay(t *testing.T) {
 			ended <- err
 		}()
 		f.await("tools/call slow")
-		c.Close()
+		c.pool.Close()
 		f.fails(<-ended, fault.Cancelled, true, "")
 		_, err := c.ReadResource(f.Context(), "test://docs/guide")
 		f.fails(err, fault.Cancelled, false, "closed")
@@ -188,7 +188,7 @@ func TestAServerThatIsDownHasRunNothing(t *testing.T) {
 	c := f.client()
 	f.works(c)
 	f.http.Close()
-	c.transport.(*http.Transport).CloseIdleConnections()
+	c.pool.opts.Transport.(*http.Transport).CloseIdleConnections()
 	_, err := call(t.Context(), c, "echo", `{}`)
 	f.fails(err, fault.Transport, false, "refused")
 }

@@ -57,9 +57,11 @@ type catalogCache struct {
 	memory  atomic.Pointer[Catalog]
 	disk    diskcache.Entry[savedCatalog]
 	listing chan struct{} // a lock that can be waited for with a context
+	changes atomic.Int64  // how often it has been found stale
 }
 
 func (c *catalogCache) forget() {
+	c.changes.Add(1)
 	c.disk.Delete()
 	c.memory.Store(nil)
 }
@@ -84,7 +86,7 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 		return cached, nil
 	}
 
-	catalog := &Catalog{byName: map[string]*Tool{}}
+	catalog, changes := &Catalog{byName: map[string]*Tool{}}, c.catalog.changes.Load()
 	saved, ok := c.catalog.disk.Load()
 	if ok && usable(saved.Fetched) {
 		catalog.fetched = saved.Fetched
@@ -99,7 +101,9 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 		}
 		c.catalog.disk.Store(saved)
 	}
-	c.catalog.memory.Store(catalog)
+	if c.catalog.memory.Store(catalog); c.catalog.changes.Load() != changes {
+		c.catalog.forget() // the tools changed while they were being listed
+	}
 	return catalog, nil
 }
 

@@ -1,4 +1,4 @@
-// Package upstream talks to one MCP server, over Streamable HTTP or stdio, in
+// Package upstream talks to MCP servers, over Streamable HTTP or stdio, in
 // either era of the protocol. It knows nothing of WebAssembly.
 //
 // It keeps three promises. What a server sends comes back as raw JSON, bounded
@@ -14,80 +14,66 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
-// Options holds what the clients of one runtime share.
-type Options struct {
-	// Transport makes HTTP requests. See [NewTransport].
-	Transport http.RoundTripper
-	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
-	CacheDir string
-	// Elicit, unless nil, answers the servers' questions. Otherwise they are declined.
-	Elicit Elicit
-	Log    *slog.Logger
-}
-
-// A Client reaches one server. It connects when it first needs to, and is safe
-// for concurrent use. Every error that it returns is a *fault.Error.
+// A Client reaches one server for one account. It connects when it first needs to,
+// and is safe for concurrent use. Every error that it returns is a *fault.Error.
 type Client struct {
-	endpoint  config.Endpoint
-	transport http.RoundTripper
-	elicit    Elicit
-	log       *slog.Logger
-	era       diskcache.Entry[era]
-	catalog   catalogCache
+	pool     *Pool
+	endpoint config.Endpoint
+	elicit   Elicit
+	log      *slog.Logger
+	era      diskcache.Entry[era]
+	catalog  catalogCache
+	// account is the one that was last given for its key.
+	account atomic.Pointer[auth.Account]
 
-	ctx        context.Context // ends with Close
-	cancel     context.CancelFunc
-	background sync.WaitGroup // connection attempts and open sessions
+	// Watch asks the server to say when its tools change, from now on.
+	Watch   func()
+	watched chan struct{} // closed by Watch
 
-	mu      sync.Mutex
-	current *attempt // or nil
+	// The pool's mutex guards these.
+	current *connection // or nil
+	asked   time.Time   // when the pool last gave it out
+
+	source *config.Endpoint // what endpoint is a copy of
 }
 
-// New returns a client for the endpoint. It does no I/O.
-func New(endpoint config.Endpoint, opts Options) *Client {
-	key := endpoint.Key()
+func newClient(p *Pool, source *config.Endpoint, user User) *Client {
+	e := *source
+	e.Account, e.Tokens, e.Identity = user.Account.Key, user.Tokens, user.Identity
+	e.Redactor = e.Redactor.Fork() // or other accounts' tokens would crowd this one's out
+	key := e.Key()
 	c := &Client{
-		endpoint:  endpoint,
-		transport: opts.Transport,
-		elicit:    opts.Elicit,
-		log:       opts.Log.With("server", endpoint.Name),
-		era:       diskcache.At[era](opts.CacheDir, key+".era"),
-		catalog:   catalogCache{disk: diskcache.At[savedCatalog](opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
+		pool: p, source: source, endpoint: e, elicit: p.opts.Elicit, log: p.opts.Log.With("server", e.Name),
+		era:     diskcache.At[era](p.opts.CacheDir, key+".era"),
+		catalog: catalogCache{disk: diskcache.At[savedCatalog](p.opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
+		watched: make(chan struct{}),
 	}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.Watch = sync.OnceFunc(func() { close(c.watched) })
 	return c
 }
 
 // Format keeps the credentials out of anything that prints a Client.
 func (c *Client) Format(f fmt.State, verb rune) { c.endpoint.Format(f, verb) }
 
-// Close cancels the calls under way, and returns once the session has ended
-// and any child process is gone.
-func (c *Client) Close() {
-	c.mu.Lock()
-	c.cancel()
-	c.mu.Unlock()
-	c.background.Wait()
-}
-
 // Connect starts to connect, if that is needed, and does not wait.
 func (c *Client) Connect() {
-	if s, _ := c.join(); s != nil {
-		s.release()
+	if conn := c.join(); conn != nil {
+		conn.release()
 	}
 }
 
@@ -253,7 +239,7 @@ func (c *Client) send(ctx context.Context, req request) (json.RawMessage, *failu
 		result, failed := c.exchange(ctx, s, req)
 		lost := failed != nil && failed.sessionLost && !failed.MayHaveRun
 		if lost {
-			c.retire(s)
+			s.retire()
 		}
 		s.release()
 		if !lost || try == 2 {

@@ -168,7 +168,7 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 	var ctx context.Context
 	ctx, x.abort = context.WithCancelCause(withExchange(context.WithoutCancel(caller), x))
 	defer context.AfterFunc(caller, func() { x.abort(fault.Interrupted(caller)) })()
-	defer context.AfterFunc(c.ctx, func() { x.abort(nil) })()
+	defer context.AfterFunc(c.pool.ctx, func() { x.abort(nil) })()
 	if caller.Err() != nil {
 		return nil, &failure{Error: fault.Interrupted(caller)}
 	}

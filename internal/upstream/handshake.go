@@ -34,11 +34,11 @@ func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint
 func (c *Client) connect() (*session, *failure) {
 	// A token that is slow to get must not pass for a server that is silent.
 	if c.endpoint.Tokens != nil {
-		if _, err := currentToken(c.ctx, c.endpoint); err != nil {
-			return nil, classify(c.ctx, err, c.endpoint)
+		if _, err := c.token(c.pool.ctx); err != nil {
+			return nil, classify(c.pool.ctx, err, c.endpoint)
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(c.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
+	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
 	defer cancel()
 	if pinned := c.endpoint.Protocol; pinned != "" {
 		return c.open(ctx, &handshake{protocol: pinned, pinned: true})
@@ -84,7 +84,7 @@ func fresh(since time.Time, lifetime time.Duration) bool {
 
 // open starts the transport and makes one handshake over it.
 func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
-	s := &session{wire: newWire(c), retired: make(chan struct{})}
+	s := &session{wire: newWire(c)}
 	var err error
 	if c.endpoint.Command != "" {
 		if s.child, err = startStdio(c.endpoint, c.log); err != nil {
@@ -92,7 +92,7 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		}
 		defer s.child.process.StopWatching()
 		s.wire.Connection = s.child
-	} else if err = dialHTTP(ctx, c.endpoint, c.transport, s.wire, c.log); err != nil {
+	} else if err = c.dialHTTP(ctx, s.wire); err != nil {
 		return nil, classify(ctx, err, c.endpoint)
 	}
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"maps"
 	"mime"
 	"net"
@@ -19,7 +18,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/version"
 )
@@ -40,14 +38,14 @@ func NewTransport() *http.Transport {
 }
 
 // dialHTTP gives w its connection.
-func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w *wire, log *slog.Logger) error {
-	origin, err := url.Parse(e.URL)
+func (c *Client) dialHTTP(ctx context.Context, w *wire) error {
+	origin, err := url.Parse(c.endpoint.URL)
 	if err != nil {
 		return err
 	}
-	w.http = &roundTripper{base, e, origin, w, log}
+	w.http = &roundTripper{c, origin, w}
 	transport := &mcp.StreamableClientTransport{
-		Endpoint:             e.URL,
+		Endpoint:             c.endpoint.URL,
 		HTTPClient:           &http.Client{Transport: w.http},
 		DisableStandaloneSSE: true,
 		// Reaching either of these would fail every call on the session, so resume
@@ -63,11 +61,9 @@ func dialHTTP(ctx context.Context, e config.Endpoint, base http.RoundTripper, w 
 // each bad response into an error of its own: that keeps the status, and fails
 // one call where the SDK would fail the whole session.
 type roundTripper struct {
-	base     http.RoundTripper
-	endpoint config.Endpoint
-	origin   *url.URL
-	wire     *wire
-	log      *slog.Logger
+	*Client
+	origin *url.URL
+	wire   *wire
 }
 
 type callIDKey struct{}
@@ -81,7 +77,7 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if x := exchangeOf(req.Context()); x != nil && req.Method == http.MethodGet {
 		return t.resume(req, x)
 	}
-	return t.send(req)
+	return t.forward(req)
 }
 
 // maxResumes bounds the tries to pick a broken stream up at one place.
@@ -93,7 +89,7 @@ func (t *roundTripper) resume(req *http.Request, x *exchange) (*http.Response, e
 		x.resumedFrom, x.resumes = from, 0
 	}
 	if x.resumes++; x.resumes <= maxResumes {
-		resp, err := t.send(req)
+		resp, err := t.forward(req)
 		if _, refused := errors.AsType[*statusError](err); err == nil || !refused && x.resumes < maxResumes {
 			return resp, err
 		}
@@ -103,7 +99,7 @@ func (t *roundTripper) resume(req *http.Request, x *exchange) (*http.Response, e
 	return nil, broken
 }
 
-func (t *roundTripper) send(req *http.Request) (*http.Response, error) {
+func (t *roundTripper) forward(req *http.Request) (*http.Response, error) {
 	if !sameOrigin(req.URL, t.origin) {
 		return nil, errors.New("refusing to leave the server's origin")
 	}
@@ -155,7 +151,7 @@ func (t *roundTripper) attempt(req *http.Request, x *exchange) (*http.Response, 
 	if req.Method == http.MethodPost {
 		watchBody(req, x)
 	}
-	resp, err := t.base.RoundTrip(req)
+	resp, err := t.pool.opts.Transport.RoundTrip(req)
 	if err == nil {
 		t.log.Debug("http", "method", req.Method, "status", resp.StatusCode)
 	}

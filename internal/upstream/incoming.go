@@ -25,6 +25,8 @@ type inbox struct {
 	// replies ends shortly after close has begun.
 	replies context.Context
 	abandon context.CancelFunc
+	// subscribed is closed when the server first agrees to report changes.
+	subscribed chan struct{}
 
 	mu        sync.Mutex
 	closed    bool
@@ -60,6 +62,11 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 				withdraw()
 			}
 		}
+	case msg.Method == "notifications/subscriptions/acknowledged" && !isClosed(in.subscribed):
+		close(in.subscribed)
+	case msg.Method == "notifications/subscriptions/acknowledged", // after a gap, in which a change would be missed
+		msg.Method == "notifications/tools/list_changed":
+		in.client.catalog.forget()
 	default:
 		in.client.log.Debug("notified", "method", loggable(e, msg.Method), "params", fault.Excerpt(string(content), maxQuoted))
 	}

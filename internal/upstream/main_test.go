@@ -78,12 +78,12 @@ var everyTransport = []string{"http", "http json", "http legacy", "http legacy j
 
 func (f *fixture) client() *Client {
 	transport := NewTransport()
-	c := New(f.endpoint, Options{Transport: transport, CacheDir: f.cacheDir, Log: slog.New(slog.DiscardHandler)})
+	pool := NewPool(Options{Transport: transport, CacheDir: f.cacheDir, Log: slog.New(slog.DiscardHandler)})
 	f.Cleanup(func() {
-		c.Close()
+		pool.Close()
 		transport.CloseIdleConnections()
 	})
-	return c
+	return pool.Client(new(f.endpoint), User{Tokens: f.endpoint.Tokens})
 }
 
 func call(ctx context.Context, c *Client, tool, arguments string) (string, error) {

@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -13,6 +12,8 @@ import (
 
 // A session is one handshake with a server, shared by every call.
 type session struct {
+	*connection // nil until the handshake is done
+
 	mcp   *mcp.ClientSession
 	wire  *wire
 	child *stdioConn  // nil over HTTP
@@ -21,11 +22,7 @@ type session struct {
 	// suspect is set when a stdio server was left with an unanswered request.
 	// One that serves a request at a time may never answer another.
 	suspect atomic.Bool
-	retired chan struct{} // closed when no further call may use the session
-	users   sync.WaitGroup
 }
-
-func (s *session) release() { s.users.Done() }
 
 func (s *session) close() {
 	if s.side != nil {
@@ -40,104 +37,29 @@ func (s *session) close() {
 	}
 }
 
-// An attempt is one effort to connect, which any number of calls wait for.
-type attempt struct {
-	done    chan struct{}
-	session *session // set under Client.mu
-	failed  *failure
-}
-
 // acquire returns a working session, which the caller must release.
 func (c *Client) acquire(ctx context.Context) (*session, *failure) {
-	for {
-		s, a := c.join()
-		switch {
-		case s != nil && (!s.suspect.Load() || c.responds(ctx, s)):
-			return s, nil
-		case s != nil:
-			if ctx.Err() == nil {
-				c.retire(s)
-			}
-			s.release()
-		case a == nil:
-			return nil, &failure{Error: fault.New(fault.Cancelled, "the runtime is closed")}
-		default:
-			select {
-			case <-a.done:
-				if a.failed != nil {
-					return nil, new(*a.failed)
-				}
-			case <-ctx.Done():
-			}
+	for ctx.Err() == nil {
+		conn := c.join()
+		if conn == nil {
+			return nil, &failure{Error: errClosed}
 		}
-		if ctx.Err() != nil {
-			return nil, &failure{Error: fault.Interrupted(ctx)}
+		select {
+		case <-conn.done:
+			switch s := conn.session; {
+			case s == nil:
+				conn.release()
+				return nil, new(*conn.failed)
+			case !s.suspect.Load() || c.responds(ctx, s):
+				return s, nil
+			case ctx.Err() == nil:
+				conn.retire()
+			}
+		case <-ctx.Done():
 		}
+		conn.release()
 	}
-}
-
-// join returns the open session, or else the attempt to wait for, or neither
-// once the client is closed.
-func (c *Client) join() (*session, *attempt) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx.Err() != nil {
-		return nil, nil
-	}
-	if c.current == nil {
-		a := &attempt{done: make(chan struct{})}
-		c.current = a
-		c.background.Go(func() { c.serve(a) })
-	}
-	if s := c.current.session; s != nil {
-		s.users.Add(1)
-		return s, nil
-	}
-	return nil, c.current
-}
-
-// serve connects, and closes the session once it is retired and unused.
-func (c *Client) serve(a *attempt) {
-	s, failed := c.connect()
-	c.mu.Lock()
-	a.session, a.failed = s, failed
-	if failed != nil {
-		c.current = nil
-	}
-	c.mu.Unlock()
-	close(a.done)
-	if failed != nil {
-		return
-	}
-	select {
-	case <-s.retired:
-	case <-c.ctx.Done():
-		c.retire(s)
-	}
-	s.users.Wait()
-	s.close()
-}
-
-// Disconnect ends the session once the calls under way have. A later call would
-// connect again.
-func (c *Client) Disconnect() {
-	c.mu.Lock()
-	a := c.current
-	open := a != nil && a.session != nil
-	c.mu.Unlock()
-	if open {
-		c.retire(a.session)
-	}
-}
-
-// retire makes the next call connect again. Calls under way keep the session.
-func (c *Client) retire(s *session) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.current != nil && c.current.session == s {
-		c.current = nil
-		close(s.retired)
-	}
+	return nil, &failure{Error: fault.Interrupted(ctx)}
 }
 
 // responds reports whether a suspect server answers anything at all.

@@ -27,20 +27,28 @@ func openSideStream(t *roundTripper, sessionID string) *sideStream {
 	s := &sideStream{tried: make(chan struct{}), cancel: cancel, ended: make(chan struct{})}
 	go func() {
 		defer close(s.ended)
-		const shortest, longest = 250 * time.Millisecond, 30 * time.Second
 		tried := sync.OnceFunc(func() { close(s.tried) })
-		for pause := shortest; ; pause = min(2*pause, longest) {
-			began := time.Now()
-			again := t.listen(ctx, sessionID, tried)
-			if tried(); time.Since(began) > longest {
-				pause = shortest
-			}
-			if !again || !sleep(ctx, pause) {
-				return
-			}
-		}
+		keepOpen(ctx, func() bool {
+			defer tried()
+			return t.listen(ctx, sessionID, tried)
+		})
 	}()
 	return s
+}
+
+// keepOpen calls stream for as long as it asks for that, with growing pauses.
+func keepOpen(ctx context.Context, stream func() (again bool)) {
+	const shortest, longest = 250 * time.Millisecond, 30 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		again := stream()
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		if !again || !sleep(ctx, pause) {
+			return
+		}
+	}
 }
 
 // listen reads the stream until it ends, and reports whether to open it again.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"unicode"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
@@ -28,14 +29,18 @@ func withoutToken(e config.Endpoint, err error) *tokenError {
 	return &tokenError{cause: &cause}
 }
 
-// currentToken gets the token to send, and makes it a secret before the server
+// token gets the token to send, and makes it a secret before the server
 // can echo it.
-func currentToken(ctx context.Context, e config.Endpoint) (auth.Token, error) {
-	token, err := e.Tokens.Token(ctx, e.Server, auth.Account{})
-	if err != nil {
+func (c *Client) token(ctx context.Context) (auth.Token, error) {
+	e := c.endpoint
+	token, err := e.Tokens.Token(ctx, e.Server, *c.account.Load())
+	switch {
+	case err != nil:
 		return token, withoutToken(e, err)
-	}
-	if token.Identity != e.Identity { // the session and the catalogue are the earlier login's
+	case token.Value.IsZero() || strings.ContainsFunc(token.Value.Reveal(), unicode.IsControl):
+		return token, withoutToken(e, fault.New(fault.Authorization, "the provider's token is empty, or holds a line break").
+			WithHint("make its Token method return the token alone, or an error"))
+	case e.Identity != "" && token.Identity != e.Identity: // the session and the catalogue are the earlier login's
 		return token, withoutToken(e, fault.New(fault.Transport, "the login changed during the call").WithHint("try again"))
 	}
 	for _, secret := range token.Secrets {
@@ -61,7 +66,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 		return t.attempt(req, x)
 	}
 	for retry := req.Method != http.MethodDelete; ; retry = false {
-		token, err := currentToken(ctx, e)
+		token, err := t.token(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +85,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 
 		_ = resp.Body.Close()
 		t.log.Debug("the token was rejected; trying once with a new one")
-		if err = e.Tokens.Invalidate(ctx, e.Server, auth.Account{}, token); err == nil && req.GetBody != nil {
+		if err = e.Tokens.Invalidate(ctx, e.Server, *t.account.Load(), token); err == nil && req.GetBody != nil {
 			req.Body, err = req.GetBody()
 		}
 		if err != nil {
@@ -92,7 +97,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 // forbidden has a login remember the scopes that a 403 asks for, if it asks for any.
 func (t *roundTripper) forbidden(ctx context.Context, resp *http.Response) (*http.Response, error) {
 	if oauth, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
-		if err := oauth.StepUp(ctx, t.endpoint.Server, auth.Account{}, resp.Header); err != nil {
+		if err := oauth.StepUp(ctx, t.endpoint.Server, *t.account.Load(), resp.Header); err != nil {
 			_ = resp.Body.Close()
 			return nil, &tokenError{withoutToken(t.endpoint, err).cause, true}
 		}

@@ -32,9 +32,10 @@ const (
 	methodCallTool     = "tools/call"
 	methodListTools    = "tools/list"
 	methodReadResource = "resources/read"
+	methodListen       = "subscriptions/listen"
 )
 
-// params serves all three methods.
+// params serves every method.
 type params struct {
 	mcp.ParamsBase
 	Name           string          `json:"name,omitempty"`
@@ -43,6 +44,7 @@ type params struct {
 	Cursor         string          `json:"cursor,omitempty"`
 	RequestState   json.RawMessage `json:"requestState,omitempty"`
 	InputResponses json.RawMessage `json:"inputResponses,omitempty"`
+	Notifications  json.RawMessage `json:"notifications,omitempty"`
 }
 
 type rawResult struct {
@@ -57,7 +59,7 @@ func (r *rawResult) UnmarshalJSON(data []byte) error {
 
 func addRawMethods(client *mcp.Client) error {
 	var errs []error
-	for _, method := range []string{methodCallTool, methodListTools, methodReadResource} {
+	for _, method := range []string{methodCallTool, methodListTools, methodReadResource, methodListen} {
 		errs = append(errs, mcp.AddSendingCustomMethod[*params, *rawResult](client, rawPrefix+method))
 	}
 	return errors.Join(errs...)
@@ -86,6 +88,7 @@ type wire struct {
 func newWire(c *Client) *wire {
 	w := &wire{endpoint: c.endpoint, log: c.log}
 	w.inbox = &inbox{client: c, reply: w.reply, watchers: map[string]func(Progress){}, open: map[jsonrpc.ID]context.CancelFunc{}}
+	w.inbox.subscribed = make(chan struct{})
 	w.inbox.replies, w.inbox.abandon = context.WithCancel(context.Background())
 	return w
 }

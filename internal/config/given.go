@@ -1,0 +1,95 @@
+package config
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// Given is what a program says of a server, beyond the keys of an entry.
+type Given struct {
+	WorkDir string // where a relative cwd starts
+	Tokens  auth.Provider
+	OAuth   *auth.Server
+	Results *policies.Results
+}
+
+// Keys are those of a [servers] entry, as a program sets them. Their values are used
+// as they are, and a zero value counts as absent.
+type Keys map[string]any
+
+// Add checks a program's server as it would an entry, and puts it over the others.
+// place names the program's field, for messages.
+func (c *Config) Add(place, name string, keys Keys, given Given) error {
+	if o := given.OAuth; o != nil {
+		keys["oauth"], keys["scopes"], keys["issuer"] = true, o.Scopes, o.Issuer
+		keys["client_id"], keys["client_secret"], keys["client_credentials"] = o.ClientID, o.ClientSecret.Reveal(), o.ClientCredentials
+		keys["key_id"], keys["client_metadata_url"], keys["redirect_url"] = o.KeyID, o.ClientMetadataURL, o.RedirectURL
+		given.OAuth = new(*o)
+	}
+	t := &table{doc: &document{path: place, lines: func() map[string]int { return nil }}, key: []string{name}, values: keys.decoded(), mistakes: new([]*fault.Error)}
+	if given.Tokens != nil {
+		t.values["oauth"] = false
+	}
+	if err := CheckName(name); err != nil {
+		t.fail("", err.Error(), "rename the server")
+	} else if weaker := c.Servers[name]; weaker != nil && weaker.Scope == Program {
+		t.fail("", "two servers have this name", "give each its own")
+	} else if given.Tokens != nil && given.OAuth != nil {
+		t.fail("", "has both Tokens and OAuth", "keep one way to sign in")
+	}
+	s := decodeServer(name, t, Folder{Scope: Program, Dir: given.WorkDir}, c.builtin[name])
+	if given.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()) {
+		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
+	}
+	if given.Results != nil {
+		given.Results = new(*given.Results)
+		if err := render.Check(*given.Results); err != nil {
+			complaint := fault.From(err, fault.Config)
+			t.fail("results", complaint.Message, complaint.Hint)
+		}
+	}
+	s.given = given
+	c.layer(s)
+	return cmp.Or(t.err(), s.Err)
+}
+
+// decoded returns the values as a file's decoder would have given them.
+func (keys Keys) decoded() map[string]any {
+	values := map[string]any{}
+	for key, value := range keys {
+		switch value := value.(type) {
+		case []string:
+			list := make([]any, len(value))
+			for i, text := range value {
+				list[i] = text
+			}
+			if value != nil {
+				values[key] = list
+			}
+		case map[string]string:
+			table := map[string]any{}
+			for name, text := range value {
+				table[name] = text
+			}
+			values[key] = table
+		case time.Duration:
+			if value != 0 {
+				values[key] = value.String()
+			}
+		case int:
+			if value != 0 {
+				values[key] = int64(value)
+			}
+		default:
+			if value != "" {
+				values[key] = value
+			}
+		}
+	}
+	return values
+}

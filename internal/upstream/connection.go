@@ -1,0 +1,97 @@
+package upstream
+
+import (
+	"sync"
+	"time"
+)
+
+// A connection is a place in the pool: one effort to connect, which any number of
+// calls wait for, and then the session that they share.
+type connection struct {
+	client *Client
+	// These are closed when there is room for it, when the effort has ended, and when
+	// no further call may join it.
+	admitted, done, retired chan struct{}
+	users                   sync.WaitGroup
+
+	// The pool's mutex guards these. The first two are fixed once done is closed.
+	session *session
+	failed  *failure
+	busy    int
+	used    time.Time
+}
+
+// join returns the client's connection, which the caller must release, or nil once
+// the pool is closed.
+func (c *Client) join() *connection {
+	p := c.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return nil
+	}
+	if c.current == nil {
+		c.current = &connection{client: c, admitted: make(chan struct{}), done: make(chan struct{}), retired: make(chan struct{})}
+		p.background.Go(c.current.serve)
+	}
+	c.current.busy++
+	c.current.users.Add(1)
+	return c.current
+}
+
+func (conn *connection) release() {
+	conn.client.pool.mu.Lock()
+	defer conn.client.pool.mu.Unlock()
+	conn.busy, conn.used = conn.busy-1, time.Now()
+	conn.users.Done()
+}
+
+// retire makes the next call connect again. Calls under way keep the session.
+func (conn *connection) retire() {
+	conn.client.pool.mu.Lock()
+	defer conn.client.pool.mu.Unlock()
+	conn.retireLocked()
+}
+
+func (conn *connection) retireLocked() {
+	if conn.client.current == conn {
+		conn.client.current = nil
+		close(conn.retired)
+	}
+}
+
+// serve connects, and closes the session once it is retired and unused.
+func (conn *connection) serve() {
+	c, p := conn.client, conn.client.pool
+	defer p.dismiss(conn)
+	var s *session
+	failed := p.admit(conn)
+	if failed == nil {
+		s, failed = c.connect()
+	}
+	if failed != nil {
+		conn.settle(nil, failed)
+		return
+	}
+	s.connection = conn
+	unsubscribe := c.subscribe(s)
+	conn.settle(s, nil)
+	select {
+	case <-conn.retired:
+	case <-p.ctx.Done():
+		conn.retire()
+	}
+	unsubscribe()
+	conn.users.Wait()
+	s.close()
+}
+
+// settle tells those who wait how the effort has ended.
+func (conn *connection) settle(s *session, failed *failure) {
+	conn.client.pool.mu.Lock()
+	defer conn.client.pool.mu.Unlock()
+	if conn.session, conn.failed, conn.used = s, failed, time.Now(); failed != nil {
+		conn.retireLocked()
+	}
+	close(conn.done)
+}

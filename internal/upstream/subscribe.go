@@ -1,0 +1,47 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// subscribe has a 2026-07-28 server report changes to its tools, once the client is
+// watched. Older servers do so unasked. Nothing that happens to the subscription
+// affects a call.
+func (c *Client) subscribe(s *session) (stop func()) {
+	offers := s.mcp.InitializeResult().Capabilities
+	if !s.wire.modern() || offers == nil || offers.Tools == nil || !offers.Tools.ListChanged {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(withoutRemedy(c.pool.ctx))
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		select {
+		case <-c.watched:
+		case <-ctx.Done():
+			return
+		}
+		keepOpen(ctx, func() bool {
+			_, failed := c.exchange(ctx, s, request{method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}})
+			if failed != nil && failed.sessionLost && s.child != nil {
+				return false // the next call starts it again
+			}
+			return failed == nil || failed.Kind == fault.Transport || failed.Kind == fault.Capacity || failed.Kind == fault.Timeout || failed.unauthorized
+		})
+	}()
+	if isClosed(c.watched) { // so that no change falls between the first listing and this
+		select {
+		case <-s.wire.inbox.subscribed:
+		case <-ended:
+		case <-time.After(c.patience() / 2):
+		}
+	}
+	return func() {
+		cancel()
+		<-ended
+	}
+}

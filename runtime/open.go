@@ -1,0 +1,176 @@
+package runtime
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/audit"
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// Open checks the options and reads the configuration. It connects to nothing and
+// compiles nothing until a call needs it. The caller must call [Runtime.Close].
+func Open(opts *Options) (*Runtime, error) {
+	opts = cmp.Or(opts, &Options{})
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	r := &Runtime{shared: &shared{
+		limits:          maps.Clone(opts.Limits),
+		log:             cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		identity:        opts.Identity,
+		audit:           opts.Audit,
+		approve:         opts.Approve,
+		resultWriter:    opts.ResultWriter,
+		shutdownTimeout: opts.Pool.WithDefaults().ShutdownTimeout,
+		closed:          make(chan struct{}),
+		resolved:        map[string]*resolution{},
+	}}
+	if opts.Results != nil {
+		r.results = new(*opts.Results)
+	}
+	if r.identity == "" {
+		r.identity = userName()
+	}
+	home, err := r.locate(opts)
+	if err == nil {
+		err = r.configure(opts)
+	}
+	if err == nil {
+		err = r.takeGuests(opts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.start(opts, home)
+	return r, nil
+}
+
+// locate finds the folders and the environment, and returns the home or "".
+func (r *Runtime) locate(opts *Options) (home string, err error) {
+	if r.env.LookupEnv = opts.LookupEnv; opts.LookupEnv == nil {
+		r.env.LookupEnv = os.LookupEnv
+	}
+	if !opts.hasHome() {
+		r.env.WorkDir = opts.WorkDir
+		r.env.UserHome, _ = os.UserHomeDir() // it need have none
+		return "", nil
+	}
+	places, err := project.Locate(opts.Home, opts.WorkDir)
+	if err != nil {
+		return "", err
+	}
+	r.folders, r.env.WorkDir, r.env.UserHome = []config.Folder{places.HomeFolder()}, places.WorkDir, places.UserHome
+	if places.Project != "" {
+		if trusted, err := project.Trusted(places.Home, places.Project); err != nil {
+			r.warn(err)
+		} else {
+			r.folders = append(r.folders, trusted.Folder())
+		}
+	}
+	return places.Home, nil
+}
+
+func (r *Runtime) configure(opts *Options) (err error) {
+	r.config, err = config.Load(config.Builtins(integrations.Services(), opts.DemoCommand), r.folders, opts.ConfigFile)
+	if err != nil {
+		return err
+	}
+	for _, warning := range r.config.Warnings {
+		r.warn(warning)
+	}
+	for _, server := range opts.Servers {
+		if err := server.addTo(r.config, r.env.WorkDir); err != nil {
+			return err
+		}
+	}
+	if !opts.hasHome() { // a program has only the services that it names
+		maps.DeleteFunc(r.config.Servers, func(name string, s *config.Server) bool { return s.Scope == config.Builtin && name != config.Demo })
+	}
+	return nil
+}
+
+// A givenGuest is one from the options.
+type givenGuest struct {
+	skill *skills.Skill
+	grant policies.Access
+}
+
+func (r *Runtime) takeGuests(opts *Options) (err error) {
+	var all []*skills.Skill
+	if opts.Skills != nil {
+		if all, err = skills.All(opts.Skills); err != nil {
+			return fault.From(err, fault.Config).In("Options.Skills")
+		}
+	}
+	for name, wasm := range opts.Guests {
+		if err := config.CheckName(name); err != nil {
+			return fault.From(err, fault.Config).In("Options.Guests").WithHint("rename the guest")
+		}
+		all = append(all, &skills.Skill{Name: name, Path: `Options.Guests["` + name + `"]`, Read: func(bytesize.Size) ([]byte, error) { return wasm, nil }})
+	}
+	r.given = map[string]givenGuest{}
+	for _, skill := range all {
+		grant, granted := opts.Grants[skill.Name]
+		if _, named := opts.Guests[skill.Name]; !named && !granted && integrations.Services()[skill.Name] != "" {
+			r.warn(fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
+				WithHint("to use it, add Options.Grants[%q]", skill.Name))
+			continue
+		}
+		r.given[skill.Name] = givenGuest{skill, grant.With(policies.Access{})}
+	}
+	for name := range opts.Grants {
+		if r.given[name].skill == nil {
+			return fault.New(fault.Config, "Options.Grants[%q] is for no guest in Guests or Skills", name).WithHint("correct the name, or remove the grant")
+		}
+	}
+	for name := range opts.Limits {
+		if r.find(name) == nil {
+			return fault.New(fault.Config, "Options.Limits[%q] is for no integration", name).WithHint("correct the name, or remove the limits")
+		}
+	}
+	return nil
+}
+
+// start makes all that Close must end.
+func (r *Runtime) start(opts *Options, home string) {
+	cache, store, transport := opts.CacheDir, opts.Store, opts.Transport
+	if home != "" {
+		if cache = cmp.Or(cache, filepath.Join(home, "cache")); store == nil {
+			store = auth.NewFileStore(home)
+		}
+	}
+	switch {
+	case r.audit != nil:
+	case home != "":
+		log := &audit.Log{Settings: r.config.Audit(home)}
+		r.audit, r.releases = fileSink(log), append(r.releases, log.Close)
+	default:
+		r.audit = func(context.Context, AuditEntry) (func(AuditEntry), error) { return nil, nil }
+	}
+	if transport == nil {
+		own := upstream.NewTransport()
+		transport, r.releases = own, append(r.releases, own.CloseIdleConnections)
+	}
+	var serverCache, guestCache string
+	if cache != "" {
+		serverCache, guestCache = filepath.Join(cache, "servers"), filepath.Join(cache, "guests")
+	}
+	r.pool = upstream.NewPool(upstream.Options{Transport: transport, CacheDir: serverCache, Elicit: opts.Elicit, Limits: opts.Pool, Log: r.log})
+	r.oauth = &auth.OAuth{Store: store, Transport: transport}
+	r.guests = guests.NewLoader(guestCache, r.log)
+	r.ctx, r.cancel = context.WithCancel(context.Background())
+}

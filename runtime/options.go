@@ -1,0 +1,134 @@
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"io/fs"
+	"log/slog"
+	"net/http"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// Options configures a [Runtime]. A nil *Options means all the defaults.
+//
+// With Servers, Guests or Skills and no Home, the runtime has no files: it reads no
+// config, keeps logins in memory, and has only the audit log and the cache that it
+// is given.
+type Options struct {
+	// Servers are added to those of the config. One with the same name is replaced,
+	// though its filters still apply.
+	Servers []Server
+	// Guests are WebAssembly modules, by the name of their integration. They must
+	// not be changed afterwards.
+	Guests map[string][]byte
+	// Skills holds more, laid out as a skills directory: NAME.wasm, or a folder NAME
+	// with one .wasm in it. One that is named like a built-in needs an entry in Grants.
+	Skills fs.FS
+	// Grants let those guests call servers other than the one of their own name, or
+	// narrow that one. No grant in a config file applies to them.
+	Grants map[string]policies.Access
+	// Limits bound an integration's guest, in place of those in the config.
+	Limits map[string]policies.Limits
+	// Pool bounds the connections.
+	Pool policies.Pool
+	// Approve sees each tool call and resource read that the rules allow, a guest's
+	// too, before it is sent. An error refuses it with the kind [Denied], and its text
+	// is shown to the guest and the model. Approve may be called from several
+	// goroutines at once, and must return when ctx ends. Its time counts toward
+	// run_timeout alone.
+	Approve func(ctx context.Context, call policies.Call) error
+
+	// Home holds the config, the skills, the logins, the audit log and the cache. The
+	// default is $MCPRT_HOME, or else ~/.mcprt.
+	Home string
+	// CacheDir keeps compiled guests and catalogues between processes, and must be
+	// writable only by their user. The default is the home's cache.
+	CacheDir string
+	// WorkDir is where the search for a project starts, and where stdio servers
+	// run unless their entry says otherwise. The default is the current directory.
+	WorkDir string
+	// ConfigFile is read after the home's and the project's config: as TOML if
+	// its name ends in .toml, and otherwise as "mcpServers" JSON.
+	ConfigFile string
+	// DemoCommand runs the built-in "demo" server, such as {"mcprt", "demo-server"}.
+	// By default there is none.
+	DemoCommand []string
+	// LookupEnv supplies the variables that config refers to, and those that
+	// stdio servers inherit. The default is os.LookupEnv.
+	LookupEnv func(name string) (string, bool)
+	// Transport makes every HTTP request, to servers and to their issuers. The default
+	// honours HTTPS_PROXY and trusts the system's certificate authorities.
+	Transport http.RoundTripper
+	// Store keeps the logins. The default is the home's auth.json.
+	Store auth.Store
+	// Elicit answers a question that a server asks during a call. For a form it
+	// returns the fields as a JSON object, to which the defaults are added; for a URL,
+	// nil once the user agrees to go there. The error [Denied] declines, and any other
+	// cancels. It may be called from several goroutines at once, and must return when
+	// ctx ends. Its time counts toward run_timeout, not tool_timeout. By default every
+	// question is declined.
+	Elicit func(ctx context.Context, question Elicitation) (json.RawMessage, error)
+	// Logger gets notices at the warning level, word of a slow step at the info
+	// level, and a trace without secrets or argument values at the debug level.
+	// By default all are dropped.
+	Logger *slog.Logger
+	// Identity names the caller in the audit log, unless [Runtime.As] has. The default
+	// is the name of the user who runs the process.
+	Identity string
+	// Audit records each decision on a request to a server, in place of the
+	// home's audit.jsonl. It is called before the request is sent, from any
+	// goroutine, and an error refuses the request. finish may be nil; if not, it is
+	// called once with the final entry. An entry that is not "pending" is final already.
+	Audit func(ctx context.Context, entry AuditEntry) (finish func(AuditEntry), err error)
+	// Results takes the place of the config's top-level [results] tables in
+	// [Runtime.Render]. A server's own table still overrides it, key by key.
+	Results *policies.Results
+	// ResultWriter stores the results that do not fit, if the policy has a
+	// directory. The default writes private files.
+	ResultWriter policies.ResultWriter
+}
+
+// An Elicitation is a server's question to the user. It has these fields, and all
+// but the first are untrusted:
+//
+//	Server  string          the server's name in the config
+//	Message string
+//	Schema  json.RawMessage the JSON Schema of a flat form, or nil if URL is set
+//	URL     string          an HTTP page that the user is asked to visit, or ""
+type Elicitation = upstream.Elicitation
+
+func (o *Options) hasHome() bool {
+	return o.Home != "" || o.Servers == nil && o.Guests == nil && o.Skills == nil
+}
+
+// check finds the mistakes that need no config to be seen.
+func (o *Options) check() error {
+	const fix = "give a value above zero, or zero for the default"
+	if p := o.Pool; p.MaxConnections < 0 || min(p.MaxWait, p.IdleTimeout, p.ShutdownTimeout) < 0 {
+		return fault.New(fault.Config, "Options.Pool holds a negative limit").WithHint(fix)
+	}
+	for name, l := range o.Limits {
+		if min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0 {
+			return fault.New(fault.Config, "Options.Limits[%q] holds a negative limit", name).WithHint(fix)
+		}
+	}
+	for name, grant := range o.Grants {
+		for _, p := range grant.Permissions() {
+			if !policies.ValidPattern(p.Pattern) {
+				return fault.New(fault.Config, "Options.Grants[%q]: %q is not a valid pattern", name, p.Pattern).
+					WithHint("use * for any text, ? for one character, and close each [")
+			}
+		}
+	}
+	if o.Results != nil {
+		if err := render.Check(*o.Results); err != nil {
+			return fault.From(err, fault.Config).In("Options.Results")
+		}
+	}
+	return nil
+}

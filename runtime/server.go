@@ -1,0 +1,85 @@
+package runtime
+
+import (
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Server is an MCP server that a program names in [Options.Servers]. It needs a
+// Name, and a URL or a Command. Its fields mean what the keys of a [servers] entry
+// do, and errors name them by those keys, but no variable in them is expanded. It
+// prints and logs as its name alone.
+type Server struct {
+	// Name is 1 to 64 of a-z, 0-9, - and _. With "linear" or "notion", the
+	// built-in guest serves it, and URL defaults to the service's.
+	Name string
+
+	// URL is a Streamable HTTP address, without credentials in it.
+	URL string
+	// AllowInsecureHTTP lets URL start with http:, for development.
+	AllowInsecureHTTP bool
+	// Header is sent with every request, for every account.
+	Header map[string]auth.Secret
+	// Tokens gives each account's bearer token.
+	Tokens auth.Provider
+	// OAuth has the runtime get the tokens itself: see [Runtime.Login]. Its Name,
+	// URL and Header are ignored.
+	OAuth *auth.Server
+
+	// Command runs a stdio server, which is not sandboxed. Each account gets a
+	// process of its own.
+	Command string
+	Args    []string
+	// Dir is its working directory. The default is [Options.WorkDir].
+	Dir string
+	// Env is added to the few variables that it inherits, such as PATH and HOME.
+	Env map[string]string
+
+	// Secrets names the headers and variables that hold a credential, where their
+	// names do not say so. Their values are removed from all that the server sends.
+	Secrets []string
+	// Filter selects tools by the server's own names for them.
+	Filter policies.Filter
+	// Optional lets a [ToolSet] go on without the server while it fails.
+	Optional bool
+	// Results takes the place of [Options.Results] for this server.
+	Results *policies.Results
+
+	// Protocol pins a revision of MCP, such as "2025-06-18".
+	Protocol string
+	// The defaults of these are 30, 30, 120 and 300 seconds.
+	ConnectTimeout, DiscoveryTimeout, ToolTimeout, CatalogTTL time.Duration
+	// MaxMessageSize is in bytes. The default is 32 MiB.
+	MaxMessageSize int
+	// MaxTools bounds the server's catalogue. The default is 10,000.
+	MaxTools int
+}
+
+// Format prints the name alone.
+func (s Server) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "server ", s.Name) }
+
+// LogValue returns the name alone.
+func (s Server) LogValue() slog.Value { return slog.StringValue(s.Name) }
+
+func (s Server) addTo(c *config.Config, workDir string) error {
+	headers := map[string]string{}
+	for name, value := range s.Header {
+		headers[name] = value.Reveal()
+	}
+	keys := config.Keys{
+		"url": s.URL, "allow_insecure_http": s.AllowInsecureHTTP, "headers": headers,
+		"command": s.Command, "args": s.Args, "cwd": s.Dir, "env": s.Env,
+		"secrets": s.Secrets, "required": !s.Optional, "protocol": s.Protocol, "max_tools": s.MaxTools,
+		"include": s.Filter.Include, "exclude": s.Filter.Exclude, "read_only": s.Filter.ReadOnly, "resources": s.Filter.Resources,
+		"connect_timeout": s.ConnectTimeout, "discovery_timeout": s.DiscoveryTimeout, "tool_timeout": s.ToolTimeout, "catalog_ttl": s.CatalogTTL,
+	}
+	if s.MaxMessageSize != 0 {
+		keys["max_message_size"] = fmt.Sprint(s.MaxMessageSize, "B")
+	}
+	return c.Add("Options.Servers", s.Name, keys, config.Given{WorkDir: workDir, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results})
+}
