@@ -65,9 +65,9 @@ func TestFilters(t *testing.T) {
 
 func TestRights(t *testing.T) {
 	linear := func(patterns ...string) Access { return Access{Servers: map[string][]string{"linear": patterns}} }
-	none := Rights{Integration: "digest"}
-	both := Rights{Integration: "digest", Asked: new(linear("list_*", "get_*")), Granted: linear("list_*", "save_*")}
-	noManifest := Rights{Integration: "digest", Granted: linear("*")}
+	none := Rights{GrantCommand: "mcprt grant digest", Integration: "digest"}
+	both := Rights{GrantCommand: "mcprt grant digest", Integration: "digest", Asked: new(linear("list_*", "get_*")), Granted: linear("list_*", "save_*")}
+	noManifest := Rights{GrantCommand: "mcprt grant digest", Integration: "digest", Granted: linear("*")}
 	narrowed := Rights{Integration: "linear", Asked: &Access{}, Granted: linear("list_*")}
 	withDocs := narrowed
 	withDocs.Granted.Resources = map[string][]string{"linear": {"docs://*"}}

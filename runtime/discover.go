@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
@@ -33,7 +32,7 @@ func (s *ToolSet) members() []*member {
 			continue
 		}
 		// A bad file in a skills directory affects only itself.
-		required := named || in.folder.Scope == config.Program
+		required := named || r.given[name].byName
 		if in != nil && in.server != nil {
 			required = !in.server.Optional
 		}

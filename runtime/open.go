@@ -107,6 +107,8 @@ func (r *Runtime) configure(opts *Options) (err error) {
 type givenGuest struct {
 	skill *skills.Skill
 	grant policies.Access
+	// byName is true of one in Guests, which is more than a file that was found.
+	byName bool
 }
 
 func (r *Runtime) takeGuests(opts *Options) (err error) {
@@ -125,12 +127,13 @@ func (r *Runtime) takeGuests(opts *Options) (err error) {
 	r.given = map[string]givenGuest{}
 	for _, skill := range all {
 		grant, granted := opts.Grants[skill.Name]
-		if _, named := opts.Guests[skill.Name]; !named && !granted && integrations.Services()[skill.Name] != "" {
+		_, named := opts.Guests[skill.Name]
+		if !named && !granted && integrations.Services()[skill.Name] != "" {
 			r.warn(fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
 				WithHint("to use it, add Options.Grants[%q]", skill.Name))
 			continue
 		}
-		r.given[skill.Name] = givenGuest{skill, grant.With(policies.Access{})}
+		r.given[skill.Name] = givenGuest{skill, grant.With(policies.Access{}), named}
 	}
 	for name := range opts.Grants {
 		if r.given[name].skill == nil {

@@ -51,7 +51,7 @@ func TestAFailureNeverRendersAsASuccess(t *testing.T) {
 		&runtime.Error{Kind: runtime.ToolError, Message: "no", Result: []byte(`{"content":[]}`)},
 	} {
 		response, err := rt.Render(t.Context(), "acme", nil, failure)
-		if want := `{"content":[{"type":"text","text":"no"}],"isError":true}`; err != nil || string(response) != want {
+		if want := `{"content":[{"type":"text","text":"tool_error: no"}],"isError":true}`; err != nil || string(response) != want {
 			t.Errorf("got %s, %v", response, err)
 		}
 	}

@@ -27,6 +27,10 @@ import (
 var compiled string
 
 func TestMain(m *testing.M) {
+	if os.Getenv("BE_SERVER") != "" {
+		mcptest.Main(os.Args[1:])
+		return
+	}
 	var err error
 	if compiled, err = os.MkdirTemp("", "mcprt-test-"); err != nil {
 		panic(err)
