@@ -113,6 +113,8 @@ type Token struct {
 	Scopes []string
 	// Identity is not secret. It stays the same when a token is refreshed, and
 	// changes with a new login, so connections and catalogues can be keyed by it.
+	// A runtime does that for this package's providers; with any other, it goes by
+	// the account's key alone.
 	Identity string
 	// Secrets are to be removed from what the server sends, as Value always is:
 	// the refresh token and the client secret, say.

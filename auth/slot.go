@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -169,5 +168,5 @@ func storeFailed(err error, secrets ...Secret) error {
 	if clean := secret.Scrub(err.Error(), secrets); clean != err.Error() {
 		err = errors.New(clean)
 	}
-	return fault.From(fmt.Errorf("the credential store failed: %w", err), fault.Transport).WithHint("check the store, and try again")
+	return fault.Withhold(fault.From(err, fault.Transport).Kind, "the credential store failed", err)
 }

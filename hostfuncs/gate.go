@@ -6,7 +6,6 @@
 package hostfuncs
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -78,7 +77,7 @@ func (g *Gate) pass(ctx context.Context, action, server, tool string, decide, ac
 
 	finish, unrecorded := g.Audit(ctx, e)
 	if unrecorded != nil {
-		return refusal(unrecorded)
+		return fault.Withhold(fault.Denied, "refused, because the request cannot be recorded in the audit log", unrecorded)
 	}
 	if err == nil {
 		err = act()
@@ -88,13 +87,6 @@ func (g *Gate) pass(ctx context.Context, action, server, tool string, decide, ac
 		finish(e)
 	}
 	return err
-}
-
-// refusal keeps the cause in the hint, which no guest is shown.
-func refusal(cause error) error {
-	e := fault.New(fault.Denied, "%w", cause).WithHint("%v", cause)
-	e.Message = "refused, because the request cannot be recorded in the audit log"
-	return e
 }
 
 // server returns a server unless the guest's rights deny it. Rights come first,
@@ -140,21 +132,6 @@ func (g *Gate) filter(s Server, server, tool string, readOnly bool) error {
 		return err
 	}
 	return g.Caller.CheckTool(server, tool, readOnly)
-}
-
-// approve is the last step of a decision.
-func (g *Gate) approve(ctx context.Context, call policies.Call) error {
-	if g.Approve == nil {
-		return nil
-	}
-	call.Integration, call.Arguments = g.Rights.Integration, bytes.Clone(call.Arguments)
-	switch err := g.Approve(ctx, call); {
-	case ctx.Err() != nil:
-		return fault.Interrupted(ctx)
-	case err != nil:
-		return fault.New(fault.Denied, "the request to %s was not approved: %w", call.Server, err)
-	}
-	return nil
 }
 
 // Describe returns a tool's definition if it may be called.

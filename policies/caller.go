@@ -10,7 +10,7 @@ import (
 
 // A Restriction narrows what one caller, such as an agent, may use. Its patterns
 // are those of [Match], on the names of [ModelName], and their case does not
-// matter. The zero Restriction allows everything.
+// matter. They also match integration__tool as the server spells it. The zero Restriction allows everything.
 type Restriction struct {
 	// Allow, unless nil, lists the only tools that the caller may call. To allow a
 	// guest's operation is to allow the calls that the guest has been granted.
@@ -34,6 +34,9 @@ func (rs Restrictions) With(r Restriction) (Restrictions, error) {
 			if (*patterns)[i] = strings.ToLower(pattern); !ValidPattern(pattern) {
 				return nil, fault.New(fault.Config, "%q is not a valid pattern", pattern).
 					WithHint("use * for any text, ? for one character, and close each [")
+			} else if pattern == fixedStart(pattern) && !strings.Contains(pattern, "__") && len(pattern) != maxName {
+				return nil, fault.New(fault.Config, "the pattern %q can match no tool", pattern).
+					WithHint("write it as a model sees it, such as notes__list_meetings or notes__*")
 			}
 		}
 	}
@@ -42,10 +45,11 @@ func (rs Restrictions) With(r Restriction) (Restrictions, error) {
 
 // Reach reports whether any tool of the integration may be allowed.
 func (rs Restrictions) Reach(integration string) bool {
-	prefix := namePrefix(integration)
 	return !slices.ContainsFunc(rs, func(r Restriction) bool {
-		return r.Allow != nil && !mayMatch(r.Allow, prefix) || slices.ContainsFunc(r.Deny, func(pattern string) bool {
-			return pattern == fixedStart(pattern)+"*" && strings.HasPrefix(prefix, fixedStart(pattern))
+		return r.Allow != nil && !mayMatch(r.Allow, integration) || slices.ContainsFunc(r.Deny, func(pattern string) bool {
+			return pattern == fixedStart(pattern)+"*" && slices.ContainsFunc(prefixes(integration), func(prefix string) bool {
+				return strings.HasPrefix(prefix, fixedStart(pattern))
+			})
 		})
 	})
 }
@@ -73,25 +77,36 @@ func (rs Restrictions) CheckTool(server, tool string, readOnly bool) error {
 // CheckResources returns nil if a server's resources may be read on the caller's
 // behalf. They often hold what a refused tool would return.
 func (rs Restrictions) CheckResources(server string) error {
-	if slices.ContainsFunc(rs, func(r Restriction) bool { return r.ReadOnly || mayMatch(r.Deny, namePrefix(server)) }) {
+	if slices.ContainsFunc(rs, func(r Restriction) bool { return r.ReadOnly || mayMatch(r.Deny, server) }) {
 		return fault.New(fault.Denied, "the resources of %s are closed, because the caller may not use all of its tools", server)
 	}
 	return nil
 }
 
-// matchTool also tries the whole name, which shortening must not let slip.
+// matchTool tries each spelling, so that neither shortening nor renaming lets a
+// denied tool slip.
 func matchTool(patterns []string, integration, tool string) bool {
-	return len(patterns) > 0 && (Match(patterns, ModelName(integration, tool)) || Match(patterns, wholeName(integration, tool)))
+	return len(patterns) > 0 && (Match(patterns, ModelName(integration, tool)) ||
+		Match(patterns, wholeName(integration, tool)) || Match(patterns, strings.ToLower(integration+"__"+tool)))
 }
 
-// mayMatch reports whether any pattern may match a name that starts with prefix.
-// It errs towards yes.
-func mayMatch(patterns []string, prefix string) bool {
-	prefix = prefix[:min(len(prefix), keptOfLongName)]
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		start := fixedStart(pattern)
-		return strings.HasPrefix(start, prefix) || start != pattern && strings.HasPrefix(prefix, start)
-	})
+// prefixes returns how the spellings of an integration's tools start.
+func prefixes(integration string) []string {
+	return []string{namePrefix(integration), integration + "__"}
+}
+
+// mayMatch reports whether any pattern may match a tool of the integration. It errs
+// towards yes.
+func mayMatch(patterns []string, integration string) bool {
+	for _, prefix := range prefixes(integration) {
+		prefix = prefix[:min(len(prefix), keptOfLongName)]
+		for _, pattern := range patterns {
+			if start := fixedStart(pattern); strings.HasPrefix(start, prefix) || start != pattern && strings.HasPrefix(prefix, start) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // A Call is a request that every rule allows, and that is about to be sent to a

@@ -7,6 +7,9 @@ import (
 	"github.com/mcprt/mcprt/internal/bytesize"
 )
 
+// A Size is a number of bytes.
+type Size = bytesize.Size
+
 // Limits bounds a guest. A zero field means its default.
 type Limits struct {
 	// ComputeTimeout bounds the guest's own time in one run. Waiting for
@@ -15,11 +18,11 @@ type Limits struct {
 	// RunTimeout bounds one run, waiting included. The default is 10 minutes.
 	RunTimeout time.Duration
 	// Memory bounds the guest's linear memory. The default is 256 MiB.
-	Memory bytesize.Size
+	Memory Size
 	// OutputSize bounds each message from the guest. The default is 32 MiB.
-	OutputSize bytesize.Size
+	OutputSize Size
 	// ModuleSize bounds the .wasm file. The default is 64 MiB.
-	ModuleSize bytesize.Size
+	ModuleSize Size
 	// Calls bounds the requests to servers in one run. The default is 1,000.
 	Calls int
 	// ConcurrentCalls bounds those under way at once. The default is 16.
@@ -29,7 +32,7 @@ type Limits struct {
 // WithDefaults fills in the zero fields. The defaults stretch to fit one call
 // to the guest's own server, which may take callTime and return messageSize,
 // so that raising a server's limit is enough to make use of it.
-func (l Limits) WithDefaults(callTime time.Duration, messageSize bytesize.Size) Limits {
+func (l Limits) WithDefaults(callTime time.Duration, messageSize Size) Limits {
 	return Limits{
 		ComputeTimeout:  cmp.Or(l.ComputeTimeout, 10*time.Second),
 		RunTimeout:      cmp.Or(l.RunTimeout, max(10*time.Minute, callTime)),

@@ -33,6 +33,9 @@ func (r *Runtime) changed(v variable) bool {
 // server returns the account's client for a server's entry and credentials as they
 // now are.
 func (r *Runtime) server(name string) (hostfuncs.Server, error) {
+	if err := r.checkAccount(); err != nil {
+		return hostfuncs.Server{}, err
+	}
 	entry, ok := r.config.Servers[name]
 	if !ok {
 		return hostfuncs.Server{}, fault.New(fault.NotFound, "no server named %q is configured", name).

@@ -54,7 +54,7 @@ func ExampleToolSet() {
 	defer done()
 	ctx := context.Background()
 
-	set := rt.ToolSet("notes")
+	set := rt.ToolSetOf("notes")
 	tools, err := set.Tools(ctx)
 	if err != nil {
 		panic(err)
@@ -189,7 +189,7 @@ func ExampleOptions_approve() {
 		panic(err)
 	}
 	fmt.Println(string(response))
-	// Output: {"content":[{"type":"text","text":"denied: notes: the request to notes was not approved: the user declined delete_meeting"}],"isError":true}
+	// Output: {"content":[{"type":"text","text":"denied: notes: delete_meeting was not approved: the user declined delete_meeting"}],"isError":true}
 }
 
 func ExampleOptions_guests() {

@@ -123,12 +123,14 @@ func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 }
 
 func grantCommand(name string, scope config.Scope) string {
-	if scope == config.Project {
-		return "mcprt grant " + name + " --project"
-	} else if scope == config.Program {
+	switch scope {
+	case config.Program:
 		return ""
+	case config.Project:
+		return "mcprt grant " + name + " --project"
+	default:
+		return "mcprt grant " + name
 	}
-	return "mcprt grant " + name
 }
 
 func (r *Runtime) unknown(name string) error {
@@ -180,7 +182,7 @@ func (r *Runtime) describe(in *integration) Integration {
 		if err == nil {
 			_, err = r.server(in.name)
 		}
-		d.Hidden = in.service && err != nil || in.name == config.Demo && s.Scope == config.Builtin && in.skill == nil
+		d.Hidden = in.service && err != nil && s.Scope != config.Program || in.name == config.Demo && s.Scope == config.Builtin && in.skill == nil
 	}
 
 	switch {
@@ -196,6 +198,6 @@ func (r *Runtime) describe(in *integration) Integration {
 	if in.ungranted != nil {
 		r.warn(in.ungranted)
 	}
-	d.Problem = fault.From(err, fault.Config)
+	d.Problem = fault.From(r.advise(err), fault.Config)
 	return d
 }

@@ -9,9 +9,11 @@ import (
 )
 
 // Login takes the user through the named server's OAuth consent, and returns nil
-// only once the token is stored, for the account of [Runtime.As] if there is one. Every runtime on the same store then uses it,
-// from its next call. options may be nil. Nothing else ever starts a login.
-func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginOptions) (auth.Status, error) {
+// only once the token is stored, for the account of [Runtime.As] if there is one.
+// Every runtime on the same store then uses it, from its next call. options may be
+// nil. Nothing else ever starts a login.
+func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginOptions) (_ auth.Status, err error) {
+	defer func() { err = r.advise(err) }()
 	ctx, leave, err := r.enter(ctx)
 	if err != nil {
 		return auth.Status{}, err
@@ -33,7 +35,8 @@ func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginO
 // Logout removes the tokens and the registration that are stored under a name,
 // and revokes the tokens if their issuer can. The server need not be configured
 // any more.
-func (r *Runtime) Logout(ctx context.Context, server string) (auth.LogoutResult, error) {
+func (r *Runtime) Logout(ctx context.Context, server string) (_ auth.LogoutResult, err error) {
+	defer func() { err = r.advise(err) }()
 	ctx, leave, err := r.enter(ctx)
 	if err != nil {
 		return auth.LogoutResult{}, err

@@ -93,7 +93,7 @@ func (r *Runtime) configure(opts *Options) (err error) {
 		r.warn(warning)
 	}
 	for _, server := range opts.Servers {
-		if err := server.addTo(r.config, r.env.WorkDir); err != nil {
+		if err := server.addTo(r.config, r.env); err != nil {
 			return err
 		}
 	}

@@ -16,9 +16,8 @@ import (
 
 // Options configures a [Runtime]. A nil *Options means all the defaults.
 //
-// With Servers, Guests or Skills and no Home, the runtime has no files: it reads no
-// config, keeps logins in memory, and has only the audit log and the cache that it
-// is given.
+// Without Home or UseHome, the runtime has no files: it reads no config, keeps logins
+// in memory, and has only the audit log and the cache that it is given.
 type Options struct {
 	// Servers are added to those of the config. One with the same name is replaced,
 	// though its filters still apply.
@@ -28,6 +27,7 @@ type Options struct {
 	Guests map[string][]byte
 	// Skills holds more, laid out as a skills directory: NAME.wasm, or a folder NAME
 	// with one .wasm in it. One that is named like a built-in needs an entry in Grants.
+	// They must be at its root, so an embed.FS usually needs fs.Sub.
 	Skills fs.FS
 	// Grants let those guests call servers other than the one of their own name, or
 	// narrow that one. No grant in a config file applies to them.
@@ -40,12 +40,14 @@ type Options struct {
 	// too, before it is sent. An error refuses it with the kind [Denied], and its text
 	// is shown to the guest and the model. Approve may be called from several
 	// goroutines at once, and must return when ctx ends. Its time counts toward
-	// run_timeout alone.
+	// run_timeout alone. While it is set, arguments are refused if an object of
+	// theirs has a key twice, in any case, since the server might read the other.
 	Approve func(ctx context.Context, call policies.Call) error
 
-	// Home holds the config, the skills, the logins, the audit log and the cache. The
-	// default is $MCPRT_HOME, or else ~/.mcprt.
+	// Home holds the config, the skills, the logins, the audit log and the cache.
 	Home string
+	// UseHome makes the mcprt command's home the default: $MCPRT_HOME, or else ~/.mcprt.
+	UseHome bool
 	// CacheDir keeps compiled guests and catalogues between processes, and must be
 	// writable only by their user. The default is the home's cache.
 	CacheDir string
@@ -103,7 +105,7 @@ type Options struct {
 type Elicitation = upstream.Elicitation
 
 func (o *Options) hasHome() bool {
-	return o.Home != "" || o.Servers == nil && o.Guests == nil && o.Skills == nil
+	return o.Home != "" || o.UseHome
 }
 
 // check finds the mistakes that need no config to be seen.

@@ -2,7 +2,6 @@ package runtime_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -77,6 +76,10 @@ func TestARuntimeWithoutAHomeTouchesNoFiles(t *testing.T) {
 	_, err = rt.Call(t.Context(), runtime.Request{Integration: "acme", Tool: "op"})
 	all := rt.Integrations()
 	check(t, err, rt.Close())
+	bare, err := runtime.Open(nil)
+	check(t, err)
+	all = append(all, bare.Integrations()...)
+	check(t, bare.Close())
 	if left, _ := os.ReadDir(home); len(left) != 1 || len(all) != 1 || all[0].Source != "program" || all[0].Status != "ready" {
 		t.Errorf("it left %v, and has %+v", left, all)
 	}
@@ -140,15 +143,20 @@ func TestOpenRefusesBadOptions(t *testing.T) {
 		"catalog_ttl":                      one(runtime.Server{Name: "acme", URL: url, CatalogTTL: -time.Second}),
 		"max_message_size":                 one(runtime.Server{Name: "acme", URL: url, MaxMessageSize: -1}),
 		"not a valid pattern":              one(runtime.Server{Name: "acme", URL: url, Filter: policies.Filter{Exclude: []string{"["}}}),
+		"line break":                       one(runtime.Server{Name: "acme", URL: url, Header: map[string]string{"A": "b\nc"}}),
+		"list names":                       one(runtime.Server{Name: "acme", URL: url, Secrets: []string{"X-Misspelt"}}),
+		"needs ClientSecret":               one(runtime.Server{Name: "acme", URL: url, OAuth: &auth.Server{ClientID: "a", ClientCredentials: true}}),
+		"cannot use OAuth":                 one(runtime.Server{Name: "linear", URL: url, OAuth: &auth.Server{}}),
+		"URL are refused":                  one(runtime.Server{Name: "acme", URL: "https://ada:hunter2@mcp.acme.example/${X}"}),
 		"Tokens clashes":                   one(runtime.Server{Name: "acme", Command: "x", Tokens: &auth.OAuth{}}),
 		"both Tokens and OAuth":            one(runtime.Server{Name: "acme", URL: url, Tokens: &auth.OAuth{}, OAuth: &auth.Server{}}),
 		"acme.results: a reference to":     one(runtime.Server{Name: "acme", URL: url, Results: long}),
-		"Options.Results: max_text_chars":  {Servers: []runtime.Server{}, Results: &policies.Results{MaxTextChars: 127}},
+		"Options.Results: max_text_chars":  {Results: &policies.Results{MaxTextChars: 127}},
 		"two servers have this name":       {Servers: []runtime.Server{{Name: "acme", URL: url}, {Name: "acme", URL: url}}},
-		"Options.Pool":                     {Servers: []runtime.Server{}, Pool: policies.Pool{MaxConnections: -1}},
+		"Options.Pool":                     {Pool: policies.Pool{MaxConnections: -1}},
 		"Options.Guests":                   {Guests: map[string][]byte{"generic": nil}},
-		`Grants["acme"] is for no guest`:   {Servers: []runtime.Server{}, Grants: map[string]policies.Access{"acme": {}}},
-		`Limits["acme"] is for no integra`: {Servers: []runtime.Server{}, Limits: map[string]policies.Limits{"acme": {}}},
+		`Grants["acme"] is for no guest`:   {Grants: map[string]policies.Access{"acme": {}}},
+		`Limits["acme"] is for no integra`: {Limits: map[string]policies.Limits{"acme": {}}},
 	} {
 		_, err := runtime.Open(&opts)
 		wantError(t, err, runtime.Config, want)
@@ -157,14 +165,14 @@ func TestOpenRefusesBadOptions(t *testing.T) {
 
 func TestAServersValuesAreUsedAsTheyAreAndNeverPrinted(t *testing.T) {
 	server, _ := serving(t, "acme")
-	server.Header = map[string]auth.Secret{"X-Team": auth.NewSecret("${TEAM}"), "X-Api-Key": auth.NewSecret("a-secret-key")}
+	server.Header = map[string]string{"X-Team": "${TEAM}", "X-Api-Key": "a-secret-key"}
 	result, err := embed(t, &runtime.Options{Servers: []runtime.Server{server}}).Call(t.Context(), runtime.Request{Integration: "acme", Tool: "whoami"})
 	if check(t, err); !strings.Contains(result.Text, "X-Team=${TEAM}") || !strings.Contains(result.Text, "X-Api-Key=[REDACTED]") {
 		t.Errorf("got %s", result.Text)
 	}
 	var log bytes.Buffer
 	server.Env = map[string]string{"TOKEN": "a-secret-key"}
-	slog.New(slog.NewJSONHandler(&log, nil)).Info(fmt.Sprintf("%#v %+v", server, runtime.Options{Servers: []runtime.Server{server}}), "server", server)
+	slog.New(slog.NewJSONHandler(&log, nil)).Info(fmt.Sprintf("%#v %+v", server, runtime.Options{Servers: []runtime.Server{server}}), "server", server, "all", []runtime.Server{server})
 	if strings.Contains(log.String(), "a-secret-key") {
 		t.Errorf("logged %s", &log)
 	}
@@ -199,11 +207,11 @@ func TestEachTimeoutBoundsItsOwnStep(t *testing.T) {
 	calling, journal := serving(t, "calling")
 	connecting.Protocol, connecting.ConnectTimeout, listing.DiscoveryTimeout, calling.ToolTimeout = "2026-07-28", brief, brief, time.Second
 	rt := embed(t, &runtime.Options{Servers: []runtime.Server{connecting, listing, calling}})
-	_, err := rt.ToolSet("connecting").Tools(t.Context())
+	_, err := rt.ToolSetOf("connecting").Tools(t.Context())
 	wantError(t, err, runtime.Timeout, "connect_timeout")
-	_, err = rt.ToolSet("listing").Tools(t.Context())
+	_, err = rt.ToolSetOf("listing").Tools(t.Context())
 	wantError(t, err, runtime.Timeout, "discovery_timeout")
-	reads(t, rt.ToolSet("calling"), "calling__slow", `{"ms":600000}`, `outcome_unknown: .*tool_timeout.*may have run.*"isError":true`)
+	reads(t, rt.ToolSetOf("calling"), "calling__slow", `{"ms":600000}`, `outcome_unknown: .*tool_timeout.*may have run.*"isError":true`)
 	if calls := mcptest.Count(journal, "tools/call"); calls != 1 {
 		t.Errorf("it was sent %d times", calls)
 	}
@@ -222,32 +230,4 @@ func TestDecode(t *testing.T) {
 	}
 	wantError(t, prose.Decode(&n), runtime.Usage, "text, not JSON")
 	wantError(t, exact.Decode(&n), runtime.Usage, "*int")
-}
-
-func TestApproveSeesEachRequestBeforeItIsSent(t *testing.T) {
-	linear, journal := serving(t, "linear", "linear")
-	docs, _ := serving(t, "acme")
-	var seen []string
-	no := errors.New("Ada said no")
-	rt := embed(t, &runtime.Options{Servers: []runtime.Server{linear, docs}, Approve: func(_ context.Context, call policies.Call) error {
-		seen = append(seen, fmt.Sprint(call.Account, " ", call.Integration, " ", call.Server, " ", call.Tool, call.URI, " ", call.ReadOnly, " ", mcptest.Count(journal, "tools/call")))
-		if clear(call.Arguments); !call.ReadOnly { // what is sent is not the hook's to change
-			return no
-		}
-		return nil
-	}}).As(auth.Account{Key: "ada"})
-
-	_, err := rt.Call(t.Context(), runtime.Request{Integration: "linear", Tool: "list_all_issues"})
-	check(t, err)
-	reads(t, rt.ToolSet("linear"), "linear__save_issue", `{}`, `denied: .*Ada said no`)
-	if _, err = rt.Read(t.Context(), "acme", "test://docs/guide"); !errors.Is(err, no) || !errors.Is(err, runtime.Denied) {
-		t.Errorf("a read: %v", err)
-	}
-	want := []string{
-		"ada linear linear list_issues true 0", "ada linear linear list_issues true 1", "ada linear linear list_issues true 2",
-		"ada linear linear save_issue false 3", "ada acme acme test://docs/guide false 3",
-	}
-	if !slices.Equal(seen, want) {
-		t.Errorf("it saw %q", seen)
-	}
 }

@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"encoding/json"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -65,27 +64,9 @@ func failedResult(e *Error) json.RawMessage {
 	if failed {
 		return e.Result
 	}
-	text := string(e.Kind) + ": " + e.Message + hintForModel(e)
+	text := string(e.Kind) + ": " + e.Message
+	if hint := hintForModel(e); hint != "" {
+		text += "\nhint: " + hint
+	}
 	return append(rawjson.AppendString([]byte(`{"content":[{"type":"text","text":`), text), `}],"isError":true}`...)
-}
-
-// hintForModel leaves to the user what is theirs to decide. A model with a shell
-// would otherwise take a denial's hint as an order to grant itself the right.
-func hintForModel(e *Error) string {
-	switch e.Kind {
-	case fault.ToolError, fault.InvalidArguments, fault.NotFound, fault.Usage:
-		if strings.Contains(e.Hint, "run: mcprt") { // it has the schemas already
-			return ""
-		}
-	case fault.OutcomeUnknown:
-		return "\nhint: the tool may have run; check that before you repeat the call"
-	default:
-		if e.Hint != "" {
-			return "\nhint: ask the user to see to this: " + e.Hint
-		}
-	}
-	if e.Hint == "" {
-		return ""
-	}
-	return "\nhint: " + e.Hint
 }

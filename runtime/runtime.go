@@ -34,6 +34,7 @@ import (
 type Runtime struct {
 	*shared
 	account auth.Account
+	isView  bool                  // it came from As
 	caller  policies.Restrictions // a ToolSet's
 }
 
@@ -73,11 +74,11 @@ type shared struct {
 // As returns the runtime as one user has it. Accounts with different keys never
 // share a connection, a catalogue or a login, and the key names the caller in the
 // audit log. A token provider gets the account that was last given for its key.
+// With an empty key every use fails, lest users without an id pass for one another.
 //
-// As costs next to nothing, and what it returns needs no closing: to close that is
-// to close r.
+// As costs next to nothing. What it returns ends with r, and its Close does nothing.
 func (r *Runtime) As(account auth.Account) *Runtime {
-	return &Runtime{shared: r.shared, account: account}
+	return &Runtime{shared: r.shared, account: account, isView: true}
 }
 
 // Close cancels the calls under way, ends the connections, and returns once every
@@ -85,6 +86,9 @@ func (r *Runtime) As(account auth.Account) *Runtime {
 // than the pool's ShutdownTimeout, the error's kind is [Timeout] and the work goes
 // on; call Close again to wait for it.
 func (r *Runtime) Close() error {
+	if r.isView {
+		return nil
+	}
 	r.mu.Lock()
 	if r.ctx.Err() == nil {
 		r.cancel()
@@ -122,16 +126,18 @@ func (r *Runtime) warn(err error) {
 	r.log.Warn(e.Message, "hint", e.Hint)
 }
 
-// hint chooses the advice that applies, since commands change only a home.
-func (r *Runtime) hint(withHome, without string) string {
-	if len(r.folders) > 0 {
-		return withHome
+func (r *Runtime) checkAccount() error {
+	if r.isView && r.account.Key == "" {
+		return fault.New(fault.Usage, "the account has no key").WithHint("give Runtime.As a key that is this user's alone")
 	}
-	return without
+	return nil
 }
 
 // enter registers a call, and returns a context that Close cancels.
 func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	if err := r.checkAccount(); err != nil {
+		return nil, nil, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"time"
@@ -24,7 +25,7 @@ type Server struct {
 	// AllowInsecureHTTP lets URL start with http:, for development.
 	AllowInsecureHTTP bool
 	// Header is sent with every request, for every account.
-	Header map[string]auth.Secret
+	Header map[string]string
 	// Tokens gives each account's bearer token.
 	Tokens auth.Provider
 	// OAuth has the runtime get the tokens itself: see [Runtime.Login]. Its Name,
@@ -47,7 +48,7 @@ type Server struct {
 	Filter policies.Filter
 	// Optional lets a [ToolSet] go on without the server while it fails.
 	Optional bool
-	// Results takes the place of [Options.Results] for this server.
+	// Results takes the place of [Options.Results] for this server, in all its fields.
 	Results *policies.Results
 
 	// Protocol pins a revision of MCP, such as "2025-06-18".
@@ -66,13 +67,12 @@ func (s Server) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "server ", s.
 // LogValue returns the name alone.
 func (s Server) LogValue() slog.Value { return slog.StringValue(s.Name) }
 
-func (s Server) addTo(c *config.Config, workDir string) error {
-	headers := map[string]string{}
-	for name, value := range s.Header {
-		headers[name] = value.Reveal()
-	}
+// MarshalJSON returns the name alone, which is how slog shows a list of servers.
+func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
+
+func (s Server) addTo(c *config.Config, env config.Environment) error {
 	keys := config.Keys{
-		"url": s.URL, "allow_insecure_http": s.AllowInsecureHTTP, "headers": headers,
+		"url": s.URL, "allow_insecure_http": s.AllowInsecureHTTP, "headers": s.Header,
 		"command": s.Command, "args": s.Args, "cwd": s.Dir, "env": s.Env,
 		"secrets": s.Secrets, "required": !s.Optional, "protocol": s.Protocol, "max_tools": s.MaxTools,
 		"include": s.Filter.Include, "exclude": s.Filter.Exclude, "read_only": s.Filter.ReadOnly, "resources": s.Filter.Resources,
@@ -81,5 +81,5 @@ func (s Server) addTo(c *config.Config, workDir string) error {
 	if s.MaxMessageSize != 0 {
 		keys["max_message_size"] = fmt.Sprint(s.MaxMessageSize, "B")
 	}
-	return c.Add("Options.Servers", s.Name, keys, config.Given{WorkDir: workDir, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results})
+	return c.Add("Options.Servers", s.Name, keys, env, config.Given{Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results})
 }

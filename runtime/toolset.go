@@ -34,10 +34,17 @@ type offer struct {
 // A target is a tool under its own names.
 type target struct{ integration, tool string }
 
-// ToolSet returns a set of the named integrations. With no names it has all that
-// are neither hidden nor disabled at each turn.
-func (r *Runtime) ToolSet(integrations ...string) *ToolSet {
-	return &ToolSet{runtime: r, named: slices.Compact(slices.Sorted(slices.Values(integrations))), outages: &outages{byName: map[string]outage{}}}
+// ToolSet returns a set of all the integrations that, at each turn, are neither
+// hidden nor disabled.
+func (r *Runtime) ToolSet() *ToolSet {
+	return &ToolSet{runtime: r, outages: &outages{byName: map[string]outage{}}}
+}
+
+// ToolSetOf returns a set of the named integrations, and of no others.
+func (r *Runtime) ToolSetOf(integrations ...string) *ToolSet {
+	s := r.ToolSet()
+	s.named = append([]string{}, slices.Compact(slices.Sorted(slices.Values(integrations)))...)
+	return s
 }
 
 // Narrow returns a set that has only what both s and the restriction allow, such as
@@ -78,7 +85,8 @@ func (s *ToolSet) Problems() []error {
 // Call runs a tool that the model chose, and returns what the model should read: JSON
 // within the result policy, as [Runtime.Render] makes it. If the call fails in any
 // way, that JSON says so, and has isError set. An error means that the run cannot go
-// on: ctx has ended, the runtime is closed, or [ToolSet.Tools] fails.
+// on: ctx has ended, the runtime is closed, or the set has yet to be listed
+// and [ToolSet.Tools] fails.
 func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error) {
 	if s.latest.Load() == nil {
 		if _, err := s.Tools(ctx); err != nil {
@@ -107,15 +115,16 @@ func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessa
 func forModel(integration string, tool Tool) Tool {
 	tool.Name = policies.ModelName(integration, tool.Name)
 	keywords, _ := rawjson.Parse(tool.InputSchema) // what is not an object says nothing
-	complete := len(keywords)
-	if keywords.Get("type") == nil {
-		keywords = append(keywords, rawjson.Member{Name: "type", Value: rawjson.String("object")})
-	}
-	if keywords.Get("properties") == nil {
-		keywords = append(keywords, rawjson.Member{Name: "properties", Value: json.RawMessage("{}")})
-	}
-	if len(keywords) > complete {
+	set := func(name string, value json.RawMessage) {
+		keywords = slices.DeleteFunc(keywords, func(m rawjson.Member) bool { return m.Name == name })
+		keywords = append(keywords, rawjson.Member{Name: name, Value: value})
 		tool.InputSchema = keywords.JSON()
+	}
+	if rawjson.Text(keywords.Get("type")) != "object" {
+		set("type", rawjson.String("object"))
+	}
+	if !rawjson.IsObject(keywords.Get("properties")) {
+		set("properties", json.RawMessage("{}"))
 	}
 	return tool
 }

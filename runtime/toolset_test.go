@@ -66,6 +66,7 @@ func TestAModelGetsNamesAndSchemasThatItCanUse(t *testing.T) {
 	server := listing(t, "notes", "List.Meetings", "2fa", long)
 	set := embed(t, &runtime.Options{Servers: []runtime.Server{server}}).ToolSet()
 	offers(t, set, "notes__list_meetings notes__mcp_2fa "+policies.ModelName("notes", long))
+	offers(t, set.Narrow(policies.Restriction{Deny: []string{"notes__List.Meetings", "notes__2*", "*xx"}}), "")
 	tools, _ := set.Tools(t.Context())
 	for _, tool := range tools {
 		if reads(t, set, tool.Name, `{"id":9007199254740993}`, `"structuredContent":\{"id":9007199254740993\}`); string(tool.InputSchema) != `{"type":"object","properties":{}}` {
@@ -90,13 +91,15 @@ func TestFiltersTakeTheServersNamesAndRestrictionsTheModels(t *testing.T) {
 	server, journal := serving(t, "acme")
 	server.Filter = policies.Filter{Include: []string{"echo", "delete_*", "r*"}, Exclude: []string{"routed"}}
 	unreachable, untouched := serving(t, "other", "discover=500")
-	all := embed(t, &runtime.Options{Servers: []runtime.Server{server, unreachable}}).ToolSet()
+	rt := embed(t, &runtime.Options{Servers: []runtime.Server{server, unreachable}})
+	all := rt.ToolSet()
 	agent := all.Narrow(policies.Restriction{Allow: []string{"acme__*"}})
 	sub := agent.Narrow(policies.Restriction{Allow: []string{"*"}, Deny: []string{"ACME__delete_*"}})
 	offers(t, sub, "acme__echo acme__reply")
 	offers(t, sub.Narrow(policies.Restriction{ReadOnly: true}), "acme__echo")
 	offers(t, sub.Narrow(policies.Restriction{Allow: []string{"acme__delete_issue", "acme__reply"}}), "acme__reply")
 	offers(t, sub.Narrow(policies.Restriction{Allow: []string{}}), "")
+	offers(t, rt.ToolSetOf(), "")
 	offers(t, agent, "acme__delete_issue acme__echo acme__reply")
 	reads(t, sub, "acme__delete_issue", `{"id":"1"}`, `not_found: .*"isError":true`)
 	if mcptest.Count(journal, "tools/call") != 0 || mcptest.Count(untouched, "POST") != 0 {
@@ -105,6 +108,8 @@ func TestFiltersTakeTheServersNamesAndRestrictionsTheModels(t *testing.T) {
 
 	_, err := all.Narrow(policies.Restriction{Deny: []string{"["}}).Narrow(policies.Restriction{}).Call(t.Context(), "acme__echo", nil)
 	wantError(t, err, runtime.Config, "not a valid pattern")
+	_, err = all.Narrow(policies.Restriction{Deny: []string{"delete_issue"}}).Tools(t.Context())
+	wantError(t, err, runtime.Config, "can match no tool")
 }
 
 func TestRestrictionsReachAGuestsOwnRequests(t *testing.T) {
@@ -135,7 +140,7 @@ func TestRestrictionsReachAGuestsOwnRequests(t *testing.T) {
 	} {
 		for _, guest := range []string{"writer", "reader"} {
 			last = runtime.AuditEntry{}
-			if reads(t, rt.ToolSet(guest).Narrow(tc.Restriction), guest+"__op", `{}`, `"isError":false`); last.Decision != tc.want {
+			if reads(t, rt.ToolSetOf(guest).Narrow(tc.Restriction), guest+"__op", `{}`, `"isError":false`); last.Decision != tc.want {
 				t.Errorf("%s under %+v: %+v", guest, tc.Restriction, last)
 			}
 		}

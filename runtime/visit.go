@@ -38,7 +38,7 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 		r.warn(in.ungranted)
 	}
 	if err := r.check(in); err != nil {
-		return none, err
+		return none, r.advise(err)
 	}
 
 	v := &visit{integration: in, runtime: r}
@@ -138,10 +138,10 @@ func (v *visit) explain(err error) error {
 	case e.Kind == fault.Limit:
 		e = e.WithHint("to allow more, raise that limit under [integrations.%s] in %s", v.name, v.entry.File)
 	case e.Kind == fault.GuestFault:
-		e = e.WithHint("this is a fault in the guest; --verbose shows what it printed")
+		e = e.WithHint("this is a fault in the guest; %s shows what it printed", v.runtime.hint("--verbose", "the log's debug level"))
 	}
 	if e.Kind != fault.Config && !strings.HasPrefix(e.Message, v.name+": ") && !strings.HasPrefix(e.Message, v.name+" ") {
 		e = e.In(v.name)
 	}
-	return e
+	return v.runtime.advise(e)
 }

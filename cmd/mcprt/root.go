@@ -112,6 +112,7 @@ func demoCommand() []string {
 // withRuntime opens the runtime for the length of use.
 func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
 	opts := &runtime.Options{
+		UseHome:     true,
 		ConfigFile:  a.configFile,
 		DemoCommand: demoCommand(),
 		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),

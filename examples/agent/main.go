@@ -91,7 +91,7 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 
 	assistant := agent{
 		model: endpoint{baseURL: *baseURL, key: auth.NewSecret(getenv("OPENAI_API_KEY")), model: *model},
-		tools: rt.ToolSet("meetings").Narrow(policies.Restriction{ReadOnly: true}),
+		tools: rt.ToolSetOf("meetings").Narrow(policies.Restriction{ReadOnly: true}),
 		turns: *turns,
 		trace: stderr,
 	}

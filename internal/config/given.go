@@ -1,7 +1,9 @@
 package config
 
 import (
-	"cmp"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
@@ -12,7 +14,6 @@ import (
 
 // Given is what a program says of a server, beyond the keys of an entry.
 type Given struct {
-	WorkDir string // where a relative cwd starts
 	Tokens  auth.Provider
 	OAuth   *auth.Server
 	Results *policies.Results
@@ -24,7 +25,7 @@ type Keys map[string]any
 
 // Add checks a program's server as it would an entry, and puts it over the others.
 // place names the program's field, for messages.
-func (c *Config) Add(place, name string, keys Keys, given Given) error {
+func (c *Config) Add(place, name string, keys Keys, env Environment, given Given) error {
 	if o := given.OAuth; o != nil {
 		keys["oauth"], keys["scopes"], keys["issuer"] = true, o.Scopes, o.Issuer
 		keys["client_id"], keys["client_secret"], keys["client_credentials"] = o.ClientID, o.ClientSecret.Reveal(), o.ClientCredentials
@@ -42,20 +43,43 @@ func (c *Config) Add(place, name string, keys Keys, given Given) error {
 	} else if given.Tokens != nil && given.OAuth != nil {
 		t.fail("", "has both Tokens and OAuth", "keep one way to sign in")
 	}
-	s := decodeServer(name, t, Folder{Scope: Program, Dir: given.WorkDir}, c.builtin[name])
+	s := decodeServer(name, t, Folder{Scope: Program, Dir: env.WorkDir}, c.builtin[name])
 	if given.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()) {
 		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
 	}
+	s.given = given
+	s.checkGiven(t)
 	if given.Results != nil {
-		given.Results = new(*given.Results)
+		s.given.Results = new(*given.Results)
 		if err := render.Check(*given.Results); err != nil {
 			complaint := fault.From(err, fault.Config)
 			t.fail("results", complaint.Message, complaint.Hint)
 		}
 	}
-	s.given = given
-	c.layer(s)
-	return cmp.Or(t.err(), s.Err)
+	if c.layer(s); t.err() != nil {
+		return t.err()
+	}
+	_, err := s.Resolve(env) // it has no variables, so it will never fare better
+	return err
+}
+
+// checkGiven finds what a file's entry may leave until its variables are known.
+func (s *Server) checkGiven(t *table) {
+	switch o := s.given.OAuth; {
+	case o == nil:
+	case s.overrides:
+		t.fail("", "a built-in name with another URL cannot use OAuth", "give the server another name")
+	case !o.ClientSecret.IsZero() && !o.PrivateKey.IsZero():
+		t.fail("", "has both ClientSecret and PrivateKey", "keep one")
+	case o.ClientCredentials && o.ClientSecret.IsZero() && o.PrivateKey.IsZero():
+		t.fail("", "ClientCredentials needs ClientSecret or PrivateKey", "set one")
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.Headers)), maps.Keys(s.Env))
+	for _, secret := range s.Secrets {
+		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, secret) }) {
+			t.fail("secrets", "holds what is not the name of a header or a variable", "list names, not values")
+		}
+	}
 }
 
 // decoded returns the values as a file's decoder would have given them.

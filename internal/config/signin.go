@@ -104,6 +104,9 @@ func (r *resolver) signIn(e *Endpoint) {
 	if e.Remedy = "set bearer_token_env in its entry to a variable that holds a token"; s.overrides {
 		e.Remedy += "; for OAuth, give the server another name than a built-in one"
 	}
+	if s.Scope == Program {
+		e.Remedy = "set its Server.Tokens to a provider"
+	}
 }
 
 func (s *Server) overridden(kind fault.Kind) *fault.Error {

@@ -54,13 +54,28 @@ type Error struct {
 	// Result is the whole MCP result of a tool that reported failure, or nil.
 	Result json.RawMessage `json:"-"`
 
-	cause error
+	cause    error
+	withheld bool // the hint is for the application alone
 }
 
 // New returns an error of the given kind. The format may use %w.
 func New(kind Kind, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
 	return &Error{Kind: kind, Message: err.Error(), cause: errors.Unwrap(err)}
+}
+
+// Withhold returns an error for a failure of the application's own code, whose text
+// may hold anything. That goes in the hint, which no guest or model is shown.
+func Withhold(kind Kind, message string, cause error) *Error {
+	return &Error{Kind: kind, Message: message, Hint: cause.Error(), cause: cause, withheld: true}
+}
+
+// SharedHint returns e's hint, or "" if that is withheld.
+func SharedHint(e *Error) string {
+	if e.withheld {
+		return ""
+	}
+	return e.Hint
 }
 
 // From returns the *Error in err's chain. A context's error becomes Cancelled
