@@ -52,7 +52,8 @@ func TestAnHTTP2ResetDoesNotRepeatACall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	transport := &roundTripper{base: server.Client().Transport, origin: &url.URL{Scheme: "https", Host: req.Host}, wire: &wire{}, log: slog.New(slog.DiscardHandler)}
+	client := &Client{pool: &Pool{opts: Options{Transport: server.Client().Transport}}, log: slog.New(slog.DiscardHandler)}
+	transport := &roundTripper{Client: client, origin: &url.URL{Scheme: "https", Host: req.Host}, wire: &wire{}}
 	if resp, err := transport.RoundTrip(req); err == nil {
 		_ = resp.Body.Close()
 	}
