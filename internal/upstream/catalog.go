@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -56,14 +57,37 @@ type savedCatalog struct {
 type catalogCache struct {
 	memory  atomic.Pointer[Catalog]
 	disk    diskcache.Entry[savedCatalog]
-	listing chan struct{} // a lock that can be waited for with a context
-	changes atomic.Int64  // how often it has been found stale
+	listing chan struct{}           // a lock that can be waited for with a context
+	failed  atomic.Pointer[failure] // the last listing to fail
+
+	mu      sync.Mutex // held to change memory and disk
+	changes int        // how often it has been found stale
 }
 
 func (c *catalogCache) forget() {
-	c.changes.Add(1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changes++
 	c.disk.Delete()
 	c.memory.Store(nil)
+}
+
+// keeper returns a function that caches a catalogue, and saves it unless saved is
+// nil. That does nothing if the tools have changed in the meantime.
+func (c *catalogCache) keeper() func(catalog *Catalog, saved *savedCatalog) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changes := c.changes
+	return func(catalog *Catalog, saved *savedCatalog) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.changes != changes {
+			return
+		}
+		if c.memory.Store(catalog); saved != nil {
+			c.disk.Store(*saved)
+		}
+	}
 }
 
 // Catalog returns the server's tools as they were no longer ago than
@@ -76,6 +100,7 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 	if cached := c.catalog.memory.Load(); cached != nil && usable(cached.fetched) {
 		return cached, nil
 	}
+	earlier := c.catalog.failed.Load()
 	select {
 	case c.catalog.listing <- struct{}{}:
 		defer func() { <-c.catalog.listing }()
@@ -85,25 +110,28 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 	if cached := c.catalog.memory.Load(); cached != nil && usable(cached.fetched) {
 		return cached, nil
 	}
+	if failed := c.catalog.failed.Load(); failed != earlier {
+		return nil, c.report(failed) // or each who waited would sit out the same timeout in turn
+	}
 
-	catalog, changes := &Catalog{byName: map[string]*Tool{}}, c.catalog.changes.Load()
-	saved, ok := c.catalog.disk.Load()
-	if ok && usable(saved.Fetched) {
+	catalog, keep := &Catalog{byName: map[string]*Tool{}}, c.catalog.keeper()
+	if saved, ok := c.catalog.disk.Load(); ok && usable(saved.Fetched) {
 		catalog.fetched = saved.Fetched
 		c.addTools(catalog, saved.Tools)
-	} else {
-		if failed := c.list(ctx, catalog); failed != nil {
-			return nil, c.report(failed)
-		}
-		saved = savedCatalog{Fetched: catalog.fetched}
-		for _, tool := range catalog.Tools {
-			saved.Tools = append(saved.Tools, tool.Raw)
-		}
-		c.catalog.disk.Store(saved)
+		keep(catalog, nil)
+		return catalog, nil
 	}
-	if c.catalog.memory.Store(catalog); c.catalog.changes.Load() != changes {
-		c.catalog.forget() // the tools changed while they were being listed
+	if failed := c.list(ctx, catalog); failed != nil {
+		if ctx.Err() == nil { // one caller's giving up says nothing to the others
+			c.catalog.failed.Store(failed)
+		}
+		return nil, c.report(failed)
 	}
+	saved := &savedCatalog{Fetched: catalog.fetched}
+	for _, tool := range catalog.Tools {
+		saved.Tools = append(saved.Tools, tool.Raw)
+	}
+	keep(catalog, saved)
 	return catalog, nil
 }
 
