@@ -25,8 +25,10 @@ type inbox struct {
 	// replies ends shortly after close has begun.
 	replies context.Context
 	abandon context.CancelFunc
-	// subscribed is closed when the server first agrees to report changes.
+	// subscribed is closed if the server agrees to report changes before inUse is set,
+	// which is before any listing.
 	subscribed chan struct{}
+	inUse      atomic.Bool
 
 	mu        sync.Mutex
 	closed    bool
@@ -62,7 +64,7 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 				withdraw()
 			}
 		}
-	case msg.Method == "notifications/subscriptions/acknowledged" && !isClosed(in.subscribed):
+	case msg.Method == "notifications/subscriptions/acknowledged" && !in.inUse.Load() && !isClosed(in.subscribed):
 		close(in.subscribed)
 	case msg.Method == "notifications/subscriptions/acknowledged", // after a gap, in which a change would be missed
 		msg.Method == "notifications/tools/list_changed":

@@ -30,7 +30,12 @@ func openSideStream(t *roundTripper, sessionID string) *sideStream {
 		tried := sync.OnceFunc(func() { close(s.tried) })
 		keepOpen(ctx, func() bool {
 			defer tried()
-			return t.listen(ctx, sessionID, tried)
+			return t.listen(ctx, sessionID, func() {
+				if isClosed(s.tried) { // after a gap, in which a change would be missed
+					t.catalog.forget()
+				}
+				tried()
+			})
 		})
 	}()
 	return s
@@ -70,9 +75,10 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func
 		return true
 	}
 	defer resp.Body.Close()
-	if opened(); mediaTypeOf(resp) != "text/event-stream" {
+	if mediaTypeOf(resp) != "text/event-stream" {
 		return false
 	}
+	opened()
 	events := newEventStream(resp.Body, t.endpoint, jsonrpc.ID{}, nil)
 	for {
 		data, err := events.event()

@@ -12,6 +12,7 @@ import (
 // watched. Older servers do so unasked. Nothing that happens to the subscription
 // affects a call.
 func (c *Client) subscribe(s *session) (stop func()) {
+	defer s.wire.inbox.inUse.Store(true)
 	offers := s.mcp.InitializeResult().Capabilities
 	if !s.wire.modern() || offers == nil || offers.Tools == nil || !offers.Tools.ListChanged {
 		return func() {}
