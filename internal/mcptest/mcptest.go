@@ -20,6 +20,7 @@ import (
 //	linear, notion    a stand-in for that service, not the general tools
 //	leaky=SECRET      only tools and a resource that echo SECRET in every spelling
 //	asking            only tools that put a question to the user
+//	growing           also a tool, grow, that adds the tool of a given name
 //	legacy            only the protocol revisions with sessions
 //	modern-only       only the revision without them
 //	journal=FILE      append a line to FILE for each request and event
@@ -85,6 +86,12 @@ func newServer(o Options) *mcp.Server {
 		addAsking(server)
 	default:
 		addGeneral(server, o)
+	}
+	if o.has("growing") {
+		add(server, mcp.Tool{Name: "grow"}, func(_ context.Context, _ *mcp.CallToolRequest, args struct{ Name string }) *mcp.CallToolResult {
+			add(server, mcp.Tool{Name: args.Name}, func(context.Context, *mcp.CallToolRequest, none) *mcp.CallToolResult { return text("new") })
+			return text("grown")
+		})
 	}
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {

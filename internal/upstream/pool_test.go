@@ -1,0 +1,205 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// pool returns a function that gives each account's client in one new pool. It pins
+// the protocol, so that a slow machine does not add handshakes.
+func (f *fixture) pool(protocol string, limits policies.Pool) func(account string) *Client {
+	f.endpoint.Protocol = protocol
+	transport := NewTransport()
+	pool := NewPool(Options{Transport: transport, Limits: limits, Log: slog.New(slog.DiscardHandler)})
+	f.Cleanup(func() {
+		pool.Close()
+		transport.CloseIdleConnections()
+	})
+	return func(account string) *Client {
+		return pool.Client(&f.endpoint, User{Account: auth.Account{Key: account}, Tokens: f.endpoint.Tokens})
+	}
+}
+
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatalf("it never came about that %s", what)
+		}
+	}
+}
+
+func connected(c *Client) bool {
+	c.pool.mu.Lock()
+	defer c.pool.mu.Unlock()
+	return c.current != nil
+}
+
+func TestManyWaitersShareOneConnection(t *testing.T) {
+	each(t, []string{"http legacy", "stdio legacy"}, func(f *fixture) {
+		as := f.pool(olderProtocol, policies.Pool{})
+		var all sync.WaitGroup
+		for range 20 {
+			all.Go(func() {
+				if _, err := as("ann").CallTool(f.Context(), &Tool{Name: "echo"}, []byte("{}"), nil); err != nil {
+					f.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		f.saw(1, "initialize")
+		f.saw(20, "tools/call")
+	})
+}
+
+// The bubble tells when all are waiting. The attempt fails before it needs a socket.
+func TestManyWaitersShareOneFailure(t *testing.T) {
+	endpoint := serve(t, "http").endpoint
+	synctest.Test(t, func(t *testing.T) {
+		f := &fixture{T: t, endpoint: endpoint}
+		var attempts atomic.Int32
+		f.endpoint.Tokens = &provider{before: func() error {
+			attempts.Add(1)
+			time.Sleep(time.Second)
+			return fault.New(fault.Transport, "the issuer is down")
+		}}
+		c := f.pool("", policies.Pool{})("ann")
+		for round := range int32(2) { // no failure outlasts those who waited for it
+			var all sync.WaitGroup
+			for range 20 {
+				all.Go(func() {
+					_, err := call(t.Context(), c, "echo", `{}`)
+					f.fails(err, fault.Transport, false, "the issuer is down")
+				})
+			}
+			if all.Wait(); attempts.Load() != round+1 {
+				t.Fatalf("%d rounds made %d attempts", round+1, attempts.Load())
+			}
+		}
+	})
+}
+
+func TestAFullPoolRefusesAndRecovers(t *testing.T) {
+	f := serve(t, "http legacy")
+	as := f.pool(olderProtocol, policies.Pool{MaxConnections: 2, MaxWait: 100 * time.Millisecond})
+	ctx, cancel := context.WithCancel(t.Context())
+	var busy sync.WaitGroup
+	for _, account := range []string{"ann", "bob"} {
+		busy.Go(func() { _, _ = call(ctx, as(account), "slow", `{"ms":60000}`) })
+	}
+	f.eventually("both are busy", func() bool { return mcptest.Count(f.journal, "tools/call slow") == 2 })
+	_, err := call(t.Context(), as("cat"), "echo", `{}`)
+	f.fails(err, fault.Capacity, false, "all 2 connections")
+	f.saw(2, "initialize")
+	f.works(as("ann")) // a busy connection takes more calls
+
+	cancel()
+	busy.Wait()
+	f.eventually("there is room", func() bool {
+		_, err := call(t.Context(), as("cat"), "echo", `{}`)
+		return err == nil
+	})
+}
+
+func TestTheLongestIdleConnectionMakesRoom(t *testing.T) {
+	f := serve(t, "http legacy")
+	as := f.pool(olderProtocol, policies.Pool{MaxConnections: 3, MaxWait: time.Minute})
+	for _, account := range []string{"ann", "bob", "cat", "ann", "dan"} {
+		f.works(as(account))
+	}
+	for account, want := range map[string]bool{"ann": true, "bob": false, "cat": true, "dan": true} {
+		if connected(as(account)) != want {
+			t.Errorf("%s: connected = %v", account, !want)
+		}
+	}
+	f.saw(4, "initialize")
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (send transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return send(r) }
+
+func TestTheBoundIsNeverPassed(t *testing.T) {
+	f := serve(t, "http legacy")
+	as := f.pool(olderProtocol, policies.Pool{MaxConnections: 3, MaxWait: time.Minute})
+	var open atomic.Int32
+	opts := &as("").pool.opts
+	next := opts.Transport
+	opts.Transport = transportFunc(func(r *http.Request) (*http.Response, error) {
+		if r.Method == http.MethodDelete {
+			defer open.Add(-1)
+		} else if r.Header.Get("Mcp-Session-Id") == "" && open.Add(1) > 3 {
+			t.Error("a fourth session was opened")
+		}
+		return next.RoundTrip(r)
+	})
+	var all sync.WaitGroup
+	for account := range 15 {
+		all.Go(func() {
+			if _, err := call(t.Context(), as(fmt.Sprint(account)), "echo", `{}`); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if as("").pool.Close(); open.Load() != 0 {
+		t.Errorf("%d sessions were left open", open.Load())
+	}
+}
+
+func TestAnIdleConnectionIsClosed(t *testing.T) {
+	each(t, []string{"http legacy", "stdio legacy"}, func(f *fixture) {
+		c := f.pool(olderProtocol, policies.Pool{IdleTimeout: 100 * time.Millisecond})("ann")
+		held, failed := c.acquire(f.Context())
+		if failed != nil {
+			f.Fatal(failed)
+		}
+		result, err := call(f.Context(), c, "slow", `{"ms":300}`)
+		if held.release(); err != nil || !strings.Contains(result, "done") {
+			f.Fatalf("a call that outlasts the timeout gave %s, %v", result, err)
+		}
+		f.saw(1, "initialize")
+		if held.child != nil {
+			f.eventually("the child is gone", func() bool { return isClosed(held.child.process.Exited) })
+		} else {
+			f.await("DELETE")
+		}
+		if f.works(c); mcptest.Count(f.journal, "initialize") < 2 {
+			f.Error("the next call did not connect again")
+		}
+	})
+}
+
+func TestAccountsThatLeftAreForgotten(t *testing.T) {
+	f := serve(t, "http")
+	f.endpoint.CatalogTTL = 50 * time.Millisecond
+	as := f.pool(modernProtocol, policies.Pool{IdleTimeout: 50 * time.Millisecond})
+	staying := as("bob")
+	held, failed := staying.acquire(t.Context())
+	if failed != nil {
+		t.Fatal(failed)
+	}
+	defer held.release()
+	f.works(as("ann"))
+	f.eventually("ann is forgotten", func() bool {
+		_, known := staying.pool.Identity("acme", "ann")
+		return !known
+	})
+	if as("bob") != staying {
+		t.Error("a client with a connection was forgotten")
+	}
+	f.works(as("ann"))
+}
