@@ -249,7 +249,7 @@ func TestTwoHundredUsersOnSixtyFourConnections(t *testing.T) {
 		all.Go(func() {
 			user, server := fmt.Sprintf("user%03d", n), []string{"older", "modern"}[n%2]
 			as := rt.As(auth.Account{Key: user})
-			set := as.ToolSet(server)
+			set := as.ToolSetOf(server)
 			for i := range callsEach {
 				if tools, err := set.Tools(t.Context()); err != nil && !errors.Is(err, runtime.Transport) {
 					t.Errorf("%s has no tools: %v", user, err)

@@ -16,7 +16,7 @@ bob calls list
   tasks: ["fix billing" "refund customers"]
 bob calls add
   audit: bob called add on tasks: denied, denied
-  refused: tasks: the request to tasks was not approved: bob may only read
+  refused: tasks: add was not approved: bob may only read
 alice's token expires
 alice calls add
   tokens: the server rejected alice's
