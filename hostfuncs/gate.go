@@ -211,7 +211,7 @@ func (g *Gate) callTool(ctx context.Context, server, name string, arguments json
 			if s, tool, err = g.decideTool(ctx, server, name, time.Time{}); err != nil {
 				return err
 			}
-			return g.approve(ctx, policies.Call{Server: server, Tool: name, Arguments: arguments, ReadOnly: tool.ReadOnly})
+			return g.approveCall(ctx, server, tool, arguments)
 		},
 		func() (err error) {
 			result, err = s.Client.CallTool(ctx, tool, arguments, g.Progress)

@@ -10,7 +10,8 @@ import (
 
 // A Restriction narrows what one caller, such as an agent, may use. Its patterns
 // are those of [Match], on the names of [ModelName], and their case does not
-// matter. They also match integration__tool as the server spells it. The zero Restriction allows everything.
+// matter. They also match integration__tool as the server spells it, and must hold
+// the __ unless they start with *. The zero Restriction allows everything.
 type Restriction struct {
 	// Allow, unless nil, lists the only tools that the caller may call. To allow a
 	// guest's operation is to allow the calls that the guest has been granted.
@@ -34,13 +35,21 @@ func (rs Restrictions) With(r Restriction) (Restrictions, error) {
 			if (*patterns)[i] = strings.ToLower(pattern); !ValidPattern(pattern) {
 				return nil, fault.New(fault.Config, "%q is not a valid pattern", pattern).
 					WithHint("use * for any text, ? for one character, and close each [")
-			} else if pattern == fixedStart(pattern) && !strings.Contains(pattern, "__") && len(pattern) != maxName {
-				return nil, fault.New(fault.Config, "the pattern %q can match no tool", pattern).
+			} else if !namesIntegration((*patterns)[i]) {
+				return nil, fault.New(fault.Config, "the pattern %q does not start with an integration and __, or with *", pattern).
 					WithHint("write it as a model sees it, such as notes__list_meetings or notes__*")
 			}
 		}
 	}
 	return append(slices.Clip(rs), r), nil
+}
+
+// namesIntegration is false of a pattern in the spelling of a filter or a grant,
+// which as a denial would silently match nothing.
+func namesIntegration(pattern string) bool {
+	integration, _, qualified := strings.Cut(pattern, "__")
+	start := fixedStart(integration)
+	return !unfitForModels.MatchString(start) && (qualified || strings.HasPrefix(pattern, "*") || len(start) == maxName)
 }
 
 // Reach reports whether any tool of the integration may be allowed.

@@ -50,11 +50,12 @@ func TestApproveCannotBeMisledOrCrashedPast(t *testing.T) {
 		}
 		return nil
 	}}).ToolSet()
-	for _, arguments := range []string{`{"id":"prod","id":"scratch"}`, `{"id":"prod","\u0049D":"scratch"}`, `{"id":"1","a":[{"b":{},"b":2}]}`} {
+	for _, arguments := range []string{`{"id":"prod","id":"scratch"}`, `{"id":"prod","\u0049D":"scratch"}`, `{"id":"1","a":[1e999,{"b":{},"b":2}]}`} {
 		reads(t, set, "acme__delete_issue", arguments, `invalid_arguments: .*twice`)
 	}
+	reads(t, set, "acme__routed", `{"REGION":"eu"}`, `invalid_arguments: .*another case`)
 	reads(t, set, "acme__whoami", `{}`, `denied: .*the hook failed`)
-	reads(t, set, "acme__delete_issue", `{"id":"id","a":[{"id":1e999},{"id":"a"},"a","a"],"b":{"a":1}}`, `"isError":false`)
+	reads(t, set, "acme__delete_issue", `{"id":"id","a":[{"id":1},{"id":"a"},"a","a"],"b":{"a":1}}`, `"isError":false`)
 	if calls := mcptest.Count(journal, "tools/call"); calls != 1 {
 		t.Errorf("%d calls were sent", calls)
 	}
@@ -70,7 +71,7 @@ func (p failingProvider) Token(context.Context, auth.Server, auth.Account) (auth
 }
 
 func TestAnApplicationsOwnErrorsReachNoModel(t *testing.T) {
-	cause := errors.New("dial postgres://app:hunter2@db")
+	cause := fmt.Errorf("dial postgres://app:hunter2@db: %w", context.DeadlineExceeded)
 	plain, _ := serving(t, "acme")
 	guarded := plain
 	guarded.Tokens = failingProvider{err: cause}
@@ -81,7 +82,7 @@ func TestAnApplicationsOwnErrorsReachNoModel(t *testing.T) {
 		rt := embed(t, opts)
 		failure := echo(t.Context(), rt)
 		response, err := rt.Render(t.Context(), "acme", nil, failure)
-		if check(t, err); !errors.Is(failure, cause) || strings.Contains(string(response), "hunter2") {
+		if check(t, err); !errors.Is(failure, cause) || errors.Is(failure, runtime.Timeout) || strings.Contains(string(response), "hunter2") {
 			t.Errorf("%v is rendered as %s", failure, response)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/skills"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
@@ -39,9 +40,6 @@ func Open(opts *Options) (*Runtime, error) {
 		closed:          make(chan struct{}),
 		resolved:        map[string]*resolution{},
 	}}
-	if opts.Results != nil {
-		r.results = new(*opts.Results)
-	}
 	if r.identity == "" {
 		r.identity = userName()
 	}
@@ -92,10 +90,21 @@ func (r *Runtime) configure(opts *Options) (err error) {
 	for _, warning := range r.config.Warnings {
 		r.warn(warning)
 	}
+	if r.results = opts.resolved(opts.Results); r.results != nil {
+		if err := render.Check(*r.results); err != nil {
+			return fault.From(err, fault.Config).In("Options.Results")
+		}
+	}
+	saves := len(r.config.ResultDirectories()) > 0 || r.results != nil && r.results.Directory != ""
 	for _, server := range opts.Servers {
+		server.Results = opts.resolved(server.Results)
+		saves = saves || server.Results != nil && server.Results.Directory != ""
 		if err := server.addTo(r.config, r.env); err != nil {
 			return err
 		}
+	}
+	if opts.ResultWriter != nil && !saves {
+		return fault.New(fault.Config, "Options.ResultWriter would never be used, since no policy has a directory").WithHint("set Options.Results.Directory")
 	}
 	if !opts.hasHome() { // a program has only the services that it names
 		maps.DeleteFunc(r.config.Servers, func(name string, s *config.Server) bool { return s.Scope == config.Builtin && name != config.Demo })

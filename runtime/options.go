@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -40,8 +40,8 @@ type Options struct {
 	// too, before it is sent. An error refuses it with the kind [Denied], and its text
 	// is shown to the guest and the model. Approve may be called from several
 	// goroutines at once, and must return when ctx ends. Its time counts toward
-	// run_timeout alone. While it is set, arguments are refused if an object of
-	// theirs has a key twice, in any case, since the server might read the other.
+	// run_timeout alone. While it is set, arguments with a repeated key or a
+	// parameter in the wrong case are refused, since the server might read another value.
 	Approve func(ctx context.Context, call policies.Call) error
 
 	// Home holds the config, the skills, the logins, the audit log and the cache.
@@ -90,8 +90,9 @@ type Options struct {
 	// Results takes the place of the config's top-level [results] tables in
 	// [Runtime.Render]. A server's own table still overrides it, key by key.
 	Results *policies.Results
-	// ResultWriter stores the results that do not fit, if the policy has a
-	// directory. The default writes private files.
+	// ResultWriter stores the results that do not fit, and needs a policy with a
+	// directory. The default writes private files, and starts a relative directory
+	// at WorkDir.
 	ResultWriter policies.ResultWriter
 }
 
@@ -127,10 +128,20 @@ func (o *Options) check() error {
 			}
 		}
 	}
-	if o.Results != nil {
-		if err := render.Check(*o.Results); err != nil {
-			return fault.From(err, fault.Config).In("Options.Results")
+	return nil
+}
+
+// resolved returns a copy of a result policy, or nil. Its directory is absolute, since
+// a model reads the file from elsewhere, unless it is for a writer to interpret.
+func (o *Options) resolved(policy *policies.Results) *policies.Results {
+	if policy == nil {
+		return nil
+	}
+	p := *policy
+	if o.ResultWriter == nil && p.Directory != "" && !filepath.IsAbs(p.Directory) {
+		if dir, err := filepath.Abs(filepath.Join(o.WorkDir, p.Directory)); err == nil {
+			p.Directory = dir
 		}
 	}
-	return nil
+	return &p
 }

@@ -153,6 +153,7 @@ func TestOpenRefusesBadOptions(t *testing.T) {
 		"acme.results: a reference to":     one(runtime.Server{Name: "acme", URL: url, Results: long}),
 		"Options.Results: max_text_chars":  {Results: &policies.Results{MaxTextChars: 127}},
 		"two servers have this name":       {Servers: []runtime.Server{{Name: "acme", URL: url}, {Name: "acme", URL: url}}},
+		"would never be used":              {ResultWriter: savingTo(nil)},
 		"Options.Pool":                     {Pool: policies.Pool{MaxConnections: -1}},
 		"Options.Guests":                   {Guests: map[string][]byte{"generic": nil}},
 		`Grants["acme"] is for no guest`:   {Grants: map[string]policies.Access{"acme": {}}},
@@ -214,6 +215,14 @@ func TestEachTimeoutBoundsItsOwnStep(t *testing.T) {
 	reads(t, rt.ToolSetOf("calling"), "calling__slow", `{"ms":600000}`, `outcome_unknown: .*tool_timeout.*may have run.*"isError":true`)
 	if calls := mcptest.Count(journal, "tools/call"); calls != 1 {
 		t.Errorf("it was sent %d times", calls)
+	}
+}
+
+func TestARelativeResultsDirectoryStartsAtWorkDir(t *testing.T) {
+	dir := t.TempDir()
+	policy, err := embed(t, &runtime.Options{WorkDir: dir, Results: &policies.Results{Directory: "saved"}}).ResultPolicy("acme")
+	if check(t, err); policy.Directory != filepath.Join(dir, "saved") {
+		t.Errorf("got %s", policy.Directory)
 	}
 }
 

@@ -108,8 +108,10 @@ func TestFiltersTakeTheServersNamesAndRestrictionsTheModels(t *testing.T) {
 
 	_, err := all.Narrow(policies.Restriction{Deny: []string{"["}}).Narrow(policies.Restriction{}).Call(t.Context(), "acme__echo", nil)
 	wantError(t, err, runtime.Config, "not a valid pattern")
-	_, err = all.Narrow(policies.Restriction{Deny: []string{"delete_issue"}}).Tools(t.Context())
-	wantError(t, err, runtime.Config, "can match no tool")
+	for _, mistyped := range []string{"delete_issue", "delete_*", "acme.delete_*", "acme/a__b", ""} {
+		_, err = all.Narrow(policies.Restriction{Deny: []string{mistyped}}).Tools(t.Context())
+		wantError(t, err, runtime.Config, "does not start with an integration")
+	}
 }
 
 func TestRestrictionsReachAGuestsOwnRequests(t *testing.T) {

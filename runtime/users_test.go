@@ -7,8 +7,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,16 +22,6 @@ import (
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
-
-func usersOpen(t *testing.T, opts *runtime.Options) *runtime.Runtime {
-	t.Helper()
-	opts.CacheDir = t.TempDir()
-	check(t, os.Symlink(compiled, filepath.Join(opts.CacheDir, "guests")))
-	rt, err := runtime.Open(opts)
-	check(t, err)
-	t.Cleanup(func() { check(t, rt.Close()) })
-	return rt
-}
 
 // usersAcme starts a server named acme, whose tokens come from a provider.
 func usersAcme(t *testing.T, tokens auth.Provider, handler http.Handler) []runtime.Server {
@@ -238,7 +226,7 @@ func TestTwoHundredUsersOnSixtyFourConnections(t *testing.T) {
 		expired: map[string]bool{}, owners: map[string]string{}, runs: map[string]int{}, sessions: map[string]string{},
 	}
 	t.Cleanup(w.transport.CloseIdleConnections)
-	rt := usersOpen(t, &runtime.Options{
+	rt := embed(t, &runtime.Options{
 		Servers: []runtime.Server{w.start("older", "2025-11-25"), w.start("modern", "2026-07-28")}, Transport: w,
 		Pool: policies.Pool{MaxWait: 2 * time.Minute, ShutdownTimeout: time.Minute},
 	})
@@ -303,7 +291,7 @@ func TestTwoHundredUsersOnSixtyFourConnections(t *testing.T) {
 func TestAProviderGetsTheAccountsLatestValue(t *testing.T) {
 	var got atomic.Value
 	tokens := &usersTokens{asked: func(account auth.Account) { got.Store(fmt.Sprint(account.Key, " ", account.Value)) }}
-	rt := usersOpen(t, &runtime.Options{Servers: usersAcme(t, tokens, mcptest.Handler(nil))})
+	rt := embed(t, &runtime.Options{Servers: usersAcme(t, tokens, mcptest.Handler(nil))})
 	for _, value := range []string{"first", "second"} {
 		if check(t, echo(t.Context(), rt.As(auth.Account{Key: "ann", Value: value}))); got.Load() != "ann "+value {
 			t.Errorf("got %v, want %s", got.Load(), value)
@@ -324,7 +312,7 @@ func TestARejectedTokenIsInvalidatedAndRetriedOnce(t *testing.T) {
 		next.ServeHTTP(w, r)
 	}))
 	servers[0].Protocol = "2026-07-28"
-	rt := usersOpen(t, &runtime.Options{Servers: servers})
+	rt := embed(t, &runtime.Options{Servers: servers})
 	check(t, echo(t.Context(), rt.As(auth.Account{Key: "ann"})))
 	err := echo(t.Context(), rt.As(auth.Account{Key: "bob"}))
 	if e, ok := errors.AsType[*runtime.Error](err); !ok || e.Kind != runtime.Authorization || e.MayHaveRun {
@@ -347,7 +335,7 @@ func TestAccountsHaveSeparateLogins(t *testing.T) {
 		last.Store(r.Header.Get("Authorization"))
 		next.ServeHTTP(w, r)
 	})})
-	rt := usersOpen(t, &runtime.Options{Servers: []runtime.Server{{Name: "acme", URL: issuer.Resource, AllowInsecureHTTP: true, OAuth: &auth.Server{}}}})
+	rt := embed(t, &runtime.Options{Servers: []runtime.Server{{Name: "acme", URL: issuer.Resource, AllowInsecureHTTP: true, OAuth: &auth.Server{}}}})
 	ann, bob := rt.As(auth.Account{Key: "ann"}), rt.As(auth.Account{Key: "bob"})
 	loggedOut := func(who string, as *runtime.Runtime) {
 		t.Helper()
@@ -371,7 +359,7 @@ func TestAccountsHaveSeparateLogins(t *testing.T) {
 
 func TestTheAuditIdentityIsTheAccountsKey(t *testing.T) {
 	var callers []string
-	rt := usersOpen(t, &runtime.Options{
+	rt := embed(t, &runtime.Options{
 		Servers: usersAcme(t, nil, mcptest.Handler(nil)), Identity: "service",
 		Audit: func(_ context.Context, entry runtime.AuditEntry) (func(runtime.AuditEntry), error) {
 			if entry.Action == "call" {
@@ -389,7 +377,7 @@ func TestTheAuditIdentityIsTheAccountsKey(t *testing.T) {
 func TestCloseTimesOutAndCanBeCalledAgain(t *testing.T) {
 	stuck, release := make(chan struct{}), make(chan struct{})
 	hang := sync.OnceFunc(func() { close(stuck); <-release })
-	rt := usersOpen(t, &runtime.Options{
+	rt := embed(t, &runtime.Options{
 		Servers: usersAcme(t, &usersTokens{asked: func(auth.Account) { hang() }}, mcptest.Handler(nil)),
 		Pool:    policies.Pool{ShutdownTimeout: 50 * time.Millisecond},
 	})

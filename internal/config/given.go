@@ -50,7 +50,6 @@ func (c *Config) Add(place, name string, keys Keys, env Environment, given Given
 	s.given = given
 	s.checkGiven(t)
 	if given.Results != nil {
-		s.given.Results = new(*given.Results)
 		if err := render.Check(*given.Results); err != nil {
 			complaint := fault.From(err, fault.Config)
 			t.fail("results", complaint.Message, complaint.Hint)

@@ -25,7 +25,7 @@ func (e *tokenError) Error() string { return e.cause.Message }
 // withoutToken wraps an error from a provider, which may be an embedder's.
 func withoutToken(e config.Endpoint, err error) *tokenError {
 	cause := *fault.From(err, fault.Authorization)
-	if _, known := errors.AsType[*fault.Error](err); !known && cause.Kind == fault.Authorization {
+	if _, known := errors.AsType[*fault.Error](err); !known {
 		cause = *fault.Withhold(fault.Authorization, "the token provider failed", err)
 		cause.Hint = e.Redactor.Text(cause.Hint)
 	}
