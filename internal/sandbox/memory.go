@@ -85,9 +85,13 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	// The first touch of a page takes microseconds, which the guest's counter knows
 	// nothing of. So all but a few are touched here, where the run can be stopped.
 	for at := max(len(m.data), untouched); at < len(grown); at += smallestPage {
-		if grown[at] = 0; at%(1<<20) == 0 && m.budget.ctx.Err() != nil {
-			break // the run is about to end
+		if at%wasmPage == 0 && m.budget.ctx.Err() != nil {
+			if m.data != nil {
+				return nil // or the guest could touch them itself, before it is next checked
+			}
+			break
 		}
+		grown[at] = 0
 	}
 	m.data = grown
 	return grown[:size:size]
