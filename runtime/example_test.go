@@ -164,8 +164,7 @@ func ExampleError() {
 	if errors.Is(err, runtime.NotFound) {
 		fmt.Println("no such tool")
 	}
-	var failure *runtime.Error
-	if errors.As(err, &failure) {
+	if failure, ok := errors.AsType[*runtime.Error](err); ok {
 		fmt.Println(failure.Hint, failure.MayHaveRun)
 	}
 	// Output:
