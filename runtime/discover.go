@@ -102,33 +102,33 @@ func (s *ToolSet) list(ctx context.Context, name string) ([]Tool, error) {
 func newOffer(members []*member) (*offer, error) {
 	type claim struct {
 		target
+		offered  Tool
 		required bool
 	}
 	o, claims := &offer{targets: map[string]target{}}, map[string][]claim{}
+	var names []string // in the order of their first claims
 	for _, m := range members {
 		if m.err != nil {
 			o.problems = append(o.problems, m.err)
 		}
 		for _, tool := range m.tools {
 			named := forModel(m.name, tool)
-			claims[named.Name] = append(claims[named.Name], claim{target{m.name, tool.Name}, m.required})
-			o.tools = append(o.tools, named)
+			if claims[named.Name] == nil {
+				names = append(names, named.Name)
+			}
+			claims[named.Name] = append(claims[named.Name], claim{target{m.name, tool.Name}, named, m.required})
 		}
 	}
-	candidates, met := o.tools, map[string]int{}
-	o.tools = nil
-	for _, tool := range candidates {
-		rivals := claims[tool.Name]
-		own := rivals[met[tool.Name]]
-		if met[tool.Name]++; len(rivals) > 1 && met[tool.Name] == 1 {
-			err := collision(tool.Name, rivals[0].target, rivals[1].target)
-			if required := slices.DeleteFunc(slices.Clone(rivals), func(c claim) bool { return !c.required }); len(required) > 1 {
-				return nil, collision(tool.Name, required[0].target, required[1].target)
-			}
-			o.problems = append(o.problems, err)
+	for _, name := range names {
+		rivals := claims[name]
+		if len(rivals) > 1 {
+			o.problems = append(o.problems, collision(name, rivals[0].target, rivals[1].target))
+			rivals = slices.DeleteFunc(rivals, func(c claim) bool { return !c.required })
 		}
-		if len(rivals) == 1 || own.required {
-			o.tools, o.targets[tool.Name] = append(o.tools, tool), own.target
+		if len(rivals) > 1 {
+			return nil, collision(name, rivals[0].target, rivals[1].target)
+		} else if len(rivals) == 1 {
+			o.tools, o.targets[name] = append(o.tools, rivals[0].offered), rivals[0].target
 		}
 	}
 	return o, nil
