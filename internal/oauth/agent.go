@@ -91,7 +91,7 @@ func (a *Agent) send(ctx context.Context, r request) (*response, error) {
 		}
 		next, err := target.Parse(location)
 		keepsBody := resp.status == http.StatusTemporaryRedirect || resp.status == http.StatusPermanentRedirect
-		if err != nil || r.method != http.MethodGet && (!keepsBody || !sameOrigin(next, target)) {
+		if err != nil || r.method != http.MethodGet && (!keepsBody || !SameOrigin(next, target)) {
 			return resp, nil
 		}
 		if target, err = a.parse(next.String()); err != nil {
@@ -111,7 +111,7 @@ func (a *Agent) roundTrip(outer context.Context, target *url.URL, r request) (*r
 		return nil, a.unreachable(outer, target, err)
 	}
 	req.Header.Set("User-Agent", "mcprt/"+version.String())
-	if sameOrigin(target, a.Server) {
+	if SameOrigin(target, a.Server) {
 		for name, value := range a.Header {
 			req.Header.Set(name, value.Reveal())
 		}
@@ -185,7 +185,8 @@ func (a *Agent) show(address string) string {
 	return a.quote(address)
 }
 
-func sameOrigin(a, b *url.URL) bool {
+// SameOrigin reports whether two addresses have one scheme, host and port.
+func SameOrigin(a, b *url.URL) bool {
 	host := func(u *url.URL) string {
 		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	}

@@ -121,7 +121,7 @@ func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMe
 // covers reports whether resource is the server's URL or a folder above it.
 func covers(resource string, server *url.URL) bool {
 	u, err := url.Parse(resource)
-	if err != nil || !sameOrigin(u, server) || strings.Contains(resource, "#") || u.RawQuery != "" && u.RawQuery != server.RawQuery {
+	if err != nil || !SameOrigin(u, server) || strings.Contains(resource, "#") || u.RawQuery != "" && u.RawQuery != server.RawQuery {
 		return false
 	}
 	return strings.HasPrefix(server.EscapedPath()+"/", strings.TrimSuffix(u.EscapedPath(), "/")+"/")

@@ -22,14 +22,14 @@ const lookupTimeout = 3 * time.Second
 // certificate for the attacker's name. For the same reason a name that does not
 // resolve here is left to the transport, whose proxy may know it.
 func (a *Agent) guard(ctx context.Context, target *url.URL) error {
-	if sameOrigin(target, a.Server) {
+	if SameOrigin(target, a.Server) {
 		return nil
 	}
 	if err := a.requireTLS(target); err != nil {
 		return err
 	}
 	host := target.Hostname()
-	if pin, err := url.Parse(a.Pin); err == nil && sameOrigin(target, pin) || strings.EqualFold(host, a.Server.Hostname()) {
+	if pin, err := url.Parse(a.Pin); err == nil && SameOrigin(target, pin) || strings.EqualFold(host, a.Server.Hostname()) {
 		return nil // the user named this host
 	}
 	addrs := a.resolve(ctx, host)

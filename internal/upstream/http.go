@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/version"
 )
 
@@ -100,7 +101,7 @@ func (t *roundTripper) resume(req *http.Request, x *exchange) (*http.Response, e
 }
 
 func (t *roundTripper) forward(req *http.Request) (*http.Response, error) {
-	if !sameOrigin(req.URL, t.origin) {
+	if !oauth.SameOrigin(req.URL, t.origin) {
 		return nil, errors.New("refusing to leave the server's origin")
 	}
 	ctx := req.Context()
@@ -184,14 +185,7 @@ func (t *roundTripper) follows(resp *http.Response) bool {
 		return false
 	}
 	target, err := t.origin.Parse(resp.Header.Get("Location"))
-	return err == nil && resp.Header.Get("Location") != "" && sameOrigin(target, t.origin)
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	host := func(u *url.URL) string {
-		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-	}
-	return a.Scheme == b.Scheme && host(a) == host(b)
+	return err == nil && resp.Header.Get("Location") != "" && oauth.SameOrigin(target, t.origin)
 }
 
 // watchBody marks the exchange as sent when the transport first reads the body.
