@@ -32,10 +32,10 @@ func (rs Restrictions) With(r Restriction) (Restrictions, error) {
 	for _, patterns := range []*[]string{&r.Allow, &r.Deny} {
 		*patterns = slices.Clone(*patterns)
 		for i, pattern := range *patterns {
-			if (*patterns)[i] = strings.ToLower(pattern); !ValidPattern(pattern) {
-				return nil, fault.New(fault.Config, "%q is not a valid pattern", pattern).
-					WithHint("use * for any text, ? for one character, and close each [")
-			} else if !namesIntegration((*patterns)[i]) {
+			if err := CheckPattern(pattern); err != nil {
+				return nil, err
+			}
+			if (*patterns)[i] = strings.ToLower(pattern); !namesIntegration((*patterns)[i]) {
 				return nil, fault.New(fault.Config, "the pattern %q does not start with an integration and __, or with *", pattern).
 					WithHint("write it as a model sees it, such as notes__list_meetings or notes__*")
 			}

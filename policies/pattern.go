@@ -10,6 +10,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // A slash is an ordinary character in tool names and URIs, but path.Match
@@ -27,6 +29,14 @@ var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 func ValidPattern(pattern string) bool {
 	_, err := path.Match(patternSyntax.Replace(pattern), "")
 	return err == nil
+}
+
+// CheckPattern is ValidPattern with an error that says how to write one.
+func CheckPattern(pattern string) error {
+	if ValidPattern(pattern) {
+		return nil
+	}
+	return fault.New(fault.Config, "%q is not a valid pattern", pattern).WithHint("use * for any text, ? for one character, and close each [")
 }
 
 // Match reports whether any of the patterns matches the whole name.

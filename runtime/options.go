@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -122,9 +123,8 @@ func (o *Options) check() error {
 	}
 	for name, grant := range o.Grants {
 		for _, p := range grant.Permissions() {
-			if !policies.ValidPattern(p.Pattern) {
-				return fault.New(fault.Config, "Options.Grants[%q]: %q is not a valid pattern", name, p.Pattern).
-					WithHint("use * for any text, ? for one character, and close each [")
+			if err := policies.CheckPattern(p.Pattern); err != nil {
+				return fault.From(err, fault.Config).In(fmt.Sprintf("Options.Grants[%q]", name))
 			}
 		}
 	}

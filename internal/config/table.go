@@ -143,8 +143,8 @@ func (t *table) strings(key string) []string {
 func (t *table) patterns(key string) []string {
 	patterns := t.strings(key)
 	for _, pattern := range patterns {
-		if !policies.ValidPattern(pattern) {
-			t.fail(key, fmt.Sprintf("%q is not a valid pattern", pattern), "use * for any text, ? for one character, and close each [")
+		if err := policies.CheckPattern(pattern); err != nil {
+			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint)
 		}
 	}
 	return patterns
