@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/bytesize"
@@ -14,7 +13,7 @@ const maxAuditFiles = 1000
 
 // decodeAudit reads [audit], whose relative path starts at the file's folder.
 func decodeAudit(t *table, folder Folder) audit.Settings {
-	s := audit.Settings{Path: t.string("path"), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
+	s := audit.Settings{Path: t.path("path", folder), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
 	t.rejectUnknownKeys()
 	if s.MaxFiles == 1 || s.MaxFiles > maxAuditFiles {
 		t.fail("max_files", "out of range", "write a number from 2 to 1000")
@@ -23,13 +22,6 @@ func decodeAudit(t *table, folder Folder) audit.Settings {
 	if folder.Scope == Project && len(t.values) > 0 {
 		t.fail("", "a project cannot change the audit log", "move the table to the home's config")
 		return audit.Settings{}
-	}
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(s.Path), "~/"); ok {
-		home, _ := os.UserHomeDir()
-		s.Path = filepath.Join(home, rest)
-	}
-	if s.Path != "" && !filepath.IsAbs(s.Path) {
-		s.Path, _ = filepath.Abs(filepath.Join(folder.Dir, s.Path)) // the working directory is known by now
 	}
 	return s
 }

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -48,7 +46,7 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 	include, only := t.bool("include_structured_content", true), t.bool("structured_only", false)
 	set("include_structured_content", func(p *policies.Results) { p.OmitStructured = !include })
 	set("structured_only", func(p *policies.Results) { p.StructuredOnly = only })
-	directory := resultsDirectory(t, folder)
+	directory := t.path("directory", folder) // absolute, since a model reads the file from elsewhere
 	set("directory", func(p *policies.Results) { p.Directory = directory })
 	t.rejectUnknownKeys()
 
@@ -58,27 +56,6 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 	*outer.mistakes = append(*outer.mistakes, *t.mistakes...)
 	r.err = t.err()
 	return r
-}
-
-// resultsDirectory is absolute, since a model reads the file from elsewhere.
-func resultsDirectory(t *table, folder Folder) string {
-	dir := t.string("directory")
-	switch {
-	case dir == "":
-		return ""
-	case placeholder.MatchString(dir):
-		t.fail("directory", "variables are not expanded here", "write the path itself, which may start with ~")
-	case dir == "~" || strings.HasPrefix(filepath.ToSlash(dir), "~/"):
-		home, err := os.UserHomeDir()
-		if err != nil {
-			t.fail("directory", "cannot expand ~: "+err.Error(), "write the whole path")
-		}
-		dir = filepath.Join(home, dir[1:])
-	}
-	if !filepath.IsAbs(dir) {
-		dir, _ = filepath.Abs(filepath.Join(folder.Dir, dir)) // the working directory is known by now
-	}
-	return dir
 }
 
 // Results returns the result policy of the named integration: the top-level

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -211,4 +213,27 @@ func (t *table) rejectUnknownKeys() {
 		}
 		t.fail(key, "unknown key", fix)
 	}
+}
+
+// path returns an absolute path, or "". A relative one starts at the file's folder.
+func (t *table) path(key string, folder Folder) string {
+	path := t.string(key)
+	switch {
+	case path == "":
+		return ""
+	case placeholder.MatchString(path):
+		t.fail(key, "variables are not expanded here", "write the path itself, which may start with ~")
+		return ""
+	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
+		home, err := os.UserHomeDir()
+		if err != nil {
+			t.fail(key, "cannot expand ~: "+err.Error(), "write the whole path")
+			return ""
+		}
+		path = filepath.Join(home, path[1:])
+	}
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(folder.Dir, path)) // the working directory is known by now
+	}
+	return path
 }
