@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/audit"
+	"github.com/mcprt/mcprt/internal/config"
 )
 
 // An AuditEntry is one decision on a request to a server. It holds no argument
@@ -25,6 +27,41 @@ import (
 //	Outcome     string        "pending", "ok", or the Kind of its error
 //	Duration    time.Duration
 type AuditEntry = audit.Entry
+
+// auditing is where a runtime's decisions are recorded.
+type auditing struct {
+	given audit.Sink // or nil
+
+	mu   sync.Mutex
+	logs map[audit.Settings]*audit.Log
+}
+
+// sink returns the one for a config. home is "" if there is none.
+func (a *auditing) sink(c *config.Config, home string) audit.Sink {
+	if a.given != nil {
+		return a.given
+	} else if home == "" {
+		return func(context.Context, AuditEntry) (func(AuditEntry), error) { return nil, nil }
+	}
+	settings := c.Audit(home)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.logs == nil {
+		a.logs = map[audit.Settings]*audit.Log{}
+	}
+	if a.logs[settings] == nil {
+		a.logs[settings] = &audit.Log{Settings: settings}
+	}
+	return fileSink(a.logs[settings])
+}
+
+func (a *auditing) close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, log := range a.logs {
+		log.Close()
+	}
+}
 
 // fileSink records in log, and says how to mend it if that fails.
 func fileSink(log *audit.Log) audit.Sink {

@@ -41,25 +41,31 @@ func (r *Runtime) server(name string) (hostfuncs.Server, error) {
 		return hostfuncs.Server{}, fault.New(fault.NotFound, "no server named %q is configured", name).
 			WithHint("%s", r.hint("to add it, run: mcprt add NAME URL", "add it to Options.Servers"))
 	}
-	now, err := r.resolve(entry)
-	var user upstream.User
-	if err == nil {
-		user, err = r.user(now)
-	}
-	if errors.Is(err, fault.NotEnabled) {
-		r.pool.Drop(name, r.account.Key)
-	}
+	endpoint, user, err := r.reach(entry)
 	if err != nil {
 		return hostfuncs.Server{}, err
 	}
-	return hostfuncs.Server{Client: r.pool.Client(&now.endpoint, user), Filters: entry.Filters}, nil
+	return hostfuncs.Server{Client: r.pool.Client(endpoint, user), Filters: entry.Filters}, nil
+}
+
+// reach finds where a server is, and the account's credentials for it.
+func (r *Runtime) reach(entry *config.Server) (*config.Endpoint, upstream.User, error) {
+	now, err := r.resolve(entry)
+	if err != nil {
+		return nil, upstream.User{}, err
+	}
+	user, err := r.user(now)
+	if errors.Is(err, fault.NotEnabled) {
+		r.pool.Drop(&now.endpoint, r.account.Key)
+	}
+	return &now.endpoint, user, err
 }
 
 // resolve returns the same resolution for as long as that holds.
 func (r *Runtime) resolve(entry *config.Server) (*resolution, error) {
-	r.mu.Lock()
+	r.resolving.Lock()
 	last := r.resolved[entry.Name]
-	r.mu.Unlock()
+	r.resolving.Unlock()
 	if last != nil && !slices.ContainsFunc(last.variables, r.changed) {
 		return last, nil
 	}
@@ -71,18 +77,21 @@ func (r *Runtime) resolve(entry *config.Server) (*resolution, error) {
 		return value, set
 	}
 	var err error
-	if now.endpoint, err = entry.Resolve(env); err != nil {
-		return nil, err
+	now.endpoint, err = entry.Resolve(env)
+	if last != nil && last.endpoint.Digest != now.endpoint.Digest {
+		r.pool.Retire(func(e *config.Endpoint) bool { return e.Digest == last.endpoint.Digest })
 	}
 	if e := now.endpoint; len(e.TokenCommand) > 0 {
 		now.command = &auth.Command{Args: e.TokenCommand, Dir: e.Dir}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.resolved[entry.Name] == last { // or else another call was first
-		r.resolved[entry.Name] = now
+	r.resolving.Lock()
+	defer r.resolving.Unlock()
+	if err != nil {
+		delete(r.resolved, entry.Name)
+		return nil, err
 	}
-	return r.resolved[entry.Name], nil
+	r.resolved[entry.Name] = now
+	return now, nil
 }
 
 // user finds where the account's tokens for a server come from.
@@ -103,10 +112,10 @@ func (r *Runtime) user(of *resolution) (upstream.User, error) {
 	case e.NeedsLogin:
 		return user, err
 	case !errors.Is(err, fault.NotEnabled):
-		if identity, known := r.pool.Identity(e.Name, r.account.Key); identity != "" {
+		if identity, known := r.pool.Identity(e, r.account.Key); identity != "" {
 			return user, err // a store that fails is no logout
 		} else if !known { // the server may well need no login
-			r.log.Warn("going on without a login", "reason", err)
+			r.warnOnce(fault.From(err, fault.Config).In("going on without a login"))
 		}
 	}
 	return user, nil

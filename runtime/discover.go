@@ -7,24 +7,27 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A member is one integration of a tool set, at one turn.
 type member struct {
 	name     string
 	required bool
+	version  version
 	tools    []Tool
 	err      error
 }
 
-func (s *ToolSet) members() []*member {
-	r, names := s.runtime, s.named
+// members returns those of the set's integrations that are within reach.
+func (s *ToolSet) members(r *Runtime, within policies.Restrictions) []*member {
+	names := s.named
 	if names == nil {
 		names = r.names()
 	}
 	var members []*member
 	for _, name := range names {
-		if !r.caller.Reach(name) {
+		if !within.Reach(name) {
 			continue
 		}
 		in, named := r.find(name), s.named != nil
@@ -36,13 +39,13 @@ func (s *ToolSet) members() []*member {
 		if in != nil && in.server != nil {
 			required = !in.server.Optional
 		}
-		members = append(members, &member{name: name, required: required})
+		members = append(members, &member{name: name, required: required && s.patience == 0, version: r.version(in)})
 	}
 	return members
 }
 
 // discover lists every member at once, and stops at the first required one that fails.
-func (s *ToolSet) discover(ctx context.Context) (*offer, error) {
+func (s *ToolSet) discover(ctx context.Context, within policies.Restrictions) (*offer, error) {
 	if s.misuse != nil {
 		return nil, s.misuse
 	}
@@ -51,12 +54,13 @@ func (s *ToolSet) discover(ctx context.Context) (*offer, error) {
 		return nil, err
 	}
 	defer leave()
-	members := s.members()
+	r := s.runtime.now()
+	members := s.members(r, within)
 	for _, m := range members {
-		if _, err := s.runtime.ResultPolicy(m.name); err != nil && m.required {
+		if _, err := r.ResultPolicy(m.name); err != nil && m.required {
 			return nil, err
 		} else if m.err = err; err == nil && !m.required {
-			m.err = s.outages.current(m.name)
+			m.err = s.outages.current(m)
 		}
 	}
 
@@ -69,13 +73,15 @@ func (s *ToolSet) discover(ctx context.Context) (*offer, error) {
 			continue
 		}
 		all.Go(func() {
-			switch m.tools, m.err = s.list(listing, m.name); {
-			case m.err != nil && m.required:
-				first.Do(func() { err = m.err; stop() })
-			case listing.Err() == nil:
-				if s.outages.note(m.name, m.err); m.err != nil {
-					s.runtime.warn(fault.From(m.err, fault.Transport).In("going on without an optional integration"))
+			switch {
+			case s.patience > 0:
+				s.listPatiently(listing, r, m)
+			case m.required:
+				if m.tools, m.err = list(listing, r, m.name); m.err != nil {
+					first.Do(func() { err = m.err; stop() })
 				}
+			default:
+				m.tools, m.err = s.listOptional(listing, r, m)
 			}
 		})
 	}
@@ -87,9 +93,8 @@ func (s *ToolSet) discover(ctx context.Context) (*offer, error) {
 	return newOffer(members)
 }
 
-// list returns the tools of an integration that the set allows.
-func (s *ToolSet) list(ctx context.Context, name string) ([]Tool, error) {
-	r := s.runtime
+// list returns the tools of an integration that r's caller is allowed.
+func list(ctx context.Context, r *Runtime, name string) ([]Tool, error) {
 	if server, err := r.server(name); err == nil {
 		server.Client.Watch()
 	}
@@ -97,79 +102,85 @@ func (s *ToolSet) list(ctx context.Context, name string) ([]Tool, error) {
 	return slices.DeleteFunc(tools, func(t Tool) bool { return !r.caller.Allow(name, t.Name) }), err
 }
 
+// listOptional is list for a member that may fail, and is then given a rest.
+func (s *ToolSet) listOptional(ctx context.Context, r *Runtime, m *member) ([]Tool, error) {
+	tools, err := list(ctx, r, m.name)
+	if ctx.Err() == nil && s.outages.note(m, err, func() { r.listeners.tell(r.account.Key) }) {
+		r.warn(fault.From(err, fault.Transport).In("going on without an optional integration"))
+	}
+	return tools, err
+}
+
+// listPatiently leaves a listing to itself once the set's patience is over. It ends
+// by its own timeouts, and what it finds is cached.
+func (s *ToolSet) listPatiently(ctx context.Context, r *Runtime, m *member) {
+	onward, leave, err := r.enter(context.WithoutCancel(ctx))
+	if m.err = err; err != nil {
+		return
+	}
+	patience := s.outages.begin(m, s.patience)
+	listed, late := make(chan member), make(chan struct{})
+	go func(m member) {
+		defer leave()
+		m.tools, m.err = s.listOptional(onward, r, &m)
+		s.outages.end(m.name)
+		select {
+		case listed <- m:
+		case <-late:
+			r.listeners.tell(r.account.Key)
+		}
+	}(*m)
+	select {
+	case *m = <-listed:
+		return
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	close(late)
+	m.err = fault.New(fault.Timeout, "%s: it has yet to list its tools", m.name).WithHint("wait, or see why with: mcprt doctor %s", m.name)
+	if o := s.latest.Load(); o != nil {
+		m.tools = slices.DeleteFunc(slices.Clone(o.tools), func(t Tool) bool { return t.Integration != m.name })
+	}
+}
+
 // newOffer names the members' tools. A name that two of them come to goes to neither,
 // unless just one is of a required member: an optional one must not cost it a tool.
 func newOffer(members []*member) (*offer, error) {
 	type claim struct {
-		target
-		offered  Tool
+		Tool
 		required bool
 	}
-	o, claims := &offer{targets: map[string]target{}}, map[string][]claim{}
+	o, claims := &offer{byName: map[string]Tool{}}, map[string][]claim{}
 	var names []string // in the order of their first claims
 	for _, m := range members {
 		if m.err != nil {
 			o.problems = append(o.problems, m.err)
 		}
 		for _, tool := range m.tools {
-			named := forModel(m.name, tool)
-			if claims[named.Name] == nil {
-				names = append(names, named.Name)
+			tool = forModel(tool)
+			if claims[tool.Name] == nil {
+				names = append(names, tool.Name)
 			}
-			claims[named.Name] = append(claims[named.Name], claim{target{m.name, tool.Name}, named, m.required})
+			claims[tool.Name] = append(claims[tool.Name], claim{tool, m.required})
 		}
 	}
 	for _, name := range names {
 		rivals := claims[name]
 		if len(rivals) > 1 {
-			o.problems = append(o.problems, collision(name, rivals[0].target, rivals[1].target))
+			o.problems = append(o.problems, collision(rivals[0].Tool, rivals[1].Tool))
 			rivals = slices.DeleteFunc(rivals, func(c claim) bool { return !c.required })
 		}
 		if len(rivals) > 1 {
-			return nil, collision(name, rivals[0].target, rivals[1].target)
+			return nil, collision(rivals[0].Tool, rivals[1].Tool)
 		} else if len(rivals) == 1 {
-			o.tools, o.targets[name] = append(o.tools, rivals[0].offered), rivals[0].target
+			o.tools, o.byName[name] = append(o.tools, rivals[0].Tool), rivals[0].Tool
 		}
 	}
 	return o, nil
 }
 
-func collision(name string, a, b target) error {
-	return fault.New(fault.Config, "%q of %s and %q of %s would both be called %s", fault.Excerpt(a.tool, 100), a.integration, fault.Excerpt(b.tool, 100), b.integration, name).
+func collision(a, b Tool) error {
+	return fault.New(fault.Config, "%q of %s and %q of %s would both be called %s",
+		fault.Excerpt(a.OwnName, 100), a.Integration, fault.Excerpt(b.OwnName, 100), b.Integration, a.Name).
 		WithHint("exclude one in its server's filter, deny that name, or rename a server")
-}
-
-// outages remembers the optional members that have failed, so that a dead server
-// does not hold up every turn.
-type outages struct {
-	mu     sync.Mutex
-	byName map[string]outage
-}
-
-type outage struct {
-	err   error
-	pause time.Duration
-	until time.Time
-}
-
-// current returns a member's last failure, unless it is time to try again.
-func (o *outages) current(name string) error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if last := o.byName[name]; time.Now().Before(last.until) {
-		return last.err
-	}
-	return nil
-}
-
-// note records how a try has ended.
-func (o *outages) note(name string, err error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if err == nil {
-		delete(o.byName, name)
-		return
-	}
-	pause := min(max(2*o.byName[name].pause, time.Second), 30*time.Second)
-	o.byName[name] = outage{err, pause, time.Now().Add(pause)}
 }

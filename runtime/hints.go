@@ -8,7 +8,7 @@ import (
 )
 
 // isCommands reports whether the mcprt command sees what this runtime does.
-func (r *Runtime) isCommands() bool { return len(r.folders) > 0 && r.account.Key == "" }
+func (r *Runtime) isCommands() bool { return r.source.places.Home != "" && r.account.Key == "" }
 
 // hint chooses the advice that applies.
 func (r *Runtime) hint(byCommand, byProgram string) string {

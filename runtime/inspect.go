@@ -57,12 +57,16 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 		return nil, err
 	}
 	defer leave()
+	r = r.now()
 	in, err := r.candidate(target)
 	if err != nil {
 		return nil, err
 	}
 	v := &visit{integration: in, runtime: r}
 	defer v.end()
+	if in.folder.Scope == config.Extra {
+		defer r.guests.Forget(skillKey(in.folder, in.name))
+	}
 	if err := v.load(); err != nil {
 		return nil, v.explain(err)
 	}
@@ -90,7 +94,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 		i.Asked = new(m.Asked.With(policies.Access{})) // a copy, like the rest
 	}
 	for _, op := range m.Operations {
-		i.Operations = append(i.Operations, operationTool(op).Definition)
+		i.Operations = append(i.Operations, operationTool(in.name, op).Definition)
 	}
 	return i, nil
 }
@@ -119,7 +123,7 @@ func (r *Runtime) loose(path string) (*integration, error) {
 	if config.CheckName(name) != nil {
 		name = "guest"
 	}
-	in := &integration{name: name, skill: &skills.Skill{Path: path}, folder: config.Folder{Scope: config.Extra, Read: files.Read}}
+	in := &integration{name: name, skill: &skills.Skill{Path: path}, folder: config.Folder{Scope: config.Extra, Dir: path, Read: files.Read}}
 	home := cmp.Or(r.config.Integration(config.Home, name), &config.Integration{})
 	if in.entry.Limits = home.Limits; len(r.folders) > 0 {
 		in.entry.File = filepath.Join(r.folders[0].Dir, config.TOMLFile)

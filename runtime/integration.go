@@ -35,13 +35,15 @@ type Integration struct {
 	// Hidden is true if models should not be offered the integration: it is
 	// built in and not ready, or it is the demo and the config has no entry for it.
 	Hidden bool `json:"hidden"`
+	// KeepAlive is true if the config asks commands to reach it through the daemon.
+	KeepAlive bool `json:"keep_alive"`
 	// Problem says what stands in the way and what to do next, or is nil.
 	Problem *Error `json:"problem,omitempty"`
 }
 
-// Integrations lists every integration by name. It reads the skills directories
-// afresh, and neither connects nor compiles.
+// Integrations lists every integration by name. It neither connects nor compiles.
 func (r *Runtime) Integrations() []Integration {
+	r = r.now()
 	var list []Integration
 	for _, name := range r.names() {
 		if in := r.find(name); in != nil {
@@ -58,8 +60,10 @@ func (r *Runtime) names() []string {
 	for _, folder := range r.folders {
 		found, err := skills.Names(filepath.Join(folder.Dir, skills.Dir))
 		if err != nil {
-			r.warn(err)
+			r.warnOnce(err)
+			continue
 		}
+		r.forgetOthers(folder, found)
 		names = append(names, found...)
 	}
 	slices.Sort(names)
@@ -97,6 +101,7 @@ func (r *Runtime) findSkilled(name string, anyway bool) *integration {
 	for _, folder := range slices.Backward(r.folders) {
 		skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name)
 		if skill == nil {
+			r.guests.Forget(skillKey(folder, name))
 			continue
 		}
 		own := r.config.Integration(folder.Scope, name)
@@ -143,7 +148,7 @@ func (r *Runtime) unknown(name string) error {
 // operations may work without its server's credentials; nothing else does.
 func (r *Runtime) check(in *integration) error {
 	switch {
-	case in.skill != nil && in.skill.Err != nil:
+	case in.skill != nil && in.skill.Err != nil && !r.hasWorking(in):
 		return in.skill.Err
 	case in.entry.Err != nil:
 		return in.entry.Err
@@ -152,6 +157,11 @@ func (r *Runtime) check(in *integration) error {
 		return err
 	}
 	return nil
+}
+
+// isHiddenDemo reports whether in, which may be nil, is a demo that nobody asked for.
+func (in *integration) isHiddenDemo() bool {
+	return in != nil && in.name == config.Demo && in.skill == nil && in.server != nil && in.server.Scope == config.Builtin
 }
 
 // limits fills in the given limits, with room for one call to the server.
@@ -169,7 +179,10 @@ func (r *Runtime) describe(in *integration) Integration {
 	switch {
 	case in.skill != nil:
 		if d.Guest = in.skill.Path; err == nil && in.skill.Read == nil {
-			err = guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize)
+			err = cmp.Or(in.skill.Err, guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize))
+			if err != nil && r.hasWorking(in) {
+				d.Problem, err = keeping(in.name, err), nil
+			}
 		}
 	case in.service:
 		d.Guest = "built-in"
@@ -182,7 +195,8 @@ func (r *Runtime) describe(in *integration) Integration {
 		if err == nil {
 			_, err = r.server(in.name)
 		}
-		d.Hidden = in.service && err != nil && s.Scope != config.Program || in.name == config.Demo && s.Scope == config.Builtin && in.skill == nil
+		d.KeepAlive = s.KeepAlive
+		d.Hidden = in.service && err != nil && s.Scope != config.Program || in.isHiddenDemo()
 	}
 
 	switch {
@@ -196,7 +210,7 @@ func (r *Runtime) describe(in *integration) Integration {
 		d.Status = "needs_credentials"
 	}
 	if in.ungranted != nil {
-		r.warn(in.ungranted)
+		r.warnOnce(in.ungranted)
 	}
 	d.Problem = fault.From(r.advise(err), fault.Config)
 	return d

@@ -19,6 +19,7 @@ func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginO
 		return auth.Status{}, err
 	}
 	defer leave()
+	r = r.now()
 	entry := r.config.Servers[server]
 	if entry == nil && r.find(server) != nil {
 		return auth.Status{}, fault.New(fault.NotFound, "%s has no server to log in to", server).WithHint("to add it, run: mcprt add %s URL", server)
@@ -45,6 +46,7 @@ func (r *Runtime) Logout(ctx context.Context, server string) (_ auth.LogoutResul
 	if err := config.CheckName(server); err != nil {
 		return auth.LogoutResult{}, fault.From(err, fault.Usage).WithHint("to see the names, run: mcprt list")
 	}
+	r = r.now()
 	known := auth.Server{Name: server}
 	if entry := r.config.Servers[server]; entry != nil {
 		enabled := *entry

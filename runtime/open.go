@@ -7,10 +7,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -29,85 +29,77 @@ func Open(opts *Options) (*Runtime, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	r := &Runtime{shared: &shared{
+	r := &Runtime{log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)), shared: &shared{
+		demoCommand:     slices.Clone(opts.DemoCommand),
 		limits:          maps.Clone(opts.Limits),
-		log:             cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		identity:        opts.Identity,
-		audit:           opts.Audit,
+		auditing:        auditing{given: opts.Audit},
 		approve:         opts.Approve,
 		resultWriter:    opts.ResultWriter,
 		shutdownTimeout: opts.Pool.WithDefaults().ShutdownTimeout,
 		closed:          make(chan struct{}),
-		resolved:        map[string]*resolution{},
 	}}
 	if r.identity == "" {
 		r.identity = userName()
 	}
-	home, err := r.locate(opts)
-	if err == nil {
-		err = r.configure(opts)
-	}
-	if err == nil {
-		err = r.takeGuests(opts)
-	}
-	if err != nil {
+	if err := r.locate(opts); err != nil {
 		return nil, err
 	}
-	r.start(opts, home)
+	places, stamps := r.source.look()
+	first, warnings, err := r.read(places, nil)
+	if r.warn(warnings...); err != nil {
+		return nil, err
+	}
+	if err := r.configure(first.config, opts); err != nil {
+		return nil, err
+	}
+	r.start(opts, places.Home)
+	r.adopt(first)
+	r.source.latest.Store(&reading{stamps, first})
+	if err := r.now().takeGuests(opts); err != nil {
+		_ = r.Close() // nothing has run
+		return nil, err
+	}
 	return r, nil
 }
 
-// locate finds the folders and the environment, and returns the home or "".
-func (r *Runtime) locate(opts *Options) (home string, err error) {
+// locate finds the folders and the environment.
+func (r *Runtime) locate(opts *Options) (err error) {
 	if r.env.LookupEnv = opts.LookupEnv; opts.LookupEnv == nil {
 		r.env.LookupEnv = os.LookupEnv
+	}
+	if r.source = new(source); opts.ConfigFile != "" {
+		if r.source.configFile, err = filepath.Abs(opts.ConfigFile); err != nil {
+			return fault.From(err, fault.Config)
+		}
 	}
 	if !opts.hasHome() {
 		r.env.WorkDir = opts.WorkDir
 		r.env.UserHome, _ = os.UserHomeDir() // it need have none
-		return "", nil
+		return nil
 	}
-	places, err := project.Locate(opts.Home, opts.WorkDir)
-	if err != nil {
-		return "", err
-	}
-	r.folders, r.env.WorkDir, r.env.UserHome = []config.Folder{places.HomeFolder()}, places.WorkDir, places.UserHome
-	if places.Project != "" {
-		if trusted, err := project.Trusted(places.Home, places.Project); err != nil {
-			r.warn(err)
-		} else {
-			r.folders = append(r.folders, trusted.Folder())
-		}
-	}
-	return places.Home, nil
+	r.source.places, err = project.Locate(opts.Home, opts.WorkDir)
+	r.env.WorkDir, r.env.UserHome = r.source.places.WorkDir, r.source.places.UserHome
+	return err
 }
 
-func (r *Runtime) configure(opts *Options) (err error) {
-	r.config, err = config.Load(config.Builtins(integrations.Services(), opts.DemoCommand), r.folders, opts.ConfigFile)
-	if err != nil {
-		return err
-	}
-	for _, warning := range r.config.Warnings {
-		r.warn(warning)
-	}
+// configure adds what the options say of servers and results.
+func (r *Runtime) configure(c *config.Config, opts *Options) error {
 	if r.results = opts.resolved(opts.Results); r.results != nil {
 		if err := render.Check(*r.results); err != nil {
 			return fault.From(err, fault.Config).In("Options.Results")
 		}
 	}
-	saves := len(r.config.ResultDirectories()) > 0 || r.results != nil && r.results.Directory != ""
+	saves := len(c.ResultDirectories()) > 0 || r.results != nil && r.results.Directory != ""
 	for _, server := range opts.Servers {
 		server.Results = opts.resolved(server.Results)
 		saves = saves || server.Results != nil && server.Results.Directory != ""
-		if err := server.addTo(r.config, r.env); err != nil {
+		if err := server.addTo(c, r.env); err != nil {
 			return err
 		}
 	}
 	if opts.ResultWriter != nil && !saves {
 		return fault.New(fault.Config, "Options.ResultWriter would never be used, since no policy has a directory").WithHint("set Options.Results.Directory")
-	}
-	if !opts.hasHome() { // a program has only the services that it names
-		maps.DeleteFunc(r.config.Servers, func(name string, s *config.Server) bool { return s.Scope == config.Builtin && name != config.Demo })
 	}
 	return nil
 }
@@ -165,14 +157,6 @@ func (r *Runtime) start(opts *Options, home string) {
 			store = auth.NewFileStore(home)
 		}
 	}
-	switch {
-	case r.audit != nil:
-	case home != "":
-		log := &audit.Log{Settings: r.config.Audit(home)}
-		r.audit, r.releases = fileSink(log), append(r.releases, log.Close)
-	default:
-		r.audit = func(context.Context, AuditEntry) (func(AuditEntry), error) { return nil, nil }
-	}
 	if transport == nil {
 		own := upstream.NewTransport()
 		transport, r.releases = own, append(r.releases, own.CloseIdleConnections)
@@ -181,7 +165,9 @@ func (r *Runtime) start(opts *Options, home string) {
 	if cache != "" {
 		serverCache, guestCache = filepath.Join(cache, "servers"), filepath.Join(cache, "guests")
 	}
-	r.pool = upstream.NewPool(upstream.Options{Transport: transport, CacheDir: serverCache, Elicit: opts.Elicit, Limits: opts.Pool, Log: r.log})
+	r.pool = upstream.NewPool(upstream.Options{
+		Transport: transport, CacheDir: serverCache, Elicit: opts.Elicit, Changed: r.listeners.tell, Limits: opts.Pool, Log: r.log,
+	})
 	r.oauth = &auth.OAuth{Store: store, Transport: transport}
 	r.guests = guests.NewLoader(guestCache, r.log)
 	r.ctx, r.cancel = context.WithCancel(context.Background())

@@ -14,7 +14,7 @@ import (
 // integration, with its defaults filled in. Ask before a call, so that a mistake
 // in the config does not come to light after a tool has run.
 func (r *Runtime) ResultPolicy(integration string) (policies.Results, error) {
-	policy, err := r.config.Results(integration, r.results)
+	policy, err := r.now().config.Results(integration, r.results)
 	if err != nil {
 		return policy, err
 	}

@@ -7,6 +7,9 @@
 // returns a [Result]. [Runtime.As] does any of that on behalf of one of many users.
 // Every error is an [*Error], whose [Kind] works with errors.Is.
 //
+// Each call uses the config, the skills and the logins as they are when it begins. A
+// file that has become unusable leaves its last good version in place, with a warning.
+//
 // Each call runs in a WebAssembly guest, which starts from a clean state and sees
 // neither credentials nor the network. What it asks of servers is recorded, as
 // [AuditEntry] values. Two runtimes in one process share nothing.
@@ -21,7 +24,6 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
@@ -33,26 +35,33 @@ import (
 // A Runtime holds connections and compiled guests. It is safe for concurrent use.
 type Runtime struct {
 	*shared
+	*setup // nil but in what now and At return
+	source *source
+	env    config.Environment
+	log    *slog.Logger
+
 	account auth.Account
-	isView  bool                  // it came from As
 	caller  policies.Restrictions // a ToolSet's
+
+	isView      bool // it came from As or At
+	isAccount   bool // from As
+	isWorkspace bool // from At
 }
 
-// shared is what all accounts have in common.
+// shared is what all accounts and workspaces have in common.
 type shared struct {
-	config   *config.Config
-	folders  []config.Folder // weakest first, and none without a home
-	given    map[string]givenGuest
-	limits   map[string]policies.Limits
-	env      config.Environment
-	pool     *upstream.Pool
-	oauth    *auth.OAuth
-	guests   *guests.Loader
-	schemas  schema.Cache
-	log      *slog.Logger
-	identity string
-	audit    audit.Sink
-	approve  func(context.Context, policies.Call) error
+	demoCommand []string
+
+	given     map[string]givenGuest
+	limits    map[string]policies.Limits
+	pool      *upstream.Pool
+	oauth     *auth.OAuth
+	guests    *guests.Loader
+	schemas   schema.Cache
+	identity  string
+	auditing  auditing
+	listeners listeners
+	approve   func(context.Context, policies.Call) error
 	// releases free what Open made in place of an option that was left out.
 	releases []func()
 
@@ -67,8 +76,7 @@ type shared struct {
 	closed          chan struct{}
 	closeErr        error // set before closed is closed
 
-	mu       sync.Mutex
-	resolved map[string]*resolution // by name
+	entering sync.Mutex // keeps a call from beginning as Close does
 }
 
 // As returns the runtime as one user has it. Accounts with different keys never
@@ -78,7 +86,9 @@ type shared struct {
 //
 // As costs next to nothing. What it returns ends with r, and its Close does nothing.
 func (r *Runtime) As(account auth.Account) *Runtime {
-	return &Runtime{shared: r.shared, account: account, isView: true}
+	as := *r
+	as.account, as.isView, as.isAccount = account, true, true
+	return &as
 }
 
 // Close cancels the calls under way, ends the connections, and returns once every
@@ -89,12 +99,12 @@ func (r *Runtime) Close() error {
 	if r.isView {
 		return nil
 	}
-	r.mu.Lock()
+	r.entering.Lock()
 	if r.ctx.Err() == nil {
 		r.cancel()
 		go r.shutDown()
 	}
-	r.mu.Unlock()
+	r.entering.Unlock()
 	select {
 	case <-r.closed:
 		return r.closeErr
@@ -112,6 +122,7 @@ func (s *shared) shutDown() {
 	saving, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	unsaved := s.oauth.Wait(saving)
+	s.auditing.close()
 	for _, release := range s.releases {
 		release()
 	}
@@ -121,13 +132,15 @@ func (s *shared) shutDown() {
 // Format keeps credentials out of anything that prints a Runtime.
 func (r *Runtime) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "mcprt runtime") }
 
-func (r *Runtime) warn(err error) {
-	e := fault.From(err, fault.Config)
-	r.log.Warn(e.Message, "hint", e.Hint)
+func (r *Runtime) warn(problems ...error) {
+	for _, err := range problems {
+		e := fault.From(err, fault.Config)
+		r.log.Warn(e.Message, "hint", e.Hint)
+	}
 }
 
 func (r *Runtime) checkAccount() error {
-	if r.isView && r.account.Key == "" {
+	if r.isAccount && r.account.Key == "" {
 		return fault.New(fault.Usage, "the account has no key").WithHint("give Runtime.As a key that is this user's alone")
 	}
 	return nil
@@ -138,8 +151,8 @@ func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _
 	if err := r.checkAccount(); err != nil {
 		return nil, nil, err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.entering.Lock()
+	defer r.entering.Unlock()
 	if r.ctx.Err() != nil {
 		return nil, nil, fault.New(fault.Cancelled, "the runtime is closed")
 	}

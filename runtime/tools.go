@@ -19,9 +19,11 @@ import (
 // tools. Its text is untrusted, and its JSON must not be modified.
 type Tool struct {
 	// Name is the one to call it by: in a [ToolSet], that of [policies.ModelName].
-	Name        string
-	Description string
-	InputSchema json.RawMessage
+	Name string
+	// Integration and OwnName are what a [Request] for the tool names.
+	Integration, OwnName string
+	Description          string
+	InputSchema          json.RawMessage
 	// Operation is true if the guest provides the tool.
 	Operation bool
 	// ReadOnly is true if the server says so. It is never true of an operation.
@@ -53,7 +55,7 @@ func (r *Runtime) Refresh(ctx context.Context, integration string) error {
 func (v *visit) tools(ctx context.Context, notBefore time.Time) ([]Tool, error) {
 	var tools []Tool
 	for _, op := range v.manifest.Operations {
-		tools = append(tools, operationTool(op))
+		tools = append(tools, operationTool(v.name, op))
 	}
 	if v.server == nil {
 		return tools, nil
@@ -61,7 +63,7 @@ func (v *visit) tools(ctx context.Context, notBefore time.Time) ([]Tool, error) 
 	listed, err := v.gate.Tools(ctx, v.name, notBefore)
 	for _, tool := range listed {
 		if v.manifest.Operation(tool.Name) == nil && !policies.Match(v.manifest.Hides, tool.Name) {
-			tools = append(tools, serverTool(tool))
+			tools = append(tools, serverTool(v.name, tool))
 		}
 	}
 	return tools, err
@@ -72,12 +74,12 @@ type lookUp func(ctx context.Context, server, tool string, notBefore time.Time) 
 
 func (v *visit) tool(ctx context.Context, find lookUp, name string, notBefore time.Time) (Tool, error) {
 	if op := v.manifest.Operation(name); op != nil {
-		return operationTool(*op), nil
+		return operationTool(v.name, *op), nil
 	}
 	if v.server != nil && !policies.Match(v.manifest.Hides, name) {
 		tool, err := find(ctx, v.name, name, notBefore)
 		if err == nil {
-			return serverTool(tool), nil
+			return serverTool(v.name, tool), nil
 		} else if !errors.Is(err, fault.NotFound) {
 			return Tool{}, err
 		}
@@ -86,6 +88,7 @@ func (v *visit) tool(ctx context.Context, find lookUp, name string, notBefore ti
 	for _, op := range v.manifest.Operations {
 		names = append(names, op.Name)
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !v.runtime.caller.Allow(v.name, name) })
 	otherwise := "to see its tools, run: mcprt tools " + v.name
 	if v.server == nil && len(v.manifest.Handles) > 0 {
 		otherwise = "it needs a server of its own name; to add that, run: mcprt add " + v.name + " URL"
@@ -93,13 +96,17 @@ func (v *visit) tool(ctx context.Context, find lookUp, name string, notBefore ti
 	return Tool{}, fault.New(fault.NotFound, "%s has no tool named %q", v.name, name).WithHint("%s", spell.Hint(name, names, otherwise))
 }
 
-func serverTool(t *upstream.Tool) Tool {
-	return Tool{Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, ReadOnly: t.ReadOnly, Definition: t.Raw}
+func serverTool(integration string, t *upstream.Tool) Tool {
+	return Tool{
+		Name: t.Name, Integration: integration, OwnName: t.Name,
+		Description: t.Description, InputSchema: t.InputSchema, ReadOnly: t.ReadOnly, Definition: t.Raw,
+	}
 }
 
-func operationTool(op guests.Operation) Tool {
+func operationTool(integration string, op guests.Operation) Tool {
 	return Tool{
-		Name: op.Name, Description: op.Description, InputSchema: op.InputSchema, Operation: true,
+		Name: op.Name, Integration: integration, OwnName: op.Name,
+		Description: op.Description, InputSchema: op.InputSchema, Operation: true,
 		Definition: rawjson.Object{
 			{Name: "name", Value: rawjson.String(op.Name)},
 			{Name: "description", Value: rawjson.String(op.Description)},

@@ -7,7 +7,9 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/spell"
@@ -17,27 +19,30 @@ import (
 // A ToolSet is the tools of one agent's run, as a model sees them. It holds no
 // connection and needs no closing. It is safe for concurrent use.
 type ToolSet struct {
-	runtime *Runtime // with the set's restrictions
-	named   []string // or nil for all
-	misuse  error    // a pattern that is not valid, which fails every use
-	outages *outages // shared with narrower sets
-	latest  atomic.Pointer[offer]
+	selection
+	latest atomic.Pointer[offer]
+}
+
+// A selection is what a set passes on to those that are made from it.
+type selection struct {
+	runtime  *Runtime      // with the set's restrictions
+	named    []string      // or nil for all
+	misuse   error         // a pattern that is not valid, which fails every use
+	patience time.Duration // 0 unless it is lenient
+	outages  *outages
 }
 
 // An offer is what one turn's discovery found.
 type offer struct {
 	tools    []Tool
-	targets  map[string]target // by the model's name
+	byName   map[string]Tool
 	problems []error
 }
-
-// A target is a tool under its own names.
-type target struct{ integration, tool string }
 
 // ToolSet returns a set of all the integrations that, at each turn, are neither
 // hidden nor disabled.
 func (r *Runtime) ToolSet() *ToolSet {
-	return &ToolSet{runtime: r, outages: &outages{byName: map[string]outage{}}}
+	return &ToolSet{selection: selection{runtime: r, outages: &outages{byName: map[string]outage{}, listing: map[string]*listings{}}}}
 }
 
 // ToolSetOf returns a set of the named integrations, and of no others.
@@ -51,11 +56,20 @@ func (r *Runtime) ToolSetOf(integrations ...string) *ToolSet {
 // a sub-agent's. s does not change.
 func (s *ToolSet) Narrow(restriction policies.Restriction) *ToolSet {
 	r := *s.runtime
-	narrower := &ToolSet{runtime: &r, named: s.named, misuse: s.misuse, outages: s.outages}
-	if s.misuse == nil {
+	narrower := &ToolSet{selection: s.selection}
+	if narrower.runtime = &r; s.misuse == nil {
 		r.caller, narrower.misuse = r.caller.With(restriction)
 	}
 	return narrower
+}
+
+// Lenient returns a set in which no integration is required, and that waits no longer
+// than patience for any. One that is late keeps the tools that it had, goes on being
+// listed, and is then announced by [Runtime.Changes]. s does not change.
+func (s *ToolSet) Lenient(patience time.Duration) *ToolSet {
+	lenient := &ToolSet{selection: s.selection}
+	lenient.patience = max(patience, 1)
+	return lenient
 }
 
 // Tools returns the tools to offer the model, in a stable order, with names such as
@@ -66,7 +80,7 @@ func (s *ToolSet) Narrow(restriction policies.Restriction) *ToolSet {
 // one is left out, and tried again after 1, 2, 4, 8, 16 and then 30 seconds. Tools
 // whose names collide count as a failure of the kind [Config].
 func (s *ToolSet) Tools(ctx context.Context) ([]Tool, error) {
-	o, err := s.discover(ctx)
+	o, err := s.discover(ctx, s.runtime.caller)
 	if err != nil {
 		return nil, err
 	}
@@ -82,6 +96,46 @@ func (s *ToolSet) Problems() []error {
 	return nil
 }
 
+// Find returns the tool that has a model's name. Unless the last call of
+// [ToolSet.Tools] had it, Find lists only the integrations that it could belong to.
+func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
+	if o := s.latest.Load(); o != nil && o.byName[name].Name != "" {
+		return o.byName[name], nil
+	}
+	o, err := s.Lenient(forever).discover(ctx, append(slices.Clip(s.runtime.caller), policies.Restriction{Allow: []string{name}}))
+	switch {
+	case err != nil:
+		return Tool{}, err
+	case o.byName[name].Name != "":
+		return o.byName[name], nil
+	case len(o.problems) > 0:
+		return Tool{}, o.problems[0]
+	}
+	return Tool{}, o.lacks(name)
+}
+
+func (o *offer) lacks(name string) error {
+	name = fault.Excerpt(name, 100)
+	return fault.New(fault.NotFound, "there is no tool named %q", name).
+		WithHint("%s", spell.Hint(name, slices.Sorted(maps.Keys(o.byName)), "use only the tools that are offered now"))
+}
+
+// Invoke is [Runtime.Call] within the set: it refuses what the set does not have,
+// and holds the guest's own calls to the set's restrictions.
+func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
+	if s.misuse != nil {
+		return nil, s.misuse
+	}
+	r := s.runtime.now()
+	if s.named != nil && !slices.Contains(s.named, req.Integration) || s.named == nil && req.Integration == config.Demo && r.find(config.Demo).isHiddenDemo() {
+		return nil, fault.New(fault.NotFound, "there is no integration named %q", fault.Excerpt(req.Integration, 100))
+	}
+	if !r.caller.Allow(req.Integration, req.Tool) {
+		return nil, fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(req.Integration, req.Tool))
+	}
+	return r.Call(ctx, req)
+}
+
 // Call runs a tool that the model chose, and returns what the model should read: JSON
 // within the result policy, as [Runtime.Render] makes it. If the call fails in any
 // way, that JSON says so, and has isError set. An error means that the run cannot go
@@ -94,26 +148,24 @@ func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessa
 		}
 	}
 	o := s.latest.Load()
-	t, offered := o.targets[name]
+	tool, offered := o.byName[name]
 	if !offered {
-		name = fault.Excerpt(name, 100)
-		return s.runtime.Render(ctx, "", nil, fault.New(fault.NotFound, "there is no tool named %q", name).
-			WithHint("%s", spell.Hint(name, slices.Sorted(maps.Keys(o.targets)), "use only the tools that are offered now")))
+		return s.runtime.Render(ctx, "", nil, o.lacks(name))
 	}
 	if string(arguments) == "null" {
 		arguments = nil
 	}
-	result, err := s.runtime.Call(ctx, Request{Integration: t.integration, Tool: t.tool, Arguments: arguments})
+	result, err := s.Invoke(ctx, Request{Integration: tool.Integration, Tool: tool.OwnName, Arguments: arguments})
 	if err != nil && (ctx.Err() != nil || errors.Is(err, fault.Cancelled) && s.runtime.ctx.Err() != nil) {
 		return nil, err
 	}
-	return s.runtime.Render(ctx, t.integration, result, err)
+	return s.runtime.Render(ctx, tool.Integration, result, err)
 }
 
 // forModel returns an integration's tool as a model API wants it. Several refuse a
 // schema that lacks a type or properties.
-func forModel(integration string, tool Tool) Tool {
-	tool.Name = policies.ModelName(integration, tool.Name)
+func forModel(tool Tool) Tool {
+	tool.Name = policies.ModelName(tool.Integration, tool.OwnName)
 	keywords, _ := rawjson.Parse(tool.InputSchema) // what is not an object says nothing
 	set := func(name string, value json.RawMessage) {
 		keywords = slices.DeleteFunc(keywords, func(m rawjson.Member) bool { return m.Name == name })

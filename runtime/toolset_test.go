@@ -302,3 +302,38 @@ func TestEachServerHasItsOwnResultPolicy(t *testing.T) {
 		t.Errorf("%d calls saved %q", mcptest.Count(journal, "tools/call"), saved)
 	}
 }
+
+func TestFindListsOnlyTheIntegrationThatItNeeds(t *testing.T) {
+	other, journal := serving(t, "other")
+	set := embed(t, &runtime.Options{Servers: []runtime.Server{listing(t, "notes", "List.Meetings"), other}}).ToolSet()
+	tool, err := set.Find(t.Context(), "notes__list_meetings")
+	if err != nil || tool.Integration != "notes" || tool.OwnName != "List.Meetings" {
+		t.Errorf("got %+v, %v", tool, err)
+	}
+	_, err = set.Find(t.Context(), "notes__list_meeting")
+	if wantError(t, err, runtime.NotFound, "notes__list_meetings"); mcptest.Count(journal, "POST") != 0 {
+		t.Error("the other server was contacted")
+	}
+}
+
+func TestInvokeStaysWithinTheSet(t *testing.T) {
+	rt := embed(t, &runtime.Options{Servers: []runtime.Server{listing(t, "notes", "get", "drop"), listing(t, "other", "get")}})
+	set := rt.ToolSetOf("notes").Narrow(policies.Restriction{Allow: []string{"*__get"}})
+	invoke := func(integration, tool string) error {
+		_, err := set.Invoke(t.Context(), runtime.Request{Integration: integration, Tool: tool})
+		return err
+	}
+	check(t, invoke("notes", "get"))
+	wantError(t, invoke("notes", "drop"), runtime.Denied, "notes__drop")
+	wantError(t, invoke("other", "get"), runtime.NotFound, "other")
+}
+
+func TestSearchRanksAcrossIntegrations(t *testing.T) {
+	rt := embed(t, &runtime.Options{Servers: []runtime.Server{
+		listing(t, "bugs", "get_issue", "list_issues", "list_teams"), listing(t, "wiki", "listPages", "delete"),
+	}})
+	found, err := rt.ToolSet().Narrow(policies.Restriction{Deny: []string{"*_teams"}}).Search(t.Context(), "list the issues", 0)
+	if check(t, err); names(found) != "bugs__list_issues bugs__get_issue wiki__listpages" {
+		t.Errorf("got %s", names(found))
+	}
+}

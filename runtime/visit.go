@@ -30,12 +30,13 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 		return none, err
 	}
 	defer leave()
+	r = r.now()
 	in := r.find(name)
 	if in == nil {
 		return none, r.unknown(name)
 	}
 	if in.ungranted != nil {
-		r.warn(in.ungranted)
+		r.warnOnce(in.ungranted)
 	}
 	if err := r.check(in); err != nil {
 		return none, r.advise(err)
@@ -59,44 +60,14 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 	return value, nil
 }
 
-// load finds the integration's guest.
-func (v *visit) load() (err error) {
-	switch limit := v.limits(v.entry.Limits).ModuleSize; {
-	case v.skill == nil:
-		v.guest = v.runtime.guests.Builtin()
-	case v.skill.Read != nil:
-		v.guest, err = v.runtime.guests.Fixed(v.skill.Path, v.skill.Read, limit)
-	default:
-		v.guest, err = v.runtime.guests.File(v.skill.Path, v.folder.Read, limit)
-	}
-	return err
-}
-
-func (v *visit) end() {
-	if v.skill != nil && v.guest != nil {
-		v.guest.Release()
-	}
-}
-
 // prepare finds the guest and its manifest, and from them its rights.
-func (v *visit) prepare(ctx context.Context) (err error) {
+func (v *visit) prepare(ctx context.Context) error {
 	r, began := v.runtime, time.Now()
-	if err := v.load(); err != nil {
+	if err := v.loadUsable(ctx); err != nil {
 		return err
 	}
-	grant := grantCommand(v.name, cmp.Or(v.entry.Scope, v.folder.Scope))
-	if pin := v.entry.Grant.SHA256; v.skill != nil && pin != "" && pin != v.guest.SHA256 {
-		return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", v.skill.Path, v.guest.SHA256).
-			WithHint("if you trust it, run: %s", grant)
-	}
-	v.manifest = guests.Generic()
-	if v.skill != nil || v.service {
-		if v.manifest, err = v.guest.Manifest(ctx, v.name, v.limits(v.entry.Limits)); err != nil {
-			return err
-		}
-	}
 	v.gate = &hostfuncs.Gate{
-		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: grant},
+		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: v.grantCommand()},
 		Caller:  r.caller,
 		Servers: r.server,
 		Audit:   r.audit, Identity: cmp.Or(r.account.Key, r.identity), SHA256: v.guest.SHA256,

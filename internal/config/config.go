@@ -57,6 +57,8 @@ type Config struct {
 	Warnings []*fault.Error
 
 	builtin      map[string]*Server
+	given        []Server                     // a program's, before they were layered
+	written      map[string]map[string]string // each entry's digest, by file and name
 	audit        audit.Settings
 	results      []resultsTable // weakest first
 	integrations map[Scope]map[string]*Integration
@@ -85,12 +87,13 @@ func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 	c := &Config{
 		Servers:      map[string]*Server{},
 		builtin:      byName(builtin),
+		written:      map[string]map[string]string{},
 		integrations: map[Scope]map[string]*Integration{Home: {}, Project: {}},
 	}
 	maps.Copy(c.Servers, c.builtin)
 	for _, folder := range folders {
-		for _, name := range []string{TOMLFile, JSONFile} {
-			if err := c.load(folder, filepath.Join(folder.Dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		for _, path := range Files(folder.Dir) {
+			if err := c.load(folder, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
@@ -101,6 +104,18 @@ func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 		}
 	}
 	return c, nil
+}
+
+// Files returns the paths of the config files that a home or a project may hold.
+func Files(dir string) []string {
+	return []string{filepath.Join(dir, TOMLFile), filepath.Join(dir, JSONFile)}
+}
+
+// Outdates reports whether an endpoint came from one of the files that c was read
+// from, and its entry there has since been changed or removed.
+func (c *Config) Outdates(e *Endpoint) bool {
+	entries, read := c.written[e.file]
+	return read && entries[e.Name] != e.written
 }
 
 func byName(builtin []Server) map[string]*Server {
@@ -114,6 +129,7 @@ func byName(builtin []Server) map[string]*Server {
 }
 
 func (c *Config) load(folder Folder, path string) error {
+	c.written[path] = map[string]string{}
 	data, err := folder.Read(path, maxFileSize)
 	if err != nil {
 		return fault.From(err, fault.Config)
@@ -127,6 +143,8 @@ func (c *Config) load(folder Folder, path string) error {
 	c.audit = overlay(c.audit, file.audit)
 	c.results = append(c.results, file.results)
 	for _, server := range file.servers {
+		server.written = server.digest()
+		c.written[path][server.Name] = server.written
 		c.layer(server)
 	}
 	// Grants in the extra file are the user's own, like those in the home.

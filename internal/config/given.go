@@ -55,11 +55,20 @@ func (c *Config) Add(place, name string, keys Keys, env Environment, given Given
 			t.fail("results", complaint.Message, complaint.Hint)
 		}
 	}
+	c.given = append(c.given, *s)
 	if c.layer(s); t.err() != nil {
 		return t.err()
 	}
 	_, err := s.Resolve(env) // it has no variables, so it will never fare better
 	return err
+}
+
+// AddGiven puts the servers that a program added to earlier over those of c.
+func (c *Config) AddGiven(earlier *Config) {
+	c.given = earlier.given
+	for _, server := range c.given {
+		c.layer(&server)
+	}
 }
 
 // checkGiven finds what a file's entry may leave until its variables are known.

@@ -42,6 +42,10 @@ type Endpoint struct {
 
 	Redactor *policies.Redactor
 	Tuning
+
+	// Digest is the same for endpoints that can share a connection.
+	Digest        string
+	file, written string // the entry's
 }
 
 // A SignIn says how an endpoint gets tokens that are not in its header.
@@ -68,7 +72,11 @@ func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name)
 func (e Endpoint) Key() string {
 	env := maps.Clone(e.Env)
 	delete(env, "TERM") // differs between a user's windows
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity, e.Account}))
+	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity, e.Account)
+}
+
+func digestOf(values ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	return hex.EncodeToString(sum[:])
 }
 
@@ -86,7 +94,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 			WithHint("to enable it, remove enabled = false from its entry in %s", s.File)
 	}
 	r := resolver{server: s, env: env, forLogin: forLogin}
-	endpoint := Endpoint{Name: s.Name, Tuning: s.Tuning}
+	endpoint := Endpoint{Name: s.Name, Tuning: s.Tuning, file: s.File, written: s.written}
 	if s.URL != "" {
 		r.http(&endpoint)
 	} else {
@@ -96,6 +104,9 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 		return Endpoint{}, r.err
 	}
 	endpoint.Redactor = policies.NewRedactor(r.secrets)
+	o := endpoint.Server
+	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, r.secrets, endpoint.TokenCommand, endpoint.MayLogIn,
+		o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials)
 	return endpoint, nil
 }
 

@@ -37,7 +37,11 @@ type Server struct {
 	Cwd     string
 	Env     map[string]string
 
-	Disabled bool
+	// Description tells agents what the server is for.
+	Description string
+	Disabled    bool
+	// KeepAlive asks commands to reach the server through the daemon.
+	KeepAlive bool
 	// Optional is true if an agent's run goes on without the server.
 	Optional bool
 	// Filters holds the entry's own filter and those of the entries it replaced.
@@ -46,7 +50,8 @@ type Server struct {
 	Secrets []string
 	Tuning
 
-	given       Given // if a program gave the entry
+	given       Given  // if a program gave the entry
+	written     string // its digest, if a file gave it
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
@@ -56,6 +61,12 @@ type Server struct {
 
 // Format keeps what may be written in its headers out of anything that prints a Server.
 func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
+
+// digest covers all that a connection depends on, and so not the filters.
+func (s *Server) digest() string {
+	return digestOf(s.URL, s.Headers, s.OAuth, s.Client, s.Client.Secret.Reveal(), s.BearerTokenEnv, s.TokenCommand,
+		s.Command, s.Args, s.Cwd, s.Env, s.Disabled, s.Secrets, s.Tuning)
+}
 
 // Tuning is the part of an entry that is used as it is written.
 type Tuning struct {
@@ -118,7 +129,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	s.decodeSignIn(t)
 	transport := t.string("type")
 	s.Optional = !t.bool("required", true)
-	t.bool("keep_alive", false)
+	s.Description, s.KeepAlive = t.string("description"), t.bool("keep_alive", false)
 	s.results = decodeResults(t, folder)
 	t.rejectUnknownKeys()
 

@@ -23,6 +23,7 @@ type Guest struct {
 	loader    *Loader
 	builtin   bool
 	manifests sync.Map // *Manifest, by integration name
+	failures  sync.Map // the error of describing itself, by describing
 
 	// The loader's lock guards these.
 	wasm    []byte // until it has been compiled

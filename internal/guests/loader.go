@@ -7,16 +7,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"io"
-	"io/fs"
 	"log/slog"
-	"os"
 	"sync"
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/sandbox"
 )
 
 // A Loader keeps one Guest for each module content. It is safe for concurrent use.
@@ -33,19 +29,14 @@ type Loader struct {
 
 	mu      sync.Mutex
 	byHash  map[string]*Guest
-	byPath  map[string]loadedFile
+	bySkill map[string]*skillFile
 	byLabel map[string]*Guest
-}
-
-type loadedFile struct {
-	info  fs.FileInfo
-	guest *Guest
 }
 
 // NewLoader returns a Loader that keeps machine code and manifests in cacheDir,
 // unless that is "".
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
-	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, byPath: map[string]loadedFile{}, byLabel: map[string]*Guest{}}
+	l := &Loader{cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module(), true) })
 	return l
@@ -65,31 +56,6 @@ func (l *Loader) Close() error {
 	}
 	clear(l.byHash)
 	return errors.Join(errs...)
-}
-
-// File returns the guest that is now at path. It calls read only if the file
-// has changed since it was last asked for. The caller must release the guest.
-func (l *Loader) File(path string, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
-	info, err := stat(path, limit)
-	if err != nil {
-		return nil, err
-	}
-	if g := l.unchanged(path, info); g != nil {
-		return g, nil
-	}
-	wasm, err := read(path, limit)
-	if err != nil {
-		return nil, fault.From(err, fault.GuestFault)
-	}
-	g := l.guest(wasm, false)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	replaced := l.byPath[path].guest
-	l.byPath[path] = loadedFile{info, g}
-	if g.users++; replaced != nil {
-		replaced.release()
-	}
-	return g, nil
 }
 
 // Fixed returns the guest of a module that never changes, and is known by its
@@ -121,44 +87,6 @@ func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), l
 
 func tooLarge(module string, limit bytesize.Size) error {
 	return fault.New(fault.Limit, "%s is over the max_module_size of %s", module, limit)
-}
-
-func (l *Loader) unchanged(path string, info fs.FileInfo) *Guest {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	known, ok := l.byPath[path]
-	if !ok || !os.SameFile(known.info, info) || known.info.Size() != info.Size() || !known.info.ModTime().Equal(info.ModTime()) {
-		return nil
-	}
-	known.guest.users++
-	return known.guest
-}
-
-// Glance returns the error that a module's size and first bytes give away.
-func Glance(path string, limit bytesize.Size) error {
-	if _, err := stat(path, limit); err != nil {
-		return err
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return fault.From(err, fault.GuestFault)
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 8)) // a failed read looks cut short
-	return sandbox.CheckHeader(start)
-}
-
-func stat(path string, limit bytesize.Size) (fs.FileInfo, error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, fault.From(err, fault.GuestFault).WithHint("restore the module, or remove the link to it")
-	case !info.Mode().IsRegular():
-		return nil, fault.New(fault.GuestFault, "%s is not a regular file", path).WithHint("put the module itself there")
-	case info.Size() > int64(limit):
-		return nil, tooLarge(path, limit)
-	}
-	return info, nil
 }
 
 func (l *Loader) guest(wasm []byte, builtin bool) *Guest {

@@ -73,6 +73,25 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 	if known, ok := g.manifests.Load(name); ok {
 		return known.(*Manifest), nil
 	}
+	if failure, ok := g.failures.Load(describing{name, limits}); ok {
+		return nil, failure.(error)
+	}
+	m, err := g.learn(ctx, name, limits)
+	if err == nil {
+		g.manifests.Store(name, m)
+	} else if ctx.Err() == nil && !g.builtin { // or each call would sit out its compute_timeout again
+		g.failures.Store(describing{name, limits}, err)
+	}
+	return m, err
+}
+
+// describing is all that a module's description may depend on.
+type describing struct {
+	name   string
+	limits policies.Limits
+}
+
+func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits) (*Manifest, error) {
 	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
 	d, cached := cache.Load()
 	if !cached {
@@ -90,7 +109,6 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 	if !cached {
 		cache.Store(d)
 	}
-	g.manifests.Store(name, m)
 	return m, nil
 }
 

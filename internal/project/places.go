@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -40,6 +41,12 @@ func Locate(home, workDir string) (Places, error) {
 	if err := errors.Join(homeErr, workErr); err != nil {
 		return p, fault.New(fault.Config, "cannot find the working directory: %w", err)
 	}
+	return p.Now(), nil
+}
+
+// Now returns p with the project that there is now.
+func (p Places) Now() Places {
+	p.Project = ""
 	for dir := p.WorkDir; p.Project == ""; dir = filepath.Dir(dir) {
 		candidate := filepath.Join(dir, dirName)
 		if info, err := os.Stat(candidate); err == nil && info.IsDir() && !p.isHome(candidate) {
@@ -48,7 +55,15 @@ func Locate(home, workDir string) (Places, error) {
 			break
 		}
 	}
-	return p, nil
+	return p
+}
+
+// ConfigFiles returns every file that decides what the config is. Some may not exist.
+func (p Places) ConfigFiles() []string {
+	if p.Project == "" {
+		return config.Files(p.Home)
+	}
+	return slices.Concat(config.Files(p.Home), config.Files(p.Project), []string{filepath.Join(p.Home, trustFile)})
 }
 
 // HomeFolder returns the home as a source of config and skills.

@@ -5,11 +5,14 @@ package project
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/bytesize"
@@ -52,7 +55,7 @@ func Scan(dir string) (*Snapshot, error) {
 func list(dir string) (*Snapshot, error) {
 	paths, err := skills.Files(filepath.Join(dir, skills.Dir))
 	s := &Snapshot{dir: dir, files: map[string]fingerprint{}}
-	for _, path := range append(paths, filepath.Join(dir, config.TOMLFile), filepath.Join(dir, config.JSONFile)) {
+	for _, path := range append(paths, config.Files(dir)...) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			s.files[s.name(path)] = fingerprint{Size: info.Size(), Modified: info.ModTime()}
 		}
@@ -83,6 +86,27 @@ func (s *Snapshot) Files() []string { return slices.Sorted(maps.Keys(s.files)) }
 // the bytes in the snapshot.
 func (s *Snapshot) Folder() config.Folder {
 	return config.Folder{Scope: config.Project, Dir: s.dir, Read: s.read}
+}
+
+// Lasting is Folder, but it goes on yielding the config files as it first found them.
+func (s *Snapshot) Lasting() config.Folder {
+	type content struct {
+		data []byte
+		err  error
+	}
+	var kept sync.Map // of content, by path
+	folder := s.Folder()
+	folder.Read = func(path string, limit bytesize.Size) ([]byte, error) {
+		if c, ok := kept.Load(path); ok {
+			return c.(content).data, c.(content).err
+		}
+		data, err := s.read(path, limit)
+		if filepath.Dir(path) == s.dir && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+			kept.Store(path, content{data, err})
+		}
+		return data, err
+	}
+	return folder
 }
 
 func (s *Snapshot) read(path string, limit bytesize.Size) ([]byte, error) {

@@ -23,6 +23,9 @@ type trustStore struct {
 	Projects map[string]map[string]fingerprint `json:"projects"` // by real path
 }
 
+// ErrChanged is wrapped by the error for a project that was trusted as it once was.
+var ErrChanged = errors.New("has changed since it was trusted")
+
 // Trusted returns the snapshot that the user trusted, if the project folder dir
 // still matches it. Otherwise the error, of kind Denied, says why the project
 // is ignored. A folder that holds nothing needs no trust.
@@ -41,7 +44,7 @@ func Trusted(home, dir string) (*Snapshot, error) {
 	}
 	trusted := &Snapshot{dir: dir, files: recorded}
 	if !trusted.matches(now) {
-		return nil, fault.New(fault.Denied, "ignoring the project in %s, which has changed since it was trusted", dir).WithHint(reviewHint)
+		return nil, fault.New(fault.Denied, "ignoring the project in %s, which %w", dir, ErrChanged).WithHint(reviewHint)
 	}
 	return trusted, nil
 }

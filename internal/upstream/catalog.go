@@ -59,6 +59,7 @@ type catalogCache struct {
 	disk    diskcache.Entry[savedCatalog]
 	listing chan struct{}           // a lock that can be waited for with a context
 	failed  atomic.Pointer[failure] // the last listing to fail
+	changed func()                  // or nil
 
 	mu      sync.Mutex // held to change memory and disk
 	changes int        // how often it has been found stale
@@ -70,6 +71,9 @@ func (c *catalogCache) forget() {
 	c.changes++
 	c.disk.Delete()
 	c.memory.Store(nil)
+	if c.changed != nil {
+		c.changed()
+	}
 }
 
 // keeper returns a function that caches a catalogue, and saves it unless saved is

@@ -48,8 +48,6 @@ type Client struct {
 	// The pool's mutex guards these.
 	current *connection // or nil
 	asked   time.Time   // when the pool last gave it out
-
-	source *config.Endpoint // what endpoint is a copy of
 }
 
 func newClient(p *Pool, source *config.Endpoint, user User) *Client {
@@ -58,7 +56,7 @@ func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 	e.Redactor = e.Redactor.Fork() // or other accounts' tokens would crowd this one's out
 	key := e.Key()
 	c := &Client{
-		pool: p, source: source, endpoint: e, elicit: p.opts.Elicit, log: p.opts.Log.With("server", e.Name),
+		pool: p, endpoint: e, elicit: p.opts.Elicit, log: p.opts.Log.With("server", e.Name),
 		era:     diskcache.At[era](p.opts.CacheDir, key+".era"),
 		catalog: catalogCache{disk: diskcache.At[savedCatalog](p.opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
 		watched: make(chan struct{}),

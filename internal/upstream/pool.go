@@ -24,8 +24,11 @@ type Options struct {
 	CacheDir string
 	// Elicit, unless nil, answers the servers' questions. Otherwise they are declined.
 	Elicit Elicit
-	Limits policies.Pool
-	Log    *slog.Logger
+	// Changed, unless nil, is told that one of an account's servers has other tools.
+	// It must not block.
+	Changed func(account string)
+	Limits  policies.Pool
+	Log     *slog.Logger
 }
 
 // A User is on whose behalf a client acts, and with what.
@@ -37,7 +40,7 @@ type User struct {
 	Identity string
 }
 
-// A Pool keeps one client for each server and account, and bounds their
+// A Pool keeps one client for each endpoint and account, and bounds their
 // connections. It is safe for concurrent use.
 type Pool struct {
 	opts Options
@@ -53,7 +56,7 @@ type Pool struct {
 	queue    []*connection        // waiting for room, oldest first
 }
 
-type seat struct{ server, account string }
+type seat struct{ endpoint, account string }
 
 var errClosed = fault.New(fault.Cancelled, "the runtime is closed")
 
@@ -79,16 +82,18 @@ func (p *Pool) Close() {
 }
 
 // Client returns the user's client for an endpoint, which must never change. It
-// replaces one that has another endpoint of that name, or another identity. It
-// does no I/O.
+// replaces one that has another identity. It does no I/O.
 func (p *Pool) Client(e *config.Endpoint, user User) *Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at := seat{e.Name, user.Account.Key}
+	at := seat{e.Digest, user.Account.Key}
 	c := p.clients[at]
-	if c == nil || c.source != e || c.endpoint.Identity != user.Identity {
+	if c == nil || c.endpoint.Identity != user.Identity {
 		p.vacate(at)
 		c = newClient(p, e, user)
+		if changed := p.opts.Changed; changed != nil {
+			c.catalog.changed = func() { changed(at.account) }
+		}
 		p.clients[at] = c
 	}
 	c.asked = time.Now()
@@ -96,21 +101,32 @@ func (p *Pool) Client(e *config.Endpoint, user User) *Client {
 	return c
 }
 
-// Identity returns that of the account's client for a server, and whether there is one.
-func (p *Pool) Identity(server, account string) (string, bool) {
+// Identity returns that of the account's client for an endpoint, and whether there is one.
+func (p *Pool) Identity(e *config.Endpoint, account string) (string, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.clients[seat{server, account}]; c != nil {
+	if c := p.clients[seat{e.Digest, account}]; c != nil {
 		return c.endpoint.Identity, true
 	}
 	return "", false
 }
 
-// Drop ends the account's session with a server, once its calls have.
-func (p *Pool) Drop(server, account string) {
+// Drop ends the account's session with an endpoint, once its calls have.
+func (p *Pool) Drop(e *config.Endpoint, account string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.vacate(seat{server, account})
+	p.vacate(seat{e.Digest, account})
+}
+
+// Retire is Drop for every account, and every endpoint that is outdated.
+func (p *Pool) Retire(outdated func(*config.Endpoint) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for at, c := range p.clients {
+		if outdated(&c.endpoint) {
+			p.vacate(at)
+		}
+	}
 }
 
 func (p *Pool) vacate(at seat) {

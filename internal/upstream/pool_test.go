@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/mcptest"
 	"github.com/mcprt/mcprt/policies"
@@ -195,7 +196,7 @@ func TestAccountsThatLeftAreForgotten(t *testing.T) {
 	defer held.release()
 	f.works(as("ann"))
 	f.eventually("ann is forgotten", func() bool {
-		_, known := staying.pool.Identity("acme", "ann")
+		_, known := staying.pool.Identity(&config.Endpoint{}, "ann")
 		return !known
 	})
 	if as("bob") != staying {
