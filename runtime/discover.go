@@ -106,7 +106,7 @@ func list(ctx context.Context, r *Runtime, name string) ([]Tool, error) {
 func (s *ToolSet) listOptional(ctx context.Context, r *Runtime, m *member) ([]Tool, error) {
 	tools, err := list(ctx, r, m.name)
 	if ctx.Err() == nil && s.outages.note(m, err, func() { r.listeners.tell(r.account.Key) }) {
-		r.warn(fault.From(err, fault.Transport).In("going on without an optional integration"))
+		r.warn(fault.From(err, fault.Transport).In("leaving out an integration"))
 	}
 	return tools, err
 }
@@ -138,6 +138,9 @@ func (s *ToolSet) listPatiently(ctx context.Context, r *Runtime, m *member) {
 	}
 	close(late)
 	m.err = fault.New(fault.Timeout, "%s: it has yet to list its tools", m.name).WithHint("wait, or see why with: mcprt doctor %s", m.name)
+	if ctx.Err() == nil {
+		r.warnOnce(m.err)
+	}
 	if o := s.latest.Load(); o != nil {
 		m.tools = slices.DeleteFunc(slices.Clone(o.tools), func(t Tool) bool { return t.Integration != m.name })
 	}

@@ -58,7 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.configFile, "config", "", "also read this `FILE` of mcpServers JSON, or of TOML")
 
 	root.AddCommand(
-		a.listCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(),
+		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.skillsCommand(),
 		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
 		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
@@ -81,7 +81,7 @@ func unknownCommand(root *cobra.Command, args []string) error {
 			names = append(names, cmd.Name())
 		}
 	}
-	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", spell.Hint(args[0], names, "run: mcprt --help"))
+	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help"))
 }
 
 // takes accepts between least and most arguments; most is -1 for no limit.
@@ -98,7 +98,7 @@ func takes(least, most int) cobra.PositionalArgs {
 }
 
 func misused(cmd *cobra.Command, problem string) error {
-	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Root().Name(), cmd.Use)
+	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)
 }
 
 func demoCommand() []string {

@@ -70,6 +70,24 @@ func (s *Server) mayLogIn(hasCredentialHeader bool) bool {
 	return !s.overrides && (s.OAuth || silent)
 }
 
+// HowToEnable completes "ask the user to" for an entry that lacks credentials, or
+// returns "" if it takes none from mcprt.
+func (s *Server) HowToEnable() string {
+	login, variable := "run `mcprt login "+s.Name+"`", "set the variable "+s.BearerTokenEnv+" to their token"
+	switch {
+	case s.URL == "" || s.Client.Credentials || s.given.Tokens != nil:
+	case len(s.TokenCommand) > 0:
+		return "sign in to the program that gives its token; it has no login in mcprt"
+	case s.BearerTokenEnv != "" && s.mayLogIn(false):
+		return login + ", or to " + variable
+	case s.BearerTokenEnv != "":
+		return variable + "; it has no login"
+	case s.mayLogIn(s.hasAuthorizationHeader()):
+		return login
+	}
+	return ""
+}
+
 // signIn finds the entry's token, or else how to get one.
 func (r *resolver) signIn(e *Endpoint) {
 	s := r.server

@@ -15,6 +15,7 @@ import (
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/skilldoc"
 )
 
 // Dir is the name of the skills directory in a home or a project.
@@ -30,6 +31,30 @@ type Skill struct {
 	Read func(limit bytesize.Size) ([]byte, error)
 	// Err says why the skill cannot be used. It affects no other skill.
 	Err error
+
+	doc  string // where its SKILL.md would be
+	fsys fs.FS  // or nil for the system's files
+}
+
+// Doc returns the skill's SKILL.md. If that is a file of the system's, read gets it.
+func (s *Skill) Doc(read func(path string, limit bytesize.Size) ([]byte, error)) ([]byte, error) {
+	switch {
+	case s.doc == "":
+		return nil, fs.ErrNotExist
+	case s.fsys == nil:
+		return read(s.doc, skilldoc.MaxSize)
+	}
+	return readFS(s.fsys, s.doc, skilldoc.MaxSize)
+}
+
+// readFS stops one byte past the limit.
+func readFS(fsys fs.FS, name string, limit bytesize.Size) ([]byte, error) {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, int64(limit)+1))
 }
 
 // Names returns the name of everything in dir that may be a skill.
@@ -87,14 +112,8 @@ func All(fsys fs.FS) ([]*Skill, error) {
 	var all []*Skill
 	for name, paths := range modules {
 		skill := choose(name, name, paths)
-		skill.Read = func(limit bytesize.Size) ([]byte, error) {
-			file, err := fsys.Open(skill.Path)
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close()
-			return io.ReadAll(io.LimitReader(file, int64(limit)+1))
-		}
+		skill.Read = func(limit bytesize.Size) ([]byte, error) { return readFS(fsys, skill.Path, limit) }
+		skill.doc, skill.fsys = path.Join(name, skilldoc.File), fsys
 		all = append(all, skill)
 	}
 	return all, nil
@@ -107,7 +126,7 @@ func choose(name, folder string, modules []string) *Skill {
 	if len(modules) == 0 {
 		return nil
 	}
-	skill := &Skill{Name: name, Path: modules[0]}
+	skill := &Skill{Name: name, Path: modules[0], doc: filepath.Join(folder, skilldoc.File)}
 	if err := config.CheckName(name); err != nil {
 		skill.Err = fault.New(fault.Config, "%s: %w", skill.Path, err).WithHint("rename it")
 	} else if len(modules) > 1 {
@@ -136,7 +155,7 @@ func Files(dir string) ([]string, error) {
 	var paths []string
 	for _, name := range names {
 		folder := filepath.Join(dir, name)
-		paths = append(paths, folder+".wasm", filepath.Join(folder, "SKILL.md"))
+		paths = append(paths, folder+".wasm", filepath.Join(folder, skilldoc.File))
 		paths = append(paths, modulesIn(folder)...)
 	}
 	return paths, err

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/skilldoc"
+	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func (a *app) skillsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "skills",
+		Short: "Print a prompt section that teaches an agent the enabled integrations",
+		Long: `Print a prompt section that teaches an agent with a shell the enabled integrations.
+They then add no tools to its prompt. No server is contacted.`,
+		Example: `  mcprt skills >> AGENTS.md
+  mcprt skills export ~/.agents/skills`,
+		Args: unknownCommand,
+		RunE: a.withSkills(func(_ []string, skills []runtime.Skill) error {
+			if a.json {
+				a.out.encode(skills)
+			} else if a.out.text(runtime.SkillsPrompt(skills)); len(skills) == 0 {
+				a.err.line("No integration is enabled. To see what to do next, run: mcprt list")
+			}
+			return nil
+		}),
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:               "show NAME",
+		Short:             "Print one integration's SKILL.md",
+		Example:           "  mcprt skills show linear",
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.complete(false),
+		RunE:              a.withSkills(a.showSkill),
+	}, &cobra.Command{
+		Use:   "export DIR",
+		Short: "Write a folder with a SKILL.md for each enabled integration",
+		Long: `Write a folder with a SKILL.md for each enabled integration, and remove those of an
+earlier export that are no longer enabled. A SKILL.md that mcprt did not write is left alone.`,
+		Example: "  mcprt skills export ~/.agents/skills",
+		Args:    takes(1, 1),
+		RunE:    a.withSkills(a.exportSkills),
+	})
+	return cmd
+}
+
+func (a *app) withSkills(use func(args []string, skills []runtime.Skill) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.withRuntime(func(rt *runtime.Runtime) error {
+			skills, err := rt.Skills(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return use(args, skills)
+		})
+	}
+}
+
+func (a *app) showSkill(args []string, skills []runtime.Skill) error {
+	var names []string
+	for _, skill := range skills {
+		names = append(names, skill.Integration)
+	}
+	switch i := slices.Index(names, args[0]); {
+	case i < 0:
+		return fault.New(fault.NotFound, "no enabled integration is named %q", args[0]).
+			WithHint("%s", spell.Hint(args[0], names, "to see why, run: mcprt list"))
+	case a.json:
+		a.out.encode(skills[i])
+	default:
+		a.out.text(skills[i].Markdown)
+	}
+	return nil
+}
+
+func (a *app) exportSkills(args []string, skills []runtime.Skill) error {
+	done, err := skilldoc.Export(args[0], skills)
+	if err != nil {
+		return err
+	}
+	for _, path := range done.Kept {
+		a.warn(fault.New(fault.Config, "%s is left as it is, since mcprt did not write it", path).WithHint("to have it replaced, remove it"))
+	}
+	if a.json {
+		a.out.encode(done)
+		return nil
+	}
+	for _, path := range done.Written {
+		a.out.printf("Wrote %s\n", terminal.Line(shortPath(path)))
+	}
+	for _, path := range done.Removed {
+		a.out.printf("Removed %s\n", terminal.Line(shortPath(path)))
+	}
+	if len(skills) == 0 {
+		a.err.line("No integration is enabled. To see what to do next, run: mcprt list")
+	}
+	return nil
+}
