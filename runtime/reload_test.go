@@ -241,7 +241,7 @@ func TestChangesAreAnnounced(t *testing.T) {
 	becomes(t, changes, set, "acme__grow")
 
 	check(t, rt.Close())
-	for range changes { //nolint:revive // it must end
+	for range changes { // it must end
 	}
 }
 
