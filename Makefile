@@ -7,7 +7,7 @@ GOLANGCI_LINT := v2.15.0
 RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 LINTER := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 WASM := GOOS=wasip1 GOARCH=wasm
-GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/...
+GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./examples/extism
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
@@ -34,7 +34,8 @@ lint: $(LINTER) check-guests
 $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
 
-# Needs Node.js 22 or newer, npm and Chromium, for the reference servers and a real issuer.
+# Needs Node.js 22 or newer, npm and Chromium, for the reference servers and a real issuer,
+# and clang and Rust for the example guests: see examples/c and examples/rust.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 ./tests/interop
