@@ -20,8 +20,11 @@ type Server struct {
 	// built-in guest serves it, and URL defaults to the service's.
 	Name string
 
-	// URL is a Streamable HTTP address, without credentials in it.
+	// URL is an HTTP address, without credentials in it.
 	URL string
+	// Type is "http" for Streamable HTTP, or "sse" for the older HTTP+SSE transport.
+	// The default is to find out.
+	Type string
 	// AllowInsecureHTTP lets URL start with http:, for development.
 	AllowInsecureHTTP bool
 	// Header is sent with every request, for every account.
@@ -72,7 +75,7 @@ func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 
 func (s Server) addTo(c *config.Config, env config.Environment) error {
 	keys := config.Keys{
-		"url": s.URL, "allow_insecure_http": s.AllowInsecureHTTP, "headers": s.Header,
+		"url": s.URL, "type": s.Type, "allow_insecure_http": s.AllowInsecureHTTP, "headers": s.Header,
 		"command": s.Command, "args": s.Args, "cwd": s.Dir, "env": s.Env,
 		"secrets": s.Secrets, "required": !s.Optional, "protocol": s.Protocol, "max_tools": s.MaxTools,
 		"include": s.Filter.Include, "exclude": s.Filter.Exclude, "read_only": s.Filter.ReadOnly, "resources": s.Filter.Resources,

@@ -58,6 +58,7 @@ run, and is not sandboxed.`,
 		},
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&f.server.Type, "type", "", "the URL's `TRANSPORT`, http or the older sse; by default it is found out")
 	flags.StringVar(&f.server.BearerTokenEnv, "bearer-token-env", "", "send the token in this `VARIABLE`")
 	flags.BoolVar(&f.server.OAuth, "oauth", false, "the server signs in with OAuth")
 	flags.StringVar(&f.server.Client.ID, "client-id", "", "sign in as the client that is registered under this `ID`")

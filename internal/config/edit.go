@@ -243,6 +243,7 @@ func (s *Server) toml() string {
 	}
 	lines := []string{"[servers." + s.Name + "]"}
 	for _, field := range []struct{ key, value string }{
+		{"type", tomlValue(s.Type)},
 		{"url", tomlValue(s.URL)},
 		{"command", tomlValue(s.Command)},
 		{"args", tomlValue(s.Args)},

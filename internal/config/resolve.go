@@ -72,7 +72,7 @@ func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name)
 func (e Endpoint) Key() string {
 	env := maps.Clone(e.Env)
 	delete(env, "TERM") // differs between a user's windows
-	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Protocol, e.Identity, e.Account)
+	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.Type, e.Protocol, e.Identity, e.Account)
 }
 
 func digestOf(values ...any) string {

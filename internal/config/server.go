@@ -16,6 +16,9 @@ import (
 // protocols are the MCP revisions that a server can be pinned to.
 var protocols = []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
+// TypeSSE is the Type of a server that speaks the HTTP+SSE transport of 2024-11-05.
+const TypeSSE = "sse"
+
 // A Server is one entry of [servers], with its placeholders still in it.
 type Server struct {
 	Name  string
@@ -70,6 +73,7 @@ func (s *Server) digest() string {
 
 // Tuning is the part of an entry that is used as it is written.
 type Tuning struct {
+	Type             string // the transport, or "" to find out
 	Protocol         string // "" to find out
 	ConnectTimeout   time.Duration
 	DiscoveryTimeout time.Duration
@@ -116,6 +120,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		}},
 		Secrets: t.strings("secrets"),
 		Tuning: Tuning{
+			Type:             t.string("type"),
 			Protocol:         t.string("protocol"),
 			ConnectTimeout:   t.duration("connect_timeout"),
 			DiscoveryTimeout: t.duration("discovery_timeout"),
@@ -127,7 +132,6 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	}
 	s.setDefaults()
 	s.decodeSignIn(t)
-	transport := t.string("type")
 	s.Optional = !t.bool("required", true)
 	s.Description, s.KeepAlive = t.string("description"), t.bool("keep_alive", false)
 	s.results = decodeResults(t, folder)
@@ -147,9 +151,9 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	case s.URL != "" && s.Command != "":
 		t.fail("", "has both url and command", "keep one: url for an HTTP server, command for a local one")
 	case s.URL != "":
-		s.checkHTTP(t, transport, tokenKey)
+		s.checkHTTP(t, tokenKey)
 	case s.Command != "":
-		s.checkStdio(t, transport, tokenKey)
+		s.checkStdio(t, tokenKey)
 	default:
 		s.filtersOnly = t.err() == nil
 		t.fail("", "has neither url nor command", "add url for an HTTP server, or command for a local one")
@@ -192,11 +196,11 @@ var (
 // ValidHeaderName reports whether HTTP allows name as a header's.
 func ValidHeaderName(name string) bool { return headerName.MatchString(name) }
 
-func (s *Server) checkHTTP(t *table, transport, tokenKey string) {
-	if transport == "sse" {
-		t.fail("type", "the older SSE transport is not supported", `use the server's Streamable HTTP address, which often ends in /mcp, with type "http"`)
-	} else if !slices.Contains([]string{"", "http", "streamable-http", "streamable_http", "streamableHttp"}, transport) {
-		t.fail("type", fmt.Sprintf("%q does not go with url", transport), `write "http", or leave it out`)
+func (s *Server) checkHTTP(t *table, tokenKey string) {
+	if s.Type == TypeSSE && s.Protocol == protocols[0] {
+		t.fail("protocol", s.Protocol+" has no SSE transport", "remove protocol or type")
+	} else if !slices.Contains([]string{"", TypeSSE, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
+		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http" or "sse", or leave it out`)
 	}
 	rejectKeys(t, "command", "args", "cwd", "env")
 	if !placeholder.MatchString(s.URL) {
@@ -227,9 +231,9 @@ func looksLikeToken(name string) bool {
 	return len(tail) >= 20 && strings.ContainsAny(tail, "0123456789") && tail != strings.ToUpper(tail)
 }
 
-func (s *Server) checkStdio(t *table, transport, tokenKey string) {
-	if transport != "" && transport != "stdio" {
-		t.fail("type", fmt.Sprintf("%q does not go with command", transport), `write "stdio", or leave it out`)
+func (s *Server) checkStdio(t *table, tokenKey string) {
+	if s.Type != "" && s.Type != "stdio" {
+		t.fail("type", fmt.Sprintf("%q does not go with command", s.Type), `write "stdio", or leave it out`)
 	}
 	rejectKeys(t, "url", append([]string{"headers", "oauth", tokenKey, "token_command", "allow_insecure_http"}, clientKeys...)...)
 	for name := range s.Env {

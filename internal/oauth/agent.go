@@ -188,7 +188,8 @@ func (a *Agent) show(address string) string {
 // SameOrigin reports whether two addresses have one scheme, host and port.
 func SameOrigin(a, b *url.URL) bool {
 	host := func(u *url.URL) string {
-		return strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+		return strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
 	}
-	return a.Scheme == b.Scheme && host(a) == host(b)
+	// ToLower would take İ for i, though it makes another domain name.
+	return a.Scheme == b.Scheme && strings.EqualFold(host(a), host(b))
 }
