@@ -250,3 +250,28 @@ func TestArgumentsAreMirroredInHeaders(t *testing.T) {
 		}
 	}
 }
+
+func TestHeadersSurviveNumbersThatNoFloatHolds(t *testing.T) {
+	f := serve(t, "http")
+	// The SDK's server cannot decode such a call, so this one answers with what it got.
+	f.intercept("tools/call", func(w http.ResponseWriter, r *http.Request) {
+		var call struct {
+			ID     json.RawMessage
+			Params struct{ Arguments json.RawMessage }
+		}
+		_ = json.NewDecoder(r.Body).Decode(&call)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":{"name":%q,"arguments":%s}}`, call.ID, r.Header.Get("Mcp-Name"), call.Params.Arguments)
+	})
+	c := f.client()
+	for tool, header := range map[string]string{"echo": "echo", "café": "=?base64?Y2Fmw6k=?="} {
+		if got, err := call(t.Context(), c, tool, `{"n":1e999}`); err != nil || got != `{"name":"`+header+`","arguments":{"n":1e999}}` {
+			t.Errorf("%s: got %s, %v", tool, got, err)
+		}
+	}
+
+	schema := `{"properties":{"n":{"maximum":1e999},"a":{"type":"string","x-mcp-header":"A"}}}`
+	if bindings, err := findBindings(json.RawMessage(schema)); err != nil || len(bindings) != 1 {
+		t.Errorf("got %v, %v", bindings, err)
+	}
+}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,6 +47,7 @@ func (r request) answered(err *fault.Error) *fault.Error {
 // the SDK, to the transport, which alone knows whether the request left.
 // The methods of a nil exchange, which the handshake has, do nothing.
 type exchange struct {
+	name      string // of the tool or resource, or ""
 	header    http.Header
 	abort     context.CancelCauseFunc
 	cancelled chan struct{} // closed once the server has been told of a cancellation
@@ -164,7 +166,7 @@ func (x *exchange) kept() json.RawMessage {
 
 // exchange sends a request once, and waits for its result.
 func (c *Client) exchange(caller context.Context, s *session, req request) (json.RawMessage, *failure) {
-	x := &exchange{header: req.header, cancelled: make(chan struct{})}
+	x := &exchange{name: cmp.Or(req.params.Name, req.params.URI), header: req.header, cancelled: make(chan struct{})}
 	var ctx context.Context
 	ctx, x.abort = context.WithCancelCause(withExchange(context.WithoutCancel(caller), x))
 	defer context.AfterFunc(caller, func() { x.abort(fault.Interrupted(caller)) })()

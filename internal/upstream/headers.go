@@ -27,7 +27,9 @@ type binding struct {
 // specification's rules, in which case the tool must not be used over HTTP.
 func findBindings(schema json.RawMessage) ([]binding, error) {
 	var root any
-	if !bytes.Contains(schema, []byte(annotation)) || json.Unmarshal(schema, &root) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(schema))
+	decoder.UseNumber() // a bound may not fit a float64
+	if !bytes.Contains(schema, []byte(annotation)) || decoder.Decode(&root) != nil {
 		return nil, nil
 	}
 	finder := bindingFinder{seen: map[string]bool{}}
@@ -95,12 +97,17 @@ func (b binding) value(arguments json.RawMessage) (string, bool) {
 	case float64:
 		return strconv.FormatInt(int64(value), 10), value == math.Trunc(value) && math.Abs(value) < 1<<53
 	case string:
-		const prefix, suffix = "=?base64?", "?="
-		if strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) ||
-			strings.HasPrefix(value, prefix) && strings.HasSuffix(value, suffix) {
-			value = prefix + base64.StdEncoding.EncodeToString([]byte(value)) + suffix
-		}
-		return value, true
+		return headerText(value), true
 	}
 	return "", false
+}
+
+// headerText encodes text that a header could not carry as it is.
+func headerText(text string) string {
+	const prefix, suffix = "=?base64?", "?="
+	if strings.TrimSpace(text) != text || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) ||
+		strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) {
+		return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
+	}
+	return text
 }

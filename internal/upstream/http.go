@@ -176,6 +176,9 @@ func (t *roundTripper) addHeaders(req *http.Request, x *exchange) {
 	}
 	if x != nil && t.wire.modern() {
 		maps.Copy(req.Header, x.header)
+		if x.name != "" { // the SDK leaves it out if a number in the arguments does not fit a float64
+			req.Header.Set("Mcp-Name", headerText(x.name))
+		}
 	}
 }
 
