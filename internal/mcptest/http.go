@@ -2,6 +2,7 @@ package mcptest
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 
 // Handler serves Streamable HTTP. Its own options are:
 //
+//	sse              serve the HTTP+SSE transport of 2024-11-05 instead
 //	json             answer with JSON, not with event streams
 //	token=T          demand this bearer token
 //	oauth            name OAuth metadata in the challenge
@@ -30,10 +32,14 @@ import (
 // It answers any other GET with 405, as a server without a side stream does.
 func Handler(o Options) http.Handler {
 	server := newServer(o)
-	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+	var sdk http.Handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		Stateless: !o.has("legacy"), JSONResponse: o.has("json"), PropagateRequestCancellation: true,
 		DisableLocalhostProtection: true, // tests reach it by name through a proxy
 	})
+	if o.has("sse") {
+		sdk = mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)
+	}
+	var cutStream atomic.Pointer[context.CancelFunc] // ends the newest SSE stream
 	var expired, sideCut atomic.Bool
 	var rest atomic.Pointer[bytes.Buffer]
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -55,6 +61,15 @@ func Handler(o Options) http.Handler {
 				w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="http://`+r.Host+`/.well-known/oauth-protected-resource"`)
 			}
 			http.Error(w, "bad token: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+		case r.Method == http.MethodGet && o.has("sse"):
+			ctx, cut := context.WithCancel(r.Context())
+			defer cut()
+			cutStream.Store(&cut)
+			sdk.ServeHTTP(w, r.WithContext(ctx))
+		case isCall && msg.Params.Name == "crash" && o.has("sse"):
+			o.note("tools/call crash") // the tool itself would take this for stdio, and exit
+			w.WriteHeader(http.StatusAccepted)
+			(*cutStream.Load())()
 		case isCall && o.has("resumable"):
 			whole := httptest.NewRecorder()
 			sdk.ServeHTTP(whole, r)

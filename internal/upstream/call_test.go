@@ -73,7 +73,7 @@ func TestATimeoutCancelsAtTheServer(t *testing.T) {
 }
 
 func TestProgressAndACancellationThatSurvivesAQuickExit(t *testing.T) {
-	each(t, []string{"http", "http legacy", "stdio", "stdio legacy"}, func(f *fixture) {
+	each(t, []string{"http", "http legacy", "http sse", "stdio", "stdio legacy"}, func(f *fixture) {
 		c := f.client()
 		ctx, cancel := context.WithCancel(f.Context())
 		defer cancel()

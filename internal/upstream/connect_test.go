@@ -41,7 +41,7 @@ func TestAPassingErrorIsNotRemembered(t *testing.T) {
 func TestAnUpgradedServerIsNoticed(t *testing.T) {
 	each(t, []string{"http modern-only", "stdio modern-only"}, func(f *fixture) {
 		c := f.client()
-		c.era.Store(era{time.Now()})
+		c.era.Store(era{Found: time.Now()})
 		f.works(c)
 	})
 }

@@ -78,6 +78,8 @@ func (conn *connection) serve() {
 	conn.settle(s, nil)
 	select {
 	case <-conn.retired:
+	case <-s.lost():
+		conn.retire()
 	case <-p.ctx.Done():
 		conn.retire()
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/mcptest"
 )
 
-var bothEras = []string{"http asking", "http asking legacy", "stdio asking", "stdio asking legacy"}
+var bothEras = []string{"http asking", "http asking legacy", "http asking sse", "stdio asking", "stdio asking legacy"}
 
 func answering(content string, err error) Elicit {
 	return func(context.Context, Elicitation) (json.RawMessage, error) { return json.RawMessage(content), err }

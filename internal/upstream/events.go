@@ -3,6 +3,7 @@ package upstream
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -50,9 +51,9 @@ func (s *eventStream) Read(p []byte) (int, error) {
 
 // next reads one event into checked.
 func (s *eventStream) next() error {
-	data, err := s.event()
+	name, data, err := s.event()
 	var problem error
-	if len(data) > 0 {
+	if name == messageEvent && len(data) > 0 {
 		data, problem = s.check(data)
 		s.checked.WriteString("data: " + strings.ReplaceAll(string(data), "\n", " ") + "\n")
 	}
@@ -65,11 +66,12 @@ func (s *eventStream) next() error {
 	return problem
 }
 
-// event returns the next event's data, if that is a message, and writes its other
-// lines to checked.
-func (s *eventStream) event() (data []byte, _ error) {
+// messageEvent is the name of an event that gives none.
+const messageEvent = "message"
+
+// event returns the next event, and writes its lines other than data to checked.
+func (s *eventStream) event() (name string, data []byte, _ error) {
 	const framing = 4 << 10 // room for field names, an id and comments
-	isMessage := true
 	for {
 		line, err := s.line(int64(s.endpoint.MaxMessageSize) + framing - int64(s.checked.Len()+len(data)))
 		field, value, _ := bytes.Cut(line, []byte(":"))
@@ -81,16 +83,29 @@ func (s *eventStream) event() (data []byte, _ error) {
 		case len(line) > 0:
 			s.checked.Write(append(line, '\n'))
 			if string(field) == "event" {
-				isMessage = len(value) == 0 || string(value) == "message"
+				name = string(value)
 			}
 		}
 		switch {
 		case len(line) > 0 && err == nil:
-		case !isMessage || errors.Is(err, fault.Limit):
-			return nil, err
+		case errors.Is(err, fault.Limit):
+			return "", nil, err
 		default:
-			return data, err
+			return cmp.Or(name, messageEvent), data, err
 		}
+	}
+}
+
+// take returns the next event of a stream that the SDK does not read.
+func (s *eventStream) take() (name string, data []byte, _ error) {
+	defer s.checked.Reset()
+	return s.event()
+}
+
+// skipBOM drops the byte order mark with which a stream may begin.
+func (s *eventStream) skipBOM() {
+	if r, _, err := s.source.ReadRune(); err == nil && r != '\uFEFF' {
+		_ = s.source.UnreadRune()
 	}
 }
 

@@ -186,6 +186,7 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 	started := time.Now()
 	result, err := mcp.CallCustomMethod[*params, *rawResult](ctx, s.mcp, rawPrefix+req.method, &req.params)
 	if err == nil {
+		x.seal() // over HTTP+SSE its POST may still be open, and must not be repeated
 		if kept := x.kept(); kept != nil {
 			result.raw = kept
 		}

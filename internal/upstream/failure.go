@@ -146,8 +146,7 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 	case s.rpc != nil && classifyRPC(s.rpc, e).Kind != fault.ToolError:
 		return classifyRPC(s.rpc, e)
 	default:
-		failed.Error = fault.New(fault.Protocol, "the server refused the request (%s)", says).
-			WithHint("check that the url is its Streamable HTTP address, which often ends in /mcp")
+		failed.Error = fault.New(fault.Protocol, "the server refused the request (%s)", says).WithHint("%s", s.hint)
 	}
 	return failed
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/version"
 )
@@ -25,6 +26,8 @@ const (
 // An era records that a server needs the older handshake.
 type era struct {
 	Found time.Time `json:"found"`
+	// SSE is true if it needs the HTTP+SSE transport too.
+	SSE bool `json:"sse,omitempty"`
 }
 
 // patience is how long a running server may take over a trivial request.
@@ -40,11 +43,15 @@ func (c *Client) connect() (*session, *failure) {
 	}
 	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
 	defer cancel()
-	if pinned := c.endpoint.Protocol; pinned != "" {
-		return c.open(ctx, &handshake{protocol: pinned, pinned: true})
+	if c.endpoint.Type == config.TypeSSE {
+		return c.open(ctx, c.sseHandshake())
 	}
 	if known, ok := c.era.Load(); ok && fresh(known.Found, eraLifetime) {
-		s, failed := c.open(ctx, &handshake{protocol: olderProtocol})
+		h := &handshake{protocol: olderProtocol}
+		if known.SSE {
+			h = c.sseHandshake()
+		}
+		s, failed := c.open(ctx, h)
 		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization || failed.unauthorized {
 			return s, failed
 		}
@@ -53,7 +60,19 @@ func (c *Client) connect() (*session, *failure) {
 			return nil, failed
 		}
 	}
+	if pinned := c.endpoint.Protocol; pinned != "" { // whose era is stored only if it is SSE
+		h := &handshake{protocol: pinned, pinned: true}
+		s, failed := c.open(ctx, h)
+		if failed != nil {
+			return c.orSSE(ctx, h, failed)
+		}
+		return s, nil
+	}
+	return c.probe(ctx)
+}
 
+// probe tries the handshakes from the newest down, and remembers an older one.
+func (c *Client) probe(ctx context.Context) (*session, *failure) {
 	probe := &handshake{protocol: modernProtocol, patience: c.patience()}
 	s, failed := c.open(ctx, probe)
 	switch {
@@ -64,9 +83,11 @@ func (c *Client) connect() (*session, *failure) {
 	case failed.sessionLost && probe.discoverErr != nil && c.endpoint.Command != "":
 		// The probe may be what killed or wedged it.
 		s, failed = c.open(ctx, &handshake{protocol: olderProtocol})
+	default:
+		return c.orSSE(ctx, probe, failed)
 	}
 	if failed == nil && !s.wire.modern() && !passing(probe.discoverErr) {
-		c.era.Store(era{time.Now()})
+		c.era.Store(era{Found: time.Now()})
 	}
 	return s, failed
 }
@@ -92,8 +113,8 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		}
 		defer s.child.process.StopWatching()
 		s.wire.Connection = s.child
-	} else if err = c.dialHTTP(ctx, s.wire); err != nil {
-		return nil, classify(ctx, err, c.endpoint)
+	} else if h.dialErr = c.dialHTTP(ctx, s, h.overSSE); h.dialErr != nil {
+		return nil, classify(ctx, h.dialErr, c.endpoint)
 	}
 
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
@@ -133,10 +154,11 @@ type handshake struct {
 	protocol string
 	pinned   bool          // forbids the fallback
 	patience time.Duration // how long silence may last, or 0 for as long as it takes
+	overSSE  bool
 	*session
 
-	discoverErr error
-	done        bool
+	dialErr, discoverErr, initializeErr error
+	done                                bool
 }
 
 var errSilent = errors.New("the server does not answer")
@@ -194,7 +216,7 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
 		result, err = h.impatiently(ctx, patience, next, "initialize", req)
 	}
-	if err != nil && turnedAway {
+	if h.initializeErr = err; err != nil && turnedAway {
 		return nil, h.discoverErr
 	}
 	return result, err

@@ -38,13 +38,21 @@ func NewTransport() *http.Transport {
 	}
 }
 
-// dialHTTP gives w its connection.
-func (c *Client) dialHTTP(ctx context.Context, w *wire) error {
+const streamableHint = "check that the url is its Streamable HTTP address, which often ends in /mcp"
+
+// dialHTTP gives s its connection.
+func (c *Client) dialHTTP(ctx context.Context, s *session, overSSE bool) error {
 	origin, err := url.Parse(c.endpoint.URL)
 	if err != nil {
 		return err
 	}
+	w := s.wire
 	w.http = &roundTripper{c, origin, w}
+	if overSSE {
+		s.stream, err = c.openSSE(ctx, w.http)
+		w.Connection = s.stream
+		return err
+	}
 	transport := &mcp.StreamableClientTransport{
 		Endpoint:             c.endpoint.URL,
 		HTTPClient:           &http.Client{Transport: w.http},
@@ -227,7 +235,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrpc.ID, x *exchange) ([]byte, error) {
 	if mediaType != "application/json" {
 		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
-			WithHint("check that the url is its Streamable HTTP address, which often ends in /mcp")
+			WithHint(streamableHint)
 	}
 	limit := int64(t.endpoint.MaxMessageSize)
 	if resp.ContentLength > limit {
@@ -266,11 +274,13 @@ type statusError struct {
 	rpc        *jsonrpc.Error // the body, if it is a JSON-RPC error
 	text       string         // else the body, if it is fit to show
 	hadSession bool
+	hint       string // for a refusal that nothing else explains
 }
 
 func readStatus(req *http.Request, resp *http.Response, mediaType string) *statusError {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), hadSession: req.Header.Get("Mcp-Session-Id") != ""}
+	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), hint: streamableHint}
+	s.hadSession = req.Header.Get("Mcp-Session-Id") != ""
 	if mediaType == "text/plain" || mediaType == "application/json" || mediaType == "" {
 		s.text = string(body)
 	}

@@ -74,7 +74,7 @@ func each(t *testing.T, servers []string, test func(*fixture)) {
 	}
 }
 
-var everyTransport = []string{"http", "http json", "http legacy", "http legacy json", "stdio", "stdio legacy"}
+var everyTransport = []string{"http", "http json", "http legacy", "http legacy json", "http sse", "stdio", "stdio legacy"}
 
 func (f *fixture) client() *Client {
 	transport := NewTransport()

@@ -14,10 +14,11 @@ import (
 type session struct {
 	*connection // nil until the handshake is done
 
-	mcp   *mcp.ClientSession
-	wire  *wire
-	child *stdioConn  // nil over HTTP
-	side  *sideStream // or nil
+	mcp    *mcp.ClientSession
+	wire   *wire
+	child  *stdioConn  // nil over HTTP
+	side   *sideStream // or nil
+	stream *sseConn    // nil unless the transport is HTTP+SSE
 
 	// suspect is set when a stdio server was left with an unanswered request.
 	// One that serves a request at a time may never answer another.
@@ -35,6 +36,17 @@ func (s *session) close() {
 	if s.child != nil {
 		s.child.stop()
 	}
+	if s.stream != nil {
+		s.stream.stop()
+	}
+}
+
+// lost returns a channel that is closed if the session's one stream ends, or nil.
+func (s *session) lost() <-chan struct{} {
+	if s.stream == nil {
+		return nil
+	}
+	return s.stream.ended
 }
 
 // acquire returns a working session, which the caller must release.

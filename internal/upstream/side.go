@@ -81,12 +81,12 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func
 	opened()
 	events := newEventStream(resp.Body, t.endpoint, jsonrpc.ID{}, nil)
 	for {
-		data, err := events.event()
-		if events.checked.Reset(); err != nil {
+		name, data, err := events.take()
+		if err != nil {
 			return true
 		}
 		msg, _ := jsonrpc.DecodeMessage(data)
-		if request, ok := msg.(*jsonrpc.Request); ok {
+		if request, ok := msg.(*jsonrpc.Request); ok && name == messageEvent {
 			t.wire.inbox.receive(request)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -17,12 +16,11 @@ import (
 	"github.com/mcprt/mcprt/internal/child"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 const (
-	// settleTime is how long the signs of a child's end may trail each other:
-	// its exit, the ends of its outputs, and a write that fails.
+	// settleTime is how long the signs of a connection's end may trail each other:
+	// a child's exit, the ends of its outputs, and a write that fails.
 	settleTime = 500 * time.Millisecond
 	// stderrLines is how much of a child's standard error a failure shows.
 	stderrLines = 10
@@ -167,13 +165,8 @@ func (c *stdioConn) decode(line []byte) jsonrpc.Message {
 			return msg
 		}
 	}
-	// A damaged answer fails its call now, rather than at the timeout.
-	members, _ := rawjson.Parse(line)
-	var number json.Number
-	if members.Get("jsonrpc") != nil && members.Get("method") == nil && json.Unmarshal(members.Get("id"), &number) == nil {
-		if id, err := jsonrpc.MakeID(number); err == nil {
-			return &jsonrpc.Response{ID: id, Error: fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply")}
-		}
+	if answer := damagedAnswer(line); answer != nil {
+		return answer
 	}
 	c.log.Debug("skipped a line that is not MCP", "line", loggable(c.endpoint, string(line)))
 	return nil

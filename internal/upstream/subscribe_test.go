@@ -35,7 +35,7 @@ func (f *fixture) learns(c *Client, name string) {
 }
 
 func TestANoticeRefreshesTheCatalogue(t *testing.T) {
-	each(t, []string{"http growing", "stdio growing", "http growing legacy side", "stdio growing legacy"}, func(f *fixture) {
+	each(t, []string{"http growing", "stdio growing", "http growing legacy side", "http growing legacy sse", "stdio growing legacy"}, func(f *fixture) {
 		protocol := modernProtocol
 		if strings.Contains(f.Name(), "legacy") {
 			protocol = olderProtocol

@@ -13,6 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // This file is how raw results are had from the SDK.
@@ -71,6 +73,21 @@ type serverError struct{ rpc *jsonrpc.Error }
 
 func (e *serverError) Error() string { return e.rpc.Message }
 func (e *serverError) Unwrap() error { return e.rpc }
+
+// damagedAnswer returns a failure for the call that an undecodable message answers,
+// which then need not wait for its timeout. It returns nil if that cannot be told.
+func damagedAnswer(message []byte) *jsonrpc.Response {
+	members, _ := rawjson.Parse(message)
+	var number json.Number
+	if members.Get("jsonrpc") == nil || members.Get("method") != nil || json.Unmarshal(members.Get("id"), &number) != nil {
+		return nil
+	}
+	id, err := jsonrpc.MakeID(number)
+	if err != nil {
+		return nil
+	}
+	return &jsonrpc.Response{ID: id, Error: fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply")}
+}
 
 // A wire sits between the SDK's session and its connection.
 type wire struct {
