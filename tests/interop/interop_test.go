@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,12 +38,17 @@ func TestReferenceServers(t *testing.T) {
 	t.Setenv("PATH", servers+string(filepath.ListSeparator)+os.Getenv("PATH"))
 
 	params := build.Params()
-	// everything-http starts server-everything over HTTP, at $URL.
-	params.Cmds["everything-http"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+	// everything-http starts server-everything over Streamable HTTP, at $URL. With the
+	// argument sse, it serves the older transport.
+	params.Cmds["everything-http"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		mode, path := "streamableHttp", "/mcp"
+		if slices.Contains(args, "sse") {
+			mode, path = "sse", "/sse"
+		}
 		address, announce, err := os.Pipe()
 		ts.Check(err)
 		defer address.Close()
-		server := exec.Command("node", "--require", filepath.Join(here, "loopback.cjs"), filepath.Join(servers, "mcp-server-everything"), "streamableHttp")
+		server := exec.Command("node", "--require", filepath.Join(here, "loopback.cjs"), filepath.Join(servers, "mcp-server-everything"), mode)
 		server.Env, server.ExtraFiles = []string{}, []*os.File{announce}
 		ts.Check(server.Start())
 		ts.Defer(func() {
@@ -52,7 +58,7 @@ func TestReferenceServers(t *testing.T) {
 		ts.Check(announce.Close())
 		url, err := bufio.NewReader(address).ReadString('\n')
 		ts.Check(err)
-		ts.Setenv("URL", strings.TrimSpace(url))
+		ts.Setenv("URL", strings.TrimSuffix(url, "/mcp\n")+path)
 	}
 	testscript.Run(t, params)
 }
