@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop]
+  build-tags: [interop, install]
 
 issues:
   max-issues-per-linter: 0

@@ -11,7 +11,7 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./exampl
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test lint interop conformance bench guests check-guests
+.PHONY: build test lint interop conformance bench dist check-install guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -24,7 +24,7 @@ test:
 lint: $(LINTER) check-guests
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -tags interop ./...
+	go vet -tags interop,install ./...
 	$(WASM) go vet $(GUEST_PACKAGES)
 	$(LINTER) run ./...
 	$(WASM) $(LINTER) run --disable unused $(GUEST_PACKAGES)
@@ -50,6 +50,15 @@ conformance:
 bench:
 	cd tests/bench && npm ci --ignore-scripts --no-audit --no-fund
 	CGO_ENABLED=0 go run ./tests/bench $(BENCH)
+
+# Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
+dist:
+	rm -rf dist
+	go run ./internal/dist -version '$(VERSION)'
+
+# Needs Linux, git, and qemu-user for the other processor's archive.
+check-install:
+	go test -tags install -count=1 -timeout 30m ./tests/install
 
 guests:
 	$(BUILD_GUESTS) -o integrations/builtin.wasm ./integrations/module
