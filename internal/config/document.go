@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/textfile"
 )
@@ -30,15 +31,50 @@ func keyID(key []string) string { return strings.Join(key, "\x00") }
 
 // parse reads a file as TOML if its name says so, and otherwise as JSON.
 func parse(path string, data []byte) (*document, error) {
+	doc, err := newDocument(path, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case doc.json:
+		return doc, doc.parseJSON()
+	}
+	return doc, doc.parseTOML()
+}
+
+func newDocument(path string, data []byte) (*document, error) {
 	text, encoding, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fault.New(fault.Config, "%s: %w", path, err).WithHint("save the file as UTF-8")
 	}
-	doc := &document{path: path, text: text, encoding: encoding, json: !strings.EqualFold(filepath.Ext(path), ".toml")}
-	if doc.json {
-		return doc, doc.parseJSON()
+	return &document{path: path, text: text, encoding: encoding, json: !strings.EqualFold(filepath.Ext(path), ".toml")}, nil
+}
+
+// ParseForeign reads another program's file, which is JSON with or without comments,
+// or TOML, and returns its top-level keys with their values as plain JSON.
+func ParseForeign(path string, data []byte) (rawjson.Object, error) {
+	doc, err := newDocument(path, data)
+	if err != nil {
+		return nil, err
 	}
-	return doc, doc.parseTOML()
+	if object, err := rawjson.Parse(doc.text); err == nil {
+		return object, nil // with no syntax tree, which is many times the size of the file
+	}
+	if doc.json && !startsAsTOML(doc.text) {
+		tree, err := doc.syntaxTree()
+		if err != nil || tree.Value == nil {
+			return nil, err
+		}
+		tree.Minimize()
+		object, err := rawjson.Parse(tree.Pack())
+		if err != nil {
+			return nil, fault.New(fault.Config, "%s: %w", path, err)
+		}
+		return object, nil
+	}
+	if err := doc.parseTOML(); err != nil {
+		return nil, err
+	}
+	return rawjson.Parse(tomlAsJSON(doc.root))
 }
 
 // place returns "file:line" for a key, or for the nearest table around it.

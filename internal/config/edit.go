@@ -13,13 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/BurntSushi/toml"
 	"github.com/gofrs/flock"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // Lock makes this process the only one that edits configuration, the home's or
@@ -38,35 +36,59 @@ func Lock(ctx context.Context, home string) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// Add appends an entry for server to the folder's config.toml and returns that
-// file's path. Every byte that was there stays. A loopback URL is allowed to
-// be plain HTTP.
+// Add is [AddAll] for one server.
 func Add(folder Folder, server Server, builtin []Server) (string, error) {
-	if err := CheckName(server.Name); err != nil {
-		return "", fault.From(err, fault.Usage)
-	}
+	return AddAll(folder, []Draft{{Server: server}}, builtin)
+}
+
+// AddAll appends entries to the folder's config.toml, all of them or none, and
+// returns that file's path. Every byte that was there stays.
+func AddAll(folder Folder, drafts []Draft, builtin []Server) (string, error) {
 	docs, err := folder.documents()
 	if err != nil {
 		return "", err
 	}
-	for _, doc := range docs {
-		if doc.defines(server.Name) {
-			return "", fault.New(fault.Usage, "%s already has a server named %q", doc.path, server.Name).
-				WithHint("choose another name, or first run: mcprt remove %s%s", server.Name, folder.flag())
+	var names, entries []string
+	for _, draft := range drafts {
+		if err := draft.Check(builtin); err != nil {
+			return "", err
 		}
-	}
-	server.AllowInsecureHTTP = server.AllowInsecureHTTP || isLoopbackHTTP(server.URL)
-	entry := server.toml()
-	if err := checkNewEntry(entry, folder, builtin); err != nil {
-		return "", err
+		for _, doc := range docs {
+			if doc.defines(draft.Name) {
+				return "", fault.New(fault.Usage, "%s already has a server named %q", doc.path, draft.Name).
+					WithHint("choose another name, or first run: mcprt remove %s%s", draft.Name, folder.flag())
+			}
+		}
+		names, entries = append(names, draft.Name), append(entries, draft.TOML())
 	}
 
 	doc := docs[0]
+	if len(drafts) == 0 {
+		return doc.path, nil
+	}
 	// TOML forbids adding to "servers = { ... }", though the library overlooks it.
 	if slices.ContainsFunc(statements(doc.text), func(s statement) bool { return !s.header && keyID(s.key) == "servers" }) {
-		return "", doc.uneditable(server.Name)
+		return "", doc.uneditable(names[0])
 	}
-	return doc.path, doc.rewrite(doc.appended(doc.text, entry), server.Name, true)
+	return doc.path, doc.rewrite(doc.appended(doc.text, strings.Join(entries, "\n")), names, true)
+}
+
+// Remarks returns the comment beside each server's header in the folder's
+// config.toml, by name. It is the [Draft.Remark] of an entry that had one.
+func Remarks(folder Folder) (map[string]string, error) {
+	doc, err := folder.document(TOMLFile)
+	if err != nil {
+		return nil, err
+	}
+	remarks := map[string]string{}
+	for _, s := range statements(doc.text) {
+		if s.header && len(s.key) == 2 && s.key[0] == "servers" {
+			for _, comment := range comments(doc.text[s.start:s.end]) {
+				remarks[s.key[1]] = strings.TrimSpace(comment[len("#"):])
+			}
+		}
+	}
+	return remarks, nil
 }
 
 // appended returns text with a table at its end, after a blank line.
@@ -78,20 +100,6 @@ func (d *document) appended(text []byte, table string) []byte {
 		}
 	}
 	return slices.Concat(text, []byte(strings.ReplaceAll(table, "\n", d.lineEnd())))
-}
-
-// checkNewEntry reads an entry as it would be read from the file.
-func checkNewEntry(entry string, folder Folder, builtin []Server) error {
-	doc, err := parse(TOMLFile, []byte(entry))
-	if err != nil {
-		return err
-	}
-	doc.lines = func() map[string]int { return nil }
-	if err := doc.decode(folder, byName(builtin)).servers[0].Err; err != nil {
-		mistake := fault.From(err, fault.Config)
-		return fault.New(fault.Usage, "%s", strings.TrimPrefix(mistake.Message, TOMLFile+": ")).WithHint("%s", mistake.Hint)
-	}
-	return nil
 }
 
 // Remove deletes the named server from the folder's files, and returns the
@@ -106,7 +114,7 @@ func Remove(folder Folder, name string) ([]string, error) {
 		if !doc.defines(name) {
 			continue
 		}
-		if err := doc.rewrite(doc.without(name), name, false); err != nil {
+		if err := doc.rewrite(doc.without(name), []string{name}, false); err != nil {
 			return changed, err
 		}
 		changed = append(changed, doc.path)
@@ -194,18 +202,23 @@ func withoutJSON(text []byte, name string) []byte {
 }
 
 // rewrite saves text, after checking that it differs from the document only
-// in whether the named server is defined.
-func (d *document) rewrite(text []byte, name string, defined bool) error {
+// in whether the named servers are defined.
+func (d *document) rewrite(text []byte, names []string, defined bool) error {
 	edited, err := parse(d.path, text)
 	servers := []string{d.serversKey()}
-	if err != nil || edited.defines(name) != defined || edited.beside(servers, name) != d.beside(servers, name) {
-		return d.uneditable(name)
+	if err != nil || slices.ContainsFunc(names, func(name string) bool { return edited.defines(name) != defined }) ||
+		edited.beside(servers, names...) != d.beside(servers, names...) {
+		return d.uneditable(names[0])
 	}
 	return d.save(text)
 }
 
 func (d *document) save(text []byte) error {
-	if err := files.Replace(d.path, d.encoding.Encode(text)); err != nil {
+	data := d.encoding.Encode(text)
+	if len(data) > int(maxFileSize) { // no command could read it again
+		return fault.New(fault.Config, "%s would pass the limit of %s, so it was left as it is", d.path, maxFileSize).WithHint("keep fewer servers in it")
+	}
+	if err := files.Replace(d.path, data); err != nil {
 		return fault.New(fault.Config, "cannot write %s: %w", d.path, err)
 	}
 	return nil
@@ -223,7 +236,9 @@ func (d *document) beside(table []string, keys ...string) string {
 	prune = func(values map[string]any, table []string) map[string]any {
 		values = maps.Clone(values)
 		if len(table) == 0 {
-			maps.DeleteFunc(values, func(key string, _ any) bool { return slices.Contains(keys, key) })
+			for _, key := range keys {
+				delete(values, key)
+			}
 			return values
 		}
 		inner, _ := values[table[0]].(map[string]any)
@@ -233,51 +248,4 @@ func (d *document) beside(table []string, keys ...string) string {
 		return values
 	}
 	return fmt.Sprint(prune(d.root, table))
-}
-
-// toml writes the fields that can be set from the command line.
-func (s *Server) toml() string {
-	var filter policies.Filter
-	if len(s.Filters) > 0 {
-		filter = s.Filters[0]
-	}
-	lines := []string{"[servers." + s.Name + "]"}
-	for _, field := range []struct{ key, value string }{
-		{"type", tomlValue(s.Type)},
-		{"url", tomlValue(s.URL)},
-		{"command", tomlValue(s.Command)},
-		{"args", tomlValue(s.Args)},
-		{"cwd", tomlValue(s.Cwd)},
-		{"env", tomlTable(s.Env)},
-		{"oauth", tomlValue(s.OAuth)},
-		{"client_id", tomlValue(s.Client.ID)},
-		{"client_secret", tomlValue(s.Client.Secret.Reveal())},
-		{"client_credentials", tomlValue(s.Client.Credentials)},
-		{"scopes", tomlValue(s.Client.Scopes)},
-		{"redirect_url", tomlValue(s.Client.RedirectURL)},
-		{"bearer_token_env", tomlValue(s.BearerTokenEnv)},
-		{"headers", tomlTable(s.Headers)},
-		{"allow_insecure_http", tomlValue(s.AllowInsecureHTTP)},
-		{"include", tomlValue(filter.Include)},
-		{"exclude", tomlValue(filter.Exclude)},
-		{"read_only", tomlValue(filter.ReadOnly)},
-	} {
-		if !slices.Contains([]string{"", `""`, "[]", "{  }", "false"}, field.value) {
-			lines = append(lines, field.key+" = "+field.value)
-		}
-	}
-	return strings.Join(lines, "\n") + "\n"
-}
-
-func tomlValue[T string | bool | []string](value T) string {
-	line, _ := toml.Marshal(map[string]T{"v": value}) // these types always encode
-	return strings.TrimSpace(strings.TrimPrefix(string(line), "v = "))
-}
-
-func tomlTable(values map[string]string) string {
-	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		pairs = append(pairs, toml.Key{name}.String()+" = "+tomlValue(values[name]))
-	}
-	return "{ " + strings.Join(pairs, ", ") + " }"
 }

@@ -24,11 +24,22 @@ var hujsonPosition = regexp.MustCompile(`^hujson: line (\d+), column \d+: `)
 func (d *document) parseJSON() error {
 	lines := map[string]int{}
 	d.lines = func() map[string]int { return lines }
-	if len(bytes.TrimSpace(d.text)) == 0 {
-		return nil
+	tree, err := d.syntaxTree()
+	if err != nil || tree.Value == nil {
+		return err
 	}
-	if rawjson.Depth(d.text) > maxJSONDepth {
-		return fault.New(fault.Config, "%s: JSON nested more than %d deep", d.path, maxJSONDepth)
+	walker := jsonWalker{text: d.text, lines: lines, line: 1}
+	d.root, _ = walker.value(nil, tree).(map[string]any)
+	return nil
+}
+
+// syntaxTree returns an object, or the zero Value if the text has only space and comments.
+func (d *document) syntaxTree() (hujson.Value, error) {
+	switch depth, empty := surveyJSON(d.text); {
+	case empty:
+		return hujson.Value{}, nil
+	case depth > maxJSONDepth:
+		return hujson.Value{}, fault.New(fault.Config, "%s: JSON nested more than %d deep", d.path, maxJSONDepth)
 	}
 	tree, err := parseHuJSON(d.text)
 	if err != nil {
@@ -36,15 +47,50 @@ func (d *document) parseJSON() error {
 		if before, _, found := strings.Cut(message, "invalid literal"); found {
 			message = before + "invalid value" // which may be a token that lacks its quotes
 		}
-		return fault.New(fault.Config, "%s:%s", d.path, message).
+		return tree, fault.New(fault.Config, "%s:%s", d.path, message).
 			WithHint(`correct that line; text goes in "double quotes", with each backslash doubled`)
 	}
-	walker := jsonWalker{text: d.text, lines: lines, line: 1}
-	var ok bool
-	if d.root, ok = walker.value(nil, tree).(map[string]any); !ok {
-		return fault.New(fault.Config, "%s: not a JSON object", d.path).WithHint(`write {"mcpServers": {...}}`)
+	if tree.Value.Kind() != '{' {
+		return tree, fault.New(fault.Config, "%s: not a JSON object", d.path).WithHint(`write {"mcpServers": {...}}`)
 	}
-	return nil
+	return tree, nil
+}
+
+// surveyJSON returns how deeply text nests, and whether it holds nothing. The
+// parser recurses without a bound, so a quote in a comment must not hide brackets.
+func surveyJSON(text []byte) (deepest int, empty bool) {
+	empty = true
+	for i, depth := 0, 0; i < len(text); i++ {
+		if size := commentSize(text[i:]); size > 0 {
+			i += size - 1
+			continue
+		}
+		switch text[i] {
+		case ' ', '\t', '\r', '\n':
+			continue
+		case '"':
+			i = rawjson.StringEnd(text, i) - 1
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			depth--
+		}
+		empty = false
+	}
+	return deepest, empty
+}
+
+// commentSize returns the length of the comment that text starts with, or 0.
+func commentSize(text []byte) int {
+	end := "\n"
+	if bytes.HasPrefix(text, []byte("/*")) {
+		end = "*/"
+	} else if !bytes.HasPrefix(text, []byte("//")) {
+		return 0
+	}
+	_, rest, _ := bytes.Cut(text[2:], []byte(end))
+	return len(text) - len(rest)
 }
 
 // parseHuJSON is hujson.Parse, but lets the text end in a line comment.

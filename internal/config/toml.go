@@ -2,7 +2,9 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // quotedValue matches where the library quotes a value, which may be a token
@@ -38,6 +41,28 @@ func (d *document) parseTOML() error {
 		return lines
 	})
 	return nil
+}
+
+// startsAsTOML knows a file whose name does not say, such as config.toml.bak, by
+// a first line that no JSON could have.
+func startsAsTOML(text []byte) bool { return tomlStart.Match(text) }
+
+var tomlStart = regexp.MustCompile(`^\s*(#|\[[A-Za-z][^\n,]*\]\s|[\w.-]+[ \t]*=)`)
+
+// tomlAsJSON encodes what the TOML library decoded. What JSON lacks, such as inf, is null.
+func tomlAsJSON(value any) json.RawMessage {
+	if table, ok := value.(map[string]any); ok {
+		var object rawjson.Object
+		for _, key := range slices.Sorted(maps.Keys(table)) {
+			object = append(object, rawjson.Member{Name: key, Value: tomlAsJSON(table[key])})
+		}
+		return object.JSON()
+	}
+	data, err := rawjson.Marshal(value)
+	if err != nil {
+		return json.RawMessage("null")
+	}
+	return data
 }
 
 // A statement is a table header or a key with its value. The TOML library

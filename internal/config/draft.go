@@ -1,0 +1,112 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Draft is an entry that has yet to be written. Its zero fields are left out, so
+// that they keep their defaults, and only its first filter counts.
+type Draft struct {
+	Server
+	// Remark is one line of comment, which goes beside the header and so is removed with it.
+	Remark string
+}
+
+// Check reads the entry as it would be read from a file, and returns its first mistake.
+func (d *Draft) Check(builtin []Server) error {
+	if err := CheckName(d.Name); err != nil {
+		return fault.From(err, fault.Usage)
+	}
+	doc, err := parse(TOMLFile, []byte(d.TOML()))
+	if err != nil {
+		return err
+	}
+	doc.lines = func() map[string]int { return nil }
+	if err := doc.decode(Folder{Scope: Home}, byName(builtin)).servers[0].Err; err != nil {
+		mistake := fault.From(err, fault.Config)
+		return fault.New(fault.Usage, "%s", strings.TrimPrefix(mistake.Message, TOMLFile+": ")).WithHint("%s", mistake.Hint)
+	}
+	return nil
+}
+
+// TOML returns the entry's text. A loopback URL is allowed to be plain HTTP.
+func (d *Draft) TOML() string {
+	var filter policies.Filter
+	if len(d.Filters) > 0 {
+		filter = d.Filters[0]
+	}
+	lines := []string{"[servers." + d.Name + "]"}
+	if d.Remark != "" {
+		lines[0] += " # " + d.Remark
+	}
+	for _, field := range []struct{ key, value string }{
+		{"type", unlessZero(d.Type)},
+		{"url", unlessZero(d.URL)},
+		{"command", unlessZero(d.Command)},
+		{"args", unlessEmpty(d.Args)},
+		{"cwd", unlessZero(d.Cwd)},
+		{"env", tomlTable(d.Env)},
+		{"oauth", unlessZero(d.OAuth)},
+		{"client_id", unlessZero(d.Client.ID)},
+		{"client_secret", unlessZero(d.Client.Secret.Reveal())},
+		{"client_credentials", unlessZero(d.Client.Credentials)},
+		{"scopes", unlessEmpty(d.Client.Scopes)},
+		{"redirect_url", unlessZero(d.Client.RedirectURL)},
+		{"bearer_token_env", unlessZero(d.BearerTokenEnv)},
+		{"headers", tomlTable(d.Headers)},
+		{"secrets", unlessEmpty(d.Secrets)},
+		{"allow_insecure_http", unlessZero(d.AllowInsecureHTTP || isLoopbackHTTP(d.URL))},
+		{"include", when(filter.Include != nil, tomlValue(filter.Include))}, // an empty list allows none
+		{"exclude", unlessEmpty(filter.Exclude)},
+		{"read_only", unlessZero(filter.ReadOnly)},
+		{"connect_timeout", tomlDuration(d.ConnectTimeout)},
+		{"tool_timeout", tomlDuration(d.ToolTimeout)},
+		{"required", when(d.Optional, "false")},
+		{"enabled", when(d.Disabled, "false")},
+	} {
+		if field.value != "" {
+			lines = append(lines, field.key+" = "+field.value)
+		}
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func when(wanted bool, text string) string {
+	if !wanted {
+		return ""
+	}
+	return text
+}
+
+func unlessZero[T string | bool](value T) string {
+	var zero T
+	if value == zero {
+		return ""
+	}
+	return tomlValue(value)
+}
+
+func unlessEmpty(list []string) string { return when(len(list) > 0, tomlValue(list)) }
+
+func tomlDuration(d time.Duration) string { return when(d != 0, `"`+d.String()+`"`) }
+
+func tomlValue[T string | bool | []string](value T) string {
+	line, _ := toml.Marshal(map[string]T{"v": value}) // these types always encode
+	return strings.TrimSpace(strings.TrimPrefix(string(line), "v = "))
+}
+
+func tomlTable(values map[string]string) string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, toml.Key{name}.String()+" = "+tomlValue(values[name]))
+	}
+	return when(len(pairs) > 0, "{ "+strings.Join(pairs, ", ")+" }")
+}
