@@ -48,6 +48,7 @@ func (d *Draft) TOML() string {
 		lines[0] += " # " + d.Remark
 	}
 	for _, field := range []struct{ key, value string }{
+		{"description", unlessZero(d.Description)},
 		{"type", unlessZero(d.Type)},
 		{"url", unlessZero(d.URL)},
 		{"command", unlessZero(d.Command)},

@@ -75,3 +75,21 @@ func TestAFileThatCannotBeEditedIsLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAddAllWritesEveryEntryOrNone(t *testing.T) {
+	const text = "[servers.a]\ncommand = 'x'\n"
+	good := Draft{Server: Server{Name: "b", Command: "x"}, Remark: "from # elsewhere"}
+	for _, bad := range []Server{{Name: "a", Command: "x"}, {Name: "c"}, good.Server, {Name: "c", Command: strings.Repeat("x", int(maxFileSize))}} {
+		home := folder(t, Home, TOMLFile, text)
+		if _, err := AddAll(home, []Draft{good, {Server: bad}}, nil); err == nil || content(t, home, TOMLFile) != text {
+			t.Errorf("%v: got %v, and the file may have changed", bad, err)
+		}
+	}
+
+	home := folder(t, Home, TOMLFile, text)
+	_, err := AddAll(home, []Draft{good, {Server: Server{Name: "c", Command: "x"}}}, nil)
+	remarks, _ := Remarks(home)
+	if err != nil || len(load(t, home).Servers) != len(testBuiltin)+3 || len(remarks) != 1 || remarks["b"] != good.Remark {
+		t.Errorf("%v, with remarks %q", err, remarks)
+	}
+}

@@ -89,6 +89,12 @@ func (m *masker) text(key, text string) string {
 	if m.repeats != nil {
 		shown = m.repeats.Replace(shown)
 	}
+	shown = placeholder.ReplaceAllStringFunc(shown, func(match string) string {
+		if m.isSecretName(placeholder.FindStringSubmatch(match)[1]) {
+			return maskLiterals(match) // its default
+		}
+		return match
+	})
 	shown = shape.userInfo.ReplaceAllStringFunc(shown, func(match string) string {
 		user, password, found := strings.Cut(match[len("://"):len(match)-len("@")], ":")
 		if !found {
@@ -113,7 +119,10 @@ func (m *masker) namedValues(text string) string {
 	var shown strings.Builder
 	from := 0
 	for _, at := range shapes().name.FindAllStringSubmatchIndex(text, -1) {
-		if at[0] < from || !m.isSecretName(text[max(at[2], at[4]):max(at[3], at[5])]) || strings.HasSuffix(text[:at[0]], "${") {
+		if at[0] < from || !m.isSecretName(text[max(at[2], at[4]):max(at[3], at[5])]) {
+			continue
+		}
+		if before := text[:at[0]]; strings.HasSuffix(before, "${") || strings.HasSuffix(before, "${env:") {
 			continue
 		}
 		value := shapes().value.FindString(text[at[1]:])
