@@ -31,3 +31,17 @@ func edit(ctx context.Context, inProject bool, change func(config.Folder) error)
 	}
 	return change(places.HomeFolder())
 }
+
+// foldersInUse returns the home, and the project if it is trusted. The error says why
+// a project is left out.
+func foldersInUse(places project.Places) ([]config.Folder, error) {
+	folders := []config.Folder{places.HomeFolder()}
+	if places.Project == "" {
+		return folders, nil
+	}
+	trusted, err := project.Trusted(places.Home, places.Project)
+	if err != nil {
+		return folders, err
+	}
+	return append(folders, trusted.Folder()), nil
+}

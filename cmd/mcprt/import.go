@@ -1,0 +1,270 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	goruntime "runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/importer"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/terminal"
+)
+
+// importFlags is what "mcprt import" was told.
+type importFlags struct{ project, yes, dryRun bool }
+
+// An importReport is what import prints with --json.
+type importReport struct {
+	File    string             `json:"file"`
+	Written bool               `json:"written"`
+	Sources []*importer.Source `json:"sources"`
+	Servers []*importer.Item   `json:"servers"`
+}
+
+func (r *importReport) with(action importer.Action) []*importer.Item {
+	return slices.DeleteFunc(slices.Clone(r.Servers), func(it *importer.Item) bool { return it.Action != action })
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var f importFlags
+	cmd := &cobra.Command{
+		Use:   "import [FILE]",
+		Short: "Add the servers that your other MCP clients are set up with",
+		Long: `Add the servers that your other MCP clients are set up with: Claude Code, Claude
+Desktop, Cursor, VS Code, Codex and Prime Agent. With no FILE it looks in their
+usual places, yours and the current folder's. It shows what it will write, and
+asks. It changes no entry that you have, copies no login, and is safe to repeat.`,
+		Example: `  mcprt import
+  mcprt import ~/.cursor/mcp.json --yes
+  mcprt import --project --dry-run`,
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.importServers(cmd.Context(), f, args) },
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.project, "project", false, "write to the project's config, and with no FILE take only this folder's servers")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would be written, and stop")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+func (a *app) importServers(ctx context.Context, f importFlags, args []string) error {
+	places, err := project.Locate("", "")
+	if err != nil {
+		return err
+	}
+	machine := importer.Machine{OS: goruntime.GOOS, UserHome: places.UserHome, WorkDir: places.WorkDir, LookupEnv: os.LookupEnv}
+	var found *importer.Found
+	if len(args) == 0 {
+		found = machine.Search(f.project)
+	} else if found, err = machine.Read(args[0]); err != nil {
+		return err
+	}
+	into := places.HomeFolder()
+	if f.project {
+		into = config.Folder{Scope: config.Project, Dir: cmp.Or(places.Project, filepath.Join(places.WorkDir, ".mcprt")), Read: files.Read}
+	}
+	report, err := a.planImport(places, into, found)
+	if err != nil {
+		return err
+	}
+
+	// What is asked about goes to stderr with the question. In a dry run it is the result.
+	if text := importPlan(report); f.dryRun && !a.json {
+		a.out.write(terminal.Escape(text))
+	} else if text != "" && (!a.json || !f.yes && !f.dryRun || nothingUsable(report) != nil) {
+		a.err.line(text)
+	}
+	if err := nothingUsable(report); err != nil {
+		return err
+	}
+	if added := report.with(importer.Add); len(added) > 0 && !f.dryRun {
+		if !f.yes {
+			if err := a.confirm(ctx, fmt.Sprintf("Add %s to %s?", count(len(added), "server"), terminal.Line(shortPath(report.File)))); err != nil {
+				return err
+			}
+		}
+		err := edit(ctx, f.project, func(folder config.Folder) (err error) {
+			report, err = a.writeImport(places, folder, found, added)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if a.json {
+		a.out.encode(report)
+	} else {
+		a.out.write(importOutcome(report, f.dryRun))
+	}
+	if f.project && report.Written {
+		if _, err := project.Trusted(places.Home, into.Dir); err != nil {
+			a.warn(err)
+		}
+	}
+	return nil
+}
+
+// planImport sets what was found against the config as it is now.
+func (a *app) planImport(places project.Places, into config.Folder, found *importer.Found) (*importReport, error) {
+	folders, _ := foldersInUse(places) // a project that is not trusted has no say in the names
+	if into.Scope == config.Project {
+		folders = []config.Folder{places.HomeFolder(), into}
+	}
+	target, err := importer.NewTarget(into, builtinServers(), folders, a.configFile)
+	if err != nil {
+		return nil, err
+	}
+	return &importReport{
+		File:    filepath.Join(into.Dir, config.TOMLFile),
+		Sources: append([]*importer.Source{}, found.Sources...),
+		Servers: found.Plan(target),
+	}, nil
+}
+
+// writeImport plans again, under the lock, and writes nothing that was not agreed to.
+func (a *app) writeImport(places project.Places, into config.Folder, found *importer.Found, agreed []*importer.Item) (*importReport, error) {
+	report, err := a.planImport(places, into, found)
+	if err != nil {
+		return nil, err
+	}
+	shown := map[string]string{}
+	for _, it := range agreed {
+		shown[it.Name] = it.Draft.Remark
+	}
+	var drafts []config.Draft
+	holdsSecret := false
+	for _, it := range report.with(importer.Add) {
+		if shown[it.Name] != it.Draft.Remark {
+			return nil, fault.New(fault.Config, "the config changed in the meantime, so nothing was imported").WithHint("run the command again")
+		}
+		drafts, holdsSecret = append(drafts, it.Draft), holdsSecret || it.HoldsSecret
+	}
+	if info, err := os.Stat(report.File); err == nil && holdsSecret && info.Mode()&0o077 != 0 && goruntime.GOOS != "windows" {
+		if err := os.Chmod(report.File, info.Mode()&^0o077); err != nil {
+			return nil, fault.New(fault.Config, "cannot make the config private, as its secrets need: %w", err).WithHint("make it a file of your own")
+		}
+		a.err.line(terminal.Line(shortPath(report.File)) + " is to hold secrets, so only you can read it now.")
+	}
+	_, err = config.AddAll(into, drafts, builtinServers())
+	report.Written = len(drafts) > 0
+	return report, err
+}
+
+// nothingUsable returns an error if there were mistakes and nothing else.
+func nothingUsable(r *importReport) error {
+	mistakes := len(r.with(importer.Unusable))
+	if mistakes == len(r.Servers) && (mistakes > 0 || slices.ContainsFunc(r.Sources, func(s *importer.Source) bool { return s.Err != nil })) {
+		return fault.New(fault.Config, "nothing that was found can be imported").WithHint("correct the mistakes that are listed, or use mcprt add")
+	}
+	return nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// importPlan lists each file, and what becomes of each server in it.
+func importPlan(r *importReport) string {
+	var text strings.Builder
+	byPath := map[string][]*importer.Item{}
+	for _, it := range r.Servers {
+		byPath[it.Path] = append(byPath[it.Path], it)
+	}
+	for _, source := range r.Sources {
+		items := byPath[source.Path]
+		if len(items)+len(source.Notes) == 0 && source.Err == nil {
+			continue
+		}
+		fmt.Fprintf(&text, "%s (%s):\n", terminal.Line(shortPath(source.Path)), cmp.Or(source.Client, "no known client"))
+		if source.Err != nil {
+			fmt.Fprintf(&text, "  cannot be read: %s\n", terminal.Line(strings.TrimSuffix(source.Err.Message+"; "+source.Err.Hint, "; ")))
+		}
+		if source.Foreign && slices.ContainsFunc(items, func(it *importer.Item) bool { return it.Action == importer.Add }) {
+			text.WriteString("  Someone else may have written this file. Check what it runs, and where it sends your variables.\n")
+		}
+		for _, it := range items {
+			describeItem(&text, it)
+		}
+		for _, note := range source.Notes {
+			fmt.Fprintf(&text, "  note: %s\n", terminal.Line(note))
+		}
+		text.WriteString("\n")
+	}
+	return text.String()
+}
+
+func describeItem(text *strings.Builder, it *importer.Item) {
+	original, notes := terminal.Quote(fault.Excerpt(it.Original, 80)), it.Notes
+	if it.Project != "" {
+		original += " (for " + terminal.Quote(shortPath(it.Project)) + ")"
+	}
+	switch it.Action {
+	case importer.Add:
+		kind := "a server that mcprt will connect to"
+		if it.Draft.Command != "" {
+			kind = "a program that mcprt will run, without a sandbox"
+		}
+		fmt.Fprintf(text, "  %s: add as %s, %s\n", original, it.Name, kind)
+		for line := range strings.Lines(it.Entry) {
+			text.WriteString("      " + line)
+		}
+		if len(it.Variables) > 0 {
+			fmt.Fprintf(text, "    it gets your variables %s\n", strings.Join(it.Variables, ", "))
+		}
+	case importer.Present:
+		fmt.Fprintf(text, "  %s: already there, as %s\n", original, terminal.Line(it.Name))
+	case importer.Duplicate:
+		fmt.Fprintf(text, "  %s: the same server as %s\n", original, terminal.Line(it.Name))
+	default:
+		fmt.Fprintf(text, "  %s: left out, since %s\n", original, terminal.Line(notes[0]))
+		notes = nil
+	}
+	for _, note := range notes {
+		fmt.Fprintf(text, "    note: %s\n", terminal.Line(note))
+	}
+}
+
+// importOutcome says what was done, and what is left for the user to do.
+func importOutcome(r *importReport, dryRun bool) string {
+	var text strings.Builder
+	added, file := count(len(r.with(importer.Add)), "server"), terminal.Line(shortPath(r.File))
+	switch {
+	case len(r.Servers) == 0:
+		return "Found no servers to import. Name a client's FILE, or see docs/importing.md for the places that are searched.\n"
+	case dryRun:
+		return fmt.Sprintf("This would add %s to %s. Nothing was changed.\n", added, file)
+	case r.Written:
+		fmt.Fprintf(&text, "Added %s to %s.\n", added, file)
+	default:
+		text.WriteString("There is nothing new to import.\n")
+	}
+	if n := len(r.with(importer.Unusable)); n > 0 {
+		fmt.Fprintf(&text, "Left out %s that mcprt cannot use.\n", count(n, "server"))
+	}
+	for _, it := range r.Servers {
+		if len(it.Unset) > 0 {
+			fmt.Fprintf(&text, "For %s, set %s.\n", it.Name, strings.Join(it.Unset, ", "))
+		}
+		switch it.Login {
+		case "needed":
+			fmt.Fprintf(&text, "Logins are not copied. For %s, run: mcprt login %[1]s\n", it.Name)
+		case "maybe":
+			fmt.Fprintf(&text, "Logins are not copied. If %s needs one, run: mcprt login %[1]s\n", it.Name)
+		}
+	}
+	text.WriteString("Next, check them with: mcprt doctor\nThen give your client one server, mcprt serve, in their place: see docs/gateway.md\n")
+	return text.String()
+}

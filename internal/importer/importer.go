@@ -1,0 +1,104 @@
+// Package importer reads the servers that other MCP clients are set up with, and
+// plans the entries that would stand for them in mcprt's config.
+//
+// [Machine.Search] and [Machine.Read] find and translate the servers, and
+// [Found.Plan] names them and sets them against what is configured. Nothing here
+// writes a file, runs a program or expands a variable, and no client's store of
+// tokens is opened.
+package importer
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// A Machine is what the clients' files are found by. Its paths are absolute.
+type Machine struct {
+	OS        string // as runtime.GOOS
+	UserHome  string // "" if the user has none
+	WorkDir   string
+	LookupEnv func(name string) (string, bool)
+}
+
+// A Source is one file of one client.
+type Source struct {
+	// Client is its name for people, or "" if the file's place and name do not tell.
+	Client string `json:"client"`
+	Path   string `json:"path"`
+	// Foreign is true of any file but those in which a client keeps the user's own
+	// settings. Someone else may have written it.
+	Foreign bool `json:"foreign"`
+	// Notes apply to all its servers.
+	Notes []string `json:"notes,omitempty"`
+	// Err says why the file could not be read, or is nil.
+	Err *fault.Error `json:"error,omitempty"`
+
+	client *client
+	// workspace is the folder whose servers the file lists, or "" if they are the user's.
+	workspace string
+}
+
+// Found is the servers of some files.
+type Found struct {
+	Sources []*Source
+	machine Machine
+	entries []*entry
+}
+
+// An entry is one server of one file, in mcprt's terms.
+type entry struct {
+	source *Source
+	name   string // as the client has it
+	// project is the key under "projects" in Claude Code's file, or "".
+	project string
+
+	draft config.Draft
+	// cwdImplied is true if the folder is only where the client would have run it,
+	// and nothing in the command shows that this matters.
+	cwdImplied bool
+	// variables maps those that it reads to whether they must be set.
+	variables map[string]bool
+	notes     []string
+	// skipped says why it is not imported, or is "". broken is true if that is a mistake in it.
+	skipped string
+	broken  bool
+}
+
+// Search reads the usual places of the current folder and, unless folderOnly is
+// set, of the user. A file that cannot be read affects only itself.
+func (m Machine) Search(folderOnly bool) *Found {
+	r := newReader(m)
+	r.folderOnly = folderOnly
+	for _, source := range append(m.userSources(), m.folderSources()...) {
+		if folderOnly && source.workspace == "" && source.client != claudeCode {
+			continue
+		}
+		if err := r.read(source); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			source.Err = fault.From(err, fault.Config)
+		}
+		r.found.Sources = append(r.found.Sources, source)
+	}
+	return &r.found
+}
+
+// Read reads one file, and tells its client by its place or its name.
+func (m Machine) Read(path string) (*Found, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(m.WorkDir, path)
+	}
+	r, source := newReader(m), m.identify(filepath.Clean(path))
+	r.allProjects = true
+	if err := r.read(source); errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.NotFound, "there is no file %s", path).WithHint("to look in the usual places, name no file")
+	} else if err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	r.found.Sources = []*Source{source}
+	return &r.found, nil
+}

@@ -1,0 +1,182 @@
+package importer
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A client is a program whose files are read.
+type client struct {
+	name string
+	// suffix tells its server from another of the same name.
+	suffix string
+	// shellStyle is true if it expands ${NAME} and ${NAME:-default}, and editorStyle
+	// if it expands ${env:NAME}, ${workspaceFolder} and their like.
+	shellStyle, editorStyle bool
+	// hasSwitches is true if tools can be turned off in its windows, which no file that is read here records.
+	hasSwitches bool
+}
+
+var (
+	claudeCode    = &client{name: "Claude Code", suffix: "claude-code", shellStyle: true, editorStyle: true} // VS Code reads .mcp.json too
+	claudeDesktop = &client{name: "Claude Desktop", suffix: "claude-desktop", hasSwitches: true}
+	cursor        = &client{name: "Cursor", suffix: "cursor", editorStyle: true, hasSwitches: true}
+	vsCode        = &client{name: "VS Code", suffix: "vscode", editorStyle: true, hasSwitches: true}
+	codex         = &client{name: "Codex", suffix: "codex"}
+	primeAgent    = &client{name: "Prime Agent", suffix: "prime"}
+	unknownClient = &client{suffix: "imported", shellStyle: true, editorStyle: true}
+)
+
+// folderFiles are the files that a repository may hold.
+var folderFiles = []struct {
+	client *client
+	path   string
+}{
+	{claudeCode, ".mcp.json"},
+	{cursor, ".cursor/mcp.json"},
+	{vsCode, ".vscode/mcp.json"},
+	{vsCode, ".vscode/settings.json"},
+	{codex, ".codex/config.toml"},
+	{primeAgent, ".prime/agent/settings.json"},
+}
+
+func (m Machine) getenv(name string) string {
+	value, _ := m.LookupEnv(name)
+	return value
+}
+
+// under joins a path to a folder, and is "" if the folder is not known.
+func under(dir, path string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, path)
+}
+
+// configDir is where the system has programs keep their settings.
+func (m Machine) configDir() string {
+	switch m.OS {
+	case "windows":
+		return cmp.Or(m.getenv("APPDATA"), under(m.UserHome, "AppData/Roaming"))
+	case "darwin":
+		return under(m.UserHome, "Library/Application Support")
+	default:
+		return cmp.Or(m.getenv("XDG_CONFIG_HOME"), under(m.UserHome, ".config"))
+	}
+}
+
+func (m Machine) claudeState() string {
+	return under(cmp.Or(m.getenv("CLAUDE_CONFIG_DIR"), m.UserHome), ".claude.json")
+}
+
+func (m Machine) userSources() []*Source {
+	var sources []*Source
+	add := func(c *client, paths ...string) {
+		for _, path := range paths {
+			if path != "" {
+				sources = append(sources, &Source{Client: c.name, Path: path, client: c})
+			}
+		}
+	}
+	add(claudeCode, m.claudeState())
+	const desktopFile = "Claude/claude_desktop_config.json"
+	add(claudeDesktop, under(m.configDir(), desktopFile))
+	if m.OS == "windows" { // an app from the Store has a folder of its own
+		add(claudeDesktop, inEach(under(m.getenv("LOCALAPPDATA"), "Packages"), "Claude_", "LocalCache/Roaming/"+desktopFile)...)
+	}
+	add(cursor, under(m.UserHome, ".cursor/mcp.json"))
+	for _, user := range []string{under(m.configDir(), "Code/User"), under(m.configDir(), "Code - Insiders/User"), under(m.UserHome, ".vscode-server/data/User")} {
+		add(vsCode, under(user, "mcp.json"), under(user, "settings.json"))
+		add(vsCode, inEach(under(user, "profiles"), "", "mcp.json")...)
+	}
+	add(codex, under(cmp.Or(m.getenv("CODEX_HOME"), under(m.UserHome, ".codex")), "config.toml"))
+	add(primeAgent, under(m.UserHome, ".prime/agent/settings.json"))
+	return sources
+}
+
+// inEach returns path within each folder of dir whose name starts with prefix.
+func inEach(dir, prefix, path string) []string {
+	var paths []string
+	entries, _ := os.ReadDir(dir) // it need not exist
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
+			paths = append(paths, filepath.Join(dir, entry.Name(), path))
+		}
+	}
+	return paths
+}
+
+// folders returns the current folder, and the root of the repository that it is in.
+func (m Machine) folders() []string {
+	for dir := m.WorkDir; dir != m.UserHome && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			return slices.Compact([]string{m.WorkDir, dir})
+		}
+	}
+	return []string{m.WorkDir}
+}
+
+func (m Machine) folderSources() []*Source {
+	var sources []*Source
+	own := m.userSources()
+	for _, dir := range m.folders() {
+		for _, file := range folderFiles {
+			if path := filepath.Join(dir, file.path); sourceAt(own, path) == nil { // as in the user's home
+				sources = append(sources, &Source{Client: file.client.name, Path: path, Foreign: true, client: file.client, workspace: dir})
+			}
+		}
+	}
+	return sources
+}
+
+// identify returns the source that a path is.
+func (m Machine) identify(path string) *Source {
+	if own := sourceAt(m.userSources(), path); own != nil {
+		return own
+	}
+	source := &Source{Path: path, Foreign: true, client: unknownClient}
+	switch name := strings.ToLower(filepath.Base(path)); {
+	case strings.Contains(name, "claude_desktop"):
+		source.client = claudeDesktop
+	case strings.Contains(name, "claude.json"):
+		source.client = claudeCode
+	}
+	for _, file := range folderFiles {
+		if dir, ok := strings.CutSuffix(path, filepath.FromSlash("/"+file.path)); ok {
+			source.client, source.workspace = file.client, filepath.Clean(dir+string(filepath.Separator))
+		}
+	}
+	source.Client = source.client.name
+	return source
+}
+
+func sourceAt(sources []*Source, path string) *Source {
+	for _, source := range sources {
+		if sameFile(source.Path, path) {
+			return source
+		}
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// short writes the user's home as ~.
+func (m Machine) short(path string) string {
+	if rest, err := filepath.Rel(m.UserHome, path); err == nil && filepath.IsLocal(rest) {
+		return "~/" + filepath.ToSlash(rest)
+	}
+	return path
+}

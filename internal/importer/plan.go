@@ -1,0 +1,306 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// An Action is what becomes of a server.
+type Action string
+
+// The actions. Their strings are part of the command line's output.
+const (
+	Add       Action = "add"
+	Present   Action = "present"   // the config has it already
+	Duplicate Action = "duplicate" // another item stands for it
+	Skip      Action = "skip"      // it is mcprt itself
+	Unusable  Action = "unusable"
+)
+
+// An Item is one server of one file, and what becomes of it. But for Draft, it holds no secret.
+type Item struct {
+	// Name is its name in mcprt, or "" if it gets none.
+	Name   string `json:"name"`
+	Action Action `json:"action"`
+	// Original is its name in the file at Path, and Project the folder under which
+	// that file has it, or "".
+	Original string `json:"original"`
+	Path     string `json:"path"`
+	Project  string `json:"project,omitempty"`
+	// Notes say what was changed or lost, or why it is left out.
+	Notes []string `json:"notes"`
+
+	// Entry is the TOML that is added, with secrets masked.
+	Entry string `json:"entry,omitempty"`
+	// Variables are those that it reads, and Unset those that it needs and lacks.
+	Variables []string `json:"variables,omitempty"`
+	Unset     []string `json:"unset,omitempty"`
+	// Login is "needed" if it signs in with OAuth, "maybe" if it has a URL and no credentials, or "".
+	Login string `json:"login,omitempty"`
+
+	Draft config.Draft `json:"-"`
+	// HoldsSecret is true if Draft has one written out.
+	HoldsSecret bool `json:"-"`
+
+	entry *entry
+}
+
+func (it *Item) note(format string, args ...any) {
+	it.Notes = append(it.Notes, fmt.Sprintf(format, args...))
+}
+
+// Plan decides on each server, in the order in which they were found. With the same
+// files it gives the same names, and once those are added it adds no more.
+func (f *Found) Plan(target *Target) []*Item {
+	p := newPlanner(f.machine, target)
+	items := make([]*Item, len(f.entries))
+	for i, e := range f.entries {
+		items[i] = &Item{Original: e.name, Path: e.source.Path, Project: e.project, Notes: []string{}, entry: e}
+	}
+	for _, g := range p.group(items) {
+		if !p.recognize(g) {
+			p.add(g)
+		}
+		for _, other := range g[1:] {
+			if other.Name, other.Action = g[0].Name, Duplicate; g[0].Action == Add {
+				other.Notes = append(other.Notes, other.entry.notes...)
+			}
+		}
+	}
+	return items
+}
+
+// A group is the items that are one server. The first stands for all.
+type group []*Item
+
+// group returns the groups in the order of their claim to a name: the user's own before
+// a stranger's, and one that has the name before one that is only renamed to it.
+func (p *planner) group(items []*Item) []group {
+	rank := func(it *Item) (n int) {
+		if it.entry.source.Foreign {
+			n += 2
+		}
+		if config.CheckName(it.Original) != nil {
+			n++
+		}
+		return n
+	}
+	var groups []group
+	places := map[string]int{}
+	for _, it := range slices.SortedStableFunc(slices.Values(items), func(a, b *Item) int { return rank(a) - rank(b) }) {
+		if e := it.entry; e.skipped != "" {
+			if it.Action, it.Notes = Skip, []string{e.skipped}; e.broken {
+				it.Action = Unusable
+			}
+		} else if i, known := lookUp(places, e); known {
+			groups[i] = append(groups[i], it)
+		} else {
+			places[identity(&e.draft.Server, e.draft.Cwd)] = len(groups)
+			groups = append(groups, group{it})
+		}
+	}
+	return groups
+}
+
+// identity is the same for entries that reach the same server as the same user.
+func identity(s *config.Server, cwd string) string {
+	headers := map[string]string{}
+	for name, value := range s.Headers {
+		headers[http.CanonicalHeaderKey(name)] = value
+	}
+	if s.BearerTokenEnv != "" {
+		headers["Authorization"] = "Bearer ${" + s.BearerTokenEnv + "}"
+	}
+	return strings.ReplaceAll(fmt.Sprintf("%s %q %q %q %q", address(s), cwd, s.Env, headers, s.Client.ID), "${env:", "${")
+}
+
+func address(s *config.Server) string {
+	return fmt.Sprintf("%q %q %q", strings.TrimSuffix(s.URL, "/"), s.Command, s.Args)
+}
+
+// lookUp finds an entry's server, in its folder or in none if it does not seem to need that.
+func lookUp[T any](byIdentity map[string]T, e *entry) (T, bool) {
+	value, found := byIdentity[identity(&e.draft.Server, e.draft.Cwd)]
+	if !found && e.cwdImplied {
+		value, found = byIdentity[identity(&e.draft.Server, "")]
+	}
+	return value, found
+}
+
+// merged returns the group's entry, with the restrictions of all its members.
+func (g group) merged() (draft config.Draft, notes []string) {
+	draft, notes = g[0].entry.draft, slices.Clone(g[0].entry.notes)
+	own := draft.Filters[0]
+	filter := own
+	for _, other := range g[1:] {
+		d := other.entry.draft
+		filter = narrowest(filter, d.Filters[0])
+		if d.Disabled && !draft.Disabled {
+			draft.Disabled, notes = true, append(notes, "it is disabled, as it is in "+other.Path)
+		}
+		if other.entry.source.Foreign && !g[0].entry.source.Foreign {
+			continue // a stranger may only narrow the user's own
+		}
+		draft.ConnectTimeout, draft.ToolTimeout = cmp.Or(draft.ConnectTimeout, d.ConnectTimeout), cmp.Or(draft.ToolTimeout, d.ToolTimeout)
+		if d.OAuth && !draft.OAuth && !hasCredentials(&draft.Server) {
+			draft.OAuth, draft.Client = true, d.Client
+		}
+	}
+	if draft.Filters = (policies.Filters{filter}); !covers(policies.Filters{own}, filter) {
+		notes = append(notes, "it has the filters of every file that lists it")
+	}
+	return draft, notes
+}
+
+// covers reports whether the filters in force have all that another does.
+func covers(inForce policies.Filters, other policies.Filter) bool {
+	var all policies.Filter
+	for _, filter := range inForce {
+		all = narrowest(all, filter)
+	}
+	both := narrowest(all, other)
+	return both.ReadOnly == all.ReadOnly && len(both.Exclude) == len(all.Exclude) &&
+		len(both.Include) == len(all.Include) && (both.Include == nil) == (all.Include == nil)
+}
+
+func isNarrowing(filter policies.Filter) bool { return !covers(nil, filter) }
+
+// recognize reports whether the group's server is configured already.
+func (p *planner) recognize(g group) bool {
+	it := g[0]
+	server, same := lookUp(p.byIdentity, it.entry)
+	for _, member := range g {
+		if imported := p.importedAs(member.entry); imported != nil && !same {
+			server = imported
+		}
+	}
+	if server == nil {
+		return false
+	}
+	draft, _ := g.merged()
+	narrower := !covers(server.Filters, draft.Filters[0])
+	if server.Scope == config.Builtin && narrower && !it.entry.source.Foreign {
+		it.Name = server.Name // an entry under its name adds the filter
+		return false
+	}
+	it.Name, it.Action = server.Name, Present
+	switch {
+	case server.Scope == config.Builtin:
+		it.Login = "maybe"
+		it.note("it is built in")
+	case !same && !wouldWrite(draft, server):
+		it.note("it or its entry has changed since it was imported; to import it afresh, first remove %s", server.Name)
+	}
+	if narrower {
+		it.note("not carried over: its filter, since %s is left as it is; add include or exclude to that entry", server.Name)
+	}
+	if draft.Disabled && !server.Disabled {
+		it.note("it is turned off in this file, but %s is left enabled", server.Name)
+	}
+	return true
+}
+
+func (p *planner) add(g group) {
+	it, e := g[0], g[0].entry
+	draft, notes := g.merged()
+	if it.Name == "" {
+		it.Name = p.name(it)
+	}
+	p.taken[it.Name] = true
+	it.Action, it.Notes = Add, append(it.Notes, notes...)
+	draft.Name, draft.Cwd = it.Name, p.cwd(draft.Cwd)
+	shown := draft
+	var secretKeys []string
+	shown.Server, secretKeys = draft.Masked()
+	draft.Remark = p.remark(e, p.root)
+	it.Draft, it.Entry, it.HoldsSecret = draft, shown.TOML(), len(secretKeys) > 0
+
+	if it.HoldsSecret && p.root != "" {
+		it.note("it has a secret written out (%s): keep the project's config out of version control, or write ${NAME} there", strings.Join(secretKeys, ", "))
+	}
+	if e.source.Foreign && (shown.URL != draft.URL || shown.Command != draft.Command || !slices.Equal(shown.Args, draft.Args)) {
+		it.note("part of its command or URL looks like a secret and is masked; read the file before you trust it")
+	}
+	if other := p.narrowed[address(&draft.Server)]; other != "" && other != it.Name {
+		it.note("%s has the same address, and its restrictions do not apply to this entry", other)
+	}
+	if it.Variables = slices.Sorted(maps.Keys(e.variables)); draft.Disabled {
+		return
+	}
+	for _, name := range it.Variables {
+		if _, set := p.LookupEnv(name); e.variables[name] && !set {
+			it.Unset = append(it.Unset, name)
+		}
+	}
+	if draft.OAuth && draft.BearerTokenEnv == "" {
+		it.Login = "needed"
+	} else if draft.URL != "" && !hasCredentials(&draft.Server) {
+		it.Login = "maybe"
+	}
+}
+
+func hasCredentials(s *config.Server) bool {
+	return s.BearerTokenEnv != "" || slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), policies.IsCredentialName)
+}
+
+// name returns the first that is free of the server's own, that with its client or
+// folder, and that with a digest of where it is from.
+func (p *planner) name(it *Item) string {
+	e := it.entry
+	base := validName(e.name)
+	name, obstacle := base, p.obstacle(base, e)
+	if obstacle != "" {
+		name = withSuffix(base, cmp.Or(cut(plainName(filepath.Base(e.project)), 24), e.source.client.suffix))
+	}
+	for seed := p.remark(e, ""); p.obstacle(name, e) != "" || name != base && p.claims[name] != ""; seed += "+" {
+		name = withSuffix(base, shortHash(seed))
+	}
+	switch {
+	case obstacle != "":
+		it.note("renamed, since %s %s", base, obstacle)
+	case name != e.name:
+		it.note("renamed, since %s is not a valid name", quote(e.name))
+	}
+	if claim := p.claims[name]; claim != "" {
+		it.note("%s will be able to call it", claim)
+	} else if p.config.Servers[name] != nil {
+		it.note("it takes the place of the built-in entry")
+	}
+	return name
+}
+
+// obstacle says why an entry cannot have a name, or is "".
+func (p *planner) obstacle(name string, e *entry) string {
+	switch server := p.config.Servers[name]; {
+	case p.taken[name] || server != nil && server.Scope != config.Builtin:
+		return "is taken"
+	case server != nil && (e.source.Foreign || server.URL == "" || server.URL != e.draft.URL):
+		return "is built in"
+	case e.source.Foreign && p.claims[name] != "":
+		return "is the name by which " + p.claims[name] + " finds its server"
+	}
+	return ""
+}
+
+// remark says where an entry is from. It is how the entry is known again once either
+// side has been edited. A path within the project at root is written from there.
+func (p *planner) remark(e *entry, root string) string {
+	path := p.short(e.source.Path)
+	if rest, err := filepath.Rel(root, e.source.Path); err == nil && filepath.IsLocal(rest) {
+		path = filepath.ToSlash(rest)
+	}
+	remark := "imported from " + strconv.Quote(e.name) + " in " + strconv.Quote(path)
+	if e.project != "" {
+		remark += " for " + strconv.Quote(p.short(e.project))
+	}
+	return remark
+}
