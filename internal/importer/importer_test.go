@@ -133,6 +133,7 @@ func TestTranslation(t *testing.T) {
 		{claudeFile, `"url": "https://a.example/?api_key=${K}"`, []string{"unusable", "credentials in a URL are refused"}},
 		{claudeFile, `"url": "https://ada:hunter2@a.example"`, []string{"unusable", "!hunter2"}},
 		{claudeFile, url + `, "bearerTokenEnvVar": "hunter2-x"`, []string{"unusable", "!hunter2"}},
+		{claudeFile, url + `, "type": "sse"`, []string{`type = "sse"`}},
 		{claudeFile, url + `, "type": "ws"`, []string{`no transport "ws"`}},
 		{claudeFile, url + `, "command": "x"`, []string{"both a url and a command"}},
 		{claudeFile, `"command": "cmd", "args": ["/c", "C:\\bin\\mcprt.exe", "-v", "serve"]`, []string{"skip"}},
@@ -296,6 +297,14 @@ func TestOneServerInSeveralClientsGetsEveryRestriction(t *testing.T) {
 	}
 	if !u.server("e").Disabled {
 		t.Error("e is enabled")
+	}
+
+	u = newUser(t, claudeFile, servers(`"my.db": {"command": "x"}`), ".claude/settings.json", `{"permissions": {"deny": ["mcp__my_db__admin_drop_all"]}}`)
+	u.apply()
+	for tool, want := range map[string]bool{"admin_drop_all": false, "admin.drop_all": false, "admin/drop_all": false, "admin_list": true} {
+		if allowed := u.server("my-db").Filters.CheckTool(tool, false) == nil; allowed != want {
+			t.Errorf("%s is allowed: %t", tool, allowed)
+		}
 	}
 
 	u = newUser(t, repoFile, servers(`"c": {"command": "x"}`), "repo/.claude/settings.local.json", `{"permissions": `)

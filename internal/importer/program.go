@@ -173,7 +173,7 @@ func assignedNames(text string) []string {
 		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !found || !isVariableName(name) {
 			continue
 		}
-		if value != "" && strings.Contains("\"'`", value[:1]) && !strings.Contains(value[1:], value[:1]) {
+		if value != "" && strings.ContainsAny(value[:1], "\"'`") && !strings.Contains(value[1:], value[:1]) {
 			open = value[:1]
 		}
 		if len(name) < 20 || strings.Trim(value, "=") != "" || name == strings.ToUpper(name) { // or else it is the end of some base64

@@ -18,6 +18,8 @@ import (
 var (
 	allowedName = strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`, "*", `\*`)
 	refusedName = strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`)
+	// Claude Code writes a dot or a slash in a tool's name as an underscore.
+	ruledName = strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`, "_", "[_./]")
 )
 
 // restrictions carries over all that narrows a server. What it cannot turns the server off.
@@ -39,11 +41,11 @@ func (t *translator) restrictions() {
 			filter = narrowest(filter, policies.Filter{Include: patterns(allowedName, names)})
 		}
 	}
-	refused := t.rules.refused(t.name)
+	refused := patterns(ruledName, t.rules.refused(t.name))
 	for _, key := range []string{"disabledtools", "excludetools", "blockedtools"} {
-		refused = append(refused, f.texts(key)...)
+		refused = append(refused, patterns(refusedName, f.texts(key))...)
 	}
-	t.draft.Filters = policies.Filters{narrowest(filter, policies.Filter{Exclude: patterns(refusedName, refused)})}
+	t.draft.Filters = policies.Filters{narrowest(filter, policies.Filter{Exclude: refused})}
 
 	for _, key := range f.wrong[sound:] {
 		t.disable("%s has the wrong type of value", quote(key))

@@ -65,7 +65,7 @@ func quote(word string) string { return strconv.Quote(fault.Excerpt(word, 80)) }
 
 func (t *translator) address() {
 	f := t.from
-	transport, streams := fold(f.text("type", "transport", "transporttype")), f.peek("httpurl") != nil
+	transport := fold(f.text("type", "transport", "transporttype"))
 	address, command := strings.TrimSpace(f.text("url", "serverurl", "httpurl", "baseurl")), strings.TrimSpace(f.text("command"))
 	remote := slices.Contains([]string{"http", "streamablehttp", "sse", "remote"}, transport)
 	switch local := transport == "stdio" || transport == "local"; {
@@ -78,10 +78,9 @@ func (t *translator) address() {
 	case address == "" || command != "" && local:
 		t.program(command)
 	default:
-		t.endpoint(address)
-		path, _, _ := strings.Cut(address, "?")
-		if transport == "sse" || !remote && !streams && t.client != codex && strings.HasSuffix(strings.TrimSuffix(path, "/"), "/sse") {
-			t.draft.Type = "sse"
+		// Any other type is left for mcprt to find out, since some clients fall back to SSE.
+		if t.endpoint(address); transport == config.TypeSSE {
+			t.draft.Type = transport
 		}
 	}
 }
