@@ -40,10 +40,13 @@ func extismEntries(m *meter.Module) []string {
 
 // checkABI turns the mistakes that people make in building a guest into errors
 // that name the fix, before any time is spent on compiling it.
-func checkABI(m *meter.Module, functions []string) error {
+func checkABI(m *meter.Module, opts Options) error {
 	extism := isExtism(m)
+	if opts.Prelude != "" {
+		return checkQuickJS(m)
+	}
 	for _, f := range m.Imports {
-		if err := checkImport(f, extism, functions); err != nil {
+		if err := checkImport(f, extism, opts.Functions); err != nil {
 			return err
 		}
 	}

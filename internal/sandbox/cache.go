@@ -79,13 +79,13 @@ func (c codeCache) code() map[string]int64 {
 }
 
 // load returns the cached module, or nil. It deletes a folder that is of no use.
-func (c codeCache) load(ctx context.Context, functions []string) *Module {
+func (c codeCache) load(ctx context.Context, opts Options) *Module {
 	if _, err := os.Stat(string(c)); err != nil {
 		return nil
 	}
 	index, ok := c.index().Load()
 	outline, _ := os.ReadFile(filepath.Join(string(c), outlineFile))
-	if ok && reflect.DeepEqual(index, c.describe(index.Facts, outline)) && checkABI(index.Facts, functions) == nil {
+	if ok && reflect.DeepEqual(index, c.describe(index.Facts, outline)) && checkABI(index.Facts, opts) == nil {
 		m, err := compileIn(ctx, string(c), outline, index.Facts)
 		if err == nil && maps.Equal(c.code(), index.Code) {
 			return m

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/meter"
 )
 
@@ -54,6 +55,8 @@ func hostFunctions(m *meter.Module) []hostFunction {
 			f.serve = nativeFunction(f.name)
 		case extismUser:
 			f.serve = extismFunction(f.name)
+		case quickJSModule:
+			f.serve = quickJSFunction(f.name)
 		case ownWASI:
 			f.serve = wasiFunction(f.name)
 		case ownKernel:
@@ -80,9 +83,12 @@ func valueTypes(list string) []api.ValueType {
 }
 
 func tick(ctx context.Context, r *run, stack []uint64) {
-	var err error
-	if r.stack, err = stackSize(ctx); err != nil {
+	size, err := stackSize(ctx)
+	if err != nil {
 		r.abort(err)
+	}
+	if r.stack = max(r.stack, size); size > maxStack {
+		r.abort(fault.New(fault.Limit, "%s's stack overflowed its limit of %s", r.Subject, maxStack).WithHint("look for endless recursion in it"))
 	}
 	stack[0] = meter.Refill
 }

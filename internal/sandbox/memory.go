@@ -25,6 +25,7 @@ type memoryBudget struct {
 	ctx      context.Context // the run's
 	left     uint64
 	exceeded bool
+	refused  func() // unless nil, it is called when a memory may not grow
 	reserve  func(size uint64) []byte
 	memories []*linearMemory // the guest's own is the last
 }
@@ -98,7 +99,9 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 }
 
 func (m *linearMemory) refuse() []byte {
-	m.budget.exceeded = true
+	if m.budget.exceeded = true; m.budget.refused != nil {
+		m.budget.refused()
+	}
 	if m.data == nil {
 		panic(errNoMemory) // instantiation can be told in no other way
 	}

@@ -16,11 +16,36 @@ type nativeEngine struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	facts    *meter.Module
+	driver   driver
 	pool     pool
 }
 
+// A driver knows which of a module's exports to call.
+type driver interface {
+	// setUp brings a new instance to the state that a snapshot keeps.
+	setUp(ctx context.Context, r *run, in *instance) error
+	// enter does one run's work.
+	enter(ctx context.Context, r *run, in *instance) error
+}
+
+// nativeABI drives a guest as docs/guest-abi.md specifies.
+type nativeABI struct{}
+
+func (nativeABI) setUp(ctx context.Context, _ *run, in *instance) error {
+	if setUp := in.module.ExportedFunction(initialize); setUp != nil {
+		_, err := setUp.Call(ctx)
+		return err
+	}
+	return nil
+}
+
+func (nativeABI) enter(ctx context.Context, r *run, in *instance) error {
+	r.pending = r.Input
+	return in.export(handle).CallWithStack(ctx, []uint64{uint64(len(r.Input))})
+}
+
 func compileNative(ctx context.Context, config wazero.RuntimeConfig, wasm []byte, facts *meter.Module) (engine, error) {
-	e := &nativeEngine{runtime: wazero.NewRuntimeWithConfig(ctx, config), facts: facts}
+	e := &nativeEngine{runtime: wazero.NewRuntimeWithConfig(ctx, config), facts: facts, driver: nativeABI{}}
 	hosts := map[string]wazero.HostModuleBuilder{}
 	for _, f := range hostFunctions(facts) {
 		if hosts[f.module] == nil {
@@ -89,8 +114,8 @@ func (e *nativeEngine) run(ctx context.Context, r *run) (Return, error) {
 		return Return{}, err
 	}
 
-	r.initialized, r.pending = true, r.Input
-	err := in.handle.CallWithStack(ctx, []uint64{uint64(len(r.Input))})
+	r.initialized = true
+	err := e.driver.enter(ctx, r, in)
 	// An instance keeps its stack, so one that was deep is not worth keeping.
 	kept = err == nil && r.stack < 256*bytesize.KiB && e.pool.put(in)
 	return Return{}, err
@@ -105,7 +130,7 @@ func (e *nativeEngine) instantiate(ctx context.Context, r *run) (*instance, erro
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{module: module, handle: module.ExportedFunction(handle), memory: r.memory.memories[0]}
+	in := &instance{module: module, exports: map[string]api.Function{}, memory: r.memory.memories[0]}
 	for _, name := range e.facts.Globals {
 		in.globals = append(in.globals, module.ExportedGlobal(name).(api.MutableGlobal))
 	}
@@ -122,10 +147,8 @@ func (e *nativeEngine) prepare(ctx context.Context, r *run, in *instance, s *sna
 	case s != nil:
 		return in.become(s)
 	}
-	if setUp := in.module.ExportedFunction(initialize); setUp != nil {
-		if _, err := setUp.Call(ctx); err != nil {
-			return err
-		}
+	if err := e.driver.setUp(ctx, r, in); err != nil {
+		return err
 	}
 	// A guest that was refused memory might have done otherwise under another limit.
 	if e.facts.Restorable && !r.memory.exceeded {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -33,6 +34,8 @@ type Invocation struct {
 	// however much it is given.
 	Log    io.Writer
 	Limits policies.Limits
+	// Subject is what errors call the guest. The default is "the guest".
+	Subject string
 }
 
 // A Return is what an Extism function left behind. A native guest answers
@@ -49,7 +52,7 @@ type run struct {
 	stop    context.CancelCauseFunc
 	clock   *computeClock
 	memory  memoryBudget
-	stack   bytesize.Size // as of the last tick
+	stack   bytesize.Size // the largest at any tick
 	printed []byte
 
 	initialized bool
@@ -57,6 +60,8 @@ type run struct {
 
 	variables     map[string]string // an Extism guest's
 	variablesSize int
+
+	js *jsRun // or nil, unless the guest is QuickJS
 }
 
 type runKey struct{}
@@ -78,13 +83,14 @@ func (r *run) abort(err error) {
 // Run runs the guest once, from a clean state. It ends when the guest returns,
 // a limit is passed or ctx is done.
 func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
+	in.Subject = cmp.Or(in.Subject, "the guest")
 	r := &run{Invocation: in}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	r.memory = memoryBudget{ctx: ctx, left: min(uint64(in.Limits.Memory), maxMemory), reserve: m.reserve}
 	defer r.stop(nil)
 	defer r.memory.release()
 	r.clock = startClock(in.Limits.ComputeTimeout, func() {
-		r.stop(fault.New(fault.Limit, "the guest ran for longer than its compute_timeout of %s", in.Limits.ComputeTimeout))
+		r.stop(fault.New(fault.Limit, "%s ran for longer than its compute_timeout of %s", in.Subject, in.Limits.ComputeTimeout))
 	})
 	defer r.clock.stop()
 
@@ -110,7 +116,7 @@ func (r *run) explain(ctx context.Context, err error) error {
 		return fault.Interrupted(ctx)
 	}
 	if r.memory.exceeded {
-		return fault.New(fault.Limit, "the guest needs more than its memory limit of %s", r.Limits.Memory)
+		return r.outOfMemory()
 	}
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
@@ -119,11 +125,15 @@ func (r *run) explain(ctx context.Context, err error) error {
 	if said := firstLine(string(r.printed)); said != "" {
 		message += ", after printing: " + said
 	}
-	failure := fault.New(fault.GuestFault, "the guest crashed: %s", message)
+	failure := fault.New(fault.GuestFault, "%s crashed: %s", r.Subject, message)
 	if strings.Contains(string(r.printed), "called before runtime initialization") {
 		return failure.WithHint("build it with: %s", goBuild)
 	}
 	return failure
+}
+
+func (r *run) outOfMemory() error {
+	return fault.New(fault.Limit, "%s needs more than its memory limit of %s", r.Subject, r.Limits.Memory)
 }
 
 func firstLine(text string) string {
@@ -134,7 +144,7 @@ func firstLine(text string) string {
 // checkSize refuses a message from the guest that is over the limit.
 func (r *run) checkSize(size uint64) error {
 	if size > uint64(r.Limits.OutputSize) {
-		return fault.New(fault.Limit, "the guest sent a message of %d bytes, over its max_output_size of %s", size, r.Limits.OutputSize)
+		return fault.New(fault.Limit, "%s sent a message of %d bytes, over its max_output_size of %s", r.Subject, size, r.Limits.OutputSize)
 	}
 	return nil
 }

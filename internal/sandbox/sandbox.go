@@ -1,7 +1,8 @@
-// Package sandbox runs untrusted WebAssembly modules, native or Extism, within
-// limits of time and memory. It knows nothing of MCP or credentials: a guest
-// sees a set of named host functions that take bytes and return bytes, and a
-// WASI with a clock, randomness and an output, and nothing else.
+// Package sandbox runs untrusted WebAssembly modules, native or Extism, and
+// untrusted JavaScript in QuickJS, within limits of time and memory. It knows
+// nothing of MCP or credentials: a guest sees a set of named host functions that
+// take bytes and return bytes, and a WASI with a clock, randomness and an output,
+// and nothing else.
 //
 // Nothing passes from one run to the next: each has a new instance, or one that
 // was put back to its state after initializing.
@@ -36,6 +37,9 @@ type Options struct {
 	Trusted bool
 	// Compiling, unless nil, is called if there is no cached code to use.
 	Compiling func()
+	// Prelude, unless empty, says that the module is the quickjs-wasi build of
+	// QuickJS, and is the JavaScript that drives it. See [quickJS].
+	Prelude string
 }
 
 // A Module is a compiled guest. It is safe for concurrent use.
@@ -68,8 +72,16 @@ func compileBudget(memory bytesize.Size) int64 {
 // Compile checks a module against the ABI, makes it stoppable and compiles it.
 // It runs none of the module's code. Only for a trusted one does ctx end it early.
 func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
+	m, err := compileOrLoad(ctx, wasm, opts)
+	if err == nil && opts.Prelude != "" {
+		m.engine.(*nativeEngine).driver = quickJS{opts.Prelude, opts.Functions}
+	}
+	return m, err
+}
+
+func compileOrLoad(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	cache := codeCache(opts.CacheDir)
-	if m := cache.load(ctx, opts.Functions); m != nil {
+	if m := cache.load(ctx, opts); m != nil {
 		return m, nil
 	}
 	facts, err := meter.Rewrite(wasm, meter.Options{Budget: compileBudget(opts.Memory), Redirect: redirect})
@@ -78,7 +90,7 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	} else if err != nil {
 		return nil, unusable(err)
 	}
-	if err := checkABI(facts, opts.Functions); err != nil {
+	if err := checkABI(facts, opts); err != nil {
 		return nil, err
 	}
 	if opts.Compiling != nil {

@@ -19,11 +19,21 @@ const (
 // An instance is a native guest that has been instantiated.
 type instance struct {
 	module  api.Module
-	handle  api.Function
+	exports map[string]api.Function // those that have been used
 	globals []api.MutableGlobal
 	memory  *linearMemory
 	// origin is the snapshot that it can go back to, or nil.
 	origin *snapshot
+	js     jsHandles
+}
+
+// export returns an exported function, which must not be called within itself.
+// Each has a stack of its own, and so is worth keeping.
+func (in *instance) export(name string) api.Function {
+	if in.exports[name] == nil {
+		in.exports[name] = in.module.ExportedFunction(name)
+	}
+	return in.exports[name]
 }
 
 // A snapshot is a guest's state just after it initialized: all of it, if the
@@ -32,10 +42,11 @@ type snapshot struct {
 	globals []uint64
 	memory  []byte
 	shared  *sharedPages // or nil
+	js      jsHandles
 }
 
 func takeSnapshot(in *instance) *snapshot {
-	s := &snapshot{}
+	s := &snapshot{js: in.js}
 	for _, global := range in.globals {
 		s.globals = append(s.globals, global.Get())
 	}
@@ -62,7 +73,7 @@ func (in *instance) become(s *snapshot) error {
 			return err
 		}
 	}
-	in.origin = s
+	in.origin, in.js = s, s.js
 	in.restore()
 	return nil
 }

@@ -35,9 +35,5 @@ func stackSize(ctx context.Context) (bytesize.Size, error) {
 		}
 		stackField.Store(int32(field.Index[0]) + 1)
 	}
-	size := bytesize.Size(call.Field(int(stackField.Load()) - 1).Len())
-	if size > maxStack {
-		return size, fault.New(fault.Limit, "the guest's stack overflowed its limit of %s", maxStack).WithHint("look for endless recursion in it")
-	}
-	return size, nil
+	return bytesize.Size(call.Field(int(stackField.Load()) - 1).Len()), nil
 }
