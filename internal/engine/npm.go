@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+const withoutNPM = "get the archive of " + Package + " in another way, and run: mcprt engine install --from FILE"
+
+// Download gets the engine with the user's npm client, and so from the registry that
+// the user has configured. It runs no script of the package's.
+func Download(ctx context.Context) ([]byte, error) {
+	npm, err := exec.LookPath("npm")
+	if err != nil {
+		return nil, fault.New(fault.Config, "there is no npm on the PATH to download the engine with").WithHint("install Node.js, or %s", withoutNPM)
+	}
+	dir, err := os.MkdirTemp("", "mcprt-engine-")
+	if err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	defer os.RemoveAll(dir)
+
+	// With a prefix, npm does not look in the folders above for a project's .npmrc.
+	cmd := exec.CommandContext(ctx, npm, "pack", Package, "--ignore-scripts", "--prefix=.", "--pack-destination=.", "--dry-run=false", "--loglevel=error")
+	cmd.Dir, cmd.WaitDelay = dir, time.Second
+	said, err := cmd.CombinedOutput()
+	archives, _ := os.ReadDir(dir)
+	switch {
+	case ctx.Err() != nil:
+		return nil, fault.Interrupted(ctx)
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		return nil, fault.New(fault.Transport, "npm could not download %s (%w):\n%s", Package, err, fault.Excerpt(strings.TrimSpace(string(said)), 2000)).
+			WithHint("check npm's registry and proxy settings, or %s", withoutNPM)
+	}
+	for _, archive := range archives {
+		if filepath.Ext(archive.Name()) == ".tgz" {
+			wasm, err := Read(filepath.Join(dir, archive.Name()))
+			if err != nil {
+				return nil, fault.From(err, fault.Config).In("npm's download is refused").WithHint("check npm's registry, or %s", withoutNPM)
+			}
+			return wasm, nil
+		}
+	}
+	return nil, fault.New(fault.Transport, "npm wrote no archive of %s", Package).WithHint(withoutNPM)
+}
