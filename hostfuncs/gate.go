@@ -58,7 +58,7 @@ const maxRecorded = 256
 // An error from act is the request's outcome.
 func (g *Gate) pass(ctx context.Context, action, server, tool string, decide, act func() error) error {
 	e := audit.Entry{
-		Time: time.Now(), Identity: g.Identity, Integration: g.Rights.Integration, SHA256: g.SHA256,
+		Time: time.Now(), Identity: g.Identity, Integration: g.Rights.Integration, SHA256: g.SHA256, Script: audit.Script(ctx),
 		Server: server, Action: action, Tool: fault.Excerpt(tool, maxRecorded), Decision: audit.Allowed, Outcome: audit.Pending,
 	}
 	conclude := func(err error) {

@@ -18,10 +18,12 @@ type Entry struct {
 	Identity    string    `json:"identity"`
 	Integration string    `json:"integration"`
 	SHA256      string    `json:"sha256"` // of the guest that asked
-	Server      string    `json:"server"`
-	Action      string    `json:"action"`
-	Tool        string    `json:"tool"`
-	Decision    string    `json:"decision"`
+	// Script is the SHA-256 of the script that called the integration, or "".
+	Script   string `json:"script,omitempty"`
+	Server   string `json:"server"`
+	Action   string `json:"action"`
+	Tool     string `json:"tool"`
+	Decision string `json:"decision"`
 	// Outcome is Pending, OK or an error's kind.
 	Outcome  string        `json:"outcome"`
 	Duration time.Duration `json:"-"`
@@ -45,6 +47,19 @@ const (
 // same entry and its outcome. An entry that is not pending is already final.
 type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
 
+type scriptKey struct{}
+
+// WithScript returns a context for the requests of the script with that digest.
+func WithScript(ctx context.Context, sha256 string) context.Context {
+	return context.WithValue(ctx, scriptKey{}, sha256)
+}
+
+// Script returns the digest that [WithScript] was given, or "".
+func Script(ctx context.Context) string {
+	digest, _ := ctx.Value(scriptKey{}).(string)
+	return digest
+}
+
 // formatVersion is each line's "v".
 const formatVersion = 1
 
@@ -63,6 +78,9 @@ func (e Entry) head() []byte {
 	} {
 		line = append(rawjson.AppendString(line, member[0]), ':')
 		line = append(rawjson.AppendString(line, member[1]), ',')
+	}
+	if e.Script != "" {
+		line = append(rawjson.AppendString(append(line, `"script":`...), e.Script), ',')
 	}
 	return line
 }
