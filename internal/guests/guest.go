@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -22,6 +23,7 @@ type Guest struct {
 
 	loader    *Loader
 	builtin   bool
+	engine    bool     // it is QuickJS
 	manifests sync.Map // *Manifest, by integration name
 	failures  sync.Map // the error of describing itself, by describing
 
@@ -116,10 +118,14 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 
 func (g *Guest) load(a *attempt, wasm []byte) {
 	l, began := g.loader, time.Now()
-	module, err := sandbox.Compile(l.ctx, wasm, sandbox.Options{
+	opts := sandbox.Options{
 		Functions: hostfuncs.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
 		Compiling: func() { l.log.Info("compiling a guest, just this once") },
-	})
+	}
+	if g.engine {
+		opts.Functions, opts.Prelude, opts.CacheDir = script.Functions(), script.Prelude, g.cacheDir("engine")
+	}
+	module, err := sandbox.Compile(l.ctx, wasm, opts)
 	l.log.Debug("loaded a module", "sha256", g.SHA256[:12], "took", time.Since(began))
 
 	l.mu.Lock()

@@ -1,0 +1,134 @@
+package script
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// A Tool is what there is to say of one. All but Integration is untrusted.
+type Tool struct {
+	Integration, Name string
+	Description       string
+	ReadOnly          bool
+	// Definition is the tool as MCP lists it.
+	Definition json.RawMessage
+}
+
+const guide = `Run JavaScript that calls tools. The code is the body of an async function: use await, and return the answer. ` +
+	`Only that value and console.log output come back, so filter and combine results in the script.
+
+const r = await NAME.tool_name({key: "value"}); return r.items.map(i => i.id)
+
+- Each integration is a global; mcp["any-name"] and NAME["tool-name"](args) reach other names.
+- Do not guess tools or arguments: search first, or return help(NAME) or help(NAME.tool). Also: await NAME.list_tools(), await NAME.call_tool(name, args).
+- Results are parsed: JSON as a value, text as a string. Integers beyond 2^53 are BigInt.
+- Promise.all runs calls at once. A failed call throws McpToolError, NotEnabled, Denied or McpError (see e.kind).
+- There is no network, file or module access, and nothing is kept between runs.
+
+Integrations: `
+
+// Guide teaches a model to write scripts for the given integrations.
+func Guide(integrations []string) string {
+	const mostNamed = 100
+	var names []string
+	for _, name := range integrations[:min(len(integrations), mostNamed)] {
+		names = append(names, reference(name))
+	}
+	switch more := len(integrations) - len(names); {
+	case len(names) == 0:
+		return guide + "none is enabled"
+	case more > 0:
+		names = append(names, fmt.Sprintf("and %d more in Object.keys(mcp)", more))
+	}
+	return guide + strings.Join(names, ", ")
+}
+
+// A detail says how much a signature shows.
+type detail struct {
+	doc, memberDoc int // characters of the tool's description, and of each member's
+	depth          int // levels of objects
+	size           int // bytes of a type, past which members are left out
+}
+
+var (
+	inFull  = detail{doc: 8000, memberDoc: 1000, depth: 8, size: 16 << 10}
+	inBrief = detail{doc: 600, memberDoc: 160, depth: 3, size: 2 << 10}
+	inLine  = detail{doc: 120, depth: 1, size: 256}
+)
+
+// maxListing bounds the bytes of several tools' signatures.
+const maxListing = 16 << 10
+
+// Signatures describes tools in TypeScript, as many as fit in a bounded text.
+func Signatures(tools []Tool) string {
+	return listing(tools, inBrief, "\n\n", "narrow the search to see them")
+}
+
+func overview(tools []Tool) string {
+	return listing(tools, inLine, "\n", "list_tools() returns them all")
+}
+
+func listing(tools []Tool, d detail, separator, advice string) string {
+	var signatures []string
+	size := 0
+	for i, tool := range tools {
+		signature := tool.signature(d)
+		if size += len(signature) + len(separator); size > maxListing {
+			signatures = append(signatures, fmt.Sprintf("// and %d more: %s", len(tools)-i, advice))
+			break
+		}
+		signatures = append(signatures, signature)
+	}
+	return strings.Join(signatures, separator)
+}
+
+// signature returns the tool's description as a comment, and then how it is called.
+func (t Tool) signature(d detail) string {
+	definition, _ := rawjson.Parse(t.Definition) // what is not an object says nothing
+	doc := fault.Excerpt(strings.TrimSpace(t.Description), d.doc)
+	if t.ReadOnly {
+		doc += "\n@readonly"
+	}
+	if d == inLine {
+		doc = oneLine(doc)
+	}
+	arguments, required := typeOf(definition.Get("inputSchema"), d)
+	if arguments = ": " + arguments; !required {
+		arguments = "?" + arguments
+	}
+	if d == inBrief { // of a result, the shape is enough
+		d.memberDoc, d.size = 0, d.size/2
+	}
+	result, _ := typeOf(definition.Get("outputSchema"), d)
+	return comment(doc, "") + t.callee() + "args" + arguments + "): Promise<" + result + ">"
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// comment returns lines that nothing in text can end early, or "" for no text.
+func comment(text, indent string) string {
+	var lines []string
+	for line := range strings.FieldsFuncSeq(text, isLineEnd) {
+		line = strings.Map(func(r rune) rune {
+			if unicode.IsControl(r) {
+				return ' '
+			}
+			return r
+		}, line)
+		if line = strings.TrimRight(line, " "); line != "" {
+			lines = append(lines, strings.ReplaceAll(line, "*/", `*\/`))
+		}
+	}
+	switch len(lines) {
+	case 0:
+		return ""
+	case 1:
+		return indent + "/** " + lines[0] + " */\n"
+	}
+	return indent + "/**\n" + indent + " * " + strings.Join(lines, "\n"+indent+" * ") + "\n" + indent + " */\n"
+}
