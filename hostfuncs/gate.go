@@ -155,6 +155,12 @@ func (g *Gate) Preview(ctx context.Context, server, name string, notBefore time.
 	return tool, nil
 }
 
+// Refuse records a call to the integration that was denied before any guest could
+// run, and returns the error to report.
+func (g *Gate) Refuse(ctx context.Context, tool string, denial error) error {
+	return g.pass(ctx, audit.Call, g.Rights.Integration, tool, func() error { return denial }, nil)
+}
+
 // Suggestions returns the names of the tools that may be called, as far as they
 // can be had, for the hint to a name that was not found.
 func (g *Gate) Suggestions(ctx context.Context, server string) []string {
