@@ -15,6 +15,8 @@ const quickJSModule = "env"
 const (
 	// jsStack is where recursion becomes a RangeError. The module has 1 MiB.
 	jsStack = 768 * bytesize.KiB
+	// jsMaxStack is maxStack with room for that many of the interpreter's large frames.
+	jsMaxStack = 32 * bytesize.MiB
 	// jsRoom is free heap that goes into the snapshot. A script that fits in it does
 	// not grow the memory, which would cost its instance the place in the pool.
 	jsRoom = 2 * bytesize.MiB
@@ -69,6 +71,7 @@ func checkQuickJS(m *meter.Module) error {
 // error, and QuickJS often has no room left in which to describe it.
 func attach(r *run, in *instance) *jsRun {
 	r.js, r.memory.refused = &jsRun{run: r, in: in}, func() { r.stop(r.outOfMemory()) }
+	r.maxStack = jsMaxStack
 	return r.js
 }
 

@@ -49,11 +49,12 @@ type Return struct {
 // A run is the state of one Invocation.
 type run struct {
 	Invocation
-	stop    context.CancelCauseFunc
-	clock   *computeClock
-	memory  memoryBudget
-	stack   bytesize.Size // the largest at any tick
-	printed []byte
+	stop     context.CancelCauseFunc
+	clock    *computeClock
+	memory   memoryBudget
+	stack    bytesize.Size // the largest at any tick
+	maxStack bytesize.Size
+	printed  []byte
 
 	initialized bool
 	pending     []byte // the message that a native guest has yet to read
@@ -84,7 +85,7 @@ func (r *run) abort(err error) {
 // a limit is passed or ctx is done.
 func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
 	in.Subject = cmp.Or(in.Subject, "the guest")
-	r := &run{Invocation: in}
+	r := &run{Invocation: in, maxStack: maxStack}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	r.memory = memoryBudget{ctx: ctx, left: min(uint64(in.Limits.Memory), maxMemory), reserve: m.reserve}
 	defer r.stop(nil)
