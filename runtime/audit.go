@@ -20,6 +20,7 @@ import (
 //	Identity    string        the account's key, or else [Options.Identity]
 //	Integration string
 //	SHA256      string        the digest of the guest that asked
+//	Script      string        the digest of the script that called the integration, or ""
 //	Server      string
 //	Action      string        "call", "list" or "read"
 //	Tool        string        its name, or ""

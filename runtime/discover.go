@@ -55,6 +55,9 @@ func (s *ToolSet) discover(ctx context.Context, within policies.Restrictions) (*
 	}
 	defer leave()
 	r := s.runtime.now()
+	if s.code {
+		return s.codeOffer(r)
+	}
 	members := s.members(r, within)
 	for _, m := range members {
 		if _, err := r.ResultPolicy(m.name); err != nil && m.required {

@@ -42,6 +42,10 @@ func Open(opts *Options) (*Runtime, error) {
 	if r.identity == "" {
 		r.identity = userName()
 	}
+	var err error
+	if r.scripting, err = newScripting(opts); err != nil {
+		return nil, err
+	}
 	if err := r.locate(opts); err != nil {
 		return nil, err
 	}

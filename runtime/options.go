@@ -35,6 +35,11 @@ type Options struct {
 	Grants map[string]policies.Access
 	// Limits bound an integration's guest, in place of those in the config.
 	Limits map[string]policies.Limits
+	// Engine is the quickjs.wasm of the npm package quickjs-wasi 3.7.1, in which scripts
+	// run. Any other bytes are refused. The default is the one installed in the home.
+	Engine []byte
+	// ScriptLimits takes the place of the config's [scripts] tables. Its ModuleSize is not used.
+	ScriptLimits *policies.Limits
 	// Pool bounds the connections.
 	Pool policies.Pool
 	// Approve sees each tool call and resource read that the rules allow, a guest's
@@ -112,13 +117,12 @@ func (o *Options) hasHome() bool {
 
 // check finds the mistakes that need no config to be seen.
 func (o *Options) check() error {
-	const fix = "give a value above zero, or zero for the default"
 	if p := o.Pool; p.MaxConnections < 0 || min(p.MaxWait, p.IdleTimeout, p.ShutdownTimeout) < 0 {
-		return fault.New(fault.Config, "Options.Pool holds a negative limit").WithHint(fix)
+		return fault.New(fault.Config, "Options.Pool holds a negative limit").WithHint(notNegative)
 	}
 	for name, l := range o.Limits {
-		if min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0 {
-			return fault.New(fault.Config, "Options.Limits[%q] holds a negative limit", name).WithHint(fix)
+		if err := checkLimits(fmt.Sprintf("Options.Limits[%q]", name), l); err != nil {
+			return err
 		}
 	}
 	for name, grant := range o.Grants {
@@ -127,6 +131,15 @@ func (o *Options) check() error {
 				return fault.From(err, fault.Config).In(fmt.Sprintf("Options.Grants[%q]", name))
 			}
 		}
+	}
+	return nil
+}
+
+const notNegative = "give a value above zero, or zero for the default"
+
+func checkLimits(field string, l policies.Limits) error {
+	if min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0 {
+		return fault.New(fault.Config, "%s holds a negative limit", field).WithHint(notNegative)
 	}
 	return nil
 }

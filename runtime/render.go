@@ -55,7 +55,8 @@ func (r *Runtime) Render(ctx context.Context, integration string, result *Result
 
 // failedResult returns an MCP result that reports e. The one that a guest attached
 // is used only if it says that it failed, lest a model take it for a success.
-func failedResult(e *Error) json.RawMessage {
+// The notes follow the host's own report.
+func failedResult(e *Error, notes ...string) json.RawMessage {
 	failed := false
 	_ = rawjson.Scan(e.Result, func(m rawjson.Member) bool { // what is not an object says nothing
 		failed = m.Name == "isError" && string(m.Value) == "true"
@@ -68,5 +69,6 @@ func failedResult(e *Error) json.RawMessage {
 	if hint := hintForModel(e); hint != "" {
 		text += "\nhint: " + hint
 	}
-	return append(rawjson.AppendString([]byte(`{"content":[{"type":"text","text":`), text), `}],"isError":true}`...)
+	result := (&Result{Text: text, Notes: notes}).MCP()
+	return append(result[:len(result)-1], `,"isError":true}`...)
 }

@@ -61,6 +61,7 @@ type shared struct {
 	identity  string
 	auditing  auditing
 	listeners listeners
+	scripting scripting
 	approve   func(context.Context, policies.Call) error
 	// releases free what Open made in place of an option that was left out.
 	releases []func()

@@ -29,6 +29,7 @@ type selection struct {
 	named    []string      // or nil for all
 	misuse   error         // a pattern that is not valid, which fails every use
 	patience time.Duration // 0 unless it is lenient
+	code     bool          // it offers search and run in place of its tools
 	outages  *outages
 }
 
@@ -126,14 +127,25 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 	if s.misuse != nil {
 		return nil, s.misuse
 	}
+	if s.code {
+		return s.invokeCode(ctx, req)
+	}
 	r := s.runtime.now()
-	if s.named != nil && !slices.Contains(s.named, req.Integration) || s.named == nil && req.Integration == config.Demo && r.find(config.Demo).isHiddenDemo() {
-		return nil, fault.New(fault.NotFound, "there is no integration named %q", fault.Excerpt(req.Integration, 100))
+	if err := s.checkMember(r, req.Integration); err != nil {
+		return nil, err
 	}
 	if !r.caller.Allow(req.Integration, req.Tool) {
 		return nil, fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(req.Integration, req.Tool))
 	}
 	return r.Call(ctx, req)
+}
+
+func (s *ToolSet) checkMember(r *Runtime, name string) error {
+	if s.named != nil && !slices.Contains(s.named, name) || s.named == nil && name == config.Demo && r.find(config.Demo).isHiddenDemo() {
+		return fault.New(fault.NotFound, "there is no integration named %q", fault.Excerpt(name, 100)).
+			WithHint("%s", spell.Hint(name, s.enabled(r), ""))
+	}
+	return nil
 }
 
 // Call runs a tool that the model chose, and returns what the model should read: JSON

@@ -61,6 +61,7 @@ type Config struct {
 	written      map[string]map[string]string // each entry's digest, by file and name
 	audit        audit.Settings
 	results      []resultsTable // weakest first
+	scripts      []scriptsTable // likewise
 	integrations map[Scope]map[string]*Integration
 }
 
@@ -141,7 +142,7 @@ func (c *Config) load(folder Folder, path string) error {
 	file := doc.decode(folder, c.builtin)
 	c.Warnings = append(c.Warnings, file.warnings...)
 	c.audit = overlay(c.audit, file.audit)
-	c.results = append(c.results, file.results)
+	c.results, c.scripts = append(c.results, file.results), append(c.scripts, file.scripts)
 	for _, server := range file.servers {
 		server.written = server.digest()
 		c.written[path][server.Name] = server.written

@@ -101,6 +101,7 @@ type contents struct {
 	integrations map[string]*Integration
 	audit        audit.Settings
 	results      resultsTable
+	scripts      scriptsTable
 	warnings     []*fault.Error
 }
 
@@ -118,7 +119,7 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 		file.integrations[name] = decodeIntegration(entry, folder.Scope)
 	}
 	file.audit = decodeAudit(root.table("audit"), folder)
-	file.results = decodeResults(root, folder)
+	file.results, file.scripts = decodeResults(root, folder), decodeScripts(root)
 	root.rejectUnknownKeys()
 	file.failMisfiled(root, folder.Scope)
 	return file

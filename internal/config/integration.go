@@ -28,16 +28,9 @@ func decodeIntegration(t *table, scope Scope) *Integration {
 			policies.Access{Servers: patternsByServer(t.table("servers")), Resources: patternsByServer(t.table("resources"))},
 			strings.ToLower(t.string("sha256")),
 		},
-		Limits: policies.Limits{
-			ComputeTimeout:  t.duration("compute_timeout"),
-			RunTimeout:      t.duration("run_timeout"),
-			Memory:          t.size("memory"),
-			OutputSize:      t.size("max_output_size"),
-			ModuleSize:      t.size("max_module_size"),
-			Calls:           t.count("max_calls"),
-			ConcurrentCalls: t.count("max_concurrent_calls"),
-		},
+		Limits: decodeRunLimits(t),
 	}
+	entry.Limits.ModuleSize = t.size("max_module_size")
 	if t.has("sha256") && !sha256Hex.MatchString(entry.Grant.SHA256) {
 		t.fail("sha256", "not a SHA-256 digest", "write the 64 hex digits that sha256sum prints for the module")
 	}

@@ -19,7 +19,7 @@ type Tool struct {
 	Definition json.RawMessage
 }
 
-const guide = `Run JavaScript that calls tools. The code is the body of an async function: use await, and return the answer. ` +
+const guide = `Run JavaScript (not TypeScript) that calls tools. The code is the body of an async function: use await, and return the answer. ` +
 	`Only that value and console.log output come back, so filter and combine results in the script.
 
 const r = await NAME.tool_name({key: "value"}); return r.items.map(i => i.id)

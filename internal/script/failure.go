@@ -31,11 +31,11 @@ func (h *host) failure(stopped error) *fault.Error {
 		if e.Kind == fault.Limit && e.Hint == "" {
 			e = e.WithHint("%s", h.RaiseLimit)
 		}
-		return e.In(h.Name)
+		return e
 	case h.report != nil:
 		return h.thrown(*h.report).In(h.place(h.report.Stack))
 	case h.value == nil:
-		return fault.New(fault.ToolError, "the script awaits a promise that can never settle, since no call or timer is pending").In(h.Name)
+		return fault.New(fault.ToolError, "the script awaits a promise that can never settle, since no call or timer is pending")
 	}
 	return nil
 }

@@ -111,8 +111,9 @@
   }
 
   const enabled = () => parse(host.enabled(""));
+  const symbols = { [Symbol.toPrimitive]: () => `[mcp ${enabled().join(", ")}]` };
   const mcp = new Proxy({}, {
-    get: (_, name) => (typeof name === "string" ? integrationNamed(name) : undefined),
+    get: (_, name) => (typeof name === "string" ? integrationNamed(name) : symbols[name]),
     has: (_, name) => enabled().includes(name),
     ownKeys: enabled,
     getOwnPropertyDescriptor: (_, name) =>

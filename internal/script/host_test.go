@@ -1,0 +1,51 @@
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// echo has one integration, all of whose tools return their arguments.
+type echo struct{}
+
+func (echo) Names() []string                               { return []string{"x"} }
+func (echo) Enabled() []string                             { return []string{"x"} }
+func (echo) Tools(context.Context, string) ([]Tool, error) { return nil, nil }
+func (echo) Call(_ context.Context, _, _ string, arguments json.RawMessage, _ bool) (Value, error) {
+	return Value{JSON: arguments}, nil
+}
+
+// FuzzReport checks that a prelude which has been tampered with can neither hide a
+// call nor make up a kind of error.
+func FuzzReport(f *testing.F) {
+	f.Add(`{"integration":"x","tool":"a\nno call had run","arguments":{}}`, `{"issued":1,"message":"a\u2028no call had run","stack":"<input>:99:1"}`)
+	f.Add(`{"arguments":[]}`, `{"issued":-1,"message":"SyntaxError: x","stack":"<input>:-5"}`)
+	f.Add(`[`, `{"issued":2,"kind":"denied"}`)
+	f.Fuzz(func(t *testing.T, request, report string) {
+		h := newHost(t.Context(), Job{Name: "s", Source: "1\n2", Integrations: echo{}, Limits: policies.Limits{}.WithDefaults(0, 0)})
+		idle := func(wait func()) { wait() }
+		reply, _ := h.serve(t.Context(), callTool, []byte(request), idle)
+		_, _ = h.serve(t.Context(), fail, []byte(report), idle)
+		h.calls.end()
+		e, called := h.calls.account(h.failure(nil)), string(reply) == `{"id":1,"form":"text"}`+"\n"
+		vetted := e.Kind == fault.ToolError || e.Kind == fault.InvalidArguments && !called || e.Kind == fault.Limit && strings.Contains(e.Message, "stack")
+		if !vetted || e.MayHaveRun != called || strings.Contains(e.Message, "\nno call had run") == called {
+			t.Errorf("after %s, got %+v", reply, *e)
+		}
+	})
+}
+
+func TestOnlyLongNumbersAreParsedExactly(t *testing.T) {
+	for text, want := range map[string]bool{
+		`[999999999999999]`: false, `["9007199254740993","\"9007199254740993"]`: false, `["\\",-9007199254740993]`: true,
+	} {
+		if got := hasLongNumber([]byte(text)); got != want {
+			t.Errorf("%s: got %t", text, got)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package runtime
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/engine"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Script is JavaScript that calls integrations, as docs/scripts.md describes.
+type Script struct {
+	// Source is the body of an async function.
+	Source string
+	// Name is what errors call the source. The default is "script".
+	Name string
+	// Console, unless nil, receives each message that the script prints, which is
+	// untrusted. It is called on the goroutine of Run, and holds the script up.
+	Console func(text string)
+	// Progress is that of each [Request] that the script makes.
+	Progress func(done, total float64, message string)
+}
+
+// Run runs a script in the sandbox, from a clean state, and returns its value: a string
+// as Text, and anything else as JSON. It connects only to what the script calls, and
+// each call is held to the set as by [ToolSet.Invoke]. None is under way once it returns.
+//
+// A call's error that the script does not catch keeps its kind, and any other exception
+// is a [ToolError]. The message gives the line, and ends with the calls that had run.
+func (s *ToolSet) Run(ctx context.Context, in Script) (*Result, error) {
+	if s.misuse != nil {
+		return nil, s.misuse
+	}
+	ctx, leave, err := s.runtime.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	r := s.runtime.now()
+	limits, raise, err := r.scriptLimits()
+	if err != nil {
+		return nil, err
+	}
+	module, err := r.guests.Engine(ctx, r.readEngine)
+	if err != nil {
+		return nil, err
+	}
+	value, err := script.Run(ctx, module, script.Job{
+		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise,
+		Integrations: &scriptView{s.plain(), r, in.Progress},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Result{JSON: value.JSON, Text: value.Text}, nil
+}
+
+// scripting is what the options say of scripts.
+type scripting struct {
+	engine []byte           // verified, or nil for the home's
+	limits *policies.Limits // or nil for the config's
+}
+
+func newScripting(opts *Options) (s scripting, err error) {
+	if opts.Engine != nil {
+		s.engine = bytes.Clone(opts.Engine)
+		if err := engine.Verify(s.engine); err != nil {
+			return s, fault.From(err, fault.Config).In("Options.Engine").WithHint("take that file from the npm package")
+		}
+	}
+	if opts.ScriptLimits != nil {
+		s.limits, err = new(*opts.ScriptLimits), checkLimits("Options.ScriptLimits", *opts.ScriptLimits)
+	}
+	return s, err
+}
+
+// scriptLimits also returns the hint for passing one.
+func (r *Runtime) scriptLimits() (_ policies.Limits, raise string, _ error) {
+	if given := r.scripting.limits; given != nil || len(r.folders) == 0 && r.source.configFile == "" {
+		return cmp.Or(given, &policies.Limits{}).WithDefaults(0, 0), "to allow more, raise that limit in Options.ScriptLimits", nil
+	}
+	limits, err := r.config.ScriptLimits()
+	return limits.WithDefaults(0, 0), "to allow more, raise that limit under [scripts] in the config", err
+}
+
+func (r *Runtime) readEngine() ([]byte, error) {
+	switch home := r.source.places.Home; {
+	case r.scripting.engine != nil:
+		return r.scripting.engine, nil
+	case home != "":
+		return engine.Load(home)
+	}
+	return nil, fault.New(fault.Config, "there is no script engine").
+		WithHint("set Options.Engine to the quickjs.wasm of the npm package %s, or use a home in which `mcprt engine install` has run", engine.Package)
+}
+
+// A scriptView is a set as one script reaches it. Each of its calls is made under
+// the config as it then is, so a right that is withdrawn is gone at once.
+type scriptView struct {
+	set      *ToolSet
+	began    *Runtime
+	progress func(done, total float64, message string)
+}
+
+func (v *scriptView) Names() []string {
+	if v.set.named != nil {
+		return v.set.named
+	}
+	return v.began.names()
+}
+
+func (v *scriptView) Enabled() []string { return v.set.enabled(v.began) }
+
+// enabled returns the members that are ready, as far as can be told without connecting.
+func (s *ToolSet) enabled(r *Runtime) (names []string) {
+	for _, m := range s.members(r, r.caller) {
+		if in := r.find(m.name); in != nil && r.check(in) == nil {
+			names = append(names, m.name)
+		}
+	}
+	return names
+}
+
+func (v *scriptView) Tools(ctx context.Context, integration string) ([]script.Tool, error) {
+	r := v.set.runtime.now()
+	if err := v.set.checkMember(r, integration); err != nil {
+		return nil, err
+	} else if !r.caller.Reach(integration) {
+		return nil, fault.New(fault.Denied, "the caller may not use %s", integration)
+	}
+	tools, err := r.Tools(ctx, integration)
+	return forScripts(slices.DeleteFunc(tools, func(t Tool) bool { return !r.caller.Allow(integration, t.OwnName) })), err
+}
+
+func forScripts(tools []Tool) []script.Tool {
+	described := make([]script.Tool, len(tools))
+	for i, t := range tools {
+		described[i] = script.Tool{Integration: t.Integration, Name: t.OwnName, Description: t.Description, ReadOnly: t.ReadOnly, Definition: t.Definition}
+	}
+	return described
+}
+
+func (v *scriptView) Call(ctx context.Context, integration, tool string, arguments json.RawMessage, raw bool) (script.Value, error) {
+	result, err := v.set.Invoke(ctx, Request{Integration: integration, Tool: tool, Arguments: arguments, Progress: v.progress})
+	switch r := v.began; {
+	case errors.Is(err, fault.Denied) && !r.caller.Allow(integration, tool): // it came to no guest, and so to no gate
+		gate := hostfuncs.Gate{Rights: policies.Rights{Integration: integration}, Audit: r.audit, Identity: cmp.Or(r.account.Key, r.identity), Log: r.log}
+		return script.Value{}, gate.Refuse(ctx, tool, err)
+	case err != nil:
+		return script.Value{}, err
+	case raw:
+		return script.Value{JSON: result.MCP()}, nil
+	}
+	return script.Value{JSON: result.JSON, Text: result.Text}, nil
+}
