@@ -121,9 +121,13 @@ func (l *auditListing) add(e audit.Entry) {
 		fmt.Fprint(l.out, terminal.Escape(string(line)))
 		return
 	}
+	request := e.Action + " " + strings.TrimSuffix(e.Server+"."+e.Tool, ".")
+	if e.Script != "" {
+		request += fmt.Sprintf(" (script %.12s)", e.Script)
+	}
 	fmt.Fprint(l.out, terminal.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.DateTime),
 		terminal.Line(e.Identity), terminal.Line(e.Integration), terminal.Line(e.Decision), terminal.Line(e.Outcome),
-		e.Duration.Round(100*time.Microsecond), terminal.Line(e.Action+" "+strings.TrimSuffix(e.Server+"."+e.Tool, ".")))))
+		e.Duration.Round(100*time.Microsecond), terminal.Line(request))))
 }
 
 func (l *auditListing) end() {

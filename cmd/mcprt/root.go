@@ -58,7 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.configFile, "config", "", "also read this `FILE` of mcpServers JSON, or of TOML")
 
 	root.AddCommand(
-		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.skillsCommand(),
+		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.runCommand(), a.engineCommand(), a.skillsCommand(),
 		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
 		a.importCommand(), a.doctorCommand(),
 		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	var code, allow []string
+	var rights policies.Restriction
+	var render bool
+	cmd := &cobra.Command{
+		Use:   "run FILE | -e CODE | -",
+		Short: "Run JavaScript that calls integrations, and print what it returns",
+		Long: `Run JavaScript that calls integrations, and print what it returns. The script is
+the body of an async function, and has no network, files or modules. Each
+integration is a global, and help(demo) describes one. console.log goes to stderr.
+
+It needs the engine, which "mcprt engine install" gets.`,
+		Example: `  mcprt run -e 'const r = await demo.search({query: "launch"}); return r.results.map(m => m.title)'
+  mcprt run -e 'return help(demo.list)'
+  mcprt run report.js --allow 'linear.list_*' --allow notion.notion-search --read-only`,
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args)+len(code) != 1 {
+				return misused(cmd, "give one script: a file, -e CODE, or - for standard input")
+			}
+			if render && a.json {
+				return renderWithJSON()
+			}
+			if rights.Allow, err = allowPatterns(allow); err != nil {
+				return err
+			}
+			script := runtime.Script{Source: strings.Join(code, ""), Console: a.err.line}
+			if len(args) == 1 {
+				if script.Name, script.Source, err = readScript(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+			}
+			if a.err.terminal {
+				script.Progress = a.err.progress
+			}
+			return a.runScript(cmd.Context(), script, rights, render)
+		},
+	}
+	cmd.Flags().StringArrayVarP(&code, "eval", "e", nil, "run this `CODE`")
+	cmd.Flags().StringArrayVar(&allow, "allow", nil, "let it call only the tools that match a `NAME.PATTERN`; repeat it for more")
+	cmd.Flags().BoolVar(&rights.ReadOnly, "read-only", false, "let it call only the tools that their server marks read-only")
+	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
+	return cmd
+}
+
+// allowPatterns respells NAME.PATTERN, or NAME for all its tools, as a restriction does.
+func allowPatterns(given []string) (patterns []string, _ error) {
+	for _, text := range given {
+		name, tool, dotted := strings.Cut(text, ".")
+		pattern := name + "__" + tool
+		if strings.Contains(name, "__") { // as a model sees it
+			pattern = text
+		} else if !dotted {
+			pattern += "*"
+		}
+		_, err := policies.Restrictions{}.With(policies.Restriction{Allow: []string{pattern}})
+		if err != nil || name == "" || dotted && tool == "" || strings.Contains(text, ",") {
+			return nil, fault.New(fault.Usage, "--allow %q is not an integration and a pattern", text).
+				WithHint("write it as --allow 'linear.list_*', once for each pattern")
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}
+
+func readScript(ctx context.Context, path string) (name, source string, _ error) {
+	text, err := (&inputs{ctx: ctx}).read(path)
+	if errors.Is(err, fault.Usage) {
+		return "", "", fault.From(err, fault.Usage).WithHint("name a text file in UTF-8 or UTF-16, or give the code itself after -e")
+	}
+	if path == "-" {
+		path = ""
+	}
+	return path, string(text), err
+}
+
+func (a *app) runScript(ctx context.Context, script runtime.Script, rights policies.Restriction, render bool) error {
+	err := a.fetch(ctx, "", render, func(rt *runtime.Runtime) (*runtime.Result, error) {
+		var names []string // with those that are hidden from models
+		for _, integration := range rt.Integrations() {
+			names = append(names, integration.Name)
+		}
+		return rt.ToolSetOf(names...).Narrow(rights).Run(ctx, script)
+	})
+	if render && errors.Is(err, runtime.ToolError) { // its words have been printed
+		return fault.New(fault.ToolError, "the script failed")
+	}
+	return err
+}
