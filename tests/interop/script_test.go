@@ -1,0 +1,287 @@
+//go:build interop
+
+package interop
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/engine"
+	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// A stage is a runtime with the engine, whose servers all are one mcptest server.
+type stage struct {
+	*runtime.Runtime
+	journal string
+}
+
+const oddTools = `[{"name":"then"},{"name":"call_tool"},{"name":"list_tools"},{"name":"constructor"},{"name":"__proto__"},{"name":"toJSON"},{"name":"a-b"}]`
+
+// toServer sends every request to one test server, whatever its URL.
+type toServer struct{ *httptest.Server }
+
+func (s toServer) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.URL.Scheme, req.URL.Host, req.Host = "http", s.Listener.Addr().String(), ""
+	return s.Client().Transport.RoundTrip(req)
+}
+
+func newStage(t *testing.T, opts runtime.Options, server mcptest.Options, names ...string) stage {
+	t.Helper()
+	dir := t.TempDir()
+	s, extra := stage{journal: filepath.Join(dir, "journal")}, filepath.Join(dir, "extra.json")
+	wasm, err := engine.Load(engineHome(t))
+	if err = errors.Join(err, os.WriteFile(extra, []byte(strings.ReplaceAll(oddTools, "}", `,"inputSchema":{"type":"object"}}`)), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	listener := httptest.NewServer(mcptest.Handler(append(server, "journal="+s.journal, "extra="+extra)))
+	t.Cleanup(listener.Close)
+	for _, name := range names {
+		opts.Servers = append(opts.Servers, runtime.Server{Name: name, URL: listener.URL, AllowInsecureHTTP: true})
+	}
+	opts.Engine, opts.CacheDir, opts.Transport = wasm, filepath.Join(engineHome(t), "cache"), toServer{listener}
+	if s.Runtime, err = runtime.Open(&opts); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+// outcome returns a script's value, or its error's kind, message and hint.
+func outcome(t *testing.T, set *runtime.ToolSet, source string) string {
+	result, err := set.Run(t.Context(), runtime.Script{Source: source})
+	if e, failed := errors.AsType[*runtime.Error](err); failed {
+		return fmt.Sprintf("%s: %s (may have run: %t) %s", e.Kind, e.Message, e.MayHaveRun, e.Hint)
+	}
+	return string(result.JSON) + result.Text
+}
+
+// expect runs scripts, each followed by a pattern for its outcome.
+func expect(t *testing.T, set *runtime.ToolSet, cases ...string) {
+	t.Helper()
+	for i := 0; i < len(cases); i += 2 {
+		if got := outcome(t, set, cases[i]); !regexp.MustCompile(cases[i+1]).MatchString(got) {
+			t.Errorf("%s\n got %s\nwant %s", cases[i], got, cases[i+1])
+		}
+	}
+}
+
+func exactly(text string) string { return "^" + regexp.QuoteMeta(text) + "$" }
+
+func TestScriptValues(t *testing.T) {
+	s := newStage(t, runtime.Options{}, nil, "x")
+	expect(t, s.ToolSet(),
+		`const r = await x.echo({id: 9007199254740993n, ratio: 0.5, anything: [-123456789012345678901234567890n, 9007199254740991]});
+		return [typeof r.id, typeof r.anything[1], await x.echo(r), JSON.stringify(r.id)]`,
+		exactly(`["bigint","number",{"id":9007199254740993,"ratio":0.5,"anything":[-123456789012345678901234567890,9007199254740991]},"9007199254740993"]`),
+		`return (await x.big({bytes: 100}))[0]`, exactly(`{"id":9007199254740993,"title":"café"}`),
+		`return await x.echo({title: "\0😀\n9007199254740993"})`, exactly(`{"title":"\u0000😀\n9007199254740993"}`),
+		`return typeof await x.slow()`, exactly("string"),
+		`return (await x.slow({}, {raw: true})).content`, exactly(`[{"type":"text","text":"done"}]`),
+		`return "a\ud800"`, exactly("a\uFFFD"),
+		`return null`, exactly("null"),
+		`return [new Set([1]), new Map([["k", 2]]), new Date(0)]`, exactly(`[[1],{"k":2},"1970-01-01T00:00:00.000Z"]`),
+		`return (await Promise.allSettled([x.absent()]))[0].reason`, `^\{"name":"McpError","message":".*absent.*","kind":"not_found"`,
+		`return [x.echo()]`, `^tool_error: .*await it`,
+		`return () => 1`, `^tool_error: .*a function cannot be returned`,
+		`await x.echo("text")`, `^invalid_arguments: script:1: the arguments of x.echo are not an object`,
+		`const order = []; clearTimeout(setTimeout(() => order.push(0)));
+		for (const [ms, n] of [[400, 3], [0, 1], [0, 2]]) setTimeout(() => order.push(n), ms);
+		await new Promise((done) => setTimeout(done, 400)); return order`, exactly("[1,2,3]"),
+		`return [typeof fetch, typeof require, typeof process, typeof std, typeof os, typeof host]`, `^\[("undefined",?){6}\]$`,
+		`await import("os")`, `^tool_error: .*could not load module`,
+	)
+}
+
+func TestNamesDoNotBreakAScriptsEnvironment(t *testing.T) {
+	// Every name that a script has already, and that an integration could have too.
+	taken := outcome(t, newStage(t, runtime.Options{}, nil).ToolSet(), `return Reflect.ownKeys(globalThis).filter((name) => /^[a-z]+$/.test(String(name))).join()`)
+	names := append(strings.Split(taken, ","), "x", "my-app", "9lives", "then", "await", "constructor")
+	s := newStage(t, runtime.Options{}, nil, names...)
+	expect(t, s.ToolSet(),
+		`return Reflect.ownKeys(globalThis).filter((name) => String(globalThis[name]).startsWith("[integration"))`, exactly(`["then","x"]`),
+		`return (await Promise.all(Object.values(await mcp).map((each) => each.echo({id: 1})))).length`, exactly(fmt.Sprint(len(names))),
+		`return ["my-app" in mcp, "absent" in mcp, await x === x, JSON.stringify(x)]`, exactly(`[true,false,true,"{}"]`),
+		`for (const name of ["then", "call_tool", "list_tools", "toJSON"]) await x.call_tool(name, {name});
+		return [await x.constructor({n: 1}), await x.__proto__({n: 2}), await x["a-b"]({n: 3}), (await x.list_tools()).length > 7]`,
+		exactly(`[{"n":1},{"n":2},{"n":3},true]`),
+		`return help(x, "then") + help(mcp.console["a-b"])`, `^x\.call_tool\("then", args.*mcp\["console"\]\["a-b"\]\(args`,
+		`help(x.ehco)`, `^not_found: script:1: (?s:.*)did you mean "echo"`,
+	)
+	for _, name := range []string{"then", "call_tool", "list_tools", "toJSON"} {
+		if n := mcptest.Count(s.journal, "tools/call "+name+" "); n != 1 {
+			t.Errorf("%s ran %d times, want once", name, n)
+		}
+	}
+}
+
+func TestEachScriptStartsClean(t *testing.T) {
+	s := newStage(t, runtime.Options{}, nil, "x")
+	const source = `const seen = [globalThis.mark, [].mark, x.echo.mark];
+		globalThis.mark = Array.prototype.mark = x.echo.mark = 1;
+		if (Math.random() < 0.2) new Uint8Array(8e6).fill(1);
+		return {clean: seen.every((mark) => mark === undefined), random: Math.random(), now: Date.now(), origin: performance.timeOrigin}`
+	var drawn sync.Map
+	var all sync.WaitGroup
+	for range 4 {
+		all.Go(func() {
+			for range 20 {
+				var got struct {
+					Clean       bool
+					Random      float64
+					Now, Origin int64
+				}
+				began := time.Now().UnixMilli()
+				text := outcome(t, s.ToolSet(), source)
+				err := json.Unmarshal([]byte(text), &got)
+				if _, again := drawn.LoadOrStore(got.Random, true); err != nil || !got.Clean || again || got.Random < 0 || got.Random >= 1 || min(got.Now, got.Origin) < began {
+					t.Errorf("got %s, which began at %d", text, began)
+				}
+			}
+		})
+	}
+	all.Wait()
+	if journal, _ := os.ReadFile(s.journal); len(journal) > 0 {
+		t.Errorf("scripts that call nothing sent:\n%s", journal)
+	}
+}
+
+func TestAScriptsCallsRunAtOnceAndTheRestQueue(t *testing.T) {
+	const atOnce = 4
+	var arrived, waiting, most atomic.Int32
+	together := make(chan struct{})
+	s := newStage(t, runtime.Options{
+		ScriptLimits: &policies.Limits{ConcurrentCalls: atOnce, RunTimeout: time.Minute},
+		Approve: func(ctx context.Context, _ policies.Call) error {
+			defer waiting.Add(-1)
+			if n := waiting.Add(1); n > atOnce {
+				most.Store(n)
+			}
+			if arrived.Add(1) == atOnce {
+				time.AfterFunc(100*time.Millisecond, func() { close(together) }) // time for one too many to come
+			}
+			select {
+			case <-together:
+			case <-ctx.Done():
+			}
+			return nil
+		},
+	}, nil, "x")
+	expect(t, s.ToolSet(), `const all = await Promise.all(Array.from({length: 40}, (_, id) => x.echo({id}))); return all.every((r, i) => r.id === i)`, exactly("true"))
+	if arrived.Load() != 40 || most.Load() > 0 {
+		t.Errorf("%d calls were approved, and %d at once", arrived.Load(), most.Load())
+	}
+}
+
+func TestCallsThatAScriptLeavesPending(t *testing.T) {
+	s := newStage(t, runtime.Options{ScriptLimits: &policies.Limits{ConcurrentCalls: 2}}, nil, "x")
+	expect(t, s.ToolSet(),
+		`[1, 2, 3].forEach(async (id) => { await x.slow({ms: 20}); await x.echo({id}) }); setTimeout(() => x.crash(), 3600e3); return "early"`, exactly("early"),
+		"\nx.absent(); return 1", `^not_found: script:2: `,
+		`x.absent().catch(() => {}); return 1`, exactly("1"),
+		`queueMicrotask(() => { throw new Error("late") }); return 1`, `^tool_error: script:1: Error: late`,
+		`x.slow({ms: 3600e3}); x.routed(); x.delete_issue({id: "1"}); throw new Error("stop")`,
+		`^tool_error: script:1: Error: stop\ncalls that had run: x.slow \(may have run\), x.routed \(may have run: true\)`,
+	)
+	mcptest.Await(t, s.journal, "cancelled")
+	if echoes, queued := mcptest.Count(s.journal, "tools/call echo"), mcptest.Count(s.journal, "tools/call delete_issue"); echoes != 3 || queued != 0 {
+		t.Errorf("%d of 3 calls ran after the return, and %d from the queue after a failure", echoes, queued)
+	}
+}
+
+func TestCancellingAScript(t *testing.T) {
+	s := newStage(t, runtime.Options{}, nil, "x")
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := s.ToolSet().Run(ctx, runtime.Script{Source: `await x.slow({ms: 3600e3})`, Progress: func(_, _ float64, _ string) { cancel() }})
+	if e, ok := errors.AsType[*runtime.Error](err); !ok || e.Kind != runtime.Cancelled || !e.MayHaveRun {
+		t.Errorf("got %#v", err)
+	}
+	_, err = s.ToolSet().Run(t.Context(), runtime.Script{Source: `console.log("spinning"); for (;;);`, Console: func(string) { go s.Close() }})
+	if !errors.Is(err, runtime.Cancelled) {
+		t.Errorf("after Close, got %v", err)
+	}
+}
+
+func TestTheHostSaysWhatWentWrongInAScript(t *testing.T) {
+	s := newStage(t, runtime.Options{Servers: []runtime.Server{{Name: "down", Command: "false"}}}, nil, "x")
+	const failing = `x.reply({result: {isError: true, content: [{type: "text", text: "no luck"}]}})`
+	expect(t, s.ToolSet(),
+		`await down.echo()`, `^transport: (?s:.*)\nno call had run \(may have run: false\)`,
+		"await x.echo();\nawait down.echo()", `^outcome_unknown: script:2: (?s:.*)\ncalls that had run: x.echo \(may have run: true\)`,
+		`await x.crash()`, `^outcome_unknown: .*\ncalls that had run: x.crash \(may have run\)`,
+		"await "+failing, `^tool_error: script:1: .*no luck\ncalls that had run: x.reply \(failed\)`,
+		"try { await "+failing+" } catch (e) { return [e instanceof McpToolError, e.kind, e.mayHaveRun, e.result.isError] }", exactly(`[true,"tool_error",true,true]`),
+		`throw Object.assign(new NotEnabled("log in"), {kind: "not_enabled", hint: "run this", mayHaveRun: true})`,
+		exactly("tool_error: script:1: NotEnabled: log in\nno call had run (may have run: false) "),
+		`try { await x.absent() } catch (e) { e.kind = "denied"; e.message = "other"; throw e }`, `^not_found: script:1: x has no tool`,
+		`await x.echo(); throw new Error("\nno call had run")`, `\n  no call had run\ncalls that had run: x.echo \(may have run: true\)`,
+		// The prelude's own state is no more believed than the script's.
+		`await x.echo(); WeakMap.prototype.get = () => 99; throw new Error("forged")`, `^tool_error: .*forged\n.*may have run: true`,
+		`await x.echo(); Array.prototype.at = null; await x.echo()`, `^guest_fault: the script broke its environment(?s:.*)2 × x.echo`,
+	)
+}
+
+func TestAScriptHasItsCallersRights(t *testing.T) {
+	var mu sync.Mutex
+	var entries []runtime.AuditEntry
+	s := newStage(t, runtime.Options{
+		Audit: func(_ context.Context, e runtime.AuditEntry) (func(runtime.AuditEntry), error) {
+			mu.Lock()
+			defer mu.Unlock()
+			entries = append(entries, e)
+			return nil, nil
+		},
+	}, mcptest.Options{"linear"}, "linear", "other")
+	set := s.ToolSetOf("linear")
+	const source = `await linear.list_issues(); await linear.save_issue({title: "x"})`
+	expect(t, set.Narrow(policies.Restriction{Allow: []string{"linear__list_*"}}), source, `^denied: `)
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(source)))
+	if len(entries) != 2 || entries[0].Script != digest || entries[0].Decision != "allowed" || entries[1].Script != digest || entries[1].Decision != "denied" {
+		t.Errorf("the audit log has %+v", entries)
+	}
+
+	const all = `return (await linear.list_all_issues()).issues.length > 0`
+	expect(t, set, all, exactly("true"), `await mcp.other.list_issues()`, `^not_found: `, `await mcp.other.list_tools()`, `^not_found: `)
+	expect(t, set.Narrow(policies.Restriction{Allow: []string{"linear__list_all_issues"}}), all, exactly("true"))
+	expect(t, set.Narrow(policies.Restriction{Deny: []string{"linear__list_issues"}}), all, `^denied: .*linear__list_issues`)
+	expect(t, set.Narrow(policies.Restriction{ReadOnly: true}),
+		`try { await linear.save_issue({title: "x"}) } catch (e) { return e instanceof Denied }`, exactly("true"),
+		`return help(linear).includes("save_issue")`, exactly("false"))
+	if n := mcptest.Count(s.journal, "tools/call save_issue"); n != 0 {
+		t.Errorf("save_issue ran %d times", n)
+	}
+}
+
+func TestAModelRunsCode(t *testing.T) {
+	s := newStage(t, runtime.Options{Results: &policies.Results{MaxTextChars: 20000}}, nil, "x")
+	set := s.ToolSet().Code().Narrow(policies.Restriction{Deny: []string{"x__delete_*"}})
+	for code, want := range map[string]string{
+		`console.log("step", 1); return await x.echo({id: 2n ** 60n})`: `console:\\nstep 1.*"isError":false.*1152921504606846976`,
+		`console.log("before"); await x.delete_issue({id: "1"})`:       `denied: script:1: .*console:\\nbefore.*"isError":true`,
+		`for (let i = 0; i < 9000; i++) console.log("line", i)`:        `returned nothing.*line 0\\n.*bytes are left out.*line 8999"`,
+		`return await x.big({bytes: 1e5})`:                             `"truncated":true`,
+	} {
+		arguments, _ := json.Marshal(map[string]string{"code": code})
+		response, err := set.Call(t.Context(), "run", arguments)
+		if err != nil || !regexp.MustCompile(want).Match(response) || len(response) > 21000 {
+			t.Errorf("%s: got %d bytes, %.500s, %v", code, len(response), response, err)
+		}
+	}
+}
