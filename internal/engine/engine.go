@@ -79,11 +79,12 @@ func unpack(data []byte) ([]byte, error) {
 	archive := tar.NewReader(io.LimitReader(packed, int64(maxSize)))
 	for {
 		header, err := archive.Next()
-		if err == nil && header.Name != "package/quickjs.wasm" {
-			continue
-		} else if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil, errors.New("the archive has no package/quickjs.wasm")
-		} else if err == nil {
+		case err == nil && header.Name != "package/quickjs.wasm":
+			continue
+		case err == nil:
 			data, err = io.ReadAll(io.LimitReader(archive, int64(maxSize))) // a sparse file may be any size
 		}
 		if err != nil {

@@ -26,9 +26,13 @@ func Download(ctx context.Context) ([]byte, error) {
 		return nil, fault.From(err, fault.Config)
 	}
 	defer os.RemoveAll(dir)
+	// A project of its own keeps npm from using the .npmrc of one in a folder above.
+	// --prefix would too, but would also hide the user's global settings.
+	if err := os.WriteFile(filepath.Join(dir, "package.json"), []byte("{}"), 0o600); err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
 
-	// With a prefix, npm does not look in the folders above for a project's .npmrc.
-	cmd := exec.CommandContext(ctx, npm, "pack", Package, "--ignore-scripts", "--prefix=.", "--pack-destination=.", "--dry-run=false", "--loglevel=error")
+	cmd := exec.CommandContext(ctx, npm, "pack", Package, "--ignore-scripts", "--workspaces=false", "--pack-destination=.", "--dry-run=false", "--loglevel=error")
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	said, err := cmd.CombinedOutput()
 	archives, _ := os.ReadDir(dir)
