@@ -30,7 +30,7 @@
     try {
       return (typeof value === "object" && !isError(value) && !(value instanceof RegExp) && stringify(value, plain)) || String(value);
     } catch {
-      return Object.prototype.toString.call(value);
+      return `[${typeof value} that cannot be shown]`; // a circular one, say
     }
   }
 

@@ -193,17 +193,17 @@ func (t *typer) object(keywords rawjson.Object, level, nesting int) string {
 		required[rawjson.Text(name)] = true
 	}
 	first := slices.DeleteFunc(slices.Clone(members), func(m rawjson.Member) bool { return !required[m.Name] })
-	members = append(first, slices.DeleteFunc(members, func(m rawjson.Member) bool { return required[m.Name] })...)
+	members = slices.Concat(first, slices.DeleteFunc(members, func(m rawjson.Member) bool { return required[m.Name] }))
 	t.required = t.required || level == 0 && len(first) > 0
 
 	indent, lineEnd, closing := strings.Repeat("  ", level+1), "\n", strings.Repeat("  ", level)+"}"
 	if t.memberDoc == 0 {
 		indent, lineEnd, closing = "", " ", "}"
 	}
-	text := t.spend("{" + lineEnd)
+	lines := []string{t.spend("{")}
 	for _, m := range members {
 		if t.full() || len(m.Name) > maxLiteral {
-			text += t.spend(indent + "/* and more */" + lineEnd)
+			lines = append(lines, t.spend(indent+"/* and more */"))
 			break
 		}
 		name := m.Name
@@ -213,9 +213,9 @@ func (t *typer) object(keywords rawjson.Object, level, nesting int) string {
 		if !required[m.Name] {
 			name += "?"
 		}
-		text += t.spend(t.memberComment(m.Value, indent)+indent+name+": ") + strings.Join(t.union(m.Value, level+1, nesting), " | ") + ";" + lineEnd
+		lines = append(lines, t.spend(t.memberComment(m.Value, indent)+indent+name+": ")+strings.Join(t.union(m.Value, level+1, nesting), " | ")+";")
 	}
-	return text + t.spend(closing)
+	return strings.Join(append(lines, t.spend(closing)), lineEnd)
 }
 
 // memberComment has a member's description, and the rules that a type cannot state.
@@ -225,13 +225,13 @@ func (t *typer) memberComment(schema json.RawMessage, indent string) string {
 		return ""
 	}
 	keywords := t.parse(schema)
-	doc := fault.Excerpt(rawjson.Text(keywords.Get("description")), t.memberDoc)
+	doc := []string{fault.Excerpt(rawjson.Text(keywords.Get("description")), t.memberDoc)}
 	for _, rule := range []string{"default", "format", "minimum", "maximum"} {
 		if value := keywords.Get(rule); value != nil {
-			doc += " @" + rule + " " + fault.Excerpt(string(value), 40)
+			doc = append(doc, "@"+rule, fault.Excerpt(string(value), 40))
 		}
 	}
-	return comment(oneLine(doc), indent)
+	return comment(oneLine(strings.Join(doc, " ")), indent)
 }
 
 // resolve follows a JSON Pointer through the schema's objects. It fetches nothing.
