@@ -74,7 +74,7 @@ func (r *Runtime) document(ctx context.Context, in *integration) (doc skilldoc.D
 			doc, err = skilldoc.Parse(data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			r.warn(fault.From(err, fault.Config).In("ignoring the SKILL.md of " + in.name).WithHint("save it as UTF-8, within %s", skilldoc.MaxSize))
+			r.warn(fault.From(err, fault.Config).In("ignoring the SKILL.md of "+in.name).WithHint("save it as UTF-8, within %s", skilldoc.MaxSize))
 		}
 		doc.Description = cmp.Or(doc.Description, v.manifest.Description)
 		servers = append(servers, slices.Sorted(maps.Keys(in.entry.Grant.Without(in.name).Servers))...)
