@@ -2,11 +2,30 @@
 
 package guest
 
-// Outside WebAssembly there is no host. The package still builds, so that
-// editors and go vet can check a guest, and its pure parts can be tested.
+import "github.com/mcprt/mcprt/guest-sdk/internal/bridge"
 
-var _ = serve // only the host calls it
+// Outside WebAssembly the only host is that of package guesttest.
 
-func host(function, []byte) []byte {
-	return []byte(`{"error":{"kind":"guest_fault","message":"there is no mcprt host outside WebAssembly"}}`)
+func init() { bridge.Handle = func(request []byte) { serve(request) } }
+
+func host(f function, request []byte) []byte {
+	if bridge.Host == nil {
+		return []byte(`{"error":{"kind":"guest_fault","message":"there is no mcprt host outside WebAssembly: in a test, use package guesttest"}}`)
+	}
+	return bridge.Host(names[f], request)
+}
+
+var names = [...]string{
+	callTool:     "call_tool",
+	listTools:    "list_tools",
+	readResource: "read_resource",
+	startCall:    "start",
+	waitAny:      "wait",
+	cancelCall:   "cancel",
+	logMessage:   "log",
+	outputJSON:   "output_json",
+	outputText:   "output_text",
+	outputNote:   "output_note",
+	outputResult: "output_result",
+	outputError:  "output_error",
 }

@@ -1,44 +1,29 @@
-// Package guest is for writing mcprt integrations in Go.
+// Package guest is for writing mcprt integrations in Go. "mcprt new NAME" starts
+// one, and "mcprt build" and "mcprt install" put it to use.
 //
 // An integration is a WebAssembly module. It has no network, files, variables
 // or credentials; it asks the host to call tools, and interprets what comes
 // back. Describe it with an [Integration], and [Register] that in an init
-// function, because main never runs:
+// function, because main never runs. This one passes a server's tools through:
 //
-//	func init() {
-//		guest.Register(guest.Integration{
-//			Operations: []guest.Operation{{Name: "first_title", Run: firstTitle}},
-//		})
-//	}
-//
-//	func firstTitle(req *guest.Request) (guest.Output, error) {
-//		result, err := guest.CallTool(guest.Call{Tool: "search", Arguments: req.Arguments})
-//		if err != nil {
-//			return guest.Output{}, err
-//		}
-//		for hit := range result.Value().Get("results").Elements() {
-//			return guest.Output{Text: hit.Get("title").Text()}, nil
-//		}
-//		return guest.Output{}, errors.New("nothing found")
-//	}
+//	func init() { guest.Register(guest.Integration{Name: "acme", URL: "https://mcp.acme.example/mcp"}) }
 //
 //	func main() {}
 //
-// Build it into the skills directory:
-//
-//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o ~/.mcprt/skills/acme.wasm
-//
-// Every call starts from a clean state. A guest has one thread, so use
-// [CallAll] or [Start], not goroutines, to make calls at once.
+// An [Operation] adds a tool of the guest's own. It reaches servers with
+// [CallTool], or with a [Pager] for a listing. A guest has one thread, so use
+// [CallAll] or [Start], not goroutines, to make calls at once. Every call to the
+// guest starts from a clean state.
 //
 // Values travel as raw [JSON]. The package links neither encoding/json nor fmt,
-// which nearly double the size of a module and the time it takes to load.
+// which nearly double the size of a module and the time it takes to load. At that
+// price, package [github.com/mcprt/mcprt/guest-sdk/typed] makes an operation of a
+// typed function. Package [github.com/mcprt/mcprt/guest-sdk/guesttest] runs a guest
+// in tests.
 package guest
 
 import (
-	"errors"
 	"maps"
-	"runtime"
 	"slices"
 )
 
@@ -77,8 +62,8 @@ type Operation struct {
 	Run     Func
 }
 
-// A Func serves one call. An [*Error] or a [Kind] keeps its kind, and any other
-// error is reported as a tool error.
+// A Func serves one call. Its error has the kind of the first [*Error] or [Kind]
+// that it is or wraps, and is otherwise a tool error. A panic is a [GuestFault].
 type Func func(*Request) (Output, error)
 
 // A Request is one call to the guest.
@@ -97,7 +82,8 @@ type Output struct {
 	Text string
 	// Notes are remarks beside the value. The command line prints them on stderr.
 	Notes []string
-	// Result is the MCP result that the value came from, or nil.
+	// Result is the MCP result that the value came from, or nil. A model is given
+	// it in place of the value, so leave it out if the value is the guest's own.
 	Result JSON
 }
 
@@ -120,8 +106,7 @@ func Forward(req *Request) (Output, error) {
 func serve(message JSON) {
 	defer func() {
 		if p := recover(); p != nil {
-			stack := make([]byte, 8<<10)
-			Log(string(stack[:runtime.Stack(stack, false)]))
+			logStack()
 			fail(&Error{Kind: GuestFault, Message: "the guest panicked: " + panicText(p)})
 		}
 	}()
@@ -141,16 +126,6 @@ func serve(message JSON) {
 	if out.Result != nil {
 		host(outputResult, out.Result)
 	}
-}
-
-func panicText(p any) string {
-	switch p := p.(type) {
-	case error:
-		return p.Error()
-	case string:
-		return p
-	}
-	return "with a value that is not text"
 }
 
 func dispatch(message JSON) (Output, error) {
@@ -178,19 +153,6 @@ func dispatch(message JSON) (Output, error) {
 		return Forward(req)
 	}
 	return Output{}, &Error{Kind: GuestFault, Message: "the guest does not know this type of request"}
-}
-
-func fail(err error) {
-	report := Error{Kind: ToolError}
-	if known, ok := errors.AsType[*Error](err); ok {
-		report = *known
-	} else if kind, ok := errors.AsType[Kind](err); ok {
-		report.Kind = kind
-	}
-	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(err.Error())}))
-	if report.Result != nil {
-		host(outputResult, report.Result)
-	}
 }
 
 func (i Integration) manifest() JSON {

@@ -8,46 +8,6 @@ import (
 	"time"
 )
 
-// A Kind classifies an [Error]. It is itself an error, for use with errors.Is.
-type Kind string
-
-// The kinds that a guest can meet. It may report the first four of its own
-// accord; the host accepts the others only if it gave the guest one.
-const (
-	ToolError        Kind = "tool_error"
-	InvalidArguments Kind = "invalid_arguments"
-	NotFound         Kind = "not_found"
-	GuestFault       Kind = "guest_fault"
-
-	Config         Kind = "config"
-	NotEnabled     Kind = "not_enabled"
-	Authorization  Kind = "authorization"
-	Transport      Kind = "transport"
-	Timeout        Kind = "timeout"
-	Protocol       Kind = "protocol"
-	Capacity       Kind = "capacity"
-	Denied         Kind = "denied"
-	Limit          Kind = "limit"
-	OutcomeUnknown Kind = "outcome_unknown"
-)
-
-func (k Kind) Error() string { return string(k) }
-
-// An Error is a failed request to the host, or a tool that reported failure.
-type Error struct {
-	Kind    Kind
-	Message string
-	// MayHaveRun is true if the tool ran, or may have.
-	MayHaveRun bool
-	// Result is the whole MCP result of a tool that reported failure, or nil.
-	Result JSON
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Is reports whether target is e's Kind.
-func (e *Error) Is(target error) bool { return target == e.Kind }
-
 // A Call names a tool to call.
 type Call struct {
 	// Server is the integration's own if it is empty.
