@@ -1,0 +1,128 @@
+package guest
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// A Pager follows the cursor of a tool that lists things a page at a time. Items,
+// Next and More are paths into the tool's value, with dots between their keys:
+// "issues", or "pageInfo.endCursor".
+type Pager struct {
+	// Call asks for the first page. It is read again for each later one, so a loop
+	// may change its arguments, as to ask for no more than it still needs.
+	Call Call
+	// Cursor is the argument that takes a cursor. The default is "cursor".
+	Cursor string
+	// Items is the path of a page's array.
+	Items string
+	// Next is the path of the next page's cursor. The default is "nextCursor".
+	Next string
+	// More is the path of a boolean that says whether there is a next page. If it
+	// is empty, the listing ends at a cursor that is absent, null or "".
+	More string
+}
+
+// A Page is one answer to a [Pager].
+type Page struct {
+	// Value is the tool's whole value.
+	Value JSON
+	Items []JSON
+	// More is false on the last page.
+	More bool
+	// Cursor asks for the next page. It is nil if there is none.
+	Cursor JSON
+}
+
+// All yields the items of every page. It is otherwise like [Pager.Pages].
+func (p *Pager) All() iter.Seq2[JSON, error] {
+	return func(yield func(JSON, error) bool) {
+		for page, err := range p.Pages() {
+			if err != nil {
+				yield(nil, err)
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Pages yields each page, and asks for the next only if the loop goes on. An error
+// is an [*Error], and ends it. A cursor that comes a second time is one.
+func (p *Pager) Pages() iter.Seq2[Page, error] {
+	return func(yield func(Page, error) bool) {
+		cursor := p.Call.Arguments.Get(p.argument())
+		seen := map[string]bool{}
+		for {
+			seen[string(cursor)] = true
+			page, err := p.fetch(cursor)
+			if err == nil && page.Cursor != nil && seen[string(page.Cursor)] {
+				page, err = Page{}, p.failure("says there is more, but its cursor does not advance")
+			}
+			if !yield(page, err) || !page.More {
+				return
+			}
+			if cursor = page.Cursor; cursor == nil {
+				yield(Page{}, p.failure("says there is more, but gives no cursor"))
+				return
+			}
+		}
+	}
+}
+
+func (p *Pager) argument() string { return cmp.Or(p.Cursor, "cursor") }
+
+func (p *Pager) fetch(cursor JSON) (Page, error) {
+	call := p.Call
+	call.Arguments = call.Arguments.With(p.argument(), cursor)
+	result, err := CallTool(call)
+	if err != nil {
+		return Page{}, err
+	}
+	value := result.Value()
+	var members []Member // so that a large page is scanned once, not for each path
+	for name, member := range value.Members() {
+		members = append(members, Member{name, member})
+	}
+	items := follow(members, p.Items)
+	switch {
+	case items.isNull(): // how a server in Go writes an empty list
+	case len(items) == 0 || items[0] != '[':
+		return Page{}, p.failure("returned no " + string(Quote(p.Items)) + " array; call it directly to see what it sends")
+	}
+	page := Page{Value: value, Items: slices.Collect(items.Elements())}
+	next := follow(members, cmp.Or(p.Next, "nextCursor"))
+	if next.isNull() || string(next) == `""` {
+		next = nil
+	}
+	if page.More = next != nil; p.More != "" {
+		page.More = follow(members, p.More).Bool()
+	}
+	if page.More {
+		page.Cursor = next
+	}
+	return page, nil
+}
+
+func follow(members []Member, path string) JSON {
+	key, path, deeper := strings.Cut(path, ".")
+	i := slices.IndexFunc(members, func(m Member) bool { return m.Name == key })
+	if i < 0 {
+		return nil
+	}
+	value := members[i].Value
+	for deeper {
+		key, path, deeper = strings.Cut(path, ".")
+		value = value.Get(key)
+	}
+	return value
+}
+
+func (p *Pager) failure(problem string) error {
+	return &Error{Kind: ToolError, Message: p.Call.Tool + " " + problem, MayHaveRun: true}
+}

@@ -1,0 +1,67 @@
+package guest
+
+import (
+	"strings"
+	"testing"
+)
+
+// paging serves the values in turn, and returns the arguments that asked for them.
+func paging(t *testing.T, values ...string) *[]string {
+	asked := new([]string)
+	hosted(t, func(_ string, request JSON) string {
+		if *asked = append(*asked, string(request.Get("arguments"))); len(*asked) > len(values) {
+			return `{"error":{"kind":"transport","message":"gone"}}`
+		}
+		return `{"result":{"structuredContent":` + values[len(*asked)-1] + `}}`
+	})
+	return asked
+}
+
+func TestPager(t *testing.T) {
+	plain, flagged := Pager{Items: "a"}, Pager{Items: "a", Next: "info.end", More: "info.more", Cursor: "after"}
+	for name, tc := range map[string]struct {
+		pager       Pager
+		first       string
+		pages       []string
+		want, asked string
+	}{
+		"to the end":       {plain, `{"q":1}`, []string{`{"a":[1,2],"nextCursor":"x"}`, `{"a":[3]}`}, "1 2 3", `{"q":1} {"q":1,"cursor":"x"}`},
+		"a null cursor":    {plain, `{}`, []string{`{"a":[1],"nextCursor":null}`}, "1", `{}`},
+		"an empty cursor":  {plain, `{}`, []string{`{"a":[1],"nextCursor":""}`}, "1", `{}`},
+		"an empty page":    {plain, `{}`, []string{`{"a":null,"nextCursor":9007199254740993}`, `{"a":[1]}`}, "1", `{} {"cursor":9007199254740993}`},
+		"paths and a flag": {flagged, `{}`, []string{`{"a":[1],"info":{"end":"x","more":true}}`, `{"a":[2],"info":{"end":"x"}}`}, "1 2", `{} {"after":"x"}`},
+		"a failure":        {plain, `{}`, []string{`{"a":[1],"nextCursor":"x"}`}, "1 gone", `{} {"cursor":"x"}`},
+		"no array":         {plain, `{}`, []string{`{"a":{}}`}, `list returned no "a" array; call it directly to see what it sends`, `{}`},
+		"no cursor":        {flagged, `{}`, []string{`{"a":[1],"info":{"more":true}}`}, "1 list says there is more, but gives no cursor", `{}`},
+		"a cycle": {
+			plain, `{"cursor":"x"}`, []string{`{"a":[1],"nextCursor":"y"}`, `{"a":[2],"nextCursor":"x"}`},
+			"1 list says there is more, but its cursor does not advance", `{"cursor":"x"} {"cursor":"y"}`,
+		},
+	} {
+		asked := paging(t, tc.pages...)
+		tc.pager.Call = Call{Tool: "list", Arguments: JSON(tc.first)}
+		var got []string
+		for item, err := range tc.pager.All() {
+			if err != nil {
+				item = JSON(err.Error())
+			}
+			got = append(got, string(item))
+		}
+		if strings.Join(got, " ") != tc.want || strings.Join(*asked, " ") != tc.asked {
+			t.Errorf("%s: got %q after asking %s", name, got, *asked)
+		}
+	}
+}
+
+func TestAPagerAsksOnlyWhileTheLoopGoesOn(t *testing.T) {
+	asked := paging(t, `{"a":[1],"nextCursor":"x"}`, `{"a":[2],"nextCursor":"y"}`)
+	pager := Pager{Call: Call{Tool: "list"}, Items: "a"}
+	for item := range pager.All() {
+		if pager.Call.Arguments = JSON(`{"limit":1}`); string(item) == "2" {
+			break
+		}
+	}
+	if got := strings.Join(*asked, " "); got != `{} {"limit":1,"cursor":"x"}` {
+		t.Errorf("asked %s", got)
+	}
+}
