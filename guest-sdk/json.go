@@ -93,6 +93,20 @@ func (j JSON) Float() (float64, bool) {
 // Bool reports whether j is true.
 func (j JSON) Bool() bool { return string(j) == "true" }
 
+// MarshalJSON has encoding/json write j as it is, and nil as null.
+func (j JSON) MarshalJSON() ([]byte, error) {
+	if j == nil {
+		return []byte("null"), nil
+	}
+	return j, nil
+}
+
+// UnmarshalJSON has encoding/json keep a value as it was written.
+func (j *JSON) UnmarshalJSON(data []byte) error {
+	*j = bytes.Clone(data)
+	return nil
+}
+
 func (j JSON) isNull() bool   { return string(j) == "null" }
 func (j JSON) isString() bool { return len(j) >= 2 && j[0] == '"' }
 
