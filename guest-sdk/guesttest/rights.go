@@ -1,0 +1,55 @@
+package guesttest
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	guest "github.com/mcprt/mcprt/guest-sdk"
+)
+
+// These are the rules of mcprt's package policies, which the SDK cannot import, for
+// a guest that has been granted all that it asks for.
+
+func texts(array guest.JSON) []string {
+	var all []string
+	for element := range array.Elements() {
+		all = append(all, element.Text())
+	}
+	return all
+}
+
+// toolPatterns returns those of the tools that the guest may call on a server.
+func (h *Host) toolPatterns(server string) []string {
+	if server == h.name {
+		return []string{"*"}
+	}
+	return texts(h.manifest.Get("servers", server))
+}
+
+func (h *Host) mayRead(server, uri string) bool {
+	listed := h.manifest.Get("resources", server)
+	if listed == nil || server == h.name {
+		return slices.Contains(h.toolPatterns(server), "*")
+	}
+	patterns := texts(listed)
+	return slices.Contains(patterns, "*") || !climbs(uri) && match(patterns, uri)
+}
+
+// climbs reports whether a server might find ".." in a URI.
+func climbs(uri string) bool {
+	decoded, err := url.PathUnescape(uri)
+	decoded = strings.NewReplacer("\t", "", "\r", "", "\n", "").Replace(decoded)
+	segments := strings.FieldsFunc(decoded, func(r rune) bool { return r <= ' ' || strings.ContainsRune(`/\?#`, r) })
+	return err != nil || slices.Contains(segments, "..")
+}
+
+// match is path.Match with a slash as an ordinary character, and [!a] for [^a].
+func match(patterns []string, name string) bool {
+	syntax := strings.NewReplacer("/", "\x00", `\\`, `\\`, `\[`, `\[`, "[!", "[^")
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(syntax.Replace(pattern), strings.ReplaceAll(name, "/", "\x00"))
+		return matched
+	})
+}

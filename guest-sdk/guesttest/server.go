@@ -1,0 +1,134 @@
+package guesttest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	guest "github.com/mcprt/mcprt/guest-sdk"
+)
+
+// A Server is a fake MCP server. One that the guest may use and that the test does
+// not give has no tools.
+type Server struct {
+	// Name is the integration's own if it is empty.
+	Name string
+	// Tools are written as a guest's operations are, so they may be typed. They are
+	// called one at a time, and must not call the host.
+	//
+	// An error is the tool's report of failure. Under [Fake], one of a kind that only
+	// the host gives, such as [guest.NotEnabled] or [guest.OutcomeUnknown], is instead
+	// a failure to reach the tool. An output or an error that has a Result sends that.
+	Tools []guest.Operation
+	// Resources holds texts by their URI.
+	Resources map[string]string
+}
+
+// Returns returns a tool that always answers with one text block, which may hold JSON.
+func Returns(tool, text string) guest.Operation {
+	return guest.Operation{Name: tool, Run: func(*guest.Request) (guest.Output, error) { return guest.Output{Text: text}, nil }}
+}
+
+// servers answers with MCP results, for either kind of host.
+type servers struct {
+	byName map[string]Server
+
+	running sync.Mutex // held while a tool runs
+	mu      sync.Mutex
+	calls   []guest.Call
+}
+
+func failure(kind guest.Kind, format string, args ...any) *guest.Error {
+	return &guest.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+func (s *servers) list(server string, allowed func(tool string) bool) guest.JSON {
+	var tools []guest.JSON
+	for _, tool := range s.byName[server].Tools {
+		if tool.InputSchema == nil {
+			tool.InputSchema = only("type", guest.Quote("object"))
+		}
+		if allowed(tool.Name) {
+			tools = append(tools, guest.Object(
+				member("name", guest.Quote(tool.Name)), member("description", guest.Quote(tool.Description)), member("inputSchema", tool.InputSchema)))
+		}
+	}
+	return only("tools", guest.Array(tools...))
+}
+
+func (s *servers) read(server, uri string) (guest.JSON, *guest.Error) {
+	text, ok := s.byName[server].Resources[uri]
+	if !ok {
+		return nil, failure(guest.NotFound, "%s has no resource %s", server, uri)
+	}
+	return only("contents", guest.Array(guest.Object(member("uri", guest.Quote(uri)), member("text", guest.Quote(text))))), nil
+}
+
+func (s *servers) find(server, name string) (guest.Operation, *guest.Error) {
+	tools := s.byName[server].Tools
+	if i := slices.IndexFunc(tools, func(tool guest.Operation) bool { return tool.Name == name }); i >= 0 {
+		return tools[i], nil
+	}
+	return guest.Operation{}, failure(guest.NotFound, "%s has no tool named %q", server, name)
+}
+
+// call returns a tool's result, or the error with which the host would fail to get one.
+func (s *servers) call(call guest.Call) (guest.JSON, *guest.Error) {
+	tool, missing := s.find(call.Server, call.Tool)
+	if missing != nil {
+		return nil, missing
+	}
+	if call.Arguments == nil || string(call.Arguments) == "null" {
+		call.Arguments = guest.Object()
+	}
+	s.running.Lock()
+	defer s.running.Unlock()
+	s.mu.Lock()
+	s.calls = append(s.calls, call)
+	s.mu.Unlock()
+
+	out, err := tool.Run(&guest.Request{Integration: call.Server, Tool: call.Tool, Arguments: call.Arguments})
+	if err == nil {
+		return whole(out), nil
+	}
+	report := guest.Error{Kind: guest.ToolError}
+	if known, ok := errors.AsType[*guest.Error](err); ok {
+		report = *known
+	} else if kind, ok := errors.AsType[guest.Kind](err); ok {
+		report.Kind = kind
+	}
+	if !isGuests(report.Kind) {
+		return nil, &guest.Error{Kind: report.Kind, Message: err.Error(), MayHaveRun: report.MayHaveRun || report.Kind == guest.OutcomeUnknown}
+	}
+	return whole(guest.Output{Text: err.Error(), Result: report.Result}).With("isError", guest.Bool(true)), nil
+}
+
+// isGuests reports whether a guest may report the kind of its own accord.
+func isGuests(kind guest.Kind) bool {
+	return slices.Contains([]guest.Kind{guest.ToolError, guest.InvalidArguments, guest.NotFound, guest.GuestFault}, kind)
+}
+
+// whole returns an output as an MCP result, the way that mcprt does.
+func whole(out guest.Output) guest.JSON {
+	if out.Result != nil {
+		return out.Result
+	}
+	if out.JSON != nil {
+		out.Text = string(out.JSON)
+	}
+	var blocks []guest.JSON
+	for _, text := range append([]string{out.Text}, out.Notes...) {
+		blocks = append(blocks, guest.Object(member("type", guest.Quote("text")), member("text", guest.Quote(text))))
+	}
+	result := only("content", guest.Array(blocks...))
+	if isObject(out.JSON) {
+		result = result.With("structuredContent", out.JSON)
+	}
+	return result
+}
+
+func isObject(value guest.JSON) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(value), []byte("{")) && value.Valid()
+}
