@@ -56,8 +56,8 @@ func TestPager(t *testing.T) {
 func TestAPagerAsksOnlyWhileTheLoopGoesOn(t *testing.T) {
 	asked := paging(t, `{"a":[1],"nextCursor":"x"}`, `{"a":[2],"nextCursor":"y"}`)
 	pager := Pager{Call: Call{Tool: "list"}, Items: "a"}
-	for item := range pager.All() {
-		if pager.Call.Arguments = JSON(`{"limit":1}`); string(item) == "2" {
+	for item, err := range pager.All() {
+		if pager.Call.Arguments = JSON(`{"limit":1}`); err != nil || string(item) == "2" {
 			break
 		}
 	}

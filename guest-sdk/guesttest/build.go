@@ -43,14 +43,14 @@ func digest(data []byte) string {
 
 // cache returns the folder that keeps machine code between runs, or "". Others may
 // write to the temporary folder, so one that is not this user's alone is not used.
-var cache = sync.OnceValue(func() string {
+func cache() string {
 	dir := filepath.Join(os.TempDir(), "mcprt-guesttest-"+strconv.Itoa(os.Getuid()))
 	_ = os.Mkdir(dir, 0o700) // it may be there already
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() || !isPrivate(info) {
 		return ""
 	}
 	return dir
-})
+}
 
 // shareCache has a home use the cache. If that fails, mcprt only compiles again.
 func shareCache(home string) {

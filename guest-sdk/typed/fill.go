@@ -172,7 +172,7 @@ func (s *shape) fillMap(v reflect.Value, value guest.JSON, at path) error {
 }
 
 func setKey(key reflect.Value, name string) (valid bool) {
-	if text, ok := key.Addr().Interface().(encoding.TextUnmarshaler); ok {
+	if text, ok := reflect.TypeAssert[encoding.TextUnmarshaler](key.Addr()); ok {
 		return text.UnmarshalText([]byte(name)) == nil
 	}
 	if key.Kind() != reflect.String {
