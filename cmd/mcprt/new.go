@@ -1,0 +1,37 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/authoring"
+	"github.com/mcprt/mcprt/internal/terminal"
+)
+
+func (a *app) newCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "new NAME",
+		Short: "Start an integration in Go",
+		Long: `Start an integration in Go, in a new folder: source with a working operation, a
+test, a SKILL.md and a copy of the SDK. NAME may be a path that ends in the name.
+It needs no network, and overwrites nothing.`,
+		Example: `  mcprt new acme && mcprt build acme && mcprt install acme
+  mcprt call acme hello name=Ada`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(_ *cobra.Command, args []string) error {
+			made, err := authoring.New(args[0])
+			switch dir := terminal.Quote(args[0]); {
+			case err != nil:
+				return err
+			case a.json:
+				a.out.encode(made)
+			default:
+				a.out.printf("Created %s: %s.\nTo try it, run:\n  mcprt build %s && mcprt install %[3]s\n  mcprt call %s hello name=Ada\n",
+					terminal.Line(shortPath(made.Dir)), strings.Join(made.Files, ", "), dir, made.Name)
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,142 @@
+package authoring
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"go/version"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+// minGo is the oldest Go that compiles the SDK.
+const minGo = "1.26.0"
+
+const installGo = "install Go " + minGo + " or newer, from https://go.dev/dl/"
+
+// BuildOptions says how to treat an integration's copy of the SDK.
+type BuildOptions struct {
+	// UpdateSDK replaces a copy from another version of mcprt.
+	UpdateSDK bool
+	// Note is told what was changed, and Warn what should be.
+	Note func(string)
+	Warn func(error)
+}
+
+// Build compiles the Go package in dir. It writes no module: the result's Path is
+// where one belongs.
+func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fault.From(err, fault.Usage)
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, fault.From(err, fault.NotFound).WithHint("give the folder of an integration; mcprt new NAME makes one")
+	}
+	if len(filesIn(dir, ".go")) == 0 {
+		return nil, fault.New(fault.Usage, "%s has no Go files", dir).
+			WithHint("give the folder of an integration in Go; mcprt new NAME makes one, and mcprt install takes a module in any language")
+	}
+	tool, root, err := findGo(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := syncSDK(root, opts); err != nil {
+		return nil, err
+	}
+
+	temp, err := os.MkdirTemp("", "mcprt-build-")
+	if err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	defer os.RemoveAll(temp)
+	out := filepath.Join(temp, "guest.wasm")
+	if _, err := tool.run(ctx, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", out, "."); err != nil {
+		return nil, goFailure(ctx, fault.GuestFault, dir+" does not compile", err)
+	}
+	skill, _ := readSkill(dir) // one that cannot be read gives no name, and install says why
+	m := &Module{Name: folderName(dir, skill)}
+	m.Path = filepath.Join(dir, m.Name+".wasm")
+	if m.Wasm, err = os.ReadFile(out); err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	return m, nil
+}
+
+// A goTool is the go command, set up to build the guest in dir.
+type goTool struct {
+	dir string
+	env []string
+}
+
+// guestEnv overrides the user's. No value is empty, since the go command would then
+// take the one from "go env -w".
+var guestEnv = []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GO111MODULE=on"}
+
+// findGo checks the go command, and returns it with the root of dir's module.
+func findGo(ctx context.Context, dir string) (goTool, string, error) {
+	tool := goTool{dir, guestEnv}
+	if _, err := exec.LookPath("go"); err != nil {
+		return tool, "", fault.New(fault.Config, "building needs the go command, which is not on the PATH").WithHint(installGo)
+	}
+	var env struct{ GOVERSION, GOMOD, GOWORK string }
+	out, err := tool.run(ctx, "env", "-json", "GOVERSION", "GOMOD", "GOWORK")
+	if err == nil {
+		err = json.Unmarshal(out, &env)
+	}
+	if err != nil { // as when an old Go does not know wasip1, or cannot fetch a newer one
+		out, _ := goTool{dir, []string{"GOTOOLCHAIN=local"}}.run(ctx, "version")
+		env.GOVERSION = strings.TrimPrefix(string(out), "go version ")
+	}
+	have, _, _ := strings.Cut(env.GOVERSION, " ")
+	switch {
+	case version.IsValid(have) && version.Compare(have, "go"+minGo) < 0:
+		return tool, "", fault.New(fault.Config, "the go command is %s, which is too old", have).WithHint(installGo)
+	case err != nil:
+		return tool, "", goFailure(ctx, fault.Config, "the go command does not work", err)
+	case env.GOMOD == "" || env.GOMOD == os.DevNull:
+		return tool, "", fault.New(fault.Usage, "%s is not in a Go module", dir).WithHint("start with mcprt new NAME, and move your code there")
+	}
+	root := filepath.Dir(env.GOMOD)
+	if env.GOWORK != "" && env.GOWORK != "off" && !tool.workspaceHas(ctx, root) {
+		tool.env = append(slices.Clip(tool.env), "GOWORK=off")
+	}
+	return tool, root, nil
+}
+
+func (g goTool) workspaceHas(ctx context.Context, root string) bool {
+	want, _ := os.Stat(root)
+	out, _ := g.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace has nothing
+	return slices.ContainsFunc(strings.Split(string(out), "\n"), func(dir string) bool {
+		info, err := os.Stat(dir)
+		return err == nil && os.SameFile(info, want)
+	})
+}
+
+// run returns the command's output. Its error holds what the command complained of.
+func (g goTool) run(ctx context.Context, args ...string) ([]byte, error) {
+	var complaint bytes.Buffer
+	cmd := exec.CommandContext(ctx, "go", args...)
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = g.dir, &complaint, time.Second
+	cmd.Env = append(cmd.Environ(), g.env...)
+	out, err := cmd.Output()
+	if err != nil {
+		return nil, errors.New(cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
+	}
+	return out, nil
+}
+
+func goFailure(ctx context.Context, kind fault.Kind, problem string, complaint error) error {
+	if ctx.Err() != nil {
+		return fault.Interrupted(ctx)
+	}
+	return fault.New(kind, "%s:\n%w", problem, complaint)
+}

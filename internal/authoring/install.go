@@ -1,0 +1,90 @@
+package authoring
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/skilldoc"
+	"github.com/mcprt/mcprt/internal/skills"
+)
+
+// An Installed is a module's place among the skills.
+type Installed struct {
+	Path string
+	// Replaced names the files that were there, and held something else.
+	Replaced []string
+
+	written map[string][]byte
+	earlier string // the digest of the module that was there, or ""
+}
+
+// Install copies the module, and its SKILL.md if it has one, into the home's skills or
+// the project's. At no time does a reader find two modules, or part of one.
+func (m *Module) Install(ctx context.Context, places project.Places, inProject bool) (*Installed, error) {
+	unlock, err := config.Lock(ctx, places.Home)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
+	write := func(dir string) (map[string][]byte, error) {
+		return in.written, in.place(m, filepath.Join(dir, skills.Dir))
+	}
+	if inProject {
+		err = places.WriteProject(write)
+	} else {
+		_, err = write(places.Home)
+	}
+	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained {
+		return nil, fault.New(fault.Config, "cannot install %s: %w", m.Name, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.forget(places, in.earlier)
+	return in, nil
+}
+
+// place writes over the module that has the name, wherever its file is: to change
+// from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
+func (in *Installed) place(m *Module, dir string) error {
+	folder := filepath.Join(dir, m.Name)
+	info, err := os.Lstat(folder)
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return fault.New(fault.Usage, "%s is a link, and installing would write to the folder that it leads to", folder).WithHint("remove the link")
+	}
+	switch old := skills.Find(dir, m.Name); {
+	case old != nil && old.Err != nil:
+		return old.Err
+	case old != nil:
+		in.Path, in.earlier = old.Path, fileDigest(old.Path)
+	case m.Skill != nil || err == nil && info.IsDir():
+		in.Path = filepath.Join(folder, m.Name+".wasm")
+	default:
+		in.Path = folder + ".wasm"
+	}
+	if m.Skill != nil { // first, since a folder is no skill until it has a module
+		if err := in.write(filepath.Join(folder, skilldoc.File), m.Skill); err != nil {
+			return err
+		}
+	}
+	return in.write(in.Path, m.Wasm)
+}
+
+func (in *Installed) write(path string, data []byte) error {
+	old, err := files.Read(path, bytesize.Size(len(data)))
+	if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, data) {
+		in.Replaced = append(in.Replaced, path)
+	}
+	in.written[path] = data
+	return replace(path, data)
+}

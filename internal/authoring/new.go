@@ -1,0 +1,111 @@
+// Package authoring takes an integration from nothing to installed: it writes a new
+// one's source, builds that with the go command, and puts a module among the skills.
+package authoring
+
+import (
+	"embed"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+//go:embed template/*
+var template embed.FS
+
+// A Scaffold is the source of a new integration.
+type Scaffold struct {
+	Name string `json:"name"`
+	Dir  string `json:"dir"`
+	// Files names what is in Dir.
+	Files []string `json:"files"`
+}
+
+// New writes an integration into dir, which must be empty if it exists. The
+// folder's name is the integration's.
+func New(dir string) (*Scaffold, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fault.From(err, fault.Usage)
+	}
+	name := filepath.Base(dir)
+	if err := config.CheckName(name); err != nil {
+		return nil, fault.From(err, fault.Usage).WithHint("choose a name like acme or my-notes")
+	}
+	switch entries, err := os.ReadDir(dir); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, fault.From(err, fault.Usage).WithHint("choose another name or place")
+	case slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != ".git" }):
+		return nil, fault.New(fault.Usage, "%s exists, and is not empty", dir).WithHint("choose another name, or move that folder away")
+	}
+
+	files := sources(name)
+	if inWorkspace(dir) { // which would refuse to build a module that it does not list
+		files["go.work"] = []byte("go " + minGo + "\n\nuse .\n")
+	}
+	names := append(slices.Sorted(maps.Keys(files)), sdkDir)
+	for name, content := range sdkFiles() {
+		files[sdkDir+"/"+name] = content
+	}
+	if err := writeTree(dir, files); err != nil {
+		return nil, fault.New(fault.Usage, "cannot write the integration: %w", err).WithHint("choose a folder that you can write to")
+	}
+	return &Scaffold{Name: name, Dir: dir, Files: names}, nil
+}
+
+func sources(name string) map[string][]byte {
+	fill := strings.NewReplacer("{{name}}", name, "{{skill}}", skillName(name), "{{go}}", minGo)
+	files := map[string][]byte{}
+	entries, _ := template.ReadDir("template") // they are embedded
+	for _, entry := range entries {
+		text, _ := template.ReadFile("template/" + entry.Name())
+		files[strings.TrimSuffix(entry.Name(), ".txt")] = []byte(fill.Replace(string(text)))
+	}
+	return files
+}
+
+func inWorkspace(dir string) bool {
+	if _, err := os.Stat(filepath.Join(dir, "go.work")); err == nil {
+		return true
+	}
+	parent := filepath.Dir(dir)
+	return parent != dir && inWorkspace(parent)
+}
+
+// writeTree writes files by their slash-separated paths. It overwrites none, and
+// after a failure it removes those that it made.
+func writeTree(dir string, files map[string][]byte) error {
+	var made []string
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := create(path, content); err != nil {
+			for _, path := range made {
+				_ = os.Remove(path)
+			}
+			return err
+		}
+		made = append(made, path)
+	}
+	return nil
+}
+
+func create(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return err
+}
