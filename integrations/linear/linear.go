@@ -24,7 +24,8 @@ var Integration = guest.Integration{
 	Operations: []guest.Operation{{
 		Name: "list_all_issues",
 		Description: "List the issues that match, across pages, up to max.\n" +
-			"Takes any filter of list_issues. If hasNextPage is true, pass cursor back to go on.",
+			"Takes any filter of list_issues. If hasNextPage is true, pass cursor back to go on after all count issues. " +
+			"If the result is truncated, do not: that would skip those you have not seen. Repeat the call with a lower max.",
 		InputSchema: guest.JSON(`{"type":"object","properties":{` +
 			`"team":{"type":"string"},"state":{"type":"string"},"assignee":{"type":"string"},"query":{"type":"string"},` +
 			`"max":{"type":"integer","minimum":1,"maximum":10000,"default":1000,"description":"The most issues to return."},` +
@@ -39,40 +40,32 @@ func listAllIssues(req *guest.Request) (guest.Output, error) {
 	if err != nil {
 		return guest.Output{}, err
 	}
-	// Linear rejects keys that it does not know.
-	filters, cursor := req.Arguments.With("max", nil), req.Arguments.Get("cursor")
-	seen := map[string]bool{cursor.Text(): true}
+	// Linear rejects keys that it does not know. Asking for no more than is wanted
+	// keeps the last cursor exact.
+	filters := req.Arguments.With("max", nil)
+	upTo := func(wanted int) guest.JSON { return filters.With("limit", guest.Int(int64(min(pageSize, wanted)))) }
+	pager := guest.Pager{Call: guest.Call{Tool: "list_issues", Arguments: upTo(most)}, Items: "issues", Next: "cursor", More: "hasNextPage"}
 
 	var issues []guest.JSON
-	for size := 0; len(issues) < most && size < enoughBytes; {
-		// Asking for no more than is wanted keeps the last cursor exact.
-		limit := min(pageSize, most-len(issues))
-		result, err := guest.CallTool(guest.Call{
-			Tool: "list_issues", Arguments: filters.With("limit", guest.Int(int64(limit))).With("cursor", cursor),
-		})
-		if failure, ok := errors.AsType[*guest.Error](err); ok && len(issues) > 0 {
-			failure.Message += " (after " + strconv.Itoa(len(issues)) + " issues, at cursor " + string(cursor) + ")"
+	var last guest.Page
+	size := 0
+	for page, err := range pager.Pages() {
+		if failure, ok := errors.AsType[*guest.Error](err); ok && last.Cursor != nil {
+			failure.Message += " (after " + strconv.Itoa(len(issues)) + " issues, at cursor " + string(last.Cursor) + ")"
 		}
 		if err != nil {
 			return guest.Output{}, err
 		}
-		value := result.Value()
-		page, err := readPage(value)
-		if err != nil {
-			return guest.Output{}, err
-		}
-		issues, cursor, size = append(issues, page.issues...), page.cursor, size+len(value)
-		switch {
-		case len(issues) > most: // the server ignored the limit, so its cursor would skip some
+		issues, last, size = append(issues, page.Items...), page, size+len(page.Value)
+		if len(issues) > most { // the server ignored the limit, so its cursor would skip some
 			return listing(issues[:most], true, nil), nil
-		case !page.more:
-			return listing(issues, false, nil), nil
-		case cursor.Text() == "" || seen[cursor.Text()]:
-			return guest.Output{}, &guest.Error{Kind: guest.ToolError, Message: "list_issues says there are more issues, but its cursor does not advance"}
 		}
-		seen[cursor.Text()] = true
+		if len(issues) == most || size >= enoughBytes {
+			break
+		}
+		pager.Call.Arguments = upTo(most - len(issues))
 	}
-	return listing(issues, true, cursor), nil
+	return listing(issues, last.More, last.Cursor), nil
 }
 
 func maxIssues(arguments guest.JSON) (int, error) {
@@ -89,42 +82,17 @@ func maxIssues(arguments guest.JSON) (int, error) {
 	return int(most), nil
 }
 
-type page struct {
-	issues []guest.JSON
-	more   bool
-	cursor guest.JSON
-}
-
-func readPage(value guest.JSON) (page, error) {
-	var p page
-	found := false
-	for name, field := range value.Members() {
-		switch name {
-		case "issues":
-			found = field[0] == '['
-			for issue := range field.Elements() {
-				p.issues = append(p.issues, issue)
-			}
-		case "hasNextPage":
-			p.more = field.Bool()
-		case "cursor":
-			p.cursor = field
-		}
-	}
-	if !found {
-		return p, &guest.Error{Kind: guest.ToolError, Message: `list_issues returned no "issues" array; call it directly to see what it sends`}
-	}
-	return p, nil
-}
-
+// listing puts the issues last, since a result that is too long for a model loses
+// its end. The count lets a model see that it has.
 func listing(issues []guest.JSON, more bool, cursor guest.JSON) guest.Output {
 	out := guest.Output{JSON: guest.Object(
-		guest.Member{Name: "issues", Value: guest.Array(issues...)},
 		guest.Member{Name: "hasNextPage", Value: guest.Bool(more)},
 		guest.Member{Name: "cursor", Value: cursor},
+		guest.Member{Name: "count", Value: guest.Int(int64(len(issues)))},
+		guest.Member{Name: "issues", Value: guest.Array(issues...)},
 	)}
 	if more {
-		next := "pass cursor to go on."
+		next := "cursor goes on after the last of them. If you see fewer, repeat the call with a lower max instead."
 		if cursor == nil {
 			next = "raise max to get them."
 		}
