@@ -55,7 +55,7 @@ func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string
 	if module.Path, err = filepath.Abs(cmp.Or(output, module.Path)); err != nil {
 		return fault.From(err, fault.Usage)
 	}
-	guest, err := examine(ctx, rt, module)
+	guest, err := inspectModule(ctx, rt, module)
 	if err != nil {
 		return err
 	}
@@ -74,8 +74,8 @@ func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string
 	return nil
 }
 
-// examine inspects a module's bytes under its name, on which its manifest may depend.
-func examine(ctx context.Context, rt *runtime.Runtime, module *authoring.Module) (*runtime.Inspection, error) {
+// inspectModule inspects a module's bytes under its name, on which its manifest may depend.
+func inspectModule(ctx context.Context, rt *runtime.Runtime, module *authoring.Module) (*runtime.Inspection, error) {
 	dir, err := os.MkdirTemp("", "mcprt-module-")
 	if err != nil {
 		return nil, fault.From(err, fault.Config)

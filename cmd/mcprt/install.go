@@ -73,7 +73,7 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 	if err := module.Load(limits.ModuleSize); err != nil {
 		return err
 	}
-	guest, err := examine(ctx, rt, module)
+	guest, err := inspectModule(ctx, rt, module)
 	if err != nil {
 		return err
 	}
