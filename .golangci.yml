@@ -73,6 +73,8 @@ linters:
             - $gostd
             - github.com/mcprt/mcprt/guest-sdk
             - github.com/mcprt/mcprt/integrations/
+        small-guests:
+          files: ["**/guest-sdk/**", "**/integrations/*/**", "!**/typed/**", "!**/guesttest/**", "!$test"]
           deny:
             - { pkg: encoding/json, desc: it makes every guest larger and slower to load }
             - { pkg: fmt, desc: it makes every guest larger and slower to load }

@@ -7,7 +7,7 @@ GOLANGCI_LINT := v2.15.0
 RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 LINTER := $(CURDIR)/bin/golangci-lint-$(GOLANGCI_LINT)/golangci-lint
 WASM := GOOS=wasip1 GOARCH=wasm
-GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./examples/extism
+GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./examples/extism ./examples/digest
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 

@@ -61,6 +61,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.runCommand(), a.engineCommand(), a.skillsCommand(),
 		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
 		a.importCommand(), a.doctorCommand(),
+		a.newCommand(), a.buildCommand(), a.installCommand(),
 		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
