@@ -33,6 +33,8 @@ type Command struct {
 	Dir string
 	// Env is added to the environment.
 	Env map[string]Secret
+	// OnlyEnv keeps this process's environment from the program.
+	OnlyEnv bool
 	// Timeout bounds one run. The default is 30 seconds.
 	Timeout time.Duration
 
@@ -145,7 +147,7 @@ func (c *Command) environment(s Server, account Account) map[string]string {
 		env[name] = value
 	}
 	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); name != "" {
+		if name, value, _ := strings.Cut(pair, "="); name != "" && !c.OnlyEnv {
 			set(name, value)
 		}
 	}

@@ -3,6 +3,7 @@ package runtime
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/hostfuncs"
@@ -17,6 +18,8 @@ type resolution struct {
 	endpoint  config.Endpoint
 	variables []variable
 	command   *auth.Command // or nil
+	private   bool          // its connection is one workspace's alone
+	announced sync.Once
 }
 
 type variable struct {
@@ -54,6 +57,9 @@ func (r *Runtime) reach(entry *config.Server) (*config.Endpoint, upstream.User, 
 	if err != nil {
 		return nil, upstream.User{}, err
 	}
+	if r.isWorkspace {
+		now.announced.Do(func() { r.log.Debug("using", "server", entry.Name) })
+	}
 	user, err := r.user(now)
 	if errors.Is(err, fault.NotEnabled) {
 		r.pool.Drop(&now.endpoint, r.account.Key)
@@ -66,7 +72,7 @@ func (r *Runtime) resolve(entry *config.Server) (*resolution, error) {
 	r.resolving.Lock()
 	last := r.resolved[entry.Name]
 	r.resolving.Unlock()
-	if last != nil && !slices.ContainsFunc(last.variables, r.changed) {
+	if last != nil && (last.private || !slices.ContainsFunc(last.variables, r.changed)) {
 		return last, nil
 	}
 
