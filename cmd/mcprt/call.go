@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/runtime"
 )
@@ -45,12 +46,7 @@ func (a *app) callCommand() *cobra.Command {
 			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:]); err != nil {
 				return err
 			}
-			if a.err.terminal {
-				req.Progress = a.err.progress
-			}
-			return a.fetch(cmd.Context(), req.Integration, render, func(rt *runtime.Runtime) (*runtime.Result, error) {
-				return rt.Call(cmd.Context(), req)
-			})
+			return perform(cmd.Context(), a, callJob, req.Integration, callInput{req, a.form(render)}, a.printResult)
 		},
 	}
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
@@ -79,9 +75,7 @@ func (a *app) readCommand() *cobra.Command {
 			if render && a.json {
 				return renderWithJSON()
 			}
-			return a.fetch(cmd.Context(), args[0], render, func(rt *runtime.Runtime) (*runtime.Result, error) {
-				return rt.Read(cmd.Context(), args[0], args[1])
-			})
+			return perform(cmd.Context(), a, readJob, args[0], readInput{args[0], args[1], a.form(render)}, a.printResult)
 		},
 	}
 	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
@@ -95,39 +89,84 @@ func renderWithJSON() error {
 		WithHint("use --render for what a model would get, or --json for the whole result")
 }
 
-// fetch prints what get returns from the named integration.
-func (a *app) fetch(ctx context.Context, name string, render bool, get func(*runtime.Runtime) (*runtime.Result, error)) error {
-	return a.withRuntime(func(rt *runtime.Runtime) error {
-		if !render {
-			return a.printResult(get(rt))
-		}
-		if _, err := rt.ResultPolicy(name); err != nil { // before a tool has run
-			return err
-		}
-		result, failure := get(rt)
-		if failure != nil && !errors.Is(failure, runtime.ToolError) {
-			return failure
-		}
-		response, err := rt.Render(ctx, name, result, failure)
+// A form is how a result is to be printed. Only that much of it leaves the daemon.
+type form int
+
+const (
+	asValue form = iota
+	asMCP
+	asRendered
+)
+
+func (a *app) form(render bool) form {
+	switch {
+	case render:
+		return asRendered
+	case a.json:
+		return asMCP
+	}
+	return asValue
+}
+
+type callInput struct {
+	Request runtime.Request
+	Form    form
+}
+
+var callJob = daemon.Job[callInput, *runtime.Result]{
+	Name: "call",
+	Run: func(ctx context.Context, rt *runtime.Runtime, in callInput, progress daemon.Progress) (*runtime.Result, error) {
+		in.Request.Progress = progress
+		return fetch(ctx, rt, in.Request.Integration, in.Form, func() (*runtime.Result, error) { return rt.Call(ctx, in.Request) })
+	},
+}
+
+type readInput struct {
+	Integration, URI string
+	Form             form
+}
+
+var readJob = daemon.Job[readInput, *runtime.Result]{
+	Name: "read", Repeatable: true,
+	Run: func(ctx context.Context, rt *runtime.Runtime, in readInput, _ daemon.Progress) (*runtime.Result, error) {
+		return fetch(ctx, rt, in.Integration, in.Form, func() (*runtime.Result, error) { return rt.Read(ctx, in.Integration, in.URI) })
+	},
+}
+
+// fetch returns a result whose value is that form of what get returns from the named
+// integration. A rendered failure is both a result and an error.
+func fetch(ctx context.Context, rt *runtime.Runtime, name string, as form, get func() (*runtime.Result, error)) (*runtime.Result, error) {
+	if as != asRendered {
+		result, err := get()
 		if err != nil {
-			return err
+			return nil, err
+		} else if as == asMCP {
+			result = &runtime.Result{JSON: result.MCP()}
 		}
-		a.out.text(string(response)) // never indented, since the limit counts every character
-		if failure != nil {
-			// The tool's own words would bring all that was cut back by way of stderr.
-			return fault.New(fault.ToolError, "%s: the tool reported failure", name)
-		}
-		return nil
-	})
+		return result, nil
+	}
+	if _, err := rt.ResultPolicy(name); err != nil { // before a tool has run
+		return nil, err
+	}
+	result, failure := get()
+	if failure != nil && !errors.Is(failure, runtime.ToolError) {
+		return nil, failure
+	}
+	response, err := rt.Render(ctx, name, result, failure)
+	if err != nil {
+		return nil, err
+	}
+	if failure != nil {
+		// The tool's own words would bring all that was cut back by way of stderr.
+		err = fault.New(fault.ToolError, "%s: the tool reported failure", name)
+	}
+	return &runtime.Result{Text: string(response)}, err // as text it is never indented, and the limit counts every character
 }
 
 func (a *app) printResult(result *runtime.Result, err error) error {
 	switch {
-	case err != nil:
+	case result == nil:
 		return err
-	case a.json:
-		a.out.json(result.MCP())
-		return nil
 	case result.JSON != nil:
 		a.out.json(result.JSON)
 	default:
@@ -136,5 +175,5 @@ func (a *app) printResult(result *runtime.Result, err error) error {
 	for _, note := range result.Notes {
 		a.err.line(note)
 	}
-	return nil
+	return err
 }

@@ -54,26 +54,32 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 			args = splitName(args)
 		}
 		// An error leaves nothing to offer, and has no place in a prompt.
-		_ = a.withRuntime(func(rt *runtime.Runtime) error {
-			switch {
-			case len(args) == 0:
+		switch {
+		case len(args) == 0: // no server is involved
+			_ = a.withRuntime(func(rt *runtime.Runtime) error {
 				for _, in := range rt.Integrations() {
 					offer(in.Name, "")
 				}
-			case len(args) == 1 && withTools:
-				tools, _ := rt.Tools(ctx, args[0])
+				return nil
+			})
+		case len(args) == 1 && withTools:
+			_ = perform(ctx, a, toolsJob, args[0], toolsInput{Integration: args[0]}, func(tools []runtime.Tool, _ error) error {
 				for _, tool := range tools {
 					offer(tool.Name, "")
 				}
-			case len(args) > 1 && cmd.Name() == "call":
-				directive |= cobra.ShellCompDirectiveNoSpace
-				tool, _ := rt.Tool(ctx, args[0], args[1])
-				for _, p := range schema.Parse(tool.InputSchema).Parameters() {
-					offer(p.Name, "=")
+				return nil
+			})
+		case len(args) > 1 && cmd.Name() == "call":
+			directive |= cobra.ShellCompDirectiveNoSpace
+			_ = perform(ctx, a, toolsJob, args[0], toolsInput{Integration: args[0], Only: args[1:2]}, func(tools []runtime.Tool, _ error) error {
+				for _, tool := range tools {
+					for _, p := range schema.Parse(tool.InputSchema).Parameters() {
+						offer(p.Name, "=")
+					}
 				}
-			}
-			return nil
-		})
+				return nil
+			})
+		}
 		return offers, directive
 	}
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/schema"
@@ -27,26 +29,40 @@ func (a *app) toolsCommand() *cobra.Command {
 			if args = splitName(args); len(args) > 2 {
 				return misused(cmd, "too many arguments")
 			}
-			ctx, name := cmd.Context(), args[0]
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				if refresh {
-					if err := rt.Refresh(ctx, name); err != nil {
-						return err
-					}
+			in := toolsInput{Integration: args[0], Only: args[1:], Refresh: refresh}
+			return perform(cmd.Context(), a, toolsJob, in.Integration, in, func(tools []runtime.Tool, err error) error {
+				if err != nil || len(in.Only) == 0 {
+					return a.printTools(tools, err)
 				}
-				if len(args) == 1 {
-					return a.printTools(rt.Tools(ctx, name))
-				}
-				tool, err := rt.Tool(ctx, name, args[1])
-				if err == nil {
-					a.printTool(name, tool)
-				}
-				return err
+				a.printTool(in.Integration, tools[0])
+				return nil
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&refresh, "refresh", false, "ask the server, not the cache")
 	return cmd
+}
+
+type toolsInput struct {
+	Integration string
+	Only        []string // one tool's name, or empty for all
+	Refresh     bool
+}
+
+var toolsJob = daemon.Job[toolsInput, []runtime.Tool]{
+	Name: "tools", Repeatable: true,
+	Run: func(ctx context.Context, rt *runtime.Runtime, in toolsInput, _ daemon.Progress) ([]runtime.Tool, error) {
+		if in.Refresh {
+			if err := rt.Refresh(ctx, in.Integration); err != nil {
+				return nil, err
+			}
+		}
+		if len(in.Only) == 0 {
+			return rt.Tools(ctx, in.Integration)
+		}
+		tool, err := rt.Tool(ctx, in.Integration, in.Only[0])
+		return []runtime.Tool{tool}, err
+	},
 }
 
 func (a *app) printTools(tools []runtime.Tool, err error) error {

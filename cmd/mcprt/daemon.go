@@ -1,0 +1,197 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/daemon"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+const (
+	idleVariable = "MCPRT_DAEMON_IDLE_TIMEOUT"
+	defaultIdle  = "30m"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "daemon start|stop|status",
+		Short: "Keep connections open between calls",
+		Long: `Keep connections open between calls. While the daemon runs, calls go through it:
+they are quicker, and a stdio server keeps its state. A server with
+keep_alive = true starts it on demand.`,
+		Example: `  mcprt daemon start --idle-timeout 8h
+  mcprt daemon status
+  mcprt daemon stop`,
+		Args: func(cmd *cobra.Command, _ []string) error { return misused(cmd, "say start, stop or status") },
+		Run:  func(*cobra.Command, []string) {}, // or cobra would print the help, and succeed
+	}
+	var idle string
+	var foreground bool
+	start := a.daemonSubcommand("start", "Start the daemon, unless it is running", func(ctx context.Context, folder daemon.Folder) error {
+		if foreground {
+			return serveDaemon(ctx, folder, idle)
+		}
+		return a.daemonStart(ctx, folder, idle)
+	})
+	start.Flags().StringVar(&idle, "idle-timeout", "", "exit after this `TIME` without a call (default $"+idleVariable+", or "+defaultIdle+")")
+	start.Flags().BoolVar(&foreground, "foreground", false, "do not detach, as for a service manager")
+	cmd.AddCommand(start,
+		a.daemonSubcommand("stop", "Let calls finish, then stop the daemon and its servers", a.daemonStop),
+		a.daemonSubcommand("status", "Say whether the daemon is running, and whether calls use it", a.daemonStatus))
+	return cmd
+}
+
+func (a *app) daemonSubcommand(name, short string, run func(context.Context, daemon.Folder) error) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Example: "  mcprt daemon " + name, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return misused(cmd.Parent(), "too many arguments")
+			}
+			folder, err := daemonFolder()
+			if err != nil {
+				return err
+			}
+			return run(cmd.Context(), folder)
+		},
+	}
+}
+
+func daemonFolder() (daemon.Folder, error) {
+	places, err := project.Locate("", string(filepath.Separator)) // from there, no project is searched for
+	return daemon.In(places.Home), err
+}
+
+// idleTimeout reads --idle-timeout, which is "" if it was not given.
+func idleTimeout(flag string) (time.Duration, error) {
+	source, text := "--idle-timeout", flag
+	if flag == "" {
+		source, text = idleVariable, cmp.Or(os.Getenv(idleVariable), defaultIdle)
+	}
+	timeout, err := time.ParseDuration(text)
+	if err != nil || timeout < time.Second {
+		return 0, fault.New(fault.Usage, "%s: %q is not a time of a second or more", source, text).WithHint("write one such as 90s, 30m or 8h")
+	}
+	return timeout, nil
+}
+
+func serveDaemon(ctx context.Context, folder daemon.Folder, idle string) error {
+	timeout, err := idleTimeout(idle)
+	if err != nil {
+		return err
+	}
+	return folder.Serve(ctx, daemon.Options{IdleTimeout: timeout, DemoCommand: demoCommand(), Jobs: jobs()})
+}
+
+// startDaemon is [daemon.Folder.Start] for this program.
+func startDaemon(ctx context.Context, folder daemon.Folder, idle string) (_ *daemon.Conn, started bool, _ error) {
+	timeout, err := idleTimeout(idle)
+	if err != nil {
+		return nil, false, err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, false, fault.New(fault.Config, "cannot find this program, to start the daemon: %w", err)
+	}
+	return folder.Start(ctx, []string{self, "daemon", "start", "--foreground", "--json", "--idle-timeout", timeout.String()})
+}
+
+func (a *app) daemonStart(ctx context.Context, folder daemon.Folder, idle string) error {
+	timeout, err := idleTimeout(idle)
+	if err != nil {
+		return err
+	}
+	started := false
+	conn, err := folder.Dial(ctx)
+	if err == nil && conn.Stopping {
+		conn.Close()
+		err = daemon.ErrAbsent
+	}
+	if errors.Is(err, daemon.ErrAbsent) {
+		conn, started, err = startDaemon(ctx, folder, idle)
+	}
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.Usable(); err != nil {
+		return err
+	}
+	if idle != "" && conn.IdleTimeout != timeout.String() {
+		a.err.problem("warning", "the daemon keeps the idle timeout that it was started with", "to change it, first run: mcprt daemon stop")
+	}
+	if started {
+		a.printDaemon("Started the daemon", folder, conn)
+	} else {
+		a.printDaemon("The daemon is running already", folder, conn)
+	}
+	return nil
+}
+
+func (a *app) daemonStop(ctx context.Context, folder daemon.Folder) error {
+	conn, err := folder.Dial(ctx)
+	if err == nil {
+		defer conn.Close()
+		if a.err.terminal && conn.Calls > 0 {
+			a.err.show("mcprt: waiting for calls to finish")
+		}
+		err = conn.Stop(ctx)
+	}
+	switch {
+	case err != nil && !errors.Is(err, daemon.ErrAbsent):
+		return err
+	case a.json:
+		a.out.encode(map[string]bool{"stopped": err == nil})
+	case err == nil:
+		a.out.text("Stopped the daemon.")
+	default:
+		a.out.text("The daemon is not running.")
+	}
+	return nil
+}
+
+func (a *app) daemonStatus(ctx context.Context, folder daemon.Folder) error {
+	conn, err := folder.Dial(ctx)
+	switch {
+	case err == nil:
+		defer conn.Close()
+		a.printDaemon("The daemon is running", folder, conn)
+	case !errors.Is(err, daemon.ErrAbsent):
+		return err
+	case a.json:
+		a.out.encode(map[string]bool{"running": false})
+	default:
+		a.out.text("The daemon is not running.")
+	}
+	return nil
+}
+
+func (a *app) printDaemon(headline string, folder daemon.Folder, conn *daemon.Conn) {
+	problem, _ := errors.AsType[*runtime.Error](conn.Usable())
+	if conn.Stopping {
+		problem = fault.New(fault.Transport, "the daemon is stopping").WithHint("to wait for that, run: mcprt daemon stop")
+	}
+	if a.json {
+		a.out.encode(struct {
+			Running bool `json:"running"`
+			daemon.Status
+			Log     string         `json:"log"`
+			Problem *runtime.Error `json:"problem,omitempty"`
+		}{true, conn.Status, folder.Log(), problem})
+		return
+	}
+	a.out.printf("%s: process %d, version %s, since %s.\n", headline, conn.PID, conn.Version, conn.Started.Local().Format(time.DateTime))
+	a.out.printf("Calls under way: %d. It exits after %s without one.\nIts log: %s\n", conn.Calls, conn.IdleTimeout, shortPath(folder.Log()))
+	if problem != nil {
+		a.out.printf("Calls from here do not use it: %s; %s\n", problem.Message, problem.Hint)
+	}
+}

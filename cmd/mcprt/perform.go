@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/daemon"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// jobs returns every job that is given to perform.
+func jobs() []daemon.Handler { return []daemon.Handler{callJob, readJob, toolsJob} }
+
+// perform has the daemon do a job if it can, and otherwise does it in a runtime of its
+// own. Either way show gets the outcome, unless there was no runtime to be had.
+// integration is the one that the job uses, or "" if it may use any.
+func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], integration string, in In, show func(Out, error) error) error {
+	caller := a.caller()
+	folder, err := daemonFolder()
+	if err != nil {
+		return err
+	}
+
+	var out Out
+	var taken bool
+	conn, err := folder.Dial(ctx)
+	if err == nil {
+		out, taken, err = job.Send(ctx, conn, caller, in)
+	}
+	if taken {
+		defer a.err.show("")
+		return show(out, err)
+	}
+	return a.withRuntime(func(rt *runtime.Runtime) error {
+		if errors.Is(err, daemon.ErrAbsent) && rt.KeepsAlive(integration) {
+			caller.Warned = true
+			if conn, _, err = startDaemon(ctx, folder, ""); err == nil {
+				out, taken, err = job.Send(ctx, conn, caller, in)
+			}
+			if taken {
+				return show(out, err)
+			}
+			a.warnOfState(ctx, err)
+		} else if !errors.Is(err, daemon.ErrAbsent) {
+			slog.New(caller.Log).Debug("not using the daemon", "reason", err)
+			if mayHoldState(rt, integration) {
+				a.warnOfState(ctx, err)
+			}
+		}
+		return show(job.Run(ctx, rt, in, caller.Progress))
+	})
+}
+
+func (a *app) caller() daemon.Caller {
+	caller := daemon.Caller{ConfigFile: a.configFile, Log: &logHandler{to: a.err, verbose: a.verbose}}
+	if interactive() {
+		caller.Elicit = a.elicit
+	}
+	if a.err.terminal {
+		caller.Progress = a.err.progress
+	}
+	return caller
+}
+
+// mayHoldState is false if the integration is known to have only an HTTP server
+// without keep_alive.
+func mayHoldState(rt *runtime.Runtime, integration string) bool {
+	in := integrationNamed(rt, integration)
+	return rt.KeepsAlive(integration) || integration == "" || in.Status == "ready" && !strings.Contains(in.Server, "://")
+}
+
+func (a *app) warnOfState(ctx context.Context, reason error) {
+	if ctx.Err() == nil {
+		a.warn(fault.From(reason, fault.Config).In("this call shares no server's state with others"))
+	}
+}

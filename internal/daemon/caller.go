@@ -1,0 +1,127 @@
+package daemon
+
+import (
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// maxBacklog bounds the events that wait for a caller who is not reading. Logs and
+// progress past it are dropped, since they come from connections that others use too.
+const maxBacklog = 4096
+
+// A caller is the daemon's side of one job.
+type caller struct {
+	request
+	events   chan *event
+	finished chan struct{} // closed when the job has its outcome
+	muted    atomic.Bool
+	servers  sync.Map // the names of those that the job uses
+	declined sync.Map // the names of those that it has been warned about
+
+	mu        sync.Mutex
+	lastID    int
+	questions map[int]chan reply
+}
+
+// callerKey finds the caller in the context of its job.
+type callerKey struct{}
+
+func newCaller(req request) *caller {
+	return &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{}), questions: map[int]chan reply{}}
+}
+
+// forward sends the events, until the job has finished and none is left.
+func (c *caller) forward(send func(*event)) {
+	for {
+		select {
+		case e := <-c.events:
+			send(e)
+		case <-c.finished:
+			for range len(c.events) {
+				send(<-c.events)
+			}
+			return
+		}
+	}
+}
+
+// listen reads the replies. A caller who hangs up, or dies, cancels the job.
+func (c *caller) listen(decoder *gob.Decoder, cancel context.CancelFunc) {
+	defer cancel()
+	for {
+		var r reply
+		if decoder.Decode(&r) != nil || r.Cancel {
+			return
+		}
+		c.mu.Lock()
+		if waiting := c.questions[r.ID]; waiting != nil {
+			waiting <- r
+			delete(c.questions, r.ID)
+		}
+		c.mu.Unlock()
+	}
+}
+
+// offer queues an event if there is room.
+func (c *caller) offer(e *event) {
+	select {
+	case c.events <- e:
+	default:
+	}
+}
+
+func (c *caller) progress() Progress {
+	if !c.ShowsProgress {
+		return nil
+	}
+	return func(done, total float64, message string) { c.offer(&event{Progress: &progress{done, total, message}}) }
+}
+
+var errDismissed = errors.New("the question was not answered")
+
+// elicit puts a server's question to the caller whose job ctx belongs to.
+func elicit(ctx context.Context, question runtime.Elicitation) (json.RawMessage, error) {
+	c, ok := ctx.Value(callerKey{}).(*caller)
+	if !ok {
+		return nil, fault.Denied
+	}
+	if !c.CanAsk {
+		// The runtime says this itself only if it can ask nobody at all.
+		if _, warned := c.declined.LoadOrStore(question.Server, true); !warned {
+			slog.New(&relay{to: c.logOwn}).Warn("declined a question from the server", "server", question.Server, "hint", "to answer, run the call on a terminal")
+		}
+		return nil, fault.Denied
+	}
+
+	answered := make(chan reply, 1)
+	c.mu.Lock()
+	c.lastID++
+	id := c.lastID
+	c.questions[id] = answered
+	c.mu.Unlock()
+	select {
+	case c.events <- &event{ID: id, Question: &question}:
+		defer c.offer(&event{ID: id}) // failing that, the end of the job withdraws it
+	case <-ctx.Done():
+		return nil, errDismissed
+	}
+	select {
+	case r := <-answered:
+		if r.Declined {
+			return nil, fault.Denied
+		} else if !r.Dismissed {
+			return r.Content, nil
+		}
+	case <-ctx.Done():
+	case <-c.finished:
+	}
+	return nil, errDismissed
+}

@@ -1,0 +1,141 @@
+package daemon
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/version"
+)
+
+const (
+	greetingTimeout = 5 * time.Second
+	maxGreeting     = 16 << 10
+)
+
+// ErrAbsent means that no daemon is running, or that it is on its way out.
+var ErrAbsent = fault.New(fault.Transport, "the daemon is not running")
+
+// A Conn is a connection to a daemon of this user's. It serves one job or one stop,
+// and the caller must close it.
+type Conn struct {
+	greeting
+	folder Folder
+	socket *net.UnixConn
+	reader *bufio.Reader
+}
+
+// Dial connects to the daemon, whatever its version, and sends it nothing. If there
+// is no socket, that costs one system call.
+func (f Folder) Dial(ctx context.Context) (*Conn, error) {
+	if _, err := os.Lstat(f.socket()); err != nil {
+		return nil, ErrAbsent
+	}
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	c := &Conn{folder: f}
+	err := f.withAddress(func(address string) (err error) {
+		c.socket, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
+		if errors.Is(err, fs.ErrPermission) {
+			return fault.New(fault.Denied, "cannot reach the daemon: %w", err).WithHint("allow this process to connect to %s", f.socket())
+		} else if err != nil {
+			return ErrAbsent // one that was killed has left its socket
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err = checkPeer(c.socket); err == nil {
+		err = c.readGreeting(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Conn) readGreeting(ctx context.Context) error {
+	defer c.limit(ctx, greetingTimeout)()
+	c.reader = bufio.NewReaderSize(c.socket, maxGreeting)
+	line, err := c.reader.ReadSlice('\n')
+	switch {
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return c.folder.stuck("has not answered", greetingTimeout)
+	case err != nil && len(line) == 0:
+		return ErrAbsent
+	case json.Unmarshal(line, &c.greeting) != nil || c.Build == "":
+		return fault.New(fault.Protocol, "what listens on %s is no mcprt daemon", c.folder.socket()).WithHint("remove that file")
+	}
+	return nil
+}
+
+func (f Folder) stuck(how string, after time.Duration) error {
+	return fault.New(fault.Timeout, "the daemon %s in %s", how, after).
+		WithHint("if it is stuck, end the process that %s names last", f.Log())
+}
+
+// limit makes reads and writes fail after a time or once ctx ends, until lift is called.
+func (c *Conn) limit(ctx context.Context, timeout time.Duration) (lift func()) {
+	_ = c.socket.SetDeadline(time.Now().Add(timeout))
+	stop := context.AfterFunc(ctx, c.Close)
+	return func() {
+		stop()
+		_ = c.socket.SetDeadline(time.Time{})
+	}
+}
+
+// Close hangs up, which cancels any job.
+func (c *Conn) Close() { _ = c.socket.Close() }
+
+// Usable returns nil if the daemon would answer as this process would itself, and
+// otherwise the reason why it takes no job from it.
+func (c *Conn) Usable() error {
+	const restart = "to replace it, run: mcprt daemon stop && mcprt daemon start"
+	switch {
+	case c.Stopping:
+		return ErrAbsent
+	case c.Version != version.String():
+		return fault.New(fault.Config, "the daemon is version %s, and this is %s", c.Version, version.String()).WithHint(restart)
+	case c.Build != version.Build():
+		return fault.New(fault.Config, "the daemon is another build of version %s", c.Version).WithHint(restart)
+	}
+	own := settings()
+	names := slices.AppendSeq(slices.Collect(maps.Keys(own)), maps.Keys(c.Settings))
+	names = slices.DeleteFunc(names, func(name string) bool { return own[name] == c.Settings[name] })
+	if slices.Sort(names); len(names) > 0 {
+		return fault.New(fault.Config, "the daemon was started with another %s", strings.Join(slices.Compact(names), " and ")).WithHint(restart)
+	}
+	return nil
+}
+
+// Stop ends the daemon, and returns once its children are gone.
+func (c *Conn) Stop(ctx context.Context) error {
+	const timeout = stopGrace + closeTimeout + greetingTimeout
+	defer c.limit(ctx, timeout)()
+	_, err := c.socket.Write([]byte{wantStop})
+	if err == nil {
+		_, err = io.Copy(io.Discard, c.reader)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return c.folder.stuck("has not stopped", timeout)
+	}
+	return nil // however it hung up, it has ended
+}

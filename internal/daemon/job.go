@@ -1,0 +1,44 @@
+package daemon
+
+import (
+	"context"
+	"encoding/gob"
+
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// A Job is a kind of work that needs a runtime: the daemon's, or a command's own.
+//
+// In and Out cross as encoding/gob has it: only exported fields do, and an empty
+// slice arrives as nil.
+type Job[In, Out any] struct {
+	Name string
+	// Repeatable is true if it calls no tool, so it may be done again if the daemon dies.
+	Repeatable bool
+	// Run does the work. Its output reaches the caller even beside an error.
+	// progress is nil if nobody is watching.
+	Run func(ctx context.Context, rt *runtime.Runtime, in In, progress Progress) (Out, error)
+}
+
+// Progress is the type of [runtime.Request.Progress].
+type Progress = func(done, total float64, message string)
+
+// A Handler is a [Job] of any types.
+type Handler interface {
+	name() string
+	read(*gob.Decoder) (task, error)
+}
+
+// A task is a job with its input. It returns the payload of its output.
+type task func(context.Context, *runtime.Runtime, Progress) (any, error)
+
+func (j Job[In, Out]) name() string { return j.Name }
+
+func (j Job[In, Out]) read(decoder *gob.Decoder) (task, error) {
+	var in payload[In]
+	err := decoder.Decode(&in)
+	return func(ctx context.Context, rt *runtime.Runtime, progress Progress) (any, error) {
+		out, err := j.Run(ctx, rt, in.Value, progress)
+		return payload[Out]{out}, err
+	}, err
+}

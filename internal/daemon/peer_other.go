@@ -1,0 +1,7 @@
+//go:build !linux && !darwin && !freebsd
+
+package daemon
+
+import "errors"
+
+func peerUID(int) (int, error) { return 0, errors.ErrUnsupported }

@@ -1,0 +1,78 @@
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+)
+
+// A relay is a slog.Handler that hands on every record, in the form that crosses the
+// socket. Even a trace that nobody shows says which servers a job uses.
+type relay struct {
+	to    func(context.Context, *record)
+	attrs []slog.Attr
+}
+
+func (*relay) Enabled(context.Context, slog.Level) bool { return true }
+
+func (h *relay) Handle(ctx context.Context, from slog.Record) error {
+	r := &record{Level: from.Level, Message: from.Message}
+	for _, a := range slices.AppendSeq(slices.Clip(h.attrs), from.Attrs) {
+		if a.Value.Kind() == slog.KindDuration && a.Value.Duration() != 0 {
+			r.Attrs = append(r.Attrs, attr{Key: a.Key, Duration: a.Value.Duration()})
+		} else {
+			r.Attrs = append(r.Attrs, attr{Key: a.Key, Text: a.Value.String()})
+		}
+	}
+	h.to(ctx, r)
+	return nil
+}
+
+func (h *relay) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &relay{h.to, slices.Concat(h.attrs, attrs)}
+}
+
+// WithGroup does nothing, because the runtime logs no groups.
+func (h *relay) WithGroup(string) slog.Handler { return h }
+
+// server returns the name of the one that r is about, or "".
+func (r *record) server() string {
+	if i := slices.IndexFunc(r.Attrs, func(a attr) bool { return a.Key == "server" }); i >= 0 {
+		return r.Attrs[i].Text
+	}
+	return ""
+}
+
+// logOwn takes a record from the caller's own workspace.
+func (c *caller) logOwn(_ context.Context, r *record) {
+	if server := r.server(); server != "" {
+		c.servers.Store(server, true)
+	}
+	c.log(r)
+}
+
+func (c *caller) log(r *record) {
+	if r.Level >= c.LogLevel && !c.muted.Load() {
+		c.offer(&event{Log: r})
+	}
+}
+
+// route takes a record from what the callers share. One that belongs to no job, such
+// as a line of a child's stderr, goes to all who are using its server. One that names
+// no server either is about compiling a guest, which any of them may be waiting for.
+func (s *server) route(ctx context.Context, r *record) {
+	if r.Level >= slog.LevelWarn {
+		_ = s.log.Handler().Handle(ctx, r.restore())
+	}
+	if c, ok := ctx.Value(callerKey{}).(*caller); ok {
+		c.log(r)
+		return
+	}
+	server := r.server()
+	for key := range s.callers.Range {
+		c := key.(*caller)
+		if _, uses := c.servers.Load(server); uses || server == "" {
+			c.log(r)
+		}
+	}
+}

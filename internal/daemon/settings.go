@@ -1,0 +1,79 @@
+package daemon
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+)
+
+// processVariables are read by Go's own packages, for a whole process at once. The
+// daemon can serve only a caller who has the same.
+const processVariables = "HOME USERPROFILE HTTPS_PROXY HTTP_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR GODEBUG"
+
+// systemVariables are the others that a process needs, and that change no answer.
+const systemVariables = "USER TZ TMPDIR TEMP TMP SYSTEMROOT PATHEXT"
+
+// processVariable returns a value that means the same in any working directory.
+func processVariable(name string) string {
+	value := os.Getenv(name)
+	switch name {
+	case "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY":
+		return cmp.Or(value, os.Getenv(strings.ToLower(name)))
+	case "SSL_CERT_FILE", "SSL_CERT_DIR":
+		paths := filepath.SplitList(value)
+		for i, path := range paths {
+			if absolute, err := filepath.Abs(path); err == nil {
+				paths[i] = absolute
+			}
+		}
+		return strings.Join(paths, string(filepath.ListSeparator))
+	}
+	return value
+}
+
+// settings returns, by name, a digest of each thing that a request cannot change.
+func settings() map[string]string {
+	all := map[string]string{}
+	for name := range strings.FieldsSeq(processVariables) {
+		value := processVariable(name)
+		if value == "" {
+			continue
+		}
+		if strings.HasPrefix(name, "SSL_") { // a process reads its authorities once
+			for _, path := range filepath.SplitList(value) {
+				value += stampOf(path)
+			}
+		}
+		all[name] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(value))) // a proxy's address may hold a password
+	}
+	if account, err := user.Current(); err == nil { // it goes in the audit log
+		all["user name"] = account.Username
+	}
+	return all
+}
+
+// environment is what a daemon starts with. It outlives the shell that started it,
+// and so gets none of that shell's tokens.
+func environment(home string) []string {
+	env := []string{"MCPRT_HOME=" + home}
+	for name := range strings.FieldsSeq(processVariables + " " + systemVariables) {
+		if value := processVariable(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// stampOf is the same in two processes if path leads both to one version of one file.
+// It does not open the file.
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Mode(), info.Size(), info.ModTime().UnixNano())
+}
