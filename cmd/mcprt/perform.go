@@ -68,8 +68,11 @@ func (a *app) caller() daemon.Caller {
 // mayHoldState is false if the integration is known to have only an HTTP server
 // without keep_alive.
 func mayHoldState(rt *runtime.Runtime, integration string) bool {
+	if integration == "" || rt.KeepsAlive(integration) {
+		return true
+	}
 	in := integrationNamed(rt, integration)
-	return rt.KeepsAlive(integration) || integration == "" || in.Status == "ready" && !strings.Contains(in.Server, "://")
+	return in.Status == "ready" && !strings.Contains(in.Server, "://")
 }
 
 func (a *app) warnOfState(ctx context.Context, reason error) {
