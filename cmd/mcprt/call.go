@@ -115,8 +115,8 @@ type callInput struct {
 
 var callJob = daemon.Job[callInput, *runtime.Result]{
 	Name: "call",
-	Run: func(ctx context.Context, rt *runtime.Runtime, in callInput, progress daemon.Progress) (*runtime.Result, error) {
-		in.Request.Progress = progress
+	Run: func(ctx context.Context, rt *runtime.Runtime, in callInput, screen daemon.Screen) (*runtime.Result, error) {
+		in.Request.Progress = screen.Progress
 		return fetch(ctx, rt, in.Request.Integration, in.Form, func() (*runtime.Result, error) { return rt.Call(ctx, in.Request) })
 	},
 }
@@ -128,7 +128,7 @@ type readInput struct {
 
 var readJob = daemon.Job[readInput, *runtime.Result]{
 	Name: "read", Repeatable: true,
-	Run: func(ctx context.Context, rt *runtime.Runtime, in readInput, _ daemon.Progress) (*runtime.Result, error) {
+	Run: func(ctx context.Context, rt *runtime.Runtime, in readInput, _ daemon.Screen) (*runtime.Result, error) {
 		return fetch(ctx, rt, in.Integration, in.Form, func() (*runtime.Result, error) { return rt.Read(ctx, in.Integration, in.URI) })
 	},
 }
@@ -161,6 +161,13 @@ func fetch(ctx context.Context, rt *runtime.Runtime, name string, as form, get f
 		err = fault.New(fault.ToolError, "%s: the tool reported failure", name)
 	}
 	return &runtime.Result{Text: string(response)}, err // as text it is never indented, and the limit counts every character
+}
+
+// fetch prints what get returns, in a runtime of this process's own.
+func (a *app) fetch(ctx context.Context, name string, render bool, get func(*runtime.Runtime) (*runtime.Result, error)) error {
+	return a.withRuntime(func(rt *runtime.Runtime) error {
+		return a.printResult(fetch(ctx, rt, name, a.form(render), func() (*runtime.Result, error) { return get(rt) }))
+	})
 }
 
 func (a *app) printResult(result *runtime.Result, err error) error {

@@ -52,11 +52,8 @@ keep_alive = true starts it on demand.`,
 
 func (a *app) daemonSubcommand(name, short string, run func(context.Context, daemon.Folder) error) *cobra.Command {
 	return &cobra.Command{
-		Use: name, Short: short, Example: "  mcprt daemon " + name, ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return misused(cmd.Parent(), "too many arguments")
-			}
+		Use: name, Short: short, Example: "  mcprt daemon " + name, Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			folder, err := daemonFolder()
 			if err != nil {
 				return err

@@ -50,12 +50,13 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 				a.warnOfState(ctx, err)
 			}
 		}
-		return show(job.Run(ctx, rt, in, caller.Progress))
+		return show(job.Run(ctx, rt, in, caller.Screen))
 	})
 }
 
 func (a *app) caller() daemon.Caller {
 	caller := daemon.Caller{ConfigFile: a.configFile, Log: &logHandler{to: a.err, verbose: a.verbose}}
+	caller.Console = a.err.line
 	if interactive() {
 		caller.Elicit = a.elicit
 	}

@@ -51,7 +51,7 @@ type toolsInput struct {
 
 var toolsJob = daemon.Job[toolsInput, []runtime.Tool]{
 	Name: "tools", Repeatable: true,
-	Run: func(ctx context.Context, rt *runtime.Runtime, in toolsInput, _ daemon.Progress) ([]runtime.Tool, error) {
+	Run: func(ctx context.Context, rt *runtime.Runtime, in toolsInput, _ daemon.Screen) ([]runtime.Tool, error) {
 		if in.Refresh {
 			if err := rt.Refresh(ctx, in.Integration); err != nil {
 				return nil, err

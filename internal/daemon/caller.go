@@ -43,7 +43,9 @@ func (c *caller) forward(send func(*event)) {
 	for {
 		select {
 		case e := <-c.events:
-			send(e)
+			if send(e); e.Console != nil {
+				close(e.Console.sent)
+			}
 		case <-c.finished:
 			for range len(c.events) {
 				send(<-c.events)
@@ -78,11 +80,29 @@ func (c *caller) offer(e *event) {
 	}
 }
 
-func (c *caller) progress() Progress {
-	if !c.ShowsProgress {
-		return nil
+// screen returns the caller's, for the job that has ctx.
+func (c *caller) screen(ctx context.Context) (screen Screen) {
+	if c.ShowsProgress {
+		screen.Progress = func(done, total float64, message string) { c.offer(&event{Progress: &progress{done, total, message}}) }
 	}
-	return func(done, total float64, message string) { c.offer(&event{Progress: &progress{done, total, message}}) }
+	if c.ShowsConsole {
+		screen.Console = func(text string) { c.print(ctx, text) }
+	}
+	return screen
+}
+
+// print holds the job up, as a full pipe would, so its text is never dropped and
+// crowds no warning out.
+func (c *caller) print(ctx context.Context, text string) {
+	line := &console{text, make(chan struct{})}
+	select {
+	case c.events <- &event{Console: line}:
+	case <-ctx.Done():
+	}
+	select {
+	case <-line.sent:
+	case <-ctx.Done():
+	}
 }
 
 var errDismissed = errors.New("the question was not answered")

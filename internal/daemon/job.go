@@ -16,12 +16,15 @@ type Job[In, Out any] struct {
 	// Repeatable is true if it calls no tool, so it may be done again if the daemon dies.
 	Repeatable bool
 	// Run does the work. Its output reaches the caller even beside an error.
-	// progress is nil if nobody is watching.
-	Run func(ctx context.Context, rt *runtime.Runtime, in In, progress Progress) (Out, error)
+	Run func(ctx context.Context, rt *runtime.Runtime, in In, screen Screen) (Out, error)
 }
 
-// Progress is the type of [runtime.Request.Progress].
-type Progress = func(done, total float64, message string)
+// A Screen is where a job shows things while it runs. Its fields are those of
+// [runtime.Script], and either may be nil.
+type Screen struct {
+	Progress func(done, total float64, message string)
+	Console  func(text string)
+}
 
 // A Handler is a [Job] of any types.
 type Handler interface {
@@ -30,15 +33,15 @@ type Handler interface {
 }
 
 // A task is a job with its input. It returns the payload of its output.
-type task func(context.Context, *runtime.Runtime, Progress) (any, error)
+type task func(context.Context, *runtime.Runtime, Screen) (any, error)
 
 func (j Job[In, Out]) name() string { return j.Name }
 
 func (j Job[In, Out]) read(decoder *gob.Decoder) (task, error) {
 	var in payload[In]
 	err := decoder.Decode(&in)
-	return func(ctx context.Context, rt *runtime.Runtime, progress Progress) (any, error) {
-		out, err := j.Run(ctx, rt, in.Value, progress)
+	return func(ctx context.Context, rt *runtime.Runtime, screen Screen) (any, error) {
+		out, err := j.Run(ctx, rt, in.Value, screen)
 		return payload[Out]{out}, err
 	}, err
 }

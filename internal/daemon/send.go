@@ -31,9 +31,9 @@ type Caller struct {
 	Log        slog.Handler
 	// Warned is true if the caller has shown the warnings of its config already.
 	Warned bool
-	// These may be nil. They mean what they do in the runtime's options and requests.
-	Elicit   func(context.Context, runtime.Elicitation) (json.RawMessage, error)
-	Progress Progress
+	// Elicit is that of [runtime.Options].
+	Elicit func(context.Context, runtime.Elicitation) (json.RawMessage, error)
+	Screen
 }
 
 // Send has the daemon do the job, and closes conn. If taken is false, the error says
@@ -88,7 +88,7 @@ func (x *exchange) request(ctx context.Context, job string, in any) (err error) 
 	}
 	req := request{
 		Job: job, Environ: os.Environ(), LogLevel: slog.LevelDebug,
-		Warned: x.Warned, CanAsk: x.Elicit != nil, ShowsProgress: x.Progress != nil,
+		Warned: x.Warned, CanAsk: x.Elicit != nil, ShowsProgress: x.Progress != nil, ShowsConsole: x.Console != nil,
 	}
 	for req.LogLevel < slog.LevelError && !x.Log.Enabled(ctx, req.LogLevel) {
 		req.LogLevel++
@@ -143,6 +143,8 @@ func (x *exchange) follow(ctx context.Context, out any) (event, error) {
 			_ = x.Log.Handle(ctx, e.Log.restore())
 		case e.Progress != nil:
 			x.Progress(e.Progress.Done, e.Progress.Total, e.Progress.Message)
+		case e.Console != nil:
+			x.Console(e.Console.Text)
 		case e.Question != nil:
 			x.ask(ctx, e.ID, *e.Question)
 		default:

@@ -44,8 +44,10 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 	failure := func(name string) *fault.Error {
 		return &fault.Error{Kind: fault.ToolError, Message: name, Hint: "\xff", MayHaveRun: true, Result: json.RawMessage(`{"n": 1.10}`)}
 	}
-	job := Job[string, json.RawMessage]{Name: "ask", Run: func(ctx context.Context, _ *runtime.Runtime, name string, progress Progress) (json.RawMessage, error) {
-		progress(1, 2, name)
+	job := Job[string, json.RawMessage]{Name: "ask", Run: func(ctx context.Context, _ *runtime.Runtime, name string, screen Screen) (json.RawMessage, error) {
+		screen.Progress(1, 2, name)
+		screen.Console("")
+		screen.Console(name)
 		answer, _ := elicit(ctx, runtime.Elicitation{Message: name})
 		return answer, failure(name)
 	}}
@@ -56,12 +58,15 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 		callers.Go(func() {
 			shown := ""
 			answer, taken, err := job.Send(t.Context(), conn, Caller{
-				Log:      slog.DiscardHandler,
-				Progress: func(done, total float64, message string) { shown += fmt.Sprint(done/total, " ", message) },
-				Elicit:   func(_ context.Context, q runtime.Elicitation) (json.RawMessage, error) { return []byte(q.Message), nil },
+				Log: slog.DiscardHandler,
+				Screen: Screen{
+					Progress: func(done, total float64, message string) { shown += fmt.Sprint(done/total, " ", message) },
+					Console:  func(text string) { shown += "|" + text },
+				},
+				Elicit: func(_ context.Context, q runtime.Elicitation) (json.RawMessage, error) { return []byte(q.Message), nil },
 			}, name)
 			got, _ := errors.AsType[*fault.Error](err)
-			if !taken || string(answer) != name || shown != "0.5 "+name || !reflect.DeepEqual(got, failure(name)) {
+			if !taken || string(answer) != name || shown != "0.5 "+name+"||"+name || !reflect.DeepEqual(got, failure(name)) {
 				t.Errorf("%s got %s, %v and %#v, and was shown %q", name, answer, taken, got, shown)
 			}
 		})
@@ -77,18 +82,18 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 func TestACallerWhoIsNotReadingHoldsNoServerUp(t *testing.T) {
 	const reports = 20 * maxBacklog
 	reported := make(chan struct{})
-	job := Job[bool, bool]{Name: "flood", Run: func(_ context.Context, _ *runtime.Runtime, _ bool, progress Progress) (bool, error) {
+	job := Job[bool, bool]{Name: "flood", Run: func(_ context.Context, _ *runtime.Runtime, _ bool, screen Screen) (bool, error) {
 		defer close(reported)
 		for range reports {
-			progress(1, 0, "working")
+			screen.Progress(1, 0, "working")
 		}
 		return true, nil
 	}}
 	shown := 0
-	done, _, err := job.Send(t.Context(), serving(t, job)(), Caller{Log: slog.DiscardHandler, Progress: func(float64, float64, string) {
+	done, _, err := job.Send(t.Context(), serving(t, job)(), Caller{Log: slog.DiscardHandler, Screen: Screen{Progress: func(float64, float64, string) {
 		<-reported
 		shown++
-	}}, true)
+	}}}, true)
 	if !done || err != nil || shown == 0 || shown == reports {
 		t.Errorf("got %v and %v, after %d reports", done, err, shown)
 	}

@@ -45,10 +45,10 @@ type request struct {
 	Environ []string
 	// ConfigStamp shows whether ConfigFile is the same file to the daemon. A path such
 	// as /dev/stdin is not.
-	ConfigFile, ConfigStamp string
-	LogLevel                slog.Level
-	Warned                  bool
-	CanAsk, ShowsProgress   bool
+	ConfigFile, ConfigStamp             string
+	LogLevel                            slog.Level
+	Warned                              bool
+	CanAsk, ShowsProgress, ShowsConsole bool
 }
 
 // A payload lets gob carry a value of any type, even a nil one.
@@ -58,6 +58,7 @@ type payload[T any] struct{ Value T }
 type event struct {
 	Log      *record
 	Progress *progress
+	Console  *console
 
 	Question *runtime.Elicitation
 	ID       int // the question's; without one, that question is over
@@ -71,6 +72,11 @@ type event struct {
 type progress struct {
 	Done, Total float64
 	Message     string
+}
+
+type console struct {
+	Text string
+	sent chan struct{} // closed once it has left the queue
 }
 
 // A record is a slog.Record. Of the kinds of value, only a duration stays one.

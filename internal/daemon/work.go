@@ -91,7 +91,7 @@ func (s *server) do(ctx context.Context, c *caller, run task) (event, any) {
 	var out any
 	if err == nil {
 		defer rt.Close()
-		out, err = run(ctx, rt, c.progress())
+		out, err = run(ctx, rt, c.screen(ctx))
 	}
 	last := event{Done: true, HasOutput: out != nil}
 	if err != nil {
