@@ -31,7 +31,7 @@ linters:
       # Imports point one way: cmd, then runtime, then the rest.
       rules:
         below-runtime:
-          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**"]
+          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**", "!**/internal/daemon/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/runtime, desc: only programs and tests sit above the runtime }
         through-runtime:

@@ -98,6 +98,7 @@ func (r *Runtime) As(account auth.Account) *Runtime {
 // on; call Close again to wait for it.
 func (r *Runtime) Close() error {
 	if r.isView {
+		r.leaveWorkspace()
 		return nil
 	}
 	r.entering.Lock()

@@ -163,13 +163,6 @@ func fetch(ctx context.Context, rt *runtime.Runtime, name string, as form, get f
 	return &runtime.Result{Text: string(response)}, err // as text it is never indented, and the limit counts every character
 }
 
-// fetch prints what get returns, in a runtime of this process's own.
-func (a *app) fetch(ctx context.Context, name string, render bool, get func(*runtime.Runtime) (*runtime.Result, error)) error {
-	return a.withRuntime(func(rt *runtime.Runtime) error {
-		return a.printResult(fetch(ctx, rt, name, a.form(render), func() (*runtime.Result, error) { return get(rt) }))
-	})
-}
-
 func (a *app) printResult(result *runtime.Result, err error) error {
 	switch {
 	case result == nil:

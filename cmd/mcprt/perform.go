@@ -12,7 +12,7 @@ import (
 )
 
 // jobs returns every job that is given to perform.
-func jobs() []daemon.Handler { return []daemon.Handler{callJob, readJob, toolsJob} }
+func jobs() []daemon.Handler { return []daemon.Handler{callJob, readJob, toolsJob, searchJob, runJob} }
 
 // perform has the daemon do a job if it can, and otherwise does it in a runtime of its
 // own. Either way show gets the outcome, unless there was no runtime to be had.

@@ -62,7 +62,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
 		a.importCommand(), a.doctorCommand(),
 		a.newCommand(), a.buildCommand(), a.installCommand(),
-		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.versionCommand(), completionCommand(),
+		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.daemonCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -38,14 +39,11 @@ It needs the engine, which "mcprt engine install" gets.`,
 			if rights.Allow, err = allowPatterns(allow); err != nil {
 				return err
 			}
-			script := runtime.Script{Source: strings.Join(code, ""), Console: a.err.line}
+			script := runtime.Script{Source: strings.Join(code, "")}
 			if len(args) == 1 {
 				if script.Name, script.Source, err = readScript(cmd.Context(), args[0]); err != nil {
 					return err
 				}
-			}
-			if a.err.terminal {
-				script.Progress = a.err.progress
 			}
 			return a.runScript(cmd.Context(), script, rights, render)
 		},
@@ -88,14 +86,26 @@ func readScript(ctx context.Context, path string) (name, source string, _ error)
 	return path, string(text), err
 }
 
-func (a *app) runScript(ctx context.Context, script runtime.Script, rights policies.Restriction, render bool) error {
-	err := a.fetch(ctx, "", render, func(rt *runtime.Runtime) (*runtime.Result, error) {
+type runInput struct {
+	Script runtime.Script
+	Rights policies.Restriction
+	Form   form
+}
+
+var runJob = daemon.Job[runInput, *runtime.Result]{
+	Name: "run",
+	Run: func(ctx context.Context, rt *runtime.Runtime, in runInput, screen daemon.Screen) (*runtime.Result, error) {
+		in.Script.Console, in.Script.Progress = screen.Console, screen.Progress
 		var names []string // with those that are hidden from models
 		for _, integration := range rt.Integrations() {
 			names = append(names, integration.Name)
 		}
-		return rt.ToolSetOf(names...).Narrow(rights).Run(ctx, script)
-	})
+		return fetch(ctx, rt, "", in.Form, func() (*runtime.Result, error) { return rt.ToolSetOf(names...).Narrow(in.Rights).Run(ctx, in.Script) })
+	},
+}
+
+func (a *app) runScript(ctx context.Context, script runtime.Script, rights policies.Restriction, render bool) error {
+	err := perform(ctx, a, runJob, "", runInput{script, rights, a.form(render)}, a.printResult)
 	if render && errors.Is(err, runtime.ToolError) { // its words have been printed
 		return fault.New(fault.ToolError, "the script failed")
 	}

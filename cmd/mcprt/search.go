@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -24,14 +26,7 @@ A server that fails is left out, with a warning.`,
 		Args:              takes(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				var ready []string
-				for _, in := range rt.Integrations() {
-					if in.Status == "ready" || !in.Hidden && in.Status != "disabled" {
-						ready = append(ready, in.Name)
-					}
-				}
-				tools, err := rt.ToolSetOf(ready...).Lenient(searchPatience).Search(cmd.Context(), strings.Join(args, " "), limit)
+			return perform(cmd.Context(), a, searchJob, "", searchInput{strings.Join(args, " "), limit}, func(tools []runtime.Tool, err error) error {
 				if err == nil {
 					a.printFound(tools)
 				}
@@ -41,6 +36,24 @@ A server that fails is left out, with a warning.`,
 	}
 	cmd.Flags().IntVar(&limit, "limit", 10, "print at most `N` tools, or with 0 all")
 	return cmd
+}
+
+type searchInput struct {
+	Query string
+	Limit int
+}
+
+var searchJob = daemon.Job[searchInput, []runtime.Tool]{
+	Name: "search", Repeatable: true,
+	Run: func(ctx context.Context, rt *runtime.Runtime, in searchInput, _ daemon.Screen) ([]runtime.Tool, error) {
+		var ready []string
+		for _, found := range rt.Integrations() {
+			if found.Status == "ready" || !found.Hidden && found.Status != "disabled" {
+				ready = append(ready, found.Name)
+			}
+		}
+		return rt.ToolSetOf(ready...).Lenient(searchPatience).Search(ctx, in.Query, in.Limit)
+	},
 }
 
 func (a *app) printFound(tools []runtime.Tool) {

@@ -51,7 +51,7 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 		if !ok {
 			hint = "it was malformed or too large; tell the server's makers"
 		}
-		waiting[0].declined.Do(func() { c.log.Warn("declined a question from the server", "hint", hint) })
+		waiting[0].declined.Do(func() { c.log.WarnContext(ctx, "declined a question from the server", "hint", hint) })
 		return declined
 	}
 	for _, d := range waiting {
@@ -60,7 +60,7 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 	content, err := c.elicit(ctx, question)
 	if err == nil && question.Schema != nil {
 		if content, err = schema.Parse(question.Schema).Complete(content); err != nil {
-			c.log.Warn("an answer was not sent, because it does not fit the server's form")
+			c.log.WarnContext(ctx, "an answer was not sent, because it does not fit the server's form")
 		}
 	}
 	switch {

@@ -191,7 +191,7 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 			result.raw = kept
 		}
 		time.AfterFunc(linger, func() { x.abort(nil) })
-		c.log.Debug("answered", "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
+		c.log.DebugContext(ctx, "answered", "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
 		return result.raw, nil
 	}
 	defer x.abort(nil)
@@ -211,6 +211,6 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 			}
 		})
 	}
-	c.log.Debug("failed", "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
+	c.log.DebugContext(ctx, "failed", "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
 	return nil, failed
 }

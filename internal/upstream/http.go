@@ -162,7 +162,7 @@ func (t *roundTripper) attempt(req *http.Request, x *exchange) (*http.Response, 
 	}
 	resp, err := t.pool.opts.Transport.RoundTrip(req)
 	if err == nil {
-		t.log.Debug("http", "method", req.Method, "status", resp.StatusCode)
+		t.log.DebugContext(req.Context(), "http", "method", req.Method, "status", resp.StatusCode)
 	}
 	return resp, err
 }

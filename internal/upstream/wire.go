@@ -138,7 +138,7 @@ func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
 	}
 	renamed := *req
 	renamed.Method = strings.TrimPrefix(req.Method, rawPrefix)
-	w.log.Debug("sending", "method", renamed.Method)
+	w.log.DebugContext(ctx, "sending", "method", renamed.Method)
 	return w.Connection.Write(withCallID(ctx, req.ID), &renamed)
 }
 

@@ -126,4 +126,5 @@ func TestScripts(t *testing.T) {
 		fmt.Fprint(ts.Stdout(), ts.ReadFile(filepath.Join(args[0], entries[0].Name())))
 	}
 	testscript.Run(t, params)
+	t.Run("daemon", func(t *testing.T) { testscript.Run(t, throughDaemon(params)) })
 }
