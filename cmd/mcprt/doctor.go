@@ -73,6 +73,8 @@ var setupChecks = []func(*examination, context.Context) []doctor.Finding{
 	(*examination).checkAudit,
 	(*examination).checkLogins,
 	(*examination).checkSkillFolders,
+	(*examination).checkEngine,
+	(*examination).checkDaemon,
 }
 
 // examine runs the checks. With names it looks at those integrations, and reports no

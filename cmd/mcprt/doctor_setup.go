@@ -9,7 +9,9 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/doctor"
+	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/skills"
 )
@@ -98,4 +100,32 @@ func (e *examination) checkSkillFolders(context.Context) []doctor.Finding {
 		}
 	}
 	return findings
+}
+
+func (e *examination) checkEngine(context.Context) []doctor.Finding {
+	subject, path := doctor.Subject{Check: "engine"}, engine.Path(e.places.Home)
+	if _, err := os.Lstat(path); err != nil {
+		return []doctor.Finding{subject.Skipped("not installed; for scripts, run: mcprt engine install", "")}
+	}
+	if _, err := engine.Load(e.places.Home); err != nil {
+		return []doctor.Finding{subject.Fail(err, "")}
+	}
+	return []doctor.Finding{subject.Passed("%s is installed", engine.Package)}
+}
+
+func (e *examination) checkDaemon(ctx context.Context) []doctor.Finding {
+	subject := doctor.Subject{Check: "daemon"}
+	conn, err := daemon.In(e.places.Home).Dial(ctx)
+	if err == nil {
+		defer conn.Close()
+		err = conn.Usable()
+	}
+	switch {
+	case errors.Is(err, daemon.ErrAbsent):
+		return nil
+	case err != nil:
+		problem := fault.From(err, fault.Config)
+		return []doctor.Finding{subject.Warn("calls do not use it: "+problem.Message, problem.Hint)}
+	}
+	return []doctor.Finding{subject.Passed("process %d serves the calls", conn.PID)}
 }

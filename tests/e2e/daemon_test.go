@@ -303,6 +303,7 @@ func TestDaemonOfAnotherBuildIsNotUsedButCanBeStopped(t *testing.T) {
 	pid := k.pid()
 	k.gets(0, lostState+"the daemon is another build of version devel\n.*daemon stop", echoCall)
 	k.gets(0, "do not use it: the daemon is another build", "daemon status")
+	k.gets(0, "warning +daemon +calls do not use it: the daemon is another build", "doctor")
 	k.gets(2, "another build", "daemon start")
 	k.gets(0, "^Stopped", "daemon stop")
 	k.awaitEnd(pid)
