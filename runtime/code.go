@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/script"
 )
 
@@ -119,7 +120,7 @@ func (s *ToolSet) searchForModel(ctx context.Context, query string, limit int) (
 	for _, problem := range problems[:min(len(problems), mostProblems)] {
 		e := fault.From(problem, fault.Transport)
 		note := "Not searched: " + fault.Excerpt(e.Message, longestProblem)
-		if hint := hintForModel(e); hint != "" {
+		if hint := render.Hint(e); hint != "" {
 			note += "\nhint: " + hint
 		}
 		result.Notes = append(result.Notes, note)
@@ -136,7 +137,7 @@ func (s *ToolSet) runForModel(ctx context.Context, in Script) (*Result, error) {
 	switch {
 	case err != nil && printed != "":
 		e := *fault.From(err, fault.ToolError)
-		e.Result = failedResult(&e, "console:\n"+printed)
+		e.Result = render.Failure(&e, "console:\n"+printed)
 		return nil, &e
 	case err != nil:
 		return nil, err

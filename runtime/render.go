@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -40,7 +39,7 @@ func (r *Runtime) Render(ctx context.Context, integration string, result *Result
 	var whole json.RawMessage
 	switch {
 	case failure != nil:
-		whole = failedResult(fault.From(failure, fault.ToolError))
+		whole = render.Failure(fault.From(failure, fault.ToolError))
 	case result != nil:
 		whole = result.MCP()
 	default:
@@ -51,24 +50,4 @@ func (r *Runtime) Render(ctx context.Context, integration string, result *Result
 		r.warn(fault.From(unsaved, fault.Config).In(integration))
 	}
 	return response, nil
-}
-
-// failedResult returns an MCP result that reports e. The one that a guest attached
-// is used only if it says that it failed, lest a model take it for a success.
-// The notes follow the host's own report.
-func failedResult(e *Error, notes ...string) json.RawMessage {
-	failed := false
-	_ = rawjson.Scan(e.Result, func(m rawjson.Member) bool { // what is not an object says nothing
-		failed = m.Name == "isError" && string(m.Value) == "true"
-		return !failed
-	})
-	if failed {
-		return e.Result
-	}
-	text := string(e.Kind) + ": " + e.Message
-	if hint := hintForModel(e); hint != "" {
-		text += "\nhint: " + hint
-	}
-	result := (&Result{Text: text, Notes: notes}).MCP()
-	return append(result[:len(result)-1], `,"isError":true}`...)
 }

@@ -120,6 +120,7 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 	}
 	file.audit = decodeAudit(root.table("audit"), folder)
 	file.results, file.scripts = decodeResults(root, folder), decodeScripts(root)
+	checkGateway(root, folder)
 	root.rejectUnknownKeys()
 	file.failMisfiled(root, folder.Scope)
 	return file

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 )
@@ -27,7 +28,7 @@ func (r response) json() []byte {
 			data = append(data, ',')
 		}
 		if b.meta != "" {
-			data = append(data, b.meta...)
+			data = append(data, cmp.Or(b.media, b.meta)...)
 		} else {
 			data = append(appendQuoted(append(data, textOpen...), b.shown()), '}')
 		}
@@ -97,7 +98,7 @@ func (s *selection) fit(marker string) response {
 	need := sizeOf(s.blocks[:min(slots, len(s.blocks))]...)
 	switch size := len(structuredKey) + length(s.structured.text); {
 	case s.structured.text == "":
-	case !s.structured.cut && size <= room-min(need, room/4):
+	case !s.structured.cut && !s.forClient && size <= room-min(need, room/4):
 		r.structured, room = s.structured.text, room-size
 	case slots > 1 || !s.failed || need == 0: // a failure's text comes first
 		preview = take([]block{s.structured}, room-min(need, room/2)*min(1, slots-1))

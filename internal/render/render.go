@@ -77,13 +77,8 @@ func checkDirectory(policy policies.Results) error {
 // holds. If a full result could not be written, the response says so, and
 // unsaved gives the reason for the log. A nil writer means [Files].
 func Render(ctx context.Context, policy policies.Results, writer policies.ResultWriter, result json.RawMessage) (rendered json.RawMessage, unsaved error) {
-	for _, limit := range limits(&policy) {
-		*limit.value = max(*limit.value, 0) // even a policy that was never checked gives a response
-	}
-	policy = policy.WithDefaults()
-	policy.MaxTextChars = max(policy.MaxTextChars, minTextChars)
-
-	s := choose(policy, result)
+	policy = usable(policy)
+	s := choose(policy, result, false)
 	whole := s.whole()
 	fits := len(whole.blocks) <= policy.MaxContentBlocks && whole.size()+s.bodyChars <= policy.MaxTextChars
 	marker := ""
@@ -97,6 +92,16 @@ func Render(ctx context.Context, policy policies.Results, writer policies.Result
 		marker, unsaved = save(ctx, s, writer)
 	}
 	return s.fit(marker).json(), unsaved
+}
+
+// usable lets even a policy that was never checked give a response.
+func usable(policy policies.Results) policies.Results {
+	for _, limit := range limits(&policy) {
+		*limit.value = max(*limit.value, 0)
+	}
+	policy = policy.WithDefaults()
+	policy.MaxTextChars = max(policy.MaxTextChars, minTextChars)
+	return policy
 }
 
 // save writes the full result, and returns the marker that says how that went.

@@ -23,11 +23,17 @@ type block struct {
 	text   string // beside meta, a resource's text, for the saved file
 	isJSON bool   // text is an object or an array, or the start of one
 	cut    bool   // text is only a start
+
+	// Only a [Client] uses these.
+	source rawjson.Object // the block as it came
+	repeat bool           // the structured content holds it too
+	media  string         // an image or a sound, which is sent in place of meta
 }
 
 // A selection is the content that a policy takes from a result.
 type selection struct {
 	policy     policies.Results
+	forClient  bool
 	failed     bool
 	incomplete bool // something was lost to a flaw or a processing limit
 	blocks     []block
@@ -39,8 +45,8 @@ type selection struct {
 	nodes, chars int             // spent on blocks
 }
 
-func choose(policy policies.Results, result []byte) *selection {
-	s := &selection{policy: policy}
+func choose(policy policies.Results, result []byte, forClient bool) *selection {
+	s := &selection{policy: policy, forClient: forClient}
 	if !utf8.Valid(result) {
 		result = bytes.ToValidUTF8(result, []byte("\uFFFD"))
 	}
@@ -140,7 +146,10 @@ func (s *selection) takeBlocks(array []byte, take func(rawjson.Object)) {
 			s.omit(f)
 			s.chars += len(f)
 		} else {
-			take(object)
+			before := len(s.blocks)
+			if take(object); s.forClient && len(s.blocks) > before {
+				s.blocks[before].source = object
+			}
 		}
 	}
 }
@@ -150,6 +159,8 @@ func (s *selection) takeBlock(object rawjson.Object) {
 	case (kind == "text" || kind == "") && isString(text):
 		if text := rawjson.Text(text); !s.redundant(text) {
 			s.takeText("", text)
+		} else if s.forClient && !s.policy.StructuredOnly {
+			s.blocks = append(s.blocks, block{text: text, repeat: true})
 		}
 	case kind == "text":
 		s.omit(unreadable)
@@ -160,7 +171,7 @@ func (s *selection) takeBlock(object rawjson.Object) {
 			return
 		}
 		body := ""
-		if s.policy.Directory != "" {
+		if s.policy.Directory != "" || s.forClient {
 			body = rawjson.Text(resource.Get("text"))
 		}
 		s.takeText(metadata(kind, resource), body)
