@@ -104,13 +104,17 @@ func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMes
 		method: methodCallTool, params: params{Name: tool.Name, Arguments: arguments},
 		header: tool.paramHeaders(arguments), progress: progress,
 	}
-	result, failed := c.complete(limited, req)
+	relay, refusal := claimRelay(ctx, c.endpoint.Name, tool.Name)
+	if refusal != nil {
+		return Result{}, refusal
+	}
+	result, failed := c.complete(limited, req, relay)
 	if failed != nil && failed.code == mcp.CodeHeaderMismatch && !failed.MayHaveRun {
 		// Refused unread, because the schema that the headers came from is stale.
 		if fresh, _ := c.Catalog(limited, started); fresh != nil && fresh.Find(tool.Name) != nil {
 			if header := fresh.Find(tool.Name).paramHeaders(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
 				req.header = header
-				result, failed = c.complete(limited, req)
+				result, failed = c.complete(limited, req, relay)
 			}
 		}
 	}
@@ -136,7 +140,7 @@ func (c *Client) ReadResource(ctx context.Context, uri string) (json.RawMessage,
 		return nil, c.report(failed)
 	}
 	defer limited.stop()
-	result, failed := c.complete(limited, request{method: methodReadResource, params: params{URI: uri}})
+	result, failed := c.complete(limited, request{method: methodReadResource, params: params{URI: uri}}, nil)
 	if failed == nil {
 		return result.JSON, nil
 	}
@@ -159,11 +163,11 @@ func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key st
 }
 
 // complete sends a request, and follows it up for as long as the server asks
-// for answers, or for its own state back.
-func (c *Client) complete(ctx *deadline, req request) (Result, *failure) {
+// for answers, or for its own state back. relay may be nil.
+func (c *Client) complete(ctx *deadline, req request, relay *Relay) (Result, *failure) {
 	const maxRounds = 10
 	req.deadline = ctx
-	for round := 1; ; round++ {
+	for round := relay.resume(&req.params) + 1; ; round++ {
 		result, failed := c.send(ctx, req)
 		if failed != nil {
 			if round > 1 {
@@ -180,10 +184,12 @@ func (c *Client) complete(ctx *deadline, req request) (Result, *failure) {
 			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
 		case head.resultType != "input_required":
 			return Result{c.endpoint.Redactor.JSON(result), head.isError}, nil
-		case len(head.inputRequests) > 0 && round == maxRounds:
+		case len(head.inputRequests) > 0 && round >= maxRounds:
 			problem = fault.New(fault.ToolError, "the server keeps asking for input")
-		case len(head.inputRequests) == 0 && head.requestState == nil || round == maxRounds:
+		case len(head.inputRequests) == 0 && head.requestState == nil || round >= maxRounds:
 			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
+		case relay.suspend(c, head, round):
+			problem = errSuspended
 		default:
 			req.params.RequestState = head.requestState
 			if req.params.InputResponses, problem = c.answerAll(ctx, head.inputRequests); problem == nil {
@@ -229,6 +235,9 @@ func headOf(result json.RawMessage) (head resultHead) {
 // send sends a request, and once more on a new session if the first is found
 // to be gone and no tool can have run.
 func (c *Client) send(ctx context.Context, req request) (json.RawMessage, *failure) {
+	if via, ok := ctx.Value(viaKey{}).([]string); ok && req.method == methodListTools {
+		req.params.Meta = mcp.Meta{Via: via}
+	}
 	for try := 1; ; try++ {
 		s, failed := c.acquire(ctx)
 		if failed != nil {

@@ -109,18 +109,27 @@ func pageRequired(rpc *jsonrpc.Error, e config.Endpoint) string {
 	return data.Elicitations[0].URL
 }
 
-// answerAll answers the inputRequests of a 2026-07-28 result.
-func (c *Client) answerAll(ctx *deadline, requests rawjson.Object) (json.RawMessage, *fault.Error) {
+// questions returns the params of each of a 2026-07-28 result's inputRequests.
+func (c *Client) questions(requests rawjson.Object) (rawjson.Object, *fault.Error) {
 	if len(requests) > maxQuestions {
 		return nil, fault.New(fault.ToolError, "the server asked more than %d questions at once", maxQuestions)
 	}
-	var answers rawjson.Object
+	var asked rawjson.Object
 	for _, request := range requests {
 		members, _ := rawjson.Parse(request.Value)
 		if method := rawjson.Text(members.Get("method")); method != methodElicit {
 			return nil, fault.New(fault.ToolError, "the server asked for %q, which mcprt does not offer", loggable(c.endpoint, method))
 		}
-		answers = append(answers, rawjson.Member{Name: request.Name, Value: members.Get("params")})
+		asked = append(asked, rawjson.Member{Name: request.Name, Value: members.Get("params")})
+	}
+	return asked, nil
+}
+
+// answerAll answers the inputRequests of a 2026-07-28 result.
+func (c *Client) answerAll(ctx *deadline, requests rawjson.Object) (json.RawMessage, *fault.Error) {
+	answers, problem := c.questions(requests)
+	if problem != nil {
+		return nil, problem
 	}
 	for i := range answers {
 		if answers[i].Value = c.answer(ctx, answers[i].Value, ctx); ctx.Err() != nil {

@@ -1,0 +1,112 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// A Relay lets a call stop where a 2026-07-28 server asks its questions, so that any
+// process can go on from there. It travels in the context of one run of a guest.
+//
+// To go on is to run the guest again, which must repeat nothing. So a call stops
+// only if it is the one call that the run has made; otherwise [Elicit] is asked.
+type Relay struct {
+	// Server and Tool name the call that may stop.
+	Server, Tool string
+	// From is where to go on, or the zero Pause for a new call.
+	From Pause
+	// CanAsk reports whether the user can be asked a question. Others are declined.
+	CanAsk func(Elicitation) bool
+
+	mu        sync.Mutex
+	calls     int
+	pause     Pause
+	questions map[string]Elicitation
+}
+
+// A Pause is all that a server needs to go on with a call.
+type Pause struct {
+	Rounds int `json:"rounds,omitempty"`
+	// State is the server's own. It is not scrubbed of secrets.
+	State json.RawMessage `json:"state,omitempty"`
+	// Answers are elicitation results, by the server's key for each question.
+	Answers map[string]json.RawMessage `json:"answers,omitempty"`
+}
+
+// errSuspended has a kind of its own, which is its outcome in the audit log.
+var errSuspended = fault.New("input_required", "the call goes on once the user has answered")
+
+type relayKey struct{}
+
+// WithRelay returns a context whose call is r's.
+func WithRelay(ctx context.Context, r *Relay) context.Context {
+	return context.WithValue(ctx, relayKey{}, r)
+}
+
+// Suspended returns where the call stopped, and its questions by key. If there are
+// any, what the run returned means nothing.
+func (r *Relay) Suspended() (Pause, map[string]Elicitation) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pause, r.questions
+}
+
+// claimRelay counts a call, and returns the relay if the call is its own.
+func claimRelay(ctx context.Context, server, tool string) (*Relay, *fault.Error) {
+	r, _ := ctx.Value(relayKey{}).(*Relay)
+	if r == nil {
+		return nil, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	own := r.calls == 0 && server == r.Server && tool == r.Tool
+	switch {
+	case r.questions != nil:
+		return nil, errSuspended
+	case !own && r.calls == 0 && r.From.Rounds > 0:
+		return nil, fault.New(fault.GuestFault, "the guest did not go on with the call that the user has answered")
+	}
+	if r.calls++; !own {
+		return nil, nil
+	}
+	return r, nil
+}
+
+// resume fills in a call's first request, and returns how many rounds came before it.
+func (r *Relay) resume(p *params) int {
+	if r == nil {
+		return 0
+	}
+	if p.RequestState = r.From.State; len(r.From.Answers) > 0 {
+		p.InputResponses, _ = rawjson.Marshal(r.From.Answers) // they are valid
+	}
+	return r.From.Rounds
+}
+
+// suspend reports whether the call stops at a result that asks for input.
+func (r *Relay) suspend(c *Client, head resultHead, round int) bool {
+	if r == nil {
+		return false
+	}
+	asked, problem := c.questions(head.inputRequests)
+	pause, questions := Pause{round, slices.Clone(head.requestState), map[string]json.RawMessage{}}, map[string]Elicitation{}
+	for _, member := range asked {
+		if question, ok := c.question(member.Value); ok && r.CanAsk(question) {
+			questions[member.Name] = question
+		} else {
+			pause.Answers[member.Name] = declined
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if problem != nil || len(questions) == 0 || r.calls > 1 {
+		return false
+	}
+	r.pause, r.questions = pause, questions
+	return true
+}
