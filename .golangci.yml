@@ -31,7 +31,7 @@ linters:
       # Imports point one way: cmd, then runtime, then the rest.
       rules:
         below-runtime:
-          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**", "!**/internal/daemon/**"]
+          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**", "!**/internal/daemon/**", "!**/internal/gateway/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/runtime, desc: only programs and tests sit above the runtime }
         through-runtime:
@@ -41,6 +41,12 @@ linters:
             - { pkg: github.com/mcprt/mcprt/internal/guests, desc: calls go through the runtime }
             - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
             - { pkg: github.com/mcprt/mcprt/internal/upstream, desc: calls go through the runtime }
+        gateway:
+          files: ["**/internal/gateway/**"]
+          deny:
+            - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/internal/guests, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
         sandbox:
           files: ["**/internal/sandbox/**", "**/internal/meter/**"]
           deny:

@@ -2,14 +2,19 @@ package main
 
 import (
 	"context"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/runtime"
 )
@@ -17,6 +22,7 @@ import (
 func (a *app) loginCommand() *cobra.Command {
 	var options auth.LoginOptions
 	var noBrowser bool
+	var client string
 	cmd := &cobra.Command{
 		Use:   "login NAME",
 		Short: "Log in to a server with OAuth, and stay logged in",
@@ -24,7 +30,8 @@ func (a *app) loginCommand() *cobra.Command {
 system's browser. Over SSH, give --no-browser: open the address anywhere, and
 paste the one that you are sent back to. Or forward a port, and give --port.`,
 		Example: `  mcprt login notion
-  mcprt login notion --no-browser --port 8976`,
+  mcprt login notion --no-browser --port 8976
+  mcprt login notion --client ci`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -34,10 +41,13 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
 			if options.Visit = a.openBrowser; noBrowser {
 				options.Visit, options.Paste = a.showAddress, os.Stdin
 			}
-			return a.withRuntime(func(rt *runtime.Runtime) error {
+			if err := a.checkClient(cmd, client); err != nil {
+				return err
+			}
+			return a.withAccount(client, func(rt *runtime.Runtime) error {
 				status, err := rt.Login(cmd.Context(), args[0], &options)
 				if err == nil {
-					a.reportLogin(integrationNamed(rt, args[0]), status)
+					a.reportLogin(integrationNamed(rt, args[0]), client, status)
 				}
 				return err
 			})
@@ -46,7 +56,47 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, and take the answer pasted as well")
 	cmd.Flags().IntVar(&options.Port, "port", 0, "wait for the browser on this loopback `PORT`")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 5*time.Minute, "give up after this `TIME`")
+	cmd.Flags().StringVar(&client, "client", "", clientUsage)
 	return cmd
+}
+
+const clientUsage = "act for the gateway's client of this `NAME`, which has logins of its own"
+
+// checkClient refuses a login that nobody could use. A client that has been removed
+// may still be logged out.
+func (a *app) checkClient(cmd *cobra.Command, name string) error {
+	if !cmd.Flags().Changed("client") {
+		return nil
+	}
+	if err := config.CheckName(name); err != nil {
+		return misused(cmd, "--client: "+err.Error())
+	}
+	if cmd.Name() == "logout" {
+		return nil
+	}
+	places, err := project.Locate("", "")
+	if err != nil {
+		return err
+	}
+	settings, err := config.LoadGateway(places.Home, a.configFile)
+	if err != nil {
+		return err
+	}
+	if _, ok := settings.Clients[name]; !ok {
+		return fault.New(fault.NotFound, "the gateway has no client named %q", name).
+			WithHint("%s", spell.Hint(name, slices.Sorted(maps.Keys(settings.Clients)), "add [gateway.clients."+name+"] to the home's config"))
+	}
+	return nil
+}
+
+// withAccount is withRuntime for a gateway's client, or for the user if that is "".
+func (a *app) withAccount(client string, use func(*runtime.Runtime) error) error {
+	return a.withRuntime(func(rt *runtime.Runtime) error {
+		if client != "" {
+			rt = rt.As(config.ClientAccount(client))
+		}
+		return use(rt)
+	})
 }
 
 // openBrowser does not end the login if it fails, since the address is shown.
@@ -65,7 +115,7 @@ func (a *app) showAddress(_ context.Context, address string) error {
 	return nil
 }
 
-func (a *app) reportLogin(in runtime.Integration, status auth.Status) {
+func (a *app) reportLogin(in runtime.Integration, client string, status auth.Status) {
 	if !status.Renewable && !status.Expiry.IsZero() {
 		a.err.problem("warning", "the issuer granted no refresh token, so the login ends at "+status.Expiry.Local().Format(time.DateTime),
 			"if it needs a scope for that, such as offline_access, add it to scopes in the server's entry")
@@ -85,18 +135,26 @@ func (a *app) reportLogin(in runtime.Integration, status auth.Status) {
 	if len(status.Scopes) > 0 {
 		a.out.printf("Scopes: %s\n", terminal.Line(strings.Join(status.Scopes, " ")))
 	}
+	if client != "" {
+		a.out.printf("The login is for the gateway's client %s alone.\n", client)
+		return
+	}
 	a.out.write(nextSteps(in))
 }
 
 func (a *app) logoutCommand() *cobra.Command {
-	return &cobra.Command{
+	var client string
+	cmd := &cobra.Command{
 		Use:               "logout NAME",
 		Short:             "Remove a login, and revoke it if the issuer can",
 		Example:           "  mcprt logout notion",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
+			if err := a.checkClient(cmd, client); err != nil {
+				return err
+			}
+			return a.withAccount(client, func(rt *runtime.Runtime) error {
 				result, err := rt.Logout(cmd.Context(), args[0])
 				if err == nil {
 					a.reportLogout(args[0], result)
@@ -105,6 +163,8 @@ func (a *app) logoutCommand() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().StringVar(&client, "client", "", clientUsage)
+	return cmd
 }
 
 func (a *app) reportLogout(name string, result auth.LogoutResult) {

@@ -60,7 +60,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.runCommand(), a.engineCommand(), a.skillsCommand(),
 		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
-		a.importCommand(), a.doctorCommand(),
+		a.importCommand(), a.doctorCommand(), a.serveCommand(),
 		a.newCommand(), a.buildCommand(), a.installCommand(),
 		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.daemonCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcprt/mcprt/internal/gateway"
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var opts gateway.Options
+	var address string
+	var printToken bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve every integration's tools as one MCP server",
+		Long: `Serve every integration's tools as one MCP server, named INTEGRATION__TOOL. It uses
+standard input and output, or with --http a port, on loopback unless a host is given.
+Over HTTP a client sends a bearer token: $` + gateway.TokenVariable + `, or else the one
+that --print-token prints, or one of those in [gateway.clients].`,
+		Example: `  mcprt serve
+  mcprt serve --allow 'linear__*' --deny '*__delete_*'
+  mcprt serve --http 8931
+  mcprt serve --print-token`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			overHTTP := cmd.Flags().Changed("http")
+			if !overHTTP && !printToken {
+				a.json = false // stdout is the protocol's, even for an error
+			}
+			return a.withGateway(opts, func(g *gateway.Gateway) error {
+				switch {
+				case printToken:
+					return a.printToken(g)
+				case overHTTP:
+					return a.serveHTTP(cmd.Context(), g, address)
+				case isTerminal(os.Stdin):
+					a.err.line("Waiting for an MCP client on standard input. Ctrl-D ends it; --http serves on a port.")
+				}
+				return g.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&address, "http", "", "serve HTTP at this `[HOST:]PORT`")
+	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
+	flags.StringSliceVar(&opts.Restriction.Allow, "allow", nil, "offer only the tools that match a `PATTERN`, such as 'notes__list_*'")
+	flags.StringSliceVar(&opts.Restriction.Deny, "deny", nil, "refuse the tools that match a `PATTERN`, to guests too")
+	flags.BoolVar(&opts.Restriction.ReadOnly, "read-only", false, "let only those calls through that their server marks read-only")
+	return cmd
+}
+
+// withGateway opens the gateway for the length of use.
+func (a *app) withGateway(opts gateway.Options, use func(*gateway.Gateway) error) error {
+	opts.Runtime = runtime.Options{
+		ConfigFile:  a.configFile,
+		DemoCommand: demoCommand(),
+		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
+		// To exit before a refreshed token is saved would lose the login.
+		Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute},
+	}
+	g, err := gateway.Open(opts)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := g.Close(); err != nil {
+			a.warn(err)
+		}
+		a.err.show("")
+	}()
+	return use(g)
+}
+
+func (a *app) printToken(g *gateway.Gateway) error {
+	token, _, err := g.Token()
+	if err != nil {
+		return err
+	}
+	if a.json {
+		a.out.encode(map[string]string{"token": token})
+	} else {
+		a.out.text(token)
+	}
+	return nil
+}
+
+// serveHTTP says where the token is, and not what it is, since output is often logged.
+func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string) error {
+	listener, err := gateway.Listen(address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	_, file, err := g.Token()
+	if err != nil {
+		return err
+	}
+	at := *listener.Addr().(*net.TCPAddr)
+	if !at.IP.IsLoopback() {
+		a.err.problem("warning", "other machines can connect, and tokens and results travel unencrypted",
+			"put a TLS proxy in front, and add the name that clients use to hosts under [gateway]")
+	}
+	if at.IP.IsUnspecified() {
+		at.IP = net.IPv4(127, 0, 0, 1)
+	}
+	switch url := "http://" + at.String() + gateway.Path; {
+	case a.json:
+		a.out.encode(map[string]string{"url": url, "token_file": file})
+	case file == "":
+		a.err.line("Serving at " + url + "\nThe token is in $" + gateway.TokenVariable + ".")
+	default:
+		a.err.line("Serving at " + url + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token")
+	}
+	return g.Serve(ctx, listener)
+}

@@ -1,0 +1,259 @@
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// This file passes a server's questions on, in one of three ways.
+//
+// A client with a session is sent a request. A 2026-07-28 client is sent a result that
+// asks it to call again, with our state. If the server paused in the same way, that
+// state holds the server's, and any replica can go on. Otherwise the call is alive in
+// this process, and is parked here.
+
+const (
+	methodElicit = "elicitation/create"
+	// answerTimeout is how long a state is good for, and a call stays parked.
+	answerTimeout = 10 * time.Minute
+	// maxParked is for each client.
+	maxParked = 64
+	// parkedKey names a parked call's one question.
+	parkedKey = "question"
+)
+
+// elicit is the runtime's hook. It asks the client whose call it is.
+func elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error) {
+	k, _ := ctx.Value(callKey{}).(*call)
+	if k == nil {
+		return nil, runtime.Denied
+	}
+	switch answer, err := k.ask(ctx, q); {
+	case err != nil:
+		return nil, err
+	case answer.Action == "decline":
+		return nil, runtime.Denied
+	case answer.Action != "accept":
+		return nil, runtime.Cancelled
+	case len(answer.Content) == 0:
+		return nil, nil
+	default:
+		return rawjson.Marshal(answer.Content)
+	}
+}
+
+// prepareQuestions says how the client is to be asked.
+func (r *request) prepareQuestions(k *call, from upstream.Pause) {
+	modern := r.protocol >= modernProtocol
+	if modern {
+		k.questions = make(chan *question)
+	}
+	if modern && !r.tool.Operation {
+		k.relay = &upstream.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
+	}
+	k.ask = func(ctx context.Context, q runtime.Elicitation) (*mcp.ElicitResult, error) {
+		switch {
+		case !r.canAsk(q):
+			return nil, runtime.Denied
+		case modern:
+			return k.await(ctx, q)
+		}
+		// Session.Elicit would discard the answer to a form that its own validator cannot read.
+		result, err := r.client.send(ctx, methodElicit, &mcp.ServerRequest[*mcp.ElicitParams]{Session: r.Session, Params: r.params(q)})
+		if answer, ok := result.(*mcp.ElicitResult); ok {
+			return answer, err
+		}
+		return nil, errors.Join(err, runtime.Cancelled)
+	}
+}
+
+func (r *request) canAsk(q runtime.Elicitation) bool {
+	switch capabilities := r.ClientCapabilities(); {
+	case capabilities == nil || capabilities.Elicitation == nil:
+		return false
+	case q.URL != "":
+		return capabilities.Elicitation.URL != nil
+	default: // to name neither mode is to offer forms
+		return capabilities.Elicitation.Form != nil || capabilities.Elicitation.URL == nil
+	}
+}
+
+func (r *request) params(q runtime.Elicitation) *mcp.ElicitParams {
+	if q.URL == "" {
+		form, _ := rawjson.Parse(q.Schema)
+		if form.Get("properties") == nil { // clients insist on it
+			form = withMember(form, "properties", json.RawMessage("{}"))
+		}
+		return &mcp.ElicitParams{Mode: "form", Message: q.Message, RequestedSchema: form.JSON()}
+	}
+	params := &mcp.ElicitParams{Mode: "url", Message: q.Message, URL: q.URL}
+	if r.protocol < modernProtocol {
+		params.ElicitationID = rand.Text()
+	}
+	return params
+}
+
+// answers returns those that came with the request, by key.
+func (r *request) answers() map[string]json.RawMessage {
+	if len(r.Params.InputResponses) == 0 {
+		return nil
+	}
+	answers := map[string]json.RawMessage{}
+	for key, response := range r.Params.InputResponses {
+		if answer, ok := response.(*mcp.ElicitResult); ok {
+			answers[key], _ = rawjson.Marshal(answer) // it was JSON
+		}
+	}
+	return answers
+}
+
+// inputRequired returns the result that asks a 2026-07-28 client to answer, and call again.
+func (r *request) inputRequired(s state, questions map[string]runtime.Elicitation) (mcp.Result, error) {
+	sealed, err := r.seal(s)
+	if err != nil {
+		return nil, err
+	}
+	var requests rawjson.Object
+	for _, key := range slices.Sorted(maps.Keys(questions)) {
+		params, _ := rawjson.Marshal(r.params(questions[key])) // the runtime has read it
+		asked := rawjson.Object{{Name: "method", Value: rawjson.String(methodElicit)}, {Name: "params", Value: params}}
+		requests = append(requests, rawjson.Member{Name: key, Value: asked.JSON()})
+	}
+	return &rawResult{members: rawjson.Object{
+		{Name: "resultType", Value: rawjson.String("input_required")},
+		{Name: "inputRequests", Value: requests.JSON()},
+		{Name: "requestState", Value: rawjson.String(sealed)},
+	}}, nil
+}
+
+// resume goes on with a call that asked for answers.
+func (r *request) resume(ctx context.Context) (mcp.Result, error) {
+	s, err := r.unseal(r.Params.RequestState)
+	switch {
+	case errors.Is(err, errForeignState) || r.protocol < modernProtocol:
+		return nil, invalidParams(errForeignState.Error())
+	case err != nil:
+		return r.fail(err)
+	case s.Parked != "":
+		return r.unpark(ctx, s.Parked)
+	}
+	if err := r.client.gateway.folder.spend(s.Nonce); err != nil {
+		return r.fail(err)
+	}
+	answers := map[string]json.RawMessage{}
+	maps.Copy(answers, r.answers())
+	maps.Copy(answers, s.Pause.Answers)
+	s.Pause.Answers = answers
+	return r.start(ctx, s.Pause)
+}
+
+// A question is one that a live call waits on.
+type question struct {
+	runtime.Elicitation
+	answer chan *mcp.ElicitResult // has room for one
+}
+
+// await hands a question to whichever request attends the call, and waits for its answer.
+func (k *call) await(ctx context.Context, asked runtime.Elicitation) (*mcp.ElicitResult, error) {
+	q := &question{asked, make(chan *mcp.ElicitResult, 1)}
+	select {
+	case k.questions <- q:
+	case <-k.done:
+		return nil, runtime.Cancelled
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case answer := <-q.answer:
+		return answer, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// park returns the result that asks q. If the call cannot be parked, it cancels the
+// question and returns nil.
+func (r *request) park(k *call, q *question) mcp.Result {
+	id := rand.Text()
+	result, err := r.inputRequired(state{Parked: id}, map[string]runtime.Elicitation{parkedKey: q.Elicitation})
+	if err == nil {
+		err = r.client.parked.add(id, k, q)
+	}
+	if err != nil {
+		r.client.gateway.warn(fault.From(err, fault.Config).In("cancelled a question from " + q.Server))
+		q.dismiss()
+		return nil
+	}
+	return result
+}
+
+func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
+
+func (r *request) unpark(ctx context.Context, id string) (mcp.Result, error) {
+	p := r.client.parked.take(id)
+	if p == nil {
+		return r.fail(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
+			"the gateway has been restarted, or it waits on another replica, which alone can go on with it").AfterSend())
+	}
+	if answer, ok := r.Params.InputResponses[parkedKey].(*mcp.ElicitResult); ok {
+		p.question.answer <- answer
+	} else if again := r.park(p.call, p.question); again != nil {
+		return again, nil
+	}
+	return r.attend(ctx, p.call)
+}
+
+// parking holds a client's calls that wait for an answer.
+type parking struct {
+	mu   sync.Mutex
+	byID map[string]*parked
+}
+
+type parked struct {
+	call     *call
+	question *question
+	expiry   *time.Timer
+}
+
+func (p *parking) add(id string, k *call, q *question) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.byID) >= maxParked {
+		return fault.New(fault.Capacity, "the client has %d questions unanswered", maxParked).WithHint("answer those, or wait for them to expire")
+	}
+	if p.byID == nil {
+		p.byID = map[string]*parked{}
+	}
+	p.byID[id] = &parked{k, q, time.AfterFunc(answerTimeout, func() {
+		if p.take(id) != nil {
+			q.dismiss()
+			k.cancel()
+		}
+	})}
+	return nil
+}
+
+// take removes a call and returns it, or nil.
+func (p *parking) take(id string) *parked {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	taken := p.byID[id]
+	if taken != nil {
+		delete(p.byID, id)
+		taken.expiry.Stop()
+	}
+	return taken
+}

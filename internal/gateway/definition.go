@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// definition returns a tool as a client is offered it. A field of the wrong type is
+// left out, since for that some clients refuse the whole list.
+func definition(tool runtime.Tool) rawjson.Object {
+	members, _ := rawjson.Parse(tool.Definition) // the runtime has read it
+	d := rawjson.Object{{Name: "name", Value: rawjson.String(tool.Name)}}
+	seen := map[string]bool{"name": true}
+	for _, m := range append(members, rawjson.Member{Name: "inputSchema"}) {
+		keep := !seen[m.Name]
+		switch seen[m.Name] = true; m.Name {
+		case "inputSchema":
+			m.Value = inputSchema(tool.InputSchema)
+		case "outputSchema": // a client would refuse a shortened result for not fitting it
+			keep = false
+		case "execution": // it offers tasks, which the gateway does not
+			keep = false
+		case "title", "description":
+			keep = keep && decodes[string](m.Value)
+		case "_meta":
+			keep = keep && rawjson.IsObject(m.Value)
+		case "icons":
+			keep = keep && areIcons(m.Value)
+		case "annotations":
+			keep, m.Value = keep && rawjson.IsObject(m.Value), annotations(m.Value)
+		}
+		if keep {
+			d = append(d, m)
+		}
+	}
+	return d
+}
+
+// decodes reports whether value is a T, and not null.
+func decodes[T any](value json.RawMessage) bool {
+	var decoded *T
+	return json.Unmarshal(value, &decoded) == nil && decoded != nil
+}
+
+func areIcons(value json.RawMessage) bool {
+	type icon struct {
+		Src, MIMEType, Theme string
+		Sizes                []string
+	}
+	var icons []icon
+	return json.Unmarshal(value, &icons) == nil && icons != nil && !slices.ContainsFunc(icons, func(i icon) bool { return i.Src == "" })
+}
+
+func annotations(value json.RawMessage) json.RawMessage {
+	members, _ := rawjson.Parse(value)
+	return slices.DeleteFunc(members, func(m rawjson.Member) bool {
+		switch m.Name {
+		case "title":
+			return !decodes[string](m.Value)
+		case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+			return !decodes[bool](m.Value)
+		}
+		return false
+	}).JSON()
+}
+
+// inputSchema spells each property's schema as an object, which clients insist on.
+func inputSchema(schema json.RawMessage) json.RawMessage {
+	keywords, _ := rawjson.Parse(schema)
+	keywords = slices.DeleteFunc(keywords, func(m rawjson.Member) bool { return m.Name == "required" && !decodes[[]string](m.Value) })
+	for i, keyword := range keywords {
+		if keyword.Name != "properties" {
+			continue
+		}
+		properties, _ := rawjson.Parse(keyword.Value)
+		for j, property := range properties {
+			if string(property.Value) == "false" {
+				properties[j].Value = json.RawMessage(`{"not":{}}`)
+			} else if !rawjson.IsObject(property.Value) {
+				properties[j].Value = json.RawMessage("{}")
+			}
+		}
+		keywords[i].Value = properties.JSON()
+	}
+	return keywords.JSON()
+}

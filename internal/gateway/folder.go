@@ -1,0 +1,143 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/textfile"
+)
+
+// A folder is all that replicas share. Its files are private, and appear whole:
+//
+//	token             the default token
+//	key               what seals a requestState
+//	spent/NONCE       says that a requestState has been used
+//	results/CLIENT/ID a full result, after a line that names its integration
+type folder struct {
+	dir    string
+	saving sync.Mutex // so that two results do not both count on the same room
+}
+
+// maxSavedResults is for each client. It bounds the work of making room.
+const maxSavedResults = 1000
+
+func (f *folder) failure(err error) error {
+	if e, ok := errors.AsType[*fault.Error](err); ok { // it would speak of a result
+		err = cmp.Or(e.Unwrap(), err)
+	}
+	return fault.New(fault.Config, "cannot use the gateway's directory: %w", err).
+		WithHint("check that %s is a folder that you can write to, on a disk with space", f.dir)
+}
+
+// secret returns the text and the path of a file, which the first to ask fills.
+func (f *folder) secret(name string) (text, path string, _ error) {
+	path = filepath.Join(f.dir, name)
+	data, err := files.Read(path, 4*bytesize.KiB)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = render.Files{}.WriteResult(context.Background(), path, []byte(rand.Text()+rand.Text()+"\n"))
+		if err == nil || errors.Is(err, fs.ErrExist) {
+			data, err = files.Read(path, 4*bytesize.KiB)
+		}
+	}
+	if err == nil {
+		data, _, err = textfile.Decode(data)
+	}
+	if err != nil {
+		return "", "", f.failure(err)
+	}
+	if text = strings.TrimSpace(string(data)); text == "" {
+		return "", "", fault.New(fault.Config, "%s is empty", path).WithHint("delete it, and a new one is made")
+	}
+	return text, path, nil
+}
+
+// spend succeeds once for a nonce, so that a server is sent no round twice.
+func (f *folder) spend(nonce string) error {
+	dir := filepath.Join(f.dir, "spent")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return f.failure(err)
+	}
+	file, err := os.OpenFile(filepath.Join(dir, nonce), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return fault.New(fault.Transport, "this requestState has been used, and the call went on from there").AfterSend()
+	} else if err != nil {
+		return f.failure(err)
+	}
+	return file.Close()
+}
+
+// results returns a client's folder. No client's name starts with _.
+func (f *folder) results(client string) string {
+	return filepath.Join(f.dir, "results", cmp.Or(client, "_user"))
+}
+
+// save stores a client's result, and removes the oldest ones that leave it no room.
+func (f *folder) save(client string, content []byte, room bytesize.Size) (id string, _ error) {
+	if len(content) > int(room) {
+		return "", fault.New(fault.Limit, "a full result is over the max_saved_size of %s", room).WithHint("raise that under [gateway]")
+	}
+	dir, id := f.results(client), rand.Text()[:idLength]
+	if err := (render.Files{}).WriteResult(context.Background(), filepath.Join(dir, id), content); err != nil {
+		return "", f.failure(err)
+	}
+	f.saving.Lock()
+	defer f.saving.Unlock()
+	others := slices.DeleteFunc(list(dir), func(info fs.FileInfo) bool { return info.Name() == id || !isID(info.Name()) })
+	slices.SortFunc(others, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	used := int64(len(content))
+	for i, info := range others {
+		if used += info.Size(); used > int64(room) || i+1 >= maxSavedResults {
+			_ = os.Remove(filepath.Join(dir, info.Name())) // another replica may have been first
+		}
+	}
+	return id, nil
+}
+
+// sweep removes what has expired.
+func (f *folder) sweep(savedTTL time.Duration) {
+	removeOlder := func(dir string, age time.Duration) {
+		for _, info := range list(dir) {
+			if time.Since(info.ModTime()) > age && (isRandom(info.Name()) || strings.HasPrefix(info.Name(), ".result-")) {
+				_ = os.Remove(filepath.Join(dir, info.Name())) // the next sweep tries again
+			}
+		}
+	}
+	removeOlder(filepath.Join(f.dir, "spent"), 2*answerTimeout) // the replicas' clocks may differ
+	for _, client := range list(filepath.Join(f.dir, "results")) {
+		removeOlder(f.results(client.Name()), savedTTL)
+	}
+}
+
+// list returns what can be read of a directory.
+func list(dir string) (infos []fs.FileInfo) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	return infos
+}
+
+// idLength lets a marker fit in the least max_text_chars.
+const idLength = 16
+
+func isID(text string) bool { return len(text) == idLength && isRandom(text) }
+
+// isRandom reports whether text may be from [rand.Text], and so is a name of our own.
+func isRandom(text string) bool {
+	return len(text) >= idLength && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}

@@ -1,0 +1,144 @@
+// Package gateway serves a runtime's tools as one MCP server, over stdio or HTTP, in
+// both eras of the protocol. docs/gateway.md is its manual.
+//
+// The SDK supplies the protocol, but holds no tool: listings and calls are answered
+// ahead of it, as raw JSON, since its types would round numbers and drop fields.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
+)
+
+// Options configures a [Gateway].
+type Options struct {
+	// Runtime is for the runtime that is served, which always has a home. The gateway
+	// sets its Elicit and its Pool.MaxConnections.
+	Runtime runtime.Options
+	// Restriction applies to every client.
+	Restriction policies.Restriction
+}
+
+// A Gateway serves one runtime, by one call of [Gateway.ServeStdio] or [Gateway.Serve].
+type Gateway struct {
+	opts    Options
+	runtime *runtime.Runtime
+	log     *slog.Logger
+	id      string // the same for every process with this home and config
+	source  *source
+	folder  *folder
+	user    *client // whom stdio and the default token act as
+
+	ctx        context.Context // ends with Close
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+	// busy counts the calls and the HTTP requests that a graceful stop waits for.
+	busy atomic.Int64
+
+	settings atomic.Pointer[config.Gateway] // the last that could be read
+	roster   atomic.Pointer[roster]         // nil over stdio
+
+	mu    sync.Mutex // guards source and named
+	named map[string]*client
+}
+
+// Open reads the configuration. It connects to nothing and compiles nothing. The
+// caller must call [Gateway.Close].
+func Open(opts Options) (*Gateway, error) {
+	if _, err := (policies.Restrictions{}).With(opts.Restriction); err != nil {
+		return nil, err
+	}
+	rt := &opts.Runtime
+	places, err := project.Locate(rt.Home, rt.WorkDir)
+	if err != nil {
+		return nil, err
+	}
+	src := &source{home: places.Home, extra: rt.ConfigFile}
+	settings, err := src.load(0)
+	if err != nil {
+		return nil, err
+	}
+	rt.Home, rt.Elicit, rt.Pool.MaxConnections = places.Home, elicit, settings.MaxConnections
+	if rt.LookupEnv == nil {
+		rt.LookupEnv = os.LookupEnv
+	}
+	g := &Gateway{
+		log: cmp.Or(rt.Logger, slog.New(slog.DiscardHandler)), id: identify(places, rt.ConfigFile),
+		source: src, folder: &folder{dir: settings.Directory}, named: map[string]*client{},
+	}
+	g.settings.Store(settings)
+	g.ctx, g.cancel = context.WithCancel(context.Background())
+	if rt.Transport == nil {
+		// With fewer idle connections than calls at once, most calls would dial.
+		transport := upstream.NewTransport()
+		transport.MaxIdleConnsPerHost, rt.Transport = settings.MaxRequests, transport
+		context.AfterFunc(g.ctx, transport.CloseIdleConnections)
+	}
+	if g.runtime, err = runtime.Open(rt); err != nil {
+		g.cancel()
+		return nil, err
+	}
+	g.opts = opts
+	g.user = g.newClient("", policies.Restriction{})
+	g.background.Go(g.tend)
+	return g, nil
+}
+
+// Close cancels what is under way, and returns once every child process is gone.
+func (g *Gateway) Close() error {
+	g.cancel()
+	err := g.runtime.Close()
+	g.background.Wait()
+	return err
+}
+
+// toolSet returns what an account is offered, before its own restriction.
+func (g *Gateway) toolSet(rt *runtime.Runtime) *runtime.ToolSet {
+	return rt.ToolSet().Narrow(g.opts.Restriction)
+}
+
+// tend follows the settings, and removes what has expired.
+func (g *Gateway) tend() {
+	often, seldom := time.NewTicker(time.Second), time.NewTicker(10*time.Minute)
+	defer often.Stop()
+	defer seldom.Stop()
+	g.folder.sweep(g.settings.Load().SavedTTL)
+	for {
+		select {
+		case <-g.ctx.Done():
+			return
+		case <-often.C:
+			g.reload()
+			for _, c := range g.clients() {
+				c.sessions.expire(g.settings.Load().SessionTimeout)
+			}
+		case <-seldom.C:
+			g.folder.sweep(g.settings.Load().SavedTTL)
+		}
+	}
+}
+
+func (g *Gateway) clients() []*client {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.AppendSeq([]*client{g.user}, maps.Values(g.named))
+}
+
+func (g *Gateway) warn(err error) {
+	e := fault.From(err, fault.Config)
+	g.log.Warn(e.Message, "hint", e.Hint)
+}

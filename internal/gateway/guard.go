@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// allowsHost reports whether the request is addressed to this gateway. A page that has
+// had its own name pointed at this machine still sends that name.
+func allowsHost(r *http.Request, named []string) bool {
+	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+	if host == "localhost" || slices.Contains(named, host) {
+		return true
+	}
+	ip, err := netip.ParseAddr(host)
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && (ip.IsLoopback() || local != nil && ip.Unmap() == local.AddrPort().Addr().Unmap())
+}
+
+// allowsOrigin reports whether a page may call. Programs send no origin.
+func allowsOrigin(r *http.Request, named []string) bool {
+	origins := r.Header.Values("Origin")
+	if len(origins) != 1 {
+		return len(origins) == 0
+	}
+	origin := strings.ToLower(origins[0])
+	return origin == "http://"+strings.ToLower(r.Host) || slices.Contains(named, origin)
+}
+
+// shareWithOrigin lets an allowed page read the response, and reports whether the
+// request was only the browser asking if it may.
+func shareWithOrigin(w http.ResponseWriter, r *http.Request) (preflight bool) {
+	origin := r.Header.Get("Origin")
+	if origin == "" {
+		return false
+	}
+	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", origin)
+	header.Set("Access-Control-Expose-Headers", sessionHeader+", WWW-Authenticate")
+	header.Set("Vary", "Origin")
+	if r.Method != http.MethodOptions {
+		return false
+	}
+	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.WriteHeader(http.StatusNoContent)
+	return true
+}
+
+// bearerToken returns the request's token, or "".
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,223 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	// spareRequests is room beyond max_requests for answers and cancellations, which
+	// the calls that fill it may be waiting for.
+	spareRequests = 64
+)
+
+// A front admits HTTP requests, and routes each to the SDK's handler for its era.
+type front struct {
+	gateway *Gateway
+	stop    context.Context // has ended if the gateway is stopping
+}
+
+func (f *front) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
+	w := &timedWriter{plain, http.NewResponseController(plain)}
+	defer w.extend() // for the end of a stream that has long been silent
+	if r.ContentLength != 0 {
+		_ = w.control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http lifts it at the body's end
+	}
+	switch {
+	case r.URL.Path == "/healthz" && f.stop.Err() != nil:
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+	case r.URL.Path == "/healthz": // a probe may come by any name, and learns nothing
+		fmt.Fprintln(w, "ok")
+	default:
+		if c := f.admit(w, r); c != nil {
+			f.route(c, w, r)
+		}
+	}
+}
+
+// admit returns the client whose request it is, or answers it and returns nil.
+func (f *front) admit(w http.ResponseWriter, r *http.Request) *client {
+	g := f.gateway
+	readable := g.reload()
+	settings, c := g.settings.Load(), g.roster.Load().find(bearerToken(r))
+	switch {
+	case !allowsHost(r, settings.Hosts):
+		http.Error(w, "this Host is not allowed; to allow it, add it to hosts under [gateway]", http.StatusForbidden)
+	case !allowsOrigin(r, settings.Origins):
+		http.Error(w, "this Origin is not allowed; to allow it, add it to origins under [gateway]", http.StatusForbidden)
+	case r.URL.Path != Path && r.URL.Path != Path+"/" && r.URL.Path != "/":
+		http.Error(w, "the gateway is at "+Path, http.StatusNotFound)
+	case shareWithOrigin(w, r):
+	case c == nil:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="mcprt"`)
+		http.Error(w, "send the header Authorization: Bearer TOKEN, with a token that this gateway knows", http.StatusUnauthorized)
+	case !readable && c != g.user: // the edit may have been meant to remove it
+		retryLater(w, http.StatusServiceUnavailable, "the gateway's config has a mistake, which its log names")
+	default:
+		return c
+	}
+	return nil
+}
+
+func retryLater(w http.ResponseWriter, status int, why string) {
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, why, status)
+}
+
+func (f *front) route(c *client, w http.ResponseWriter, r *http.Request) {
+	handler, id := c.stateless, r.Header.Get(sessionHeader)
+	if id != "" && !isModern(r) {
+		release := c.sessions.use(id)
+		if release == nil {
+			http.Error(w, "the session has ended, or is not this token's", http.StatusNotFound)
+			return
+		}
+		defer release()
+		if handler = c.stateful; r.Method == http.MethodDelete {
+			c.sessions.end(id)
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+	}
+	if r.Method == http.MethodPost {
+		f.post(c, handler, w, r)
+	} else {
+		handler.ServeHTTP(w, r) // a session has one GET stream at most
+	}
+}
+
+func isModern(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version") >= modernProtocol }
+
+func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	g := f.gateway
+	settings := g.settings.Load()
+	tooMany := func(key string, limit int) {
+		retryLater(w, http.StatusTooManyRequests, fmt.Sprintf("this client has its %s of %d in use", key, limit))
+	}
+	if !c.bodies.enter(settings.MaxRequests + spareRequests) {
+		tooMany("max_requests", settings.MaxRequests)
+		return
+	}
+	m, ok := f.read(w, r)
+	if c.bodies.leave(); !ok {
+		return
+	}
+
+	count, key, limit := &c.requests, "max_requests", settings.MaxRequests
+	if m.method == methodListen {
+		count, key, limit = &c.streams, "max_sessions", settings.MaxSessions
+	} else {
+		g.busy.Add(1)
+		defer g.busy.Add(-1)
+	}
+	if m.isRequest() {
+		if f.stop.Err() != nil && m.params.Get("requestState") == nil {
+			w.Header().Set("Connection", "close")
+			retryLater(w, http.StatusServiceUnavailable, "the gateway is stopping")
+			return
+		}
+		if !count.enter(limit) {
+			tooMany(key, limit)
+			return
+		}
+		defer count.leave()
+	}
+	switch {
+	case m.method == "initialize" && !isModern(r):
+		handler = c.stateful
+	case m.method == "tools/call" && isModern(r):
+		if r, ok = c.checkParamHeaders(w, r, m); !ok {
+			return
+		}
+	}
+	handler.ServeHTTP(w, r)
+}
+
+// A message is what routing needs of a request's body. The SDK checks all of it.
+type message struct {
+	id     json.RawMessage
+	method string
+	params rawjson.Object
+	batch  bool
+}
+
+func (m message) isRequest() bool { return m.batch || m.id != nil && m.method != "" }
+
+// read takes in the body, and leaves it for the SDK to read again. If it cannot, it answers.
+func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool) {
+	limit := f.gateway.settings.Load().MaxRequestSize
+	var body []byte
+	err := error(&http.MaxBytesError{})
+	if r.ContentLength <= int64(limit) {
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		http.Error(w, "the request is over the max_request_size of "+limit.String(), http.StatusRequestEntityTooLarge)
+		return m, false
+	} else if err != nil {
+		http.Error(w, "the request did not arrive whole", http.StatusRequestTimeout)
+		return m, false
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	members, _ := rawjson.Parse(body)
+	m = message{id: members.Get("id"), method: rawjson.Text(members.Get("method")), batch: members == nil}
+	m.params, _ = rawjson.Parse(members.Get("params"))
+	return m, true
+}
+
+// checkParamHeaders does what the SDK does only for tools that it holds. It returns the
+// request with the tool that it found, or answers it.
+func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m message) (_ *http.Request, ok bool) {
+	f := found{name: rawjson.Text(m.params.Get("name"))}
+	if f.name == readResult || !m.isRequest() {
+		return r, true
+	}
+	f.tool, f.err = c.find(r.Context(), f.name)
+	if err := upstream.CheckParamHeaders(f.tool.InputSchema, m.params.Get("arguments"), r.Header); err != nil {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = w.Write(errorResponse(m.id, mcp.CodeHeaderMismatch, err.Error())) // the client may have gone
+		return r, false
+	}
+	return r.WithContext(context.WithValue(r.Context(), foundKey{}, f)), true
+}
+
+// errorResponse encodes an error for the request of the given id, which may be nil.
+func errorResponse(id json.RawMessage, code int64, text string) []byte {
+	response, _ := rawjson.Marshal(struct { // all of it is valid
+		Version string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   jsonrpc.Error   `json:"error"`
+	}{"2.0", id, jsonrpc.Error{Code: code, Message: text}})
+	return response
+}
+
+// A timedWriter gives up on a client that has stopped reading. One deadline for a
+// whole response would cut streams short.
+type timedWriter struct {
+	http.ResponseWriter
+	control *http.ResponseController
+}
+
+func (w *timedWriter) extend() { _ = w.control.SetWriteDeadline(time.Now().Add(writeTimeout)) }
+
+func (w *timedWriter) Write(data []byte) (int, error) {
+	w.extend()
+	return w.ResponseWriter.Write(data)
+}
+
+// Unwrap lets the SDK flush.
+func (w *timedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

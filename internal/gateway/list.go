@@ -1,0 +1,154 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+// A listing is what is known of the tools that a client has been told of.
+type listing struct {
+	following sync.Once
+	stale     chan struct{} // wakes announce
+
+	mu     sync.Mutex
+	via    []string // of its last listing over stdio, where there is one caller
+	digest []byte   // of the last list, or nil
+	untold bool     // that differs from the one before
+}
+
+func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result, error) {
+	var callers []string
+	if req.Params != nil {
+		if req.Params.Cursor != "" {
+			return nil, invalidParams("the cursor is not valid: the list has one page")
+		}
+		callers = viaOf(req.Params.Meta)
+	}
+	via, err := c.gateway.extend(callers)
+	if err != nil {
+		return nil, err
+	}
+	if req.Extra == nil {
+		c.listing.mu.Lock()
+		c.listing.via = callers
+		c.listing.mu.Unlock()
+	}
+	c.follow()
+	tools, err := c.list(upstream.WithVia(ctx, via))
+	if err != nil {
+		return nil, err
+	}
+	// mcprt's commands share their catalogues with its gateway, so they get the marks too.
+	info := req.ClientInfo()
+	marked := len(callers) > 0 || info != nil && info.Name == "mcprt"
+	definitions := make([]json.RawMessage, len(tools))
+	for i, tool := range tools {
+		if marked {
+			tool = c.gateway.mark(tool)
+		}
+		definitions[i] = tool.JSON()
+	}
+	members := rawjson.Object{{Name: "tools", Value: rawjson.Array(definitions)}}
+	if req.ProtocolVersion() >= modernProtocol {
+		members = append(members,
+			rawjson.Member{Name: "ttlMs", Value: json.RawMessage("0")}, rawjson.Member{Name: "cacheScope", Value: json.RawMessage(`"private"`)})
+	}
+	return complete(req.ProtocolVersion(), members), nil
+}
+
+// list returns the client's tools. If they have changed, all its sessions are told,
+// since the others hold an older list.
+func (c *client) list(ctx context.Context) ([]rawjson.Object, error) {
+	tools, err := c.tools.Load().Tools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var definitions []rawjson.Object
+	hash := sha256.New()
+	for _, tool := range tools {
+		if d := definition(tool); !slices.Contains(marksOf(d), c.gateway.id) {
+			definitions = append(definitions, d)
+			hash.Write(d.JSON())
+		}
+	}
+	l, digest := &c.listing, hash.Sum(nil)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.digest != nil && !slices.Equal(l.digest, digest) {
+		l.untold = true
+		c.recheck()
+	}
+	l.digest = digest
+	return append(definitions, readResultDefinition()), nil
+}
+
+// withVia is for a listing that no tools/list asked for.
+func (c *client) withVia(ctx context.Context) context.Context {
+	c.listing.mu.Lock()
+	defer c.listing.mu.Unlock()
+	return upstream.WithVia(ctx, append(slices.Clip(c.listing.via), c.gateway.id))
+}
+
+// follow starts to watch the client's tools, which nothing does until it has an interest.
+func (c *client) follow() {
+	c.listing.following.Do(func() { go c.announce(c.runtime.Changes(c.ctx)) })
+}
+
+// recheck says that the client's tools may have changed. It does not wait.
+func (c *client) recheck() {
+	select {
+	case c.listing.stale <- struct{}{}:
+	default:
+	}
+}
+
+// announce lists again whenever the tools may have changed, and tells the client if they have.
+func (c *client) announce(changes <-chan struct{}) {
+	for l := &c.listing; ; {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-changes:
+		case <-l.stale:
+		}
+		if c.isConnected() { // or else it would start servers for nobody
+			_, _ = c.list(c.withVia(c.ctx)) // the client's own listing reports a failure
+		}
+		l.mu.Lock()
+		untold := l.untold
+		l.untold = false
+		l.mu.Unlock()
+		if untold {
+			c.notify()
+		}
+	}
+}
+
+func (c *client) isConnected() bool {
+	for range c.server.Sessions() {
+		return true
+	}
+	return false
+}
+
+// notify tells each session on a goroutine of its own, as one may have stopped reading.
+func (c *client) notify() {
+	for session := range c.server.Sessions() {
+		switch params := session.InitializeParams(); {
+		case params == nil:
+		case params.ProtocolVersion >= modernProtocol && session.ID() == "":
+			go session.NotifyToolListChanged(c.ctx, nil) //nolint:errcheck // a client that has gone needs no notice
+		default:
+			notice := &mcp.ServerRequest[*mcp.ToolListChangedParams]{Session: session, Params: &mcp.ToolListChangedParams{}}
+			go c.send(c.ctx, "notifications/tools/list_changed", notice) //nolint:errcheck // likewise
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// sessions are those that a client has over HTTP, in the older era. The SDK has no
+// bound on them, and would expire one whose client is listening on it.
+type sessions struct {
+	mu   sync.Mutex
+	byID map[string]*session
+}
+
+type session struct {
+	mcp    *mcp.ServerSession
+	ctx    context.Context // ends with the session
+	cancel context.CancelFunc
+	open   int // HTTP requests, its GET stream among them
+	used   time.Time
+}
+
+// add counts a new session. At the limit, the one that has been idle longest makes
+// room, since many clients leave without a word.
+func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, limit int) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byID[s.ID()] != nil {
+		return nil // the SDK refuses a second initialize
+	}
+	if len(t.byID) >= limit {
+		var idlest *session
+		for _, other := range t.byID {
+			if other.open == 0 && (idlest == nil || other.used.Before(idlest.used)) {
+				idlest = other
+			}
+		}
+		if idlest == nil {
+			return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: fmt.Sprintf("this client has its max_sessions of %d in use", limit)}
+		}
+		t.remove(idlest)
+	}
+	if t.byID == nil {
+		t.byID = map[string]*session{}
+	}
+	added := &session{mcp: s, used: time.Now()}
+	added.ctx, added.cancel = context.WithCancel(ctx)
+	t.byID[s.ID()] = added
+	return nil
+}
+
+// remove ends a session and its calls. t.mu is held.
+func (t *sessions) remove(s *session) {
+	delete(t.byID, s.mcp.ID())
+	s.cancel()
+	go s.mcp.Close() // it waits for those calls
+}
+
+// use keeps a session from expiring until release is called, which is nil if there is none.
+func (t *sessions) use(id string) (release func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.byID[id]
+	if s == nil {
+		return nil
+	}
+	s.open++
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		s.open, s.used = s.open-1, time.Now()
+	}
+}
+
+func (t *sessions) end(id string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.byID[id]; s != nil {
+		t.remove(s)
+	}
+}
+
+func (t *sessions) expire(idle time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.byID {
+		if s.open == 0 && time.Since(s.used) > idle {
+			t.remove(s)
+		}
+	}
+}
+
+// lifetime returns a context that ends with a session, or otherwise if there is none.
+func (t *sessions) lifetime(otherwise context.Context, id string) context.Context {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.byID[id]; s != nil {
+		return s.ctx
+	}
+	return otherwise
+}

@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+// A state is what a 2026-07-28 client carries from one round of a call to the next.
+// It is encrypted, since a server's own state may hold what the client must not see.
+type state struct {
+	Nonce   string    `json:"nonce"`
+	Expires time.Time `json:"expires"`
+	// Parked names a call in one process. If it is "", Pause says where to go on.
+	Parked string         `json:"parked,omitempty"`
+	Pause  upstream.Pause `json:"pause"`
+}
+
+var errForeignState = errors.New("the requestState is not one that this gateway gave this client for this tool and these arguments")
+
+func (r *request) seal(s state) (string, error) {
+	aead, err := r.client.gateway.folder.cipher()
+	if err != nil {
+		return "", err
+	}
+	s.Nonce, s.Expires = rand.Text(), time.Now().Add(answerTimeout)
+	plain, err := rawjson.Marshal(s)
+	return base64.RawURLEncoding.EncodeToString(aead.Seal(nil, nil, plain, r.binding())), err
+}
+
+func (r *request) unseal(text string) (s state, _ error) {
+	aead, err := r.client.gateway.folder.cipher()
+	if err != nil {
+		return s, err
+	}
+	sealed, err := base64.RawURLEncoding.Strict().DecodeString(text)
+	if err != nil {
+		return s, errForeignState
+	}
+	if plain, err := aead.Open(nil, nil, sealed, r.binding()); err != nil || json.Unmarshal(plain, &s) != nil {
+		return s, errForeignState
+	}
+	if time.Now().After(s.Expires) {
+		return s, fault.New(fault.Timeout, "the answer came more than %s after the question", answerTimeout).AfterSend()
+	}
+	return s, nil
+}
+
+// binding is what a state is good for. A client may spell the same arguments anew.
+func (r *request) binding() []byte {
+	arguments := map[string]any{}
+	decoder := json.NewDecoder(bytes.NewReader(r.Params.Arguments))
+	decoder.UseNumber()
+	_ = decoder.Decode(&arguments) // there may be none; what is not an object starts no call
+	canonical, _ := json.Marshal(arguments)
+	return fmt.Appendf(nil, "%q %q %q %x", r.client.name, r.tool.Integration, r.tool.OwnName, sha256.Sum256(canonical))
+}
+
+// cipher returns the one that all who share the folder have.
+func (f *folder) cipher() (cipher.AEAD, error) {
+	secret, _, err := f.secret("key")
+	if err != nil {
+		return nil, err
+	}
+	key := sha256.Sum256([]byte(secret))
+	block, _ := aes.NewCipher(key[:]) // the size is right
+	return cipher.NewGCMWithRandomNonce(block)
+}
