@@ -1,7 +1,8 @@
 //go:build linux
 
 // Command conformance runs the official MCP client suite against the driver, and
-// judges each scenario that a revision requires. "make conformance" runs it.
+// judges each scenario that a revision requires. "make conformance" runs it. With
+// -gateway it runs the server suite against mcprt serve, as "make interop" does.
 //
 // The suite's own verdict is not enough: it ignores the client's exit code, and
 // passes some scenarios for a client that does nothing.
@@ -28,12 +29,15 @@ var revisions = []struct {
 
 func main() {
 	if len(os.Args) != 2 {
-		fail(errors.New("usage: conformance DRIVER"))
+		fail(errors.New("usage: conformance DRIVER | -gateway"))
 	}
-	if code, isolated := isolate(); isolated {
+	run := func() (int, int, error) { return runAll(os.Args[1]) }
+	if os.Args[1] == "-gateway" {
+		run = runGateway
+	} else if code, isolated := isolate(); isolated {
 		os.Exit(code)
 	}
-	passed, failed, err := runAll(os.Args[1])
+	passed, failed, err := run()
 	if err != nil {
 		fail(err)
 	}
@@ -58,7 +62,7 @@ func runAll(driver string) (passed, failed int, _ error) {
 		return 0, 0, err
 	}
 	for _, revision := range revisions {
-		scenarios, err := required(revision.name)
+		scenarios, err := required(revision.name, "client")
 		if err == nil && len(scenarios) != revision.required {
 			err = fmt.Errorf("%s requires %d scenarios, not %d", revision.name, len(scenarios), revision.required)
 		}
@@ -94,10 +98,10 @@ func runSuite(driver, dir, results string, args ...string) error {
 	return nil
 }
 
-// required reads the list under "client:" in the suite's file for a revision.
-func required(revision string) (scenarios []string, _ error) {
+// required reads the list under "client:" or "server:" in the suite's file for a revision.
+func required(revision, side string) (scenarios []string, _ error) {
 	text, err := os.ReadFile(filepath.Join(suite, "requirements", revision+".yaml"))
-	_, list, _ := strings.Cut(string(text), "\nclient:\n")
+	_, list, _ := strings.Cut(string(text), "\n"+side+":\n")
 	for line := range strings.Lines(list) {
 		if name, listed := strings.CutPrefix(line, "  - "); listed {
 			scenarios = append(scenarios, strings.TrimSpace(name))
@@ -110,8 +114,9 @@ func required(revision string) (scenarios []string, _ error) {
 
 type check struct{ ID, Status, ErrorMessage string }
 
-// judge demands a passed check of the scenario's own, and no failure or warning.
-func judge(prefix string) error {
+// judge demands a passed check of the scenario's own, and no failure or warning
+// but of the excused checks.
+func judge(prefix string, excused ...string) error {
 	folders, _ := filepath.Glob(prefix + "-20??-??-??T*")
 	if len(folders) != 1 {
 		return errors.New("it did not run")
@@ -122,7 +127,7 @@ func judge(prefix string) error {
 		return err
 	}
 	for _, c := range checks {
-		if c.Status == "FAILURE" || c.Status == "WARNING" {
+		if (c.Status == "FAILURE" || c.Status == "WARNING") && !slices.Contains(excused, c.ID) {
 			err = errors.Join(err, fmt.Errorf("%s: %s: %s", c.Status, c.ID, c.ErrorMessage))
 		}
 	}

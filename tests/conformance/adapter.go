@@ -1,0 +1,70 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+const integration = "suite"
+
+// adapter makes up for the two things that the suite cannot be told: it adds the token,
+// and the integration's name to a tool's. All else passes both ways, the Host too.
+func adapter(gateway, token string) http.Handler {
+	const prefix = integration + "__"
+	target, _ := url.Parse(gateway) // the gateway printed it
+	return &httputil.ReverseProxy{
+		ErrorLog: log.New(io.Discard, "", 0), // the suite cuts streams short
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL = target
+			r.Out.Header.Set("Authorization", "Bearer "+token)
+			if r.Out.Body == nil {
+				return
+			}
+			body, _ := io.ReadAll(r.Out.Body)
+			if message, _ := rawjson.Parse(body); rawjson.Text(message.Get("method")) == "tools/call" {
+				params, _ := rawjson.Parse(message.Get("params"))
+				set(params, "name", rawjson.String(prefix+rawjson.Text(params.Get("name"))))
+				set(message, "params", params.JSON())
+				if body = message.JSON(); r.Out.Header.Get("Mcp-Name") != "" {
+					r.Out.Header.Set("Mcp-Name", prefix+r.Out.Header.Get("Mcp-Name"))
+				}
+			}
+			r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		},
+		ModifyResponse: func(resp *http.Response) error {
+			original := resp.Body
+			reader, writer := io.Pipe()
+			resp.Body, resp.ContentLength = reader, -1
+			resp.Header.Del("Content-Length")
+			go func() {
+				defer original.Close()
+				defer writer.Close()
+				for lines := bufio.NewReader(original); ; {
+					line, ended := lines.ReadString('\n')
+					if _, err := io.WriteString(writer, strings.ReplaceAll(line, `"name":"`+prefix, `"name":"`)); ended != nil || err != nil {
+						return
+					}
+				}
+			}()
+			return nil
+		},
+	}
+}
+
+func set(object rawjson.Object, name string, value []byte) {
+	for i := range object {
+		if object[i].Name == name {
+			object[i].Value = value
+		}
+	}
+}
