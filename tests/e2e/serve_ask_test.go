@@ -1,0 +1,96 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/mcptest"
+)
+
+func TestGatewayPassesQuestionsBetweenEras(t *testing.T) {
+	for _, way := range []string{
+		"stdio " + oldEra + " http modern-only", "http " + oldEra + " stdio legacy",
+		"stdio " + newEra + " http legacy side", "http " + newEra + " stdio modern-only",
+	} {
+		t.Run(way, func(t *testing.T) {
+			u, words := newUser(t), strings.SplitN(way, " ", 3)
+			u.add(words[2] + " asking")
+			u.check(os.Symlink(built("probe.wasm"), filepath.Join(u.home, "skills", "acme.wasm")))
+			action := "accept"
+			a := u.newAgent(u.reachGateway(words[0]), words[1], mcp.ClientOptions{
+				Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
+					Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{},
+				}},
+				ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+					if req.Params.URL == "https://pay.example/1" || action != "accept" {
+						return &mcp.ElicitResult{Action: action}, nil
+					}
+					return &mcp.ElicitResult{Action: action, Content: map[string]any{"name": "Ada"}}, nil
+				},
+			})
+			u.sees(a.call("acme__form", "{}"), `"action":"accept".*"name":"Ada"`)
+			u.sees(a.call("acme__visit", "{}"), `{"action":"accept"}`)
+			u.sees(a.call("acme__script", "{}"), `{"action":"decline"}`)
+			u.sees(a.call("acme__in_turn", `{"calls":[{"tool":"form"},{"tool":"form"}]}`), `Ada.*Ada`)
+			for _, action = range []string{"decline", "cancel"} {
+				u.sees(a.call("acme__form", "{}"), `{"action":"`+action+`"}`)
+			}
+
+			unable := u.newAgent(u.reachGateway(words[0]), words[1], mcp.ClientOptions{})
+			u.sees(unable.call("acme__form", "{}"), `{"action":"decline"}`)
+		})
+	}
+}
+
+const stateMember = `"resultType":"input_required".*("requestState":"[^"]+")`
+
+func answering(key string) string {
+	return `,"inputResponses":{"` + key + `":{"action":"accept","content":{"name":"Ada"}}},`
+}
+
+func TestGatewayResumesACallOnAnyReplica(t *testing.T) {
+	u := newUser(t)
+	u.env = []string{"OTHER=other-token"}
+	u.add("http modern-only asking")
+	u.configureMore("[gateway.clients.other]\ntoken_env = 'OTHER'")
+	first, second := u.serveHTTP(), u.serveHTTP()
+	state := u.sees(first.call("acme__form", `{"a":1,"b":2}`), stateMember)
+	first.terminate()
+	u.check(first.cmd.Wait())
+
+	const foreign = `"code":-32602.*requestState`
+	u.sees(second.as("other-token").call("acme__form", `{"a":1,"b":2}`, state, answering("q")), foreign)
+	u.sees(second.call("acme__visit", `{"a":1,"b":2}`, state, answering("q")), foreign)
+	u.sees(second.call("acme__form", `{"a":1,"b":3}`, state, answering("q")), foreign)
+	u.sees(second.call("acme__form", `{"a":1,"b":2}`, strings.Replace(state, `:"`, `:"AAAA`, 1), answering("q")), foreign)
+	u.sees(second.call("acme__form", `{"b":2, "a":1}`, state, answering("q")), `Ada.*"isError":false`)
+	u.sees(u.serveHTTP().call("acme__form", `{"a":1,"b":2}`, state, answering("q")), `has been used.*"isError":true`)
+	if rounds := mcptest.Count(u.journal, "tools/call form"); rounds != 2 {
+		t.Errorf("the server got %d rounds, want 2", rounds)
+	}
+	u.sees(u.run("audit", "--json"), `"outcome":"input_required".*"outcome":"ok"`)
+}
+
+func TestGatewayParksACallThatIsLive(t *testing.T) {
+	u := newUser(t)
+	u.add("stdio legacy asking")
+	g := u.serveHTTP()
+	state := u.sees(g.call("acme__form", "{}"), stateMember)
+	u.sees(u.serveHTTP().call("acme__form", "{}", state, answering("question")), `outcome_unknown: .*another replica.*"isError":true`)
+	state = u.sees(g.call("acme__form", "{}", state, answering("wrong")), stateMember)
+
+	g.terminate() // which lets it finish
+	u.await("the stop", func() bool { return strings.HasPrefix(g.list(), "503") })
+	u.sees(g.call("acme__form", "{}", state, answering("question")), "Ada")
+	u.check(g.cmd.Wait())
+	if calls := mcptest.Count(u.journal, "tools/call form"); calls != 1 {
+		t.Errorf("the server got %d calls, want 1", calls)
+	}
+}
