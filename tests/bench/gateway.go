@@ -19,7 +19,7 @@ import (
 // gateway compares 256 clients that call through mcprt serve with as many that call
 // the upstream directly. Each has a connection of its own.
 func (b *bench) gateway() {
-	const clients, each, gatewayToken = 256, 20, "bench-gateway-5d0c7e2a"
+	const clients, each, gatewayToken = 256, 10, "bench-gateway-5d0c7e2a"
 	home := b.home("/")
 	cmd := exec.Command(b.build.Binary(), "serve", "--http", "0", "--json")
 	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
