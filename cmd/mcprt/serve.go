@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -118,6 +119,9 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		a.err.line("Serving at " + url + "\nThe token is in $" + gateway.TokenVariable + ".")
 	default:
 		a.err.line("Serving at " + url + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token")
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // little is live, so by default a busy gateway collects all the time
 	}
 	return g.Serve(ctx, listener)
 }

@@ -78,13 +78,14 @@ func asks(properties string, keys ...string) handler {
 			if req.Params.RequestState != key && (i > 0 || req.Params.RequestState != "") {
 				continue
 			}
-			if answer, answered := req.Params.InputResponses[key].(*mcp.ElicitResult); !answered {
+			switch answer, answered := req.Params.InputResponses[key].(*mcp.ElicitResult); {
+			case !answered:
 				next = key
-			} else if i+1 < len(keys) {
+			case i+1 < len(keys):
 				next = keys[i+1]
-			} else if req.Params.RequestState == key {
+			case req.Params.RequestState == key:
 				return text("state-ok: %s %v", answer.Action, answer.Content)
-			} else {
+			default:
 				return text("%s %v", answer.Action, answer.Content)
 			}
 		}

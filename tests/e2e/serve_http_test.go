@@ -139,7 +139,7 @@ func TestGatewayBoundsSessions(t *testing.T) {
 		return stream.Body.Close
 	}
 	listening, idle := start(), start()
-	defer listen(listening)()
+	stopListening := listen(listening)
 	newest := start()
 	u.sees(ping(listening)+ping(idle)+ping(newest), "200404200")
 	stop := listen(newest)
@@ -153,6 +153,7 @@ func TestGatewayBoundsSessions(t *testing.T) {
 	})
 	u.sees(ping(listening), "200")
 	u.sees(g.send(http.MethodDelete, "", "Mcp-Session-Id", listening)+ping(listening), "^204 +404")
+	u.check(stopListening())
 }
 
 func TestGatewayBoundsRequestsAndStopsGracefully(t *testing.T) {
