@@ -28,6 +28,7 @@ Over HTTP a client sends a bearer token: $` + gateway.TokenVariable + `, or else
 that --print-token prints, or one of those in [gateway.clients].`,
 		Example: `  mcprt serve
   mcprt serve --allow 'linear__*' --deny '*__delete_*'
+  mcprt serve --code
   mcprt serve --http 8931
   mcprt serve --print-token`,
 		Args: takes(0, 0),
@@ -51,6 +52,7 @@ that --print-token prints, or one of those in [gateway.clients].`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&address, "http", "", "serve HTTP at this `[HOST:]PORT`")
+	flags.BoolVar(&opts.Code, "code", false, "offer only search and run, which calls the other tools from a script")
 	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
 	flags.StringSliceVar(&opts.Restriction.Allow, "allow", nil, "offer only the tools that match a `PATTERN`, such as 'notes__list_*'")
 	flags.StringSliceVar(&opts.Restriction.Deny, "deny", nil, "refuse the tools that match a `PATTERN`, to guests too")

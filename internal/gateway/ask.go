@@ -61,7 +61,7 @@ func (r *request) prepareQuestions(k *call, from upstream.Pause) {
 	if modern {
 		k.questions = make(chan *question)
 	}
-	if modern && !r.tool.Operation {
+	if modern && r.isServers() {
 		k.relay = &upstream.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
 	}
 	k.ask = func(ctx context.Context, q runtime.Elicitation) (*mcp.ElicitResult, error) {

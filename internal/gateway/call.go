@@ -64,6 +64,9 @@ func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Re
 	return r.start(ctx, upstream.Pause{Answers: r.answers()})
 }
 
+// isServers reports whether the tool is a server's, and not an operation or a code set's.
+func (r *request) isServers() bool { return !r.tool.Operation && r.tool.Integration != "" }
+
 // A found is a tool that the HTTP front has looked up already.
 type found struct {
 	name string
@@ -161,7 +164,7 @@ func (r *request) conclude(k *call) (mcp.Result, error) {
 	if k.err == nil {
 		return r.respond(k.result.MCP())
 	}
-	if e := fault.From(k.err, fault.ToolError); e.Kind == fault.NotFound && !e.MayHaveRun && !r.tool.Operation {
+	if e := fault.From(k.err, fault.ToolError); e.Kind == fault.NotFound && !e.MayHaveRun && r.isServers() {
 		return nil, invalidParams(render.Explain(e)) // it has gone since it was listed
 	}
 	return r.fail(k.err)

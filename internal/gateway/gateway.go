@@ -31,6 +31,8 @@ type Options struct {
 	Runtime runtime.Options
 	// Restriction applies to every client.
 	Restriction policies.Restriction
+	// Code offers search and run in place of the integrations' own tools.
+	Code bool
 }
 
 // A Gateway serves one runtime, by one call of [Gateway.ServeStdio] or [Gateway.Serve].
@@ -108,7 +110,11 @@ func (g *Gateway) Close() error {
 
 // toolSet returns what an account is offered, before its own restriction.
 func (g *Gateway) toolSet(rt *runtime.Runtime) *runtime.ToolSet {
-	return rt.ToolSet().Narrow(g.opts.Restriction)
+	set := rt.ToolSet().Narrow(g.opts.Restriction)
+	if g.opts.Code {
+		return set.Code()
+	}
+	return set
 }
 
 // tend follows the settings, and removes what has expired.
