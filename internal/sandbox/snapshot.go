@@ -12,7 +12,7 @@ const (
 	// maxSnapshot bounds the memory of a guest that gets a snapshot.
 	maxSnapshot = 32 << 20
 	// maxIdle and maxIdleBytes bound the instances that wait for a run.
-	maxIdle      = 64
+	maxIdle      = 512
 	maxIdleBytes = 256 << 20
 )
 
@@ -134,9 +134,13 @@ func (p *pool) put(in *instance) bool {
 		return false
 	}
 	in.restore()
+	most := maxIdleBytes / len(in.memory.data)
+	if in.origin.sharedWith(in) {
+		most *= 8 // it holds only the pages that runs write to
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) >= min(maxIdle, maxIdleBytes/len(in.memory.data)) {
+	if len(p.idle) >= min(maxIdle, most) {
 		return false
 	}
 	in.memory.budget, p.idle = nil, append(p.idle, in)
