@@ -34,11 +34,13 @@ lint: $(LINTER) check-guests
 $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
 
-# Needs Node.js 22 or newer, npm and Chromium, for the reference servers and a real issuer,
+# Needs Linux, Node.js 22 or newer, npm and Chromium, for real servers and clients and a real issuer,
 # and clang and Rust for the example guests: see examples/c and examples/rust.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 ./tests/interop
+	cd tests/conformance && npm ci --ignore-scripts --no-audit --no-fund
+	@go run ./tests/conformance -gateway
 
 # Needs Linux, Node.js 22 or newer and npm.
 conformance:

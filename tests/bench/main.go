@@ -28,7 +28,7 @@ func main() {
 		serve()
 		return
 	}
-	only := flag.String("only", "", "run only these groups, of: process, daemon, embedded, sandbox, stopping, scale, scripts")
+	only := flag.String("only", "", "run only these groups, of: process, daemon, embedded, sandbox, stopping, scale, scripts, gateway")
 	profile := flag.String("cpuprofile", "", "write a profile of this process to `FILE`")
 	flag.Parse()
 	if *profile != "" {
@@ -46,7 +46,7 @@ func main() {
 	for _, group := range []struct {
 		name    string
 		measure func()
-	}{{"process", b.process}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}} {
+	}{{"process", b.process}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}} {
 		if *only == "" || strings.Contains(*only, group.name) {
 			group.measure()
 		}
