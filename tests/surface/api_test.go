@@ -13,7 +13,8 @@ import (
 const module = "github.com/mcprt/mcprt/"
 
 // promised are the packages whose API is kept, with every type of ours that they expose.
-var promised = []string{module + "runtime", module + "auth", module + "guest-sdk/..."}
+// Of policies, only ModelName is promised beside those.
+var promised = []string{module + "runtime", module + "auth", module + "guest-sdk/...", module + "policies"}
 
 func TestGoAPI(t *testing.T) {
 	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, promised...)
@@ -23,7 +24,11 @@ func TestGoAPI(t *testing.T) {
 	l := listing{names: map[*types.TypeName]string{}, seen: map[*types.TypeName]bool{}}
 	var exported []types.Object
 	for _, p := range loaded {
-		for _, name := range p.Types.Scope().Names() {
+		names := p.Types.Scope().Names()
+		if p.Name == "policies" {
+			names = []string{"ModelName"}
+		}
+		for _, name := range names {
 			if object := p.Types.Scope().Lookup(name); object.Exported() && !strings.Contains(p.PkgPath, "/internal/") {
 				exported = append(exported, object)
 			}

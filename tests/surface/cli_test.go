@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 var (
@@ -16,11 +14,6 @@ var (
 )
 
 func TestCommandsAndFlags(t *testing.T) {
-	build, err := harness.New()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer build.Remove()
 	var lines []string
 	for queue := []string{"mcprt"}; len(queue) > 0; queue = queue[1:] {
 		command := queue[0]
@@ -36,7 +29,7 @@ func TestCommandsAndFlags(t *testing.T) {
 					takes := map[bool]string{true: "VALUE"}[flag[3] != ""]
 					lines = append(lines, strings.Join(strings.Fields(strings.Join([]string{command, flag[2], flag[1], takes, flag[4]}, " ")), " "))
 				}
-			case strings.HasSuffix(strings.ToLower(title), "commands:"):
+			case strings.HasSuffix(title, "Commands:") || command == "mcprt" && title != "Usage:" && title != "Examples:":
 				for _, name := range commandLine.FindAllStringSubmatch(section, -1) {
 					queue = append(queue, command+" "+name[1])
 				}

@@ -1,5 +1,6 @@
-// Package surface holds mcprt to what it has released. Each golden file has a line for
-// each thing that users may depend on. To add lines, run:
+// Package surface holds mcprt to what it has released: it opens the files of each
+// release, and compares the Go API and the commands with golden files. Those have a
+// line for each thing that users may depend on. To add lines, run:
 //
 //	go test ./tests/surface -update
 package surface
@@ -11,7 +12,20 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
+
+var build harness.Build
+
+func TestMain(m *testing.M) {
+	var err error
+	if build, err = harness.New(); err != nil {
+		panic(err)
+	}
+	defer build.Remove()
+	m.Run()
+}
 
 var update = flag.Bool("update", false, "add new lines to the golden files; it never removes one")
 
