@@ -57,12 +57,20 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "trace to stderr, without secrets or argument values")
 	flags.StringVar(&a.configFile, "config", "", "also read this `FILE` of mcpServers JSON, or of TOML")
 
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	cobra.EnableCommandSorting = false
+	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(), a.runCommand())
+	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
+	group("Serve agents", a.serveCommand(), a.skillsCommand())
+	group("Write and install integrations", a.newCommand(), a.buildCommand(), a.installCommand(), a.inspectCommand(), a.grantCommand(), a.revokeCommand())
 	root.AddCommand(
-		a.listCommand(), a.toolsCommand(), a.searchCommand(), a.callCommand(), a.readCommand(), a.runCommand(), a.engineCommand(), a.skillsCommand(),
-		a.loginCommand(), a.logoutCommand(), a.addCommand(), a.removeCommand(), a.trustCommand(),
-		a.importCommand(), a.doctorCommand(), a.serveCommand(),
-		a.newCommand(), a.buildCommand(), a.installCommand(),
-		a.inspectCommand(), a.grantCommand(), a.revokeCommand(), a.auditCommand(), a.daemonCommand(), a.versionCommand(), completionCommand(),
+		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
@@ -111,9 +119,9 @@ func demoCommand() []string {
 	return []string{self, demoServer}
 }
 
-// withRuntime opens the runtime for the length of use.
-func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
-	opts := &runtime.Options{
+// options returns those that every command's runtime has.
+func (a *app) options() *runtime.Options {
+	return &runtime.Options{
 		UseHome:     true,
 		ConfigFile:  a.configFile,
 		DemoCommand: demoCommand(),
@@ -121,6 +129,11 @@ func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
 		// To exit before a refreshed token is saved would lose the login.
 		Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute},
 	}
+}
+
+// withRuntime opens the runtime for the length of use.
+func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
+	opts := a.options()
 	if interactive() {
 		opts.Elicit = a.elicit
 	}
