@@ -73,7 +73,11 @@ func nextSteps(in runtime.Integration) string {
 	if in.Problem != nil {
 		next = in.Problem.Hint
 	}
-	return fmt.Sprintf("The guest that may call it: %s\nNext, %s\n", terminal.Line(shortPath(in.Guest)), terminal.Line(next))
+	guest := terminal.Line(shortPath(in.Guest))
+	if in.Guest == "generic" {
+		guest += " (mcprt's own, which passes calls through)"
+	}
+	return fmt.Sprintf("The guest that may call it: %s\nNext, %s\n", guest, terminal.Line(next))
 }
 
 // shortPath writes the user's home directory as ~.
