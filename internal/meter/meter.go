@@ -76,6 +76,8 @@ const header = "\x00asm\x01\x00\x00\x00"
 var (
 	// ErrComponent is returned for a component-model binary.
 	ErrComponent = errors.New("it is a WebAssembly component, not a core module")
+	// ErrImportedMemory is returned for a module that has no memory of its own.
+	ErrImportedMemory = errors.New("it imports its memory, and a guest must have its own")
 	// ErrBudget is wrapped by the error for a module that a larger budget would allow.
 	ErrBudget = errors.New("it is too large to compile")
 	// ErrCostly is wrapped by the error for a module that no budget allows.

@@ -143,7 +143,9 @@ const externFunc, externMemory, externGlobal = 0, 2, 3
 
 func (w *rewriter) importEntry() {
 	f := Func{Module: w.name(), Name: w.name()}
-	if w.byte() != externFunc || f.Module == TickModule {
+	if kind := w.byte(); kind == externMemory {
+		refuse("%w", ErrImportedMemory)
+	} else if kind != externFunc || f.Module == TickModule {
 		refuse("it imports %.64q from %.64q, and a guest can import only the host's functions", f.Name, f.Module)
 	}
 	typeIndex := w.declareFunction()

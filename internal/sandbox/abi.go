@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,23 +41,23 @@ func extismEntries(m *meter.Module) []string {
 // checkABI turns the mistakes that people make in building a guest into errors
 // that name the fix, before any time is spent on compiling it.
 func checkABI(m *meter.Module, opts Options) error {
-	extism := isExtism(m)
 	if opts.Prelude != "" {
 		return checkQuickJS(m)
 	}
+	extism := isExtism(m)
 	for _, f := range m.Imports {
 		if err := checkImport(f, extism, opts.Functions); err != nil {
 			return err
 		}
-	}
-	if extism {
-		return nil
 	}
 	exports := map[string]string{}
 	for _, f := range m.Exports {
 		exports[f.Name] = f.Type
 	}
 	switch {
+	case exports[initialize] != "" && !strings.HasPrefix(exports[initialize], "()"):
+		return fault.New(fault.GuestFault, "the module exports %s with the type %.64s", initialize, exports[initialize]).WithHint("declare it as () -> ()")
+	case extism: // it needs no export
 	case exports["_start"] != "" && exports[initialize] == "":
 		return fault.New(fault.GuestFault, "the module was built as a program, and a guest must be a library").
 			WithHint("build Go with: %s; C with -mexec-model=reactor; Rust as a cdylib", goBuild)
@@ -71,6 +71,7 @@ func checkABI(m *meter.Module, opts Options) error {
 }
 
 func checkImport(f meter.Func, extism bool, functions []string) error {
+	const newerHost = "it may need a newer mcprt"
 	hostModule, want := nativeModule, "(i32, i32) -> (i32)"
 	if extism {
 		hostModule, want = extismUser, "(i64) -> (i64)"
@@ -82,7 +83,9 @@ func checkImport(f meter.Func, extism bool, functions []string) error {
 			return missing.WithHint("it is not part of WASI preview 1")
 		}
 	case f.Module == extismKernel:
-		want = cmp.Or(replacedInKernel[f.Name].typ, f.Type) // Extism checks the others
+		if want = kernelFunctions[f.Name].typ; want == "" {
+			return missing.WithHint("%s", spell.Hint(f.Name, slices.Sorted(maps.Keys(kernelFunctions)), newerHost))
+		}
 	case f.Module == "gojs":
 		return missing.WithHint("it was built for a browser; build it with: %s", goBuild)
 	case f.Module != hostModule:
@@ -90,7 +93,7 @@ func checkImport(f meter.Func, extism bool, functions []string) error {
 	case !extism && f.Name == readMessage:
 		want = "(i32) -> ()"
 	case !slices.Contains(functions, f.Name):
-		return missing.WithHint("%s", spell.Hint(f.Name, functions, "it may need a newer mcprt"))
+		return missing.WithHint("%s", spell.Hint(f.Name, functions, newerHost))
 	}
 	if f.Type != want {
 		return fault.New(fault.GuestFault, "the module imports %s with the type %.64s", f.Name, f.Type).WithHint("declare it as %s", want)

@@ -20,7 +20,7 @@ func redirect(f meter.Func) string {
 	switch {
 	case f.Module == wasiModule:
 		return ownWASI
-	case f.Module == extismKernel && replacedInKernel[f.Name].serve != nil:
+	case f.Module == extismKernel && kernelFunctions[f.Name].serve != nil:
 		return ownKernel
 	}
 	return f.Module
@@ -60,7 +60,7 @@ func hostFunctions(m *meter.Module) []hostFunction {
 		case ownWASI:
 			f.serve = wasiFunction(f.name)
 		case ownKernel:
-			f.serve = replacedInKernel[f.name].serve
+			f.serve = kernelFunctions[f.name].serve
 		default:
 			continue
 		}

@@ -35,7 +35,8 @@ func calling(kind, module, name, typ string, argument func() int32, after string
 	return guest
 }
 
-// wazero would turn a panic into an error, so this looks for one in the message.
+// wazero would turn a panic into an error, so this looks for one in the message. A
+// failure to instantiate means that a function's type is not the one that Extism gives it.
 func TestNoPointerOrLengthPanicsTheHost(t *testing.T) {
 	type function struct{ kind, module, name, typ string }
 	all := []function{
@@ -45,8 +46,8 @@ func TestNoPointerOrLengthPanicsTheHost(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(wasi)) {
 		all = append(all, function{"native", wasiModule, name, wasi[name].typ})
 	}
-	for _, name := range slices.Sorted(maps.Keys(replacedInKernel)) {
-		all = append(all, function{"extism", extismKernel, name, replacedInKernel[name].typ})
+	for _, name := range slices.Sorted(maps.Keys(kernelFunctions)) {
+		all = append(all, function{"extism", extismKernel, name, kernelFunctions[name].typ})
 	}
 	random, edges := rand.New(rand.NewPCG(1, 2)), []int32{0, 0, 1, 1, 2, 8, 1024, 65528, 65535, 65536, 1 << 29, 1<<31 - 1, -1 << 31, -8, -1}
 	brief := limits
@@ -61,7 +62,8 @@ func TestNoPointerOrLengthPanicsTheHost(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _, err := invoke(t.Context(), m, brief); err != nil && strings.Contains(err.Error(), "runtime error") {
+			_, err = invoke(t.Context(), m, brief)
+			if err != nil && (strings.Contains(err.Error(), "runtime error") || strings.Contains(err.Error(), "instantiating")) {
 				t.Errorf("%s: %v", f.name, err)
 			}
 			_ = m.Close()

@@ -10,13 +10,35 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// replacedInKernel holds the functions of extism:host/env that a guest does not
-// get from Extism. Its own call the kernel without the run's context, so nothing
-// could stop one that loops, and they copy a block before they look at its size.
-var replacedInKernel = map[string]struct {
+// kernelFunctions holds the functions of extism:host/env. Those with a serve replace
+// Extism's own, which call the kernel without the run's context, so that nothing
+// could stop one that loops, and which copy a block before they look at its size.
+var kernelFunctions = map[string]struct {
 	typ   string
 	serve hostFunc
 }{
+	"alloc":            {typ: "(i64) -> (i64)"},
+	"error_get":        {typ: "() -> (i64)"},
+	"error_set":        {typ: "(i64) -> ()"},
+	"free":             {typ: "(i64) -> ()"},
+	"http_headers":     {typ: "() -> (i64)"},
+	"http_status_code": {typ: "() -> (i32)"},
+	"input_length":     {typ: "() -> (i64)"},
+	"input_load_u64":   {typ: "(i64) -> (i64)"},
+	"input_load_u8":    {typ: "(i64) -> (i32)"},
+	"input_offset":     {typ: "() -> (i64)"},
+	"input_set":        {typ: "(i64, i64) -> ()"},
+	"length":           {typ: "(i64) -> (i64)"},
+	"length_unsafe":    {typ: "(i64) -> (i64)"},
+	"load_u64":         {typ: "(i64) -> (i64)"},
+	"load_u8":          {typ: "(i64) -> (i32)"},
+	"memory_bytes":     {typ: "() -> (i64)"},
+	"output_length":    {typ: "() -> (i64)"},
+	"output_offset":    {typ: "() -> (i64)"},
+	"output_set":       {typ: "(i64, i64) -> ()"},
+	"store_u64":        {typ: "(i64, i64) -> ()"},
+	"store_u8":         {typ: "(i64, i32) -> ()"},
+
 	"config_get":    {"(i64) -> (i64)", answerZero},
 	"get_log_level": {"() -> (i32)", answerZero}, // the lowest
 	"http_request":  {"(i64, i64) -> (i64)", refuseHTTP},
