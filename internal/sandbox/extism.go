@@ -51,8 +51,7 @@ func extismFunction(name string) hostFunc {
 
 func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	if (kernelPages+uint64(e.pages))*wasmPage > r.memory.left { // Extism would not clean up after a failure
-		r.memory.exceeded = true
-		return Return{}, errNoMemory
+		return Return{}, r.outOfMemory()
 	}
 	// Extism refuses a host call, even a tick, unless it finds a plugin in the
 	// context, and there is none yet while a start function runs.
@@ -72,12 +71,18 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	// Extism starts a call by resetting the kernel, which cannot be stopped, takes as long
 	// as the guest likes, and prints to stdout if it fails. A blank header makes it new.
 	clear(r.kernelMemory()[:smallestPage])
+	// Nor does it notice if the kernel has no room for the input: the guest would run with
+	// none. A new kernel has one page, less its header, and grows by the rest.
+	if growth := uint64(len(r.Input)+smallestPage) / wasmPage * wasmPage; growth > r.memory.left {
+		return Return{}, r.outOfMemory()
+	}
 	r.initialized = true
 	code, output, err := plugin.CallWithContext(ctx, r.Entry, r.Input)
 	ret := Return{Code: code, Output: output}
 	if err != nil {
 		// A trap and the guest's own error_set both arrive as err.
 		if ret.Error = plugin.GetErrorWithContext(ctx); ret.Error != err.Error() {
+			r.print([]byte(ret.Error))
 			return Return{}, err
 		}
 	}

@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/wasmtest"
+)
+
+func TestAnExtismGuestGetsItsWholeInputOrDoesNotRun(t *testing.T) {
+	const inputLength, outputSet, trapIfEmpty = "\x10\x02", "\x10\x03", "\x50\x04\x40\x00\x0B"
+	guest := plugin(wasmtest.I64(0) + ask + drop + inputLength + trapIfEmpty + wasmtest.I64(1) + wasmtest.I64(1) + outputSet)
+	guest.Imports = append(guest.Imports,
+		wasmtest.Import{Module: extismKernel, Name: "input_length", Type: "\x60\x00\x01\x7E"},
+		wasmtest.Import{Module: extismKernel, Name: "output_set", Type: wasmtest.FromI64Pair})
+	m, free := compile(t, guest), int(limits.Memory)-(kernelPages+1)*wasmPage
+	for size := free - wasmPage; size <= free+2*wasmPage; size += smallestPage / 2 {
+		ran := false
+		_, err := m.Run(t.Context(), Invocation{Entry: "op", Input: make([]byte, size), Log: io.Discard, Limits: limits,
+			Host: func(context.Context, string, []byte, func(func())) ([]byte, error) { ran = true; return nil, nil }})
+		if ran != (err == nil) || err != nil && (size <= free || !errors.Is(err, fault.Limit)) {
+			t.Fatalf("with %d bytes of input and %d free, it ran: %t, and ended with: %v", size, free, ran, err)
+		}
+	}
+}
+
+func TestATrapKeepsAnExtismGuestsError(t *testing.T) {
+	const store, errorSet, trap = "\x10\x02", "\x10\x03", "\x00"
+	const tee, get = "\xA7\x22\x00\xAD", "\x20\x00\xAD" // an offset, in a local of 32 bits
+	guest := plugin(wasmtest.I64(1) + alloc + tee + i32('?') + store + get + errorSet + trap)
+	guest.Funcs[0].Locals = 1
+	guest.Imports = append(guest.Imports,
+		wasmtest.Import{Module: extismKernel, Name: "store_u8", Type: "\x60\x02\x7E\x7F\x00"},
+		wasmtest.Import{Module: extismKernel, Name: "error_set", Type: "\x60\x01\x7E\x00"})
+	if _, err := invoke(t.Context(), compile(t, guest), limits); !errors.Is(err, fault.GuestFault) || !strings.HasSuffix(err.Error(), ": ?") {
+		t.Errorf("got %v", err)
+	}
+}
