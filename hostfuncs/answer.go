@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
-// An Output is a guest's answer. It is as untrusted as a server's.
+// An Output is a guest's answer, in valid UTF-8. It is as untrusted as a server's.
 type Output struct {
 	// JSON is the value, and is valid. If it is nil, Text is the value.
 	JSON  json.RawMessage
@@ -87,6 +88,7 @@ func (r *Run) Returned(code uint32, output []byte, message string) {
 	case a.failure != nil:
 	case code != 0 || message != "":
 		r.reported = &guestError{Kind: fault.ToolError, Message: cmp.Or(message, string(output), fmt.Sprintf("the operation returned %d", int32(code)))}
+		r.reported.Message = strings.ToValidUTF8(fault.Excerpt(r.reported.Message, maxMessage), replacement)
 	case a.value == nil && len(output) == 0:
 		a.value = []byte{}
 	case a.value == nil:
@@ -108,7 +110,6 @@ func (r *Run) read() (Output, *fault.Error) {
 	case a.isJSON && !rawjson.Valid(a.value):
 		malformed = outputJSON
 	}
-	out := Output{Result: a.result}
 	tooLarge := r.checkShown(append(a.notes, a.value, a.result))
 	switch {
 	case malformed != "":
@@ -119,15 +120,40 @@ func (r *Run) read() (Output, *fault.Error) {
 		return Output{}, r.vet(*r.reported)
 	case a.value == nil:
 		return Output{}, fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
-	case a.isJSON:
-		out.JSON = bytes.TrimSpace(a.value)
-	default:
-		out.Text = string(a.value)
+	}
+	out := Output{Result: validUTF8(a.result)}
+	if a.isJSON {
+		out.JSON = validUTF8(bytes.TrimSpace(a.value))
+	} else {
+		out.Text = string(validUTF8(a.value))
 	}
 	for i, note := range a.notes {
-		out.Notes, a.notes[i] = append(out.Notes, string(note)), nil
+		out.Notes, a.notes[i] = append(out.Notes, string(validUTF8(note))), nil
 	}
 	return out, nil
+}
+
+const replacement = "\uFFFD"
+
+// validUTF8 replaces the bytes that are not UTF-8, rather than lose a whole result to
+// one. Valid JSON has them only in its strings, and so stays valid.
+func validUTF8(message []byte) []byte {
+	if utf8.Valid(message) {
+		return message
+	}
+	return bytes.ToValidUTF8(message, []byte(replacement))
+}
+
+// lastWords adds to a crash what the guest had reported, as from a panic hook.
+func (a *answer) lastWords(crash *fault.Error) *fault.Error {
+	const mostQuoted = 1000
+	report := parseFailure(a.failure)
+	if crash.Kind != fault.GuestFault || report == nil || report.Message == "" {
+		return crash
+	}
+	e := *crash
+	e.Message += ", after reporting: " + fault.Excerpt(report.Message, mostQuoted)
+	return &e
 }
 
 // parseFailure returns nil for a malformed report. Of a long message it decodes

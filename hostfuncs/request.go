@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -77,6 +78,9 @@ func decodeStoppably(ctx context.Context, message []byte) (request, error) {
 func (req *request) decode(message []byte) (problem error) {
 	if len(message) == 0 {
 		return nil
+	}
+	if !utf8.Valid(message) { // to repair it would be to call a tool with other arguments
+		return errors.New("it is not UTF-8")
 	}
 	members := 0
 	req.length = len(message)

@@ -165,7 +165,7 @@ func (r *Run) ask(ctx context.Context, function string, req request) (json.RawMe
 // for the user, and name the user's files.
 func (r *Run) reply(head rawjson.Object, result json.RawMessage, err error) []byte {
 	if err == nil {
-		return append(head, rawjson.Member{Name: "result", Value: result}).JSON()
+		return append(head, rawjson.Member{Name: "result", Value: validUTF8(result)}).JSON()
 	}
 	e := fault.From(err, fault.Transport)
 	r.issued[e.Kind] = e
@@ -203,7 +203,7 @@ func (r *Run) Finish(runErr error) (Output, error) {
 	var out Output
 	var failure *fault.Error
 	if runErr != nil {
-		failure = fault.From(runErr, fault.GuestFault)
+		failure = r.answer.lastWords(fault.From(runErr, fault.GuestFault))
 	} else if out, failure = r.read(); failure == nil {
 		return out, nil
 	}
@@ -227,7 +227,7 @@ func (r *Run) vet(report guestError) *fault.Error {
 		failure.Kind = report.Kind
 	}
 	if failure.Kind == fault.ToolError {
-		failure.Result = r.answer.result
+		failure.Result = validUTF8(r.answer.result)
 	}
 	return failure
 }

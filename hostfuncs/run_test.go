@@ -180,3 +180,27 @@ func TestALongErrorIsCut(t *testing.T) {
 		t.Errorf("got %.100v", err)
 	}
 }
+
+func TestACrashKeepsWhatTheGuestReported(t *testing.T) {
+	c := converse(t)
+	c.says(outputError, `{"kind":"not_found","message":"panicked at lib.rs:3:\nno luck"}`, ``)
+	_, err := c.Finish(fault.New(fault.GuestFault, "the guest crashed"))
+	if !errors.Is(err, fault.GuestFault) || err.Error() != "the guest crashed, after reporting: panicked at lib.rs:3:\nno luck" {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestMessagesAreUTF8(t *testing.T) {
+	c := converse(t)
+	c.says(callTool, "{\"tool\":\"echo\",\"arguments\":{\"title\":\"caf\xE9\"}}", invalid)
+	if reply := c.reply(nil, []byte("\"caf\xE9\""), nil); string(reply) != "{\"result\":\"caf\uFFFD\"}" {
+		t.Errorf("a server's result became %q", reply)
+	}
+	c.says(outputJSON, "\"caf\xE9\"", "")
+	c.says(outputResult, "{\"\xE9\":1}", "")
+	c.says(outputNote, "\xE9", "")
+	out, err := c.Finish(nil)
+	if got := string(out.JSON) + string(out.Result) + strings.Join(out.Notes, ""); err != nil || got != "\"caf\uFFFD\"{\"\uFFFD\":1}\uFFFD" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

@@ -68,10 +68,12 @@ pub fn fail(error: &Error) {
     unsafe { output_error(json.as_ptr(), json.len()) };
 }
 
-/// Sends each panic's message and place to the `--verbose` log. This target has no stderr.
-pub fn log_panics() {
+/// Puts a panic's message and place in the call's error, since this target has no stderr.
+/// It logs them too, which is all that a guest can do while it initializes.
+pub fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
         let text = panic.to_string();
         unsafe { log(text.as_ptr(), text.len()) };
+        fail(&Error::new("guest_fault", &text));
     }));
 }

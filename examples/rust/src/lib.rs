@@ -9,7 +9,7 @@ use json::{quote, Json};
 /// Runs before any request. Every call starts from the state that this leaves.
 #[no_mangle]
 pub extern "C" fn _initialize() {
-    host::log_panics();
+    host::report_panics();
     // The host reuses an instance only if a call did not grow its memory, so grow the heap now.
     std::hint::black_box(Vec::<u8>::with_capacity(256 << 10));
 }

@@ -17,7 +17,7 @@ static HEAP: Mutex<String> = Mutex::new(String::new());
 
 #[no_mangle]
 pub extern "C" fn _initialize() {
-    host::log_panics();
+    host::report_panics();
     unsafe { random_get(SEED.as_ptr().cast(), 4) };
     HEAP.lock().unwrap().push_str("clean");
 }
