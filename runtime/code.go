@@ -145,7 +145,7 @@ func (s *ToolSet) runForModel(ctx context.Context, in Script) (*Result, error) {
 		result.Notes = []string{"console:\n" + printed}
 	}
 	if result.JSON == nil && result.Text == "" {
-		result.Text = "(the script returned nothing)"
+		result.Text = "(the script returned nothing; a value needs a return at its top level)"
 	}
 	return result, nil
 }

@@ -41,6 +41,7 @@ type jsHandles struct {
 	idle     jsValue // idle() is called when no job is left, and returns false to end the run
 	rejected jsValue // rejected(promise, reason) is told of a rejection that has no handler
 	handled  jsValue // handled(promise, reason) is told that it has one now
+	failed   jsValue // failed(exception) is given one that nothing caught, for the host to end the run with
 
 	undefined jsValue
 	scratch   uint64 // room for the arguments of a call, or for a string's length
@@ -89,9 +90,10 @@ func (q quickJS) setUp(ctx context.Context, r *run, in *instance) error {
 		js.do(ctx, "qjs_set_prop_string", host, text(name), js.do(ctx, "qjs_new_host_function", text(name), uint64(len(name)), 1))
 	}
 	prelude := js.checked(ctx, js.do(ctx, "qjs_eval", text(q.prelude), uint64(len(q.prelude)), text("prelude"), 0))
-	hooks := js.apply(ctx, prelude, host)
+	hooks := js.checked(ctx, js.apply(ctx, prelude, host))
 	hook := func(name string) jsValue { return js.do(ctx, "qjs_get_prop_string", hooks, text(name)) }
-	in.js.start, in.js.idle, in.js.rejected, in.js.handled = hook("start"), hook("idle"), hook("rejected"), hook("handled")
+	in.js.start, in.js.idle, in.js.failed = hook("start"), hook("idle"), hook("failed")
+	in.js.rejected, in.js.handled = hook("rejected"), hook("handled")
 
 	js.do(ctx, "qjs_run_gc") // or each run might be the one to set it off
 	js.do(ctx, "wasm_free", js.do(ctx, "wasm_malloc", uint64(jsRoom)))
@@ -110,9 +112,7 @@ func (quickJS) enter(ctx context.Context, r *run, in *instance) error {
 		case js.do(ctx, "qjs_is_job_pending") == 0:
 			more = js.consume(ctx, in.js.idle)
 		case int32(js.do(ctx, "qjs_execute_pending_job")) < 0:
-			// A job that throws counts as a rejection, with the reason for its promise.
-			reason := js.do(ctx, "qjs_get_exception")
-			js.consume(ctx, in.js.rejected, js.do(ctx, "qjs_dup_value", reason), reason)
+			js.fail(ctx)
 		}
 	}
 	return js.err
@@ -166,14 +166,23 @@ func (js *jsRun) withText(ctx context.Context, value jsValue, use func([]byte)) 
 	}
 }
 
-// checked fails if value stands for an exception, which a prelude must not let out.
+// checked fails if value stands for an exception. It is only for setting up: to
+// describe a script's exception is to run its code. See [jsRun.serve].
 func (js *jsRun) checked(ctx context.Context, value jsValue) jsValue {
 	if js.do(ctx, "qjs_is_exception", value) != 0 {
 		js.withText(ctx, js.do(ctx, "qjs_get_exception"), func(text []byte) {
-			js.err = fault.New(fault.GuestFault, "%s broke its environment: %s", js.Subject, firstLine(string(text)))
+			js.err = fault.New(fault.GuestFault, "the prelude failed: %s", firstLine(string(text)))
 		})
 	}
 	return value
+}
+
+// fail ends the run with the pending exception. Even a sound prelude lets one out,
+// since this build of QuickJS lets no code catch an InternalError.
+func (js *jsRun) fail(ctx context.Context) {
+	if js.apply(ctx, js.in.js.failed, js.do(ctx, "qjs_get_exception")); js.err == nil {
+		js.err = fault.New(fault.GuestFault, "%s broke its environment", js.Subject)
+	}
 }
 
 // apply calls a function with one or two arguments, or none.
@@ -183,12 +192,15 @@ func (js *jsRun) apply(ctx context.Context, function jsValue, args ...jsValue) j
 		list = little.AppendUint32(list, uint32(arg))
 	}
 	js.put(js.in.js.scratch, list)
-	return js.checked(ctx, js.do(ctx, "qjs_call", function, js.in.js.undefined, uint64(len(args)), js.in.js.scratch))
+	return js.do(ctx, "qjs_call", function, js.in.js.undefined, uint64(len(args)), js.in.js.scratch)
 }
 
 // consume is apply that frees the arguments, and reports whether the result is truthy.
 func (js *jsRun) consume(ctx context.Context, function jsValue, args ...jsValue) bool {
 	result := js.apply(ctx, function, args...)
+	if js.do(ctx, "qjs_is_exception", result) != 0 {
+		js.fail(ctx)
+	}
 	truthy := js.do(ctx, "qjs_get_bool", result) != 0
 	for _, value := range append(args, result) {
 		js.do(ctx, "qjs_free_value", value)
@@ -217,7 +229,8 @@ func quickJSFunction(name string) hostFunc {
 }
 
 // serve runs a host function. It takes only a string, since converting anything
-// else would run JavaScript, which might come here again.
+// else would run JavaScript, which might come here again. An export that wazero
+// enters twice writes over its own stack.
 func (js *jsRun) serve(ctx context.Context, function string, argc uint32, argv uint64) jsValue {
 	var request jsValue
 	if argc == 1 {

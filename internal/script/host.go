@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -25,7 +25,7 @@ const (
 	printText  = "print"
 	returnText = "text"
 	returnJSON = "json"
-	fail       = "fail" // takes a [report]
+	fail       = "fail" // takes a [report], and ends the run
 )
 
 // Functions returns the names of the host functions that the prelude uses.
@@ -55,7 +55,7 @@ type host struct {
 	printed  int64
 
 	value  *Value
-	report *report
+	thrown *fault.Error
 }
 
 func newHost(ctx context.Context, job Job) *host {
@@ -64,6 +64,9 @@ func newHost(ctx context.Context, job Job) *host {
 
 // serve is a [sandbox.Host].
 func (h *host) serve(ctx context.Context, function string, message []byte, idle func(wait func())) ([]byte, error) {
+	if !utf8.Valid(message) { // a JavaScript string may hold half of a surrogate pair
+		message = bytes.ToValidUTF8(message, []byte("\uFFFD"))
+	}
 	switch function {
 	case callTool, listTools, help:
 		return h.ask(ctx, function, message, idle)
@@ -77,20 +80,19 @@ func (h *host) serve(ctx context.Context, function string, message []byte, idle 
 	case printText:
 		h.print(message)
 	case returnText:
-		h.value = &Value{Text: validText(message)}
+		h.value = &Value{Text: string(message)}
 	case returnJSON:
 		if h.value = (&Value{JSON: bytes.Clone(message)}); !rawjson.Valid(message) {
 			return nil, fault.New(fault.ToolError, "the script's value is nested too deeply for JSON").WithHint("return a flatter one")
 		}
 	case fail:
-		h.report = &report{Message: "the script failed"}
-		_ = json.Unmarshal(message, h.report) // it has failed, whatever else it says
+		r := report{Message: "the script failed"}
+		_ = json.Unmarshal(message, &r) // it has failed, whatever else it says
+		h.thrown = h.vet(r).In(h.place(r.Stack))
+		return nil, h.thrown
 	}
 	return nil, nil
 }
-
-// validText replaces the halves of surrogate pairs that a JavaScript string may hold.
-func validText(text []byte) string { return strings.ToValidUTF8(string(text), "\uFFFD") }
 
 func (h *host) print(text []byte) {
 	const messageCost = 64 // so that a flood of empty messages reaches the limit too
@@ -101,7 +103,7 @@ func (h *host) print(text []byte) {
 	if h.printed += int64(len(text)) + messageCost; h.printed > limit {
 		text = fmt.Appendf(nil, "[the rest of the console is dropped, as over the max_output_size of %s]", h.Limits.OutputSize)
 	}
-	h.Console(validText(text))
+	h.Console(string(text))
 }
 
 // ask serves a request for a server. Those that are refused count too, which bounds

@@ -3,8 +3,10 @@ package script
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
@@ -36,6 +38,43 @@ func FuzzReport(f *testing.F) {
 		vetted := e.Kind == fault.ToolError || e.Kind == fault.InvalidArguments && !called || e.Kind == fault.Limit && strings.Contains(e.Message, "stack")
 		if !vetted || e.MayHaveRun != called || strings.Contains(e.Message, "\nno call had run") == called {
 			t.Errorf("after %s, got %+v", reply, *e)
+		}
+	})
+}
+
+// FuzzMessages checks that whatever is sent to any of the host's functions, each reply
+// can be split as the prelude does, and all that leaves the run is well formed.
+func FuzzMessages(f *testing.F) {
+	for _, seed := range []string{``, `{}`, `{"integration":"x","tool":"a\n","arguments":{"n":9007199254740993}}`, `{"integration":"x"}`, "\"\xED\xA0\x80\"", `-1`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, message []byte) {
+		var texts []string
+		h := newHost(t.Context(), Job{Integrations: echo{}, Limits: policies.Limits{}.WithDefaults(0, 0), Console: func(text string) { texts = append(texts, text) }})
+		defer h.calls.end()
+		serve := func(function string, message []byte) error {
+			reply, err := h.serve(t.Context(), function, message, func(wait func()) { wait() })
+			head, body, _ := strings.Cut(string(reply), "\n")
+			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); reply != nil && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
+				t.Errorf("%s replied %q", function, reply)
+			}
+			texts = append(texts, string(reply))
+			return err
+		}
+		for _, function := range slices.DeleteFunc(Functions(), func(name string) bool { return name == wait }) {
+			if err := serve(function, message); err != nil {
+				texts = append(texts, err.Error())
+			} else if h.value != nil {
+				if texts = append(texts, h.value.Text, string(h.value.JSON)); function == returnJSON && !json.Valid(h.value.JSON) {
+					t.Errorf("the value is %q", h.value.JSON)
+				}
+			}
+			for h.calls.active > 0 {
+				_ = serve(wait, message)
+			}
+		}
+		if h.calls.held != 0 || slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
+			t.Errorf("%d bytes are held, after %q", h.calls.held, texts)
 		}
 	})
 }

@@ -29,8 +29,8 @@
   function show(value) {
     try {
       return (typeof value === "object" && !isError(value) && !(value instanceof RegExp) && stringify(value, plain)) || String(value);
-    } catch {
-      return `[${typeof value} that cannot be shown]`; // a circular one, say
+    } catch (why) {
+      return `[${typeof value} that cannot be shown: ${why?.message}]`; // a circular one, say
     }
   }
 
@@ -47,11 +47,9 @@
   const errorTypes = { tool_error: McpToolError, not_enabled: NotEnabled, authorization: NotEnabled, denied: Denied };
   const issued = new WeakMap(); // the host's number for each error that it gave
   const unhandled = new Map(); // the reason of each rejected promise that has no handler
-  let failed = false;
 
+  // fail does not return: the host ends the run.
   function fail(reason) {
-    if (failed) return;
-    failed = true;
     const stack = isError(reason) ? show(reason.stack) : "";
     host.fail(stringify({ issued: issued.get(reason), message: show(reason), stack }));
   }
@@ -89,10 +87,13 @@
 
   function integrationNamed(integration) {
     if (integrations.has(integration)) return integrations.get(integration);
-    const call = (tool, args, options) => request("call", { integration, tool: String(tool), arguments: args ?? {}, raw: !!options?.raw });
+    const call = (tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw });
     const own = {
       __proto__: null,
-      call_tool: call,
+      async call_tool(tool, args, options) {
+        if (typeof tool !== "string") throw new TypeError("call_tool takes a tool's name, and then its arguments");
+        return call(tool, args, options);
+      },
       list_tools: () => request("list", { integration }),
       then: undefined, // or awaiting the integration would call a tool
       toJSON: undefined,
@@ -178,22 +179,24 @@
 
   define(Math, "random", () => ((draw() >>> 5) * 2 ** 26 + (draw() >>> 6)) / 2 ** 53);
 
-  const console = { log: print, info: print, warn: print, error: print, debug: print, dir: print, table: print };
+  const console = { assert: (holds, ...values) => void (holds || print("Assertion failed:", ...values)) };
+  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group"]) console[name] = print;
+  for (const name of ["groupEnd", "time", "timeEnd"]) console[name] = () => {};
   for (const [name, value] of Object.entries({ mcp, help, console, setTimeout, clearTimeout })) define(globalThis, name, value);
 
   // The run.
 
-  let returned = false;
+  let answered = false; // without a value, the script's work may lie behind a timer
 
   function unfit(value) {
-    throw new TypeError(`a ${typeof value} cannot be returned, since it is not JSON`);
+    throw new TypeError(`this ${typeof value} cannot be returned, since it is not JSON`);
   }
 
   async function main(source) {
     try {
       // The source starts on the first line, so that its line numbers hold.
       const value = await evaluate(`(async function () {${source}\n})`)();
-      returned = true;
+      answered = value !== undefined;
       if (value === undefined) host.text(helped?.join("\n") ?? "");
       else if (typeof value === "string") host.text(value);
       else host.json(stringify(value, plain) ?? unfit(value));
@@ -213,9 +216,8 @@
 
   // idle waits for a call or a timer, and reports whether there was one to wait for.
   function idle() {
-    if (failed) return false;
     const timer = timers.at(-1);
-    if (pending.size === 0 && (returned || !timer)) {
+    if (pending.size === 0 && (answered || !timer)) {
       for (const reason of unhandled.values()) fail(reason);
       return false;
     }
@@ -225,11 +227,7 @@
       pending.get(finished.id)(finished);
       pending.delete(finished.id);
     } else {
-      try {
-        timers.pop().run();
-      } catch (reason) {
-        fail(reason);
-      }
+      timers.pop().run();
     }
     return true;
   }
@@ -237,6 +235,7 @@
   return {
     start,
     idle,
+    failed: fail,
     rejected: (promise, reason) => unhandled.set(promise, reason),
     handled: (promise) => unhandled.delete(promise),
   };

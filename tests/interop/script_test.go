@@ -95,11 +95,12 @@ func TestScriptValues(t *testing.T) {
 		`return typeof await x.slow()`, exactly("string"),
 		`return (await x.slow({}, {raw: true})).content`, exactly(`[{"type":"text","text":"done"}]`),
 		`return "a\ud800"`, exactly("a\uFFFD"),
+		`return JSON.rawJSON('"a\ud800"')`, exactly("\"a\uFFFD\""),
 		`return null`, exactly("null"),
 		`return [new Set([1]), new Map([["k", 2]]), new Date(0)]`, exactly(`[[1],{"k":2},"1970-01-01T00:00:00.000Z"]`),
 		`return (await Promise.allSettled([x.absent()]))[0].reason`, `^\{"name":"McpError","message":".*absent.*","kind":"not_found"`,
 		`return [x.echo()]`, `^tool_error: .*await it`,
-		`return () => 1`, `^tool_error: .*a function cannot be returned`,
+		`return () => 1`, `^tool_error: .*this function cannot be returned`,
 		`await x.echo("text")`, `^invalid_arguments: script:1: the arguments of x.echo are not an object`,
 		`const order = []; clearTimeout(setTimeout(() => order.push(0)));
 		for (const [ms, n] of [[400, 3], [0, 1], [0, 2]]) setTimeout(() => order.push(n), ms);
@@ -193,6 +194,9 @@ func TestCallsThatAScriptLeavesPending(t *testing.T) {
 	s := newStage(t, runtime.Options{ScriptLimits: &policies.Limits{ConcurrentCalls: 2}}, nil, "x")
 	expect(t, s.ToolSet(),
 		`[1, 2, 3].forEach(async (id) => { await x.slow({ms: 20}); await x.echo({id}) }); setTimeout(() => x.crash(), 3600e3); return "early"`, exactly("early"),
+		`async function main() { await new Promise((done) => setTimeout(done, 10)); await x.echo() } main()`, exactly(""),
+		`(async () => { for (let i = 0; i < 9; i++) await null; x.delete_issue({id: "1"}) })(); throw new Error("stop")`, `stop\nno call had run`,
+		`(async () => { for (;;) await null })(); throw new Error("the cause")`, `^tool_error: script:1: Error: the cause`,
 		"\nx.absent(); return 1", `^not_found: script:2: `,
 		`x.absent().catch(() => {}); return 1`, exactly("1"),
 		`queueMicrotask(() => { throw new Error("late") }); return 1`, `^tool_error: script:1: Error: late`,
@@ -200,8 +204,8 @@ func TestCallsThatAScriptLeavesPending(t *testing.T) {
 		`^tool_error: script:1: Error: stop\ncalls that had run: x.slow \(may have run\), x.routed \(may have run: true\)`,
 	)
 	mcptest.Await(t, s.journal, "cancelled")
-	if echoes, queued := mcptest.Count(s.journal, "tools/call echo"), mcptest.Count(s.journal, "tools/call delete_issue"); echoes != 3 || queued != 0 {
-		t.Errorf("%d of 3 calls ran after the return, and %d from the queue after a failure", echoes, queued)
+	if echoes, queued := mcptest.Count(s.journal, "tools/call echo"), mcptest.Count(s.journal, "tools/call delete_issue"); echoes != 4 || queued != 0 {
+		t.Errorf("%d of 4 calls ran after the return, and %d from the queue after a failure", echoes, queued)
 	}
 }
 
@@ -234,8 +238,39 @@ func TestTheHostSaysWhatWentWrongInAScript(t *testing.T) {
 		`await x.echo(); throw new Error("\nno call had run")`, `\n  no call had run\ncalls that had run: x.echo \(may have run: true\)`,
 		// The prelude's own state is no more believed than the script's.
 		`await x.echo(); WeakMap.prototype.get = () => 99; throw new Error("forged")`, `^tool_error: .*forged\n.*may have run: true`,
-		`await x.echo(); Array.prototype.at = null; await x.echo()`, `^guest_fault: the script broke its environment(?s:.*)2 × x.echo`,
+		`await x.echo(); Array.prototype.at = null; await x.echo()`, `^tool_error: script: TypeError(?s:.*)2 × x.echo`,
+		// To convert this exception is to run code that calls the host.
+		`const bad = {toString() { console.log("again"); return "bad" }};
+		Array.prototype.at = WeakMap.prototype.get = () => { throw bad }`, `^guest_fault: the script broke its environment\n`,
 	)
+}
+
+func TestAScriptsMistakesAreNamedAndPlaced(t *testing.T) {
+	expect(t, newStage(t, runtime.Options{}, nil, "x").ToolSet(),
+		"1;\nJSON.parse('not JSON');\n3", `^tool_error: script:2: SyntaxError`,
+		"1;\nJSON.parse('[\\n\\n\\n?');\n3;\n4", `^tool_error: script:2: SyntaxError`,
+		"1;\nawait Promise.resolve('?').then(JSON.parse)", `^tool_error: script: SyntaxError`,
+		"1;\neval('null.x');\n3", `^tool_error: script:2: TypeError`,
+		// This build of QuickJS lets no script, or prelude, catch an InternalError.
+		"let s = 'x';\nfor (;;) s += s", `^tool_error: script:2: InternalError: string too long`,
+		"await null; let s = 'x';\nfor (;;) s += s", `^tool_error: script:2: InternalError: string too long`,
+		"await new Promise(() => setTimeout(() => {\nfor (let s = 'x';;) s += s }))", `^tool_error: script:2: InternalError: string too long`,
+		"if (true) {\nreturn 1", `^tool_error: script:2: SyntaxError(?s:.*)is not closed`,
+		"```js\nreturn 1\n```", `Markdown`,
+		`new URL("a:b")`, `only standard JavaScript`,
+		`await x.call_tool({name: "echo"})`, `^tool_error: script:1: TypeError: call_tool takes a tool's name`,
+	)
+}
+
+func TestAScriptsConsole(t *testing.T) {
+	var printed []string
+	_, err := newStage(t, runtime.Options{}, nil, "x").ToolSet().Run(t.Context(), runtime.Script{
+		Source:  `console.time("t"); console.group("g"); console.assert(true, "no"); console.assert(false, "yes"); console.groupEnd(); console.log(x.echo())`,
+		Console: func(text string) { printed = append(printed, text) },
+	})
+	if got := strings.Join(printed, "|"); err != nil || !regexp.MustCompile(`^g\|Assertion failed: yes\|.*await it]$`).MatchString(got) {
+		t.Errorf("got %q, %v", got, err)
+	}
 }
 
 func TestAScriptHasItsCallersRights(t *testing.T) {

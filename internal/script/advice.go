@@ -1,0 +1,55 @@
+package script
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/spell"
+)
+
+const sealed = "a script has no modules, files or network; it can only call integrations"
+
+// advice returns the hint for a mistake that is common in scripts, or "".
+func (h *host) advice(r report) string {
+	class, text, _ := strings.Cut(r.Message, ": ")
+	name, undefined := strings.CutSuffix(text, " is not defined")
+	switch {
+	case strings.HasPrefix(strings.TrimSpace(h.Source), "```"): // which parses, as tagged templates
+		return "give the code alone, without the Markdown fence around it"
+	case class == "SyntaxError":
+		return h.syntaxAdvice(lineNumber(r.Stack))
+	case class == "ReferenceError" && undefined:
+		return h.nameAdvice(name)
+	case class == "ReferenceError" && strings.HasPrefix(text, "could not load module"):
+		return sealed
+	}
+	return ""
+}
+
+func (h *host) syntaxAdvice(number int) string {
+	if number > h.lastLine() {
+		return "a bracket or a quote is not closed, or is closed twice"
+	}
+	for line := range strings.Lines(h.Source) {
+		if number--; number != 0 {
+			continue
+		}
+		if words := strings.Fields(line); len(words) > 0 && (words[0] == "import" || words[0] == "export") {
+			return sealed
+		}
+	}
+	return ""
+}
+
+func (h *host) nameAdvice(name string) string {
+	switch name {
+	case "require", "module", "fetch", "process", "XMLHttpRequest", "WebSocket":
+		return sealed
+	case "Buffer", "Intl", "TextDecoder", "TextEncoder", "URL", "URLSearchParams", "crypto", "setInterval", "structuredClone":
+		return "a script has only standard JavaScript without Intl, and setTimeout, atob and btoa"
+	}
+	if meant := spell.Nearest(name, h.Integrations.Enabled()); meant != "" {
+		return fmt.Sprintf("did you mean %s?", reference(meant))
+	}
+	return ""
+}
