@@ -21,6 +21,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/wasmtest"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
@@ -301,6 +302,21 @@ func TestAScriptHasItsCallersRights(t *testing.T) {
 		`return help(linear).includes("save_issue")`, exactly("false"))
 	if n := mcptest.Count(s.journal, "tools/call save_issue"); n != 0 {
 		t.Errorf("save_issue ran %d times", n)
+	}
+}
+
+func TestAScriptsRestrictionsReachAGuestsOwnCalls(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "probe.wasm")
+	check(t, wasmtest.BuildGuest("../guests/probe", path))
+	probe, err := os.ReadFile(path)
+	check(t, err)
+	s := newStage(t, runtime.Options{Guests: map[string][]byte{"probe": probe}}, mcptest.Options{"linear"}, "probe")
+	const readThenWrite = `await probe.in_turn({calls: [{tool: "list_issues"}, {tool: "save_issue", arguments: {title: "x"}}]})`
+	for _, restriction := range []policies.Restriction{{ReadOnly: true}, {Deny: []string{"probe__save_*"}}} {
+		expect(t, s.ToolSet().Narrow(restriction), readThenWrite, `^denied: script:1: .*save_issue.*\ncalls that had run: probe.in_turn \(may have run\)`)
+	}
+	if reads, writes := mcptest.Count(s.journal, "tools/call list_issues"), mcptest.Count(s.journal, "tools/call save_issue"); reads != 2 || writes != 0 {
+		t.Errorf("the server saw %d of 2 reads, and %d writes", reads, writes)
 	}
 }
 
