@@ -96,7 +96,7 @@ func FuzzAnswer(f *testing.F) {
 		}
 
 		out, err := r.Finish(ended)
-		texts := append(out.Notes, out.Text)
+		texts := append([]string{out.Text}, out.Notes...)
 		if err != nil {
 			e := fault.From(err, "")
 			own := []fault.Kind{fault.ToolError, fault.InvalidArguments, fault.NotFound, fault.GuestFault, fault.Limit}

@@ -193,7 +193,7 @@ func TestAWrongBuildNamesTheCauseAndTheFix(t *testing.T) {
 		"not part of WASI":          importing(wasiModule, "system", wasmtest.I32ToI32),
 		"declare it as (i64) -> ()": importing(extismKernel, "log_info", wasmtest.Void),
 		"as (i64) -> (i64)":         importing(extismKernel, "alloc", wasmtest.I32ToI32),
-		`did you mean "length"?`:    importing(extismKernel, "lenght", wasmtest.I64ToI64),
+		`did you mean "length"?`:    importing(extismKernel, "lengths", wasmtest.I64ToI64),
 		"--import-memory":           wasmtest.Module{Sections: map[byte]string{2: wasmtest.List("\x03env\x06memory\x02\x00\x01")}}.Bytes(),
 		"declare it as () -> ()":    native("", wasmtest.Func{Export: initialize, Type: wasmtest.FromI32}).Bytes(),
 		"split its largest":         wasmtest.Costly()["locals in nested loops"](1000).Bytes(),
