@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -42,6 +43,9 @@ func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
 	}
 	if !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments) {
 		return nil, fault.New(fault.Usage, "the arguments are not a JSON object")
+	}
+	if !utf8.Valid(req.Arguments) {
+		return nil, fault.New(fault.Usage, "the arguments are not UTF-8").WithHint("convert them to it, or write such characters as \\u escapes")
 	}
 	return with(ctx, r, req.Integration, true, func(ctx context.Context, v *visit) (*Result, error) {
 		tool, arguments, err := v.fit(ctx, req, time.Time{})

@@ -56,3 +56,27 @@ func TestAFailureNeverRendersAsASuccess(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelReadsAGuestsOwnWordsForAFailure(t *testing.T) {
+	const first, second = `{"type":"text","text":"rate limited"}`, `{"type":"text","text":"for an hour"}`
+	rt := open(t, "", &runtime.Options{})
+	for message, want := range map[string]string{
+		"acme: rate limited\nfor an hour": first + "," + second,
+		"acme: rate limited":              first + "," + second,
+		"acme: page 3: rate limited":      `{"type":"text","text":"page 3: rate limited"},` + second,
+		"acme: try later":                 `{"type":"text","text":"try later"},` + first + "," + second,
+	} {
+		failure := &runtime.Error{Kind: runtime.ToolError, Message: message, Result: []byte(`{"content":[` + first + "," + second + `],"isError":true}`)}
+		response, err := rt.Render(t.Context(), "acme", nil, failure)
+		if err != nil || string(response) != `{"content":[`+want+`],"isError":true}` {
+			t.Errorf("%s: got %s, %v", message, response, err)
+		}
+	}
+}
+
+func TestArgumentsMustBeUTF8(t *testing.T) {
+	_, err := open(t, "", &runtime.Options{}).Call(t.Context(), runtime.Request{Integration: "demo", Tool: "search", Arguments: []byte("{\"query\":\"caf\xE9\"}")})
+	if !errors.Is(err, runtime.Usage) || !strings.Contains(err.Error(), "UTF-8") {
+		t.Errorf("got %v", err)
+	}
+}

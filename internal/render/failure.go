@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -18,13 +19,44 @@ func Failure(e *fault.Error, notes ...string) json.RawMessage {
 		return !failed
 	})
 	if failed {
-		return e.Result
+		return saying(e.Result, e.Message)
 	}
 	r := response{blocks: []block{{text: Explain(e)}}, failed: true}
 	for _, note := range notes {
 		r.blocks = append(r.blocks, block{text: note})
 	}
 	return r.json()
+}
+
+// saying returns a failed result that begins with message, unless it says that already.
+// A model reads the result in place of the error, and would miss a guest's own words.
+func saying(result json.RawMessage, message string) json.RawMessage {
+	if integration, words, ok := strings.Cut(message, ": "); ok && !strings.Contains(integration, " ") {
+		message = words
+	}
+	members, err := rawjson.Parse(result)
+	if err != nil {
+		return result
+	}
+	var blocks []json.RawMessage
+	_ = json.Unmarshal(members.Get("content"), &blocks) // what is not an array has none
+	var texts []string
+	kept := []json.RawMessage{rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(message)}}.JSON()}
+	for _, block := range blocks {
+		fields, _ := rawjson.Parse(block)
+		text := fields.Get("text")
+		if text != nil {
+			texts = append(texts, rawjson.Text(text))
+		}
+		if text == nil || !strings.HasSuffix(message, texts[len(texts)-1]) {
+			kept = append(kept, block)
+		}
+	}
+	if strings.Contains(strings.Join(texts, "\n"), strings.TrimSuffix(message, "…")) { // a long one has been cut
+		return result
+	}
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return m.Name == "content" })
+	return slices.Insert(members, 0, rawjson.Member{Name: "content", Value: rawjson.Array(kept)}).JSON()
 }
 
 // Explain returns what a model should read of e.
