@@ -99,3 +99,17 @@ func hexAt(text string, i, digits int) (rune, bool) {
 	n, _ := strconv.ParseUint(text[i:i+digits], 16, 16)
 	return rune(n), true
 }
+
+// trimOpenEscape drops the start of an escape from the end of part of a JSON string.
+func trimOpenEscape(text string) string {
+	for i := 0; i < len(text); i++ {
+		if text[i] != '\\' {
+			continue
+		}
+		if rest := text[i+1:]; rest == "" || rest[0] == 'u' && len(rest) < len(`u0000`) {
+			return text[:i]
+		}
+		i++
+	}
+	return text
+}

@@ -76,12 +76,19 @@ func (r *Redactor) Add(secret string) {
 	r.current.Store(newSecretSet(slices.Concat(r.fixed, r.added)))
 }
 
-// Text returns text without the secrets.
-func (r *Redactor) Text(text string) string { return r.current.Load().text(text) }
+// Text returns text without the secrets. A JSON object or array stays valid.
+func (r *Redactor) Text(text string) string { return r.current.Load().text(text, 0) }
 
 // JSON returns valid JSON without the secrets. Only the strings and numbers
-// that held one change; every other byte stays as it was.
-func (r *Redactor) JSON(data []byte) []byte { return r.current.Load().json(data) }
+// that held one change; every other byte stays as it was. A string that holds a
+// JSON object or array, as a tool's text often does, still holds one.
+func (r *Redactor) JSON(data []byte) []byte {
+	set := r.current.Load()
+	if len(set.spellings) == 0 || !set.mayBeIn(string(data)) {
+		return data
+	}
+	return set.json(data, 0)
+}
 
 // Format prints none of the secrets.
 func (r *Redactor) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte("redactor")) }
@@ -91,6 +98,7 @@ type secretSet struct {
 	spellings []string
 	replacer  *strings.Replacer
 	unescaped []string // the spellings, as [unescape] leaves them
+	cores     []string // the part of each of those that no escape around it can swallow
 }
 
 func newSecretSet(secrets []string) *secretSet {
@@ -103,14 +111,16 @@ func newSecretSet(secrets []string) *secretSet {
 	// Longest first, so that a secret that contains another goes whole.
 	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
 	spellings = slices.Compact(spellings)
-	var pairs, unescaped []string
+	var pairs, unescaped, cores []string
 	for _, spelling := range spellings {
 		pairs = append(pairs, spelling, redacted)
 		if plain := unescape(spelling); len(plain) >= minSecretLength && !slices.Contains(unescaped, plain) {
+			const reach = len(`u0000`)
 			unescaped = append(unescaped, plain)
+			cores = append(cores, plain[reach:max(minSecretLength, len(plain)-reach)])
 		}
 	}
-	return &secretSet{spellings, strings.NewReplacer(pairs...), unescaped}
+	return &secretSet{spellings, strings.NewReplacer(pairs...), unescaped, cores}
 }
 
 func spell(secret string) []string {
@@ -133,11 +143,31 @@ func spell(secret string) []string {
 	return spellings
 }
 
-func (set *secretSet) text(text string) string {
+// maxNesting is how many levels of JSON within JSON are kept valid. Each costs a pass.
+const maxNesting = 4
+
+// mayBeIn reports false only if text holds no secret.
+func (set *secretSet) mayBeIn(text string) bool {
+	return holdsAny(text, set.spellings) || len(set.cores) > 0 && holdsAny(unescape(text), set.cores)
+}
+
+// text scrubs text that lies within depth levels of JSON.
+func (set *secretSet) text(text string, depth int) string {
+	if !set.mayBeIn(text) {
+		return text
+	}
+	if start := strings.TrimSpace(text); depth < maxNesting && strings.IndexAny(start, "{[") == 0 && json.Valid([]byte(text)) {
+		text = string(set.json([]byte(text), depth+1))
+	}
+	return set.replace(text) // a secret may be JSON itself, and span several tokens
+}
+
+// replace scrubs text with no regard for its structure.
+func (set *secretSet) replace(text string) string {
 	if holdsAny(text, set.spellings) {
 		text = set.replacer.Replace(text)
 	}
-	if !set.holdsEscaped(text) {
+	if !holdsAny(unescape(text), set.unescaped) {
 		return text
 	}
 	for _, secret := range set.unescaped {
@@ -148,10 +178,6 @@ func (set *secretSet) text(text string) string {
 
 func holdsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
-}
-
-func (set *secretSet) holdsEscaped(text string) bool {
-	return len(set.unescaped) > 0 && holdsAny(unescape(text), set.unescaped)
 }
 
 func replaceEscaped(text, secret string) string {
@@ -169,25 +195,19 @@ func replaceEscaped(text, secret string) string {
 	}
 }
 
-func (set *secretSet) json(data []byte) []byte {
-	if len(set.spellings) == 0 {
-		return data
-	}
-	if text := string(data); !holdsAny(text, set.spellings) && !set.holdsEscaped(text) {
-		return data
-	}
+func (set *secretSet) json(data []byte, depth int) []byte {
 	clean := make([]byte, 0, len(data))
 	for start := 0; start < len(data); {
 		end := start + 1
 		switch c := data[start]; {
 		case c == '"':
 			end = rawjson.StringEnd(data, start)
-			clean = append(clean, set.token(data[start:end], unquote(data[start:end]))...)
+			clean = append(clean, set.token(data[start:end], unquote(data[start:end]), depth)...)
 		case c == '-' || '0' <= c && c <= '9':
 			for end < len(data) && strings.IndexByte("0123456789+-.eE", data[end]) >= 0 {
 				end++
 			}
-			clean = append(clean, set.token(data[start:end], string(data[start:end]))...)
+			clean = append(clean, set.token(data[start:end], string(data[start:end]), depth)...)
 		default:
 			clean = append(clean, c)
 		}
@@ -197,11 +217,28 @@ func (set *secretSet) json(data []byte) []byte {
 }
 
 // token returns raw, a JSON token that means text, or its scrubbed replacement.
-func (set *secretSet) token(raw []byte, text string) []byte {
-	if len(text) >= minSecretLength {
-		if scrubbed := set.text(text); scrubbed != text {
-			return rawjson.String(scrubbed)
-		}
+func (set *secretSet) token(raw []byte, text string, depth int) []byte {
+	if len(raw) < minSecretLength {
+		return raw
+	}
+	if scrubbed := set.text(text, depth); scrubbed != text {
+		raw = rawjson.String(scrubbed)
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw
+	}
+	// A secret that was pasted after a backslash has lost its start to an escape, and
+	// shows only in the token's own bytes.
+	inside := string(raw[1 : len(raw)-1])
+	if !set.mayBeIn(inside) {
+		return raw
+	}
+	pieces := strings.Split(set.replace(inside), redacted)
+	for i, piece := range pieces {
+		pieces[i] = trimOpenEscape(piece)
+	}
+	if raw = []byte(`"` + strings.Join(pieces, redacted) + `"`); !json.Valid(raw) {
+		return rawjson.String(redacted)
 	}
 	return raw
 }

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"strings"
@@ -27,7 +28,11 @@ func TestRedactorJSON(t *testing.T) {
 		`"{\"t\":\"n0t\\/a+real=token\"}"`:               `"{\"t\":\"[REDACTED]\"}"`,
 		`"` + url.QueryEscape("n0t/a+real=token") + `"`:  `"[REDACTED]"`,
 		`{"pin":12345678}`:                               `{"pin":"[REDACTED]"}`,
-		`"\n0t/a+real=token"`:                            `"\n0t/a+real=token"`,
+		`"\n0t/a+real=token"`:                            `"[REDACTED]"`,
+		`"C:\\n0t\u002fa+real=token"`:                    `"C:\\[REDACTED]"`,
+		`"{\"t\":\"a\\n0t/a+real=token b\"}"`:            `"{\"t\":\"a[REDACTED] b\"}"`,
+		`"[\"a\\u12345678 b\"]"`:                         `"[\"a[REDACTED] b\"]"`,
+		`"{\"pin\": 12345678}"`:                          `"{\"pin\": \"[REDACTED]\"}"`,
 		`{"next_page_token": "short \u00e9 abcdefghij"}`: `{"next_page_token": "short \u00e9 abcdefghij"}`,
 	} {
 		if got := string(r.JSON([]byte(in))); got != want {
@@ -70,4 +75,38 @@ func TestRedactorKeepsTheTokensInUse(t *testing.T) {
 	if got := r.Text("fixed-secret lasting-refresh-token access-token-099 access-token-098 access-token-000"); got != strings.Repeat(redacted+" ", 4)+"access-token-000" {
 		t.Errorf("got %s", got)
 	}
+}
+
+// FuzzRedactor puts a secret among other text, in JSON that is the text of other
+// JSON. At each depth the result must still be JSON, and must not hold the secret.
+func FuzzRedactor(f *testing.F) {
+	secrets := []string{"n0t/a&real=token", "12345678", "u0041<bcdefgh", `pass"word\`}
+	for i := range secrets {
+		for _, before := range []string{"", `\`, `\\`, `\u`, "%", `["`} {
+			f.Add(before, `"]`, uint8(i), uint8(i))
+		}
+	}
+	f.Add("\n0t/a&real=token \u12345678", "", uint8(0), uint8(2))
+	r := NewRedactor(secrets)
+	f.Fuzz(func(t *testing.T, before, after string, which, depth uint8) {
+		if clean := r.JSON([]byte(before)); json.Valid([]byte(before)) && !json.Valid(clean) {
+			t.Fatalf("%s became %s", before, clean)
+		}
+		secret, levels := secrets[int(which)%len(secrets)], 1+int(depth)%3
+		text := before + secret + after
+		for range levels {
+			data, _ := json.Marshal([]string{text})
+			text = string(data)
+		}
+		clean := string(r.JSON([]byte(text)))
+		for range levels {
+			var inner []string
+			if json.Unmarshal([]byte(clean), &inner) != nil || len(inner) != 1 || strings.Contains(inner[0], secret) {
+				t.Fatalf("%s became, at some depth, %s", text, clean)
+			}
+			if clean = inner[0]; clean == redacted {
+				break
+			}
+		}
+	})
 }
