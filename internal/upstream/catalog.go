@@ -156,6 +156,8 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 		case failed == nil:
 		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:
 			result = json.RawMessage("{}") // a server with only resources
+		case failed.code == jsonrpc.CodeInvalidParams && cursors[""] && *req.params.Cursor == "":
+			result = json.RawMessage("{}") // it meant the empty cursor as the end
 		case failed.Kind == fault.ToolError || failed.Kind == fault.InvalidArguments || failed.Kind == fault.NotFound:
 			return &failure{Error: fault.New(fault.Protocol, "cannot list the tools: %s", failed.Message)}
 		default:
@@ -163,9 +165,10 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 		}
 		var page struct {
 			Tools      []json.RawMessage `json:"tools"`
-			NextCursor string            `json:"nextCursor"`
+			NextCursor *string           `json:"nextCursor"`
+			ResultType string            `json:"resultType"` // absent before 2026-07-28
 		}
-		if json.Unmarshal(result, &page) != nil {
+		if json.Unmarshal(result, &page) != nil || page.ResultType != "" && page.ResultType != "complete" {
 			return &failure{Error: fault.New(fault.Protocol, "the server's list of tools is malformed")}
 		}
 		before := len(catalog.Tools)
@@ -174,6 +177,11 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 			idlePages = 0
 		}
 
+		// Since 2026-07-28 an empty cursor is one like any other. A server that still
+		// means it as the end answers it with tools that it has already listed.
+		next := page.NextCursor
+		last := next == nil || *next == "" && page.ResultType == "" || cursors[""] && cursors[*next] && idlePages > 0
+
 		switch size += int64(len(result)); {
 		case len(catalog.Tools) > c.endpoint.MaxTools:
 			return &failure{Error: fault.New(fault.Limit, "the server lists more than the max_tools of %d", c.endpoint.MaxTools).
@@ -181,13 +189,13 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 		case size > int64(c.endpoint.MaxMessageSize):
 			return &failure{Error: fault.New(fault.Limit, "the list of tools is over the max_message_size of %s", c.endpoint.MaxMessageSize).
 				WithHint("raise the server's max_message_size")}
-		case page.NextCursor == "":
+		case last:
 			catalog.fetched = time.Now()
 			return nil
-		case cursors[page.NextCursor] || idlePages > maxIdlePages:
+		case cursors[*next] || idlePages > maxIdlePages:
 			return &failure{Error: fault.New(fault.Protocol, "the list of tools never ends: the server's cursor does not advance")}
 		}
-		cursors[page.NextCursor], req.params.Cursor = true, page.NextCursor
+		cursors[*next], req.params.Cursor = true, next
 	}
 }
 

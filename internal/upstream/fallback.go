@@ -9,6 +9,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -59,7 +60,8 @@ func modernRefusal(err error) bool {
 		return false
 	}
 	code := status.rpc.Code
-	return code == mcp.CodeHeaderMismatch || code == mcp.CodeMissingRequiredClientCapabilities || code == mcp.CodeUnsupportedProtocolVersion
+	return code == jsonrpc.CodeMethodNotFound && status.code == http.StatusNotFound ||
+		code == mcp.CodeHeaderMismatch || code == mcp.CodeMissingRequiredClientCapabilities || code == mcp.CodeUnsupportedProtocolVersion
 }
 
 // expectsSSE reports whether the config says or suggests that the server speaks HTTP+SSE.

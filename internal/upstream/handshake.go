@@ -2,10 +2,13 @@ package upstream
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -173,7 +176,7 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 				return nil, &serverError{status.rpc} // the SDK tries again with a version that it lists
 			}
 			return result, h.discoverErr
-		case method == "initialize" && lacksToken(h.discoverErr):
+		case method == "initialize" && (lacksToken(h.discoverErr) || onlyNewer(h.discoverErr)):
 			return nil, h.discoverErr
 		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
 			if h.discoverErr != nil {
@@ -220,6 +223,20 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 		return nil, h.discoverErr
 	}
 	return result, err
+}
+
+// onlyNewer reports whether err lists the server's revisions, and none of them has
+// the older handshake.
+func onlyNewer(err error) bool {
+	var rpc *jsonrpc.Error
+	if status, ok := errors.AsType[*statusError](err); ok {
+		rpc = status.rpc
+	} else if server, ok := errors.AsType[*serverError](err); ok {
+		rpc = server.rpc
+	}
+	var data mcp.UnsupportedProtocolVersionData
+	return rpc != nil && rpc.Code == mcp.CodeUnsupportedProtocolVersion && json.Unmarshal(rpc.Data, &data) == nil &&
+		len(data.Supported) > 0 && slices.Min(data.Supported) >= modernProtocol
 }
 
 // misread reports whether err is how a server answers what it cannot decode.

@@ -143,7 +143,7 @@ func (t *roundTripper) forward(req *http.Request) (*http.Response, error) {
 	switch {
 	case !id.IsValid():
 	case mediaType == "text/event-stream":
-		resp.Body = newEventStream(resp.Body, t.endpoint, id, x)
+		resp.Body = &answerStream{eventReader: newEventReader(resp.Body, t.endpoint), id: id, exchange: x}
 	default:
 		defer resp.Body.Close()
 		body, err := t.readJSON(resp, mediaType, id, x)

@@ -47,8 +47,7 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 	content := e.Redactor.JSON(msg.Params)
 	var notice struct {
 		Progress
-		Token     string          `json:"progressToken"`
-		RequestID json.RawMessage `json:"requestId"`
+		Token string `json:"progressToken"`
 	}
 	wellFormed := json.Unmarshal(content, &notice) == nil
 	in.mu.Lock()
@@ -58,11 +57,9 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		if watcher := in.watchers[notice.Token]; watcher != nil {
 			watcher(notice.Progress)
 		}
-	case wellFormed && msg.Method == "notifications/cancelled":
-		for id, withdraw := range in.open {
-			if spelled, _ := json.Marshal(id.Raw()); string(spelled) == string(notice.RequestID) {
-				withdraw()
-			}
+	case msg.Method == methodCancelled:
+		if withdraw := in.open[cancelledBy(msg)]; withdraw != nil {
+			withdraw()
 		}
 	case msg.Method == "notifications/subscriptions/acknowledged" && !in.inUse.Load() && !isClosed(in.subscribed):
 		close(in.subscribed)

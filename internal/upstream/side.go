@@ -28,9 +28,10 @@ func openSideStream(t *roundTripper, sessionID string) *sideStream {
 	go func() {
 		defer close(s.ended)
 		tried := sync.OnceFunc(func() { close(s.tried) })
-		keepOpen(ctx, func() bool {
+		var at position
+		keepOpen(ctx, &at, func() bool {
 			defer tried()
-			return t.listen(ctx, sessionID, func() {
+			return t.listen(ctx, sessionID, &at, func() {
 				if isClosed(s.tried) { // after a gap, in which a change would be missed
 					t.catalog.forget()
 				}
@@ -41,8 +42,9 @@ func openSideStream(t *roundTripper, sessionID string) *sideStream {
 	return s
 }
 
-// keepOpen calls stream for as long as it asks for that, with growing pauses.
-func keepOpen(ctx context.Context, stream func() (again bool)) {
+// keepOpen calls stream for as long as it asks for that, with growing pauses. None
+// is shorter than the server has asked for, by at.
+func keepOpen(ctx context.Context, at *position, stream func() (again bool)) {
 	const shortest, longest = 250 * time.Millisecond, 30 * time.Second
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		began := time.Now()
@@ -50,22 +52,30 @@ func keepOpen(ctx context.Context, stream func() (again bool)) {
 		if time.Since(began) > longest {
 			pause = shortest
 		}
-		if !again || !sleep(ctx, pause) {
+		if !again || !sleep(ctx, max(pause, at.retry)) {
 			return
 		}
 	}
 }
 
-// listen reads the stream until it ends, and reports whether to open it again.
-func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func()) (again bool) {
+// listen reads the stream from at until it ends, leaves at there, and reports
+// whether to open it again.
+func (t *roundTripper) listen(ctx context.Context, sessionID string, at *position, opened func()) (again bool) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.endpoint.URL, nil)
 	if err != nil {
 		return false
 	}
 	req.Header.Set("Accept", "text/event-stream")
 	req.Header.Set("Mcp-Session-Id", sessionID)
+	if at.lastID != "" {
+		req.Header.Set("Last-Event-ID", at.lastID)
+	}
 	resp, err := (&http.Client{Transport: t}).Do(req)
 	if status, refused := errors.AsType[*statusError](err); refused {
+		if at.lastID != "" && !passing(err) && !unauthorized(err) {
+			at.lastID = "" // the server may have forgotten that event, and still offer a new stream
+			return true
+		}
 		// A conflict is the server not having seen the last stream end, and the next
 		// call replaces a rejected token.
 		return passing(err) || status.code == http.StatusConflict || unauthorized(err) && t.endpoint.Tokens != nil
@@ -79,10 +89,14 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, opened func
 		return false
 	}
 	opened()
-	events := newEventStream(resp.Body, t.endpoint, jsonrpc.ID{}, nil)
+	events := newEventReader(resp.Body, t.endpoint)
+	events.position = *at
 	for {
-		name, data, err := events.take()
-		if err != nil {
+		name, data, err := events.next()
+		if *at = events.position; err != nil {
+			if errors.Is(err, fault.Limit) {
+				at.lastID = "" // or the same event would come again
+			}
 			return true
 		}
 		msg, _ := jsonrpc.DecodeMessage(data)

@@ -31,15 +31,10 @@ var (
 // Unlike the SDK's, it posts only to the server's own origin, and a POST that fails
 // costs only its own call.
 type sseConn struct {
+	feed
 	http    *roundTripper
-	address string // for posts
-
-	incoming chan jsonrpc.Message
-	ended    chan struct{} // closed, under mu, once the stream has ended
-	stopped  chan struct{}
-
-	ctx  context.Context // ends with the connection, and its cause says why
-	fail context.CancelCauseFunc
+	address string        // for posts
+	ended   chan struct{} // closed, under mu, once the stream has ended
 
 	mu    sync.Mutex
 	posts sync.WaitGroup // of calls; none is added after ended
@@ -47,15 +42,9 @@ type sseConn struct {
 
 // dialSSE opens the stream, and waits for its endpoint event.
 func dialSSE(ctx context.Context, t *roundTripper) (*sseConn, error) {
-	c := &sseConn{http: t, incoming: make(chan jsonrpc.Message), ended: make(chan struct{}), stopped: make(chan struct{})}
-	c.ctx, c.fail = context.WithCancelCause(context.Background())
+	c := &sseConn{feed: newFeed(), http: t, ended: make(chan struct{})}
 	defer context.AfterFunc(ctx, func() { c.fail(context.Cause(ctx)) })()
 	events, err := c.open()
-	if err == nil {
-		if c.address, err = c.awaitEndpoint(events); err != nil {
-			_ = events.Close()
-		}
-	}
 	if err != nil {
 		c.fail(err)
 		return nil, err
@@ -64,7 +53,8 @@ func dialSSE(ctx context.Context, t *roundTripper) (*sseConn, error) {
 	return c, nil
 }
 
-func (c *sseConn) open() (*eventStream, error) {
+// open returns the stream, once that has given the address for posts.
+func (c *sseConn) open() (*eventReader, error) {
 	e := c.http.endpoint
 	req, err := http.NewRequestWithContext(c.ctx, http.MethodGet, e.URL, nil)
 	if err != nil {
@@ -81,7 +71,17 @@ func (c *sseConn) open() (*eventStream, error) {
 		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with an event stream", resp.StatusCode, loggable(e, mediaType)).
 			WithHint(sseHint)
 	}
-	return newEventStream(resp.Body, e, jsonrpc.ID{}, nil), nil
+	base := *req.URL
+	if resp.Request != nil { // after a redirect, a relative address starts from where that led
+		base = *resp.Request.URL
+		base.Host = req.URL.Host
+	}
+	events := newEventReader(resp.Body, e)
+	if c.address, err = c.awaitEndpoint(events, &base); err != nil {
+		_ = events.Close()
+		return nil, err
+	}
+	return events, nil
 }
 
 func (c *sseConn) do(req *http.Request) (*http.Response, error) {
@@ -93,10 +93,9 @@ func (c *sseConn) do(req *http.Request) (*http.Response, error) {
 }
 
 // awaitEndpoint returns the address for posts.
-func (c *sseConn) awaitEndpoint(events *eventStream) (string, error) {
-	events.skipBOM()
+func (c *sseConn) awaitEndpoint(events *eventReader, base *url.URL) (string, error) {
 	for {
-		name, data, err := events.take()
+		name, data, err := events.next()
 		switch {
 		case errors.Is(err, fault.Limit):
 			return "", err
@@ -105,7 +104,7 @@ func (c *sseConn) awaitEndpoint(events *eventStream) (string, error) {
 		case name != "endpoint" || len(data) == 0:
 			continue
 		}
-		if address, ok := resolveEndpoint(c.http.origin, string(data)); ok {
+		if address, ok := resolveEndpoint(base, string(data)); ok {
 			return address, nil
 		}
 		shown, _, _ := strings.Cut(loggable(c.http.endpoint, string(data)), "?") // the query names the session
@@ -126,7 +125,7 @@ func resolveEndpoint(server *url.URL, named string) (string, bool) {
 }
 
 // supervise ends the connection when the stream ends, and the other way round.
-func (c *sseConn) supervise(events *eventStream) {
+func (c *sseConn) supervise(events *eventReader) {
 	defer close(c.stopped)
 	cause := c.relay(events)
 	_ = events.Close()
@@ -145,12 +144,12 @@ func (c *sseConn) supervise(events *eventStream) {
 }
 
 // relay passes on the stream's messages, and returns why there are no more.
-func (c *sseConn) relay(events *eventStream) error {
+func (c *sseConn) relay(events *eventReader) error {
 	e := c.http.endpoint
 	for {
-		name, data, err := events.take()
-		if errors.Is(err, fault.Limit) || int64(len(data)) > int64(e.MaxMessageSize) {
-			return tooLarge(e) // which call it answers may be said only at its end, so all of them fail
+		name, data, err := events.next()
+		if errors.Is(err, fault.Limit) {
+			return err // which call it answers may be said only at its end, so all of them fail
 		}
 		if name == messageEvent && len(data) > 0 {
 			if msg, malformed := jsonrpc.DecodeMessage(data); malformed == nil {
@@ -164,22 +163,6 @@ func (c *sseConn) relay(events *eventStream) error {
 		if err != nil {
 			return errStreamEnded
 		}
-	}
-}
-
-func (c *sseConn) deliver(msg jsonrpc.Message) {
-	select {
-	case c.incoming <- msg:
-	case <-c.ctx.Done():
-	}
-}
-
-func (c *sseConn) Read(context.Context) (jsonrpc.Message, error) {
-	select {
-	case msg := <-c.incoming:
-		return msg, nil
-	case <-c.ctx.Done():
-		return nil, context.Cause(c.ctx)
 	}
 }
 
@@ -229,17 +212,3 @@ func (c *sseConn) post(ctx context.Context, body []byte) error {
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the HTTP connection can be reused
 	return nil
 }
-
-// Close starts to end the stream. The SDK calls it under a lock, so it does not wait.
-func (c *sseConn) Close() error {
-	c.fail(errors.New("the connection is closed"))
-	return nil
-}
-
-// stop ends the stream and the posts, and waits until they are gone.
-func (c *sseConn) stop() {
-	_ = c.Close()
-	<-c.stopped
-}
-
-func (c *sseConn) SessionID() string { return "" }

@@ -340,6 +340,7 @@ func TestTheFallbackLeavesOtherErrorsAlone(t *testing.T) {
 		"an outage":           {"", "", 503, "", nil, fault.Transport, "HTTP 503"},
 		"no credentials":      {"", "", 401, "", nil, fault.NotEnabled, "HTTP 401"},
 		"a modern refusal":    {"", "", 400, modern, nil, fault.Protocol, "-32020"},
+		"an unknown method":   {"", "", 404, strings.Replace(modern, "-32020", "-32601", 1), nil, fault.Protocol, "-32601"},
 		"a given type":        {"http", "/sse", 405, "", nil, fault.Protocol, `set type = "sse"`},
 		"a guarded stream":    {"", "", 405, "", status(401), fault.NotEnabled, "needs credentials"},
 		"an outage, at /sse/": {"", "/sse/", 405, "", status(503), fault.Transport, "HTTP 503"},

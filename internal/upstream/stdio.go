@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"log/slog"
 	"strings"
@@ -29,18 +28,14 @@ const (
 // A stdioConn is an mcp.Connection to a child process. Unlike the SDK's, it
 // skips lines that are not MCP, and never blocks past a deadline.
 type stdioConn struct {
+	feed
 	endpoint config.Endpoint
 	log      *slog.Logger
 	process  *child.Process
 
-	incoming   chan jsonrpc.Message
 	writing    chan struct{} // a lock that can be waited for with a context
 	stdoutDone chan struct{}
 	stderrDone chan struct{}
-	stopped    chan struct{}
-
-	ctx  context.Context // ends with the connection, and its cause says why
-	fail context.CancelCauseFunc
 
 	mu     sync.Mutex
 	stderr []string // the last lines, scrubbed
@@ -57,11 +52,9 @@ func startStdio(e config.Endpoint, log *slog.Logger) (*stdioConn, error) {
 	}
 	log.Debug("started", "command", loggable(e, e.Command))
 	c := &stdioConn{
-		endpoint: e, log: log, process: process,
-		incoming: make(chan jsonrpc.Message), writing: make(chan struct{}, 1),
-		stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}), stopped: make(chan struct{}),
+		feed: newFeed(), endpoint: e, log: log, process: process,
+		writing: make(chan struct{}, 1), stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
-	c.ctx, c.fail = context.WithCancelCause(context.Background())
 	go c.readStdout()
 	go c.readStderr()
 	go c.supervise()
@@ -142,10 +135,7 @@ func (c *stdioConn) readStdout() {
 			continue
 		}
 		if msg := c.decode(line); msg != nil {
-			select {
-			case c.incoming <- msg:
-			case <-c.ctx.Done():
-			}
+			c.deliver(msg)
 		}
 		line = nil
 	}
@@ -170,15 +160,6 @@ func (c *stdioConn) decode(line []byte) jsonrpc.Message {
 	}
 	c.log.Debug("skipped a line that is not MCP", "line", loggable(c.endpoint, string(line)))
 	return nil
-}
-
-func (c *stdioConn) Read(context.Context) (jsonrpc.Message, error) {
-	select {
-	case msg := <-c.incoming:
-		return msg, nil
-	case <-c.ctx.Done():
-		return nil, context.Cause(c.ctx)
-	}
 }
 
 func (c *stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
@@ -218,17 +199,3 @@ func (c *stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	c.fail(fault.New(fault.Transport, "the server closed its input"))
 	return context.Cause(c.ctx)
 }
-
-// Close starts to end the child. The SDK calls it under a lock, so it does not wait.
-func (c *stdioConn) Close() error {
-	c.fail(errors.New("the connection is closed"))
-	return nil
-}
-
-// stop ends the child and waits until it is gone.
-func (c *stdioConn) stop() {
-	_ = c.Close()
-	<-c.stopped
-}
-
-func (c *stdioConn) SessionID() string { return "" }

@@ -26,7 +26,7 @@ func (c *Client) subscribe(s *session) (stop func()) {
 		case <-ctx.Done():
 			return
 		}
-		keepOpen(ctx, func() bool {
+		keepOpen(ctx, &position{}, func() bool {
 			_, failed := c.exchange(ctx, s, request{method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}})
 			if failed != nil && failed.sessionLost && s.child != nil {
 				return false // the next call starts it again

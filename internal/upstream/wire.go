@@ -35,6 +35,7 @@ const (
 	methodListTools    = "tools/list"
 	methodReadResource = "resources/read"
 	methodListen       = "subscriptions/listen"
+	methodCancelled    = "notifications/cancelled"
 )
 
 // params serves every method.
@@ -43,7 +44,7 @@ type params struct {
 	Name           string          `json:"name,omitempty"`
 	Arguments      json.RawMessage `json:"arguments,omitempty"`
 	URI            string          `json:"uri,omitempty"`
-	Cursor         string          `json:"cursor,omitempty"`
+	Cursor         *string         `json:"cursor,omitempty"`
 	RequestState   json.RawMessage `json:"requestState,omitempty"`
 	InputResponses json.RawMessage `json:"inputResponses,omitempty"`
 	Notifications  json.RawMessage `json:"notifications,omitempty"`
@@ -78,12 +79,8 @@ func (e *serverError) Unwrap() error { return e.rpc }
 // which then need not wait for its timeout. It returns nil if that cannot be told.
 func damagedAnswer(message []byte) *jsonrpc.Response {
 	members, _ := rawjson.Parse(message)
-	var number json.Number
-	if members.Get("jsonrpc") == nil || members.Get("method") != nil || json.Unmarshal(members.Get("id"), &number) != nil {
-		return nil
-	}
-	id, err := jsonrpc.MakeID(number)
-	if err != nil {
+	id := parseID(members.Get("id"))
+	if members.Get("jsonrpc") == nil || members.Get("method") != nil || !id.IsValid() {
 		return nil
 	}
 	return &jsonrpc.Response{ID: id, Error: fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply")}
@@ -98,8 +95,9 @@ type wire struct {
 	inbox *inbox
 	http  *roundTripper // nil over stdio
 
-	mu       sync.Mutex
-	protocol string // "" until the handshake has settled it
+	mu        sync.Mutex
+	protocol  string     // "" until the handshake has settled it
+	listening jsonrpc.ID // of the latest subscription
 }
 
 func newWire(c *Client) *wire {
@@ -132,12 +130,17 @@ func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
 	switch {
 	case !ok:
 		return w.Connection.Write(ctx, msg)
-	case req.Method == "notifications/cancelled":
+	case req.Method == methodCancelled:
 		w.cancel(ctx, req)
 		return nil
 	}
 	renamed := *req
 	renamed.Method = strings.TrimPrefix(req.Method, rawPrefix)
+	if renamed.Method == methodListen {
+		w.mu.Lock()
+		w.listening = req.ID
+		w.mu.Unlock()
+	}
 	w.log.DebugContext(ctx, "sending", "method", renamed.Method)
 	return w.Connection.Write(withCallID(ctx, req.ID), &renamed)
 }
@@ -168,11 +171,39 @@ func (w *wire) Read(ctx context.Context) (jsonrpc.Message, error) {
 				msg.Error = &serverError{rpc}
 			}
 		case *jsonrpc.Request:
+			if id := cancelledBy(msg); w.isSubscription(id) { // over stdio, nothing else need show its end
+				return &jsonrpc.Response{ID: id, Result: json.RawMessage("{}")}, nil
+			}
 			w.inbox.receive(msg)
 			continue
 		}
 		return msg, err
 	}
+}
+
+func (w *wire) isSubscription(id jsonrpc.ID) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return id.IsValid() && id == w.listening
+}
+
+// cancelledBy returns the request that msg cancels, or an ID that is not valid.
+func cancelledBy(msg *jsonrpc.Request) jsonrpc.ID {
+	if msg.Method != methodCancelled {
+		return jsonrpc.ID{}
+	}
+	members, _ := rawjson.Parse(msg.Params)
+	return parseID(members.Get("requestId"))
+}
+
+// parseID returns an ID that is not valid unless raw is an integer or a string.
+func parseID(raw json.RawMessage) jsonrpc.ID {
+	var value any = json.Number(raw)
+	if bytes.HasPrefix(raw, []byte(`"`)) {
+		value = rawjson.Text(raw)
+	}
+	id, _ := jsonrpc.MakeID(value)
+	return id
 }
 
 func (w *wire) reply(ctx context.Context, response *jsonrpc.Response) {
