@@ -2,6 +2,7 @@ package auth
 
 import (
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -77,7 +78,8 @@ func parseEntry(data []byte) (*entry, bool) {
 	}
 	for field := range reflect.TypeFor[entry]().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		delete(fields, name)
+		// encoding/json ignores case, so a copy under another spelling would undo each save.
+		maps.DeleteFunc(fields, func(key string, _ json.RawMessage) bool { return strings.EqualFold(key, name) })
 	}
 	if len(fields) > 0 {
 		unknown, _ := json.Marshal(fields) // it was JSON
@@ -128,7 +130,7 @@ func (e *entry) misfit(s Server) string {
 		return "not logged in"
 	case e.URL != s.URL:
 		return "not logged in: the stored login is for another url"
-	case s.Issuer != "" && strings.TrimSuffix(s.Issuer, "/") != strings.TrimSuffix(e.Issuer, "/"):
+	case s.Issuer != "" && !oauth.SameIssuer(s.Issuer, e.Issuer):
 		return "not logged in: the stored login is from another issuer"
 	case (s.ClientID != "" || e.ClientSource == clientConfigured) && s.ClientID != e.ClientID:
 		return "not logged in: the stored login is for another client_id"

@@ -20,6 +20,7 @@ import (
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/textfile"
 )
 
 const (
@@ -86,13 +87,23 @@ func (f *fileStore) read() (*snapshot, error) {
 	} else if err != nil {
 		return nil, fault.New(fault.Config, "cannot read the logins: %w", err).WithHint("make %s a file that you can read", f.path)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	s, version := &snapshot{info: info}, formatVersion
-	if err = json.Unmarshal(data, &s.entries); err == nil && s.entries["version"] != nil {
-		err = json.Unmarshal(s.entries["version"], &version)
+	entries, err := f.parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return &snapshot{info, entries}, nil
+}
+
+func (f *fileStore) parse(data []byte) (entries map[string]json.RawMessage, err error) {
+	if data, _, err = textfile.Decode(data); err == nil {
+		err = json.Unmarshal(data, &entries)
+	}
+	version := formatVersion
+	if err == nil && entries["version"] != nil {
+		err = json.Unmarshal(entries["version"], &version)
 	}
 	switch {
-	case err != nil || s.entries == nil || version < 1:
+	case err != nil || entries == nil || version < 1:
 		place := f.path // and not err's text, which quotes the file
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			place = fmt.Sprintf("%s:%d", f.path, 1+bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n")))
@@ -103,7 +114,7 @@ func (f *fileStore) read() (*snapshot, error) {
 		return nil, fault.New(fault.Config, "%s has format version %d, and this mcprt knows only %d", f.path, version, formatVersion).
 			WithHint("upgrade mcprt")
 	}
-	return s, nil
+	return entries, nil
 }
 
 func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {

@@ -180,3 +180,13 @@ func TestKilledWritersLeaveTheFileWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileThatPowerShellSavedIsRead(t *testing.T) {
+	w := loggedIn(t, options{})
+	saved := []byte{0xFF, 0xFE}
+	for _, c := range []byte(strings.ReplaceAll(w.file(), "\n", "\r\n")) {
+		saved = append(saved, c, 0)
+	}
+	check(t, os.WriteFile(w.path(), saved, 0o600))
+	w.token()
+}

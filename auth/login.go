@@ -47,6 +47,7 @@ func OpenBrowser(ctx context.Context, address string) error { return browser.Ope
 // asks nobody, and only gets a new token. options may be nil.
 func (o *OAuth) Login(ctx context.Context, server Server, account Account, options *LoginOptions) (Status, error) {
 	l := &login{provider: o, server: server, slot: o.slot(server, account)}
+	defer l.slot.release()
 	if options != nil {
 		l.LoginOptions = *options
 	}
@@ -202,6 +203,7 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 			return client, "", fault.New(fault.Config, "client_metadata_url is not an HTTPS address with a path").
 				WithHint("write it like https://example.com/client.json")
 		}
+		s.ClientSecret = Secret{} // this client serves at any issuer, and a secret belongs to one
 		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, nil
 	case reuse && !l.agent.Forgotten(ctx, l.old.party(s)):
 		// Some issuers show that they have forgotten a client only to the user, who then

@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -386,4 +387,51 @@ func TestHeadersStayOnTheServersOrigin(t *testing.T) {
 		})
 	}
 	w.mustLogin()
+}
+
+func TestTheRequestForAChallengeSuitsBothEras(t *testing.T) {
+	for _, revision := range []string{"2026-07-28", ""} {
+		w := newWorld(t, options{ResourcePath: "/only/announced"})
+		w.Intercept("resource", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+			var body struct {
+				Method string
+				Params struct {
+					Meta map[string]any `json:"_meta"`
+				}
+			}
+			_ = json.NewDecoder(r.Body).Decode(&body)
+			stated, _ := body.Params.Meta["io.modelcontextprotocol/protocolVersion"].(string)
+			if r.Header.Get("Mcp-Protocol-Version") != revision || stated != revision || revision != "" && r.Header.Get("Mcp-Method") != body.Method {
+				rw.WriteHeader(http.StatusBadRequest)
+				return
+			}
+			next(rw, r)
+		})
+		w.mustLogin()
+	}
+}
+
+func TestTheQueryOfAURLSelectsItsMetadata(t *testing.T) {
+	w := newWorld(t, options{Unannounced: true})
+	w.server.URL += "?tenant=a"
+	w.Intercept("resource_metadata", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		if r.URL.RawQuery != "tenant=a" {
+			rw.WriteHeader(http.StatusNotFound)
+			return
+		}
+		next(rw, r)
+	})
+	w.mustLogin()
+}
+
+func TestASecretIsNotSentWithAMetadataDocument(t *testing.T) {
+	const document = "https://app.example/client.json"
+	w := newWorld(t, options{
+		Clients:  clients{document: {Method: "none"}},
+		Metadata: fields{"client_id_metadata_document_supported": true, methodsField: []string{"none", "client_secret_post"}},
+	})
+	w.server.ClientMetadataURL, w.server.ClientSecret = document, auth.NewSecret("for-another-issuer")
+	w.mustLogin()
+	w.expireIn(-time.Second)
+	w.token()
 }

@@ -24,7 +24,9 @@ type LogoutResult struct {
 func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (LogoutResult, error) {
 	var result LogoutResult
 	for _, server.ClientCredentials = range []bool{true, false} {
-		e, removed, err := o.slot(server, account).remove(ctx)
+		slot := o.slot(server, account)
+		e, removed, err := slot.remove(ctx)
+		slot.release()
 		if err != nil {
 			return LogoutResult{}, report(server, err)
 		}

@@ -3,7 +3,6 @@ package auth
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -24,7 +23,7 @@ type OAuth struct {
 	Transport http.RoundTripper
 
 	memory memoryStore
-	slots  sync.Map // of *slot, by the store's key
+	slots  slotTable
 
 	mu       sync.Mutex
 	renewals map[chan struct{}]bool // each closed when it has ended
@@ -34,7 +33,9 @@ type OAuth struct {
 // or ends within a minute. It never starts a login: without one, the error's kind
 // is not_enabled.
 func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Token, error) {
-	e, err := o.current(ctx, server, o.slot(server, account))
+	slot := o.slot(server, account)
+	defer slot.release()
+	e, err := o.current(ctx, server, slot)
 	if err != nil {
 		return Token{}, report(server, err)
 	}
@@ -44,6 +45,7 @@ func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Toke
 // Invalidate makes the next call of Token replace token, if nothing else has.
 func (o *OAuth) Invalidate(ctx context.Context, server Server, account Account, token Token) error {
 	slot := o.slot(server, account)
+	defer slot.release()
 	e, err := slot.load(ctx)
 	if e != nil && e.AccessToken.Equal(token.Value) {
 		slot.reject(token.Value)
@@ -56,6 +58,7 @@ func (o *OAuth) Invalidate(ctx context.Context, server Server, account Account, 
 // not_enabled.
 func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Status, error) {
 	slot := o.slot(server, account)
+	defer slot.release()
 	e, err := slot.load(ctx)
 	if err == nil {
 		e, err = slot.usable(server, e)
@@ -76,7 +79,9 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 	}
 	var needed []string
 	isNew := false
-	err := o.slot(server, account).update(ctx, func(e *entry) bool {
+	slot := o.slot(server, account)
+	defer slot.release()
+	err := slot.update(ctx, func(e *entry) bool {
 		if e.misfit(server) != "" {
 			return false
 		}
@@ -124,17 +129,18 @@ func (o *OAuth) Wait(ctx context.Context) error {
 		}
 	}
 	var failed error
-	o.slots.Range(func(_, value any) bool {
-		if err := value.(*slot).flush(ctx); err != nil {
+	for _, slot := range o.slots.all() {
+		if err := slot.flush(ctx); err != nil {
 			failed = fault.From(err, fault.Transport).In("a refreshed login could not be saved")
 		}
-		return true
-	})
+	}
 	return failed
 }
 
-// detach runs work in a goroutine that Wait waits for.
-func (o *OAuth) detach(work func()) <-chan struct{} {
+// detach runs work in a goroutine that Wait waits for. The caller holds sl, and so
+// does work.
+func (o *OAuth) detach(sl *slot, work func()) <-chan struct{} {
+	sl.users.Add(1)
 	done := make(chan struct{})
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -144,6 +150,7 @@ func (o *OAuth) detach(work func()) <-chan struct{} {
 	o.renewals[done] = true
 	go func() {
 		work()
+		sl.release()
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		delete(o.renewals, done)
@@ -152,23 +159,19 @@ func (o *OAuth) detach(work func()) <-chan struct{} {
 	return done
 }
 
+// slot returns the account's slot, which the caller must release.
 func (o *OAuth) slot(s Server, account Account) *slot {
-	key := storeKey(s, account)
-	found, ok := o.slots.Load(key)
-	if !ok {
-		fresh := &slot{store: o.Store, key: key, name: s.Name}
-		if o.Store == nil {
-			fresh.store = &o.memory
-		}
-		found, _ = o.slots.LoadOrStore(key, fresh)
+	store := o.Store
+	if store == nil {
+		store = &o.memory
 	}
-	return found.(*slot)
+	return o.slots.hold(store, storeKey(s, account), s.Name)
 }
 
 // agent returns an agent for s that knows the secrets of e, which may be nil.
 func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
-	address, err := url.Parse(s.URL)
-	if err != nil || address.Hostname() == "" || address.User != nil || address.Scheme != "https" && address.Scheme != "http" {
+	address, ok := oauth.ParseAddress(s.URL)
+	if !ok {
 		return nil, fault.New(fault.Config, "OAuth needs the server's HTTP address").WithHint("set its url, such as https://mcp.example.com/mcp")
 	}
 	agent := &oauth.Agent{Transport: o.Transport, Server: address, Header: s.Header, Pin: s.Issuer, Secrets: e.secrets(s)}

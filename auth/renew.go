@@ -37,7 +37,7 @@ func (o *OAuth) current(ctx context.Context, s Server, sl *slot) (*entry, error)
 	}
 	sl.mu.Unlock()
 	if saveNow {
-		o.detach(func() { _ = sl.flush(context.WithoutCancel(ctx)) }) // Wait reports a lasting failure
+		o.detach(sl, func() { _ = sl.flush(context.WithoutCancel(ctx)) }) // Wait reports a lasting failure
 	}
 	switch {
 	case !works:
@@ -89,7 +89,7 @@ func (o *OAuth) renew(ctx context.Context, s Server, sl *slot, seen *entry, sinc
 
 	var renewed *entry
 	var failure error
-	finished := o.detach(func() {
+	finished := o.detach(sl, func() {
 		defer unlock()
 		ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), renewTimeout,
 			fault.New(fault.Timeout, "no new token within %s", renewTimeout).WithHint("check the network, and try again"))

@@ -10,7 +10,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -314,6 +316,7 @@ func TestARotatedTokenSurvivesAStoreThatFails(t *testing.T) {
 	w.expireIn(-time.Second)
 	store.broken.Store(true)
 	check(t, w.oauth.Invalidate(t.Context(), w.server, me, w.token()))
+	w.crowd(5000)
 	w.token()
 	err := w.oauth.Wait(t.Context())
 	wantFault(t, err, fault.Transport, "could not be saved")
@@ -391,4 +394,37 @@ func TestClientCredentials(t *testing.T) {
 		t.Error("two accounts share a token or an identity")
 	}
 	w.wantCount("client_credentials", 6)
+}
+
+// crowd asks about many accounts that have no login.
+func (w *world) crowd(accounts int) {
+	for i := range accounts {
+		_, _ = w.oauth.Status(w.t.Context(), w.server, auth.Account{Key: strconv.Itoa(i)})
+	}
+}
+
+func TestARefreshUnderWayOutlastsACrowd(t *testing.T) {
+	w := loggedIn(t, options{})
+	store := w.watch()
+	release := w.holdRefresh()
+	store.broken.Store(true)
+	w.crowd(5000)
+	release()
+	wantFault(t, w.oauth.Wait(t.Context()), fault.Transport, "could not be saved")
+}
+
+func TestAccountsThatLeftCostNoMemory(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	w := newWorld(t, options{})
+	before := heap()
+	w.crowd(30_000)
+	if grown := heap() - before; grown > 2<<20 {
+		t.Errorf("the heap grew by %d KiB", grown>>10)
+	}
+	runtime.KeepAlive(w)
 }

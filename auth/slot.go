@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -22,6 +23,8 @@ var errDamagedEntry = errors.New("its stored login is damaged")
 type slot struct {
 	store     Store
 	key, name string
+	users     atomic.Int32 // who hold it, and so keep it in its table
+	recent    bool         // it has been held since the last sweep; the table's mutex guards this
 
 	mu      sync.Mutex
 	parsed  version // spares each call a parse
@@ -105,6 +108,12 @@ func (sl *slot) remember(unsaved version) {
 	sl.unsaved = unsaved
 }
 
+func (sl *slot) hasUnsaved() bool {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	return sl.unsaved.entry != nil
+}
+
 // update saves what change does to the entry, if there is one and it returns true.
 func (sl *slot) update(ctx context.Context, change func(*entry) bool) error {
 	unlock, err := sl.lock(ctx)
@@ -124,10 +133,7 @@ func (sl *slot) update(ctx context.Context, change func(*entry) bool) error {
 
 // flush saves the unsaved entry, unless a login or a logout has overtaken it.
 func (sl *slot) flush(ctx context.Context) error {
-	sl.mu.Lock()
-	unsaved := sl.unsaved.entry
-	sl.mu.Unlock()
-	if unsaved == nil {
+	if !sl.hasUnsaved() {
 		return nil
 	}
 	unlock, err := sl.lock(ctx)

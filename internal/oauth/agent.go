@@ -164,8 +164,8 @@ func (a *Agent) unavailable(address string, resp *response) error {
 }
 
 func (a *Agent) parse(address string) (*url.URL, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+	u, ok := ParseAddress(address)
+	if !ok {
 		return nil, fault.New(fault.Authorization, "the server's OAuth set-up names %q, which is not a plain HTTP address", a.show(address)).
 			WithHint(tellOperator)
 	}
@@ -183,6 +183,12 @@ func (a *Agent) quote(text string) string {
 func (a *Agent) show(address string) string {
 	address, _, _ = strings.Cut(address, "?")
 	return a.quote(address)
+}
+
+// ParseAddress accepts an HTTP or HTTPS address that has a host and no user name.
+func ParseAddress(address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	return u, err == nil && u.Hostname() != "" && u.User == nil && (u.Scheme == "https" || u.Scheme == "http")
 }
 
 // SameOrigin reports whether two addresses have one scheme, host and port.

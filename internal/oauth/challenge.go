@@ -34,12 +34,22 @@ func ParseChallenge(header http.Header) Challenge {
 // probe makes a harmless request without a token, to be challenged. It lists
 // tools, since some servers let anyone initialize.
 func (a *Agent) probe(ctx context.Context) (*response, error) {
+	const revision = "2026-07-28"
 	r := request{
 		method: http.MethodPost, url: a.Server.String(), headOnly: true,
-		header: http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}},
-		body:   `{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}`,
+		header: http.Header{
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+			"Mcp-Protocol-Version": {revision}, "Mcp-Method": {"tools/list"},
+		},
+		body: `{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{"_meta":{` +
+			`"io.modelcontextprotocol/protocolVersion":"` + revision + `","io.modelcontextprotocol/clientCapabilities":{}}}}`,
 	}
 	resp, err := a.send(ctx, r)
+	if err == nil && resp.status == http.StatusBadRequest { // an older server may check the revision before the token
+		r.header.Del("Mcp-Protocol-Version")
+		r.body = `{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}`
+		resp, err = a.send(ctx, r)
+	}
 	if err != nil || resp.status != http.StatusNotFound && resp.status != http.StatusMethodNotAllowed {
 		return resp, err
 	}

@@ -72,7 +72,7 @@ func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
 	case err != nil:
 		return nil, err
 	case issuer != nil:
-	case published || a.Pin != "" && !sameIssuer(a.Pin, origin):
+	case published || a.Pin != "" && !SameIssuer(a.Pin, origin):
 		return nil, fault.New(fault.Authorization, "the issuer %s publishes no OAuth metadata", a.show(cmp.Or(a.Pin, resource.Issuers[0]))).
 			WithHint("if another issuer is the right one, set issuer in the server's entry to its URL")
 	case probe.passing():
@@ -104,6 +104,9 @@ func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMe
 	if len(path) > 1 && strings.HasSuffix(path, "/") {
 		places = slices.Insert(places, 2, root+path)
 	}
+	if query := a.Server.RawQuery; query != "" {
+		places = slices.Insert(places, 1, places[1]+"?"+query)
+	}
 	found, err := firstDocument(ctx, a, places, func(m *resourceMetadata) bool { return m.Resource != "" })
 	switch {
 	case found == nil:
@@ -134,7 +137,7 @@ const maxIssuers = 4
 func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, error) {
 	switch {
 	case a.Pin == "":
-	case slices.ContainsFunc(named, func(id string) bool { return sameIssuer(id, a.Pin) }):
+	case slices.ContainsFunc(named, func(id string) bool { return SameIssuer(id, a.Pin) }):
 		named = []string{a.Pin}
 	default:
 		// The pinned issuer's own word comes before that of others who use its name.
@@ -146,8 +149,8 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 		switch {
 		case issuer == nil:
 			firstErr = cmp.Or(firstErr, err)
-		case sameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
-			issuer.Secondhand = !sameIssuer(issuer.ID, id)
+		case SameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
+			issuer.Secondhand = !SameIssuer(issuer.ID, id)
 			return issuer, nil
 		case a.Pin != "":
 			return nil, fault.New(fault.Authorization, "the issuer is pinned to %s, but the metadata names %s", a.show(a.Pin), a.show(issuer.ID)).
@@ -160,9 +163,9 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 	return nil, firstErr
 }
 
-// sameIssuer overlooks a final slash, on which real servers and their issuers
+// SameIssuer overlooks a final slash, on which real servers and their issuers
 // often differ: both spellings have their metadata in the same place.
-func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+func SameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
 
 func (a *Agent) findIssuer(ctx context.Context, id string) (*Issuer, error) {
 	u, err := a.parse(id)

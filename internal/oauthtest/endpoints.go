@@ -104,8 +104,9 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, redirect.String(), http.StatusFound)
 }
 
-// authenticate returns the client's id, or "" unless it used just its own method.
-func (s *Issuer) authenticate(r *http.Request) string {
+// authenticate returns the client's id. Unless that used just its own method, it
+// refuses the request and returns "".
+func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) string {
 	id, secret, method := r.PostFormValue("client_id"), r.PostFormValue("client_secret"), "none"
 	if secret != "" {
 		method = "client_secret_post"
@@ -115,9 +116,10 @@ func (s *Issuer) authenticate(r *http.Request) string {
 		secret, _ = url.QueryUnescape(password)
 		method = "client_secret_basic"
 	} else if ok {
-		return ""
+		method = "two at once"
 	}
 	if client, known := s.clients[id]; !known || client.Method != method || client.Secret != secret {
+		Refuse(w, http.StatusUnauthorized, "invalid_client", "unknown client, or wrong proof")
 		return ""
 	}
 	return id
@@ -126,9 +128,8 @@ func (s *Issuer) authenticate(r *http.Request) string {
 func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, kind := s.authenticate(r), r.PostFormValue("grant_type")
+	client, kind := s.authenticate(w, r), r.PostFormValue("grant_type")
 	if client == "" {
-		Refuse(w, http.StatusUnauthorized, "invalid_client", "unknown client, or wrong proof")
 		return
 	}
 	if r.PostFormValue("resource") != s.indicator() {
@@ -172,9 +173,8 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 func (s *Issuer) revoke(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, token := s.authenticate(r), r.PostFormValue("token")
+	client, token := s.authenticate(w, r), r.PostFormValue("token")
 	if client == "" {
-		Refuse(w, http.StatusUnauthorized, "invalid_client", "unknown client, or wrong proof")
 		return
 	}
 	if g := s.refresh[token]; g != nil && g.client == client {

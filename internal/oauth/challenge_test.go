@@ -1,0 +1,28 @@
+package oauth
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// FuzzChallenge checks that no header yields a malformed scope, and that a bearer
+// challenge is read back whatever its values, and whatever another one's realm says.
+func FuzzChallenge(f *testing.F) {
+	f.Add(`Bearer error=invalid_token,scope="a  b a"`, "read write", "https://a.test/m?x=1,2")
+	f.Add(`x", Bearer scope="admin`, `a\"b`, `\`)
+	f.Add("", "", "")
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
+	f.Fuzz(func(t *testing.T, other, scope, address string) {
+		scopes := ParseChallenge(http.Header{"Www-Authenticate": {other}}).Scopes
+		if len(scopes) > maxScopes || slices.ContainsFunc(scopes, func(s string) bool { return !IsWord(s) }) {
+			t.Errorf("%q gave the scopes %q", other, scopes)
+		}
+		line := `Basic realm="` + quote(other) + `", bEARER scope="` + quote(scope) + `",Resource_Metadata = "` + quote(address) + `"`
+		got := ParseChallenge(http.Header{"Www-Authenticate": {`"`, line}})
+		if got.Error != "" || got.MetadataURL != address || !slices.Equal(got.Scopes, Union(strings.Fields(scope))) {
+			t.Errorf("%q gave %q", line, got)
+		}
+	})
+}
