@@ -104,13 +104,12 @@ func (a Account) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "account %q
 // LogValue returns the key alone.
 func (a Account) LogValue() slog.Value { return slog.StringValue(a.Key) }
 
-// A Token is a bearer token. Only Value is required. Its slices may be shared, and
+// A Token is a bearer token. Only Value is required. Secrets may be shared, and
 // must not be changed.
 type Token struct {
 	Value Secret
 	// Expiry is when the token ends, or zero if that is unknown.
 	Expiry time.Time
-	Scopes []string
 	// Identity is not secret. It stays the same when a token is refreshed, and
 	// changes with a new login, so connections and catalogues can be keyed by it.
 	// A runtime does that for this package's providers; with any other, it goes by

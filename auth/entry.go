@@ -205,7 +205,7 @@ func (e *entry) secrets(s Server) []Secret {
 }
 
 func (e *entry) token(s Server) Token {
-	return Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Scopes: e.Scopes, Identity: e.Identity, Secrets: e.secrets(s)}
+	return Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Identity: e.Identity, Secrets: e.secrets(s)}
 }
 
 func (e *entry) status(s Server) Status {

@@ -161,6 +161,13 @@ func (w *world) token() auth.Token {
 	return token
 }
 
+func (w *world) status() auth.Status {
+	w.t.Helper()
+	status, err := w.oauth.Status(w.t.Context(), w.server, me)
+	check(w.t, err)
+	return status
+}
+
 func (w *world) tokenError() error {
 	_, err := w.oauth.Token(w.t.Context(), w.server, me)
 	return err

@@ -374,12 +374,12 @@ func TestClientCredentials(t *testing.T) {
 	w.oauth = w.another()
 	check(t, w.oauth.Invalidate(t.Context(), w.server, me, w.token()))
 	w.wantCount("client_credentials", 1)
-	if second := w.token(); second.Value.Equal(first.Value) || second.Identity != status.Identity || !slices.Equal(second.Scopes, []string{"read"}) {
+	if second := w.token(); second.Value.Equal(first.Value) || second.Identity != status.Identity || !slices.Equal(w.status().Scopes, []string{"read"}) {
 		t.Errorf("got %+v", second)
 	}
 	w.server.Scopes = []string{"write"}
-	if token := w.token(); !slices.Equal(token.Scopes, w.server.Scopes) || strings.Contains(w.file(), "job-secret") {
-		t.Errorf("got %+v, and the file holds %s", token, w.file())
+	if w.token(); !slices.Equal(w.status().Scopes, w.server.Scopes) || strings.Contains(w.file(), "job-secret") {
+		t.Errorf("got %+v, and the file holds %s", w.status(), w.file())
 	}
 	w.mustLogin()
 	w.wantCount("client_credentials", 4)
