@@ -131,8 +131,6 @@ type Status struct {
 	// Renewable is false if the user must log in again when the token ends,
 	// because the issuer granted no refresh token.
 	Renewable bool
-	// Secrets are all that are known now, the access token among them.
-	Secrets []Secret
 }
 
 // storeKey escapes its parts, so that no two pairs have one key. A token from client

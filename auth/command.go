@@ -77,11 +77,7 @@ func (c *Command) Invalidate(_ context.Context, server Server, account Account, 
 
 // Status is like [OAuth.Status]. It does not run the program, so it never fails.
 func (c *Command) Status(_ context.Context, server Server, account Account) (Status, error) {
-	status := Status{Identity: c.identity(server, account), Renewable: true}
-	if kept, ok := c.tokens.Load(status.Identity); ok {
-		status.Secrets = kept.(*Token).Secrets
-	}
-	return status, nil
+	return Status{Identity: c.identity(server, account), Renewable: true}, nil
 }
 
 func (c *Command) identity(s Server, account Account) string {

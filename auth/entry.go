@@ -208,6 +208,6 @@ func (e *entry) token(s Server) Token {
 	return Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Identity: e.Identity, Secrets: e.secrets(s)}
 }
 
-func (e *entry) status(s Server) Status {
-	return Status{Identity: e.Identity, Issuer: e.Issuer, Scopes: slices.Clone(e.Scopes), Expiry: e.Expiry, Renewable: e.renewable(), Secrets: e.secrets(s)}
+func (e *entry) status() Status {
+	return Status{Identity: e.Identity, Issuer: e.Issuer, Scopes: slices.Clone(e.Scopes), Expiry: e.Expiry, Renewable: e.renewable()}
 }

@@ -64,7 +64,7 @@ func (o *OAuth) Login(ctx context.Context, server Server, account Account, optio
 	if err != nil {
 		return Status{}, report(server, err)
 	}
-	return e.status(server), nil
+	return e.status(), nil
 }
 
 // A login is one run of Login.

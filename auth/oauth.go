@@ -66,7 +66,7 @@ func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Sta
 	if err != nil {
 		return Status{}, report(server, err)
 	}
-	return e.status(server), nil
+	return e.status(), nil
 }
 
 // StepUp takes the header of an HTTP 403 response. If that asks for more scopes,

@@ -66,16 +66,10 @@ func TestALoginIsBound(t *testing.T) {
 func TestStatusUsesNoNetwork(t *testing.T) {
 	w := loggedIn(t, options{Metadata: fields{methodsField: []string{"client_secret_basic"}}})
 	w.expireIn(-time.Hour)
-	status, err := w.oauth.Status(t.Context(), w.server, me)
-	check(t, err)
+	w.status()
 	w.wantCount("token", 1)
-	for _, issued := range w.Secrets() {
-		if !strings.HasPrefix(issued, "code") && !slices.ContainsFunc(status.Secrets, auth.NewSecret(issued).Equal) {
-			t.Errorf("the secrets lack %s", issued)
-		}
-	}
 	w.edit("refresh_token", "")
-	_, err = w.oauth.Status(t.Context(), w.server, me)
+	_, err := w.oauth.Status(t.Context(), w.server, me)
 	wantFault(t, err, fault.NotEnabled, "expired", "mcprt login acme")
 }
 
@@ -394,6 +388,15 @@ func TestClientCredentials(t *testing.T) {
 		t.Error("two accounts share a token or an identity")
 	}
 	w.wantCount("client_credentials", 6)
+}
+
+func TestATokenCarriesEverySecretOfItsLogin(t *testing.T) {
+	w := loggedIn(t, options{Metadata: fields{methodsField: []string{"client_secret_basic"}}})
+	for _, issued := range w.Secrets() {
+		if !strings.HasPrefix(issued, "code") && !slices.ContainsFunc(w.token().Secrets, auth.NewSecret(issued).Equal) {
+			t.Errorf("the secrets lack %s", issued)
+		}
+	}
 }
 
 // crowd asks about many accounts that have no login.

@@ -162,6 +162,7 @@ func TestResultsThatAreNotAnswers(t *testing.T) {
 	c := f.client()
 	for result, text := range map[string]string{
 		`{"task":{"taskId":"1"}}`:         "background task",
+		`{"resultType":"later"}`:          "unknown type",
 		`[]`:                              "not a JSON object",
 		`{"resultType":"input_required"}`: "putting the request off",
 	} {

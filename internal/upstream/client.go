@@ -182,8 +182,10 @@ func (c *Client) complete(ctx *deadline, req request, relay *Relay) (Result, *fa
 			problem = fault.New(fault.Protocol, "the server's result is not a JSON object")
 		case head.resultType == "task" || head.hasTask && !head.hasContent:
 			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
-		case head.resultType != "input_required":
+		case head.resultType == "" || head.resultType == "complete":
 			return Result{c.endpoint.Redactor.JSON(result), head.isError}, nil
+		case head.resultType != "input_required":
+			problem = fault.New(fault.Protocol, "the server's result has the unknown type %q", loggable(c.endpoint, head.resultType))
 		case len(head.inputRequests) > 0 && round >= maxRounds:
 			problem = fault.New(fault.ToolError, "the server keeps asking for input")
 		case len(head.inputRequests) == 0 && head.requestState == nil || round >= maxRounds:
