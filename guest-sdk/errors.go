@@ -62,26 +62,10 @@ func fail(err error) {
 	if known, ok := errors.AsType[kinded](err); ok {
 		report = known.report()
 	}
-	message := err.Error()
-	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(message)}))
+	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(err.Error())}))
 	if report.Result != nil {
-		host(outputResult, reworded(report.Result, message))
+		host(outputResult, report.Result)
 	}
-}
-
-// reworded returns a failed result that says message. A model is given the result
-// in place of the error, so the server's own would hide what the guest has added.
-func reworded(result JSON, message string) JSON {
-	if _, err := toolResult(result, nil); err != nil && err.Error() == message {
-		return result
-	}
-	blocks := []JSON{Object(Member{"type", Quote("text")}, Member{"text", Quote(message)})}
-	for block := range result.Get("content").Elements() {
-		if text := block.Get("text"); !text.isString() || !strings.Contains(message, text.Text()) {
-			blocks = append(blocks, block)
-		}
-	}
-	return result.With("content", Array(blocks...)).With("isError", Bool(true))
 }
 
 func panicText(p any) string {

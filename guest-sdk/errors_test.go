@@ -45,18 +45,11 @@ func TestAnErrorHasItsOutermostKind(t *testing.T) {
 	}
 }
 
-func TestAFailedResultSaysWhatTheGuestDoes(t *testing.T) {
-	const image, tail = `{"type":"image"}`, `,"isError":true}`
-	raw := `{"structuredContent":{"code":1.10},` + content("busy", image) + tail
+func TestAWrappedFailureKeepsItsResult(t *testing.T) {
+	raw := `{"structuredContent":{"code":1.10},` + content("busy") + `,"isError":true}`
 	_, failure := toolResult(JSON(raw), nil)
-	for err, want := range map[error]string{
-		failure:                           content("busy", image),
-		fmt.Errorf("page 2: %w", failure): content("page 2: busy", image),
-		&Error{Kind: ToolError, Message: "no", Result: JSON(raw)}: content("no", "busy", image),
-	} {
-		if got := outputs(t, failing(err))["output_result"]; got != `{"structuredContent":{"code":1.10},`+want+tail {
-			t.Errorf("%v: got %s", err, got)
-		}
+	if got := outputs(t, failing(fmt.Errorf("page 2: %w", failure)))["output_result"]; got != raw {
+		t.Errorf("got %s", got)
 	}
 }
 

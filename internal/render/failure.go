@@ -48,7 +48,7 @@ func saying(result json.RawMessage, message string) json.RawMessage {
 		if text != nil {
 			texts = append(texts, rawjson.Text(text))
 		}
-		if text == nil || !strings.HasSuffix(message, texts[len(texts)-1]) {
+		if text == nil || !strings.Contains(message, texts[len(texts)-1]) {
 			kept = append(kept, block)
 		}
 	}
