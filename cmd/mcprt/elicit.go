@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -39,6 +40,9 @@ func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessag
 	if q.URL != "" {
 		page, _ := url.Parse(q.URL) // the runtime has checked it
 		a.err.line(fmt.Sprintf("It wants you to visit %+q, at:\n  %s", page.Hostname(), terminal.Line(q.URL)))
+		if mayImitate(page.Hostname()) {
+			a.err.problem("warning", "that name has letters beyond ASCII, which can imitate another site's", "")
+		}
 		return nil, a.agreed(ctx, fmt.Sprintf("If you trust %s and %+q, open it. Have you finished there?", q.Server, page.Hostname()))
 	}
 	form := schema.Parse(q.Schema)
@@ -66,6 +70,11 @@ func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessag
 			return nil, runtime.Denied
 		}
 	}
+}
+
+// mayImitate reports whether a host's name is international, in Punycode or as it is.
+func mayImitate(host string) bool {
+	return strings.Contains("."+strings.ToLower(host), ".xn--") || strings.ContainsFunc(host, func(c rune) bool { return c > unicode.MaxASCII })
 }
 
 func (a *app) agreed(ctx context.Context, question string) error {
