@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/bytesize"
@@ -16,12 +17,15 @@ import (
 	"github.com/mcprt/mcprt/internal/oauth"
 )
 
-const maxCommandOutput = 64 * bytesize.KiB
+const (
+	maxCommandOutput = 64 * bytesize.KiB
+	maxCommandTokens = 4096
+)
 
 // Command is the [Provider] that runs a program which prints a token. The token is
-// kept in memory, for each server and account, until it is invalidated. Nothing that
-// the program prints ever appears in an error. A Command must not be changed or
-// copied once it is in use.
+// kept in memory, for each server and account, until it is invalidated or the program
+// has run 4,096 times. Nothing that the program prints ever appears in an error. A
+// Command must not be changed or copied once it is in use.
 //
 // The program gets this process's environment, with the server's name in
 // MCPRT_SERVER and the account's key in MCPRT_ACCOUNT. It has no input, and whatever
@@ -40,6 +44,7 @@ type Command struct {
 
 	running keyLocks
 	tokens  sync.Map // of *Token, by Identity
+	runs    atomic.Int64
 }
 
 // Token returns the kept token, or runs the program. Callers that come during a run
@@ -62,6 +67,9 @@ func (c *Command) Token(ctx context.Context, server Server, account Account) (To
 		return Token{}, report(server, err)
 	}
 	token := &Token{Value: value, Identity: identity, Secrets: []Secret{value}}
+	if c.runs.Add(1)%maxCommandTokens == 0 { // or those of accounts that have left would stay for ever
+		c.tokens.Clear()
+	}
 	c.tokens.Store(identity, token)
 	return *token, nil
 }
