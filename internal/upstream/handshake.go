@@ -44,7 +44,11 @@ func (c *Client) connect() (*session, *failure) {
 			return nil, classify(c.pool.ctx, err, c.endpoint)
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, timedOut("connect_timeout", c.endpoint.ConnectTimeout))
+	late := timedOut("connect_timeout", c.endpoint.ConnectTimeout)
+	if c.endpoint.Command != "" {
+		late.Hint += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
+	}
+	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, late)
 	defer cancel()
 	if c.endpoint.Type == config.TypeSSE {
 		return c.open(ctx, c.sseHandshake())
