@@ -36,14 +36,10 @@ func Decode(data []byte) ([]byte, Encoding, error) {
 		enc.utf16 = binary.BigEndian
 	}
 	if enc.utf16 != nil {
-		if len(data)%2 != 0 {
-			return nil, enc, errors.New("it looks like UTF-16 but ends in the middle of a character")
+		var err error
+		if data, err = decodeUTF16(data, enc.utf16); err != nil {
+			return nil, enc, err
 		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = enc.utf16.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
 	}
 	data, enc.marked = bytes.CutPrefix(data, []byte(byteOrderMark))
 	number := 0
@@ -53,6 +49,27 @@ func Decode(data []byte) ([]byte, Encoding, error) {
 		}
 	}
 	return data, enc, nil
+}
+
+// decodeUTF16 refuses what only starts as UTF-16 does, such as UTF-32 or binary data.
+func decodeUTF16(data []byte, order byteOrder) ([]byte, error) {
+	if len(data)%2 != 0 {
+		return nil, errors.New("it looks like UTF-16 but ends in the middle of a character")
+	}
+	text := make([]byte, 0, len(data)/2)
+	for ; len(data) > 0; data = data[2:] {
+		r := rune(order.Uint16(data))
+		if utf16.IsSurrogate(r) && len(data) > 2 {
+			if pair := utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); pair != utf8.RuneError {
+				r, data = pair, data[2:]
+			}
+		}
+		if r == 0 || utf16.IsSurrogate(r) {
+			return nil, fmt.Errorf("line %d is neither UTF-8 nor UTF-16 text", 1+bytes.Count(text, []byte("\n")))
+		}
+		text = utf8.AppendRune(text, r)
+	}
+	return text, nil
 }
 
 // Encode is the inverse of [Decode].
