@@ -28,8 +28,6 @@ const (
 	JSONFile = "settings.json"
 )
 
-const maxFileSize = 4 * bytesize.MiB
-
 // A Scope says where a setting or a skill comes from.
 type Scope string
 
@@ -133,7 +131,7 @@ func (c *Config) load(folder Folder, path string) error {
 	c.written[path] = map[string]string{}
 	data, err := folder.Read(path, maxFileSize)
 	if err != nil {
-		return fault.From(err, fault.Config)
+		return unreadable(err)
 	}
 	doc, err := parse(path, data)
 	if err != nil {

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -59,6 +61,9 @@ func ParseForeign(path string, data []byte) (rawjson.Object, error) {
 	if object, err := rawjson.Parse(doc.text); err == nil {
 		return object, nil // with no syntax tree, which is many times the size of the file
 	}
+	if len(doc.text) > int(maxFileSize) {
+		return nil, doc.notPlainJSON()
+	}
 	if doc.json && !startsAsTOML(doc.text) {
 		tree, err := doc.syntaxTree()
 		if err != nil || tree.Value == nil {
@@ -75,6 +80,16 @@ func ParseForeign(path string, data []byte) (rawjson.Object, error) {
 		return nil, err
 	}
 	return rawjson.Parse(tomlAsJSON(doc.root))
+}
+
+// notPlainJSON is the error for a file that is too large for a syntax tree.
+func (d *document) notPlainJSON() error {
+	line := 1
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(struct{}))); ok {
+		line = lineAt(d.text, int(max(0, syntax.Offset-1)))
+	}
+	return fault.New(fault.Config, "%s:%d: not a plain JSON object, which a file over %s must be", d.path, line, maxFileSize).
+		WithHint("correct that line, or copy the servers to a file of their own")
 }
 
 // place returns "file:line" for a key, or for the nearest table around it.

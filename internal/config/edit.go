@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/tailscale/hujson"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // Lock makes this process the only one that edits configuration, the home's or
@@ -147,7 +147,7 @@ func (f Folder) document(name string) (*document, error) {
 	path := filepath.Join(f.Dir, name)
 	data, err := f.Read(path, maxFileSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.From(err, fault.Config)
+		return nil, unreadable(err)
 	}
 	return parse(path, data)
 }
@@ -189,16 +189,30 @@ func (d *document) lineEnd() string {
 	return "\n"
 }
 
+// withoutJSON cuts the text itself, since the library's patch takes comments with it.
 func withoutJSON(text []byte, name string) []byte {
 	tree, err := parseHuJSON(text)
 	if err != nil {
 		return text
 	}
-	pointer := "/mcpServers/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
-	if tree.Patch(fmt.Appendf(nil, `[{"op":"remove","path":%s}]`, rawjson.String(pointer))) != nil {
-		return text
+	members := tree.Find("/mcpServers").Value.(*hujson.Object).Members // the document defines the name
+	i := slices.IndexFunc(members, func(m hujson.ObjectMember) bool { return memberName(m) == name })
+	commaAfter := func(m hujson.ObjectMember) int { return m.Value.EndOffset + len(m.Value.AfterExtra) }
+	start, end := members[i].Name.StartOffset, members[i].Value.EndOffset
+	before, after := text[:start], text[end:]
+	if at := commaAfter(members[i]); text[at] == ',' {
+		after = slices.Concat(text[end:at], text[at+1:])
+	} else if i > 0 {
+		at = commaAfter(members[i-1])
+		before = slices.Concat(text[:at], text[at+1:start])
 	}
-	return tree.Pack()
+	// If it had its lines to itself, they go too.
+	earlier := bytes.TrimRight(before, " \t")
+	line, later, _ := bytes.Cut(after, []byte("\n"))
+	if line = bytes.TrimSpace(line); bytes.HasSuffix(earlier, []byte("\n")) && (len(line) == 0 || bytes.HasPrefix(line, []byte("//"))) {
+		return slices.Concat(earlier, later)
+	}
+	return slices.Concat(before, after)
 }
 
 // rewrite saves text, after checking that it differs from the document only

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,9 +12,8 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/textfile"
 )
-
-const maxJSONDepth = 64
 
 // repeated stands for the value of a key that an object holds twice.
 type repeated struct{}
@@ -28,18 +28,15 @@ func (d *document) parseJSON() error {
 	if err != nil || tree.Value == nil {
 		return err
 	}
-	walker := jsonWalker{text: d.text, lines: lines, line: 1}
-	d.root, _ = walker.value(nil, tree).(map[string]any)
-	return nil
+	walker := jsonWalker{doc: d, lines: lines, line: 1}
+	d.root, _ = walker.value(nil, 0, tree).(map[string]any)
+	return walker.err
 }
 
 // syntaxTree returns an object, or the zero Value if the text has only space and comments.
 func (d *document) syntaxTree() (hujson.Value, error) {
-	switch depth, empty := surveyJSON(d.text); {
-	case empty:
-		return hujson.Value{}, nil
-	case depth > maxJSONDepth:
-		return hujson.Value{}, fault.New(fault.Config, "%s: JSON nested more than %d deep", d.path, maxJSONDepth)
+	if empty, err := d.surveyJSON(); empty || err != nil {
+		return hujson.Value{}, err
 	}
 	tree, err := parseHuJSON(d.text)
 	if err != nil {
@@ -47,8 +44,13 @@ func (d *document) syntaxTree() (hujson.Value, error) {
 		if before, _, found := strings.Cut(message, "invalid literal"); found {
 			message = before + "invalid value" // which may be a token that lacks its quotes
 		}
-		return tree, fault.New(fault.Config, "%s:%s", d.path, message).
-			WithHint(`correct that line; text goes in "double quotes", with each backslash doubled`)
+		hint := `correct that line; text goes in "double quotes", with each backslash doubled`
+		if bytes.HasPrefix(bytes.TrimSpace(d.text), []byte(`"`)) {
+			hint = "put { before all of it, and } after"
+		}
+		var line int
+		_, _ = fmt.Sscanf(message, "%d:", &line) // without one, the hint is the general one
+		return tree, fault.New(fault.Config, "%s:%s", d.path, message).WithHint("%s", textfile.SyntaxHint(d.text, line, hint))
 	}
 	if tree.Value.Kind() != '{' {
 		return tree, fault.New(fault.Config, "%s: not a JSON object", d.path).WithHint(`write {"mcpServers": {...}}`)
@@ -56,10 +58,10 @@ func (d *document) syntaxTree() (hujson.Value, error) {
 	return tree, nil
 }
 
-// surveyJSON returns how deeply text nests, and whether it holds nothing. The
-// parser recurses without a bound, so a quote in a comment must not hide brackets.
-func surveyJSON(text []byte) (deepest int, empty bool) {
-	empty = true
+// surveyJSON checks how deeply the text nests, and reports whether it holds nothing.
+// A quote in a comment must not hide brackets from it.
+func (d *document) surveyJSON() (empty bool, _ error) {
+	text, empty := d.text, true
 	for i, depth := 0, 0; i < len(text); i++ {
 		if size := commentSize(text[i:]); size > 0 {
 			i += size - 1
@@ -71,14 +73,15 @@ func surveyJSON(text []byte) (deepest int, empty bool) {
 		case '"':
 			i = rawjson.StringEnd(text, i) - 1
 		case '{', '[':
-			depth++
-			deepest = max(deepest, depth)
+			if depth++; depth > maxDepth {
+				return false, d.beyondBounds(extent{depth: depth}, i)
+			}
 		case '}', ']':
 			depth--
 		}
 		empty = false
 	}
-	return deepest, empty
+	return empty, nil
 }
 
 // commentSize returns the length of the comment that text starts with, or 0.
@@ -104,32 +107,39 @@ func parseHuJSON(text []byte) (hujson.Value, error) {
 // A jsonWalker turns a syntax tree into the values that the TOML library would
 // give, and notes the line of each key.
 type jsonWalker struct {
-	text         []byte
+	doc          *document
 	lines        map[string]int
 	offset, line int
+	err          error // of a key that is too long
 }
 
-func (w *jsonWalker) value(key []string, v hujson.Value) any {
+func (w *jsonWalker) value(key []string, keySize int, v hujson.Value) any {
 	switch v := v.Value.(type) {
 	case *hujson.Object:
 		object := map[string]any{}
 		for _, member := range v.Members {
 			name := memberName(member)
-			key := append(slices.Clip(key), name)
-			w.line += bytes.Count(w.text[w.offset:member.Name.StartOffset], []byte("\n"))
+			key, keySize := append(slices.Clip(key), name), keySize+len(name)
+			if keySize > maxKeySize && w.err == nil {
+				w.err = w.doc.beyondBounds(extent{keySize: keySize}, member.Name.StartOffset)
+			}
+			if w.err != nil {
+				return nil
+			}
+			w.line += bytes.Count(w.doc.text[w.offset:member.Name.StartOffset], []byte("\n"))
 			w.offset = member.Name.StartOffset
 			w.lines[keyID(key)] = w.line
 			if _, twice := object[name]; twice {
 				object[name] = repeated{}
 			} else {
-				object[name] = w.value(key, member.Value)
+				object[name] = w.value(key, keySize, member.Value)
 			}
 		}
 		return object
 	case *hujson.Array:
 		list := []any{}
 		for _, element := range v.Elements {
-			list = append(list, w.value(key, element))
+			list = append(list, w.value(key, keySize, element))
 		}
 		return list
 	case hujson.Literal:

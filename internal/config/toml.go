@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/textfile"
 )
 
 // quotedValue matches where the library quotes a value, which may be a token
@@ -20,6 +21,9 @@ import (
 var quotedValue = regexp.MustCompile(`"[^" ]{8,}"|\d{8,}`)
 
 func (d *document) parseTOML() error {
+	if err := d.checkTOMLBounds(); err != nil {
+		return err
+	}
 	err := toml.Unmarshal(d.text, &d.root)
 	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		where := ""
@@ -27,7 +31,7 @@ func (d *document) parseTOML() error {
 			where = " near " + syntax.LastKey
 		}
 		return fault.New(fault.Config, "%s:%d: invalid TOML%s: %s", d.path, syntax.Position.Line, where, quotedValue.ReplaceAllString(syntax.Message, "...")).
-			WithHint(`correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`)
+			WithHint("%s", textfile.SyntaxHint(d.text, syntax.Position.Line, `correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`))
 	} else if err != nil {
 		return fault.New(fault.Config, "%s: %w", d.path, err)
 	}
@@ -131,6 +135,8 @@ func tomlStringEnd(text []byte, start int) int {
 	for i := start + len(delimiter); i < len(text); i++ {
 		if quote == '"' && text[i] == '\\' {
 			i++
+		} else if text[i] == '\n' && len(delimiter) == 1 { // it was left open
+			return i
 		} else if bytes.HasPrefix(text[i:], delimiter) {
 			i += len(delimiter)
 			for len(delimiter) == 3 && i < len(text) && text[i] == quote {

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+)
+
+// maxFileSize bounds a config file, and any other that is read into a syntax tree.
+const maxFileSize = 4 * bytesize.MiB
+
+// Both parsers recurse without a bound, and each key is kept with all those around
+// it. Without these limits, a file of 40 kB could take gigabytes.
+const (
+	maxDepth   = 64
+	maxKeySize = 1024 // with the keys of the tables around it
+)
+
+// unreadable explains why a config file could not be read.
+func unreadable(err error) error {
+	if errors.Is(err, files.ErrTooLarge) {
+		return fault.From(err, fault.Config).WithHint("keep only settings in it; to take the servers of another program's file, use mcprt import")
+	}
+	return fault.From(err, fault.Config)
+}
+
+// An extent is how far into a document something lies.
+type extent struct{ depth, keySize int }
+
+func (e extent) fits() bool { return e.depth <= maxDepth && e.keySize <= maxKeySize }
+
+// beyondBounds is the error for something that does not fit, at an offset.
+func (d *document) beyondBounds(e extent, offset int) error {
+	problem := fmt.Sprintf("nested more than %d deep", maxDepth)
+	if e.depth <= maxDepth {
+		problem = fmt.Sprintf("a key is longer than %d bytes, with those around it", maxKeySize)
+	}
+	return fault.New(fault.Config, "%s:%d: %s", d.path, lineAt(d.text, offset), problem).WithHint("remove that part, or check that this is the file you meant")
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// checkTOMLBounds follows valid TOML. Of any other, the parser reads no further than
+// the first mistake, so it does not matter what this makes of the rest.
+func (d *document) checkTOMLBounds() error {
+	type container struct {
+		extent
+		isTable bool
+	}
+	var open []container
+	table := extent{depth: 1} // that of the latest header
+	at, inKey, inHeader := table, true, false
+	for i := 0; i < len(d.text); i++ {
+		start := i
+		switch c := d.text[i]; {
+		case c == '#':
+			comment, _, _ := bytes.Cut(d.text[i:], []byte("\n"))
+			i += len(comment) - 1
+		case c == '\n' && len(open) == 0:
+			at, inKey, inHeader = table, true, false
+		case c == '[' && inKey && len(open) == 0:
+			at, inHeader = extent{depth: 2}, true
+		case c == ']' && inHeader:
+			table = at
+		case c == '[' || c == '{':
+			at.depth++
+			open, inKey = append(open, container{at, c == '{'}), c == '{'
+		case (c == ']' || c == '}') && len(open) > 0:
+			open, inKey = open[:len(open)-1], false
+		case c == ',' && len(open) > 0:
+			at, inKey = open[len(open)-1].extent, open[len(open)-1].isTable
+		case c == '=':
+			inKey = false
+		case c == '.' && inKey:
+			at.depth++
+		case c > ' ':
+			if c == '"' || c == '\'' {
+				i = tomlStringEnd(d.text, i) - 1
+			}
+			if inKey {
+				at.keySize += i + 1 - start
+			}
+		}
+		if !at.fits() {
+			return d.beyondBounds(at, start)
+		}
+	}
+	return nil
+}
