@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Results are large, and each crosses the host several times. This scanner
@@ -54,8 +55,8 @@ func Text(value []byte) string {
 	if len(value) < 2 || value[0] != '"' {
 		return ""
 	}
-	if bytes.IndexByte(value, '\\') < 0 {
-		return strings.ToValidUTF8(string(value[1:len(value)-1]), "\uFFFD")
+	if bytes.IndexByte(value, '\\') < 0 && utf8.Valid(value) {
+		return string(value[1 : len(value)-1])
 	}
 	var text string
 	_ = json.Unmarshal(value, &text) // it is valid

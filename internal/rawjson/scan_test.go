@@ -34,7 +34,7 @@ func FuzzScan(f *testing.F) {
 			return
 		}
 		for _, m := range members {
-			if !strings.Contains(m.Name, "\uFFFD") && !bytes.Equal(m.Value, want[m.Name]) {
+			if !bytes.Equal(m.Value, want[m.Name]) {
 				t.Errorf("in %q, %q is %q", data, m.Name, m.Value)
 			}
 		}
