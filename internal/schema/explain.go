@@ -41,8 +41,11 @@ func (s *Schema) explain(err error, instance map[string]any) error {
 			return fault.New(fault.InvalidArguments, "argument %q must be %s, not %s", p.Name, p.Type, fault.Excerpt(string(text), 60))
 		}
 	}
-	return fault.New(fault.InvalidArguments, "%s", fault.Excerpt(reword(err.Error()), 400))
+	return fault.New(fault.InvalidArguments, "%s", fault.Excerpt(reword(fault.Excerpt(err.Error(), maxReworded)), 400))
 }
+
+// maxReworded bounds a message of the library, which may quote a large value many times.
+const maxReworded = 1 << 16
 
 // The parts of the library's messages.
 var (

@@ -22,8 +22,9 @@ func (s *Schema) TypeMembers(arguments json.RawMessage, names []string) (json.Ra
 	if err != nil {
 		return nil, fault.From(err, fault.Usage)
 	}
+	names = slices.Sorted(slices.Values(names))
 	for i, member := range members {
-		if !slices.Contains(names, member.Name) {
+		if _, named := slices.BinarySearch(names, member.Name); !named {
 			continue
 		}
 		var texts []string

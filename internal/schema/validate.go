@@ -114,14 +114,30 @@ func (n node) subschemas(keywords ...string) []node {
 	return found
 }
 
+// printingPerStep is how many bytes of a value may be printed or counted for one step.
+const printingPerStep = 16
+
+// sizeOf is about the length of a value's JSON.
+func sizeOf(value any) int {
+	text, _ := value.(string)
+	size := len(`"",`) + len(text)
+	for _, item := range asList(value) {
+		size += sizeOf(item)
+	}
+	for name, member := range asNode(value) {
+		size += len(name) + sizeOf(member)
+	}
+	return size
+}
+
 // rehearse takes at least as many steps as validating value against n would.
 func (w *walk) rehearse(n node, value any, depth int) {
 	if n == nil || !w.step(n, depth) {
 		return
 	}
 	apply := func(schemas []node, value any) {
-		for _, inner := range schemas {
-			w.rehearse(inner, value, depth+1)
+		for i := 0; i < len(schemas) && w.steps >= 0; i++ {
+			w.rehearse(schemas[i], value, depth+1)
 		}
 	}
 	if ref, ok := n["$ref"].(string); ok {
@@ -130,6 +146,14 @@ func (w *walk) rehearse(n node, value any, depth int) {
 	}
 	apply(n.subschemas(forSameValue...), value)
 	apply(n.subschemas("dependentSchemas", "dependencies"), value)
+
+	// The library prints the whole value for each rule that it fails, and under these it goes on.
+	if tried := len(n.subschemas("anyOf", "oneOf", "not", "if", "contains")); tried > 0 {
+		w.steps -= tried * (sizeOf(value) / printingPerStep)
+	}
+	if text, ok := value.(string); ok {
+		w.steps -= len(text) / printingPerStep
+	}
 
 	const matchingPerStep = 100 // a match may run every instruction on every byte
 	if pattern, ok := n["pattern"].(string); ok {
