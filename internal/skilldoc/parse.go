@@ -3,6 +3,7 @@
 package skilldoc
 
 import (
+	"cmp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -31,16 +32,29 @@ func Parse(data []byte) (Doc, error) {
 		return Doc{}, err
 	}
 	front, body := split(strings.ReplaceAll(string(data), "\r\n", "\n"))
-	var fields struct {
-		Description string
-		Metadata    struct{ Generator string }
+	// Into a struct, the library would compare every two keys.
+	var tree yaml.Node
+	root := &tree
+	if yaml.Unmarshal([]byte(front), &tree) == nil && len(tree.Content) == 1 {
+		root = tree.Content[0]
 	}
-	if yaml.Unmarshal([]byte(front), &fields) != nil && fields.Description == "" {
+	var description string
+	if node := field(root, "description"); node.Kind != yaml.ScalarNode || node.Decode(&description) != nil {
 		// People write "description: Use it when: …", which agents accept and YAML does not.
 		_, rest, _ := strings.Cut("\n"+front, "\ndescription:")
-		fields.Description, _, _ = strings.Cut(rest, "\n")
+		description, _, _ = strings.Cut(rest, "\n")
 	}
-	return Doc{strings.TrimSpace(fields.Description), strings.TrimSpace(body), fields.Metadata.Generator == generator}, nil
+	return Doc{strings.TrimSpace(description), strings.TrimSpace(body), field(field(root, "metadata"), "generator").Value == generator}, nil
+}
+
+// field returns the first value that a mapping has for key, or an empty node.
+func field(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return cmp.Or(mapping.Content[i+1].Alias, mapping.Content[i+1])
+		}
+	}
+	return &yaml.Node{}
 }
 
 func split(text string) (front, body string) {

@@ -58,3 +58,12 @@ func FuzzCompose(f *testing.F) {
 		}
 	})
 }
+
+func TestRepeatedKeysCostNoMoreThanOthers(t *testing.T) {
+	const keys = 500
+	text := []byte("---\ndescription: >\n  Folded.\n" + strings.Repeat("a:\n", keys) + "---\n")
+	var doc Doc
+	if allocations := testing.AllocsPerRun(1, func() { doc, _ = Parse(text) }); allocations > 50*keys || doc.Description != "Folded." {
+		t.Errorf("got %q in %v allocations", doc.Description, allocations)
+	}
+}
