@@ -68,14 +68,24 @@ func (s *Snapshot) name(path string) string {
 	return filepath.ToSlash(name)
 }
 
+// maxHashed bounds a file of a project, which is a stranger's until it has been hashed.
+const maxHashed = bytesize.GiB
+
 func hashFile(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	tooLarge := fault.New(fault.Config, "%s is %w of %s", path, files.ErrTooLarge, maxHashed).WithHint("move it out of the project's folder")
+	if info, err := file.Stat(); err == nil && info.Size() > int64(maxHashed) {
+		return "", tooLarge
+	}
 	hash := sha256.New()
-	_, err = io.Copy(hash, file)
+	n, err := io.Copy(hash, io.LimitReader(file, int64(maxHashed)+1))
+	if n > int64(maxHashed) { // its size was not the truth
+		return "", tooLarge
+	}
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 

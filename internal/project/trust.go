@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 )
@@ -14,6 +14,7 @@ import (
 const (
 	trustFile    = "trust.json"
 	trustVersion = 1
+	maxTrustSize = 64 * bytesize.MiB
 	reviewHint   = "to review it and use it, run: mcprt trust"
 )
 
@@ -82,7 +83,7 @@ func updateTrust(home string, change func(trustStore)) error {
 func loadTrust(home string) (trustStore, error) {
 	path := filepath.Join(home, trustFile)
 	store := trustStore{Version: trustVersion}
-	data, err := os.ReadFile(path)
+	data, err := files.Read(path, maxTrustSize)
 	if err == nil {
 		err = json.Unmarshal(data, &store)
 	}
