@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -30,7 +29,7 @@ func parseArguments(ctx context.Context, whole string, pairs []string) (argument
 		return nil, nil, err
 	}
 	var given rawjson.Object
-	texts := map[string][]json.RawMessage{}
+	texts := map[string][]json.RawMessage{} // has every name that was given, with nil for JSON or a file
 	for i, pair := range pairs {
 		key, text, ok := strings.Cut(pair, "=")
 		name := key
@@ -42,16 +41,16 @@ func parseArguments(ctx context.Context, whole string, pairs []string) (argument
 			return nil, nil, fault.New(fault.Usage, "argument %d is not key=value in UTF-8", i+1).
 				WithHint("write key=value, key:=JSON or key@=FILE, in quotes if it has spaces; a whole object goes after --args")
 		}
-		repeated := given.Get(name) != nil
-		if repeated && (name != key || texts[name] == nil) {
+		earlier, repeated := texts[name]
+		if repeated && (name != key || earlier == nil) {
 			return nil, nil, fault.New(fault.Usage, "argument %q is given more than once", name)
 		}
 		value, err := in.value(name, key[len(name):], text)
 		if err != nil {
 			return nil, nil, err
 		}
-		if name == key {
-			texts[name] = append(texts[name], value)
+		if texts[name] = nil; name == key {
+			texts[name] = append(earlier, value)
 		}
 		if !repeated {
 			given = append(given, rawjson.Member{Name: name, Value: value})
@@ -62,7 +61,10 @@ func parseArguments(ctx context.Context, whole string, pairs []string) (argument
 			given[i].Value, untyped = rawjson.Array(list), append(untyped, member.Name)
 		}
 	}
-	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return given.Get(m.Name) != nil })
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool {
+		_, overridden := texts[m.Name]
+		return overridden
+	})
 	return append(members, given...).JSON(), untyped, nil
 }
 
@@ -76,8 +78,8 @@ type inputs struct {
 func (in *inputs) value(name, operator, text string) (json.RawMessage, error) {
 	switch operator {
 	case ":":
-		if err := checkJSON([]byte(text)); err != nil {
-			return nil, fault.New(fault.Usage, "the value of %s:= is not JSON: %w", name, err).WithHint("for text, write %s=...", name)
+		if err := checkJSON([]byte(text), "for text, write "+name+"=..."); err != nil {
+			return nil, err.In("the value of " + name + ":= is not JSON")
 		}
 		return json.RawMessage(text), nil
 	case "@":
@@ -99,23 +101,28 @@ func (in *inputs) object(flag string) (rawjson.Object, error) {
 			return nil, err
 		}
 	}
-	err := checkJSON(text)
-	var members rawjson.Object
-	if err == nil {
-		members, err = rawjson.Parse(text)
+	const hint = `give one JSON object, such as '{"query": "launch"}', or @FILE, or -`
+	if err := checkJSON(text, hint); err != nil {
+		return nil, err.In("--args")
 	}
+	members, err := rawjson.Parse(text)
 	if err != nil {
-		return nil, fault.New(fault.Usage, "--args: %w", err).WithHint(`give one JSON object, such as '{"query": "launch"}', or @FILE, or -`)
+		return nil, fault.New(fault.Usage, "--args: %w", err).WithHint(hint)
 	}
 	return members, nil
 }
 
-func checkJSON(text []byte) error {
+// checkJSON returns nil for one JSON value in UTF-8. The hint is for when it knows no better.
+func checkJSON(text []byte, hint string) *fault.Error {
+	if !utf8.Valid(text) {
+		return fault.New(fault.Usage, "it is not UTF-8 text").WithHint("set the terminal to UTF-8, or give a file")
+	}
 	err := json.Unmarshal(text, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n")), err)
+		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
+		return fault.New(fault.Usage, "line %d: %w", line, err).WithHint("%s", textfile.SyntaxHint(text, line, hint))
 	}
-	return err
+	return nil
 }
 
 // read returns the text of a file, a pipe, or for "-" standard input.
@@ -142,7 +149,8 @@ func (in *inputs) read(path string) ([]byte, error) {
 		return nil, fault.From(err, fault.Usage)
 	}
 	if int64(len(data)) > int64(maxInput) {
-		return nil, fault.New(fault.Limit, "%s is over the limit of %s for an argument", source, maxInput)
+		return nil, fault.New(fault.Limit, "%s is over the limit of %s for an argument or a script", source, maxInput).
+			WithHint("give less at a time")
 	}
 	text, _, err := textfile.Decode(data)
 	if err != nil {
