@@ -68,7 +68,11 @@ func (e *examination) checkProject(context.Context) []doctor.Finding {
 }
 
 func (e *examination) checkFiles(context.Context) []doctor.Finding {
-	return doctor.Files(e.places.Home, e.config)
+	gateway := filepath.Join(e.places.Home, "gateway")
+	if settings, err := config.LoadGateway(e.places.Home, e.extra); err == nil { // a mistake there has its own finding
+		gateway = settings.Directory
+	}
+	return doctor.Files(e.places.Home, gateway, e.config)
 }
 
 func (e *examination) checkAudit(context.Context) []doctor.Finding {

@@ -104,7 +104,7 @@ func (a *app) importServers(ctx context.Context, f importFlags, args []string) e
 	if a.json {
 		a.out.encode(report)
 	} else {
-		a.out.write(importOutcome(report, f.dryRun))
+		a.out.write(importOutcome(report, args, f.dryRun))
 	}
 	if f.project && report.Written {
 		if _, err := project.Trusted(places.Home, into.Dir); err != nil {
@@ -238,10 +238,12 @@ func describeItem(text *strings.Builder, it *importer.Item) {
 }
 
 // importOutcome says what was done, and what is left for the user to do.
-func importOutcome(r *importReport, dryRun bool) string {
+func importOutcome(r *importReport, named []string, dryRun bool) string {
 	var text strings.Builder
 	added, file := count(len(r.with(importer.Add)), "server"), terminal.Line(shortPath(r.File))
 	switch {
+	case len(r.Servers) == 0 && len(named) > 0:
+		return "Found no servers in " + terminal.Line(named[0]) + ". They are looked for under mcpServers, mcp_servers, servers and mcp.servers.\n"
 	case len(r.Servers) == 0:
 		return "Found no servers to import. Name a client's FILE, or see docs/importing.md for the places that are searched.\n"
 	case dryRun:

@@ -26,12 +26,14 @@ type guarded struct {
 }
 
 // Files checks who can read and change the home's files, and any config that has a
-// secret written out. It changes nothing.
-func Files(home string, c *config.Config) []Finding {
+// secret written out. gateway is the gateway's directory. It changes nothing.
+func Files(home, gateway string, c *config.Config) []Finding {
 	subject, cache := Subject{Check: "files"}, filepath.Join(home, "cache")
 	list := []guarded{
 		{home, Warning, "mcprt's files"},
 		{filepath.Join(home, "auth.json"), Failed, "your logins"},
+		{filepath.Join(gateway, "token"), Failed, "the gateway's token"},
+		{filepath.Join(gateway, "key"), Failed, "the gateway's key"},
 		{c.Audit(home).Path, Warning, "a record of your calls"},
 		{cache, Warning, "your servers' lists of tools"},
 	}

@@ -157,6 +157,9 @@ func (g group) merged() (draft config.Draft, notes []string) {
 	}
 	if draft.Filters = (policies.Filters{filter}); !covers(policies.Filters{own}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
+		if filter.Include != nil && len(filter.Include) == 0 {
+			notes = append(notes, "no tool is in all of their lists, so it has none until you edit include")
+		}
 	}
 	return draft, notes
 }

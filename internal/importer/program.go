@@ -44,11 +44,14 @@ func (t *translator) program(command string) {
 // isGateway finds "mcprt serve", behind a shell or a launcher too.
 func isGateway(words []string) bool {
 	words = strings.FieldsFunc(strings.ToLower(strings.Join(words, " ")), func(r rune) bool { return strings.ContainsRune(` "';`, r) })
-	at := slices.IndexFunc(words, func(word string) bool {
+	for i, word := range words {
 		name, _, _ := strings.Cut(word[strings.LastIndexAny(word, `/\`)+1:], "@")
-		return name == "mcprt" || name == "mcprt.exe"
-	})
-	return at >= 0 && slices.Contains(words[at:], "serve")
+		// Only flags may come between, or it is a folder of that name.
+		if rest := words[i+1:]; (name == "mcprt" || name == "mcprt.exe") && len(rest) > 0 && (rest[0] == "serve" || rest[0][0] == '-') {
+			return slices.Contains(rest, "serve")
+		}
+	}
+	return false
 }
 
 // variableNames reads a list of names, each of which may be an object with a name.

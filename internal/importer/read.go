@@ -2,6 +2,7 @@ package importer
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,9 @@ import (
 // maxFileSize has room for Claude Code's file, which holds its history too.
 const maxFileSize = 256 * bytesize.MiB
 
+// The servers of one file are bounded, since a config could not hold more.
+const maxServers, maxServersSize = 10_000, 4 * bytesize.MiB
+
 // A reader finds the lists of servers in files.
 type reader struct {
 	Machine
@@ -27,6 +31,8 @@ type reader struct {
 	allProjects, folderOnly bool
 
 	parsed map[string]parsedFile // by path
+	// listed is how many servers the current file has had, and listedSize their bytes.
+	listed, listedSize int
 }
 
 type parsedFile struct {
@@ -44,6 +50,8 @@ func (r *reader) parse(path string) (rawjson.Object, error) {
 		var data []byte
 		if data, file.err = files.Read(path, maxFileSize); file.err == nil {
 			file.root, file.err = config.ParseForeign(path, data)
+		} else if errors.Is(file.err, files.ErrTooLarge) {
+			file.err = fault.From(file.err, fault.Config).WithHint("copy the servers to a file of their own")
 		}
 		file.root = lastWins(file.root)
 		r.parsed[path] = file
@@ -90,6 +98,7 @@ func (r *reader) read(source *Source) error {
 		return err
 	}
 	before := len(r.found.entries)
+	r.listed, r.listedSize = 0, 0
 	if !r.readRoot(source, root) && !r.readBare(source, root) {
 		for _, member := range root {
 			if meant := spell.Nearest(member.Name, []string{"mcpServers", "mcp_servers"}); meant != "" {
@@ -97,10 +106,19 @@ func (r *reader) read(source *Source) error {
 			}
 		}
 	}
+	if r.overflows() {
+		r.found.entries = r.found.entries[:before]
+		return fault.New(fault.Config, "%s: its servers are more than %d, or larger than %s in all", source.Path, maxServers, maxServersSize).
+			WithHint("copy those that you need to a file of their own")
+	}
 	if source.client.hasSwitches && len(r.found.entries) > before {
 		source.Notes = append(source.Notes, "tools or servers that you switched off in "+source.Client+" itself are not in this file, and will be on")
 	}
 	return nil
+}
+
+func (r *reader) overflows() bool {
+	return r.listed > maxServers || r.listedSize > int(maxServersSize)
 }
 
 // readRoot reads each list that any client has, and reports whether there was one.
@@ -170,6 +188,11 @@ func (r *reader) readProjects(source *Source, projects rawjson.Object) (found bo
 func (r *reader) readList(l list, key string, servers json.RawMessage) {
 	if !rawjson.IsObject(servers) && !isEmpty(servers) {
 		r.found.entries = append(r.found.entries, &entry{source: l.file, name: key, skipped: "it is not an object of servers by name", broken: true})
+		return
+	}
+	r.listedSize += len(servers)
+	_ = rawjson.Scan(servers, func(rawjson.Member) bool { r.listed++; return !r.overflows() }) // it may be null
+	if r.overflows() {
 		return
 	}
 	if l.client == claudeCode {
