@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
 )
 
 var fuzzSeeds = []string{
@@ -134,8 +135,14 @@ func FuzzEdit(f *testing.F) {
 			}
 		}
 		for _, servers := range []map[string][]string{{"c": {"list_*"}}, nil} {
-			regrant := func(g *Grant) error { *g = Grant{}; g.Servers = servers; return nil }
-			if after := edit(func() error { _, err := ChangeGrant(home, "a", regrant); return err }, "integrations", "a"); after != nil {
+			regrant := func() error {
+				_, err := ChangeGrant(home, "a", func(g *Grant) error {
+					*g = Grant{Access: policies.Access{Servers: servers}}
+					return nil
+				})
+				return err
+			}
+			if after := edit(regrant, "integrations", "a"); after != nil {
 				keeps(after, before.text)
 			}
 		}

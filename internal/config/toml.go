@@ -133,11 +133,12 @@ func tomlStringEnd(text []byte, start int) int {
 		delimiter = delimiter[:1]
 	}
 	for i := start + len(delimiter); i < len(text); i++ {
-		if quote == '"' && text[i] == '\\' {
+		switch {
+		case quote == '"' && text[i] == '\\':
 			i++
-		} else if text[i] == '\n' && len(delimiter) == 1 { // it was left open
+		case text[i] == '\n' && len(delimiter) == 1: // it was left open
 			return i
-		} else if bytes.HasPrefix(text[i:], delimiter) {
+		case bytes.HasPrefix(text[i:], delimiter):
 			i += len(delimiter)
 			for len(delimiter) == 3 && i < len(text) && text[i] == quote {
 				i++ // a long string may end in quotes of its own
