@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -65,6 +66,8 @@ type proposal struct {
 	pin    bool
 	// url is the server to add, if the guest suggests one and there is none.
 	url string
+	// servers names those that are configured.
+	servers []string
 }
 
 func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name string) (*proposal, error) {
@@ -99,6 +102,11 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 	}
 	if now := integrationNamed(rt, name); now.Source == guest.Source && now.Server == "" && now.Problem == nil {
 		p.url = guest.URL
+	}
+	for _, in := range rt.Integrations() {
+		if in.Server != "" || in.Problem != nil && in.Problem.Kind == fault.Config { // the latter may be an entry with a mistake
+			p.servers = append(p.servers, in.Name)
+		}
 	}
 	return p, nil
 }
@@ -180,6 +188,14 @@ func (a *app) warnOfUseless(p *proposal) {
 	for _, permission := range p.access.Without(guest.Name).Permissions() {
 		if guest.Asked != nil && !guest.Asked.Overlaps(permission) {
 			a.err.problem("warning", "this module does not ask for "+permissionText(p.access, permission)+", so it will not get that", "")
+		}
+	}
+	var absent []string
+	for _, permission := range p.access.Without(guest.Name).Permissions() {
+		if server := permission.Server; !slices.Contains(p.servers, server) && !slices.Contains(absent, server) {
+			absent = append(absent, server)
+			a.err.problem("warning", "the server "+terminal.Quote(server)+" is not configured; the grant will apply to any that gets that name",
+				spell.Hint(server, p.servers, "to add it, run: mcprt add "+terminal.Quote(server)+" URL"))
 		}
 	}
 }
