@@ -1,0 +1,44 @@
+//go:build limits && linux
+
+package limits
+
+import (
+	"fmt"
+	"os"
+)
+
+// withEngine installs the engine that "make interop" has fetched.
+func (u *user) withEngine(config string) *user {
+	const engine = "../interop/node_modules/quickjs-wasi/quickjs.wasm"
+	wasm, err := os.ReadFile(engine)
+	if err != nil {
+		u.Skipf("%v: run npm ci in tests/interop", err)
+	}
+	u.serve(server{}, "[scripts]\n"+config)
+	if o := u.run("engine", "install", "--from", u.write("quickjs.wasm", string(wasm))); o.exit != 0 {
+		u.Fatal(o.output)
+	}
+	return u
+}
+
+// script is a trial of code with n in it.
+func script(format, config string) func(*user, int) outcome {
+	return func(u *user, n int) outcome { return u.withEngine(config).run("run", "-e", fmt.Sprintf(format, n)) }
+}
+
+var scriptLimits = []limit{
+	{name: "script size", under: 32 * miB, works: `done`, exit: 6, refusal: `limit of 32MiB.*hint: `, try: func(u *user, n int) outcome {
+		return u.withEngine("").run("run", u.padded("a.js", `return "done"`, n))
+	}},
+	{name: "script memory", under: 220, works: `done`, exit: 6, refusal: `256MiB.*hint: `,
+		try: script(`const all = []; while (all.length < %d) all.push(new Uint8Array(1 << 20).fill(1)); return "done"`, "")},
+	{name: "script max_output_size", under: 32*miB - kiB, over: 60 * miB, works: `^aaa`, exit: 6, refusal: `max_output_size.*hint: `, try: script(`return "a".repeat(%d)`, "")},
+	{name: "script max_calls", under: 1000, works: `done`, exit: 6, refusal: `max_calls.*hint: `,
+		try: script(`for (let i = 0; i < %d; i++) await acme.tool(); return "done"`, "")},
+	{name: "script compute_timeout", under: 600, works: `done`, exit: 6, refusal: `compute_timeout of 1s.*hint: `,
+		try: script(`const end = Date.now() + %d; while (Date.now() < end); return "done"`, "compute_timeout = '1s'")},
+	{name: "script run_timeout", under: 2000, works: `done`, exit: 6, refusal: `run_timeout of 3s.*hint: `,
+		try: script(`await new Promise((go) => setTimeout(go, %d)); return "done"`, "run_timeout = '3s'")},
+	{name: "script recursion", under: 2500, works: `done`, exit: 6, refusal: `stack overflowed.*hint: `,
+		try: script(`const down = (n) => n ? down(n - 1) + "" : "done"; return down(%d)`, "")},
+}
