@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, install]
+  build-tags: [interop, install, limits]
 
 issues:
   max-issues-per-linter: 0

@@ -11,7 +11,7 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./exampl
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test lint interop conformance bench dist check-install guests check-guests
+.PHONY: build test fuzz limits lint interop conformance bench dist check-install guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -20,11 +20,26 @@ build:
 test:
 	go test $(RACE) -count=1 ./...
 
+# Runs each Fuzz function that needs only Go, for FUZZTIME. What one finds is saved in its package's testdata/fuzz.
+FUZZTIME ?= 1m
+fuzz:
+	@for file in $$(go list -f '{{range .TestGoFiles}}{{$$.Dir}}/{{.}} {{end}}{{range .XTestGoFiles}}{{$$.Dir}}/{{.}} {{end}}' ./... | sed 's|$(CURDIR)|.|g'); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
+			echo "$${file%/*} $$name"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $${file%/*} || failed="$$failed $$name"; \
+		done; \
+	done; [ -z "$$failed" ] || { echo "failed:$$failed"; exit 1; }
+
+# Needs Linux, and npm for the script engine.
+limits:
+	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
+	go test -tags limits -count=1 -timeout 30m ./tests/limits
+
 # The "unused" linter does not see go:wasmexport, so it checks guests only as native code.
 lint: $(LINTER) check-guests
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet -tags interop,install ./...
+	go vet -tags interop,install,limits ./...
 	$(WASM) go vet $(GUEST_PACKAGES)
 	$(LINTER) run ./...
 	$(WASM) $(LINTER) run --disable unused $(GUEST_PACKAGES)

@@ -86,9 +86,9 @@ func (req *request) decode(message []byte) (problem error) {
 	req.length = len(message)
 	err := rawjson.Scan(message, func(m rawjson.Member) bool {
 		if members++; members > maxMembers {
-			problem = errors.New("it has too many members")
+			problem = fmt.Errorf("it has more than %d members", maxMembers)
 		} else if !req.set(m) {
-			problem = fmt.Errorf("its %s is too long, or of the wrong type", m.Name)
+			problem = fmt.Errorf("its %s is over %d bytes, or of the wrong type", m.Name, maxMember)
 		}
 		return problem == nil
 	})

@@ -2,8 +2,10 @@
 package files
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -26,7 +28,19 @@ func Read(path string, limit bytesize.Size) ([]byte, error) {
 	case info.Size() > int64(limit):
 		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
 	}
-	return os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// The size is only a forecast: a file may grow, and those in /proc give none.
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
+		return nil, err
+	} else if data.Len() > int(limit) {
+		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
+	}
+	return data.Bytes(), nil
 }
 
 // Replace gives path the content data, so that a reader or a crash sees either

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/version"
 )
 
@@ -253,6 +254,9 @@ func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrp
 	}
 	if rpc := errorIn(body); rpc != nil {
 		return nil, &serverError{rpc} // one with a null id
+	}
+	if rawjson.Depth(body) > maxDepth {
+		return nil, fault.New(fault.Limit, "the server's response is nested more than %d deep", maxDepth).WithHint("ask for less, or tell the server's makers")
 	}
 	return nil, fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
 }
