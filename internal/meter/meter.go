@@ -80,6 +80,8 @@ var (
 	ErrImportedMemory = errors.New("it imports its memory, and a guest must have its own")
 	// ErrBudget is wrapped by the error for a module that a larger budget would allow.
 	ErrBudget = errors.New("it is too large to compile")
+	// ErrTooMany is wrapped by the error for a module with too many of something.
+	ErrTooMany = errors.New("it is past a fixed limit")
 	// ErrCostly is wrapped by the error for a module that no budget allows.
 	ErrCostly = errors.New("it is too costly to compile")
 )

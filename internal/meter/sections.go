@@ -66,7 +66,7 @@ func (w *rewriter) copyFrom(start int) { w.out = append(w.out, w.data[start:w.po
 func (w *rewriter) list(what string, most int, item func()) uint32 {
 	n := w.count()
 	if int(n) > most {
-		refuse("it has more than %d %s", most, what)
+		refuse("%w: it has more than %d %s", ErrTooMany, most, what)
 	}
 	for range n {
 		w.cost.count(1, itemLoad)
@@ -124,7 +124,7 @@ func (w *rewriter) funcType() {
 func (w *rewriter) valueTypes() []string {
 	n := w.count()
 	if n > maxArity {
-		refuse("a function has more than %d parameters or results", maxArity)
+		refuse("%w: a function has more than %d parameters or results", ErrTooMany, maxArity)
 	}
 	names := make([]string, n)
 	for i := range names {
@@ -192,7 +192,7 @@ func (w *rewriter) tables() uint32 {
 		}
 		t.least, t.most = w.limits()
 		if room -= int64(t.least); room < 0 {
-			refuse("its tables have more than %d entries", maxEntries)
+			refuse("%w: its tables have more than %d entries", ErrTooMany, maxEntries)
 		}
 		all = append(all, t)
 	})

@@ -21,7 +21,7 @@ func (w *rewriter) element() {
 	}
 	n := w.count()
 	if w.elements += int(n); w.elements > maxEntries {
-		refuse("its element segments have more than %d entries", maxEntries)
+		refuse("%w: its element segments have more than %d entries", ErrTooMany, maxEntries)
 	}
 	w.cost.count(int(n), itemLoad)
 	w.out = appendUint(w.out, n)
@@ -40,7 +40,7 @@ func (w *rewriter) dataSegments() uint32 {
 	const passive, explicitMemory = 1, 2
 	n := w.count()
 	if n > maxSegments {
-		refuse("it has more than %d data segments", maxSegments)
+		refuse("%w: it has more than %d data segments", ErrTooMany, maxSegments)
 	}
 	j := joiner{rewriter: w}
 	for range n {

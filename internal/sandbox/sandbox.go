@@ -166,6 +166,8 @@ func unusable(cause error) *fault.Error {
 		return err.WithHint("build it for wasm32-wasip1 or wasm32-unknown-unknown, not wasip2")
 	case errors.Is(cause, meter.ErrImportedMemory):
 		return err.WithHint(`link it without --import-memory or threads, so that it exports its memory as "memory"`)
+	case errors.Is(cause, meter.ErrTooMany):
+		return err.WithHint("build it with optimization, or split it into several integrations")
 	case errors.Is(cause, meter.ErrCostly):
 		return err.WithHint("build it with optimization, and split its largest functions")
 	}

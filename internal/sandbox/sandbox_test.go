@@ -197,6 +197,7 @@ func TestAWrongBuildNamesTheCauseAndTheFix(t *testing.T) {
 		"--import-memory":           wasmtest.Module{Sections: map[byte]string{2: wasmtest.List("\x03env\x06memory\x02\x00\x01")}}.Bytes(),
 		"declare it as () -> ()":    native("", wasmtest.Func{Export: initialize, Type: wasmtest.FromI32}).Bytes(),
 		"split its largest":         wasmtest.Costly()["locals in nested loops"](1000).Bytes(),
+		"several integrations":      wasmtest.Module{Sections: map[byte]string{4: wasmtest.List(slices.Repeat([]string{"\x70\x00\x00"}, 17)...)}}.Bytes(),
 		"does not export handle":    wasmtest.Module{}.Bytes(),
 		"copy or build the module ": native(drop).Bytes(),
 	} {
