@@ -154,3 +154,14 @@ func TestParameters(t *testing.T) {
 		t.Errorf("got %s", strings.Join(got, "; "))
 	}
 }
+
+func TestAnUnknownDialectIsNotGuessedAt(t *testing.T) {
+	for dialect, want := range map[string]error{
+		"http://json-schema.org/draft-07/schema#": fault.InvalidArguments,
+		"https://dialects.example/v9":             ErrUnusable,
+	} {
+		if err := Parse(json.RawMessage(`{"$schema":"` + dialect + `","required":["x"]}`)).Validate(json.RawMessage(`{}`)); !errors.Is(err, want) {
+			t.Errorf("%s: got %v", dialect, err)
+		}
+	}
+}

@@ -77,6 +77,8 @@ func (s *Schema) compile() (*jsonschema.Resolved, error) {
 	version, _ := root["$schema"].(string)
 	if delete(root, "$schema"); strings.Contains(version, "draft-0") {
 		root["$schema"] = "http://json-schema.org/draft-07/schema#"
+	} else if version != "" && !strings.Contains(version, "json-schema.org/") {
+		return nil, errors.New("its $schema names a dialect that mcprt does not know")
 	}
 	data, err := json.Marshal(root)
 	if err != nil {
