@@ -3,10 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/oauth"
 )
 
 var credentialParameter = regexp.MustCompile(`(?i)(token|api[_-]?key|secret|password)$|^(key|auth|authorization)$`)
@@ -48,9 +49,5 @@ func CheckSuggestedURL(text string) error {
 // isLoopbackHTTP reports whether text is a plain HTTP URL on this machine.
 func isLoopbackHTTP(text string) bool {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" {
-		return false
-	}
-	addr, err := netip.ParseAddr(u.Hostname())
-	return err == nil && addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+	return err == nil && u.Scheme == "http" && oauth.IsLoopback(u.Hostname())
 }

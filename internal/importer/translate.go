@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
@@ -102,17 +103,13 @@ func (t *translator) endpoint(address string) {
 	u, err := url.Parse(withDefaults(d.URL))
 	switch {
 	case err != nil:
-	case isLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
+	case oauth.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
 		t.skipped = "it is mcprt's own gateway"
 	case u.Scheme == "http":
-		if d.AllowInsecureHTTP = true; !isLoopback(u.Hostname()) {
+		if d.AllowInsecureHTTP = true; !oauth.IsLoopback(u.Hostname()) {
 			t.note("it uses plain HTTP, so anyone on the way can read what is sent")
 		}
 	}
-}
-
-func isLoopback(host string) bool {
-	return host == "127.0.0.1" || host == "::1" || strings.EqualFold(host, "localhost")
 }
 
 // signIn takes over how a client is registered, and never a token that it was given.
