@@ -36,7 +36,7 @@ It needs the engine, which "mcprt engine install" gets.`,
 			if render && a.json {
 				return renderWithJSON()
 			}
-			if rights.Allow, err = allowPatterns(allow); err != nil {
+			if rights.Allow, err = toolPatterns("allow", allow); err != nil {
 				return err
 			}
 			script := runtime.Script{Source: strings.Join(code, "")}
@@ -49,30 +49,10 @@ It needs the engine, which "mcprt engine install" gets.`,
 		},
 	}
 	cmd.Flags().StringArrayVarP(&code, "eval", "e", nil, "run this `CODE`")
-	cmd.Flags().StringArrayVar(&allow, "allow", nil, "let it call only the tools that match a `NAME.PATTERN`; repeat it for more")
+	cmd.Flags().StringArrayVar(&allow, "allow", nil, "let it call only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
 	cmd.Flags().BoolVar(&rights.ReadOnly, "read-only", false, "let it call only the tools that their server marks read-only")
 	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
 	return cmd
-}
-
-// allowPatterns respells NAME.PATTERN, or NAME for all its tools, as a restriction does.
-func allowPatterns(given []string) (patterns []string, _ error) {
-	for _, text := range given {
-		name, tool, dotted := strings.Cut(text, ".")
-		pattern := name + "__" + tool
-		if strings.Contains(name, "__") { // as a model sees it
-			pattern = text
-		} else if !dotted {
-			pattern += "*"
-		}
-		_, err := policies.Restrictions{}.With(policies.Restriction{Allow: []string{pattern}})
-		if err != nil || name == "" || dotted && tool == "" || strings.Contains(text, ",") {
-			return nil, fault.New(fault.Usage, "--allow %q is not an integration and a pattern", text).
-				WithHint("write it as --allow 'linear.list_*', once for each pattern")
-		}
-		patterns = append(patterns, pattern)
-	}
-	return patterns, nil
 }
 
 func readScript(ctx context.Context, path string) (name, source string, _ error) {

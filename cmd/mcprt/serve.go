@@ -18,6 +18,7 @@ import (
 func (a *app) serveCommand() *cobra.Command {
 	var opts gateway.Options
 	var address string
+	var allow, deny []string
 	var printToken bool
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -27,15 +28,21 @@ standard input and output, or with --http a port, on loopback unless a host is g
 Over HTTP a client sends a bearer token: $` + gateway.TokenVariable + `, or else the one
 that --print-token prints, or one of those in [gateway.clients].`,
 		Example: `  mcprt serve
-  mcprt serve --allow 'linear__*' --deny '*__delete_*'
+  mcprt serve --allow linear --deny '*.delete_*'
   mcprt serve --code
   mcprt serve --http 8931
   mcprt serve --print-token`,
 		Args: takes(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			overHTTP := cmd.Flags().Changed("http")
 			if !overHTTP && !printToken {
 				a.json = false // stdout is the protocol's, even for an error
+			}
+			if opts.Restriction.Allow, err = toolPatterns("allow", allow); err != nil {
+				return err
+			}
+			if opts.Restriction.Deny, err = toolPatterns("deny", deny); err != nil {
+				return err
 			}
 			return a.withGateway(opts, func(g *gateway.Gateway) error {
 				switch {
@@ -54,8 +61,8 @@ that --print-token prints, or one of those in [gateway.clients].`,
 	flags.StringVar(&address, "http", "", "serve HTTP at this `[HOST:]PORT`")
 	flags.BoolVar(&opts.Code, "code", false, "offer only search and run, which calls the other tools from a script")
 	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
-	flags.StringSliceVar(&opts.Restriction.Allow, "allow", nil, "offer only the tools that match a `PATTERN`, such as 'notes__list_*'")
-	flags.StringSliceVar(&opts.Restriction.Deny, "deny", nil, "refuse the tools that match a `PATTERN`, to guests too")
+	flags.StringArrayVar(&allow, "allow", nil, "offer only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
+	flags.StringArrayVar(&deny, "deny", nil, "refuse the tools that match a `NAME.PATTERN`, to guests too")
 	flags.BoolVar(&opts.Restriction.ReadOnly, "read-only", false, "let only those calls through that their server marks read-only")
 	return cmd
 }
