@@ -16,7 +16,16 @@ import (
 // answers. started is false if that is one which another process was quicker to start.
 //
 // The command must call [Folder.Serve], and print an error as --json does.
-func (f Folder) Start(ctx context.Context, command []string) (_ *Conn, started bool, _ error) {
+func (f Folder) Start(ctx context.Context, command []string) (conn *Conn, started bool, err error) {
+	for range 3 { // the one that was quicker may have been stopped since
+		if conn, started, err = f.start(ctx, command); err == nil || err.Error() != ErrRunning.Error() {
+			break
+		}
+	}
+	return conn, started, err
+}
+
+func (f Folder) start(ctx context.Context, command []string) (_ *Conn, started bool, _ error) {
 	if err := f.create(); err != nil {
 		return nil, false, err
 	}
