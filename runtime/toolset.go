@@ -6,6 +6,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 type ToolSet struct {
 	selection
 	latest atomic.Pointer[offer]
+	finds  sync.Map // by name, since latest
 }
 
 // A selection is what a set passes on to those that are made from it.
@@ -86,6 +89,7 @@ func (s *ToolSet) Tools(ctx context.Context) ([]Tool, error) {
 		return nil, err
 	}
 	s.latest.Store(o)
+	s.finds.Clear()
 	return slices.Clone(o.tools), nil
 }
 
@@ -97,20 +101,40 @@ func (s *ToolSet) Problems() []error {
 	return nil
 }
 
-// Find returns the tool that has a model's name. Unless the last call of
-// [ToolSet.Tools] had it, Find lists only the integrations that it could belong to.
+// A find is a tool that Find had to list, which it remembers for a moment: to list
+// takes time in step with the size of a catalogue.
+type find struct {
+	tool Tool
+	at   time.Time
+}
+
+const findLifetime = 5 * time.Second
+
+// Find returns the tool that has a model's name. Unless the last call of [ToolSet.Tools]
+// had it, or it was found in the last few seconds, Find lists the integrations that it
+// could belong to, and no others.
 func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
 	if o := s.latest.Load(); o != nil && o.byName[name].Name != "" {
 		return o.byName[name], nil
+	} else if f, ok := s.finds.Load(name); ok && time.Since(f.(find).at) < findLifetime {
+		return f.(find).tool, nil
 	}
-	o, err := s.Lenient(forever).discover(ctx, append(slices.Clip(s.runtime.caller), policies.Restriction{Allow: []string{name}}))
-	switch {
-	case err != nil:
+	only := policies.Restriction{Allow: []string{}}
+	if !strings.ContainsAny(name, `*?[\`) { // it must not pass for a pattern
+		only.Allow = []string{name}
+	}
+	within := append(slices.Clip(s.runtime.caller), only)
+	o, err := s.Lenient(forever).discover(ctx, within)
+	if err != nil {
 		return Tool{}, err
-	case o.byName[name].Name != "":
-		return o.byName[name], nil
-	case len(o.problems) > 0:
-		return Tool{}, o.problems[0]
+	} else if tool, ok := o.byName[name]; ok {
+		s.finds.Store(name, find{tool, time.Now()})
+		return tool, nil
+	}
+	if len(o.problems) > 0 { // which may be only that other names collide
+		if own, err := s.Narrow(only).Lenient(forever).discover(ctx, within); err == nil && len(own.problems) > 0 {
+			return Tool{}, own.problems[0]
+		}
 	}
 	return Tool{}, o.lacks(name)
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -313,6 +314,38 @@ func TestFindListsOnlyTheIntegrationThatItNeeds(t *testing.T) {
 	_, err = set.Find(t.Context(), "notes__list_meeting")
 	if wantError(t, err, runtime.NotFound, "notes__list_meetings"); mcptest.Count(journal, "POST") != 0 {
 		t.Error("the other server was contacted")
+	}
+}
+
+func TestFindBlamesAClashOnlyOnItsOwnName(t *testing.T) {
+	set := embed(t, &runtime.Options{Servers: []runtime.Server{listing(t, "notes", "a.b", "a_b", "get")}}).ToolSet()
+	_, err := set.Find(t.Context(), "notes__a_b")
+	wantError(t, err, runtime.Config, "would both be called")
+	_, err = set.Find(t.Context(), "notes__got")
+	wantError(t, err, runtime.NotFound, "notes__get")
+}
+
+func TestFindTakesNoNameForAPattern(t *testing.T) {
+	server, journal := serving(t, "notes")
+	_, err := embed(t, &runtime.Options{Servers: []runtime.Server{server}}).ToolSet().Find(t.Context(), "*")
+	if wantError(t, err, runtime.NotFound, "no tool"); mcptest.Count(journal, "POST") != 0 {
+		t.Error("the server was contacted")
+	}
+}
+
+func TestFindCostsNoMoreInALargeCatalogue(t *testing.T) {
+	names := make([]string, 500)
+	for i := range names {
+		names[i] = "tool" + strconv.Itoa(i)
+	}
+	set := embed(t, &runtime.Options{Servers: []runtime.Server{listing(t, "notes", names...)}}).ToolSet()
+	allocations := testing.AllocsPerRun(10, func() {
+		if _, err := set.Find(t.Context(), "notes__tool7"); err != nil {
+			t.Error(err)
+		}
+	})
+	if allocations > 500 {
+		t.Errorf("to find one tool of 500 again took %.0f allocations", allocations)
 	}
 }
 
