@@ -121,7 +121,7 @@ func (r *request) answers() map[string]json.RawMessage {
 }
 
 // inputRequired returns the result that asks a 2026-07-28 client to answer, and call again.
-func (r *request) inputRequired(s state, questions map[string]runtime.Elicitation) (mcp.Result, error) {
+func (r *request) inputRequired(s state, questions map[string]runtime.Elicitation) (*rawResult, error) {
 	sealed, err := r.seal(s)
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (r *request) inputRequired(s state, questions map[string]runtime.Elicitatio
 }
 
 // resume goes on with a call that asked for answers.
-func (r *request) resume(ctx context.Context) (mcp.Result, error) {
+func (r *request) resume(ctx context.Context) (*rawResult, error) {
 	s, err := r.unseal(r.Params.RequestState)
 	switch {
 	case errors.Is(err, errForeignState) || r.protocol < modernProtocol:
@@ -150,14 +150,11 @@ func (r *request) resume(ctx context.Context) (mcp.Result, error) {
 	case s.Parked != "":
 		return r.unpark(ctx, s.Parked)
 	}
-	if err := r.client.gateway.folder.spend(s.Nonce); err != nil {
-		return r.fail(err)
-	}
 	answers := map[string]json.RawMessage{}
 	maps.Copy(answers, r.answers())
 	maps.Copy(answers, s.Pause.Answers)
 	s.Pause.Answers = answers
-	return r.start(ctx, s.Pause)
+	return r.start(ctx, s)
 }
 
 // A question is one that a live call waits on.
@@ -186,7 +183,7 @@ func (k *call) await(ctx context.Context, asked runtime.Elicitation) (*mcp.Elici
 
 // park returns the result that asks q. If the call cannot be parked, it cancels the
 // question and returns nil.
-func (r *request) park(k *call, q *question) mcp.Result {
+func (r *request) park(k *call, q *question) *rawResult {
 	id := rand.Text()
 	result, err := r.inputRequired(state{Parked: id}, map[string]runtime.Elicitation{parkedKey: q.Elicitation})
 	if err == nil {
@@ -202,7 +199,7 @@ func (r *request) park(k *call, q *question) mcp.Result {
 
 func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
 
-func (r *request) unpark(ctx context.Context, id string) (mcp.Result, error) {
+func (r *request) unpark(ctx context.Context, id string) (*rawResult, error) {
 	p := r.client.parked.take(id)
 	if p == nil {
 		return r.fail(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
@@ -240,7 +237,7 @@ func (p *parking) add(id string, k *call, q *question) error {
 	p.byID[id] = &parked{k, q, time.AfterFunc(answerTimeout, func() {
 		if p.take(id) != nil {
 			q.dismiss()
-			k.cancel()
+			k.cancel(nil)
 		}
 	})}
 	return nil

@@ -15,7 +15,8 @@ import (
 	"github.com/mcprt/mcprt/runtime"
 )
 
-// A request is one tools/call on its way to an answer.
+// A request is one tools/call on its way to an answer. One that is answered directly
+// has no Session, and asks for no progress.
 type request struct {
 	*mcp.CallToolRequest
 	client   *client
@@ -26,7 +27,7 @@ type request struct {
 
 // A call is one run of a tool. It outlasts its request if it is parked.
 type call struct {
-	cancel   context.CancelFunc
+	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
 	ask      func(context.Context, runtime.Elicitation) (*mcp.ElicitResult, error)
 	// For a 2026-07-28 client, a question either stops the relay or comes here.
@@ -40,7 +41,7 @@ type call struct {
 
 type callKey struct{}
 
-func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawResult, error) {
 	r := &request{CallToolRequest: req, client: c, protocol: req.ProtocolVersion()}
 	if string(req.Params.Arguments) == "null" {
 		req.Params.Arguments = nil
@@ -61,7 +62,7 @@ func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Re
 	case req.Params.RequestState != "":
 		return r.resume(ctx)
 	}
-	return r.start(ctx, upstream.Pause{Answers: r.answers()})
+	return r.start(ctx, state{Pause: upstream.Pause{Answers: r.answers()}})
 }
 
 // isServers reports whether the tool is a server's, and not an operation or a code set's.
@@ -84,16 +85,23 @@ func (c *client) find(ctx context.Context, name string) (runtime.Tool, error) {
 }
 
 // start runs the tool, from the beginning or from where its server paused.
-func (r *request) start(ctx context.Context, from upstream.Pause) (mcp.Result, error) {
+func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	c, g := r.client, r.client.gateway
 	if limit := g.settings.Load().MaxRequests; !c.calls.enter(limit) {
 		return r.fail(fault.New(fault.Capacity, "this client has its max_requests of %d calls under way", limit))
 	}
+	if from.Nonce != "" { // only now, so that an answer which found no room can be sent again
+		if err := g.folder.spend(from.Nonce); err != nil {
+			c.calls.leave()
+			return r.fail(err)
+		}
+	}
 	k := &call{done: make(chan struct{})}
 	var running context.Context
-	running, k.cancel = context.WithCancel(context.WithValue(c.withVia(context.WithoutCancel(ctx)), callKey{}, k))
-	unwatch := context.AfterFunc(c.sessions.lifetime(c.ctx, r.Session.ID()), k.cancel)
-	if r.prepareQuestions(k, from); k.relay != nil {
+	running, k.cancel = context.WithCancelCause(context.WithValue(c.withVia(context.WithoutCancel(ctx)), callKey{}, k))
+	lifetime := c.sessions.lifetime(c.ctx, r.Session)
+	unwatch := context.AfterFunc(lifetime, func() { k.cancel(context.Cause(lifetime)) })
+	if r.prepareQuestions(k, from.Pause); k.relay != nil {
 		running = upstream.WithRelay(running, k.relay)
 	}
 	invocation := runtime.Request{Integration: r.tool.Integration, Tool: r.tool.OwnName, Arguments: r.Params.Arguments}
@@ -102,14 +110,14 @@ func (r *request) start(ctx context.Context, from upstream.Pause) (mcp.Result, e
 	}
 
 	g.busy.Add(1)
-	go func() {
+	g.crew.run(func() {
 		k.result, k.err = c.tools.Load().Invoke(running, invocation)
 		unwatch()
-		k.cancel()
+		k.cancel(nil)
 		c.calls.leave()
 		g.busy.Add(-1)
 		close(k.done)
-	}()
+	})
 	return r.attend(ctx, k)
 }
 
@@ -122,7 +130,7 @@ func (k *call) report(done, total float64, message string) {
 }
 
 // attend passes a call's progress on, until it ends or has a question.
-func (r *request) attend(ctx context.Context, k *call) (mcp.Result, error) {
+func (r *request) attend(ctx context.Context, k *call) (*rawResult, error) {
 	var last *mcp.ProgressNotificationParams
 	tell := func(p *mcp.ProgressNotificationParams) {
 		// Progress must increase, though each of a guest's calls counts from its own start.
@@ -140,7 +148,7 @@ func (r *request) attend(ctx context.Context, k *call) (mcp.Result, error) {
 				return result, nil
 			}
 		case <-ctx.Done():
-			k.cancel()
+			k.cancel(nil)
 			return nil, ctx.Err()
 		case <-k.done:
 			for len(k.progress) > 0 {
@@ -151,7 +159,7 @@ func (r *request) attend(ctx context.Context, k *call) (mcp.Result, error) {
 	}
 }
 
-func (r *request) conclude(k *call) (mcp.Result, error) {
+func (r *request) conclude(k *call) (*rawResult, error) {
 	if k.relay != nil {
 		if pause, questions := k.relay.Suspended(); len(questions) > 0 {
 			result, err := r.inputRequired(state{Pause: pause}, questions)
@@ -171,12 +179,12 @@ func (r *request) conclude(k *call) (mcp.Result, error) {
 }
 
 // fail answers with a result, and not with an error, so that a model can read it.
-func (r *request) fail(err error) (mcp.Result, error) {
+func (r *request) fail(err error) (*rawResult, error) {
 	return r.respond(render.Failure(fault.From(err, fault.ToolError)))
 }
 
 // respond fits a result to the policy.
-func (r *request) respond(whole json.RawMessage) (mcp.Result, error) {
+func (r *request) respond(whole json.RawMessage) (*rawResult, error) {
 	g := r.client.gateway
 	settings := g.settings.Load()
 	to := render.Client{Protocol: r.protocol, MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
@@ -190,7 +198,7 @@ func (r *request) respond(whole json.RawMessage) (mcp.Result, error) {
 	return r.final(rendered)
 }
 
-func (r *request) final(result json.RawMessage) (mcp.Result, error) {
+func (r *request) final(result json.RawMessage) (*rawResult, error) {
 	members, err := rawjson.Parse(result)
 	return complete(r.protocol, members), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -11,16 +12,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/version"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
-
-// modernProtocol is the first revision without sessions.
-const modernProtocol = "2026-07-28"
-
-const methodListen = "subscriptions/listen"
 
 // A client is whoever holds one token, however many programs that is. Each has a
 // server of its own, so that no session or notice can cross to another.
@@ -37,7 +34,7 @@ type client struct {
 	stateless, stateful http.Handler
 
 	ctx    context.Context // ends when it is removed, or the gateway stops
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 
 	bodies, requests, streams, calls gauge
 	sessions                         sessions
@@ -52,10 +49,9 @@ func (g *Gateway) newClient(name string, restriction policies.Restriction) *clie
 	}
 	c.all = g.toolSet(c.runtime)
 	c.restrict(restriction)
-	c.ctx, c.cancel = context.WithCancel(g.ctx)
+	c.ctx, c.cancel = context.WithCancelCause(g.ctx)
 
-	c.server = mcp.NewServer(&mcp.Implementation{Name: "mcprt", Version: version.String()},
-		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}})
+	c.server = mcp.NewServer(implementation(), &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}})
 	c.server.AddReceivingMiddleware(c.receive)
 	c.server.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		c.send = next
@@ -73,15 +69,27 @@ func (g *Gateway) newClient(name string, restriction policies.Restriction) *clie
 	return c
 }
 
+func implementation() *mcp.Implementation {
+	return &mcp.Implementation{Name: "mcprt", Version: version.String()}
+}
+
 func (c *client) restrict(restriction policies.Restriction) {
 	c.tools.Store(c.all.Narrow(restriction).Lenient(c.gateway.settings.Load().ListTimeout))
 }
 
+// Why the gateway cuts a call off. One that has been sent ends as outcome_unknown.
+var (
+	errStopped = fault.New(fault.Transport, "the gateway was stopped")
+	errRemoved = fault.New(fault.Transport, "the gateway no longer serves this client")
+)
+
 // dismiss cancels the client's calls, and ends its sessions and streams.
-func (c *client) dismiss() {
-	c.cancel()
+func (c *client) dismiss(why error) {
+	c.cancel(why)
 	for session := range c.server.Sessions() {
-		go session.Close() // it waits for the answers to be written
+		if session.ID() != "" { // any other ends with its answer, which to close it would drop
+			go session.Close() // it waits for the calls
+		}
 	}
 }
 
@@ -92,25 +100,47 @@ func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 		case *mcp.ListToolsRequest:
 			return c.listTools(ctx, req)
 		case *mcp.CallToolRequest:
-			return c.callTool(ctx, req)
+			result, err := c.callTool(ctx, req)
+			if err != nil {
+				return nil, err // not a nil *rawResult
+			}
+			return result, nil
+		case *mcp.ServerRequest[*mcp.DiscoverParams]:
+			// Given a version, the SDK takes a probe for the handshake. It would then refuse
+			// the initialize of a client that has not waited for the answer.
+			delete(req.Params.Meta, mcp.MetaKeyProtocolVersion)
+		case *mcp.ServerRequest[*mcp.InitializeParams]:
+			if err := c.initialize(req); err != nil {
+				return nil, err
+			}
 		}
 		switch area, _, _ := strings.Cut(method, "/"); area {
 		case "resources", "prompts", "completion":
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this gateway offers only tools"}
-		case "initialize":
-			if session := req.GetSession().(*mcp.ServerSession); session.ID() != "" {
-				if err := c.sessions.add(c.ctx, session, c.gateway.settings.Load().MaxSessions); err != nil {
-					return nil, err
-				}
-			}
 		case "subscriptions":
 			if req.GetExtra() != nil { // over HTTP, it may have had its list from another replica
 				c.follow()
 				c.recheck()
 			}
+			var end context.CancelFunc // then its answer tells the client that this was no accident
+			ctx, end = context.WithCancel(ctx)
+			defer end()
+			defer context.AfterFunc(c.ctx, end)()
 		}
 		return next(ctx, method, req)
 	}
+}
+
+// initialize readies a handshake for the SDK, and counts any session that it opens.
+func (c *client) initialize(req *mcp.ServerRequest[*mcp.InitializeParams]) error {
+	// A request's ProtocolVersion is the one that was asked for here, not the one agreed.
+	if p := req.Params; p != nil && (p.ProtocolVersion >= modernProtocol || !slices.Contains(mcp.SupportedProtocolVersions(), p.ProtocolVersion)) {
+		p.ProtocolVersion = sessionProtocol
+	}
+	if req.Session.ID() == "" {
+		return nil
+	}
+	return c.sessions.add(c.ctx, req.Session, c.gateway.settings.Load().MaxSessions)
 }
 
 // A rawResult is sent as it is written, with the _meta that the SDK gives it.

@@ -8,6 +8,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"maps"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -45,9 +48,13 @@ type Gateway struct {
 	folder  *folder
 	user    *client // whom stdio and the default token act as
 
+	// signature is the _meta by which a 2026-07-28 result names its server.
+	signature json.RawMessage
+
 	ctx        context.Context // ends with Close
 	cancel     context.CancelFunc
 	background sync.WaitGroup
+	crew       crew // runs the calls
 	// busy counts the calls and the HTTP requests that a graceful stop waits for.
 	busy atomic.Int64
 
@@ -80,8 +87,9 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log: cmp.Or(rt.Logger, slog.New(slog.DiscardHandler)), id: identify(places, rt.ConfigFile),
-		source: src, folder: &folder{dir: settings.Directory}, named: map[string]*client{},
+		source: src, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, crew: make(crew),
 	}
+	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	if rt.Transport == nil {

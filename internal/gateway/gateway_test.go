@@ -2,18 +2,21 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -54,7 +57,7 @@ func TestParkedCallsAreBoundedInNumberAndTime(t *testing.T) {
 		var p parking
 		cancelled := make(chan struct{}, maxParked+1)
 		add := func(id int) error {
-			return p.add(fmt.Sprint(id), &call{cancel: func() { cancelled <- struct{}{} }}, &question{answer: make(chan *mcp.ElicitResult, 1)})
+			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan *mcp.ElicitResult, 1)})
 		}
 		for id := range maxParked + 1 {
 			if err := add(id); errors.Is(err, fault.Capacity) != (id == maxParked) {
@@ -97,23 +100,112 @@ func TestASweepRemovesOnlyWhatIsOursAndOld(t *testing.T) {
 	}
 }
 
-// FuzzLines checks that a line is passed on, is blank, or gets one valid error.
+// FuzzLines checks that a line is passed on, is blank, or gets one line of valid errors.
 func FuzzLines(f *testing.F) {
-	for _, line := range []string{"", " \r", "{", "[]", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, `{"id":{},"method":1}`, `{"id":1,"method":"` + strings.Repeat("a", 99)} {
+	for _, line := range []string{"", " \r", "{", "[]", "[1,{}]", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, `{"id":{},"method":1}`, `{"id":1,"method":"` + strings.Repeat("a", 99)} {
 		f.Add([]byte(line))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var out bytes.Buffer
-		msg := (&lineConn{out: &out, unanswered: map[jsonrpc.ID]bool{}}).decode(line, 64)
+		msg := (&lineConn{out: &out}).decode(line, 64)
 		if msg != nil || len(line) <= 64 && len(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))) == 0 {
 			if out.Len() > 0 {
 				t.Errorf("%q got %s", line, &out)
 			}
 			return
 		}
-		var response struct{ Error struct{ Code int } }
-		if json.Unmarshal(out.Bytes(), &response) != nil || response.Error.Code == 0 || bytes.Count(out.Bytes(), []byte("\n")) != 1 {
+		var responses []struct{ Error struct{ Code int } }
+		if json.Unmarshal([]byte("["+strings.Trim(out.String(), "[]\n")+"]"), &responses) != nil || len(responses) == 0 || responses[0].Error.Code == 0 || bytes.Count(out.Bytes(), []byte("\n")) != 1 {
 			t.Errorf("%q got %q", line, &out)
+		}
+	})
+}
+
+func TestALateAnswerKeepsItsConnectionAlive(t *testing.T) {
+	for wait, want := range map[time.Duration]string{
+		time.Second:      "400 application/json {}",
+		70 * time.Second: "200 text/event-stream :\n\n:\n\nevent: message\ndata: {}\n\n",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := httptest.NewRecorder()
+			answer := awaitAnswer(w)
+			time.Sleep(wait)
+			answer.send(http.StatusBadRequest, []byte("{}"))
+			time.Sleep(time.Hour)
+			if got := fmt.Sprint(w.Code, " ", w.Header().Get("Content-Type"), " ", w.Body); got != want {
+				t.Errorf("after %s: %q", wait, got)
+			}
+		})
+	}
+}
+
+func TestACrewRunsTasksAtOnceAndThenLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine stays
+		c, began := make(crew), time.Now()
+		for _, tasks := range []int{3, 5} {
+			var all sync.WaitGroup
+			for range tasks {
+				all.Add(1)
+				c.run(func() { time.Sleep(time.Second); all.Done() })
+			}
+			all.Wait()
+		}
+		if took := time.Since(began); took != 2*time.Second {
+			t.Errorf("two rounds took %s", took)
+		}
+		time.Sleep(2 * crewPatience)
+	})
+}
+
+// FuzzDirectCall checks that the SDK would have taken each call that is answered
+// without it, and would have read the same from it.
+func FuzzDirectCall(f *testing.F) {
+	const valid = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a__b","arguments":{"n":1.10},"_meta":{` +
+		`"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"x"},` +
+		`"io.modelcontextprotocol/clientCapabilities":{"elicitation":{"url":{}}}}}}`
+	headers := []string{"Content-Type", "application/json", "Accept", "application/json, text/event-stream",
+		versionHeader, modernProtocol, "Mcp-Method", methodCall, "Mcp-Name", "a__b"}
+	f.Add(valid, "", "")
+	for _, edit := range [][2]string{
+		{"2.0", "1.0"}, {`"id":1`, `"id":"é"`}, {`"id":1`, `"id":null`}, {`"id":1`, `"id":1,"result":{}`}, {"a__b", "a__c"}, {"2026", "2027"},
+		{`{"name":"x"}`, "null"}, {`{"url":{}}`, "1"}, {"clientCap", "ClientCap"}, {`"name":"a__b"`, `"name":"a__b","name":"c"`},
+		{"1.10", strings.Repeat("[", maxDepth-3) + strings.Repeat("]", maxDepth-3)},
+		{"1.10", strings.Repeat("[", maxDepth-2) + strings.Repeat("]", maxDepth-2)},
+	} {
+		f.Add(strings.Replace(valid, edit[0], edit[1], 1), "", "")
+	}
+	for _, name := range []string{"Content-Type", "Accept", versionHeader, "Mcp-Method", "Mcp-Name", "Last-Event-ID"} {
+		f.Add(valid, name, "other")
+	}
+
+	describe := func(req *mcp.CallToolRequest) string {
+		capabilities, _ := json.Marshal(req.ClientCapabilities().Elicitation)
+		return fmt.Sprintf("%s %s %s %s", req.ProtocolVersion(), req.Params.Name, req.Params.Arguments, capabilities)
+	}
+	f.Fuzz(func(t *testing.T, body, name, value string) {
+		r := httptest.NewRequest(http.MethodPost, Path, strings.NewReader(body))
+		for pair := range slices.Chunk(append(slices.Clip(headers), name, value), 2) {
+			r.Header.Set(pair[0], pair[1])
+		}
+		m, err := parseMessage([]byte(body))
+		direct := directCall(r.Header, m)
+		if err != nil || direct == nil {
+			if body == valid && name == "" {
+				t.Error("the plainest call was left to the SDK")
+			}
+			return
+		}
+		server, taken := mcp.NewServer(implementation(), nil), ""
+		server.AddReceivingMiddleware(func(mcp.MethodHandler) mcp.MethodHandler {
+			return func(_ context.Context, _ string, req mcp.Request) (mcp.Result, error) {
+				taken = describe(req.(*mcp.CallToolRequest))
+				return &rawResult{}, nil
+			}
+		})
+		w := httptest.NewRecorder()
+		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}).ServeHTTP(w, r)
+		if taken != describe(direct) {
+			t.Errorf("took %s, but the SDK took %q and said %s", describe(direct), taken, w.Body)
 		}
 	})
 }

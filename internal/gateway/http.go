@@ -3,11 +3,11 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -19,6 +19,7 @@ import (
 
 const (
 	sessionHeader = "Mcp-Session-Id"
+	versionHeader = "Mcp-Protocol-Version"
 	// spareRequests is room beyond max_requests for answers and cancellations, which
 	// the calls that fill it may be waiting for.
 	spareRequests = 64
@@ -99,7 +100,7 @@ func (f *front) route(c *client, w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func isModern(r *http.Request) bool { return r.Header.Get("Mcp-Protocol-Version") >= modernProtocol }
+func isModern(r *http.Request) bool { return r.Header.Get(versionHeader) >= modernProtocol }
 
 func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *http.Request) {
 	g := f.gateway
@@ -124,7 +125,7 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 		defer g.busy.Add(-1)
 	}
 	if m.isRequest() {
-		if f.stop.Err() != nil && m.params.Get("requestState") == nil {
+		if f.stop.Err() != nil && !m.resumes() {
 			w.Header().Set("Connection", "close")
 			retryLater(w, http.StatusServiceUnavailable, "the gateway is stopping")
 			return
@@ -138,23 +139,17 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 	switch {
 	case m.method == "initialize" && !isModern(r):
 		handler = c.stateful
-	case m.method == "tools/call" && isModern(r):
+	case m.method == methodCall && isModern(r):
 		if r, ok = c.checkParamHeaders(w, r, m); !ok {
+			return
+		}
+		if req := directCall(r.Header, m); req != nil {
+			c.answerDirectly(w, r, m.id, req)
 			return
 		}
 	}
 	handler.ServeHTTP(w, r)
 }
-
-// A message is what routing needs of a request's body. The SDK checks all of it.
-type message struct {
-	id     json.RawMessage
-	method string
-	params rawjson.Object
-	batch  bool
-}
-
-func (m message) isRequest() bool { return m.batch || m.id != nil && m.method != "" }
 
 // read takes in the body, and leaves it for the SDK to read again. If it cannot, it answers.
 func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool) {
@@ -172,10 +167,10 @@ func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool
 		return m, false
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	members, _ := rawjson.Parse(body)
-	m = message{id: members.Get("id"), method: rawjson.Text(members.Get("method")), batch: members == nil}
-	m.params, _ = rawjson.Parse(members.Get("params"))
-	return m, true
+	if m, err = parseMessage(body); err != nil {
+		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, jsonrpc.CodeInvalidRequest, err.Error()))
+	}
+	return m, err == nil
 }
 
 // checkParamHeaders does what the SDK does only for tools that it holds. It returns the
@@ -187,22 +182,17 @@ func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m mes
 	}
 	f.tool, f.err = c.find(r.Context(), f.name)
 	if err := upstream.CheckParamHeaders(f.tool.InputSchema, m.params.Get("arguments"), r.Header); err != nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusBadRequest)
-		_, _ = w.Write(errorResponse(m.id, mcp.CodeHeaderMismatch, err.Error())) // the client may have gone
+		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, mcp.CodeHeaderMismatch, err.Error()))
 		return r, false
 	}
 	return r.WithContext(context.WithValue(r.Context(), foundKey{}, f)), true
 }
 
-// errorResponse encodes an error for the request of the given id, which may be nil.
-func errorResponse(id json.RawMessage, code int64, text string) []byte {
-	response, _ := rawjson.Marshal(struct { // all of it is valid
-		Version string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Error   jsonrpc.Error   `json:"error"`
-	}{"2.0", id, jsonrpc.Error{Code: code, Message: text}})
-	return response
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client may have gone
 }
 
 // A timedWriter gives up on a client that has stopped reading. One deadline for a

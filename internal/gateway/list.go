@@ -144,7 +144,7 @@ func (c *client) notify() {
 	for session := range c.server.Sessions() {
 		switch params := session.InitializeParams(); {
 		case params == nil:
-		case params.ProtocolVersion >= modernProtocol && session.ID() == "":
+		case params.ProtocolVersion >= modernProtocol:
 			go session.NotifyToolListChanged(c.ctx, nil) //nolint:errcheck // a client that has gone needs no notice
 		default:
 			notice := &mcp.ServerRequest[*mcp.ToolListChangedParams]{Session: session, Params: &mcp.ToolListChangedParams{}}

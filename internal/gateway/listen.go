@@ -75,12 +75,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	if !g.settle(g.settings.Load().StopTimeout) {
 		g.log.Warn("cancelling the calls that outlast stop_timeout", "hint", "to wait longer, raise that under [gateway]")
 		for _, c := range g.clients() {
-			c.cancel()
+			c.cancel(errStopped)
 		}
 		g.settle(lastWords)
 	}
 	for _, c := range g.clients() {
-		c.dismiss()
+		c.dismiss(errStopped)
 	}
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
 	defer cancel()
@@ -90,7 +90,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 
 // settle waits until no call is under way, and reports false if that takes too long.
 func (g *Gateway) settle(patience time.Duration) bool {
-	for deadline := time.Now().Add(patience); g.busy.Load() > 0; time.Sleep(10 * time.Millisecond) {
+	return waitFor(patience, func() bool { return g.busy.Load() == 0 })
+}
+
+// waitFor polls until done, and reports false if that takes too long.
+func waitFor(patience time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

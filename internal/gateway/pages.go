@@ -15,8 +15,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
@@ -45,7 +43,7 @@ func (r *request) save(content []byte) (call string, _ error) {
 	return readResult + " id=" + id, err
 }
 
-func (r *request) readResult() (mcp.Result, error) {
+func (r *request) readResult() (*rawResult, error) {
 	var args struct {
 		ID     string      `json:"id"`
 		Offset json.Number `json:"offset"`

@@ -60,7 +60,7 @@ func (g *Gateway) enrol(user tokenDigest) {
 	for name, c := range g.named {
 		if token, stays := tokens[name]; !stays || token != c.token {
 			delete(g.named, name)
-			c.dismiss()
+			c.dismiss(errRemoved)
 		}
 	}
 	r := &roster{user: user, members: []member{{user, g.user}}}

@@ -96,10 +96,13 @@ func (t *sessions) expire(idle time.Duration) {
 }
 
 // lifetime returns a context that ends with a session, or otherwise if there is none.
-func (t *sessions) lifetime(otherwise context.Context, id string) context.Context {
+func (t *sessions) lifetime(otherwise context.Context, of *mcp.ServerSession) context.Context {
+	if of == nil {
+		return otherwise
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if s := t.byID[id]; s != nil {
+	if s := t.byID[of.ID()]; s != nil {
 		return s.ctx
 	}
 	return otherwise

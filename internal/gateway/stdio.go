@@ -18,9 +18,12 @@ import (
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
+// maxBatch bounds the messages on one line.
+const maxBatch = 1000
+
 // ServeStdio serves one client, as the user, until its input or ctx ends.
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	conn := &lineConn{out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{}), unanswered: map[jsonrpc.ID]bool{}}
+	conn := &lineConn{out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
 	defer conn.Close()
 	session, err := g.user.server.Connect(ctx, conn, nil)
 	if err != nil {
@@ -35,12 +38,14 @@ func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) e
 	select {
 	case <-ended:
 	case <-ctx.Done():
+		g.user.cancel(errStopped)
+		conn.awaitAnswers(true)
 	}
 	return nil
 }
 
-// A lineConn is the stdio transport. The SDK's ends the session on one bad line, and
-// drops the answers that are owed when its input ends.
+// A lineConn is the stdio transport. The SDK's ends the session on one bad line, answers
+// what was cancelled, and drops the answers that are owed when its input ends.
 type lineConn struct {
 	incoming chan jsonrpc.Message
 	closed   chan struct{}
@@ -49,8 +54,7 @@ type lineConn struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	mu         sync.Mutex
-	unanswered map[jsonrpc.ID]bool
+	ledger ledger
 }
 
 // Connect implements [mcp.Transport].
@@ -77,31 +81,32 @@ func (c *lineConn) Write(_ context.Context, msg jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	if response, ok := msg.(*jsonrpc.Response); ok {
-		defer c.setOwed(response.ID, false)
+		data = c.ledger.settle(response.ID, data)
 	}
 	return c.writeLine(data)
 }
 
+// writeLine ignores nil. c.writing is held.
 func (c *lineConn) writeLine(data []byte) error {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	if data == nil {
+		return nil
+	}
 	_, err := c.out.Write(append(data, '\n'))
 	return err
 }
 
-func (c *lineConn) setOwed(id jsonrpc.ID, owed bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if delete(c.unanswered, id); owed {
-		c.unanswered[id] = true
-	}
-}
-
-func (c *lineConn) owes() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.unanswered) > 0
+// awaitAnswers gives those that are owed a second in which to be written.
+func (c *lineConn) awaitAnswers(ofSubscriptions bool) {
+	waitFor(time.Second, func() bool {
+		if !c.writing.TryLock() { // the client may have stopped reading
+			return false
+		}
+		defer c.writing.Unlock()
+		return !c.ledger.owes(ofSubscriptions)
+	})
 }
 
 // read passes messages on until in ends. A script that has piped its requests in
@@ -110,7 +115,7 @@ func (c *lineConn) read(in io.Reader, limit func() bytesize.Size) {
 	defer c.Close()
 	for reader := bufio.NewReaderSize(in, 64<<10); ; {
 		line, err := readLine(reader, int(limit()))
-		if msg := c.decode(line, limit()); msg != nil {
+		for _, msg := range c.decode(line, limit()) {
 			select {
 			case c.incoming <- msg:
 			case <-c.closed:
@@ -121,9 +126,7 @@ func (c *lineConn) read(in io.Reader, limit func() bytesize.Size) {
 			break
 		}
 	}
-	for deadline := time.Now().Add(time.Second); c.owes() && time.Now().Before(deadline); {
-		time.Sleep(5 * time.Millisecond)
-	}
+	c.awaitAnswers(false)
 }
 
 // readLine returns a line without its end, or of a longer one than limit a start that is longer too.
@@ -139,40 +142,51 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, _ error) {
 	}
 }
 
-// decode returns nil for a line that is empty, or that it has answered with an error.
-func (c *lineConn) decode(line []byte, limit bytesize.Size) jsonrpc.Message {
-	code, problem := int64(jsonrpc.CodeInvalidRequest), "the line is not one JSON-RPC message"
+// decode returns a line's messages, and answers what is not one with an error.
+func (c *lineConn) decode(line []byte, limit bytesize.Size) (messages []jsonrpc.Message) {
+	var items []json.RawMessage
+	var refusal json.RawMessage
 	switch text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); {
 	case len(line) > int(limit):
-		problem = "the request is over the max_request_size of " + limit.String()
+		refusal = refuse(text, jsonrpc.CodeInvalidRequest, "the request is over the max_request_size of "+limit.String())
 	case len(text) == 0:
-		return nil
 	case !rawjson.Valid(text):
-		code, problem = jsonrpc.CodeParseError, "the line is not JSON"
+		refusal = refuse(text, jsonrpc.CodeParseError, "the line is not JSON")
+	case text[0] != '[' || json.Unmarshal(text, &items) != nil || len(items) == 0 || len(items) > maxBatch:
+		messages, refusal = c.admit(messages, text, nil)
 	default:
-		if msg, err := jsonrpc.DecodeMessage(text); err == nil {
-			c.note(msg)
-			return msg
+		all := &batch{}
+		for _, item := range items {
+			messages, refusal = c.admit(messages, item, all)
+			all.add(refusal)
 		}
+		refusal = all.line()
 	}
-	var id json.RawMessage
-	if members, _ := rawjson.Parse(line); members.Get("method") != nil {
-		id = members.Get("id")
+	if refusal != nil {
+		c.writing.Lock()
+		defer c.writing.Unlock()
+		_ = c.writeLine(refusal) // the SDK's next write fails too
 	}
-	_ = c.writeLine(errorResponse(id, code, problem)) // the SDK's next write fails too
-	return nil
+	return messages
 }
 
-// note records which requests are owed an answer.
-func (c *lineConn) note(msg jsonrpc.Message) {
-	switch req, ok := msg.(*jsonrpc.Request); {
-	case !ok:
-	case req.IsCall() && req.Method != methodListen:
-		c.setOwed(req.ID, true)
-	case req.Method == "notifications/cancelled":
-		var params mcp.CancelledParams
-		_ = json.Unmarshal(req.Params, &params) // without an id it cancels nothing
-		id, _ := jsonrpc.MakeID(params.RequestID)
-		c.setOwed(id, false)
+// admit appends the message that text holds, or returns the error to answer it with.
+func (c *lineConn) admit(messages []jsonrpc.Message, text []byte, in *batch) (_ []jsonrpc.Message, refusal json.RawMessage) {
+	msg, err := jsonrpc.DecodeMessage(text)
+	switch {
+	case err != nil:
+		return messages, refuse(text, jsonrpc.CodeInvalidRequest, "this is not a JSON-RPC message")
+	case !c.ledger.note(msg, in):
+		return messages, errorResponse(nil, jsonrpc.CodeInvalidRequest, "the request has the id of another that is under way")
 	}
+	return append(messages, msg), nil
+}
+
+// refuse returns the error for text, with the id of any request that it starts like.
+func refuse(text []byte, code int64, problem string) json.RawMessage {
+	var id json.RawMessage
+	if members, _ := rawjson.Parse(text); members.Get("method") != nil {
+		id = members.Get("id")
+	}
+	return errorResponse(id, code, problem)
 }

@@ -107,10 +107,15 @@ func (g *gateway) send(method, body string, headers ...string) string {
 	return fmt.Sprintf("%d %s %s", resp.StatusCode, resp.Header.Get("Mcp-Session-Id"), text)
 }
 
-// rpc sends a 2026-07-28 request, whose members each end in a comma, as a client that takes forms.
-func (g *gateway) rpc(method, members string, headers ...string) string {
+// modernRequest returns a 2026-07-28 request, whose members each end in a comma, from a client that takes forms.
+func modernRequest(id int, method, members string) string {
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
-	return g.send(http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"`+method+`","params":{`+members+meta+`}}`,
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s%s}}`, id, method, members, meta)
+}
+
+// rpc sends such a request.
+func (g *gateway) rpc(method, members string, headers ...string) string {
+	return g.send(http.MethodPost, modernRequest(1, method, members),
 		append(headers, "Mcp-Protocol-Version", newEra, "Mcp-Method", method)...)
 }
 
@@ -214,8 +219,7 @@ func (u *user) servePiped(args ...string) *pipedGateway {
 
 func (p *pipedGateway) exchange(line string) string {
 	p.Helper()
-	_, err := io.WriteString(p.input, line+"\n")
-	p.check(err)
+	p.tell(line)
 	answer, err := p.output.ReadString('\n')
 	p.check(err)
 	return answer

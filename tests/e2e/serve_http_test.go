@@ -172,7 +172,8 @@ func TestGatewayBoundsRequestsAndStopsGracefully(t *testing.T) {
 	g.terminate()
 	u.await("the stop", func() bool { return strings.HasPrefix(g.health(), "503") })
 	u.sees(g.list(), "^503 .*stopping")
+	u.sees(g.call("acme__echo", "{}", `"requestState":"",`), "^503 .*stopping")
 	u.sees(<-short, `"text":"done"`)
-	u.sees(<-endless, `cancelled.*"isError":true`)
+	u.sees(<-endless, `outcome_unknown: .*gateway was stopped.*"isError":true`)
 	u.check(g.cmd.Wait())
 }

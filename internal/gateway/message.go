@@ -1,0 +1,68 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/rawjson"
+)
+
+// modernProtocol is the first revision without sessions, and sessionProtocol the last with them.
+const modernProtocol, sessionProtocol = "2026-07-28", "2025-11-25"
+
+const methodCall, methodListen, methodCancelled = "tools/call", "subscriptions/listen", "notifications/cancelled"
+
+// A message is what routing needs of a request's body.
+type message struct {
+	members, params rawjson.Object // nil unless the body is one JSON object
+	id              json.RawMessage
+	method          string
+}
+
+// parseMessage leaves the finding of faults to the SDK, but for a name that is given
+// twice: the SDK would act on the last, after the first had been checked.
+func parseMessage(body []byte) (message, error) {
+	members, err := rawjson.Parse(body)
+	if err != nil {
+		members = nil
+	}
+	m := message{members: members, id: members.Get("id"), method: rawjson.Text(members.Get("method"))}
+	m.params, _ = rawjson.Parse(members.Get("params"))
+	if name := cmp.Or(repeated(m.members), repeated(m.params)); name != "" {
+		return m, fmt.Errorf("the request has %.40q twice", name)
+	}
+	return m, nil
+}
+
+// repeated returns a name that an object has twice, or "".
+func repeated(object rawjson.Object) string {
+	seen := map[string]bool{}
+	for _, m := range object {
+		if seen[m.Name] {
+			return m.Name
+		}
+		seen[m.Name] = m.Name != ""
+	}
+	return ""
+}
+
+// isRequest is false of answers and notices, and true of a batch.
+func (m message) isRequest() bool { return m.members == nil || m.id != nil && m.method != "" }
+
+// resumes reports whether the message goes on with a call that asked a question.
+func (m message) resumes() bool {
+	return m.method == methodCall && rawjson.Text(m.params.Get("requestState")) != ""
+}
+
+// errorResponse encodes an error for the request of the given id, which may be nil.
+func errorResponse(id json.RawMessage, code int64, text string) []byte {
+	response, _ := rawjson.Marshal(struct { // all of it is valid
+		Version string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   jsonrpc.Error   `json:"error"`
+	}{"2.0", id, jsonrpc.Error{Code: code, Message: text}})
+	return response
+}
