@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcprt/mcprt/internal/engine"
 )
 
 func TestClientsOfTheGateway(t *testing.T) {
@@ -26,14 +28,22 @@ func TestClientsOfTheGateway(t *testing.T) {
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("HOME", env.WorkDir)
 		env.Setenv("CLIENT", filepath.Join(here, "client.mjs"))
+		env.Setenv("CODE_CLIENT", filepath.Join(here, "code.mjs"))
 		env.Setenv("MCPRT_GATEWAY_TOKEN", "interop-91c4e7b0")
 		return setup(env)
 	}
-	// gateway starts mcprt serve over HTTP, at $URL.
-	params.Cmds["gateway"] = func(ts *testscript.TestScript, _ bool, _ []string) {
-		cmd := exec.Command(build.Binary(), "serve", "--http", "0", "--json")
+	params.Cmds["install-engine"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		home, err := installEngine()
+		ts.Check(err)
+		wasm, err := engine.Load(home)
+		ts.Check(err)
+		ts.Check(engine.Install(ts.Getenv("MCPRT_HOME"), wasm))
+	}
+	// gateway starts mcprt serve over HTTP, with any more flags, at $URL.
+	params.Cmds["gateway"] = func(ts *testscript.TestScript, _ bool, flags []string) {
+		cmd := exec.Command(build.Binary(), append([]string{"serve", "--http", "0", "--json"}, flags...)...)
 		cmd.Dir, cmd.Stderr = ts.MkAbs("."), os.Stderr
-		for _, name := range []string{"PATH", "HOME", "MCPRT_HOME", "MCPRT_GATEWAY_TOKEN"} {
+		for _, name := range []string{"PATH", "HOME", "MCPRT_HOME", "MCPRT_GATEWAY_TOKEN", "CI_TOKEN"} {
 			cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 		}
 		stdout, err := cmd.StdoutPipe()

@@ -1,0 +1,53 @@
+// Drives mcprt serve --code with the official TypeScript client, as the user and as a
+// named client with fewer rights. testdata/gateway/code.txtar has their config.
+//
+// usage: code.mjs legacy|2026-07-28 URL
+import assert from "node:assert/strict";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+
+const [era, url] = process.argv.slice(2);
+const clients = [];
+
+// connect returns a function that calls a tool, and gives the text of its result.
+async function connect(token) {
+  const client = new Client(
+    { name: "interop", version: "1" },
+    { capabilities: { elicitation: { form: {} } }, versionNegotiation: { mode: era === "legacy" ? era : { pin: era } } },
+  );
+  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { name: "Ada Lovelace" } }));
+  await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } }));
+  clients.push(client);
+  assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["search", "run", "read_result"]);
+  return async (name, args, options) => {
+    const result = await client.callTool({ name, arguments: args }, options);
+    return (result.isError ? "failed: " : "") + result.content.map((block) => block.text).join("\n");
+  };
+}
+const user = await connect(process.env.MCPRT_GATEWAY_TOKEN);
+const ci = await connect(process.env.CI_TOKEN);
+const run = (who, code, options) => who("run", { code }, options);
+
+assert.match(await user("search", { query: "sum" }), /get.sum/);
+assert.match(await run(user, `console.log("adding"); return await everything["get-sum"]({a: 2, b: 3})`), /is 5.*console:\nadding/s);
+assert.match(await run(user, `throw new Error("oops")`), /^failed: tool_error: .*oops/);
+assert.match(await run(user, `return await everything["trigger-elicitation-request"]()`), /Ada Lovelace/);
+let reports = 0;
+await run(user, `await everything["trigger-long-running-operation"]({duration: 0.6, steps: 3})`, { onprogress: () => reports++ });
+assert.ok(reports >= 2, `${reports} reports of progress`);
+
+// The gateway's own --deny holds for everyone, and a client's entry for that client.
+assert.match(await run(user, `await everything["get-env"]()`), /^failed: denied/);
+assert.match(await run(user, `return await demo.get({id: "m7"})`), /Launch review/);
+assert.equal(await run(ci, `return await everything.echo({message: "hi"})`), "Echo: hi");
+assert.doesNotMatch(await ci("search", { query: "sum meeting" }), /get.sum|demo/);
+assert.doesNotMatch(await run(ci, `return [help(), help(everything), await everything.list_tools()]`), /get.sum|demo|^failed/);
+for (const call of [`everything["get-sum"]({a: 2, b: 3})`, `everything["toggle-simulated-logging"]()`, `demo.get({id: "m7"})`]) {
+  assert.match(await run(ci, `await ${call}`), /^failed: denied/);
+}
+
+const [, id] = (await run(ci, `return "a line\\n".repeat(20000)`)).match(/call read_result id=(\w+)\]$/);
+assert.match(await ci("read_result", { id }), /a line\na line/);
+assert.match(await user("read_result", { id }), /^failed: not_found/);
+
+await Promise.all(clients.map((client) => client.close()));
+console.log("all is well");
