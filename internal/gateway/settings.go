@@ -22,7 +22,11 @@ type stamps struct{ home, extra files.Stamp }
 func (s stamps) equal(t stamps) bool { return s.home.Equal(t.home) && s.extra.Equal(t.extra) }
 
 func (s *source) look() stamps {
-	return stamps{files.StampOf(filepath.Join(s.home, config.TOMLFile)), files.StampOf(s.extra)}
+	now := stamps{home: files.StampOf(filepath.Join(s.home, config.TOMLFile))}
+	if s.extra != "" {
+		now.extra = files.StampOf(s.extra)
+	}
+	return now
 }
 
 // load reads the files once they have stopped changing, after a pause. One that is
