@@ -120,6 +120,7 @@ func (t *roundTripper) forward(req *http.Request) (*http.Response, error) {
 		defer cancel()
 	}
 	req = req.Clone(ctx)
+	t.restoreBody(req)
 	x := exchangeOf(ctx)
 	t.addHeaders(req, x)
 	resp, err := t.authorized(req, x)

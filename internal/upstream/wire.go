@@ -142,7 +142,7 @@ func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
 		w.mu.Unlock()
 	}
 	w.log.DebugContext(ctx, "sending", "method", renamed.Method)
-	return w.Connection.Write(withCallID(ctx, req.ID), &renamed)
+	return w.Connection.Write(w.withhold(withCallID(ctx, req.ID), &renamed), &renamed)
 }
 
 // cancel tells the server of a cancellation, if it can know of the request and
