@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/terminal"
-	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -34,12 +31,9 @@ exit code is that of the first error; warnings leave it at 0.`,
 			return a.complete(false)(cmd, nil, prefix)
 		},
 		RunE: func(cmd *cobra.Command, names []string) error {
-			opts := &runtime.Options{
-				UseHome: true, ConfigFile: a.configFile, DemoCommand: demoCommand(),
-				Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute}, // a check may refresh a token, which must be saved
-			}
-			if a.verbose { // otherwise its warnings would only repeat findings
-				opts.Logger = slog.New(&logHandler{to: a.err, verbose: true})
+			opts := a.options()
+			if !a.verbose { // its warnings would only repeat findings
+				opts.Logger = nil
 			}
 			if a.err.terminal {
 				a.err.show("mcprt: checking")

@@ -2,17 +2,13 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/gateway"
-	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -69,13 +65,7 @@ that --print-token prints, or one of those in [gateway.clients].`,
 
 // withGateway opens the gateway for the length of use.
 func (a *app) withGateway(opts gateway.Options, use func(*gateway.Gateway) error) error {
-	opts.Runtime = runtime.Options{
-		ConfigFile:  a.configFile,
-		DemoCommand: demoCommand(),
-		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
-		// To exit before a refreshed token is saved would lose the login.
-		Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute},
-	}
+	opts.Runtime = *a.options()
 	g, err := gateway.Open(opts)
 	if err != nil {
 		return err
