@@ -85,13 +85,7 @@ func (f *bindingFinder) bind(value, typ any, path []string, direct bool) {
 
 // value returns the header's value for the given arguments, if they have one.
 func (b binding) value(arguments json.RawMessage) (string, bool) {
-	for _, name := range b.path {
-		object, _ := rawjson.Parse(arguments)
-		arguments = object.Get(name)
-	}
-	var value any
-	_ = json.Unmarshal(arguments, &value) // an absent one stays nil
-	switch value := value.(type) {
+	switch value := b.argument(arguments).(type) {
 	case bool:
 		return strconv.FormatBool(value), true
 	case float64:
@@ -100,6 +94,16 @@ func (b binding) value(arguments json.RawMessage) (string, bool) {
 		return headerText(value), true
 	}
 	return "", false
+}
+
+// argument returns the bound argument as encoding/json decodes it, or nil.
+func (b binding) argument(arguments json.RawMessage) (value any) {
+	for _, name := range b.path {
+		object, _ := rawjson.Parse(arguments)
+		arguments = object.Get(name)
+	}
+	_ = json.Unmarshal(arguments, &value) // an absent one stays nil
+	return value
 }
 
 // headerText encodes text that a header could not carry as it is.

@@ -34,11 +34,17 @@ func CheckParamHeaders(schema, arguments json.RawMessage, header http.Header) er
 		value, wanted := b.value(arguments)
 		switch sent := header.Values(name); {
 		case !wanted && len(sent) == 0:
+		case wanted && len(sent) == 1 && isNumber(sent[0], b.argument(arguments)): // 42.0 is 42
 		case !wanted || len(sent) != 1 || decodeHeader(sent[0]) != decodeHeader(value):
 			return fmt.Errorf("the %s header does not match the argument %s", name, strings.Join(b.path, "."))
 		}
 	}
 	return nil
+}
+
+func isNumber(text string, argument any) bool {
+	var number float64
+	return text != "null" && json.Unmarshal([]byte(text), &number) == nil && argument == number
 }
 
 // decodeHeader undoes the wrapping of a value that is unfit for a header. One that
