@@ -85,7 +85,12 @@ var runJob = daemon.Job[runInput, *runtime.Result]{
 }
 
 func (a *app) runScript(ctx context.Context, script runtime.Script, rights policies.Restriction, render bool) error {
-	err := perform(ctx, a, runJob, "", runInput{script, rights, a.form(render)}, a.printResult)
+	err := perform(ctx, a, runJob, "", runInput{script, rights, a.form(render)}, func(result *runtime.Result, err error) error {
+		if err == nil && a.out.terminal && result.JSON == nil && result.Text == "" {
+			a.err.line("The script returned nothing. To print a value, end it with return.")
+		}
+		return a.printResult(result, err)
+	})
 	if render && errors.Is(err, runtime.ToolError) { // its words have been printed
 		return fault.New(fault.ToolError, "the script failed")
 	}
