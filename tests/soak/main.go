@@ -1,0 +1,94 @@
+//go:build linux
+
+// Command soak puts mcprt under load for a long time, with faults, and checks that
+// nothing piles up, nothing runs twice and no login is lost. It runs in namespaces
+// of its own, with only a loopback for a network and a small tmpfs for a disk.
+// docs/soak.md describes it.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"time"
+)
+
+var ctx = context.Background()
+
+// A plan says how much to run.
+type plan struct {
+	calls int
+	load  time.Duration
+}
+
+// timeLimit is when a run is ended as hung.
+func (p plan) timeLimit() time.Duration {
+	return 5*time.Minute + time.Duration(p.calls)*5*time.Millisecond + 2*p.load
+}
+
+// The program plays these parts too, in processes of their own.
+var roles = map[string]func(args []string){"http-servers": serveHTTP, "stdio-server": serveStdio, "browser": browse}
+
+func main() {
+	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
+		roles[os.Args[1]](os.Args[2:])
+		return
+	}
+	var p plan
+	flag.IntVar(&p.calls, "calls", 1_000_000, "make this many embedded calls: 0, or from 10,000 to 100,000,000")
+	flag.DurationVar(&p.load, "load", 10*time.Minute, "load the gateway for this long, up to 2h, but for at least 4 rounds; 0 skips it")
+	flag.Parse()
+	if flag.NArg() > 0 || p == (plan{}) || p.calls != 0 && (p.calls < 1e4 || p.calls > 1e8) || p.load < 0 || p.load > 2*time.Hour {
+		flag.Usage()
+		os.Exit(2)
+	}
+	dir := workshop(os.Getenv(inside))
+	if dir == "" {
+		check(isolate(p.timeLimit()))
+		return
+	}
+	check(raiseLoopback())
+	var r report
+	if p.calls > 0 {
+		soakEmbedded(&r, dir, p.calls)
+	}
+	if p.load > 0 {
+		soakGateway(&r, dir, p.load)
+	}
+	check(r.verdict())
+}
+
+// check ends the process on an error. Its children and its disks end with it.
+func check(errs ...error) {
+	if err := errors.Join(errs...); err != nil {
+		fmt.Fprintln(os.Stderr, "soak:", err)
+		os.Exit(1)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+// patience is how long anything may take that should take a moment.
+const patience = 30 * time.Second
+
+// eventually repeats try until it succeeds, and otherwise returns its last error.
+func eventually(try func() error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		if err := try(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// unless returns an error if ok is false.
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}

@@ -1,0 +1,52 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/wasmtest"
+)
+
+//go:embed vitals.go
+var vitalsSource []byte
+
+// A workshop is the temporary folder of a run.
+type workshop string
+
+func (w workshop) path(name string) string { return filepath.Join(string(w), name) }
+
+// build makes the skill, and mcprt with vitals.go laid over its source.
+func (w workshop) build() error {
+	const mcprt = "github.com/mcprt/mcprt/cmd/mcprt"
+	source, err := exec.Command("go", "list", "-f", "{{.Dir}}", mcprt).Output()
+	if err != nil {
+		return fmt.Errorf("finding mcprt's source, which needs the checkout as the working directory: %w", err)
+	}
+	added := filepath.Join(strings.TrimSpace(string(source)), "soak_vitals.go")
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {added: w.path("vitals.go")}})
+	if err := errors.Join(err, os.WriteFile(w.path("vitals.go"), vitalsSource, 0o600), os.WriteFile(w.path("overlay.json"), overlay, 0o600)); err != nil {
+		return err
+	}
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-overlay", w.path("overlay.json"), "-o", w.path("mcprt"), mcprt)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building mcprt: %w\n%s", err, output)
+	}
+	return wasmtest.BuildGuest("github.com/mcprt/mcprt/tests/guests/relay", w.path("relay.wasm"))
+}
+
+// skill returns a module that gives versionName(n) in its answers.
+func (w workshop) skill(n int) []byte {
+	return bytes.ReplaceAll(must(os.ReadFile(w.path("relay.wasm"))), []byte(versionName(0)), []byte(versionName(n)))
+}
+
+func versionName(n int) string { return fmt.Sprintf("relay-version-%06d", n) }
