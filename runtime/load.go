@@ -47,6 +47,7 @@ func (v *visit) loadUsable(ctx context.Context) error {
 	}
 	if err == nil && v.skill != nil {
 		v.runtime.guests.Works(skillKey(v.folder, v.name), v.guest)
+		v.runtime.broken.Delete(v.name)
 	}
 	if err == nil || ctx.Err() != nil {
 		return err
@@ -55,7 +56,9 @@ func (v *visit) loadUsable(ctx context.Context) error {
 	if v.guest = v.runtime.lastWorking(v.integration); v.guest == nil || v.meet(ctx) != nil {
 		return err
 	}
-	v.runtime.warnOnce(keeping(v.name, err))
+	if last, _ := v.runtime.broken.Swap(v.name, err.Error()); last != err.Error() {
+		v.runtime.warn(keeping(v.name, err))
+	}
 	return nil
 }
 

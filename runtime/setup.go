@@ -23,6 +23,7 @@ type setup struct {
 	folders []config.Folder // weakest first, and none without a home
 	audit   audit.Sink
 	warned  sync.Map // the messages that warnOnce has logged
+	broken  sync.Map // what was last logged of each skill that has a stand-in, by name
 
 	resolving sync.Mutex
 	resolved  map[string]*resolution // by name
@@ -97,6 +98,7 @@ func (r *Runtime) reload() *reading {
 		} else {
 			next.config.AddGiven(last.setup.config)
 			r.adopt(next)
+			r.auditing.close() // a log that is still in use opens its file again
 			r.log.Debug("reloaded the config")
 		}
 		r.warn(warnings...)
