@@ -185,6 +185,7 @@ func (g *gateway) fillDuringRefresh() error {
 	g.issuer.EndAccess()
 	select {
 	case err := <-filled:
+		time.Sleep(300 * time.Millisecond) // for the gateway to try to save
 		return cmp.Or(err, g.fillDisk())
 	case <-time.After(patience):
 		return errors.New("no refresh came")
@@ -203,7 +204,7 @@ func (g *gateway) fillUnderCommand() error {
 	g.issuer.EndAccess()
 	before := g.issuer.Count("refresh_token")
 	err := g.whileFull(func() error {
-		check(os.RemoveAll(g.home.path("cache/servers")), g.home.fill()) // so that it must connect
+		time.Sleep(vaultTTL) // so that it must list the tools, which it does even with no audit log
 		said := g.callVault()
 		return unless(g.issuer.Count("refresh_token") > before, "the command refreshed nothing: %v", said)
 	})

@@ -25,6 +25,7 @@ import (
 
 const (
 	minRounds = 4
+	vaultTTL  = time.Second // of its catalogue
 	// pace is a loading client's pause between calls, which bounds their number.
 	pace = 2 * time.Millisecond
 )
@@ -162,9 +163,10 @@ type = "sse"
 url = %[3]q
 allow_insecure_http = true
 oauth = true
+catalog_ttl = "%[4]s"
 [gateway]
 session_timeout = "2s" # so that a session that was cut off does not wait for the next sample
-`, g.site.address, g.edition, g.issuer.Resource)
+`, g.site.address, g.edition, g.issuer.Resource, vaultTTL)
 	for _, name := range gatewayClients[1:] {
 		config += fmt.Sprintf("[gateway.clients.%s]\ntoken_env = \"TOKEN_%[1]s\"\n", name)
 	}
