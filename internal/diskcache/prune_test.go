@@ -53,7 +53,9 @@ func TestADamagedRecordDeletesNothingElse(t *testing.T) {
 func TestExpire(t *testing.T) {
 	dir := t.TempDir()
 	old, recent := At[int](dir, "old"), At[int](dir, "recent")
-	age := func(path string, days int) error { return os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -days)) }
+	age := func(path string, days int) error {
+		return os.Chtimes(path, time.Time{}, time.Now().AddDate(0, 0, -days))
+	}
 	for _, step := range []struct {
 		lastLook int // in days
 		kept     bool

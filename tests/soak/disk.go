@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -72,12 +73,12 @@ func (d disk) cacheSize() (size int) {
 // readAudit returns how many entries the log has, and an error if a line is damaged,
 // or is pending though no call is under way.
 func (d disk) readAudit() (entries int, err error) {
-	pending := 0
+	var pending error
 	log := audit.Settings{Path: d.path(audit.File), MaxSize: bytesize.MiB, MaxFiles: 3}
 	skipped, err := log.Each(ctx, func(e audit.Entry) {
 		if entries++; e.Outcome == audit.Pending {
-			pending++
+			pending = fmt.Errorf("a call of %s to %s has been pending for %s", e.Identity, e.Server, time.Since(e.Time).Round(time.Millisecond))
 		}
 	})
-	return entries, errors.Join(err, unless(entries > 0 && skipped+pending == 0, "%d entries, %d damaged, %d pending", entries, skipped, pending))
+	return entries, errors.Join(err, pending, unless(entries > 0 && skipped == 0, "%d entries, %d damaged", entries, skipped))
 }

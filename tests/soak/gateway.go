@@ -65,6 +65,7 @@ func soakGateway(r *report, dir workshop, load time.Duration) {
 	began, entries := time.Now(), 0
 	for round := 0; broken == nil && (round < minRounds || time.Since(began) < load); round++ {
 		for i, f := range faults {
+			g.drain()
 			time.Sleep(300 * time.Millisecond)
 			if err := f.cause(g); err != nil {
 				failures[i] = err
@@ -78,10 +79,10 @@ func soakGateway(r *report, dir workshop, load time.Duration) {
 		}
 		time.Sleep(min(load/100, 5*time.Second)) // for a leak that a fault would clear away
 		g.loading.Lock()
+		n, err := g.settle()
+		entries, damage = entries+n, cmp.Or(damage, err)
 		samples = append(samples, g.sample())
 		progress(fmt.Sprintf("%s, %d calls", time.Since(began).Round(time.Second), g.ledger.last.Load()), samples[round])
-		n, err := g.home.readAudit()
-		entries, damage = entries+n, cmp.Or(damage, err)
 		g.loading.Unlock()
 	}
 	stop()
@@ -214,6 +215,12 @@ func (g *gateway) startLoad() (stop func()) {
 	}
 }
 
+// drain waits for the load's calls that are under way, or a fault would end one that has hung.
+func (g *gateway) drain() {
+	g.loading.Lock()
+	defer g.loading.Unlock()
+}
+
 func loadOnce(c *client, random *rand.Rand) {
 	j, limit := job{Server: gatewayServers[random.IntN(len(gatewayServers))], Do: doAnswer}, patience
 	j.Relayed = slices.Contains([]string{"modern", "legacy", "pipe"}, j.Server) && random.IntN(4) == 0
@@ -257,11 +264,17 @@ func (g *gateway) eachChecker(use func(*client) error) error {
 	return cmp.Or(errs...)
 }
 
-// sample needs the load to be paused. The clients leave, so that all that remains is the gateway's own.
-func (g *gateway) sample() sample {
+// settle needs the load to be paused. It sends the clients away, and returns the audit
+// log's verdict. A call of the older era outlasts its connection, until its session expires.
+func (g *gateway) settle() (entries int, err error) {
 	for _, c := range slices.Concat(g.loaders, g.checkers) {
 		c.disconnect()
 	}
+	err = eventually(func() error { entries, err = g.home.readAudit(); return err })
+	return entries, err
+}
+
+func (g *gateway) sample() sample {
 	return takeSample(g.cmd.Process.Pid, g.home, func() (heap, goroutines int) {
 		err := errors.Join(g.cmd.Process.Signal(syscall.SIGUSR1), g.vitals.SetReadDeadline(time.Now().Add(patience)))
 		if err == nil {

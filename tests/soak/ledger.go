@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -93,7 +94,7 @@ func (l *ledger) judge(r *report) {
 		}
 	}
 	none := func(name string, bad, of int) {
-		r.row(name, fmt.Sprintf("%d of %d", bad, of), unless(bad == 0 && of > 0, "want none of some"))
+		r.row(name, fmt.Sprintf("%d of %d", bad, of), cmp.Or(unless(bad == 0, "want none"), unless(of > 0, "there was nothing to check")))
 	}
 	answers := claims[answered] + claims[misanswered]
 	none("Ran twice", twice, int(l.last.Load()))
