@@ -167,6 +167,6 @@ func (e *embedder) call(random *rand.Rand) {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.surprises++
-		e.first = cmp.Or(e.first, errors.Join(fmt.Errorf("%+v ended as %q", j, got), err))
+		e.first = cmp.Or(e.first, errors.Join(fmt.Errorf("%+v ended as %q", j, string(got)), err))
 	}
 }

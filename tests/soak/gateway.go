@@ -147,7 +147,8 @@ func (g *gateway) serve() {
 }
 
 func (g *gateway) config() []byte {
-	config := auditConfig + relayGrant + stdioEntry("pipe", g.ledger, g.edition) + stdioEntry("legacy-pipe", g.ledger, 0) + fmt.Sprintf(`
+	config := []byte(auditConfig + relayGrant + stdioEntry("pipe", g.ledger, g.edition) + stdioEntry("legacy-pipe", g.ledger, 0))
+	config = fmt.Appendf(config, `
 [servers.modern]
 url = "http://%[1]s/modern"
 allow_insecure_http = true
@@ -169,9 +170,9 @@ catalog_ttl = "%[4]s"
 session_timeout = "2s" # so that a session that was cut off does not wait for the next sample
 `, g.site.address, g.edition, g.issuer.Resource, vaultTTL)
 	for _, name := range gatewayClients[1:] {
-		config += fmt.Sprintf("[gateway.clients.%s]\ntoken_env = \"TOKEN_%[1]s\"\n", name)
+		config = fmt.Appendf(config, "[gateway.clients.%s]\ntoken_env = \"TOKEN_%[1]s\"\n", name)
 	}
-	return []byte(config)
+	return config
 }
 
 func (g *gateway) command(ctx context.Context, args ...string) *exec.Cmd {
