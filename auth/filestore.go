@@ -158,23 +158,23 @@ func (f *fileStore) replace(data []byte, old fs.FileInfo) error {
 		_ = os.Chmod(dir, 0o700) // it may be another user's, and the file's own mode still holds
 	}
 	path := f.target()
-	temp, err := os.OpenFile(tempOf(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	temp, err := writeTemp(path, data)
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(data)
 	// Inodes are reused and clocks are coarse, so only a time that always moves on
 	// lets a reader tell every version by its stat.
 	if info, statErr := temp.Stat(); statErr == nil && old != nil && !info.ModTime().After(old.ModTime()) {
 		_ = os.Chtimes(temp.Name(), time.Time{}, old.ModTime().Add(time.Microsecond))
 	}
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
+	if err = errors.Join(temp.Sync(), temp.Close()); err == nil {
 		err = patiently(func() error { return os.Rename(temp.Name(), path) })
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
 		return err
 	}
+	keepRoom(path, len(data))
 	if folder, err := os.Open(filepath.Dir(path)); err == nil {
 		_ = folder.Sync() // Windows and some file systems cannot
 		_ = folder.Close()
