@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tetratelabs/wazero/api"
 )
@@ -95,6 +96,8 @@ type pool struct {
 	seen     bool // an instance has initialized
 	snapshot *snapshot
 	idle     []*instance
+	trimmer  *time.Timer // or nil
+	unneeded int         // how many have been idle ever since that was set
 }
 
 // take returns a clean instance that can grow to limit. If there is none, it
@@ -105,7 +108,7 @@ func (p *pool) take(limit uint64) (*instance, *snapshot) {
 	for len(p.idle) > 0 {
 		in := p.idle[len(p.idle)-1] // the most recent is the likeliest to be in a cache
 		p.idle[len(p.idle)-1], p.idle = nil, p.idle[:len(p.idle)-1]
-		if in.memory.room >= limit {
+		if p.unneeded = min(p.unneeded, len(p.idle)); in.memory.room >= limit {
 			return in, nil
 		}
 		in.discard()
@@ -144,6 +147,7 @@ func (p *pool) put(in *instance) bool {
 		return false
 	}
 	in.memory.budget, p.idle = nil, append(p.idle, in)
+	p.trimLater()
 	return true
 }
 
@@ -153,6 +157,11 @@ func (in *instance) discard() {
 }
 
 func (p *pool) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.trimmer != nil {
+		p.trimmer.Stop()
+	}
 	for _, in := range p.idle {
 		in.discard()
 	}
