@@ -11,7 +11,7 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./exampl
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test fuzz limits lint interop conformance bench dist check-install guests check-guests
+.PHONY: build test fuzz limits lint interop conformance bench soak dist check-install guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -67,6 +67,10 @@ conformance:
 bench:
 	cd tests/bench && npm ci --ignore-scripts --no-audit --no-fund
 	CGO_ENABLED=0 go run ./tests/bench $(BENCH)
+
+# Needs Linux, with mount and network namespaces. SOAK='-calls 50000 -load 1m' shortens it.
+soak:
+	CGO_ENABLED=0 go run ./tests/soak $(SOAK)
 
 # Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
 dist:

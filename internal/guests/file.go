@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/sandbox"
@@ -39,6 +40,7 @@ func (l *Loader) File(key, path string, read func(string, bytesize.Size) ([]byte
 		return nil, fault.From(err, fault.GuestFault)
 	}
 	g := l.guest(wasm, false)
+	diskcache.Supersede(l.cacheDir, key, g.SHA256)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bySkill[key] == nil {

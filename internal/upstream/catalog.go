@@ -90,6 +90,7 @@ func (c *catalogCache) keeper() func(catalog *Catalog, saved *savedCatalog) {
 		}
 		if c.memory.Store(catalog); saved != nil {
 			c.disk.Store(*saved)
+			c.disk.Expire()
 		}
 	}
 }

@@ -320,7 +320,7 @@ func TestProcessesShareACacheThatMayBeDamaged(t *testing.T) {
 	u.together(call, call)
 
 	code, _ := filepath.Glob(filepath.Join(u.home, "cache", "guests", "*", "code", "*", "*"))
-	catalogs, _ := filepath.Glob(filepath.Join(u.home, "cache", "servers", "*"))
+	catalogs, _ := filepath.Glob(filepath.Join(u.home, "cache", "servers", "*.json"))
 	if len(code) != 1 || len(catalogs) != 1 {
 		t.Fatalf("the cache holds %v and %v", code, catalogs)
 	}
