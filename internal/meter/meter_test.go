@@ -117,7 +117,7 @@ func TestTablesHaveABound(t *testing.T) {
 		t.Fatal(err)
 	}
 	for by, want := range map[uint64]string{maxEntries - 1: "[1]", maxEntries: "[4294967295]"} {
-		if got, _, err := outcome(wazero.NewRuntimeConfig(), rewritten.Wasm, by); !strings.HasPrefix(got, want) {
+		if got, _, err := outcome(wazero.NewRuntimeConfig(), rewritten.Wasm, by, 1000); !strings.HasPrefix(got, want) {
 			t.Errorf("growing by %d gave %s, %v", by, got, err)
 		}
 	}

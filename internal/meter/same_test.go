@@ -18,12 +18,12 @@ import (
 var errTooLong = errors.New("it runs for too long")
 
 // outcome is all that can be seen of running f(arg): its result and its memory, or its trap.
-func outcome(config wazero.RuntimeConfig, wasm []byte, arg uint64) (_ string, ticks int, _ error) {
+func outcome(config wazero.RuntimeConfig, wasm []byte, arg uint64, mostTicks int) (_ string, ticks int, _ error) {
 	ctx := context.Background()
 	runtime := wazero.NewRuntimeWithConfig(ctx, config.WithMemoryLimitPages(1024))
 	defer runtime.Close(ctx)
 	_, tickErr := runtime.NewHostModuleBuilder(TickModule).NewFunctionBuilder().WithFunc(func() int32 {
-		if ticks++; ticks > 1000 {
+		if ticks++; ticks > mostTicks {
 			panic(errTooLong)
 		}
 		return Refill
@@ -62,8 +62,8 @@ func same(t *testing.T, original []byte, arg uint64) (string, int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, _, wantErr := outcome(wazero.NewRuntimeConfig(), original, arg)
-	got, ticks, err := outcome(wazero.NewRuntimeConfig(), rewritten.Wasm, arg)
+	want, _, wantErr := outcome(wazero.NewRuntimeConfig(), original, arg, 1000)
+	got, ticks, err := outcome(wazero.NewRuntimeConfig(), rewritten.Wasm, arg, 1000)
 	if got != want || err != nil || wantErr != nil {
 		t.Errorf("got %q, %v; want %q, %v", got, err, want, wantErr)
 	}
@@ -197,6 +197,9 @@ func FuzzRewrite(f *testing.F) {
 	for seed := range uint64(10) {
 		f.Add(generator{rand.New(rand.NewPCG(seed, 0))}.module())
 	}
+	// An endless loop with a long body, which the interpreter must give up on before the fuzzer does.
+	const mostTicks = 50
+	f.Add(withF("\x03\x40"+strings.Repeat("\x41\x00\x28\x00\x00\x1A", 100)+"\x0C\x00\x0B\x20\x00", nil))
 	f.Fuzz(func(t *testing.T, wasm []byte) {
 		rewritten, err := Rewrite(wasm, ample)
 		// The original of one that grows a table has no bound to keep the fuzzer alive.
@@ -204,12 +207,12 @@ func FuzzRewrite(f *testing.F) {
 			return
 		}
 		interpreter := wazero.NewRuntimeConfigInterpreter()
-		got, _, err := outcome(interpreter, rewritten.Wasm, 5)
+		got, _, err := outcome(interpreter, rewritten.Wasm, 5, mostTicks)
 		if errors.Is(err, errTooLong) || strings.Contains(got, "stack overflow") {
 			return
 		}
 		// wazero refuses some custom sections, though their content cannot make a module invalid.
-		want, _, wantErr := outcome(interpreter, wasm, 5)
+		want, _, wantErr := outcome(interpreter, wasm, 5, mostTicks)
 		if (got != want || (err == nil) != (wantErr == nil)) && !strings.Contains(fmt.Sprint(wantErr), "custom") {
 			t.Errorf("got %q, %v; want %q, %v", got, err, want, wantErr)
 		}
