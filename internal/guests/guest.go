@@ -25,7 +25,7 @@ type Guest struct {
 	builtin   bool
 	engine    bool     // it is QuickJS
 	manifests sync.Map // *Manifest, by integration name
-	failures  sync.Map // the error of describing itself, by describing
+	failures  sync.Map // failure, by describing
 
 	// The loader's lock guards these.
 	wasm    []byte // until it has been compiled

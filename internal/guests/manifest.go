@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/diskcache"
@@ -73,17 +74,25 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 	if known, ok := g.manifests.Load(name); ok {
 		return known.(*Manifest), nil
 	}
-	if failure, ok := g.failures.Load(describing{name, limits}); ok {
-		return nil, failure.(error)
+	if last, ok := g.failures.Load(describing{name, limits}); ok && time.Since(last.(failure).at) < failureRest {
+		return nil, last.(failure).err
 	}
 	m, err := g.learn(ctx, name, limits)
 	if err == nil {
 		g.manifests.Store(name, m)
 	} else if ctx.Err() == nil && !g.builtin { // or each call would sit out its compute_timeout again
-		g.failures.Store(describing{name, limits}, err)
+		g.failures.Store(describing{name, limits}, failure{err, time.Now()})
 	}
 	return m, err
 }
+
+// A failure stands for failureRest, since a busy machine may have been its cause.
+type failure struct {
+	err error
+	at  time.Time
+}
+
+const failureRest = time.Minute
 
 // describing is all that a module's description may depend on.
 type describing struct {
