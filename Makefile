@@ -71,6 +71,7 @@ bench:
 # Needs Linux, with mount and network namespaces. SOAK='-calls 50000 -load 1m' shortens it.
 soak:
 	CGO_ENABLED=0 go run ./tests/soak $(SOAK)
+	$(if $(SOAK),,$(MAKE) limits)
 
 # Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
 dist:
