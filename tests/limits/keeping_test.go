@@ -1,0 +1,143 @@
+//go:build limits && linux
+
+package limits
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/wasmtest"
+)
+
+// loggingIn is a trial of a login whose browser comes back after n milliseconds.
+func loggingIn(u *user, n int) outcome {
+	u.serve(withIssuer(0, 0), "client_id = 'mine'")
+	p := u.start("login", "acme", "--no-browser", "--timeout", "3s")
+	page, err := url.Parse(u.await(p, &p.stderr, `(http://\S+/authorize\S+)\s`))
+	u.check(err)
+	select {
+	case o := <-p.ended:
+		return o
+	case <-time.After(time.Duration(n) * time.Millisecond):
+	}
+	resp, err := http.Get(page.Query().Get("redirect_uri") + "?code=a-code&state=" + url.QueryEscape(page.Query().Get("state")))
+	u.check(err)
+	u.check(resp.Body.Close())
+	return p.wait()
+}
+
+// auditing is a trial of n calls, with an audit log of three files of 16 KiB.
+func auditing(u *user, n int) outcome {
+	u.serve(server{}, "[audit]\nmax_size = '16KiB'\nmax_files = 3")
+	u.write("home/skills/acme.wasm", string(requesting("call_tool", `{"tool":"tool"}`, n-1).Bytes()))
+	o := u.run("call", "acme", "op")
+	names, err := filepath.Glob(u.path("home/audit.jsonl*"))
+	u.check(err)
+	files, entries, largest := 0, 0, 0
+	for _, name := range names {
+		log, err := os.ReadFile(name)
+		if u.check(err); len(log) > 0 {
+			files, entries, largest = files+1, entries+strings.Count(string(log), `"tool":"tool"`), max(largest, len(log))
+		}
+	}
+	o.output = fmt.Sprintf("%d files of up to %d KiB, all kept: %t, %s", files, largest/kiB, entries == n, o.output)
+	return o
+}
+
+// relisting is a trial of two listings, n milliseconds apart, of a server whose tool is renamed between them.
+func relisting(u *user, n int) outcome {
+	var version atomic.Int64
+	u.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server{tools: fmt.Sprintf(`{"name":"version%d"}`, version.Load())}.ServeHTTP(w, r)
+	}), "catalog_ttl = '3s'")
+	g := u.gateway()
+	g.list()
+	version.Add(1)
+	sleep(n)
+	return g.stop(g.list())
+}
+
+// overlapping is a trial of a script that makes n calls together. It says how many reached the server at once.
+func overlapping(u *user, n int) outcome {
+	var now, most atomic.Int64
+	u.withEngine("").serve(server{result: func() io.Reader {
+		defer now.Add(-1)
+		for mine, seen := now.Add(1), most.Load(); mine > seen && !most.CompareAndSwap(seen, mine); {
+			seen = most.Load()
+		}
+		sleep(300)
+		return textResult(1)()
+	}}, "")
+	o := u.run("run", "-e", fmt.Sprintf(`await Promise.all(Array.from({length: %d}, () => acme.tool())); return "done"`, n))
+	o.output = fmt.Sprintf("%d at once, %s", most.Load(), o.output)
+	return o
+}
+
+// recursing is a guest whose operation goes n calls deep.
+func recursing(n int) wasmtest.Module {
+	const callDown = "\x10\x03"
+	m := operating("log", "", wasmtest.I32(int32(n))+callDown)
+	m.Funcs = append(m.Funcs, wasmtest.Func{Type: wasmtest.FromI32, Code: localGet + "\x04\x40" + localGet + wasmtest.I32(1) + "\x6B" + callDown + "\x0B"})
+	return m
+}
+
+// remembering is an Extism guest that sets a variable of n bytes, and returns nothing.
+func remembering(n int) wasmtest.Module {
+	const kernel, alloc, set = "extism:host/env", "\x10\x00", "\x10\x01"
+	return wasmtest.Module{
+		Imports: []wasmtest.Import{{Module: kernel, Name: "alloc", Type: wasmtest.I64ToI64}, {Module: kernel, Name: "var_set", Type: wasmtest.FromI64Pair}},
+		Funcs:   []wasmtest.Func{{Export: "op", Type: wasmtest.ToI32, Code: wasmtest.I64(1) + alloc + wasmtest.I64(int32(n)) + alloc + set + wasmtest.I32(0)}},
+		Pages:   1,
+	}
+}
+
+// tildes is a trial of a guest that sends n tildes to a host function, inside a text. It
+// says how many reach stderr, of which an outcome has too little.
+func tildes(function, start, end string) func(*user, int) outcome {
+	return func(u *user, n int) outcome {
+		data := start + strings.Repeat("~", n) + end
+		u.serve(server{}, "")
+		u.write("home/skills/acme.wasm", string(operating(function, data, span(len(manifest), len(data))+callHost).Bytes()))
+		p := &process{Cmd: exec.CommandContext(u.Context(), build.Binary(), "call", "acme", "op", "--verbose"), ended: make(chan outcome, 1)}
+		var stderr strings.Builder
+		p.Dir, p.Stderr, p.Env = u.dir, &stderr, []string{"MCPRT_HOME=" + u.path("home"), "HOME=" + u.path("user")}
+		u.check(p.Start())
+		go p.watch()
+		o := p.wait()
+		kept := strings.Count(stderr.String(), "~")
+		o.exit, o.output = 0, fmt.Sprintf("status %d, whole: %t, %d KiB\n%s%s", o.exit, kept == n, (kept+kiB/2)/kiB, o.output, stderr.String())
+		return o
+	}
+}
+
+var keepingLimits = []limit{
+	{name: "the daemon's idle timeout", under: 2000, over: 6000, works: `"running": ?true`, refusal: `"running": ?false`, try: func(u *user, n int) outcome {
+		if o := u.run("daemon", "start", "--idle-timeout", "3s"); o.exit != 0 {
+			return o
+		}
+		defer u.run("daemon", "stop")
+		sleep(n)
+		return u.run("daemon", "status", "--json")
+	}},
+	{name: "login timeout", under: 2000, works: `Logged in`, exit: 4, refusal: `3s.*hint: `, try: loggingIn},
+	{name: "audit log", under: 160, over: 1000, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
+	{name: "catalog_ttl", under: 2000, over: 4000, works: `version0`, refusal: `version1`, try: relisting},
+	{name: "max_concurrent_calls", under: 16, over: 400, works: `^(4|16) at once, done`, refusal: `^16 at once, done`, try: overlapping},
+
+	{name: "a guest's stack", under: 50_000, over: 2e9, works: answered, exit: 6, refusal: `stack overflowed its limit of 8MiB.*hint: `, try: running(recursing, "")},
+	{name: "Extism's variables", under: miB - kiB, read: 128 * miB, works: `^\s*$`, exit: 6, refusal: `variables are over their limit of 1MiB.*hint: `, try: running(remembering, "")},
+	{name: "a guest's log", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: `^status 0, whole: true`, refusal: `^status 0, whole: false, 1024 KiB`, try: tildes("log", "", "")},
+	{name: "a guest's error", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: `^status 1, whole: true`, refusal: `^status 1, whole: false, 1024 KiB`,
+		try: tildes("output_error", `{"message":"`, `"}`)},
+}
+
+func TestKeepingLimits(t *testing.T) { tryAll(t, keepingLimits) }
