@@ -7,12 +7,12 @@ import (
 	"os"
 )
 
-// withEngine installs the engine that "make interop" has fetched.
+// withEngine installs the engine that "make limits" has fetched.
 func (u *user) withEngine(config string) *user {
 	const engine = "../interop/node_modules/quickjs-wasi/quickjs.wasm"
 	wasm, err := os.ReadFile(engine)
 	if err != nil {
-		u.Skipf("%v: run npm ci in tests/interop", err)
+		u.Fatalf("%v: run npm ci in tests/interop", err)
 	}
 	u.serve(server{}, "[scripts]\n"+config)
 	if o := u.run("engine", "install", "--from", u.write("quickjs.wasm", string(wasm))); o.exit != 0 {
