@@ -157,7 +157,7 @@ func (p *Pool) admit(conn *connection) *failure {
 		return &failure{Error: errClosed}
 	case <-time.After(p.opts.Limits.MaxWait):
 		return &failure{Error: fault.New(fault.Capacity, "all %d connections have been busy for %s", p.opts.Limits.MaxConnections, p.opts.Limits.MaxWait).
-			WithHint("try again, run fewer agents at once, or raise Options.Pool.MaxConnections")}
+			WithHint("try again, run fewer agents at once, or raise the gateway's max_connections or a program's Options.Pool.MaxConnections")}
 	}
 }
 
