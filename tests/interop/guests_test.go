@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -214,7 +215,7 @@ func FuzzExampleGuests(f *testing.F) {
 	for _, g := range exampleGuests {
 		calls[g.folder] = embed(f, g.build(f, variant{}))
 	}
-	// Decoders differ in how many U+FFFD they make of a run of bad bytes.
+	// Decoders differ in how many U+FFFD they make of a run of lone surrogates.
 	squeeze := regexp.MustCompile("\uFFFD+").ReplaceAllString
 	f.Fuzz(func(t *testing.T, arguments string) {
 		var members map[string]any
@@ -226,6 +227,10 @@ func FuzzExampleGuests(f *testing.F) {
 			var got struct{ Greeting string }
 			err := call("hello", arguments, &got)
 			switch {
+			case !utf8.ValidString(arguments):
+				if !errors.Is(err, runtime.Usage) {
+					t.Errorf("%s: got %q, %v, want a refusal", folder, got.Greeting, err)
+				}
 			case !ok && !errors.Is(err, runtime.InvalidArguments):
 				t.Errorf("%s: got %q, %v, want invalid arguments", folder, got.Greeting, err)
 			case ok && (err != nil || squeeze(got.Greeting, "?") != squeeze("Hello, "+name+"!", "?")):
