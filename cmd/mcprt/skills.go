@@ -1,12 +1,17 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/skilldoc"
+	"github.com/mcprt/mcprt/internal/skills"
 	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/runtime"
@@ -21,7 +26,7 @@ They then add no tools to its prompt. No server is contacted.`,
 		Example: `  mcprt skills >> AGENTS.md
   mcprt skills export ~/.agents/skills`,
 		Args: unknownCommand,
-		RunE: a.withSkills(func(_ []string, skills []runtime.Skill) error {
+		RunE: a.withSkills(func(_ *runtime.Runtime, _ []string, skills []runtime.Skill) error {
 			if a.json {
 				a.out.encode(skills)
 			} else if a.out.text(runtime.SkillsPrompt(skills)); len(skills) == 0 {
@@ -49,19 +54,19 @@ earlier export that are no longer enabled. A SKILL.md that mcprt did not write i
 	return cmd
 }
 
-func (a *app) withSkills(use func(args []string, skills []runtime.Skill) error) func(*cobra.Command, []string) error {
+func (a *app) withSkills(use func(rt *runtime.Runtime, args []string, skills []runtime.Skill) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return a.withRuntime(func(rt *runtime.Runtime) error {
 			skills, err := rt.Skills(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return use(args, skills)
+			return use(rt, args, skills)
 		})
 	}
 }
 
-func (a *app) showSkill(args []string, skills []runtime.Skill) error {
+func (a *app) showSkill(_ *runtime.Runtime, args []string, skills []runtime.Skill) error {
 	var names []string
 	for _, skill := range skills {
 		names = append(names, skill.Integration)
@@ -78,13 +83,40 @@ func (a *app) showSkill(args []string, skills []runtime.Skill) error {
 	return nil
 }
 
-func (a *app) exportSkills(args []string, skills []runtime.Skill) error {
-	done, err := skilldoc.Export(args[0], skills)
+// holdsModules reports whether dir, which need not exist, is the home's skills or the project's.
+func holdsModules(dir string, places project.Places) bool {
+	same := func(a, b string) bool {
+		first, _ := os.Stat(a)
+		second, _ := os.Stat(b)
+		return os.SameFile(first, second)
+	}
+	return slices.ContainsFunc([]string{places.Home, places.Project}, func(folder string) bool {
+		return folder != "" && (same(dir, filepath.Join(folder, skills.Dir)) ||
+			filepath.Base(dir) == skills.Dir && same(filepath.Dir(filepath.Clean(dir)), folder))
+	})
+}
+
+func (a *app) exportSkills(rt *runtime.Runtime, args []string, skills []runtime.Skill) error {
+	places, err := project.Locate("", "")
+	if err != nil {
+		return err
+	}
+	if holdsModules(args[0], places) {
+		return fault.New(fault.Usage, "%s is where mcprt looks for modules, and it would read the export back as their own words", args[0]).
+			WithHint("name your agent's folder, such as ~/.agents/skills")
+	}
+	var local []string
+	for _, in := range rt.Integrations() {
+		if in.Source == string(config.Project) {
+			local = append(local, in.Name)
+		}
+	}
+	done, err := skilldoc.Export(args[0], skills, places.Project, local)
 	if err != nil {
 		return err
 	}
 	for _, path := range done.Kept {
-		a.warn(fault.New(fault.Config, "%s is left as it is, since mcprt did not write it", path).WithHint("to have it replaced, remove it"))
+		a.warn(fault.New(fault.Config, "%s is left as it is, since it is another project's or mcprt did not write it", path).WithHint("to have it replaced, remove it"))
 	}
 	if a.json {
 		a.out.encode(done)

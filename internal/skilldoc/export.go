@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
@@ -21,17 +23,23 @@ type Exported struct {
 }
 
 // Export makes dir hold a folder for each skill. It replaces and removes only files
-// that it wrote, which it knows by their front matter.
-func Export(dir string, skills []Skill) (Exported, error) {
+// that it wrote, which it knows by their front matter. The integrations named in local
+// are those of the project folder, and only an export from there touches their files.
+func Export(dir string, skills []Skill, project string, local []string) (Exported, error) {
 	done := Exported{[]string{}, []string{}, []string{}}
 	failed := func(err error) (Exported, error) {
 		return done, fault.New(fault.Usage, "cannot export the skills: %w", err).WithHint("name a folder that you can write to")
 	}
+	mark := projectMark(dir, project)
 	for _, s := range skills {
 		path := filepath.Join(dir, s.Name, File)
-		if _, err := os.Stat(path); err == nil && !isGenerated(path) {
+		if _, err := os.Lstat(path); isLink(filepath.Dir(path)) || err == nil && !isOurs(path, mark) {
 			done.Kept = append(done.Kept, path)
 			continue
+		}
+		if slices.Contains(local, s.Integration) {
+			const key = "\nmetadata:\n    generator: "
+			s.Markdown = strings.Replace(s.Markdown, key+generator, key+strconv.Quote(mark), 1)
 		}
 		if err := files.Replace(path, []byte(s.Markdown)); err != nil {
 			return failed(err)
@@ -44,7 +52,7 @@ func Export(dir string, skills []Skill) (Exported, error) {
 	}
 	for _, folder := range folders {
 		path := filepath.Join(dir, folder.Name(), File)
-		if !folder.IsDir() || slices.Contains(done.Written, path) || !isGenerated(path) {
+		if !folder.IsDir() || slices.Contains(done.Written, path) || !isOurs(path, mark) {
 			continue
 		}
 		if err := os.Remove(path); err != nil {
@@ -56,8 +64,44 @@ func Export(dir string, skills []Skill) (Exported, error) {
 	return done, nil
 }
 
-func isGenerated(path string) bool {
+// projectMark is the generator of a project's skills. Its path is relative, so that
+// a folder that is exported within the project stays its own in every clone.
+func projectMark(dir, project string) string {
+	if project == "" {
+		return generator
+	}
+	project = resolve(project)
+	if relative, err := filepath.Rel(resolve(dir), project); err == nil {
+		project = relative
+	}
+	return generator + " for " + filepath.ToSlash(project)
+}
+
+// resolve returns the absolute path without links, of a file that need not exist yet.
+func resolve(path string) string {
+	path, _ = filepath.Abs(path) // without a working directory, no export gets far
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	} else if parent := filepath.Dir(path); parent != path && path != "" {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+// isOurs is false for what a user has made of an exported file: a link to it, a copy
+// under another name, or the document of a module.
+func isOurs(path, mark string) bool {
+	folder := filepath.Dir(path)
+	entries, _ := os.ReadDir(folder)
+	if isLink(path) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" }) {
+		return false
+	}
 	data, _ := files.Read(path, 8*MaxSize) // what cannot be read is not ours
 	doc, _ := Parse(data)
-	return doc.generated
+	return doc.name == filepath.Base(folder) && (doc.generator == generator || doc.generator == mark)
 }

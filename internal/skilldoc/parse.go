@@ -22,7 +22,7 @@ const (
 type Doc struct {
 	Description, Body string
 
-	generated bool // by Compose
+	name, generator string // of the front matter, by which Export knows its own
 }
 
 // Parse reads a SKILL.md, whose front matter is optional.
@@ -44,7 +44,11 @@ func Parse(data []byte) (Doc, error) {
 		_, rest, _ := strings.Cut("\n"+front, "\ndescription:")
 		description, _, _ = strings.Cut(rest, "\n")
 	}
-	return Doc{strings.TrimSpace(description), strings.TrimSpace(body), field(field(root, "metadata"), "generator").Value == generator}, nil
+	doc := Doc{Description: strings.TrimSpace(description), Body: strings.TrimSpace(body)}
+	if doc.generator = field(field(root, "metadata"), "generator").Value; doc.generator != "" {
+		doc.name = field(root, "name").Value
+	}
+	return doc, nil
 }
 
 // field returns the first value that a mapping has for key, or an empty node.

@@ -52,7 +52,7 @@ func FuzzCompose(f *testing.F) {
 		own, _ := Parse([]byte(text))
 		skill := Compose("acme", own, Doc{Description: "Generic."}, "")
 		again, err := Parse([]byte(skill.Markdown))
-		if err != nil || !again.generated || again.Description != strings.TrimSpace(skill.Description) ||
+		if err != nil || again.generator != generator || again.Description != strings.TrimSpace(skill.Description) ||
 			utf8.RuneCountInString(skill.Description) > maxDescription || strings.ContainsAny(skill.Description, "\n\x1b") {
 			t.Errorf("%q became %q: %+v, %v", text, skill.Markdown, again, err)
 		}
