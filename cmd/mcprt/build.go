@@ -44,6 +44,8 @@ module is checked first, so a failure leaves the previous one in place.`,
 func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string, opts authoring.BuildOptions) error {
 	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
 		return fault.New(fault.Usage, "%s is not a regular file", output).WithHint("give --output the path of a .wasm file")
+	} else if err == nil && info.Size() > 0 && filepath.Ext(output) != ".wasm" && !isModule(output) {
+		return fault.New(fault.Usage, "%s exists, and is not a module", output).WithHint("give --output the path of a .wasm file")
 	}
 	if a.err.terminal {
 		a.err.show("mcprt: building")
@@ -72,6 +74,17 @@ func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string
 		a.out.printf("Built %s.\n%sTo install it, run: mcprt install %s\n", terminal.Line(shortPath(guest.Path)), guestSummary(guest, asks(guest)), terminal.Quote(cmp.Or(output, dir)))
 	}
 	return nil
+}
+
+func isModule(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var magic [4]byte
+	_, err = file.ReadAt(magic[:], 0)
+	return err == nil && string(magic[:]) == "\x00asm"
 }
 
 // inspectModule inspects a module's bytes under its name, on which its manifest may depend.

@@ -37,7 +37,11 @@ func (m *Module) Install(ctx context.Context, places project.Places, inProject b
 	defer unlock()
 	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
 	write := func(dir string) (map[string][]byte, error) {
-		return in.written, in.place(m, filepath.Join(dir, skills.Dir))
+		dir = filepath.Join(dir, skills.Dir)
+		if err := refuseLink(dir); err != nil && inProject { // the home's links are the user's own
+			return nil, err
+		}
+		return in.written, in.place(m, dir)
 	}
 	if inProject {
 		err = places.WriteProject(write)
@@ -58,10 +62,10 @@ func (m *Module) Install(ctx context.Context, places project.Places, inProject b
 // from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
 func (in *Installed) place(m *Module, dir string) error {
 	folder := filepath.Join(dir, m.Name)
-	info, err := os.Lstat(folder)
-	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return fault.New(fault.Usage, "%s is a link, and installing would write to the folder that it leads to", folder).WithHint("remove the link")
+	if err := refuseLink(folder); err != nil {
+		return err
 	}
+	info, err := os.Stat(folder)
 	switch old := skills.Find(dir, m.Name); {
 	case old != nil && old.Err != nil:
 		return old.Err
@@ -78,6 +82,13 @@ func (in *Installed) place(m *Module, dir string) error {
 		}
 	}
 	return in.write(in.Path, m.Wasm)
+}
+
+func refuseLink(folder string) error {
+	if info, err := os.Lstat(folder); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return fault.New(fault.Usage, "%s is a link, and installing would write to the folder that it leads to", folder).WithHint("remove the link")
+	}
+	return nil
 }
 
 func (in *Installed) write(path string, data []byte) error {

@@ -16,6 +16,13 @@ import (
 // readSkill returns the SKILL.md in dir as UTF-8, or nil if there is none.
 func readSkill(dir string) ([]byte, error) {
 	path := filepath.Join(dir, skilldoc.File)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		root, _ := filepath.EvalSymlinks(dir) // it is on the way to target
+		if inside, _ := filepath.Rel(root, target); !filepath.IsLocal(inside) {
+			return nil, fault.New(fault.Usage, "%s is a link that leads out of its folder, to %s", path, target).
+				WithHint("if agents should read that file, put a copy in place of the link")
+		}
+	}
 	data, err := files.Read(path, skilldoc.MaxSize)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
