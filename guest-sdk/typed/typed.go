@@ -104,13 +104,19 @@ func unmarshal(value guest.JSON, into any) error {
 	return decoder.Decode(into)
 }
 
-// Encode is json.Marshal without its escapes for HTML. Its error has the kind
-// [guest.GuestFault].
+// Encode is json.Marshal of a pointer to value, without its escapes for HTML. Its
+// error has the kind [guest.GuestFault].
 func Encode(value any) (guest.JSON, error) {
+	addressable := value // or else a big.Int, whose methods are its pointer's, would be {}
+	if value != nil {
+		pointer := reflect.New(reflect.TypeOf(value))
+		pointer.Elem().Set(reflect.ValueOf(value))
+		addressable = pointer.Interface()
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := encoder.Encode(addressable); err != nil {
 		return nil, &guest.Error{Kind: guest.GuestFault, Message: fmt.Sprintf("cannot encode a %T: %v", value, err)}
 	}
 	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), nil

@@ -207,3 +207,10 @@ func FuzzArguments(f *testing.F) {
 		}
 	})
 }
+
+func TestEncodeUsesMethodsOfPointers(t *testing.T) {
+	got, err := typed.Encode(struct{ Total big.Int }{*big.NewInt(7)})
+	if string(got) != `{"Total":7}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
