@@ -122,7 +122,11 @@ func stem(word string) string {
 		return ok
 	}
 	_ = cut("ss", "ss") || cut("s", "")
-	_ = cut("ing", "") || cut("ed", "") || cut("e", "") || cut("y", "i")
+	if !cut("ing", "") && !cut("ed", "") {
+		_ = cut("e", "") || cut("y", "i")
+	} else if last := word[len(word)-1:]; strings.ContainsAny(last, "bdgmnprt") && strings.HasSuffix(word, last+last) {
+		cut(last, "") // as in "running"
+	}
 	return word
 }
 

@@ -13,6 +13,7 @@ func TestBest(t *testing.T) {
 		{"notion", "notion-search", "Search pages and databases."},
 		{"notion", "createPages", "Adds pages."},
 		{"spam", "best", strings.Repeat("issues list search ", 500)},
+		{"ci", "run_job", "Adds a tag."},
 		{"wiki", "find", "搜索页面 by catégorie"},
 	}
 	for query, want := range map[string]string{
@@ -20,6 +21,8 @@ func TestBest(t *testing.T) {
 		"creating an issue":  "save_issue",
 		"create a page":      "createPages",
 		"SEARCH notion":      "notion-search",
+		"running":            "run_job",
+		"tagged":             "run_job",
 		"datab":              "notion-search",
 		"linear.save_issue":  "save_issue",
 		"label":              "list_issue_labels",
