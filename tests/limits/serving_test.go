@@ -272,7 +272,7 @@ var servingLimits = []limit{
 		})},
 	{name: "list_timeout", under: 2000, works: `acme__tool`, refusal: `"tools":\[\{"name":"read_result".*acme`,
 		try: through(slowAt("tools/list"), "[gateway]\nlist_timeout = '3s'", func(g gateway, _ int) string { return g.list() })},
-	{name: "stop_timeout", under: 2000, works: `^200.*"aaa"`, refusal: `^200.*cancelled.*outlast stop_timeout`, try: func(u *user, n int) outcome {
+	{name: "stop_timeout", under: 2000, works: `^200.*"aaa"`, refusal: `^200.*outcome_unknown.*outlast stop_timeout`, try: func(u *user, n int) outcome {
 		reached, reply := make(chan struct{}), make(chan string, 1)
 		u.serve(server{result: func() io.Reader {
 			close(reached)
