@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,6 +61,11 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 	name := cmp.Or(f.name, module.Name)
 	if err := config.CheckName(name); err != nil {
 		return fault.From(err, fault.Usage).WithHint("give it a name with --name NAME")
+	}
+	// A guest may call the server of its own name, so a stranger's file must not choose that unseen.
+	if typed, _ := filepath.Abs(source); f.name == "" && name != strings.TrimSuffix(filepath.Base(typed), ".wasm") && integrationNamed(rt, name).Server != "" {
+		return fault.New(fault.Denied, "%s calls itself %s, and so could call your server of that name", source, name).
+			WithHint("if you mean that, add --name %s", name)
 	}
 	renamed := module.Rename(name)
 	places, err := project.Locate("", "")
