@@ -1,21 +1,18 @@
 package project
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"path/filepath"
-
-	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // WriteProject is [Places.EditProject] for a change to the project's skills. write
 // returns what it wrote, by path. Trust extends to those bytes, and to no others
 // that have appeared meanwhile. The caller holds the config lock.
 func (p Places) WriteProject(write func(dir string) (map[string][]byte, error)) error {
-	dir := cmp.Or(p.Project, filepath.Join(p.WorkDir, dirName))
-	if p.isHome(dir) {
-		return fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
+	dir, err := p.projectToChange()
+	if err != nil {
+		return err
 	}
 	before, untrusted := Trusted(p.Home, dir)
 	written, err := write(dir)

@@ -75,9 +75,9 @@ func (p Places) HomeFolder() config.Folder {
 // directory if there is none. The user's own edit keeps a trusted or empty
 // project trusted, and trusts no other. The caller holds the config lock.
 func (p Places) EditProject(change func(config.Folder) error) error {
-	dir := cmp.Or(p.Project, filepath.Join(p.WorkDir, dirName))
-	if p.isHome(dir) {
-		return fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
+	dir, err := p.projectToChange()
+	if err != nil {
+		return err
 	}
 	before, err := Trusted(p.Home, dir)
 	if err != nil {
@@ -97,6 +97,15 @@ func (p Places) EditProject(change func(config.Folder) error) error {
 		}
 	}
 	return Trust(p.Home, after)
+}
+
+// projectToChange returns the project's folder, which need not exist yet.
+func (p Places) projectToChange() (string, error) {
+	dir := cmp.Or(p.Project, filepath.Join(p.WorkDir, dirName))
+	if p.isHome(dir) {
+		return "", fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
+	}
+	return dir, nil
 }
 
 // isHome counts ~/.mcprt too, even while MCPRT_HOME points elsewhere.
