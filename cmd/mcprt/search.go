@@ -74,6 +74,6 @@ func (a *app) printFound(tools []runtime.Tool) {
 	}
 	for _, tool := range tools {
 		tool.Name = tool.Integration + "." + tool.OwnName
-		a.out.text(strings.TrimSuffix(signature(tool)+"  # "+summary(tool), "  # "))
+		a.out.text(toolLine(tool))
 	}
 }

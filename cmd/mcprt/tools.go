@@ -81,11 +81,7 @@ func (a *app) printTools(tools []runtime.Tool, err error) error {
 		a.err.line("It has no tools, or its filters allow none.")
 	}
 	for _, tool := range tools {
-		line := signature(tool)
-		if about := summary(tool); about != "" {
-			line += "  # " + about
-		}
-		a.out.text(line)
+		a.out.text(toolLine(tool))
 	}
 	return nil
 }
@@ -106,6 +102,13 @@ func (a *app) printTool(integration string, tool runtime.Tool) {
 		a.out.printf("\nSchema:\n  %s\n", terminal.Block(formatJSON(tool.InputSchema, true)))
 	}
 	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
+}
+
+func toolLine(tool runtime.Tool) string {
+	if about := summary(tool); about != "" {
+		return signature(tool) + "  # " + about
+	}
+	return signature(tool)
 }
 
 func signature(tool runtime.Tool) string {
