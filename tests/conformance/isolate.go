@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const inside = "CONFORMANCE_ISOLATED"
@@ -18,7 +18,7 @@ const inside = "CONFORMANCE_ISOLATED"
 // process, and where the system does not allow it.
 func isolate() (exitCode int, isolated bool) {
 	if os.Getenv(inside) != "" {
-		if err := raiseLoopback(); err != nil {
+		if err := harness.RaiseLoopback(); err != nil {
 			fail(err)
 		}
 		return 0, false
@@ -26,25 +26,10 @@ func isolate() (exitCode int, isolated bool) {
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), inside+"=1"), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
-	if os.Getuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
-	}
+	harness.AsRoot(cmd.SysProcAttr)
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		fmt.Fprintf(os.Stderr, "conformance: no network namespace (%v), so the suite's servers listen on every interface\n", err)
 		return 0, false
 	}
 	return cmd.ProcessState.ExitCode(), true
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	loopback, _ := unix.NewIfreq("lo") // the name is short enough
-	loopback.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }

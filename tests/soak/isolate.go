@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // inside is the variable that names the workshop to the isolated process.
@@ -37,11 +37,7 @@ func isolate(limit time.Duration) error {
 	cmd := command(ctx, self(), os.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{inside + "=" + dir, "HOME=" + dir}, os.Stdout, os.Stderr
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNS | syscall.CLONE_NEWNET
-	if os.Getuid() != 0 {
-		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
-	}
+	harness.AsRoot(cmd.SysProcAttr)
 	if err = cmd.Run(); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if cmd.ProcessState == nil {
@@ -58,14 +54,3 @@ func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 }
 
 func self() string { return must(os.Executable()) }
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	loopback, _ := unix.NewIfreq("lo") // the name is short enough
-	loopback.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
-}

@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 var ctx = context.Background()
@@ -49,7 +51,7 @@ func main() {
 		check(isolate(p.timeLimit()))
 		return
 	}
-	check(raiseLoopback())
+	check(harness.RaiseLoopback())
 	var r report
 	if p.calls > 0 {
 		soakEmbedded(&r, dir, p.calls)
