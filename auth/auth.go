@@ -156,5 +156,5 @@ func report(s Server, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fault.From(err, fault.Transport).In(s.Name)
+	return fault.Wrap(err, fault.Transport, s.Name)
 }

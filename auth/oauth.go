@@ -125,13 +125,13 @@ func (o *OAuth) Wait(ctx context.Context) error {
 		select {
 		case <-done:
 		case <-ctx.Done():
-			return fault.Interrupted(ctx).In("a refresh has not been saved yet").WithHint("if the server then rejects the login, log in again")
+			return fault.In(fault.Interrupted(ctx), "a refresh has not been saved yet").WithHint("if the server then rejects the login, log in again")
 		}
 	}
 	var failed error
 	for _, slot := range o.slots.all() {
 		if err := slot.flush(ctx); err != nil {
-			failed = fault.From(err, fault.Transport).In("a refreshed login could not be saved")
+			failed = fault.Wrap(err, fault.Transport, "a refreshed login could not be saved")
 		}
 	}
 	return failed

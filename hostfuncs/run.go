@@ -209,7 +209,7 @@ func (r *Run) Finish(runErr error) (Output, error) {
 	}
 	// Whether a tool ran is for the host to say, whatever the guest reports.
 	if r.gate != nil && r.gate.sent.Load() {
-		failure = failure.AfterSend()
+		failure = fault.AfterSend(failure)
 	}
 	return Output{}, failure
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Access lists tools and resources as patterns, by server name. It is what a
-// manifest asks for, and what a user grants. Its methods return copies.
+// manifest asks for, and what a user grants.
 type Access struct {
 	Servers   map[string][]string `json:"servers,omitempty"`
 	Resources map[string][]string `json:"resources,omitempty"`
@@ -20,8 +20,8 @@ type Permission struct {
 	Pattern  string
 }
 
-// Permissions lists the patterns: tools first, and by server.
-func (a Access) Permissions() []Permission {
+// Permissions lists a's patterns: tools first, and by server.
+func Permissions(a Access) []Permission {
 	var all []Permission
 	for i, lists := range []map[string][]string{a.Servers, a.Resources} {
 		for _, server := range slices.Sorted(maps.Keys(lists)) {
@@ -33,38 +33,42 @@ func (a Access) Permissions() []Permission {
 	return all
 }
 
-// With returns the patterns of both.
-func (a Access) With(more Access) Access {
-	return Access{union(a.Servers, more.Servers), union(a.Resources, more.Resources)}
-}
+// Beyond lists a's patterns for all but one server, which is usually the guest's own.
+func Beyond(a Access, server string) []Permission { return Permissions(Without(a, server)) }
 
-func union(all ...map[string][]string) map[string][]string {
-	merged := map[string][]string{}
-	for _, lists := range all {
-		for server, patterns := range lists {
-			merged[server] = append([]string{}, merged[server]...)
-			for _, pattern := range patterns {
-				if !slices.Contains(merged[server], pattern) {
-					merged[server] = append(merged[server], pattern)
-				}
-			}
-		}
+// Union returns the patterns of all, and shares no memory with them.
+func Union(all ...Access) Access {
+	merged := Access{map[string][]string{}, map[string][]string{}}
+	for _, a := range all {
+		addPatterns(merged.Servers, a.Servers)
+		addPatterns(merged.Resources, a.Resources)
 	}
 	return merged
 }
 
-// Only returns the patterns for one server.
-func (a Access) Only(server string) Access {
+func addPatterns(lists, more map[string][]string) {
+	for server, patterns := range more {
+		lists[server] = append([]string{}, lists[server]...) // an empty list still narrows
+		for _, pattern := range patterns {
+			if !slices.Contains(lists[server], pattern) {
+				lists[server] = append(lists[server], pattern)
+			}
+		}
+	}
+}
+
+// Only returns a's patterns for one server.
+func Only(a Access, server string) Access {
 	return a.drop(func(name string) bool { return name != server })
 }
 
-// Without returns the patterns for all other servers.
-func (a Access) Without(server string) Access {
+// Without returns a's patterns for all other servers.
+func Without(a Access, server string) Access {
 	return a.drop(func(name string) bool { return name == server })
 }
 
 func (a Access) drop(unwanted func(server string) bool) Access {
-	a = a.With(Access{})
+	a = Union(a)
 	for _, lists := range []map[string][]string{a.Servers, a.Resources} {
 		maps.DeleteFunc(lists, func(server string, _ []string) bool { return unwanted(server) })
 	}
@@ -85,7 +89,7 @@ func (a Access) patterns(p Permission) []string {
 }
 
 // Has reports whether p is in a, exactly as it is written.
-func (a Access) Has(p Permission) bool {
+func Has(a Access, p Permission) bool {
 	if p.Resource {
 		return slices.Contains(a.Resources[p.Server], p.Pattern)
 	}
@@ -93,7 +97,7 @@ func (a Access) Has(p Permission) bool {
 }
 
 // Covers reports whether a surely allows all that p does.
-func (a Access) Covers(p Permission) bool {
+func Covers(a Access, p Permission) bool {
 	return slices.ContainsFunc(a.patterns(p), func(pattern string) bool {
 		prefix, open := strings.CutSuffix(pattern, "*")
 		return pattern == p.Pattern || open && prefix == fixedStart(prefix) && strings.HasPrefix(fixedStart(p.Pattern), prefix) ||
@@ -102,7 +106,7 @@ func (a Access) Covers(p Permission) bool {
 }
 
 // Overlaps reports whether a may allow some of what p does. It errs towards yes.
-func (a Access) Overlaps(p Permission) bool {
+func Overlaps(a Access, p Permission) bool {
 	return slices.ContainsFunc(a.patterns(p), func(pattern string) bool {
 		one, other := fixedStart(pattern), fixedStart(p.Pattern)
 		switch {

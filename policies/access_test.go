@@ -16,7 +16,7 @@ func TestPatternsAreComparedCautiously(t *testing.T) {
 		{"get_*", "list_*", false, false},
 	} {
 		held, wanted := Access{Servers: map[string][]string{"a": {tc.held}}}, Permission{Server: "a", Pattern: tc.wanted}
-		if covers, overlaps := held.Covers(wanted), held.Overlaps(wanted); covers != tc.covers || overlaps != tc.overlaps {
+		if covers, overlaps := Covers(held, wanted), Overlaps(held, wanted); covers != tc.covers || overlaps != tc.overlaps {
 			t.Errorf("%+v: got %v, %v", tc, covers, overlaps)
 		}
 	}

@@ -5,8 +5,6 @@ import "github.com/mcprt/mcprt/internal/fault"
 // A Filter narrows what a server offers, for every caller and every guest. The
 // zero Filter allows everything.
 type Filter struct {
-	// Source says where the filter was written, for messages.
-	Source string
 	// Include, unless nil, lists the only tools allowed.
 	Include []string
 	// Exclude lists tools that are refused even if included.
@@ -17,6 +15,14 @@ type Filter struct {
 	// unless the filter narrows the tools, since a resource often holds what a
 	// filtered tool would return.
 	Resources []string
+
+	source string
+}
+
+// WrittenIn returns f with the place that its refusals should name.
+func WrittenIn(source string, f Filter) Filter {
+	f.source = source
+	return f
 }
 
 // Filters is a set of filters that must all agree.
@@ -38,7 +44,7 @@ func (fs Filters) CheckTool(tool string, readOnly bool) error {
 			continue
 		}
 		return fault.New(fault.Denied, "tool %q is refused by the server's %s setting", tool, key).
-			WithHint("to allow it, change %s in %s", key, f.Source)
+			WithHint("to allow it, change %s in %s", key, f.source)
 	}
 	return nil
 }
@@ -49,7 +55,7 @@ func (fs Filters) CheckResource(uri string) error {
 		narrowed := f.Include != nil || len(f.Exclude) > 0 || f.ReadOnly || f.Resources != nil
 		if narrowed && !matchURI(f.Resources, uri) {
 			return fault.New(fault.Denied, "resource %q is refused, because the server is filtered and no resources pattern allows it", uri).
-				WithHint("to allow it, add it to resources in %s", f.Source)
+				WithHint("to allow it, add it to resources in %s", f.source)
 		}
 	}
 	return nil

@@ -29,10 +29,13 @@ type Limits struct {
 	ConcurrentCalls int
 }
 
-// WithDefaults fills in the zero fields. The defaults stretch to fit one call
-// to the guest's own server, which may take callTime and return messageSize,
-// so that raising a server's limit is enough to make use of it.
-func (l Limits) WithDefaults(callTime time.Duration, messageSize Size) Limits {
+// WithDefaults fills in the zero fields.
+func (l Limits) WithDefaults() Limits { return Stretch(l, 0, 0) }
+
+// Stretch fills in l's zero fields with defaults that fit one call to the guest's
+// own server, which may take callTime and return messageSize. So to raise a
+// server's limit is enough to make use of it.
+func Stretch(l Limits, callTime time.Duration, messageSize Size) Limits {
 	return Limits{
 		ComputeTimeout:  cmp.Or(l.ComputeTimeout, 10*time.Second),
 		RunTimeout:      cmp.Or(l.RunTimeout, max(10*time.Minute, callTime)),

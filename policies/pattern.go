@@ -3,6 +3,11 @@
 // what a caller may ([Restriction]), how much may be used ([Limits], [Pool]), what
 // a model sees ([ModelName], [Results]), and what must stay secret ([Redactor]).
 // Nothing here does I/O.
+//
+// A program may rely on [ModelName], and on the types that package runtime takes and
+// returns, with their fields and methods: [Access], [Call], [Filter], [Limits], [Pool],
+// [Restriction], [Results], [ResultWriter] and [Size]. The rest is part of mcprt's
+// inside, and may change in any release.
 package policies
 
 import (

@@ -93,7 +93,7 @@ func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool
 	case errors.Is(err, schema.ErrUnusable):
 		v.gate.Log.Debug("not validating the arguments", "reason", err)
 	case err != nil:
-		e := fault.From(err, fault.InvalidArguments).In(tool.Name)
+		e := fault.Wrap(err, fault.InvalidArguments, tool.Name)
 		if e.Hint == "" && e.Kind == fault.InvalidArguments {
 			e = e.WithHint("to see what it takes, run: mcprt tools %s %s", v.name, tool.Name)
 		}

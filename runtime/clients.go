@@ -121,7 +121,7 @@ func (r *Runtime) user(of *resolution) (upstream.User, error) {
 		if identity, known := r.pool.Identity(e, r.account.Key); identity != "" {
 			return user, err // a store that fails is no logout
 		} else if !known { // the server may well need no login
-			r.warnOnce(fault.From(err, fault.Config).In("going on without a login"))
+			r.warnOnce(fault.Wrap(err, fault.Config, "going on without a login"))
 		}
 	}
 	return user, nil

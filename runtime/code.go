@@ -75,7 +75,7 @@ func (s *ToolSet) invokeCode(ctx context.Context, req Request) (*Result, error) 
 	}
 	switch args, err := s.codeArguments(req); {
 	case err != nil:
-		return nil, fault.From(err, fault.InvalidArguments).In(req.Tool)
+		return nil, fault.Wrap(err, fault.InvalidArguments, req.Tool)
 	case req.Tool == searchTool:
 		return s.searchForModel(ctx, args.Query, cmp.Or(int(args.Limit), defaultMatches))
 	default:

@@ -109,7 +109,7 @@ func list(ctx context.Context, r *Runtime, name string) ([]Tool, error) {
 func (s *ToolSet) listOptional(ctx context.Context, r *Runtime, m *member) ([]Tool, error) {
 	tools, err := list(ctx, r, m.name)
 	if ctx.Err() == nil && s.outages.note(m, err, func() { r.listeners.tell(r.account.Key) }) {
-		r.warn(fault.From(err, fault.Transport).In("leaving out an integration"))
+		r.warn(fault.Wrap(err, fault.Transport, "leaving out an integration"))
 	}
 	return tools, err
 }

@@ -9,10 +9,13 @@ import "github.com/mcprt/mcprt/internal/fault"
 //	Hint       string          the fix, or ""
 //	MayHaveRun bool            whether a tool call reached a server, or may have
 //	Result     json.RawMessage the MCP result of a tool that reported failure, or nil
+//
+// Its method WithHint(format, args...) returns a copy with another hint.
 type Error = fault.Error
 
 // A Kind classifies an [Error]. It is itself an error, so that
-// errors.Is(err, runtime.Denied) works.
+// errors.Is(err, runtime.Denied) works. Its method Retryable reports whether a
+// call that failed so is safe to repeat.
 type Kind = fault.Kind
 
 // The kinds of error. Transport, Timeout, Protocol and Capacity are given only

@@ -79,7 +79,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 		Name: in.name, Source: string(config.Builtin), Size: int64(v.guest.Size), SHA256: v.guest.SHA256, ABI: "native",
 		Imports: append([]string{}, m.Imports...), Description: m.Description, URL: m.URL, Operations: []json.RawMessage{},
 		Handles: append([]string{}, m.Handles...), Hides: append([]string{}, m.Hides...),
-		Granted: in.entry.Grant.With(policies.Access{}), Pinned: in.entry.Grant.SHA256,
+		Granted: policies.Union(in.entry.Grant.Access), Pinned: in.entry.Grant.SHA256,
 	}
 	if in.skill != nil {
 		i.Source, i.Path = string(in.folder.Scope), in.skill.Path
@@ -91,7 +91,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 		i.ABI = "extism"
 	}
 	if m.Asked != nil {
-		i.Asked = new(m.Asked.With(policies.Access{})) // a copy, like the rest
+		i.Asked = new(policies.Union(*m.Asked)) // a copy, like the rest
 	}
 	for _, op := range m.Operations {
 		i.Operations = append(i.Operations, operationTool(in.name, op).Definition)

@@ -170,7 +170,7 @@ func (in *integration) limits(set policies.Limits) policies.Limits {
 	if in.server != nil {
 		t = in.server.Tuning
 	}
-	return set.WithDefaults(t.ConnectTimeout+t.DiscoveryTimeout+t.ToolTimeout, t.MaxMessageSize)
+	return policies.Stretch(set, t.ConnectTimeout+t.DiscoveryTimeout+t.ToolTimeout, t.MaxMessageSize)
 }
 
 func (r *Runtime) describe(in *integration) Integration {

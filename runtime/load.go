@@ -80,7 +80,7 @@ func (r *Runtime) hasWorking(in *integration) bool {
 }
 
 func keeping(name string, problem error) *Error {
-	return fault.From(problem, fault.GuestFault).In("keeping the version of " + name + " that worked")
+	return fault.Wrap(problem, fault.GuestFault, "keeping the version of "+name+" that worked")
 }
 
 // meet checks the guest against any pin, and learns its manifest.

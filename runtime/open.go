@@ -91,7 +91,7 @@ func (r *Runtime) locate(opts *Options) (err error) {
 func (r *Runtime) configure(c *config.Config, opts *Options) error {
 	if r.results = opts.resolved(opts.Results); r.results != nil {
 		if err := render.Check(*r.results); err != nil {
-			return fault.From(err, fault.Config).In("Options.Results")
+			return fault.Wrap(err, fault.Config, "Options.Results")
 		}
 	}
 	saves := len(c.ResultDirectories()) > 0 || r.results != nil && r.results.Directory != ""
@@ -120,12 +120,12 @@ func (r *Runtime) takeGuests(opts *Options) (err error) {
 	var all []*skills.Skill
 	if opts.Skills != nil {
 		if all, err = skills.All(opts.Skills); err != nil {
-			return fault.From(err, fault.Config).In("Options.Skills")
+			return fault.Wrap(err, fault.Config, "Options.Skills")
 		}
 	}
 	for name, wasm := range opts.Guests {
 		if err := config.CheckName(name); err != nil {
-			return fault.From(err, fault.Config).In("Options.Guests").WithHint("rename the guest")
+			return fault.Wrap(err, fault.Config, "Options.Guests").WithHint("rename the guest")
 		}
 		all = append(all, &skills.Skill{Name: name, Path: `Options.Guests["` + name + `"]`, Read: func(bytesize.Size) ([]byte, error) { return wasm, nil }})
 	}
@@ -138,7 +138,7 @@ func (r *Runtime) takeGuests(opts *Options) (err error) {
 				WithHint("to use it, add Options.Grants[%q]", skill.Name))
 			continue
 		}
-		r.given[skill.Name] = givenGuest{skill, grant.With(policies.Access{}), named}
+		r.given[skill.Name] = givenGuest{skill, policies.Union(grant), named}
 	}
 	for name := range opts.Grants {
 		if r.given[name].skill == nil {

@@ -126,9 +126,9 @@ func (o *Options) check() error {
 		}
 	}
 	for name, grant := range o.Grants {
-		for _, p := range grant.Permissions() {
+		for _, p := range policies.Permissions(grant) {
 			if err := policies.CheckPattern(p.Pattern); err != nil {
-				return fault.From(err, fault.Config).In(fmt.Sprintf("Options.Grants[%q]", name))
+				return fault.Wrap(err, fault.Config, fmt.Sprintf("Options.Grants[%q]", name))
 			}
 		}
 	}

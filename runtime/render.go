@@ -47,7 +47,7 @@ func (r *Runtime) Render(ctx context.Context, integration string, result *Result
 	}
 	response, unsaved := render.Render(ctx, policy, r.resultWriter, whole)
 	if unsaved != nil {
-		r.warn(fault.From(unsaved, fault.Config).In(integration))
+		r.warn(fault.Wrap(unsaved, fault.Config, integration))
 	}
 	return response, nil
 }

@@ -47,8 +47,8 @@ func (r *Result) Decode(v any) error {
 }
 
 func undecodable(v any, cause error) error {
-	return fault.New(fault.Usage, "cannot decode the result into %T: %w", v, cause).
-		WithHint("look at the result's JSON or Text, and give a pointer to a type that fits").AfterSend()
+	return fault.AfterSend(fault.New(fault.Usage, "cannot decode the result into %T: %w", v, cause).
+		WithHint("look at the result's JSON or Text, and give a pointer to a type that fits"))
 }
 
 // MCP returns the whole MCP result: the server's for a tool that was passed

@@ -72,7 +72,7 @@ func newScripting(opts *Options) (s scripting, err error) {
 	if opts.Engine != nil {
 		s.engine = bytes.Clone(opts.Engine)
 		if err := engine.Verify(s.engine); err != nil {
-			return s, fault.From(err, fault.Config).In("Options.Engine").WithHint("take that file from the npm package")
+			return s, fault.Wrap(err, fault.Config, "Options.Engine").WithHint("take that file from the npm package")
 		}
 	}
 	if opts.ScriptLimits != nil {
@@ -84,10 +84,10 @@ func newScripting(opts *Options) (s scripting, err error) {
 // scriptLimits also returns the hint for passing one.
 func (r *Runtime) scriptLimits() (_ policies.Limits, raise string, _ error) {
 	if given := r.scripting.limits; given != nil || len(r.folders) == 0 && r.source.configFile == "" {
-		return cmp.Or(given, &policies.Limits{}).WithDefaults(0, 0), "to allow more, raise that limit in Options.ScriptLimits", nil
+		return cmp.Or(given, &policies.Limits{}).WithDefaults(), "to allow more, raise that limit in Options.ScriptLimits", nil
 	}
 	limits, err := r.config.ScriptLimits()
-	return limits.WithDefaults(0, 0), "to allow more, raise that limit under [scripts] in the config", err
+	return limits.WithDefaults(), "to allow more, raise that limit under [scripts] in the config", err
 }
 
 func (r *Runtime) readEngine() ([]byte, error) {

@@ -94,7 +94,7 @@ func (r *Runtime) reload() *reading {
 			continue
 		}
 		if err != nil {
-			next, warnings = last.setup, []error{fault.From(err, fault.Config).In("keeping the config as it was")}
+			next, warnings = last.setup, []error{fault.Wrap(err, fault.Config, "keeping the config as it was")}
 		} else {
 			next.config.AddGiven(last.setup.config)
 			r.adopt(next)

@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/skilldoc"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A Skill tells an agent with a shell how to use an integration through the mcprt
@@ -41,14 +42,14 @@ func (r *Runtime) Skills(ctx context.Context) ([]Skill, error) {
 		if in == nil || listed.Hidden || listed.Status == "disabled" {
 			continue
 		} else if listed.Status == "error" {
-			r.warn(listed.Problem.In("leaving out " + in.name))
+			r.warn(fault.In(listed.Problem, "leaving out "+in.name))
 			continue
 		}
 		own, servers, err := r.document(ctx, in)
 		if ctx.Err() != nil {
 			return nil, fault.Interrupted(ctx)
 		} else if err != nil {
-			r.warn(fault.From(err, fault.Config).In("leaving out " + in.name))
+			r.warn(fault.Wrap(err, fault.Config, "leaving out "+in.name))
 			continue
 		}
 		all = append(all, skilldoc.Compose(in.name, own, generic, r.adviceOnCredentials(in.name, servers)))
@@ -74,10 +75,10 @@ func (r *Runtime) document(ctx context.Context, in *integration) (doc skilldoc.D
 			doc, err = skilldoc.Parse(data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			r.warn(fault.From(err, fault.Config).In("ignoring the SKILL.md of "+in.name).WithHint("save it as UTF-8, within %s", skilldoc.MaxSize))
+			r.warn(fault.Wrap(err, fault.Config, "ignoring the SKILL.md of "+in.name).WithHint("save it as UTF-8, within %s", skilldoc.MaxSize))
 		}
 		doc.Description = cmp.Or(doc.Description, v.manifest.Description)
-		servers = append(servers, slices.Sorted(maps.Keys(in.entry.Grant.Without(in.name).Servers))...)
+		servers = append(servers, slices.Sorted(maps.Keys(policies.Without(in.entry.Grant.Access, in.name).Servers))...)
 	} else if in.service {
 		doc, _ = skilldoc.Parse(integrations.Doc(in.name))
 	}

@@ -112,7 +112,7 @@ func (v *visit) explain(err error) error {
 		e = e.WithHint("this is a fault in the guest; %s shows what it printed", v.runtime.hint("--verbose", "the log's debug level"))
 	}
 	if e.Kind != fault.Config && !strings.HasPrefix(e.Message, v.name+": ") && !strings.HasPrefix(e.Message, v.name+" ") {
-		e = e.In(v.name)
+		e = fault.In(e, v.name)
 	}
 	return v.runtime.advise(e)
 }

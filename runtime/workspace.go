@@ -119,7 +119,7 @@ func (r *Runtime) KeepsAlive(integration string) bool {
 			return true
 		}
 		in := r.find(integration)
-		if in != nil && slices.ContainsFunc(in.entry.Grant.Permissions(), func(p policies.Permission) bool { return p.Server == name }) {
+		if in != nil && slices.ContainsFunc(policies.Permissions(in.entry.Grant.Access), func(p policies.Permission) bool { return p.Server == name }) {
 			return true
 		}
 	}

@@ -79,7 +79,7 @@ func (in *inputs) value(name, operator, text string) (json.RawMessage, error) {
 	switch operator {
 	case ":":
 		if err := checkJSON([]byte(text), "for text, write "+name+"=..."); err != nil {
-			return nil, err.In("the value of " + name + ":= is not JSON")
+			return nil, fault.In(err, "the value of "+name+":= is not JSON")
 		}
 		return json.RawMessage(text), nil
 	case "@":
@@ -103,7 +103,7 @@ func (in *inputs) object(flag string) (rawjson.Object, error) {
 	}
 	const hint = `give one JSON object, such as '{"query": "launch"}', or @FILE, or -`
 	if err := checkJSON(text, hint); err != nil {
-		return nil, err.In("--args")
+		return nil, fault.In(err, "--args")
 	}
 	members, err := rawjson.Parse(text)
 	if err != nil {

@@ -64,13 +64,13 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 	log, shown := c.Audit(places.Home), &auditListing{out: bufio.NewWriterSize(a.out, 64<<10), json: a.json}
 	skipped, err := q.each(ctx, log, shown.add)
 	if err != nil && shown.count == 0 {
-		return fault.From(err, fault.Config).In("cannot read the audit log")
+		return fault.Wrap(err, fault.Config, "cannot read the audit log")
 	}
 	shown.end()
 	switch {
 	case err != nil:
 		a.json = false // the one document has been printed
-		return fault.From(err, fault.Config).In("cannot read the rest of the audit log")
+		return fault.Wrap(err, fault.Config, "cannot read the rest of the audit log")
 	case skipped > 0:
 		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", log.Path, skipped), "")
 	case shown.count == 0 && !a.json:

@@ -16,6 +16,7 @@ import (
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -112,8 +113,8 @@ func inspectModule(ctx context.Context, rt *runtime.Runtime, module *authoring.M
 func asks(guest *runtime.Inspection) []string {
 	lines := []string{"all of " + guest.Name + ", its own server: needs no grant"}
 	if guest.Asked != nil {
-		asked := guest.Asked.Without(guest.Name)
-		for _, p := range asked.Permissions() {
+		asked := policies.Without(*guest.Asked, guest.Name)
+		for _, p := range policies.Permissions(asked) {
 			lines = append(lines, permissionText(asked, p)+": needs a grant")
 		}
 	}

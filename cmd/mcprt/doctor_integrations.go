@@ -130,7 +130,7 @@ func (p *patient) checkEntries(server *config.Server) []doctor.Finding {
 		case p.skill != nil && scope != p.scope && p.config.Integration(p.scope, p.name) == nil:
 			findings = append(findings, subject.Warn(fmt.Sprintf("%s does not apply to the %s's skill, which is the one in use", table, p.scope),
 				fmt.Sprintf("if it is meant to, move it to the %s's config", p.scope)))
-		case p.skill == nil && (entry.Grant.SHA256 != "" || len(entry.Grant.Without(p.name).Permissions()) > 0):
+		case p.skill == nil && (entry.Grant.SHA256 != "" || len(policies.Beyond(entry.Grant.Access, p.name)) > 0):
 			findings = append(findings, subject.Warn(table+" is a grant for a skill that is not installed", "install the skill, or run: "+p.command("revoke", scope)))
 		}
 	}
@@ -172,14 +172,14 @@ func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 		}
 	}
 	var asked policies.Access
-	granted := guest.Granted.Without(p.name)
+	granted := policies.Without(guest.Granted, p.name)
 	if guest.Asked != nil {
-		asked = guest.Asked.Without(p.name)
-		warn(beyond(asked, granted.Overlaps), "it asks for, and was not granted", "if you trust it, run: "+grant)
-		warn(beyond(granted, asked.Overlaps), "it was granted, and does not ask for", "run: "+p.command("revoke", p.scope)+"; and then: "+grant)
+		asked = policies.Without(*guest.Asked, p.name)
+		warn(beyond(asked, granted), "it asks for, and was not granted", "if you trust it, run: "+grant)
+		warn(beyond(granted, asked), "it was granted, and does not ask for", "run: "+p.command("revoke", p.scope)+"; and then: "+grant)
 	}
 	var absent []string
-	for _, permission := range asked.With(granted).Permissions() {
+	for _, permission := range policies.Permissions(policies.Union(asked, granted)) {
 		absent = append(absent, permission.Server)
 	}
 	if len(guest.Handles) > 0 || guest.URL != "" {
@@ -192,10 +192,10 @@ func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 }
 
 // beyond describes the permissions of access that the other side lacks.
-func beyond(access policies.Access, otherHas func(policies.Permission) bool) []string {
+func beyond(access, other policies.Access) []string {
 	var texts []string
-	for _, permission := range access.Permissions() {
-		if !otherHas(permission) {
+	for _, permission := range policies.Permissions(access) {
+		if !policies.Overlaps(other, permission) {
 			texts = append(texts, permissionText(access, permission))
 		}
 	}

@@ -71,7 +71,7 @@ func (a *app) installEngine(ctx context.Context, from string) error {
 	if ctx.Err() != nil {
 		return fault.Interrupted(ctx)
 	} else if err != nil {
-		a.warn(fault.From(err, fault.Config).In("the engine is installed, but no script can run"))
+		a.warn(fault.Wrap(err, fault.Config, "the engine is installed, but no script can run"))
 	}
 
 	switch path := engine.Path(places.Home); {

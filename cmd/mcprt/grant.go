@@ -89,16 +89,16 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 		return nil, err
 	}
 	if len(f.tools)+len(f.resources) == 0 && guest.Asked != nil {
-		p.access = guest.Asked.Without(name) // to name its own server would narrow that
+		p.access = policies.Without(*guest.Asked, name) // to name its own server would narrow that
 	}
-	_, narrowed := p.access.With(guest.Granted).Servers[name]
+	_, narrowed := policies.Union(p.access, guest.Granted).Servers[name]
 	switch {
-	case guest.Path == "" && len(p.access.Without(name).Permissions()) > 0:
+	case guest.Path == "" && len(policies.Beyond(p.access, name)) > 0:
 		return nil, fault.New(fault.Usage, "%s has no skill, so it has no use for another server", name).WithHint("install the skill first")
 	case waitsForGrant(guest) && narrowed: // which alone would not let it replace anything
 		p.pin = true
 	case waitsForGrant(guest):
-		p.access = p.access.With(policies.Access{Servers: map[string][]string{name: {"*"}}})
+		p.access = policies.Union(p.access, policies.Access{Servers: map[string][]string{name: {"*"}}})
 	}
 	if now := integrationNamed(rt, name); now.Source == guest.Source && now.Server == "" && now.Problem == nil {
 		p.url = guest.URL
@@ -130,7 +130,7 @@ func (f grantFlags) access() (policies.Access, error) {
 // changes says in words all that the proposal would change.
 func (p *proposal) changes() []string {
 	var lines []string
-	guest, after := p.guest, p.guest.Granted.With(p.access)
+	guest, after := p.guest, policies.Union(p.guest.Granted, p.access)
 	swapped := guest.Pinned != "" && guest.Pinned != guest.SHA256
 	if swapped {
 		lines = append(lines, "take the place of the module that was granted, sha256 "+guest.Pinned)
@@ -139,7 +139,7 @@ func (p *proposal) changes() []string {
 		lines = append(lines, "replace the built-in guest of that name")
 	}
 	// By default a guest has all of its own server.
-	had := policies.Access{Servers: map[string][]string{guest.Name: {"*"}}}.With(guest.Granted.Without(guest.Name))
+	had := policies.Union(policies.Access{Servers: map[string][]string{guest.Name: {"*"}}}, policies.Without(guest.Granted, guest.Name))
 	if _, narrowed := guest.Granted.Servers[guest.Name]; narrowed {
 		had = guest.Granted
 	} else if own, named := after.Servers[guest.Name]; named && !slices.Contains(own, "*") {
@@ -152,8 +152,8 @@ func (p *proposal) changes() []string {
 			lines = append(lines, "lose the resources of "+terminal.Quote(server)+", but for those below")
 		}
 	}
-	for _, permission := range after.Permissions() {
-		if swapped || !guest.Granted.Has(permission) {
+	for _, permission := range policies.Permissions(after) {
+		if swapped || !policies.Has(guest.Granted, permission) {
 			lines = append(lines, "use "+permissionText(after, permission))
 		}
 	}
@@ -168,7 +168,7 @@ func (p *proposal) changes() []string {
 
 func (p *proposal) apply(grant *config.Grant) {
 	name := p.guest.Name
-	if grant.Access = grant.With(p.access); p.pin {
+	if grant.Access = policies.Union(grant.Access, p.access); p.pin {
 		grant.SHA256 = p.guest.SHA256 // what was shown, whatever is there by now
 	}
 	if p.guest.Path == "" && slices.Contains(grant.Servers[name], "*") {
@@ -185,13 +185,13 @@ func (a *app) warnOfUseless(p *proposal) {
 		a.err.problem("warning", "the server that it suggests is left out: "+err.Error(), "to add one, run: mcprt add "+guest.Name+" URL")
 		p.url = ""
 	}
-	for _, permission := range p.access.Without(guest.Name).Permissions() {
-		if guest.Asked != nil && !guest.Asked.Overlaps(permission) {
+	for _, permission := range policies.Beyond(p.access, guest.Name) {
+		if guest.Asked != nil && !policies.Overlaps(*guest.Asked, permission) {
 			a.err.problem("warning", "this module does not ask for "+permissionText(p.access, permission)+", so it will not get that", "")
 		}
 	}
 	var absent []string
-	for _, permission := range p.access.Without(guest.Name).Permissions() {
+	for _, permission := range policies.Beyond(p.access, guest.Name) {
 		if server := permission.Server; !slices.Contains(p.servers, server) && !slices.Contains(absent, server) {
 			absent = append(absent, server)
 			a.err.problem("warning", "the server "+terminal.Quote(server)+" is not configured; the grant will apply to any that gets that name",
@@ -245,7 +245,7 @@ func (a *app) addSuggested(ctx context.Context, inProject bool, p *proposal) str
 		return err
 	})
 	if err != nil {
-		a.warn(fault.From(err, fault.Config).In("the grant is written, but its server was not added"))
+		a.warn(fault.Wrap(err, fault.Config, "the grant is written, but its server was not added"))
 		return ""
 	}
 	return p.url

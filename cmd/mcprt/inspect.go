@@ -110,19 +110,19 @@ func permissions(guest *runtime.Inspection) []string {
 	}
 	var asked policies.Access
 	if guest.Asked != nil {
-		asked = guest.Asked.Without(guest.Name)
+		asked = policies.Without(*guest.Asked, guest.Name)
 	}
-	both := asked.With(guest.Granted)
-	for _, p := range both.Permissions() {
+	both := policies.Union(asked, guest.Granted)
+	for _, p := range policies.Permissions(both) {
 		status := "granted"
 		switch wanted := guest.Asked == nil || p.Server == guest.Name; {
-		case asked.Has(p) && guest.Granted.Covers(p):
+		case policies.Has(asked, p) && policies.Covers(guest.Granted, p):
 			status = "asked for, and granted"
-		case asked.Has(p) && guest.Granted.Overlaps(p):
+		case policies.Has(asked, p) && policies.Overlaps(guest.Granted, p):
 			status = "asked for, and granted in part"
-		case asked.Has(p):
+		case policies.Has(asked, p):
 			status = "asked for, NOT granted"
-		case !wanted && !asked.Overlaps(p):
+		case !wanted && !policies.Overlaps(asked, p):
 			status = "granted, but not asked for"
 		}
 		lines = append(lines, permissionText(both, p)+": "+status)

@@ -114,7 +114,7 @@ func (a *app) homeLimits(places project.Places, name string) (policies.Limits, e
 	if err != nil {
 		return policies.Limits{}, err
 	}
-	return cmp.Or(loaded.Integration(config.Home, name), &config.Integration{}).Limits.WithDefaults(0, 0), nil
+	return cmp.Or(loaded.Integration(config.Home, name), &config.Integration{}).Limits.WithDefaults(), nil
 }
 
 // assess finds out how the runtime takes the module, now that it is there.
@@ -146,7 +146,7 @@ func projectIsTrusted() bool {
 func grantNeeded(guest *runtime.Inspection, in runtime.Integration) *runtime.Error {
 	var asked []policies.Permission
 	if guest.Asked != nil {
-		asked = guest.Asked.Without(guest.Name).Permissions()
+		asked = policies.Beyond(*guest.Asked, guest.Name)
 	}
 	var problem *runtime.Error
 	switch {
@@ -154,7 +154,7 @@ func grantNeeded(guest *runtime.Inspection, in runtime.Integration) *runtime.Err
 		problem = fault.New(fault.Denied, "it will not run, because the name is pinned to another module")
 	case waitsForGrant(guest):
 		problem = fault.New(fault.Denied, "it will not replace the built-in guest until it has a grant")
-	case slices.ContainsFunc(asked, func(p policies.Permission) bool { return !guest.Granted.Covers(p) }):
+	case slices.ContainsFunc(asked, func(p policies.Permission) bool { return !policies.Covers(guest.Granted, p) }):
 		problem = fault.New(fault.Denied, "it asks for more than it has been granted")
 	case in.Problem == nil && in.Server == "" && guest.URL != "":
 		problem = fault.New(fault.Config, "it suggests a server, and has none yet")

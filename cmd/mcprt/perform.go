@@ -78,6 +78,6 @@ func mayHoldState(rt *runtime.Runtime, integration string) bool {
 
 func (a *app) warnOfState(ctx context.Context, reason error) {
 	if ctx.Err() == nil {
-		a.warn(fault.From(reason, fault.Config).In("this call shares no server's state with others"))
+		a.warn(fault.Wrap(reason, fault.Config, "this call shares no server's state with others"))
 	}
 }

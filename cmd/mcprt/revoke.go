@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/policies"
 )
 
 func (a *app) revokeCommand() *cobra.Command {
@@ -44,7 +45,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 	}
 	report, err := changeGrant(ctx, inProject, name, inForce, func(folder config.Folder, grant *config.Grant) error {
 		left := restrictions(folder, name, *grant)
-		if left.SHA256 == grant.SHA256 && slices.Equal(left.Permissions(), grant.Permissions()) {
+		if left.SHA256 == grant.SHA256 && slices.Equal(policies.Permissions(left.Access), policies.Permissions(grant.Access)) {
 			return fault.New(fault.NotFound, "the config in %s has nothing to take back from %q", folder.Dir, name).
 				WithHint("mcprt inspect %s shows what it has; a project's grant needs --project", name)
 		}
@@ -58,7 +59,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 		return nil
 	}
 	a.out.printf("Revoked the grant of %s.\n", name)
-	for _, permission := range report.Grant.Permissions() {
+	for _, permission := range policies.Permissions(report.Grant.Access) {
 		a.out.printf("Its own server stays narrowed to %s.\n", permissionText(report.Grant.Access, permission))
 	}
 	if report.Grant.SHA256 != "" {
@@ -69,7 +70,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 
 // restrictions returns the part of a grant without which the guest could do more.
 func restrictions(folder config.Folder, name string, grant config.Grant) config.Grant {
-	left := config.Grant{Access: grant.Only(name)}
+	left := config.Grant{Access: policies.Only(grant.Access, name)}
 	if tools, named := left.Servers[name]; slices.Contains(tools, "*") {
 		delete(left.Servers, name)
 	} else if named {

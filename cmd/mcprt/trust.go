@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/policies"
 )
 
 func (a *app) trustCommand() *cobra.Command {
@@ -94,7 +95,7 @@ func (a *app) review(snapshot *project.Snapshot) error {
 	}
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
 		grant := c.Integration(config.Project, name).Grant
-		for _, permission := range grant.Permissions() {
+		for _, permission := range policies.Permissions(grant.Access) {
 			a.err.line("  grant to " + terminal.Quote(name) + ": " + permissionText(grant.Access, permission))
 		}
 	}

@@ -59,7 +59,7 @@ func TestAFakeToolCanImitateTheHostsFailures(t *testing.T) {
 }
 
 func TestTheLimitsAreTheHosts(t *testing.T) {
-	if limits := (policies.Limits{}).WithDefaults(0, 0); limits.Calls != maxCalls || limits.ConcurrentCalls != maxPending {
+	if limits := (policies.Limits{}).WithDefaults(); limits.Calls != maxCalls || limits.ConcurrentCalls != maxPending {
 		t.Errorf("the host's are %+v", limits)
 	}
 }

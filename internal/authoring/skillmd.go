@@ -31,7 +31,7 @@ func readSkill(dir string) ([]byte, error) {
 		return nil, fault.From(err, fault.Usage)
 	}
 	if data, _, err = textfile.Decode(data); err != nil {
-		return nil, fault.From(err, fault.Usage).In(path).WithHint("save it as UTF-8")
+		return nil, fault.Wrap(err, fault.Usage, path).WithHint("save it as UTF-8")
 	}
 	return data, nil
 }

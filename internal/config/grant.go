@@ -24,7 +24,7 @@ func (g Grant) Given() bool { return len(g.Servers)+len(g.Resources) > 0 || g.SH
 // ReplacesBuiltin reports whether it lets a skill stand in for the built-in guest of
 // that name. One that only narrows the name's own server may be meant for that guest.
 func (g Grant) ReplacesBuiltin(name string) bool {
-	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(g.Without(name).Permissions()) > 0
+	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(policies.Beyond(g.Access, name)) > 0
 }
 
 var grantKeys = []string{"servers", "resources", "sha256"}

@@ -111,13 +111,12 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		Env:     t.stringMap("env"),
 
 		Disabled: !t.bool("enabled", true),
-		Filters: policies.Filters{{
-			Source:    t.doc.path,
+		Filters: policies.Filters{policies.WrittenIn(t.doc.path, policies.Filter{
 			Include:   t.patterns("include"),
 			Exclude:   t.patterns("exclude"),
 			ReadOnly:  t.bool("read_only", false),
 			Resources: t.patterns("resources"),
-		}},
+		})},
 		Secrets: t.strings("secrets"),
 		Tuning: Tuning{
 			Type:             t.string("type"),

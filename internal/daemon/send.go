@@ -63,7 +63,7 @@ func (j Job[In, Out]) Send(ctx context.Context, conn *Conn, caller Caller, in In
 		failure = fault.Interrupted(ctx)
 	}
 	if !j.Repeatable {
-		failure = failure.AfterSend()
+		failure = fault.AfterSend(failure)
 	}
 	return *new(Out), true, failure
 }

@@ -49,7 +49,7 @@ func Load(home string) ([]byte, error) {
 		err = Verify(wasm)
 	}
 	if err != nil {
-		return nil, fault.From(err, fault.Config).In(Path(home)).WithHint("to replace it, run: mcprt engine install")
+		return nil, fault.Wrap(err, fault.Config, Path(home)).WithHint("to replace it, run: mcprt engine install")
 	}
 	return wasm, nil
 }
@@ -65,7 +65,7 @@ func Read(path string) ([]byte, error) {
 		err = Verify(data)
 	}
 	if err != nil {
-		return nil, fault.From(err, fault.Config).In(path).WithHint(fix)
+		return nil, fault.Wrap(err, fault.Config, path).WithHint(fix)
 	}
 	return data, nil
 }
@@ -97,7 +97,7 @@ func unpack(data []byte) ([]byte, error) {
 // Install puts a verified engine in a home, whole or not at all.
 func Install(home string, wasm []byte) error {
 	if err := files.Replace(Path(home), wasm); err != nil {
-		return fault.From(err, fault.Config).In("cannot install the engine").WithHint("make %s writable", filepath.Dir(Path(home)))
+		return fault.Wrap(err, fault.Config, "cannot install the engine").WithHint("make %s writable", filepath.Dir(Path(home)))
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func Download(ctx context.Context) ([]byte, error) {
 		if filepath.Ext(archive.Name()) == ".tgz" {
 			wasm, err := Read(filepath.Join(dir, archive.Name()))
 			if err != nil {
-				return nil, fault.From(err, fault.Config).In("npm's download is refused").WithHint("check npm's registry, or %s", withoutNPM)
+				return nil, fault.Wrap(err, fault.Config, "npm's download is refused").WithHint("check npm's registry, or %s", withoutNPM)
 			}
 			return wasm, nil
 		}

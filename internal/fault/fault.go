@@ -41,8 +41,9 @@ func (k Kind) Retryable() bool {
 	return k == Transport || k == Timeout || k == Protocol || k == Capacity
 }
 
-// An Error says what went wrong and what to do about it. Its methods return
-// copies, so one Error may be shared between goroutines.
+// An Error says what went wrong and what to do about it. This package changes only
+// copies, so one Error may be shared between goroutines. Package runtime exports the
+// type, so a helper that only mcprt needs is a function here, and not a method.
 type Error struct {
 	Kind Kind `json:"kind"`
 	// Message names the cause. It may quote a server or a guest.
@@ -117,15 +118,18 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 }
 
 // In returns e with its message prefixed by the place where it happened.
-func (e *Error) In(place string) *Error {
+func In(e *Error, place string) *Error {
 	c := *e
 	c.Message = place + ": " + e.Message
 	return &c
 }
 
+// Wrap is [In] for any error, which it takes as [From] does.
+func Wrap(err error, fallback Kind, place string) *Error { return In(From(err, fallback), place) }
+
 // AfterSend returns e as it must be reported once a tool may have run. A kind
 // that invites a retry becomes OutcomeUnknown.
-func (e *Error) AfterSend() *Error {
+func AfterSend(e *Error) *Error {
 	c := *e
 	c.MayHaveRun = true
 	if c.Kind.Retryable() {

@@ -9,7 +9,7 @@ import (
 )
 
 func TestErrorsIsSeesKindAndCause(t *testing.T) {
-	err := fmt.Errorf("outer: %w", New(Transport, "reading: %w", io.EOF).In("acme"))
+	err := fmt.Errorf("outer: %w", In(New(Transport, "reading: %w", io.EOF), "acme"))
 	if !errors.Is(err, Transport) || !errors.Is(err, io.EOF) || errors.Is(err, Timeout) {
 		t.Errorf("errors.Is misjudges %v", err)
 	}
@@ -24,7 +24,7 @@ func TestAfterSendNeverInvitesARetry(t *testing.T) {
 		Limit: Limit, Cancelled: Cancelled, Denied: Denied,
 	} {
 		before := New(kind, "x")
-		if after := before.AfterSend(); after.Kind != want || !after.MayHaveRun || before.MayHaveRun {
+		if after := AfterSend(before); after.Kind != want || !after.MayHaveRun || before.MayHaveRun {
 			t.Errorf("%s became %+v", kind, after)
 		}
 	}

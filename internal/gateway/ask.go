@@ -190,7 +190,7 @@ func (r *request) park(k *call, q *question) *rawResult {
 		err = r.client.parked.add(id, k, q)
 	}
 	if err != nil {
-		r.client.gateway.warn(fault.From(err, fault.Config).In("cancelled a question from " + q.Server))
+		r.client.gateway.warn(fault.Wrap(err, fault.Config, "cancelled a question from "+q.Server))
 		q.dismiss()
 		return nil
 	}
@@ -202,8 +202,8 @@ func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
 func (r *request) unpark(ctx context.Context, id string) (*rawResult, error) {
 	p := r.client.parked.take(id)
 	if p == nil {
-		return r.fail(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
-			"the gateway has been restarted, or it waits on another replica, which alone can go on with it").AfterSend())
+		return r.fail(fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
+			"the gateway has been restarted, or it waits on another replica, which alone can go on with it")))
 	}
 	if answer, ok := r.Params.InputResponses[parkedKey].(*mcp.ElicitResult); ok {
 		p.question.answer <- answer

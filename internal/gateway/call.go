@@ -164,7 +164,7 @@ func (r *request) conclude(k *call) (*rawResult, error) {
 		if pause, questions := k.relay.Suspended(); len(questions) > 0 {
 			result, err := r.inputRequired(state{Pause: pause}, questions)
 			if err != nil {
-				return r.fail(fault.From(err, fault.Config).AfterSend())
+				return r.fail(fault.AfterSend(fault.From(err, fault.Config)))
 			}
 			return result, nil
 		}

@@ -72,7 +72,7 @@ func (f *folder) spend(nonce string) error {
 	}
 	file, err := os.OpenFile(filepath.Join(dir, nonce), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, fs.ErrExist) {
-		return fault.New(fault.Transport, "this requestState has been used, and the call went on from there").AfterSend()
+		return fault.AfterSend(fault.New(fault.Transport, "this requestState has been used, and the call went on from there"))
 	} else if err != nil {
 		return f.failure(err)
 	}

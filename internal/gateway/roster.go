@@ -106,7 +106,7 @@ func (g *Gateway) clientTokens() map[string]tokenDigest {
 			tokens[name] = digest
 		}
 		if err != nil {
-			g.warn(fault.From(err, fault.Config).In("the client " + name + " is refused"))
+			g.warn(fault.Wrap(err, fault.Config, "the client "+name+" is refused"))
 		}
 	}
 	return tokens

@@ -54,7 +54,7 @@ func (g *Gateway) reload() (readable bool) {
 	}
 	settings, err := s.load(40 * time.Millisecond)
 	if err != nil {
-		g.warn(fault.From(err, fault.Config).In("named clients are refused until this is mended"))
+		g.warn(fault.Wrap(err, fault.Config, "named clients are refused until this is mended"))
 		return false
 	}
 	g.settings.Store(settings)

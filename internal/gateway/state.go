@@ -52,7 +52,7 @@ func (r *request) unseal(text string) (s state, _ error) {
 		return s, errForeignState
 	}
 	if time.Now().After(s.Expires) {
-		return s, fault.New(fault.Timeout, "the answer came more than %s after the question", answerTimeout).AfterSend()
+		return s, fault.AfterSend(fault.New(fault.Timeout, "the answer came more than %s after the question", answerTimeout))
 	}
 	return s, nil
 }

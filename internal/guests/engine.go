@@ -30,5 +30,5 @@ func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sand
 		}
 		l.mu.Unlock()
 	}
-	return g.compile(ctx, policies.Limits{}.WithDefaults(0, 0)) // a script's limits do not bind the compiler
+	return g.compile(ctx, policies.Limits{}.WithDefaults()) // a script's limits do not bind the compiler
 }

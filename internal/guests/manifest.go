@@ -132,7 +132,7 @@ func (g *Guest) describe(ctx context.Context, name string, limits policies.Limit
 	}
 	out, err := g.run(ctx, nil, limits, describe, message(describe, name))
 	if err != nil {
-		e := fault.From(err, fault.GuestFault).In("describing itself")
+		e := fault.Wrap(err, fault.GuestFault, "describing itself")
 		if e.Kind != fault.Limit && ctx.Err() == nil {
 			e.Kind = fault.GuestFault
 		}

@@ -14,7 +14,7 @@ func Warm(ctx context.Context, cacheDir string, wasm []byte, limits policies.Lim
 	l := NewLoader(cacheDir, log)
 	_, err := l.guest(wasm, false).compile(ctx, limits)
 	if err == nil {
-		_, err = l.Builtin().compile(ctx, policies.Limits{}.WithDefaults(0, 0))
+		_, err = l.Builtin().compile(ctx, policies.Limits{}.WithDefaults())
 	}
 	return errors.Join(err, l.Close())
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A Target is the config that servers are imported into, as it is at one moment.
@@ -32,7 +33,7 @@ func NewTarget(into config.Folder, builtin []config.Server, folders []config.Fol
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
 		for _, scope := range []config.Scope{config.Home, config.Project} {
 			if entry := c.Integration(scope, name); entry != nil {
-				for _, permission := range entry.Grant.Permissions() {
+				for _, permission := range policies.Permissions(entry.Grant.Access) {
 					t.claims[permission.Server] = "the skill " + name
 				}
 			}

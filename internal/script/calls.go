@@ -148,7 +148,7 @@ func (cs *calls) account(failure *fault.Error) *fault.Error {
 		listed = append(listed, fmt.Sprintf("and %d more in the audit log", more))
 	}
 	e.Message += "\ncalls that had run: " + strings.Join(listed, ", ")
-	return e.AfterSend()
+	return fault.AfterSend(&e)
 }
 
 func isLineEnd(r rune) bool { return strings.ContainsRune("\n\r\v\f\u0085\u2028\u2029", r) }

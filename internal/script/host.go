@@ -88,7 +88,7 @@ func (h *host) serve(ctx context.Context, function string, message []byte, idle 
 	case fail:
 		r := report{Message: "the script failed"}
 		_ = json.Unmarshal(message, &r) // it has failed, whatever else it says
-		h.thrown = h.vet(r).In(h.place(r.Stack))
+		h.thrown = fault.In(h.vet(r), h.place(r.Stack))
 		return nil, h.thrown
 	}
 	return nil, nil

@@ -29,7 +29,7 @@ func FuzzReport(f *testing.F) {
 	f.Add(`{"arguments":[]}`, `{"issued":-1,"message":"SyntaxError: x","stack":"<input>:-5"}`)
 	f.Add(`[`, `{"issued":2,"kind":"denied"}`)
 	f.Fuzz(func(t *testing.T, request, report string) {
-		h := newHost(t.Context(), Job{Name: "s", Source: "1\n2", Integrations: echo{}, Limits: policies.Limits{}.WithDefaults(0, 0)})
+		h := newHost(t.Context(), Job{Name: "s", Source: "1\n2", Integrations: echo{}, Limits: policies.Limits{}.WithDefaults()})
 		idle := func(wait func()) { wait() }
 		reply, _ := h.serve(t.Context(), callTool, []byte(request), idle)
 		_, _ = h.serve(t.Context(), fail, []byte(report), idle)
@@ -50,7 +50,7 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var texts []string
-		h := newHost(t.Context(), Job{Integrations: echo{}, Limits: policies.Limits{}.WithDefaults(0, 0), Console: func(text string) { texts = append(texts, text) }})
+		h := newHost(t.Context(), Job{Integrations: echo{}, Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
 		defer h.calls.end()
 		serve := func(function string, message []byte) error {
 			reply, err := h.serve(t.Context(), function, message, func(wait func()) { wait() })

@@ -38,7 +38,7 @@ type request struct {
 // answered returns err as it must be reported once the server may have acted.
 func (r request) answered(err *fault.Error) *fault.Error {
 	if r.method == methodCallTool {
-		return err.AfterSend()
+		return fault.AfterSend(err)
 	}
 	return err
 }

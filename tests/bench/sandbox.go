@@ -86,7 +86,7 @@ func stoppable(guest string, ours, unchecked runner, works ...string) {
 }
 
 func (b *bench) sandboxed(wasm []byte) runner {
-	limits := policies.Limits{}.WithDefaults(0, 0)
+	limits := policies.Limits{}.WithDefaults()
 	cache := filepath.Join(must(os.MkdirTemp(b.build.Dir, "cache-")), "code")
 	module := must(sandbox.Compile(ctx, wasm, sandbox.Options{Functions: hostfuncs.Functions(), CacheDir: cache, Memory: limits.Memory}))
 	return func(tool string, mark func()) {
