@@ -170,6 +170,16 @@ func (e *entry) take(tokens oauth.Tokens, asked time.Time) {
 	}
 }
 
+// scopesToKeep returns what a step-up asks for again. A login that named no scope
+// got the issuer's default ones, which a request that names any would lose.
+func (e *entry) scopesToKeep() []string {
+	isOffline := func(scope string) bool { return scope == oauth.OfflineAccess }
+	if asked := slices.DeleteFunc(slices.Clone(e.RequestedScopes), isOffline); len(asked) > 0 {
+		return asked
+	}
+	return slices.DeleteFunc(slices.Clone(e.Scopes), isOffline)
+}
+
 func (e *entry) renewable() bool { return e.ClientCredentials || !e.RefreshToken.IsZero() }
 
 func (e *entry) validAt(t time.Time) bool {

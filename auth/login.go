@@ -109,6 +109,10 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	if err != nil {
 		return nil, err
 	}
+	configured, err := oauth.ParseScopes(l.server.Scopes)
+	if err != nil {
+		return nil, err
+	}
 	if l.agent, err = l.provider.agent(l.server, l.old); err != nil {
 		return nil, err
 	}
@@ -118,7 +122,7 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	if err = l.agent.CheckInteractive(ctx, &l.found.Issuer); err != nil {
 		return nil, err
 	}
-	scopes := l.scopes()
+	scopes := l.scopes(configured)
 	client, source, err := l.client(ctx, redirect, scopes)
 	if err != nil {
 		return nil, err
@@ -167,14 +171,13 @@ func (l *login) redirect() (*url.URL, error) {
 	return u, nil
 }
 
-func (l *login) scopes() []string {
+func (l *login) scopes(configured []string) []string {
 	var stepUp, earlier, offline []string
 	if l.old.isAt(l.server, l.found) && len(l.old.StepUpScopes) > 0 {
-		stepUp = l.old.StepUpScopes
-		earlier = slices.DeleteFunc(slices.Clone(l.old.RequestedScopes), func(s string) bool { return s == oauth.OfflineAccess })
+		stepUp, earlier = l.old.StepUpScopes, l.old.scopesToKeep()
 	}
-	if len(l.server.Scopes) > 0 {
-		return oauth.Union(strings.Fields(strings.Join(l.server.Scopes, " ")), stepUp)
+	if len(configured) > 0 {
+		return oauth.Union(configured, stepUp)
 	}
 	if slices.Contains(l.found.Issuer.Scopes, oauth.OfflineAccess) {
 		offline = []string{oauth.OfflineAccess}

@@ -435,3 +435,34 @@ func TestASecretIsNotSentWithAMetadataDocument(t *testing.T) {
 	w.expireIn(-time.Second)
 	w.token()
 }
+
+func TestAStepUpKeepsTheIssuersDefaultScopes(t *testing.T) {
+	w := newWorld(t, options{})
+	w.Intercept("token", answering(http.StatusOK, `{"access_token":"first","scope":"read"}`))
+	w.mustLogin()
+	_ = w.forbid(`Bearer error="insufficient_scope", scope="write"`)
+	if _, seen := w.mustLogin(); seen.asked.Get("scope") != "read write" {
+		t.Errorf("asked for %q", seen.asked.Get("scope"))
+	}
+}
+
+func TestConfiguredScopesAreSentWholeOrNotAtAll(t *testing.T) {
+	for _, unattended := range []bool{false, true} {
+		w := newWorld(t, options{Clients: clients{"app": {Method: "client_secret_basic", Secret: "app-secret"}}, Metadata: fields{methodsField: nil}})
+		w.server.ClientID, w.server.ClientSecret, w.server.ClientCredentials = "app", auth.NewSecret("app-secret"), unattended
+		w.server.Scopes = []string{"read write", "urn:a=1&b=G,PG-13", "read"}
+		if status, _ := w.mustLogin(); fmt.Sprint(status.Scopes) != "[read write urn:a=1&b=G,PG-13]" {
+			t.Errorf("unattended %t: got %q", unattended, status.Scopes)
+		}
+		for _, bad := range []string{"“read”", `"read"`, `a\b`, strings.Repeat("x", 257)} {
+			w.server.Scopes = []string{bad}
+			wantFault(t, w.loginError(), fault.Config, "not a scope")
+		}
+		w.server.Scopes = nil
+		for i := range 257 {
+			w.server.Scopes = append(w.server.Scopes, fmt.Sprint(i))
+		}
+		wantFault(t, w.loginError(), fault.Config, "more than 256")
+		w.wantCount("token", 1)
+	}
+}

@@ -170,6 +170,10 @@ func (o *OAuth) refresh(ctx context.Context, s Server, sl *slot, e *entry) (*ent
 // grant gets a token by client credentials, for e. old is what is stored, or nil.
 // It always discovers anew, since no login would ever correct a stale endpoint.
 func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, error) {
+	scopes, err := oauth.ParseScopes(s.Scopes)
+	if err != nil {
+		return nil, err
+	}
 	agent, err := o.agent(s, old)
 	if err != nil {
 		return nil, err
@@ -183,7 +187,7 @@ func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, err
 	}
 	next := newEntry(s, found, configuredClient(s, s.ClientID, found), clientConfigured, old)
 	next.Identity, next.ClientCredentials, next.StepUpScopes = e.Identity, true, nil
-	if next.RequestedScopes = oauth.Union(s.Scopes); len(s.Scopes) == 0 {
+	if next.RequestedScopes = scopes; len(scopes) == 0 {
 		next.RequestedScopes = found.Scopes
 	}
 	next.Scopes = next.RequestedScopes

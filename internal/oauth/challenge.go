@@ -3,12 +3,9 @@ package oauth
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
-
-	"github.com/mcprt/mcprt/internal/secret"
 )
 
 // A Challenge is what a server's WWW-Authenticate header says of bearer tokens.
@@ -59,37 +56,4 @@ func (a *Agent) probe(ctx context.Context) (*response, error) {
 		return second, nil
 	}
 	return resp, nil
-}
-
-// What a server names as scopes gets stored and shown, so it is bounded.
-const (
-	maxScopes      = 256
-	maxScopeLength = 256
-)
-
-// Union returns the well-formed scopes of all the lists, in order, each once.
-func Union(lists ...[]string) []string {
-	var union []string
-	for _, scope := range slices.Concat(lists...) {
-		if len(union) < maxScopes && len(scope) <= maxScopeLength && IsWord(scope) && !slices.Contains(union, scope) {
-			union = append(union, scope)
-		}
-	}
-	return union
-}
-
-// WithoutSecrets is Union for scopes from someone who may have put a token among
-// them. Scopes are shown to the user.
-func WithoutSecrets(scopes []string, secrets []secret.Text) []string {
-	return Union(slices.DeleteFunc(slices.Clone(scopes), func(scope string) bool {
-		return slices.ContainsFunc(secrets, func(s secret.Text) bool {
-			return len(s.Reveal()) >= 8 && strings.Contains(scope, s.Reveal()) // a shorter one would match by chance
-		})
-	}))
-}
-
-// IsWord reports whether text is one run of visible ASCII, as a scope or a bearer
-// token must be.
-func IsWord(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }

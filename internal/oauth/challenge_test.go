@@ -16,7 +16,7 @@ func FuzzChallenge(f *testing.F) {
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace
 	f.Fuzz(func(t *testing.T, other, scope, address string) {
 		scopes := ParseChallenge(http.Header{"Www-Authenticate": {other}}).Scopes
-		if len(scopes) > maxScopes || slices.ContainsFunc(scopes, func(s string) bool { return !IsWord(s) }) {
+		if len(scopes) > maxScopes || slices.ContainsFunc(scopes, func(s string) bool { return !isScope(s) }) {
 			t.Errorf("%q gave the scopes %q", other, scopes)
 		}
 		line := `Basic realm="` + quote(other) + `", bEARER scope="` + quote(scope) + `",Resource_Metadata = "` + quote(address) + `"`

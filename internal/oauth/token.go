@@ -181,4 +181,7 @@ func (a *Agent) refused(what, code, description string) *fault.Error {
 	return fault.New(kind, "the issuer refused %s: %w%s", what, Code(code), description).WithHint("%s", hint)
 }
 
-func joinScopes(scopes []string) string { return strings.Join(scopes, " ") }
+// IsWord reports whether text is one run of visible ASCII, as a bearer token must be.
+func IsWord(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
