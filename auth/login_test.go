@@ -89,14 +89,16 @@ func TestLoginRefusedBeforeTheUserIsAsked(t *testing.T) {
 		kind fault.Kind
 		want string
 	}{
-		"another resource": {options{ResourceMetadata: fields{"resource": "https://other.example/mcp"}}, fault.Authorization, "https://other.example/mcp, but its url is http://127"},
-		"no issuer":        {options{ResourceMetadata: fields{"authorization_servers": nil}}, fault.Authorization, "names no issuer"},
-		"no metadata":      {options{MetadataPath: "-"}, fault.Authorization, "publishes no OAuth metadata"},
-		"no PKCE":          {options{Metadata: fields{"code_challenge_methods_supported": nil}}, fault.Authorization, "PKCE"},
-		"plain HTTP":       {options{Metadata: fields{"revocation_endpoint": "http://issuer.example/revoke"}}, fault.Authorization, "plain HTTP"},
-		"a script":         {options{Metadata: fields{"authorization_endpoint": "javascript:alert(1)"}}, fault.Authorization, "not a plain HTTP address"},
-		"no registration":  {options{Metadata: fields{"registration_endpoint": nil}}, fault.Config, "client_id"},
-		"huge":             {options{Metadata: fields{"padding": strings.Repeat("x", 1<<20)}}, fault.Protocol, "more than 1MiB"},
+		"another resource":  {options{ResourceMetadata: fields{"resource": "https://other.example/mcp"}}, fault.Authorization, "https://other.example/mcp, but its url is http://127"},
+		"no issuer":         {options{ResourceMetadata: fields{"authorization_servers": nil}}, fault.Authorization, "names no issuer"},
+		"no metadata":       {options{MetadataPath: "-"}, fault.Authorization, "publishes no OAuth metadata"},
+		"only DPoP":         {options{ResourceMetadata: fields{"dpop_bound_access_tokens_required": true}}, fault.Authorization, "only DPoP tokens"},
+		"a nameless issuer": {options{Metadata: fields{"issuer": nil}}, fault.Authorization, "lacks the field issuer"},
+		"no PKCE":           {options{Metadata: fields{"code_challenge_methods_supported": nil}}, fault.Authorization, "PKCE"},
+		"plain HTTP":        {options{Metadata: fields{"revocation_endpoint": "http://issuer.example/revoke"}}, fault.Authorization, "plain HTTP"},
+		"a script":          {options{Metadata: fields{"authorization_endpoint": "javascript:alert(1)"}}, fault.Authorization, "not a plain HTTP address"},
+		"no registration":   {options{Metadata: fields{"registration_endpoint": nil}}, fault.Config, "client_id"},
+		"huge":              {options{Metadata: fields{"padding": strings.Repeat("x", 1<<20)}}, fault.Protocol, "more than 1MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, c.options)

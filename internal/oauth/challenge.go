@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -15,17 +16,22 @@ type Challenge struct {
 	MetadataURL string
 }
 
-// ParseChallenge returns the first bearer challenge, or the zero Challenge.
+// ParseChallenge takes each parameter from the first bearer challenge that has it.
+// The metadata's address may also come with another scheme (RFC 9728, section 5.1).
 func ParseChallenge(header http.Header) Challenge {
+	var code, scope, address, otherAddress string
 	for _, line := range header.Values("WWW-Authenticate") {
 		challenges, _ := oauthex.ParseWWWAuthenticate([]string{line}) // a bad line must not hide a good one
 		for _, c := range challenges {
-			if strings.EqualFold(c.Scheme, "bearer") {
-				return Challenge{c.Params["error"], Union(strings.Fields(c.Params["scope"])), c.Params["resource_metadata"]}
+			if !strings.EqualFold(c.Scheme, "bearer") {
+				otherAddress = cmp.Or(otherAddress, c.Params["resource_metadata"])
+				continue
 			}
+			code, scope = cmp.Or(code, c.Params["error"]), cmp.Or(scope, c.Params["scope"])
+			address = cmp.Or(address, c.Params["resource_metadata"])
 		}
 	}
-	return Challenge{}
+	return Challenge{code, Union(strings.Fields(scope)), cmp.Or(address, otherAddress)}
 }
 
 // probe makes a harmless request without a token, to be challenged. It lists

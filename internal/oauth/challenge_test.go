@@ -1,11 +1,25 @@
 package oauth
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 )
+
+func TestSeveralChallenges(t *testing.T) {
+	for lines, want := range map[string]string{
+		`DPoP resource_metadata="d", scope="x", error="e", Bearer realm="r"`:             "{ [] d}",
+		`DPoP resource_metadata="d"|Bearer resource_metadata="b"`:                        "{ [] b}",
+		`Bearer realm="proxy"|Bearer error="e", scope="a b", resource_metadata="b"`:      "{e [a b] b}",
+		`Bearer error="e", scope="a"|Bearer error="f", scope="c", resource_metadata="b"`: "{e [a] b}",
+	} {
+		if got := ParseChallenge(http.Header{"Www-Authenticate": strings.Split(lines, "|")}); fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v", lines, got)
+		}
+	}
+}
 
 // FuzzChallenge checks that no header yields a malformed scope, and that a bearer
 // challenge is read back whatever its values, and whatever another one's realm says.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rawjson"
 )
 
 // An Issuer is an authorization server's metadata (RFC 8414).
@@ -46,6 +47,7 @@ type resourceMetadata struct {
 	Resource string   `json:"resource"`
 	Issuers  []string `json:"authorization_servers"`
 	Scopes   []string `json:"scopes_supported"`
+	OnlyDPoP bool     `json:"dpop_bound_access_tokens_required"`
 }
 
 // Discover finds the server's issuer, by every revision of the specification.
@@ -99,14 +101,18 @@ func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
 // findResource returns the server's metadata (RFC 9728), or nil if it has none.
 func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMetadata, error) {
 	root := a.Server.Scheme + "://" + a.Server.Host + "/.well-known/oauth-protected-resource"
-	path := a.Server.EscapedPath()
-	places := []string{announced, root + strings.TrimSuffix(path, "/"), root}
-	if len(path) > 1 && strings.HasSuffix(path, "/") {
-		places = slices.Insert(places, 2, root+path)
+	exact := a.Server.EscapedPath()
+	if exact == "/" {
+		exact = ""
 	}
-	if query := a.Server.RawQuery; query != "" {
-		places = slices.Insert(places, 1, places[1]+"?"+query)
+	places := []string{announced}
+	for _, path := range []string{exact, strings.TrimSuffix(exact, "/")} { // many servers drop a final slash
+		if query := a.Server.RawQuery; query != "" {
+			places = append(places, root+path+"?"+query)
+		}
+		places = append(places, root+path)
 	}
+	places = append(places, root)
 	found, err := firstDocument(ctx, a, places, func(m *resourceMetadata) bool { return m.Resource != "" })
 	switch {
 	case found == nil:
@@ -114,6 +120,9 @@ func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMe
 	case !covers(found.Resource, a.Server):
 		return nil, fault.New(fault.Authorization, "the server's metadata is for the resource %s, but its url is %s", a.show(found.Resource), a.show(a.Server.String())).
 			WithHint("if you trust the first address and it is the same server, make it the server's url")
+	case found.OnlyDPoP:
+		return nil, fault.New(fault.Authorization, "the server takes only DPoP tokens, and mcprt uses only bearer tokens").
+			WithHint("ask the server's operator to allow bearer tokens")
 	case len(found.Issuers) == 0 && a.Pin == "":
 		return nil, fault.New(fault.Authorization, "the server's metadata names no issuer").
 			WithHint("set issuer in the server's entry to the issuer's URL")
@@ -149,6 +158,8 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 		switch {
 		case issuer == nil:
 			firstErr = cmp.Or(firstErr, err)
+		case issuer.ID == "":
+			return nil, fault.New(fault.Authorization, "the metadata of the issuer %s lacks the field issuer", a.show(id)).WithHint(tellOperator)
 		case SameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
 			issuer.Secondhand = !SameIssuer(issuer.ID, id)
 			return issuer, nil
@@ -206,9 +217,17 @@ func firstDocument[T any](ctx context.Context, a *Agent, places []string, isReal
 	return nil, outage
 }
 
-// decode reads JSON into v, and skips the fields that have the wrong type.
+// decode reads a JSON object into v, and skips the fields that have the wrong type.
 func decode(body []byte, v any) bool {
-	err := json.Unmarshal(body, v)
+	members, err := rawjson.Parse(body)
+	if err != nil {
+		return false
+	}
+	// OAuth's names are case-sensitive and in lower case. encoding/json would take Issuer for issuer.
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool {
+		return strings.ContainsFunc(m.Name, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') })
+	})
+	err = json.Unmarshal(members.JSON(), v)
 	_, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	return err == nil || mistyped
 }

@@ -239,3 +239,25 @@ func TestAnIssuerWithAPrivateAuthority(t *testing.T) {
 		t.Errorf("trusted: %v", err)
 	}
 }
+
+func TestNamesAreCaseSensitive(t *testing.T) {
+	var got Issuer
+	if !decode([]byte(`{"\u0069ssuer":"a","Issuer":"b","iſſuer":"c","TOKEN_ENDPOINT":"d"}`), &got) || got.ID != "a" || got.TokenEndpoint != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWhereResourceMetadataIsSought(t *testing.T) {
+	for server, want := range map[string]string{
+		"": "@", "/": "@", "/?x=1": "@?x=1 @", "/a/mcp": "@/a/mcp @", "/mcp?x=1": "@/mcp?x=1 @/mcp @",
+		"/mcp/": "@/mcp/ @/mcp @", "/mcp/?x=1": "@/mcp/?x=1 @/mcp/ @/mcp?x=1 @/mcp @",
+	} {
+		var asked []string
+		agent, _ := onPaper("https://public.test"+server, func(_ http.ResponseWriter, r *http.Request) {
+			asked = append(asked, strings.Replace(r.URL.RequestURI(), "/.well-known/oauth-protected-resource", "@", 1))
+		})
+		if _, err := agent.findResource(t.Context(), ""); err != nil || strings.Join(asked, " ") != want {
+			t.Errorf("%q: asked for %s, %v", server, asked, err)
+		}
+	}
+}
