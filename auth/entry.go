@@ -139,21 +139,30 @@ func (e *entry) misfit(s Server) string {
 }
 
 // checkIssuer keeps a configured client's secret from following the server to an
-// issuer other than the one where it last worked.
+// issuer other than the one where it last worked. e may be nil.
 func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
-	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID {
-		return nil
+	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || e.Issuer != found.Issuer.ID && s.Issuer != "" {
+		return checkFirstUse(s, found)
 	}
 	if e.Issuer == found.Issuer.ID && found.Issuer.Secondhand && e.TokenEndpoint != found.Issuer.TokenEndpoint {
 		// While the pinned issuer is down, anyone whom the server names can claim its name.
 		return fault.New(fault.Authorization, "the pinned issuer gave no metadata, and the server's copy names a new token endpoint, %q", fault.Excerpt(found.Issuer.TokenEndpoint, 200)).
 			WithHint("try again later; or, if you trust that endpoint, first run: mcprt logout %s", s.Name)
 	}
-	if s.Issuer != "" || e.Issuer == found.Issuer.ID {
+	if e.Issuer == found.Issuer.ID {
 		return nil
 	}
 	return fault.New(fault.Authorization, "the client_id belongs to the issuer %q, but the server now names %q", fault.Excerpt(e.Issuer, 200), fault.Excerpt(found.Issuer.ID, 200)).
 		WithHint("if you trust the second, and the client is registered there, set issuer in the server's entry to it")
+}
+
+// checkFirstUse keeps a client's proof from whoever claims the pinned issuer's name
+// while that is down, when no earlier login says where the proof belongs.
+func checkFirstUse(s Server, found *oauth.Discovery) error {
+	if found.Issuer.Unconfirmed == nil || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
+		return nil
+	}
+	return fault.Wrap(found.Issuer.Unconfirmed, fault.Transport, "the pinned issuer must confirm the token endpoint that the server names")
 }
 
 // take records tokens that were asked for at the given time.

@@ -207,7 +207,7 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 				WithHint("write it like https://example.com/client.json")
 		}
 		s.ClientSecret = Secret{} // this client serves at any issuer, and a secret belongs to one
-		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, nil
+		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, checkFirstUse(s, l.found)
 	case reuse && !l.agent.Forgotten(ctx, l.old.party(s)):
 		// Some issuers show that they have forgotten a client only to the user, who then
 		// gives up. The mark is made first, since that may be by killing the process.

@@ -468,3 +468,22 @@ func TestConfiguredScopesAreSentWholeOrNotAtAll(t *testing.T) {
 		w.wantCount("token", 1)
 	}
 }
+
+func TestAFirstUseOfASecretWaitsForThePinnedIssuer(t *testing.T) {
+	for _, unattended := range []bool{false, true} {
+		pinned := oauthtest.Start(t, options{})
+		w := newWorld(t, options{
+			Clients: clients{"app": {Method: "client_secret_basic", Secret: "app-secret"}}, Metadata: fields{"issuer": pinned.ID, methodsField: nil},
+		})
+		w.server.Issuer, w.server.ClientCredentials = pinned.ID, unattended
+		w.server.ClientID, w.server.ClientSecret = "app", auth.NewSecret("app-secret")
+		pinned.Intercept("metadata", answering(http.StatusServiceUnavailable, ""))
+		wantFault(t, w.loginError(), fault.Transport, "503", "token endpoint")
+		w.wantCount("token", 0)
+
+		pinned.Intercept("metadata", answering(http.StatusNotFound, "")) // it is only a name
+		w.mustLogin()
+		pinned.Intercept("metadata", answering(http.StatusServiceUnavailable, ""))
+		w.mustLogin()
+	}
+}

@@ -31,7 +31,11 @@ type Issuer struct {
 
 	// Secondhand is true if the metadata has the pinned name, but came from elsewhere.
 	Secondhand bool `json:"-"`
-	guessed    bool // there is no metadata, and these are the default endpoints
+	// Unconfirmed is why the pinned issuer could not be asked, if secondhand metadata
+	// puts the token endpoint outside its origin.
+	Unconfirmed error `json:"-"`
+
+	guessed bool // there is no metadata, and these are the default endpoints
 }
 
 // A Discovery says where and how to get a token for the server.
@@ -152,9 +156,12 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 		// The pinned issuer's own word comes before that of others who use its name.
 		named = append([]string{a.Pin}, named...)
 	}
-	var firstErr error
+	var firstErr, pinErr error
 	for _, id := range named[:min(len(named), maxIssuers)] {
 		issuer, err := a.findIssuer(ctx, id)
+		if id == a.Pin {
+			pinErr = err
+		}
 		switch {
 		case issuer == nil:
 			firstErr = cmp.Or(firstErr, err)
@@ -162,6 +169,9 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 			return nil, fault.New(fault.Authorization, "the metadata of the issuer %s lacks the field issuer", a.show(id)).WithHint(tellOperator)
 		case SameIssuer(issuer.ID, cmp.Or(a.Pin, id)):
 			issuer.Secondhand = !SameIssuer(issuer.ID, id)
+			if issuer.Secondhand && !shareOrigin(issuer.TokenEndpoint, a.Pin) {
+				issuer.Unconfirmed = pinErr
+			}
 			return issuer, nil
 		case a.Pin != "":
 			return nil, fault.New(fault.Authorization, "the issuer is pinned to %s, but the metadata names %s", a.show(a.Pin), a.show(issuer.ID)).
@@ -177,6 +187,12 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 // SameIssuer overlooks a final slash, on which real servers and their issuers
 // often differ: both spellings have their metadata in the same place.
 func SameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
+
+func shareOrigin(a, b string) bool {
+	first, firstOK := ParseAddress(a)
+	second, secondOK := ParseAddress(b)
+	return firstOK && secondOK && SameOrigin(first, second)
+}
 
 func (a *Agent) findIssuer(ctx context.Context, id string) (*Issuer, error) {
 	u, err := a.parse(id)
