@@ -487,3 +487,16 @@ func TestAFirstUseOfASecretWaitsForThePinnedIssuer(t *testing.T) {
 		w.mustLogin()
 	}
 }
+
+func TestARefusalNamesItsRemedy(t *testing.T) {
+	for _, c := range []struct{ endpoint, code, want string }{
+		{"register", "invalid_redirect_uri", "set redirect_url"},
+		{"token", "invalid_target", "does not know this server"},
+		{"token", "unauthorized_client", "this kind of grant"},
+		{"token", "unsupported_grant_type", "this kind of grant"},
+	} {
+		w := newWorld(t, options{})
+		w.Intercept(c.endpoint, answering(http.StatusBadRequest, `{"error":"`+c.code+`"}`))
+		wantFault(t, w.loginError(), fault.Authorization, c.code, c.want)
+	}
+}

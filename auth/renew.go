@@ -185,7 +185,7 @@ func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, err
 	if err := old.checkIssuer(s, found); err != nil {
 		return nil, err
 	}
-	next := newEntry(s, found, configuredClient(s, s.ClientID, found), clientConfigured, old)
+	next := newEntry(s, found, configuredClient(s, s.ClientID, found).Proving(), clientConfigured, old)
 	next.Identity, next.ClientCredentials, next.StepUpScopes = e.Identity, true, nil
 	if next.RequestedScopes = scopes; len(scopes) == 0 {
 		next.RequestedScopes = found.Scopes

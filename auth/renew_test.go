@@ -431,3 +431,9 @@ func TestAccountsThatLeftCostNoMemory(t *testing.T) {
 	}
 	runtime.KeepAlive(w)
 }
+
+func TestClientCredentialsAlwaysProveTheClient(t *testing.T) {
+	w := newWorld(t, options{Clients: clients{"job": {Method: "client_secret_basic", Secret: "job-secret"}}}) // it lists only none
+	w.server.ClientCredentials, w.server.ClientID, w.server.ClientSecret = true, "job", auth.NewSecret("job-secret")
+	w.token()
+}

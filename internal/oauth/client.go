@@ -58,6 +58,15 @@ func (c Client) MethodAmong(supported []string) string {
 	return methodBasic // the default of RFC 8414
 }
 
+// Proving returns c with a method that proves it, for a grant that no public client
+// may use. Every issuer takes a secret by HTTP Basic, whatever it lists (RFC 6749, section 2.3.1).
+func (c Client) Proving() Client {
+	if c.Method == methodNone {
+		c.Method = methodBasic
+	}
+	return c
+}
+
 // Register makes a new client (RFC 7591).
 func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, scopes []string) (Client, error) {
 	if issuer.RegistrationEndpoint == "" {
@@ -77,23 +86,33 @@ func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, s
 			WithHint("register an application there, and set client_id and private_key_file in the server's entry")
 	}
 	var firstErr error
-	for _, method := range methods {
-		client, err := a.register(ctx, issuer, redirect, scopes, method)
-		if !errors.Is(err, invalidMetadata) {
-			return client, err
+	for _, grants := range issuer.grantsToTry() {
+		for _, method := range methods {
+			client, err := a.register(ctx, issuer, redirect, scopes, grants, method)
+			if !errors.Is(err, invalidMetadata) {
+				return client, err
+			}
+			firstErr = cmp.Or(firstErr, err)
 		}
-		firstErr = cmp.Or(firstErr, err)
 	}
 	return Client{}, firstErr
 }
 
+// grantsToTry returns the lists of grant types to register for, the best first.
+func (i *Issuer) grantsToTry() [][]string {
+	renewable, plain := []string{"authorization_code", "refresh_token"}, []string{"authorization_code"}
+	switch {
+	case len(i.GrantTypes) == 0: // by RFC 8414 it has no refresh tokens, but most that list nothing do
+		return [][]string{renewable, plain}
+	case slices.Contains(i.GrantTypes, "refresh_token"):
+		return [][]string{renewable}
+	}
+	return [][]string{plain}
+}
+
 const registerByHand = "register an application there, and set client_id (and client_secret) in the server's entry"
 
-func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, scopes []string, method string) (Client, error) {
-	grants := []string{"authorization_code"}
-	if len(issuer.GrantTypes) == 0 || slices.Contains(issuer.GrantTypes, "refresh_token") {
-		grants = append(grants, "refresh_token")
-	}
+func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, scopes, grants []string, method string) (Client, error) {
 	metadata := map[string]any{
 		"client_name": "mcprt", "application_type": "native", "redirect_uris": []string{redirect},
 		"grant_types": grants, "response_types": []string{"code"}, "token_endpoint_auth_method": method,
@@ -112,11 +131,11 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 		return Client{}, err
 	}
 	var answer struct {
-		ID      string      `json:"client_id"`
-		Secret  string      `json:"client_secret"`
-		Expires json.Number `json:"client_secret_expires_at"`
-		Method  string      `json:"token_endpoint_auth_method"`
-		Scope   string      `json:"scope"`
+		ID      string          `json:"client_id"`
+		Secret  string          `json:"client_secret"`
+		Expires json.RawMessage `json:"client_secret_expires_at"`
+		Method  string          `json:"token_endpoint_auth_method"`
+		Scope   string          `json:"scope"`
 	}
 	decode(resp.body, &answer)
 	client := Client{ID: answer.ID, Secret: secret.New(answer.Secret), Method: answer.Method, Scopes: Union(strings.Fields(answer.Scope))}
@@ -128,10 +147,14 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 		return Client{}, fault.New(fault.Config, "the server wants a token, but publishes no OAuth metadata and registers no clients (HTTP %d)", resp.status).
 			WithHint("set bearer_token_env in its entry to a variable that holds a token; or, for OAuth, set client_id")
 	case !resp.ok() || answer.ID == "":
-		return Client{}, a.refusal("to register mcprt", resp).WithHint(registerByHand)
+		refused := a.refusal("to register mcprt", resp)
+		if errors.Is(refused, invalidRedirect) {
+			return Client{}, refused.WithHint("set redirect_url in the server's entry to an address that it takes, such as http://localhost:8976/callback")
+		}
+		return Client{}, refused.WithHint(registerByHand)
 	}
-	if seconds, _ := answer.Expires.Int64(); seconds > 0 && seconds < 1<<35 { // later is never, and past what JSON's times hold
-		client.SecretExpiry = time.Unix(seconds, 0).UTC()
+	if seconds := number(answer.Expires); seconds > 0 && seconds < 1<<35 { // later is never, and past what JSON's times hold
+		client.SecretExpiry = time.Unix(int64(seconds), 0).UTC()
 	}
 	switch {
 	case client.Secret.IsZero() && client.Method != methodJWT:

@@ -261,3 +261,17 @@ func TestWhereResourceMetadataIsSought(t *testing.T) {
 		}
 	}
 }
+
+func TestAnIssuerWithTheDefaultGrantsRegisters(t *testing.T) {
+	agent, _ := onPaper("https://public.test", func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "refresh_token") || !strings.Contains(string(body), methodBasic) {
+			http.Error(w, `{"error":"invalid_client_metadata"}`, http.StatusBadRequest)
+			return
+		}
+		fmt.Fprint(w, `{"client_id":"c","client_secret":"s","client_secret_expires_at":2.8932768e9}`)
+	})
+	client, err := agent.Register(t.Context(), &Issuer{RegistrationEndpoint: "https://issuer.test"}, "http://127.0.0.1/", nil)
+	if err != nil || client.Method != methodBasic || client.SecretExpiry.Unix() != 2893276800 {
+		t.Errorf("got %+v, %v", client, err)
+	}
+}

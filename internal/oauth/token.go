@@ -27,6 +27,7 @@ const (
 	InvalidGrant    Code = "invalid_grant"
 	InvalidScope    Code = "invalid_scope"
 	invalidMetadata Code = "invalid_client_metadata"
+	invalidRedirect Code = "invalid_redirect_uri"
 )
 
 func (c Code) Error() string { return string(c) }
@@ -62,7 +63,8 @@ func (a *Agent) ClientCredentials(ctx context.Context, p Party, scopes []string)
 
 // Forgotten reports whether the issuer no longer knows the client. The
 // authorization endpoint would tell only the user, on a page that leads nowhere;
-// the token endpoint tells by how it refuses a made-up refresh token.
+// the token endpoint tells by how it refuses a made-up refresh token. By RFC 6749
+// unauthorized_client is for a client that is known, but some issuers use it for both.
 func (a *Agent) Forgotten(ctx context.Context, p Party) bool {
 	_, err := a.Refresh(ctx, p, secret.New(rand.Text()))
 	return errors.Is(err, InvalidClient) || errors.Is(err, Code("unauthorized_client"))
@@ -91,7 +93,7 @@ func (a *Agent) tokens(ctx context.Context, p Party, what string, form url.Value
 		Access    string          `json:"access_token"`
 		Refresh   string          `json:"refresh_token"`
 		Type      string          `json:"token_type"`
-		ExpiresIn json.RawMessage `json:"expires_in"` // a string, from some
+		ExpiresIn json.RawMessage `json:"expires_in"`
 		Scope     string          `json:"scope"`
 		Error     string          `json:"error"` // with status 200, from some
 	}
@@ -107,10 +109,16 @@ func (a *Agent) tokens(ctx context.Context, p Party, what string, form url.Value
 	case strings.EqualFold(answer.Type, "DPoP"): // others call a bearer token "user" or "bot"
 		return Tokens{Refresh: tokens.Refresh}, fault.New(fault.Authorization, "the issuer gave a DPoP token, and mcprt uses only bearer tokens").WithHint(tellOperator)
 	}
-	if seconds, _ := strconv.ParseFloat(strings.Trim(string(answer.ExpiresIn), `"`), 64); seconds > 0 {
+	if seconds := number(answer.ExpiresIn); seconds > 0 {
 		tokens.Lifetime = time.Duration(math.Ceil(min(seconds, maxLifetime.Seconds()))) * time.Second
 	}
 	return tokens, nil
+}
+
+// number reads a JSON number, which some issuers put in a string. Anything else is 0.
+func number(value json.RawMessage) float64 {
+	n, _ := strconv.ParseFloat(strings.Trim(string(value), `"`), 64)
+	return n
 }
 
 // post sends a form with the client's proof, in one way only: trying another
@@ -172,7 +180,11 @@ func (a *Agent) refused(what, code, description string) *fault.Error {
 		hint = "check client_id and its secret or key in the server's entry"
 	case InvalidScope:
 		hint = "set scopes in the server's entry to those that the issuer knows"
-	case InvalidGrant, invalidMetadata:
+	case "invalid_target":
+		hint = "the issuer does not know this server, or not with these scopes: check url and scopes in the server's entry"
+	case "unauthorized_client", "unsupported_grant_type":
+		hint = "allow the client this kind of grant at the issuer, or check client_id and client_credentials in the server's entry"
+	case InvalidGrant, invalidMetadata, invalidRedirect:
 	case "server_error", "temporarily_unavailable":
 		kind, hint = fault.Transport, "try again later"
 	default:
