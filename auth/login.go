@@ -202,9 +202,9 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 	case s.ClientID != "":
 		return configuredClient(s, s.ClientID, l.found), clientConfigured, l.old.checkIssuer(s, l.found)
 	case useDocument:
-		if u, err := url.Parse(s.ClientMetadataURL); err != nil || u.Scheme != "https" || len(u.Path) < 2 {
-			return client, "", fault.New(fault.Config, "client_metadata_url is not an HTTPS address with a path").
-				WithHint("write it like https://example.com/client.json")
+		if !oauth.IsDocumentID(s.ClientMetadataURL) {
+			return client, "", fault.New(fault.Config, "client_metadata_url is not a plain HTTPS address with a path").
+				WithHint("write it like https://example.com/client.json, with no user, fragment or dot segment")
 		}
 		s.ClientSecret = Secret{} // this client serves at any issuer, and a secret belongs to one
 		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, checkFirstUse(s, l.found)

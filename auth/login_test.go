@@ -233,7 +233,11 @@ func TestPastedRedirect(t *testing.T) {
 	}
 	wantFault(t, paste(func(back string) string { return strings.Replace(back, "state=", "state=x", 1) + "\n" }), fault.Authorization, "wrong state")
 	wantFault(t, paste(func(string) string { return "yes\n" }), fault.Authorization, "not the address")
+	for _, change := range [][2]string{{"/callback?", "/other?"}, {"/callback?", "0/callback?"}} {
+		wantFault(t, paste(func(back string) string { return strings.Replace(back, change[0], change[1], 1) + "\n" }), fault.Authorization, "does not begin with http://127")
+	}
 	w.wantCount("token", 0)
+	check(t, paste(func(back string) string { return strings.TrimPrefix(back, "http://") + "#_=_\n" }))
 	check(t, paste(func(back string) string { return "\n  '" + back + "' \r\n" }))
 	w.token()
 }
@@ -498,5 +502,18 @@ func TestARefusalNamesItsRemedy(t *testing.T) {
 		w := newWorld(t, options{})
 		w.Intercept(c.endpoint, answering(http.StatusBadRequest, `{"error":"`+c.code+`"}`))
 		wantFault(t, w.loginError(), fault.Authorization, c.code, c.want)
+	}
+}
+
+func TestAnEmptyErrorIsNoError(t *testing.T) {
+	_, _, err := newWorld(t, options{}).login(func(q url.Values) { q.Set("error", "") })
+	check(t, err)
+}
+
+func TestTheAddressOfAMetadataDocument(t *testing.T) {
+	w := newWorld(t, options{Metadata: fields{"client_id_metadata_document_supported": true}})
+	for w.server.ClientMetadataURL = range strings.FieldsSeq(`http://app.example/c https://app.example/ https:///c
+		https://u:p@app.example/c https://app.example/c# https://app.example/a/../c https://app.example/%2e/c`) {
+		wantFault(t, w.loginError(), fault.Config, "client_metadata_url")
 	}
 }

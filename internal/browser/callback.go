@@ -27,6 +27,7 @@ type Callback struct {
 	// Answers delivers the query of the first request with the right state.
 	Answers chan url.Values
 
+	port     string
 	path     string
 	state    string
 	listener net.Listener
@@ -49,11 +50,11 @@ func Listen(address *url.URL) (*Callback, error) {
 		return nil, fault.New(fault.Config, "cannot receive the login: %w", err).
 			WithHint("end the program or the other login that has the port, or choose another port")
 	}
-	bound := *address
-	bound.Host = net.JoinHostPort(address.Hostname(), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	bound, port := *address, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	bound.Host = net.JoinHostPort(address.Hostname(), port)
 	c := &Callback{
 		URL: bound.String(), Answers: make(chan url.Values, 1),
-		path: cmp.Or(address.Path, "/"), listener: listener, finished: make(chan struct{}),
+		port: port, path: cmp.Or(address.Path, "/"), listener: listener, finished: make(chan struct{}),
 	}
 	c.server = &http.Server{Handler: http.HandlerFunc(c.serve), ReadHeaderTimeout: pageTimeout, ErrorLog: log.New(io.Discard, "", 0)}
 	return c, nil
@@ -67,17 +68,26 @@ func (c *Callback) Expect(state string) {
 
 // Paste takes the redirect's address from the user instead of the browser.
 func (c *Callback) Paste(address string) error {
-	_, rawQuery, _ := strings.Cut(strings.Trim(address, " \t\r\n\"'<>"), "?")
+	place, rawQuery, _ := strings.Cut(strings.Trim(address, " \t\r\n\"'<>"), "?")
 	rawQuery, _, _ = strings.Cut(rawQuery, "#")
 	query, _ := url.ParseQuery(rawQuery) // keeps the parameters that are whole
 	const hint = "log in again, approve it, and paste the whole address of the page that then fails to load"
 	switch {
 	case !query.Has("code") && !query.Has("error"):
 		return fault.New(fault.Authorization, "what was pasted is not the address that the login redirects to").WithHint(hint)
+	case !c.isAt(place):
+		return fault.New(fault.Authorization, "the pasted address does not begin with %s, so it is from another login", c.URL).WithHint(hint)
 	case !c.deliver(query):
 		return fault.New(fault.Authorization, "the pasted address has the wrong state, so it is from another login").WithHint(hint)
 	}
 	return nil
+}
+
+// isAt reports whether a request for address would have been served, on this
+// machine: it has the port and the path. Some browsers leave the scheme out.
+func (c *Callback) isAt(address string) bool {
+	u, err := url.Parse("http://" + strings.TrimPrefix(address, "http://"))
+	return err == nil && cmp.Or(u.Port(), "80") == c.port && cmp.Or(u.Path, "/") == c.path
 }
 
 func (c *Callback) deliver(query url.Values) bool {

@@ -2,9 +2,9 @@ package oauth
 
 import (
 	"context"
-	"crypto/rand"
 	"net/url"
 	"slices"
+	"strings"
 
 	"golang.org/x/oauth2"
 
@@ -52,23 +52,31 @@ func (a *Agent) CheckInteractive(ctx context.Context, issuer *Issuer) error {
 
 // Authorize prepares a request to an issuer that has passed CheckInteractive.
 func Authorize(issuer *Issuer, p Party, redirect string, scopes []string) *Authorization {
-	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	state, verifier := oauth2.GenerateVerifier(), oauth2.GenerateVerifier() // 256 random bits each
 	u, _ := url.Parse(issuer.AuthorizationEndpoint)
-	query := u.Query()
-	for name, value := range map[string]string{
-		"response_type": "code", "client_id": p.ID, "redirect_uri": redirect, "state": state, "resource": p.Resource,
-		"code_challenge": oauth2.S256ChallengeFromVerifier(verifier), "code_challenge_method": "S256",
-	} {
-		query.Set(name, value)
+	query := url.Values{
+		"response_type": {"code"}, "client_id": {p.ID}, "redirect_uri": {redirect}, "state": {state}, "resource": {p.Resource},
+		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 	}
 	if len(scopes) > 0 {
 		query.Set("scope", joinScopes(scopes))
 	}
-	if slices.Contains(scopes, OfflineAccess) && !query.Has("prompt") {
+	if slices.Contains(scopes, OfflineAccess) && !u.Query().Has("prompt") {
 		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it
 	}
-	u.RawQuery, u.Fragment = query.Encode(), ""
+	u.RawQuery, u.Fragment = addQuery(u.RawQuery, query), ""
 	return &Authorization{u.String(), state, p, redirect, secret.New(verifier), issuer.SendsIss}
+}
+
+// addQuery keeps an endpoint's own parameters as they are spelled, unless added
+// replaces them. url.ParseQuery would drop one that holds a semicolon.
+func addQuery(own string, added url.Values) string {
+	kept := slices.DeleteFunc(strings.Split(own, "&"), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		name, _ = url.QueryUnescape(name)
+		return pair == "" || added.Has(name)
+	})
+	return strings.Join(append(kept, added.Encode()), "&")
 }
 
 // Redeem turns the query of a redirect that has the right state into tokens.
@@ -84,7 +92,7 @@ func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) 
 	case iss != nil && !slices.Equal(iss, []string{z.party.Issuer}):
 		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(z.party.Issuer), a.show(iss[len(iss)-1])).
 			WithHint(tellOperator)
-	case query.Has("error"):
+	case query.Get("error") != "":
 		return Tokens{}, a.refused("the login", query.Get("error"), query.Get("error_description"))
 	case code == "":
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login holds no code").

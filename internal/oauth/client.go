@@ -67,6 +67,13 @@ func (c Client) Proving() Client {
 	return c
 }
 
+// IsDocumentID reports whether address may be that of a client ID metadata document.
+func IsDocumentID(address string) bool {
+	u, ok := ParseAddress(address)
+	return ok && u.Scheme == "https" && len(u.Path) > 1 && !strings.Contains(address, "#") &&
+		!slices.ContainsFunc(strings.Split(u.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." })
+}
+
 // Register makes a new client (RFC 7591).
 func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, scopes []string) (Client, error) {
 	if issuer.RegistrationEndpoint == "" {

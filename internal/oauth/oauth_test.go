@@ -275,3 +275,16 @@ func TestAnIssuerWithTheDefaultGrantsRegisters(t *testing.T) {
 		t.Errorf("got %+v, %v", client, err)
 	}
 }
+
+func TestTheAuthorizationRequest(t *testing.T) {
+	issuer := &Issuer{AuthorizationEndpoint: "https://issuer.test/a?p=1;2&flag&st%61te=old&prompt=login#f"}
+	z := Authorize(issuer, Party{}, "http://127.0.0.1/", []string{OfflineAccess})
+	u, _ := url.Parse(z.URL)
+	if query := u.Query(); !strings.HasPrefix(u.RawQuery, "p=1;2&flag&prompt=login&") || u.Fragment != "" ||
+		!slices.Equal(query["state"], []string{z.State}) || len(query["prompt"]) != 1 {
+		t.Errorf("got %s", z.URL)
+	}
+	if random, _ := base64.RawURLEncoding.DecodeString(z.State); 8*len(random) < 160 { // RFC 6749, section 10.10
+		t.Errorf("the state %s is short", z.State)
+	}
+}
