@@ -19,13 +19,14 @@ import (
 
 const (
 	maxCommandOutput = 64 * bytesize.KiB
-	maxCommandTokens = 4096
+	// minIdle is how long a token must go unused before it may be forgotten.
+	minIdle = time.Hour
 )
 
 // Command is the [Provider] that runs a program which prints a token. The token is
-// kept in memory, for each server and account, until it is invalidated or the program
-// has run 4,096 times. Nothing that the program prints ever appears in an error. A
-// Command must not be changed or copied once it is in use.
+// kept in memory, for each server and account, until it is invalidated; one that has
+// gone unused for an hour may be forgotten. Nothing that the program prints ever
+// appears in an error. A Command must not be changed or copied once it is in use.
 //
 // The program gets this process's environment, with the server's name in
 // MCPRT_SERVER and the account's key in MCPRT_ACCOUNT. It has no input, and whatever
@@ -43,41 +44,68 @@ type Command struct {
 	Timeout time.Duration
 
 	running keyLocks
-	tokens  sync.Map // of *Token, by Identity
-	runs    atomic.Int64
+	tokens  sync.Map // of *keptToken, by Identity
+	swept   atomic.Pointer[time.Time]
+}
+
+type keptToken struct {
+	Token
+	idle atomic.Bool // nobody has asked for it since the last sweep
 }
 
 // Token returns the kept token, or runs the program. Callers that come during a run
 // wait for it. The Identity depends on the command line, not on what it prints.
 func (c *Command) Token(ctx context.Context, server Server, account Account) (Token, error) {
 	identity := c.identity(server, account)
-	if kept, ok := c.tokens.Load(identity); ok {
-		return *kept.(*Token), nil
+	if token, ok := c.kept(identity); ok {
+		return token, nil
 	}
 	unlock, err := c.running.Lock(ctx, identity)
 	if err != nil {
 		return Token{}, report(server, err)
 	}
 	defer unlock()
-	if kept, ok := c.tokens.Load(identity); ok {
-		return *kept.(*Token), nil
+	if token, ok := c.kept(identity); ok {
+		return token, nil
 	}
 	value, err := c.run(ctx, server, account)
 	if err != nil {
 		return Token{}, report(server, err)
 	}
-	token := &Token{Value: value, Identity: identity, Secrets: []Secret{value}}
-	if c.runs.Add(1)%maxCommandTokens == 0 { // or those of accounts that have left would stay for ever
-		c.tokens.Clear()
+	c.sweep()
+	token := Token{Value: value, Identity: identity, Secrets: []Secret{value}}
+	c.tokens.Store(identity, &keptToken{Token: token})
+	return token, nil
+}
+
+func (c *Command) kept(identity string) (Token, bool) {
+	found, ok := c.tokens.Load(identity)
+	if !ok {
+		return Token{}, false
 	}
-	c.tokens.Store(identity, token)
-	return *token, nil
+	kept := found.(*keptToken)
+	kept.idle.Store(false)
+	return kept.Token, true
+}
+
+// sweep forgets the tokens of accounts that have left. Only a run adds a token, so
+// only a run needs to call it.
+func (c *Command) sweep() {
+	now, last := time.Now(), c.swept.Load()
+	if last != nil && now.Sub(*last) < minIdle || !c.swept.CompareAndSwap(last, &now) {
+		return
+	}
+	for identity, kept := range c.tokens.Range {
+		if kept.(*keptToken).idle.Swap(true) {
+			c.tokens.CompareAndDelete(identity, kept)
+		}
+	}
 }
 
 // Invalidate makes the next call of Token run the program, if token is the kept one.
 func (c *Command) Invalidate(_ context.Context, server Server, account Account, token Token) error {
 	identity := c.identity(server, account)
-	if kept, ok := c.tokens.Load(identity); ok && kept.(*Token).Value.Equal(token.Value) {
+	if kept, ok := c.tokens.Load(identity); ok && kept.(*keptToken).Value.Equal(token.Value) {
 		c.tokens.CompareAndDelete(identity, kept)
 	}
 	return nil

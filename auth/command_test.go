@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
@@ -64,6 +65,32 @@ func TestCommandRunsOnceUntilInvalidated(t *testing.T) {
 		want(me, "1,acme,,e,$HOME;*")
 	}
 	want(auth.Account{Key: "u1"}, "2,acme,u1,e,$HOME;*")
+}
+
+func TestCommandForgetsOnlyAccountsThatLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		command := printing(t, "count", "")
+		wantRun := func(key, want string) {
+			t.Helper()
+			token, err := command.Token(t.Context(), auth.Server{Name: "acme"}, auth.Account{Key: key})
+			if run, _, _ := strings.Cut(token.Value.Reveal(), ","); err != nil || run != want {
+				t.Errorf("%s has the token of run %s, %v; want %s", key, run, err, want)
+			}
+		}
+		wantRun("stays", "0")
+		wantRun("leaves", "1")
+		wantRun("pauses", "2")
+		time.Sleep(time.Hour)
+		wantRun("new1", "3")
+		wantRun("stays", "0")
+		time.Sleep(59 * time.Minute)
+		wantRun("new2", "4")
+		wantRun("pauses", "2")
+		time.Sleep(time.Minute)
+		wantRun("new3", "5")
+		wantRun("stays", "0")
+		wantRun("leaves", "6")
+	})
 }
 
 func TestCommandFailures(t *testing.T) {
