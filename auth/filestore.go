@@ -232,6 +232,7 @@ func (f *fileStore) target() string {
 	return f.path
 }
 
+// lockPath is part of the format: every version of mcprt must take the same lock.
 func (f *fileStore) lockPath(key string) string {
 	return filepath.Join(f.target()+".locks", digest(key))
 }

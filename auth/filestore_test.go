@@ -190,3 +190,14 @@ func TestAFileThatPowerShellSavedIsRead(t *testing.T) {
 	check(t, os.WriteFile(w.path(), saved, 0o600))
 	w.token()
 }
+
+// Two versions of mcprt in one home must take the same locks, or each could spend
+// the one refresh token.
+func TestTheNamesOfLocksNeverChange(t *testing.T) {
+	w := loggedIn(t, options{})
+	for key, name := range map[string]string{"mcp:acme": "91d0c8227ec1dfaa69ad4b01a5c1b2a3", "version": "1c7814b63a0c9eef6a2e127918c2c306"} {
+		if _, err := os.Stat(filepath.Join(w.dir, "auth.json.locks", name)); err != nil {
+			t.Errorf("the lock of %s: %v", key, err)
+		}
+	}
+}

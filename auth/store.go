@@ -9,7 +9,9 @@ import (
 
 // A Store keeps logins. An entry is a JSON object that holds tokens in the clear.
 // Its key is "mcp:NAME", or "mcp:NAME:KEY" for an [Account] with a key; both parts
-// are query-escaped. The methods are called from many goroutines.
+// are query-escaped, and "#client" follows for [Server.ClientCredentials]. A Store
+// should not parse keys or entries, since later versions may add to both. The
+// methods are called from many goroutines.
 type Store interface {
 	// Load returns an entry, or nil if there is none. It is called for every
 	// request. While the key is locked, it must return what was last saved by anyone.
