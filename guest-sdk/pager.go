@@ -20,8 +20,10 @@ type Pager struct {
 	Items string
 	// Next is the path of the next page's cursor. The default is "nextCursor".
 	Next string
-	// More is the path of a boolean that says whether there is a next page. If it
-	// is empty, the listing ends at a cursor that is absent, null or "".
+	// More is the path of a boolean that says whether there is a next page. Once a
+	// page has had it, one without it is the last. Until then, or if More is empty,
+	// the listing ends at a cursor that is absent, null or "", so a wrong path loses
+	// no page.
 	More string
 }
 
@@ -57,13 +59,9 @@ func (p *Pager) All() iter.Seq2[JSON, error] {
 func (p *Pager) Pages() iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		cursor := p.Call.Arguments.Get(p.argument())
-		seen := map[string]bool{}
+		at := progress{cursors: map[string]bool{}}
 		for {
-			seen[string(cursor)] = true
-			page, err := p.fetch(cursor)
-			if err == nil && page.Cursor != nil && seen[string(page.Cursor)] {
-				page, err = Page{}, p.failure("says there is more, but its cursor does not advance")
-			}
+			page, err := p.fetch(cursor, &at)
 			if !yield(page, err) || !page.More {
 				return
 			}
@@ -77,7 +75,14 @@ func (p *Pager) Pages() iter.Seq2[Page, error] {
 
 func (p *Pager) argument() string { return cmp.Or(p.Cursor, "cursor") }
 
-func (p *Pager) fetch(cursor JSON) (Page, error) {
+// progress is what the pages of one listing have shown so far.
+type progress struct {
+	cursors map[string]bool // that have been sent
+	flagged bool            // one had a boolean at More
+}
+
+func (p *Pager) fetch(cursor JSON, at *progress) (Page, error) {
+	at.cursors[string(cursor)] = true
 	call := p.Call
 	call.Arguments = call.Arguments.With(p.argument(), cursor)
 	result, err := CallTool(call)
@@ -93,18 +98,29 @@ func (p *Pager) fetch(cursor JSON) (Page, error) {
 	switch {
 	case items.isNull(): // how a server in Go writes an empty list
 	case len(items) == 0 || items[0] != '[':
-		return Page{}, p.failure("returned no " + string(Quote(p.Items)) + " array; call it directly to see what it sends")
+		return Page{}, p.failure("returned no " + string(Quote(p.Items)) + " array" + lookAtIt)
 	}
 	page := Page{Value: value, Items: slices.Collect(items.Elements())}
 	next := follow(members, cmp.Or(p.Next, "nextCursor"))
 	if next.isNull() || string(next) == `""` {
 		next = nil
 	}
-	if page.More = next != nil; p.More != "" {
-		page.More = follow(members, p.More).Bool()
+	flag := follow(members, p.More)
+	if at.flagged = at.flagged || p.More != "" && (flag.Bool() || string(flag) == "false"); at.flagged {
+		page.More = flag.Bool()
+	} else {
+		page.More = next != nil
 	}
-	if page.More {
+	switch {
+	case !page.More:
+	case next == nil || !at.cursors[string(next)]:
 		page.Cursor = next
+	case at.flagged || p.More == "":
+		return Page{}, p.failure("says there is more, but its cursor does not advance")
+	case len(page.Items) == 0 || len(at.cursors) == 1: // a server that leaves out a false flag, at its end
+		page.More = false
+	default:
+		return Page{}, p.failure("returned no " + string(Quote(p.More)) + " boolean, and its cursor does not advance" + lookAtIt)
 	}
 	return page, nil
 }
@@ -122,6 +138,8 @@ func follow(members []Member, path string) JSON {
 	}
 	return value
 }
+
+const lookAtIt = "; call it directly to see what it sends"
 
 func (p *Pager) failure(problem string) error {
 	return &Error{Kind: ToolError, Message: p.Call.Tool + " " + problem, MayHaveRun: true}

@@ -33,6 +33,19 @@ func TestPager(t *testing.T) {
 		"a failure":        {plain, `{}`, []string{`{"a":[1],"nextCursor":"x"}`}, "1 gone", `{} {"cursor":"x"}`},
 		"no array":         {plain, `{}`, []string{`{"a":{}}`}, `list returned no "a" array; call it directly to see what it sends`, `{}`},
 		"no cursor":        {flagged, `{}`, []string{`{"a":[1],"info":{"more":true}}`}, "1 list says there is more, but gives no cursor", `{}`},
+		"a mistyped flag": {
+			flagged, `{}`, []string{`{"a":[1],"info":{"end":"x","hasMore":true}}`, `{"a":[],"info":{"end":"y","hasMore":true}}`, `{"a":[2],"info":{}}`},
+			"1 2", `{} {"after":"x"} {"after":"y"}`,
+		},
+		"a flag that is no boolean": {flagged, `{}`, []string{`{"a":[1],"info":{"end":"x","more":"true"}}`, `{"a":[2]}`}, "1 2", `{} {"after":"x"}`},
+		"a false flag":              {flagged, `{}`, []string{`{"a":[1],"info":{"end":"x","more":false}}`}, "1", `{}`},
+		"the last flag left out":    {flagged, `{}`, []string{`{"a":[1],"info":{"end":"x","more":true}}`, `{"a":[2],"info":{"end":"y"}}`}, "1 2", `{} {"after":"x"}`},
+		"the only flag left out":    {flagged, `{}`, []string{`{"a":[1],"info":{"end":"x"}}`, `{"a":[],"info":{"end":"x"}}`}, "1", `{} {"after":"x"}`},
+		"no flag on resuming":       {flagged, `{"after":"x"}`, []string{`{"a":[2],"info":{"end":"x"}}`}, "2", `{"after":"x"}`},
+		"no flag and no progress": {
+			flagged, `{}`, []string{`{"a":[1],"info":{"end":"x"}}`, `{"a":[1],"info":{"end":"x"}}`},
+			`1 list returned no "info.more" boolean, and its cursor does not advance; call it directly to see what it sends`, `{} {"after":"x"}`,
+		},
 		"a cycle": {
 			plain, `{"cursor":"x"}`, []string{`{"a":[1],"nextCursor":"y"}`, `{"a":[2],"nextCursor":"x"}`},
 			"1 list says there is more, but its cursor does not advance", `{"cursor":"x"} {"cursor":"y"}`,
