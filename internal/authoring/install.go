@@ -38,7 +38,7 @@ func (m *Module) Install(ctx context.Context, places project.Places, inProject b
 	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
 	write := func(dir string) (map[string][]byte, error) {
 		dir = filepath.Join(dir, skills.Dir)
-		if err := refuseLink(dir); err != nil && inProject { // the home's links are the user's own
+		if err := project.RefuseLink(dir); err != nil && inProject { // the home's links are the user's own
 			return nil, err
 		}
 		return in.written, in.place(m, dir)
@@ -62,7 +62,7 @@ func (m *Module) Install(ctx context.Context, places project.Places, inProject b
 // from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
 func (in *Installed) place(m *Module, dir string) error {
 	folder := filepath.Join(dir, m.Name)
-	if err := refuseLink(folder); err != nil {
+	if err := project.RefuseLink(folder); err != nil {
 		return err
 	}
 	info, err := os.Stat(folder)
@@ -82,13 +82,6 @@ func (in *Installed) place(m *Module, dir string) error {
 		}
 	}
 	return in.write(in.Path, m.Wasm)
-}
-
-func refuseLink(folder string) error {
-	if info, err := os.Lstat(folder); err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		return fault.New(fault.Usage, "%s is a link, and installing would write to the folder that it leads to", folder).WithHint("remove the link")
-	}
-	return nil
 }
 
 func (in *Installed) write(path string, data []byte) error {

@@ -79,6 +79,9 @@ func (p Places) EditProject(change func(config.Folder) error) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseOutsideConfig(dir); err != nil {
+		return err
+	}
 	before, err := Trusted(p.Home, dir)
 	if err != nil {
 		return change(config.Folder{Scope: config.Project, Dir: dir, Read: files.Read})
@@ -105,7 +108,7 @@ func (p Places) projectToChange() (string, error) {
 	if p.isHome(dir) {
 		return "", fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
 	}
-	return dir, nil
+	return dir, RefuseLink(dir)
 }
 
 // isHome counts ~/.mcprt too, even while MCPRT_HOME points elsewhere.
