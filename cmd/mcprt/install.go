@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/skills"
 	"github.com/mcprt/mcprt/internal/terminal"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -32,7 +33,8 @@ func (a *app) installCommand() *cobra.Command {
 		Short: "Check a module, and add it to the skills",
 		Long: `Check a module, show what it asks for, and add it to the skills, in place of any
 of its name. From a folder it takes the one .wasm file, and the SKILL.md.
-It grants nothing, though a grant that the name already has stays.`,
+It grants nothing, though a grant that the name already has stays. So a folder
+that calls itself by a name in use needs --name, the first time.`,
 		Example: `  mcprt install acme
   mcprt install ~/Downloads/digest-v2.wasm --name digest --project`,
 		Args: takes(1, 1),
@@ -62,15 +64,19 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 	if err := config.CheckName(name); err != nil {
 		return fault.From(err, fault.Usage).WithHint("give it a name with --name NAME")
 	}
-	// A guest may call the server of its own name, so a stranger's file must not choose that unseen.
-	if typed, _ := filepath.Abs(source); f.name == "" && name != strings.TrimSuffix(filepath.Base(typed), ".wasm") && integrationNamed(rt, name).Server != "" {
-		return fault.New(fault.Denied, "%s calls itself %s, and so could call your server of that name", source, name).
-			WithHint("if you mean that, add --name %s", name)
-	}
 	renamed := module.Rename(name)
 	places, err := project.Locate("", "")
 	if err != nil {
 		return err
+	}
+	// Rights go with a name, so a stranger's folder must not choose one unseen.
+	if typed, _ := filepath.Abs(source); f.name == "" && name != strings.TrimSuffix(filepath.Base(typed), ".wasm") {
+		if gain, err := a.gainedByName(module, places, f.project); err != nil {
+			return err
+		} else if gain != "" {
+			return fault.New(fault.Denied, "%s calls itself %s, and so %s", source, name, gain).
+				WithHint("if you mean that, add --name %s; to keep them apart, give another name", name)
+		}
 	}
 	limits, err := a.homeLimits(places, name)
 	if err != nil {
@@ -106,6 +112,40 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 	report.assess(ctx, rt)
 	a.printInstalled(report)
 	return nil
+}
+
+// gainedByName says what the module would take over along with its name. That is ""
+// if the name is free, or is already that of an earlier build of the module.
+func (a *app) gainedByName(module *authoring.Module, places project.Places, inProject bool) (string, error) {
+	skillIn := func(dir string) *skills.Skill {
+		if dir == "" {
+			return nil
+		}
+		return skills.Find(filepath.Join(dir, skills.Dir), module.Name)
+	}
+	scope, dir := config.Home, places.Home
+	if inProject {
+		scope, dir = config.Project, places.Project
+	}
+	installed := skillIn(dir)
+	if installed != nil && module.Updates(places.Home, installed.Path) {
+		return "", nil
+	}
+	folders, _ := foldersInUse(places) // trust will show an untrusted project's grants
+	loaded, err := config.Load(builtinServers(), folders, a.configFile)
+	if err != nil {
+		return "", err
+	}
+	entry, displaced := loaded.Integration(scope, module.Name), cmp.Or(installed, skillIn(places.Home))
+	switch {
+	case loaded.Servers[module.Name] != nil:
+		return "could call your server of that name", nil
+	case entry != nil && entry.Grant.Given() && entry.Grant.SHA256 == "":
+		return "would get the grant of that name", nil
+	case displaced != nil:
+		return "would take the place of " + displaced.Path, nil
+	}
+	return "", nil
 }
 
 // homeLimits returns the limits under which a module that is not installed is inspected.

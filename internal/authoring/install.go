@@ -55,6 +55,7 @@ func (m *Module) Install(ctx context.Context, places project.Places, inProject b
 		return nil, err
 	}
 	m.forget(places, in.earlier)
+	m.recordOrigin(places.Home, in.Path)
 	return in, nil
 }
 
