@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +47,8 @@ They then add no tools to its prompt. No server is contacted.`,
 		Use:   "export DIR",
 		Short: "Write a folder with a SKILL.md for each enabled integration",
 		Long: `Write a folder with a SKILL.md for each enabled integration, and remove those of an
-earlier export that are no longer enabled. A SKILL.md that mcprt did not write is left alone.`,
+earlier export that are no longer enabled. A SKILL.md that mcprt did not write, or wrote
+for another home or project, is left alone.`,
 		Example: "  mcprt skills export ~/.agents/skills",
 		Args:    takes(1, 1),
 		RunE:    a.withSkills(a.exportSkills),
@@ -105,18 +107,23 @@ func (a *app) exportSkills(rt *runtime.Runtime, args []string, skills []runtime.
 		return fault.New(fault.Usage, "%s is where mcprt looks for modules, and it would read the export back as their own words", args[0]).
 			WithHint("name your agent's folder, such as ~/.agents/skills")
 	}
-	var local []string
+	from := skilldoc.Origin{Home: places.Home, Project: places.Project}
 	for _, in := range rt.Integrations() {
-		if in.Source == string(config.Project) {
-			local = append(local, in.Name)
+		// Source is the server's, and the project may have only the skill.
+		if in.Source == string(config.Project) || places.Project != "" && strings.HasPrefix(in.Guest, places.Project+string(filepath.Separator)) {
+			from.Local = append(from.Local, in.Name)
 		}
 	}
-	done, err := skilldoc.Export(args[0], skills, places.Project, local)
+	done, err := skilldoc.Export(args[0], skills, from)
 	if err != nil {
 		return err
 	}
 	for _, path := range done.Kept {
-		a.warn(fault.New(fault.Config, "%s is left as it is, since it is another project's or mcprt did not write it", path).WithHint("to have it replaced, remove it"))
+		reason := "mcprt did not write it"
+		if owner := done.Owners[path]; owner != "" {
+			reason = "it was exported for " + terminal.Line(fault.Excerpt(owner, 300))
+		}
+		a.warn(fault.New(fault.Config, "%s is left as it is, since %s", path, reason).WithHint("remove it to have it replaced, or export to another folder"))
 	}
 	if a.json {
 		a.out.encode(done)

@@ -20,27 +20,51 @@ type Exported struct {
 	Removed []string `json:"removed"`
 	// Kept are someone else's, and stand where a skill's would go.
 	Kept []string `json:"kept"`
+	// Owners has the home or the project that a kept file was exported for, by its path.
+	Owners map[string]string `json:"-"`
 }
 
+// An Origin says whose skills an export has.
+type Origin struct {
+	// Home and Project are folders. Project may be "".
+	Home, Project string
+	// Local names the project's integrations, enabled or not. The rest are the home's.
+	Local []string
+}
+
+// markPrefix starts the generator of an exported file. Its owner's path follows.
+const markPrefix = generator + " for "
+
 // Export makes dir hold a folder for each skill. It replaces and removes only files
-// that it wrote, which it knows by their front matter. The integrations named in local
-// are those of the project folder, and only an export from there touches their files.
-func Export(dir string, skills []Skill, project string, local []string) (Exported, error) {
-	done := Exported{[]string{}, []string{}, []string{}}
+// that it wrote for the same home or project, which it knows by their front matter.
+func Export(dir string, skills []Skill, from Origin) (Exported, error) {
+	done := Exported{[]string{}, []string{}, []string{}, map[string]string{}}
 	failed := func(err error) (Exported, error) {
 		return done, fault.New(fault.Usage, "cannot export the skills: %w", err).WithHint("name a folder that you can write to")
 	}
-	mark := projectMark(dir, project)
+	home, project := markPrefix+filepath.ToSlash(resolve(from.Home)), projectMark(dir, from.Project)
+	local := map[string]bool{}
+	for _, integration := range from.Local {
+		local[folderName(integration)] = true
+	}
+	// The home's file for a name that the project overrides still holds everywhere else.
+	isOurs := func(name, mark string) bool {
+		return mark == generator || mark == project || mark == home && !local[name]
+	}
+
 	for _, s := range skills {
 		path := filepath.Join(dir, s.Name, File)
-		if _, err := os.Lstat(path); isLink(filepath.Dir(path)) || err == nil && !isOurs(path, mark) {
-			done.Kept = append(done.Kept, path)
+		found := markOf(path)
+		if _, err := os.Lstat(path); isLink(filepath.Dir(path)) || err == nil && !isOurs(s.Name, found) {
+			done.Kept, done.Owners[path] = append(done.Kept, path), owner(dir, found)
 			continue
 		}
-		if slices.Contains(local, s.Integration) {
-			const key = "\nmetadata:\n    generator: "
-			s.Markdown = strings.Replace(s.Markdown, key+generator, key+strconv.Quote(mark), 1)
+		mark := home
+		if local[s.Name] {
+			mark = project
 		}
+		const key = "\nmetadata:\n    generator: "
+		s.Markdown = strings.Replace(s.Markdown, key+generator, key+strconv.Quote(mark), 1)
 		if err := files.Replace(path, []byte(s.Markdown)); err != nil {
 			return failed(err)
 		}
@@ -52,7 +76,7 @@ func Export(dir string, skills []Skill, project string, local []string) (Exporte
 	}
 	for _, folder := range folders {
 		path := filepath.Join(dir, folder.Name(), File)
-		if !folder.IsDir() || slices.Contains(done.Written, path) || !isOurs(path, mark) {
+		if !folder.IsDir() || slices.Contains(done.Written, path) || !isOurs(folder.Name(), markOf(path)) {
 			continue
 		}
 		if err := os.Remove(path); err != nil {
@@ -74,7 +98,18 @@ func projectMark(dir, project string) string {
 	if relative, err := filepath.Rel(resolve(dir), project); err == nil {
 		project = relative
 	}
-	return generator + " for " + filepath.ToSlash(project)
+	return markPrefix + filepath.ToSlash(project)
+}
+
+// owner returns the folder that a mark in dir names, or "".
+func owner(dir, mark string) string {
+	path, ok := strings.CutPrefix(mark, markPrefix)
+	if !ok {
+		return ""
+	} else if path = filepath.FromSlash(path); filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(resolve(dir), path)
 }
 
 // resolve returns the absolute path without links, of a file that need not exist yet.
@@ -93,15 +128,17 @@ func isLink(path string) bool {
 	return err == nil
 }
 
-// isOurs is false for what a user has made of an exported file: a link to it, a copy
-// under another name, or the document of a module.
-func isOurs(path, mark string) bool {
+// markOf returns the generator of a file. It is "" for what a user has made of an exported
+// one: a link to it, a copy under another name, or the document of a module.
+func markOf(path string) string {
 	folder := filepath.Dir(path)
 	entries, _ := os.ReadDir(folder)
-	if isLink(path) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" }) {
-		return false
+	if isLink(path) || isLink(folder) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" }) {
+		return ""
 	}
-	data, _ := files.Read(path, 8*MaxSize) // what cannot be read is not ours
-	doc, _ := Parse(data)
-	return doc.name == filepath.Base(folder) && (doc.generator == generator || doc.generator == mark)
+	data, _ := files.Read(path, 8*MaxSize) // what cannot be read has none
+	if doc, _ := Parse(data); doc.name == filepath.Base(folder) {
+		return doc.generator
+	}
+	return ""
 }
