@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // A Tool is the text that one tool is found by.
@@ -27,15 +28,17 @@ const (
 // Rare words count for more than common ones, and a short name for more than a long
 // one. Ties keep their order.
 func Best(query string, tools []Tool) []int {
-	terms := slices.Compact(slices.Sorted(slices.Values(significant(words(query)))))
+	terms, _ := words(query)
+	terms = slices.Compact(slices.Sorted(slices.Values(significant(terms))))
 	terms = terms[:min(len(terms), maxTerms)]
 	matches, spread := make([][]float64, len(tools)), make([]float64, len(terms))
 	for i, tool := range tools {
-		name, integration := words(tool.Name), words(tool.Integration)
-		description := words(tool.Description[:min(len(tool.Description), maxDescription)])
+		name, length := words(tool.Name)
+		integration, _ := words(tool.Integration)
+		description, _ := words(tool.Description[:min(len(tool.Description), maxDescription)])
 		matches[i] = make([]float64, len(terms))
 		for t, term := range terms {
-			matches[i][t] = inName*match(term, name)*(1+1/float64(max(len(name), 1))) + inIntegration*match(term, integration) +
+			matches[i][t] = inName*match(term, name)*(1+1/float64(max(length, 1))) + inIntegration*match(term, integration) +
 				inDescription*match(term, description)
 			if matches[i][t] > 0 {
 				spread[t]++
@@ -72,7 +75,7 @@ func isCalled(tool Tool, query string) bool {
 
 func match(term string, words []string) (best float64) {
 	for _, word := range words {
-		if word == term {
+		if word == term || isShortPlural(word, term) || isShortPlural(term, word) {
 			return 1
 		} else if len(term) >= 3 && strings.HasPrefix(word, term) {
 			best = asPrefix
@@ -81,29 +84,49 @@ func match(term string, words []string) (best float64) {
 	return best
 }
 
+// isShortPlural covers "ids" and "PRs". A stem keeps three letters, or "pos" would
+// no longer be the start of "post".
+func isShortPlural(plural, word string) bool {
+	return len(word) == 2 && len(plural) == 3 && plural[:2] == word && plural[2] == 's'
+}
+
 // words splits prose and identifiers alike, and reduces each word to a stem. In a
-// script that has no spaces, each character is a word.
-func words(text string) []string {
-	var all []string
-	start, previous := 0, ' '
-	end := func(at int) {
-		if word := text[start:at]; word != "" {
-			all = append(all, stem(strings.ToLower(word)))
+// script that has no spaces, each character is a word. Where only a capital divides two
+// words they may be one, like "GitHub", so all has them joined too. count does not.
+func words(text string) (all []string, count int) {
+	start, previous, joined := 0, ' ', ""
+	end := func(at int, byCase bool) {
+		word := strings.ToLower(text[start:at])
+		if all, count = append(all, stem(word)), count+1; joined != "" {
+			all = append(all, stem(joined+word))
 		}
-		start = at
+		if start, joined = at, ""; byCase {
+			joined = word
+		}
 	}
 	for i, c := range text {
-		if !isWordy(previous) {
+		switch {
+		case !isWordy(previous):
 			start = i
-		} else if !isWordy(c) || unicode.IsUpper(c) && unicode.IsLower(previous) || isUnspaced(c) || isUnspaced(previous) {
-			end(i)
+		case !isWordy(c) || isUnspaced(c) || isUnspaced(previous):
+			end(i, false)
+		case unicode.IsUpper(c) && (unicode.IsLower(previous) || unicode.IsDigit(previous) || isCapitalized(text[i:])):
+			end(i, true)
 		}
 		previous = c
 	}
 	if isWordy(previous) {
-		end(len(text))
+		end(len(text), false)
 	}
-	return all
+	return all, count
+}
+
+// isCapitalized reports whether text's first letter starts a word, as the C of "PRComments"
+// does. The last of an acronym, as in "IDs" or "IDsFor", does not.
+func isCapitalized(text string) bool {
+	_, size := utf8.DecodeRuneInString(text)
+	next, _ := utf8.DecodeRuneInString(strings.TrimPrefix(text[size:], "s"))
+	return unicode.IsLower(next)
 }
 
 func isWordy(c rune) bool { return unicode.IsLetter(c) || unicode.IsDigit(c) || unicode.IsMark(c) }
@@ -127,6 +150,7 @@ func stem(word string) string {
 	} else if last := word[len(word)-1:]; strings.ContainsAny(last, "bdgmnprt") && strings.HasSuffix(word, last+last) {
 		cut(last, "") // as in "running"
 	}
+	_ = cut("us", "u") || cut("as", "a") // "statuses" must lose the s that "status" has lost
 	return word
 }
 

@@ -14,6 +14,10 @@ func TestBest(t *testing.T) {
 		{"notion", "createPages", "Adds pages."},
 		{"spam", "best", strings.Repeat("issues list search ", 500)},
 		{"ci", "run_job", "Adds a tag."},
+		{"git", "listPRComments", "Shows the status of each alias."},
+		{"git", "getIDsFor", "Reads SQLite, with OAuth."},
+		{"git", "drop", "Takes an id, and gives URLs and statuses."},
+		{"git", "s3Bucket", "Stores PRs."},
 		{"wiki", "find", "搜索页面 by catégorie"},
 	}
 	for query, want := range map[string]string{
@@ -28,6 +32,17 @@ func TestBest(t *testing.T) {
 		"label":              "list_issue_labels",
 		"页面":                 "find",
 		"Catégories":         "find",
+		"statuses":           "listPRComments drop",
+		"status":             "listPRComments drop",
+		"aliases":            "listPRComments",
+		"ids":                "getIDsFor drop",
+		"id":                 "getIDsFor drop",
+		"comments":           "listPRComments",
+		"pr":                 "listPRComments s3Bucket",
+		"url":                "drop",
+		"sqlite":             "getIDsFor",
+		"oauth":              "getIDsFor",
+		"bucket":             "s3Bucket",
 		"weather in the sky": "",
 		"!?":                 "",
 	} {
@@ -39,4 +54,17 @@ func TestBest(t *testing.T) {
 			t.Errorf("%q found %q, want %q first", query, got, want)
 		}
 	}
+}
+
+// FuzzBest checks that a tool is found by the words of its own description.
+func FuzzBest(f *testing.F) {
+	for _, seed := range []string{"listPRComments", "IDsFor", "As", "页面É\xff", "statuses", "!?"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		text = text[:min(len(text), maxDescription)]
+		if found := Best(text, []Tool{{Name: "_", Description: text}}); len(found) == 0 && strings.ContainsFunc(text, isWordy) {
+			t.Errorf("%q does not find itself", text)
+		}
+	})
 }
