@@ -9,6 +9,9 @@ import (
 
 const sealed = "a script has no modules, files or network; it can only call integrations"
 
+// opening is what the prelude puts before a script's first line.
+const opening = "(async function () {"
+
 // advice returns the hint for a mistake that is common in scripts, or "".
 func (h *host) advice(r report) string {
 	class, text, _ := strings.Cut(r.Message, ": ")
@@ -17,7 +20,7 @@ func (h *host) advice(r report) string {
 	case strings.HasPrefix(strings.TrimSpace(h.Source), "```"): // which parses, as tagged templates
 		return "give the code alone, without the Markdown fence around it"
 	case class == "SyntaxError":
-		return h.syntaxAdvice(lineNumber(r.Stack))
+		return h.syntaxAdvice(text, r.Stack)
 	case class == "ReferenceError" && undefined:
 		return h.nameAdvice(name)
 	case class == "ReferenceError" && strings.HasPrefix(text, "could not load module"):
@@ -26,16 +29,26 @@ func (h *host) advice(r report) string {
 	return ""
 }
 
-func (h *host) syntaxAdvice(number int) string {
+func (h *host) syntaxAdvice(message, stack string) string {
+	number, column := position(stack)
 	if number > h.lastLine() {
 		return "a bracket or a quote is not closed, or is closed twice"
 	}
-	for line := range strings.Lines(h.Source) {
+	at := column - 1
+	if number == 1 {
+		at -= len(opening)
+	}
+	for line := range strings.Lines(h.code()) {
 		if number--; number != 0 {
 			continue
 		}
-		if words := strings.Fields(line); len(words) > 0 && (words[0] == "import" || words[0] == "export") {
+		switch words, within := strings.Fields(line), 0 <= at && at < len(line); {
+		case len(words) > 0 && (words[0] == "import" || words[0] == "export"):
 			return sealed
+		case within && message == "unexpected character":
+			return characterAdvice(line, at)
+		case within && message == "unexpected end of string":
+			return unclosedAdvice(line, at)
 		}
 	}
 	return ""

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -54,7 +55,7 @@ func (h *host) vet(r report) *fault.Error {
 // place returns the script's name, and the line if the stack shows one. A syntax error
 // may be found only in the line that the prelude adds, and then counts as the last.
 func (h *host) place(stack string) string {
-	if n := lineNumber(stack); n > 0 {
+	if n, _ := position(stack); n > 0 {
 		return h.Name + ":" + strconv.Itoa(min(n, h.lastLine()))
 	}
 	return h.Name
@@ -62,17 +63,16 @@ func (h *host) place(stack string) string {
 
 func (h *host) lastLine() int { return 1 + strings.Count(strings.TrimRight(h.Source, "\r\n"), "\n") }
 
-// lineNumber returns the script's innermost line on a stack, or 0. QuickJS calls the
-// script <input>, but also any text that the script gives to eval or JSON.parse.
-func lineNumber(stack string) int {
+// position returns the script's innermost line on a stack, or 0, and the column in bytes.
+// QuickJS calls the script <input>, but also any text that the script gives to eval or JSON.parse.
+func position(stack string) (line, column int) {
 	if at := strings.LastIndex(stack, "at <eval> ("); at >= 0 {
 		_, stack, _ = strings.Cut(stack[at:], "\n")
 	}
-	_, position, running := strings.Cut(stack, " (<input>:")
+	_, numbers, running := strings.Cut(stack, " (<input>:")
 	if !running && !strings.Contains(stack, "at parse (native)") {
-		_, position, _ = strings.Cut(stack, "at <input>:")
+		_, numbers, _ = strings.Cut(stack, "at <input>:")
 	}
-	number, _, _ := strings.Cut(position, ":")
-	n, _ := strconv.Atoi(number)
-	return n
+	_, _ = fmt.Sscanf(numbers, "%d:%d", &line, &column) // what is missing stays 0
+	return line, column
 }

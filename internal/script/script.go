@@ -83,17 +83,22 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (Value, error) {
 	return *h.value, nil
 }
 
-func (h *host) input() []byte {
+// code returns the source as the engine gets it.
+func (h *host) code() string {
 	source := strings.TrimPrefix(h.Source, "\uFEFF")
 	if rest, ok := strings.CutPrefix(source, "#!"); ok {
-		source = "//" + rest
+		return "//" + rest
 	}
+	return source
+}
+
+func (h *host) input() []byte {
 	input, _ := rawjson.Marshal(struct { // plain fields always encode
 		Source  string    `json:"source"`
 		Globals []string  `json:"globals"`
 		Seed    [4]uint32 `json:"seed"`
 	}{
-		source,
+		h.code(),
 		slices.DeleteFunc(append([]string{}, h.Integrations.Names()...), func(name string) bool { return !isGlobal(name) }),
 		[4]uint32{rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32() | 1},
 	})

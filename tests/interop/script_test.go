@@ -258,6 +258,9 @@ func TestAScriptsMistakesAreNamedAndPlaced(t *testing.T) {
 		"await new Promise(() => setTimeout(() => {\nfor (let s = 'x';;) s += s }))", `^tool_error: script:2: InternalError: string too long`,
 		"if (true) {\nreturn 1", `^tool_error: script:2: SyntaxError(?s:.*)is not closed`,
 		"```js\nreturn 1\n```", `Markdown`,
+		`return ["é“", ‘a’]`, `^tool_error: script:1: SyntaxError(?s:.*)‘ \(U\+2018\) is a curly quote`,
+		"1;\nreturn \"a”", `^tool_error: script:2: SyntaxError(?s:.*)” \(U\+201D\) is a curly quote`,
+		"return\u00a0\u200b1", `invisible character, U\+200B`,
 		`new URL("a:b")`, `only standard JavaScript`,
 		`await x.call_tool({name: "echo"})`, `^tool_error: script:1: TypeError: call_tool takes a tool's name`,
 	)
