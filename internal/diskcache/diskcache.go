@@ -1,5 +1,5 @@
 // Package diskcache keeps small JSON values between processes. It is best
-// effort: an entry that is missing, damaged or unwritable is only a miss.
+// effort: an entry that is missing, damaged, too large or unwritable is only a miss.
 package diskcache
 
 import (
@@ -7,9 +7,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
+
+// maxSize bounds an entry. It is twice the largest catalogue that a server may send by default.
+const maxSize = 64 * bytesize.MiB
 
 // An Entry is the path of one cached value. The empty Entry stores nothing.
 type Entry[T any] string
@@ -25,16 +29,21 @@ func At[T any](dir, key string) Entry[T] {
 // Load returns the stored value, and whether there was a sound one.
 func (e Entry[T]) Load() (T, bool) {
 	var value, none T
-	data, err := os.ReadFile(string(e))
+	data, err := files.Read(string(e), maxSize)
 	if err != nil || json.Unmarshal(data, &value) != nil {
 		return none, false
 	}
 	return value, true
 }
 
-// Store saves value.
+// Store saves value. If that is too large to be loaded, it forgets the one before.
 func (e Entry[T]) Store(value T) {
-	if data, err := rawjson.Marshal(value); e != "" && err == nil {
+	if e == "" {
+		return
+	}
+	if data, err := rawjson.Marshal(value); len(data) > int(maxSize) {
+		e.Delete()
+	} else if err == nil {
 		_ = files.Replace(string(e), data)
 	}
 }
