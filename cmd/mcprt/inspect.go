@@ -1,14 +1,17 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/authoring"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
@@ -35,7 +38,7 @@ with no permissions, so it is safe to inspect a file that you have not installed
 				guest, err := rt.Inspect(cmd.Context(), args[0])
 				switch {
 				case err != nil:
-					return err
+					return explainFolder(args[0], err)
 				case a.json:
 					a.out.encode(guest)
 				default:
@@ -45,6 +48,24 @@ with no permissions, so it is safe to inspect a file that you have not installed
 			})
 		},
 	}
+}
+
+// explainFolder points to the module, if what could not be inspected is a folder, as
+// install takes.
+func explainFolder(target string, failure error) error {
+	if info, err := os.Stat(target); err != nil || !info.IsDir() {
+		return failure
+	}
+	module, err := authoring.Find(target)
+	switch isPath := strings.ContainsAny(target, `./\`); {
+	case isPath && err != nil:
+		return err
+	case isPath:
+		return fault.New(fault.Usage, "%s is a folder", target).WithHint("run: mcprt inspect %s", terminal.Quote(module.Path))
+	case err == nil && errors.Is(failure, fault.NotFound):
+		return fault.From(failure, fault.NotFound).WithHint("for the module in that folder, run: mcprt inspect %s", terminal.Quote(module.Path))
+	}
+	return failure
 }
 
 // maxRemark bounds a guest's own words on a line.

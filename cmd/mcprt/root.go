@@ -91,7 +91,11 @@ func unknownCommand(root *cobra.Command, args []string) error {
 			names = append(names, cmd.Name())
 		}
 	}
-	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help"))
+	hint := spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help")
+	if args[0] == "uninstall" { // whose nearest is its opposite
+		hint = "to uninstall a skill, delete it from the skills folder, and run mcprt revoke NAME; for a server, run: mcprt remove NAME"
+	}
+	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
 }
 
 // takes accepts between least and most arguments; most is -1 for no limit.
