@@ -140,7 +140,8 @@ func (s *ToolSet) listPatiently(ctx context.Context, r *Runtime, m *member) {
 	case <-ctx.Done():
 	}
 	close(late)
-	m.err = fault.New(fault.Timeout, "%s: it has yet to list its tools", m.name).WithHint("wait, or see why with: mcprt doctor %s", m.name)
+	m.err = fault.New(fault.Timeout, "%s: its server is slow to start or to answer, and has not listed its tools within %s", m.name, s.patience).
+		WithHint("to wait for it, or see why it fails, run: mcprt tools %s; then try again", m.name)
 	if ctx.Err() == nil {
 		r.warnOnce(m.err)
 	}

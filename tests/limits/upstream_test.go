@@ -94,7 +94,7 @@ var serverLimits = []limit{
 	{name: "connect_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*connect_timeout`, try: calling(slowAt("initialize"), "connect_timeout = '3s'")},
 	{name: "discovery_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*discovery_timeout`, try: calling(slowAt("tools/list"), "discovery_timeout = '3s'")},
 	{name: "tool_timeout", under: 2000, works: `done`, exit: 7, refusal: `3s.*tool_timeout`, try: calling(slowAt("tools/call"), "tool_timeout = '3s'")},
-	{name: "search time", under: 12_000, works: `acme\.tool`, refusal: `acme: it has yet to list.*hint: `, try: func(u *user, n int) outcome {
+	{name: "search time", under: 12_000, works: `acme\.tool`, refusal: `acme: its server is slow.*within 15s.*hint: `, try: func(u *user, n int) outcome {
 		u.serve(slowAt("tools/list")(n), "")
 		return u.run("search", "tool")
 	}},
