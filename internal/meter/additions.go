@@ -59,9 +59,13 @@ func (w *rewriter) appendDebit(out []byte, amount ...byte) []byte {
 
 // appendCheck appends code that refills the counter if it is negative.
 func (w *rewriter) appendCheck(out []byte) []byte {
-	out = appendUint(append(out, opGlobalGet), w.counter())
-	out = append(out, opI32Const, 0, opI32GeS, opIf, emptyBlock, opElse) // wazero makes the first arm the fast one
-	return append(w.appendCall(out, addedRefill), opEnd)
+	return append(w.appendCall(append(w.appendIfLeft(out), opElse), addedRefill), opEnd)
+}
+
+// appendIfLeft opens an if on the counter's not being negative, since wazero makes
+// the first arm the fast one.
+func (w *rewriter) appendIfLeft(out []byte) []byte {
+	return append(appendUint(append(out, opGlobalGet), w.counter()), opI32Const, 0, opI32GeS, opIf, emptyBlock)
 }
 
 // reference returns a global that holds a reference to the function. Code reads

@@ -34,8 +34,6 @@ type body struct {
 	copied int // how much of the input has been written
 	// constant is what the last instruction pushed, if that is known and not negative.
 	constant int
-	assigned assignment
-	dispatch dispatch
 }
 
 func (w *rewriter) body() {
@@ -53,6 +51,11 @@ func (w *rewriter) body() {
 	}
 
 	w.copyFrom(0)
+	start := w.pos
+	if s := &w.straightener; w.readDispatch(&s.dispatch) {
+		w.data = s.straighten()
+	}
+	w.pos = start
 	b := body{rewriter: w, flow: &w.flow, copied: w.pos, constant: -1}
 	b.enter(signature, locals, w.globals, len(w.mutable)+1)
 	entry := len(w.out)
@@ -88,21 +91,35 @@ func (b *body) replace(op byte, index uint32) {
 func (b *body) settle(most int) {
 	if b.unpaid > most {
 		b.flush()
-		b.out = b.appendCharge(b.out, appendConst(nil, int32(1+b.unpaid/stepsPerUnit))...)
+		b.out = b.appendCharge(b.out, b.owed()...)
 		b.charged()
 	}
 }
 
+// settleAndJump pays for the path to the present instruction, which branches to a loop.
+// While the counter lasts it takes a branch of its own, which never joins the way
+// through the refill. That keeps more of a tight loop's values in registers, for a little
+// more code.
+func (b *body) settleAndJump(target int) {
+	b.flush()
+	b.out = b.appendIfLeft(b.appendDebit(b.out, b.owed()...))
+	b.out = append(appendUint(append(b.out, opBr), uint32(len(b.labels)-target)), opEnd)
+	b.out = b.appendCall(b.out, addedRefill)
+	b.charged()
+	b.jump(&b.labels[target])
+}
+
+// owed is code that yields the price of the path so far.
+func (b *body) owed() []byte { return appendConst(nil, int32(1+b.unpaid/stepsPerUnit)) }
+
 func (b *body) instruction() {
 	b.start = b.pos
 	b.settle(longestPath)
-	constant, assigned := b.constant, b.assigned
-	b.constant, b.assigned = -1, assignment{}
+	constant := b.constant
+	b.constant = -1
 	switch op := b.byte(); op {
 	case opLocalGet, opLocalSet, opLocalTee:
-		local := b.index("local", len(b.setIn))
-		b.local(op, local)
-		b.assigned = assignment{op == opLocalSet && constant >= 0, local, uint32(constant)}
+		b.local(op, b.index("local", len(b.setIn)))
 	case opI32Const:
 		b.constant = int(int32(b.int()))
 		b.apply(effect{1, simple})
@@ -111,7 +128,6 @@ func (b *body) instruction() {
 	case opLoop:
 		b.settle(shortPath)
 		b.open(op, b.blockType())
-		b.noteDispatch()
 	case opElse:
 		b.otherwise()
 	case opEnd:
@@ -119,9 +135,8 @@ func (b *body) instruction() {
 			b.settle(longestTail)
 		}
 		b.close()
-		b.dispatch.open = min(b.dispatch.open, len(b.labels))
 	case opBr, opBrIf, opBrTable, opReturn, opUnreachable:
-		b.branch(op, assigned)
+		b.branch(op)
 	case opCall:
 		target := b.index("function", len(b.functions))
 		b.replace(op, b.shifted(target))
@@ -160,7 +175,7 @@ func (b *body) blockType() funcType {
 	return signature
 }
 
-func (b *body) branch(op byte, last assignment) {
+func (b *body) branch(op byte) {
 	targets, paid := uint32(1), false
 	switch op {
 	case opUnreachable:
@@ -177,13 +192,13 @@ func (b *body) branch(op byte, last assignment) {
 		if target == 0 && b.called {
 			b.settle(longestTail)
 		}
-		if next := b.shortcut(target, last); op == opBr && next != target {
-			target = next
-			b.replace(op, uint32(len(b.labels)-1-target))
-		}
 		if b.labels[target].op == opLoop && !paid {
 			b.unpaid++ // for the jump, so that even an empty loop pays
-			b.settle(0)
+			if op == opBr && b.labels[target].arity.params == 0 && !b.called {
+				b.settleAndJump(target)
+			} else {
+				b.settle(0)
+			}
 			paid = true
 		}
 		b.jump(&b.labels[target])

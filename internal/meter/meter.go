@@ -19,7 +19,7 @@ import (
 )
 
 // Version changes whenever the rewrite does, so that no cache outlives it.
-const Version = 1
+const Version = 2
 
 // The import that a rewritten module calls. It has the type () -> (i32), and
 // returns the counter's next value, which should be [Refill].

@@ -1,6 +1,7 @@
 package meter
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -29,6 +30,15 @@ func (r *reader) byte() byte {
 	}
 	r.pos++
 	return r.data[r.pos-1]
+}
+
+// take reads the given bytes, if they come next.
+func (r *reader) take(next ...byte) bool {
+	found := bytes.HasPrefix(r.data[r.pos:], next)
+	if found {
+		r.pos += len(next)
+	}
+	return found
 }
 
 func (r *reader) bytes(n uint32) []byte {

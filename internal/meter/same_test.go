@@ -112,7 +112,7 @@ func (g generator) code(depth, labels int) string {
 // again is true the first 50 times.
 var again = "\x20\x02" + i32(1) + "\x6A\x22\x02" + i32(50) + "\x48"
 
-// dispatch is a function as Go compiles it, whose cases jump to each other.
+// dispatch is a loop much like Go's, whose cases jump to each other.
 func (g generator) dispatch(depth int) string {
 	cases := 1 + g.IntN(5)
 	code := "\x03\x40" + strings.Repeat("\x02\x40", cases) + "\x20\x01\x0E" + wasmtest.Uint(cases+1)
@@ -126,13 +126,18 @@ func (g generator) dispatch(depth int) string {
 	return code + "\x0B"
 }
 
+// module is f and some data. With an even chance, f has the shape that Go gives it.
 func (g generator) module() []byte {
 	var segments []string
 	for range g.IntN(8) { // they may overlap, and come in any order
 		size := g.IntN(100)
 		segments = append(segments, "\x00"+i32(g.Int32N(1000))+"\x0B"+wasmtest.Uint(size)+strings.Repeat(string(rune('a'+g.IntN(26))), size))
 	}
-	m := moduleWithF(g.code(3, 0)+g.dispatch(1)+arg, map[byte]string{11: wasmtest.List(segments...)})
+	code := g.code(3, 0) + g.dispatch(1) + arg
+	if g.IntN(2) == 0 {
+		code = g.goFunction()
+	}
+	m := moduleWithF(code, map[byte]string{11: wasmtest.List(segments...)})
 	m.Pages = 1
 	return m.Bytes()
 }
@@ -146,7 +151,7 @@ func TestRandomProgramsComputeTheSame(t *testing.T) {
 }
 
 func TestVersionChangesWithTheRewrite(t *testing.T) {
-	const want = "1 d70eec6abe6a3cb1"
+	const want = "2 71e7471f7c3218c6"
 	sum := sha256.New()
 	for seed := range uint64(20) {
 		m, err := Rewrite(generator{rand.New(rand.NewPCG(seed, 0))}.module(), ample)

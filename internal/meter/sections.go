@@ -29,12 +29,13 @@ const (
 // keeps the additions out of the guest's reach.
 type rewriter struct {
 	reader
-	out      []byte
-	sections [dataCountSection + 1]section
-	redirect func(Func) string
-	module   Module
-	cost     cost
-	flow     flow
+	out          []byte
+	sections     [dataCountSection + 1]section
+	redirect     func(Func) string
+	module       Module
+	cost         cost
+	flow         flow
+	straightener straightener
 
 	types     []funcType
 	functions []function // imports first
