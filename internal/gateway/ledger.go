@@ -54,20 +54,24 @@ func (l *ledger) note(msg jsonrpc.Message, in *batch) bool {
 	return true
 }
 
-// settle returns the line that an answer calls for now, or nil.
-func (l *ledger) settle(id jsonrpc.ID, answer json.RawMessage) json.RawMessage {
+// settle returns the line that an answer calls for now, or nil, and whether that line
+// is the closing result of a subscription.
+func (l *ledger) settle(response *jsonrpc.Response, answer json.RawMessage) (line json.RawMessage, endsSubscription bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	d := l.owed[id]
-	if delete(l.owed, id); d != nil && d.cancelled {
+	d := l.owed[response.ID]
+	if d == nil {
+		return answer, false
+	}
+	if delete(l.owed, response.ID); d.cancelled {
 		answer = nil
 	}
-	if d == nil || d.batch == nil {
-		return answer
+	if d.batch == nil {
+		return answer, d.subscription && !d.cancelled && response.Error == nil
 	}
 	d.batch.waiting--
 	d.batch.add(answer)
-	return d.batch.line()
+	return d.batch.line(), false // no revision has both batches and subscriptions
 }
 
 // owes reports whether the client still waits for an answer.

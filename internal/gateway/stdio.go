@@ -83,10 +83,24 @@ func (c *lineConn) Write(_ context.Context, msg jsonrpc.Message) error {
 	}
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	if response, ok := msg.(*jsonrpc.Response); ok {
-		data = c.ledger.settle(response.ID, data)
+	response, ok := msg.(*jsonrpc.Response)
+	if !ok {
+		return c.writeLine(data)
 	}
-	return c.writeLine(data)
+	line, endsSubscription := c.ledger.settle(response, data)
+	if err := c.writeLine(line); err != nil || !endsSubscription {
+		return err
+	}
+	return c.writeLine(endOfStream(response.ID))
+}
+
+// endOfStream returns the notice that closes a subscription on stdio, as the end of the
+// response does over HTTP. It comes second, or a client would ignore the result.
+func endOfStream(subscription jsonrpc.ID) []byte {
+	id := subscription.Raw() // a string or a number, so all of this encodes
+	params, _ := rawjson.Marshal(mcp.CancelledParams{Meta: mcp.Meta{mcp.MetaKeySubscriptionID: id}, RequestID: id})
+	notice, _ := jsonrpc.EncodeMessage(&jsonrpc.Request{Method: methodCancelled, Params: params})
+	return notice
 }
 
 // writeLine ignores nil. c.writing is held.

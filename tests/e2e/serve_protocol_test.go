@@ -5,6 +5,7 @@ package e2e
 import (
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,7 +49,8 @@ func TestGatewayEndsSubscriptionsWhenItStops(t *testing.T) {
 	p := u.servePiped()
 	p.exchange(modernRequest(1, "subscriptions/listen", listenToTools))
 	u.check(p.cmd.Process.Signal(syscall.SIGTERM))
-	u.sees(p.rest(), closure)
+	u.sees(p.rest(), `^[^\n]*`+closure+`[^\n]*\n`+regexp.QuoteMeta(
+		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":1},"requestId":1}}`)+`\n$`)
 
 	g := u.serveHTTP()
 	stream, err := g.open(t.Context(), http.MethodPost, modernRequest(1, "subscriptions/listen", listenToTools),
@@ -57,7 +59,16 @@ func TestGatewayEndsSubscriptionsWhenItStops(t *testing.T) {
 	defer stream.Body.Close()
 	g.terminate()
 	events, _ := io.ReadAll(stream.Body)
-	u.sees(string(events), closure)
+	u.sees(string(events), closure, "!cancelled")
+}
+
+func TestGatewayCancelsOnlyASubscriptionThatItOpened(t *testing.T) {
+	u := newUser(t)
+	p := u.servePiped()
+	u.sees(p.exchange(modernRequest(1, "subscriptions/listen", "")), `"id":1,"error"`)
+	u.sees(p.exchange(modernRequest(2, "subscriptions/listen", `"notifications":{"promptsListChanged":true},`)), "acknowledged")
+	u.check(p.cmd.Process.Signal(syscall.SIGTERM))
+	u.sees(p.rest(), `"id":2,"result".*cancelled.*"requestId":2`, `!"requestId":1`)
 }
 
 func TestGatewaySpeaksTheRevisionThatItAgreed(t *testing.T) {
