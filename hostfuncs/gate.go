@@ -51,29 +51,39 @@ type Gate struct {
 	sent atomic.Bool // a tool call has reached a server, or may have
 }
 
-// maxRecorded bounds a tool's name in the audit log, since a guest chooses it.
+// maxRecorded bounds each name in the audit log, since a guest or a model chooses it.
 const maxRecorded = 256
 
 // pass decides one request, records the decision, and only then acts on it.
 // An error from act is the request's outcome.
 func (g *Gate) pass(ctx context.Context, action, server, tool string, decide, act func() error) error {
-	e := audit.Entry{
-		Time: time.Now(), Identity: g.Identity, Integration: g.Rights.Integration, SHA256: g.SHA256, Script: audit.Script(ctx),
-		Server: server, Action: action, Tool: fault.Excerpt(tool, maxRecorded), Decision: audit.Allowed, Outcome: audit.Pending,
+	e := g.entry(ctx, action, server, tool)
+	err := decide()
+	if errors.Is(err, fault.Denied) {
+		e.Decision = audit.Denied
 	}
+	return g.carryOut(ctx, e, err, act)
+}
+
+// entry returns that of a request which is allowed, and has yet to be sent.
+func (g *Gate) entry(ctx context.Context, action, server, tool string) audit.Entry {
+	return audit.Entry{
+		Time: time.Now(), Identity: g.Identity, Integration: fault.Excerpt(g.Rights.Integration, maxRecorded), SHA256: g.SHA256, Script: audit.Script(ctx),
+		Server: fault.Excerpt(server, maxRecorded), Action: action, Tool: fault.Excerpt(tool, maxRecorded), Decision: audit.Allowed, Outcome: audit.Pending,
+	}
+}
+
+// carryOut records a decision, and then acts unless err has ended the request.
+func (g *Gate) carryOut(ctx context.Context, e audit.Entry, err error, act func() error) error {
 	conclude := func(err error) {
 		if e.Outcome, e.Duration = audit.OK, time.Since(e.Time); err != nil {
 			e.Outcome = string(fault.From(err, fault.Transport).Kind)
 		}
 	}
-	err := decide()
-	if errors.Is(err, fault.Denied) {
-		e.Decision = audit.Denied
-	}
 	if err != nil {
 		conclude(err)
 	}
-	g.Log.Debug("gate", "integration", e.Integration, "server", server, "action", action, "tool", e.Tool, "decision", e.Decision)
+	g.Log.Debug("gate", "integration", e.Integration, "server", e.Server, "action", e.Action, "tool", e.Tool, "decision", e.Decision)
 
 	finish, unrecorded := g.Audit(ctx, e)
 	if unrecorded != nil {
@@ -155,10 +165,12 @@ func (g *Gate) Preview(ctx context.Context, server, name string, notBefore time.
 	return tool, nil
 }
 
-// Refuse records a call to the integration that was denied before any guest could
-// run, and returns the error to report.
-func (g *Gate) Refuse(ctx context.Context, tool string, denial error) error {
-	return g.pass(ctx, audit.Call, g.Rights.Integration, tool, func() error { return denial }, nil)
+// Refuse records a request to the integration as denied before any guest could run,
+// whatever kind of refusal its caller gets. It returns the error to report.
+func (g *Gate) Refuse(ctx context.Context, action, tool string, refusal error) error {
+	e := g.entry(ctx, action, g.Rights.Integration, tool)
+	e.Decision = audit.Denied
+	return g.carryOut(ctx, e, refusal, nil)
 }
 
 // Suggestions returns the names of the tools that may be called, as far as they

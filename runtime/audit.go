@@ -19,12 +19,12 @@ import (
 //	Time        time.Time     when the request was made
 //	Identity    string        the account's key, or else [Options.Identity]
 //	Integration string
-//	SHA256      string        the digest of the guest that asked
+//	SHA256      string        the digest of the guest that asked, or "" if none ran
 //	Script      string        the digest of the script that called the integration, or ""
 //	Server      string
 //	Action      string        "call", "list" or "read"
 //	Tool        string        its name, or ""
-//	Decision    string        "denied" if a rule refused it, or else "allowed"
+//	Decision    string        "denied" if a rule or a tool set refused it, or else "allowed"
 //	Outcome     string        "pending", "ok", or the Kind of its error
 //	Duration    time.Duration
 type AuditEntry = audit.Entry

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
@@ -71,7 +72,8 @@ func codeTool(name, description, inputSchema string, readOnly bool) Tool {
 // invokeCode is Invoke for a code set.
 func (s *ToolSet) invokeCode(ctx context.Context, req Request) (*Result, error) {
 	if req.Integration != "" || req.Tool != searchTool && req.Tool != runTool {
-		return nil, fault.New(fault.NotFound, "the only tools are %s and %s", searchTool, runTool).WithHint("call the others from a script")
+		return nil, s.runtime.refuse(ctx, audit.Call, req.Integration, req.Tool,
+			fault.New(fault.NotFound, "the only tools are %s and %s", searchTool, runTool).WithHint("call the others from a script"))
 	}
 	switch args, err := s.codeArguments(req); {
 	case err != nil:

@@ -5,10 +5,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/script"
@@ -130,10 +128,8 @@ func (s *ToolSet) enabled(r *Runtime) (names []string) {
 
 func (v *scriptView) Tools(ctx context.Context, integration string) ([]script.Tool, error) {
 	r := v.set.runtime.now()
-	if err := v.set.checkMember(r, integration); err != nil {
+	if err := v.set.checkList(ctx, r, integration); err != nil {
 		return nil, err
-	} else if !r.caller.Reach(integration) {
-		return nil, fault.New(fault.Denied, "the caller may not use %s", integration)
 	}
 	tools, err := r.Tools(ctx, integration)
 	return forScripts(slices.DeleteFunc(tools, func(t Tool) bool { return !r.caller.Allow(integration, t.OwnName) })), err
@@ -149,10 +145,7 @@ func forScripts(tools []Tool) []script.Tool {
 
 func (v *scriptView) Call(ctx context.Context, integration, tool string, arguments json.RawMessage, raw bool) (script.Value, error) {
 	result, err := v.set.Invoke(ctx, Request{Integration: integration, Tool: tool, Arguments: arguments, Progress: v.progress})
-	switch r := v.began; {
-	case errors.Is(err, fault.Denied) && !r.caller.Allow(integration, tool): // it came to no guest, and so to no gate
-		gate := hostfuncs.Gate{Rights: policies.Rights{Integration: integration}, Audit: r.audit, Identity: cmp.Or(r.account.Key, r.identity), Log: r.log}
-		return script.Value{}, gate.Refuse(ctx, tool, err)
+	switch {
 	case err != nil:
 		return script.Value{}, err
 	case raw:

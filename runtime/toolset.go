@@ -4,17 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -112,7 +109,8 @@ const findLifetime = 5 * time.Second
 
 // Find returns the tool that has a model's name. Unless the last call of [ToolSet.Tools]
 // had it, or it was found in the last few seconds, Find lists the integrations that it
-// could belong to, and no others.
+// could belong to, and no others. It is for a name that a model has called, so one that
+// the set does not offer goes in the audit log as a denied call.
 func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
 	if o := s.latest.Load(); o != nil && o.byName[name].Name != "" {
 		return o.byName[name], nil
@@ -136,17 +134,11 @@ func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
 			return Tool{}, own.problems[0]
 		}
 	}
-	return Tool{}, o.lacks(name)
+	return Tool{}, s.runtime.refuseUnoffered(ctx, o, name)
 }
 
-func (o *offer) lacks(name string) error {
-	name = fault.Excerpt(name, 100)
-	return fault.New(fault.NotFound, "there is no tool named %q", name).
-		WithHint("%s", spell.Hint(name, slices.Sorted(maps.Keys(o.byName)), "use only the tools that are offered now"))
-}
-
-// Invoke is [Runtime.Call] within the set: it refuses what the set does not have,
-// and holds the guest's own calls to the set's restrictions.
+// Invoke is [Runtime.Call] within the set: it refuses and records what the set does not
+// have, and holds the guest's own calls to the set's restrictions.
 func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 	if s.misuse != nil {
 		return nil, s.misuse
@@ -155,21 +147,10 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 		return s.invokeCode(ctx, req)
 	}
 	r := s.runtime.now()
-	if err := s.checkMember(r, req.Integration); err != nil {
+	if err := s.checkCall(ctx, r, req.Integration, req.Tool); err != nil {
 		return nil, err
 	}
-	if !r.caller.Allow(req.Integration, req.Tool) {
-		return nil, fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(req.Integration, req.Tool))
-	}
 	return r.Call(ctx, req)
-}
-
-func (s *ToolSet) checkMember(r *Runtime, name string) error {
-	if s.named != nil && !slices.Contains(s.named, name) || s.named == nil && name == config.Demo && r.find(config.Demo).isHiddenDemo() {
-		return fault.New(fault.NotFound, "there is no integration named %q", fault.Excerpt(name, 100)).
-			WithHint("%s", spell.Hint(name, s.enabled(r), ""))
-	}
-	return nil
 }
 
 // Call runs a tool that the model chose, and returns what the model should read: JSON
@@ -186,7 +167,7 @@ func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessa
 	o := s.latest.Load()
 	tool, offered := o.byName[name]
 	if !offered {
-		return s.runtime.Render(ctx, "", nil, o.lacks(name))
+		return s.runtime.Render(ctx, "", nil, s.runtime.refuseUnoffered(ctx, o, name))
 	}
 	if string(arguments) == "null" {
 		arguments = nil

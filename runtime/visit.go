@@ -62,25 +62,25 @@ func with[T any](ctx context.Context, r *Runtime, name string, runsGuest bool, u
 
 // prepare finds the guest and its manifest, and from them its rights.
 func (v *visit) prepare(ctx context.Context) error {
-	r, began := v.runtime, time.Now()
+	began := time.Now()
 	if err := v.loadUsable(ctx); err != nil {
 		return err
 	}
-	v.gate = &hostfuncs.Gate{
-		Rights:  policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: v.grantCommand()},
-		Caller:  r.caller,
-		Servers: r.server,
-		Audit:   r.audit, Identity: cmp.Or(r.account.Key, r.identity), SHA256: v.guest.SHA256,
-		Began: began,
-		Log:   r.log,
-	}
+	v.gate = v.runtime.newGate(policies.Rights{Integration: v.name, Asked: v.manifest.Asked, Granted: v.entry.Grant.Access, GrantCommand: v.grantCommand()})
+	v.gate.SHA256, v.gate.Began = v.guest.SHA256, began
+	return nil
+}
+
+// newGate returns the gate for one request of r's caller.
+func (r *Runtime) newGate(rights policies.Rights) *hostfuncs.Gate {
+	gate := &hostfuncs.Gate{Rights: rights, Caller: r.caller, Servers: r.server, Audit: r.audit, Identity: cmp.Or(r.account.Key, r.identity), Log: r.log}
 	if r.approve != nil {
-		v.gate.Approve = func(ctx context.Context, call policies.Call) error {
+		gate.Approve = func(ctx context.Context, call policies.Call) error {
 			call.Account = r.account.Key
 			return r.approve(ctx, call)
 		}
 	}
-	return nil
+	return gate
 }
 
 // connect starts to connect to the integration's own server, and does not wait.

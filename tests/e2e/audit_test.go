@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,9 +14,9 @@ import (
 
 type entry struct{ Tool, Outcome string }
 
-func (u *user) audit() (entries []entry) {
+func (u *user) audit(flags ...string) (entries []entry) {
 	u.Helper()
-	u.check(json.Unmarshal([]byte(u.run("audit", "--json")), &entries))
+	u.check(json.Unmarshal([]byte(u.run(append([]string{"audit", "--json"}, flags...)...)), &entries))
 	return entries
 }
 
@@ -57,5 +58,22 @@ func TestAKilledProcessLeavesItsCallOnRecord(t *testing.T) {
 	_ = cmd.Wait()
 	if entries := u.audit(); len(entries) != 1 || entries[0] != (entry{"slow", "pending"}) {
 		t.Errorf("got %v", entries)
+	}
+}
+
+func TestGatewayRecordsEachRefusedCallOnce(t *testing.T) {
+	u := newUser(t)
+	u.add("http")
+	u.configureMore(patient)
+	g := u.serveHTTP("--deny", "acme.echo", "--read-only")
+	u.sees(g.call("acme__echo", "{}"), "-32602")
+	u.sees(g.call("acme__delete_issue", "{}", `"unknown":1,`), "-32602") // through the SDK
+	p := u.servePiped("--allow", "other")
+	u.sees(p.exchange(modernRequest(1, "tools/call", `"name":"acme__big",`)), "-32602")
+	u.check(p.input.Close())
+	p.rest()
+	want := []entry{{"echo", "not_found"}, {"delete_issue", "not_found"}, {"big", "not_found"}}
+	if got := u.audit("--denied"); !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
 	}
 }
