@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -14,34 +15,57 @@ import (
 type member struct {
 	name     string
 	required bool
-	version  version
+	version  version // only if it is not required, to tell one outage from another
 	tools    []Tool
 	err      error
 }
 
-// members returns those of the set's integrations that are within reach.
-func (s *ToolSet) members(r *Runtime, within policies.Restrictions) []*member {
-	names := s.named
-	if names == nil {
-		names = r.names()
+// members yields those of the set's integrations that are within reach, by name. One
+// that the set names is nil if it does not exist.
+func (s *ToolSet) members(r *Runtime, within policies.Restrictions) iter.Seq2[string, *integration] {
+	return func(yield func(string, *integration) bool) {
+		for _, name := range s.names(r) {
+			if !within.Reach(name) {
+				continue
+			}
+			in := r.find(name)
+			if s.named == nil && (in == nil || in.server != nil && in.server.Disabled || r.describe(in).Hidden) {
+				continue
+			}
+			if !yield(name, in) {
+				return
+			}
+		}
 	}
-	var members []*member
-	for _, name := range names {
-		if !within.Reach(name) {
-			continue
-		}
-		in, named := r.find(name), s.named != nil
-		if !named && (in == nil || in.server != nil && in.server.Disabled || r.describe(in).Hidden) {
-			continue
-		}
-		// A bad file in a skills directory affects only itself.
-		required := named || r.given[name].byName
-		if in != nil && in.server != nil {
-			required = !in.server.Optional
-		}
-		members = append(members, &member{name: name, required: required && s.patience == 0, version: r.version(in)})
+}
+
+// names returns every name that may be a member's.
+func (s *ToolSet) names(r *Runtime) []string {
+	if s.named != nil {
+		return s.named
 	}
-	return members
+	return r.names()
+}
+
+// enabled returns the members that are ready, as far as can be told without connecting.
+func (s *ToolSet) enabled(r *Runtime) (names []string) {
+	for name, in := range s.members(r, r.caller) {
+		if in != nil && r.check(in) == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// requires reports whether a member's failure is the set's. in may be nil.
+func (s *ToolSet) requires(r *Runtime, name string, in *integration) bool {
+	switch {
+	case s.patience > 0:
+		return false
+	case in != nil && in.server != nil:
+		return !in.server.Optional
+	}
+	return s.named != nil || r.given[name].byName // a bad file in a skills directory affects only itself
 }
 
 // discover lists every member at once, and stops at the first required one that fails.
@@ -58,13 +82,16 @@ func (s *ToolSet) discover(ctx context.Context, within policies.Restrictions) (*
 	if s.code {
 		return s.codeOffer(r)
 	}
-	members := s.members(r, within)
-	for _, m := range members {
-		if _, err := r.ResultPolicy(m.name); err != nil && m.required {
-			return nil, err
-		} else if m.err = err; err == nil && !m.required {
+	var members []*member
+	for name, in := range s.members(r, within) {
+		m := &member{name: name, required: s.requires(r, name, in)}
+		if _, m.err = r.ResultPolicy(name); m.err != nil && m.required {
+			return nil, m.err
+		} else if m.err == nil && !m.required {
+			m.version = r.version(in)
 			m.err = s.outages.current(m)
 		}
+		members = append(members, m)
 	}
 
 	listing, stop := context.WithCancel(ctx)
@@ -96,11 +123,16 @@ func (s *ToolSet) discover(ctx context.Context, within policies.Restrictions) (*
 	return newOffer(members)
 }
 
-// list returns the tools of an integration that r's caller is allowed.
+// list is allowedTools for a member, whose server is then to report its changes.
 func list(ctx context.Context, r *Runtime, name string) ([]Tool, error) {
 	if server, err := r.server(name); err == nil {
 		server.Client.Watch()
 	}
+	return allowedTools(ctx, r, name)
+}
+
+// allowedTools returns the tools of an integration that r's caller is allowed.
+func allowedTools(ctx context.Context, r *Runtime, name string) ([]Tool, error) {
 	tools, err := r.Tools(ctx, name)
 	return slices.DeleteFunc(tools, func(t Tool) bool { return !r.caller.Allow(name, t.Name) }), err
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -107,32 +106,17 @@ type scriptView struct {
 	progress func(done, total float64, message string)
 }
 
-func (v *scriptView) Names() []string {
-	if v.set.named != nil {
-		return v.set.named
-	}
-	return v.began.names()
-}
+func (v *scriptView) Names() []string { return v.set.names(v.began) }
 
 func (v *scriptView) Enabled() []string { return v.set.enabled(v.began) }
-
-// enabled returns the members that are ready, as far as can be told without connecting.
-func (s *ToolSet) enabled(r *Runtime) (names []string) {
-	for _, m := range s.members(r, r.caller) {
-		if in := r.find(m.name); in != nil && r.check(in) == nil {
-			names = append(names, m.name)
-		}
-	}
-	return names
-}
 
 func (v *scriptView) Tools(ctx context.Context, integration string) ([]script.Tool, error) {
 	r := v.set.runtime.now()
 	if err := v.set.checkList(ctx, r, integration); err != nil {
 		return nil, err
 	}
-	tools, err := r.Tools(ctx, integration)
-	return forScripts(slices.DeleteFunc(tools, func(t Tool) bool { return !r.caller.Allow(integration, t.OwnName) })), err
+	tools, err := allowedTools(ctx, r, integration)
+	return forScripts(tools), err
 }
 
 func forScripts(tools []Tool) []script.Tool {
