@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/render"
@@ -49,17 +50,17 @@ func Open(opts *Options) (*Runtime, error) {
 	if err := r.locate(opts); err != nil {
 		return nil, err
 	}
-	places, stamps := r.source.look()
-	first, warnings, err := r.read(places, nil)
+	r.source.watch = files.NewWatch(r.source.configFiles)
+	first, warnings, err := r.read(r.source.placesNow(), nil)
 	if r.warn(warnings...); err != nil {
 		return nil, err
 	}
 	if err := r.configure(first.config, opts); err != nil {
 		return nil, err
 	}
-	r.start(opts, places.Home)
+	r.start(opts, r.source.places.Home)
 	r.adopt(first)
-	r.source.latest.Store(&reading{stamps, first})
+	r.source.latest.Store(first)
 	if err := r.now().takeGuests(opts); err != nil {
 		_ = r.Close() // nothing has run
 		return nil, err

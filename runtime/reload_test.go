@@ -209,6 +209,17 @@ func TestWorkspacesShareAServerOnlyIfItResolvesTheSame(t *testing.T) {
 	wantError(t, err, runtime.Config, "config.toml")
 }
 
+func TestAWorkspaceOfAWorkspaceKeepsTheProgramsServers(t *testing.T) {
+	server, _ := serving(t, "acme")
+	at := open(t, "", &runtime.Options{Servers: []runtime.Server{server}})
+	for range 2 {
+		var err error
+		at, err = at.At(runtime.Workspace{WorkDir: t.TempDir()})
+		check(t, err)
+	}
+	check(t, echo(t.Context(), at))
+}
+
 // becomes waits for changes until a set offers what is wanted.
 func becomes(t *testing.T, changes <-chan struct{}, set *runtime.ToolSet, want string) {
 	t.Helper()

@@ -3,10 +3,8 @@ package runtime
 import (
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/audit"
@@ -29,83 +27,68 @@ type setup struct {
 	resolved  map[string]*resolution // by name
 }
 
-// A source is where setups are read from.
+// A source is where setups are read from. A workspace's has only its places and its
+// file, since that never reloads.
 type source struct {
 	places     project.Places // its Home is "" if there is none
 	configFile string
 
-	reading sync.Mutex
-	latest  atomic.Pointer[reading]
+	watch  *files.Watch
+	latest atomic.Pointer[setup]
 }
 
-// A reading is the setup that applies while the files have these stamps.
-type reading struct {
-	stamps []files.Stamp
-	setup  *setup
+// placesNow returns the places with the project that there is now.
+func (s *source) placesNow() project.Places {
+	if s.places.Home == "" {
+		return s.places
+	}
+	return s.places.Now()
 }
 
-// look returns the places as they now are, and the stamps of their config.
-func (s *source) look() (project.Places, []files.Stamp) {
-	places, stamps := s.places, []files.Stamp(nil)
-	if places.Home != "" {
-		places = places.Now()
-		for _, path := range places.ConfigFiles() {
-			stamps = append(stamps, files.StampOf(path))
-		}
+// configFiles returns every file that now decides what the config is.
+func (s *source) configFiles() (paths []string) {
+	if s.places.Home != "" {
+		paths = s.places.Now().ConfigFiles()
 	}
 	if s.configFile != "" {
-		stamps = append(stamps, files.StampOf(s.configFile))
+		paths = append(paths, s.configFile)
 	}
-	return places, stamps
+	return paths
 }
 
-func sameStamps(a, b []files.Stamp) bool { return slices.EqualFunc(a, b, files.Stamp.Equal) }
-
-// now returns r with a setup: its own if it has one, or else the current one.
+// now returns r with a setup: its own if it has one, or else that of the files as they are.
 func (r *Runtime) now() *Runtime {
+	if r.setup == nil {
+		r.source.watch.Refresh(r.reload)
+	}
+	return r.asLastSeen()
+}
+
+// asLastSeen is now without a look at the files.
+func (r *Runtime) asLastSeen() *Runtime {
 	if r.setup != nil {
 		return r
 	}
-	latest := r.source.latest.Load()
-	if _, stamps := r.source.look(); !sameStamps(stamps, latest.stamps) {
-		latest = r.reload()
-	}
 	pinned := *r
-	pinned.setup = latest.setup
+	pinned.setup = r.source.latest.Load()
 	return &pinned
 }
 
-// reload reads the config once it has stopped changing. A program that saves a file in
-// place empties it first, and an empty config has no filters.
-func (r *Runtime) reload() *reading {
-	const pause, tries = 40 * time.Millisecond, 10
-	s := r.source
-	s.reading.Lock()
-	defer s.reading.Unlock()
-	last := s.latest.Load()
-	for range tries {
-		places, stamps := s.look()
-		if sameStamps(stamps, last.stamps) {
-			break
-		}
-		time.Sleep(pause)
-		next, warnings, err := r.read(places, last.setup)
-		if _, after := s.look(); !sameStamps(after, stamps) {
-			continue
-		}
-		if err != nil {
-			next, warnings = last.setup, []error{fault.Wrap(err, fault.Config, "keeping the config as it was")}
-		} else {
-			next.config.AddGiven(last.setup.config)
-			r.adopt(next)
-			r.auditing.close() // a log that is still in use opens its file again
-			r.log.Debug("reloaded the config")
-		}
-		r.warn(warnings...)
-		s.latest.Store(&reading{stamps, next})
-		break
+// reload reads the config again, and returns what puts it in the place of the latest.
+func (r *Runtime) reload() (apply func()) {
+	last := r.source.latest.Load()
+	next, warnings, err := r.read(r.source.placesNow(), last)
+	if err != nil {
+		return func() { r.warn(fault.Wrap(err, fault.Config, "keeping the config as it was")) }
 	}
-	return s.latest.Load()
+	return func() {
+		next.config.AddGiven(last.config)
+		r.adopt(next)
+		r.auditing.close() // a log that is still in use opens its file again
+		r.log.Debug("reloaded the config")
+		r.warn(warnings...)
+		r.source.latest.Store(next)
+	}
 }
 
 // read reads the config files. earlier, unless nil, is the setup that is in use.

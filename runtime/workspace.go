@@ -67,10 +67,9 @@ func (r *Runtime) At(w Workspace) (*Runtime, error) {
 	if at.warn(warnings...); err != nil {
 		return nil, err
 	}
-	s.config.AddGiven(r.source.latest.Load().setup.config)
+	s.config.AddGiven(r.asLastSeen().config)
 	at.adopt(s)
 	at.setup = s
-	at.source.latest.Store(&reading{setup: s})
 	at.isolateCommands(env)
 	return &at, nil
 }

@@ -1,4 +1,4 @@
-// Package files reads and replaces whole files safely.
+// Package files reads, replaces and follows whole files safely.
 package files
 
 import (

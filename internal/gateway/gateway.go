@@ -21,6 +21,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
@@ -44,7 +45,6 @@ type Gateway struct {
 	runtime *runtime.Runtime
 	log     *slog.Logger
 	id      string // the same for every process with this home and config
-	source  *source
 	folder  *folder
 	user    *client // whom stdio and the default token act as
 
@@ -58,10 +58,12 @@ type Gateway struct {
 	// busy counts the calls and the HTTP requests that a graceful stop waits for.
 	busy atomic.Int64
 
-	settings atomic.Pointer[config.Gateway] // the last that could be read
-	roster   atomic.Pointer[roster]         // nil over stdio
+	watch      *files.Watch                   // of the settings
+	settings   atomic.Pointer[config.Gateway] // the last that could be read
+	unreadable atomic.Bool                    // those in the files cannot
+	roster     atomic.Pointer[roster]         // nil over stdio
 
-	mu    sync.Mutex // guards source and named
+	mu    sync.Mutex // guards named, and is held to change the settings or the roster
 	named map[string]*client
 }
 
@@ -76,8 +78,8 @@ func Open(opts Options) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	src := &source{home: places.Home, extra: rt.ConfigFile}
-	settings, err := src.load(0)
+	watch := watchSettings(places.Home, rt.ConfigFile)
+	settings, err := config.LoadGateway(places.Home, rt.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log: cmp.Or(rt.Logger, slog.New(slog.DiscardHandler)), id: identify(places, rt.ConfigFile),
-		source: src, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, crew: make(crew),
+		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, crew: make(crew),
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
@@ -136,7 +138,7 @@ func (g *Gateway) tend() {
 		case <-g.ctx.Done():
 			return
 		case <-often.C:
-			g.reload()
+			g.refresh()
 			for _, c := range g.clients() {
 				c.sessions.expire(g.settings.Load().SessionTimeout)
 			}

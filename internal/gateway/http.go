@@ -52,7 +52,7 @@ func (f *front) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 // admit returns the client whose request it is, or answers it and returns nil.
 func (f *front) admit(w http.ResponseWriter, r *http.Request) *client {
 	g := f.gateway
-	readable := g.reload()
+	readable := g.refresh()
 	settings, c := g.settings.Load(), g.roster.Load().find(bearerToken(r))
 	switch {
 	case !allowsHost(r, settings.Hosts):
