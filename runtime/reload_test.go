@@ -277,3 +277,15 @@ func TestALenientSetGoesOnWithoutALateServer(t *testing.T) {
 	}
 	becomes(t, changes, set, "acme__echo")
 }
+
+func TestAPolicyThatBreaksBetweenTurnsRunsNoTool(t *testing.T) {
+	journal, opts := filepath.Join(t.TempDir(), "journal"), &runtime.Options{}
+	config := acme(t, "journal="+journal) + "include = ['echo']\n"
+	set := open(t, config, opts).ToolSet()
+	offers(t, set, "acme__echo")
+	write(t, config+"[results]\nmax_text_chars = 1", opts.Home, "config.toml")
+	_, err := set.Call(t.Context(), "acme__echo", nil)
+	if wantError(t, err, runtime.Config, "max_text_chars"); mcptest.Count(journal, "tools/call") != 0 {
+		t.Error("the tool ran, and its result was lost")
+	}
+}

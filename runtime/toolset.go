@@ -140,13 +140,18 @@ func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
 // Invoke is [Runtime.Call] within the set: it refuses and records what the set does not
 // have, and holds the guest's own calls to the set's restrictions.
 func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
+	return s.invoke(ctx, s.runtime, req)
+}
+
+// invoke takes the set's runtime, which may have a setup already.
+func (s *ToolSet) invoke(ctx context.Context, r *Runtime, req Request) (*Result, error) {
 	if s.misuse != nil {
 		return nil, s.misuse
 	}
 	if s.code {
 		return s.invokeCode(ctx, req)
 	}
-	r := s.runtime.now()
+	r = r.now()
 	if err := s.checkCall(ctx, r, req.Integration, req.Tool); err != nil {
 		return nil, err
 	}
@@ -156,27 +161,30 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 // Call runs a tool that the model chose, and returns what the model should read: JSON
 // within the result policy, as [Runtime.Render] makes it. If the call fails in any
 // way, that JSON says so, and has isError set. An error means that the run cannot go
-// on: ctx has ended, the runtime is closed, or the set has yet to be listed
-// and [ToolSet.Tools] fails.
+// on: ctx has ended, the runtime is closed, the config's result policy has a mistake,
+// or the set has yet to be listed and [ToolSet.Tools] fails.
 func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error) {
 	if s.latest.Load() == nil {
 		if _, err := s.Tools(ctx); err != nil {
 			return nil, err
 		}
 	}
-	o := s.latest.Load()
+	o, r := s.latest.Load(), s.runtime.now()
 	tool, offered := o.byName[name]
 	if !offered {
-		return s.runtime.Render(ctx, "", nil, s.runtime.refuseUnoffered(ctx, o, name))
+		return r.Render(ctx, "", nil, r.refuseUnoffered(ctx, o, name))
+	}
+	if _, err := r.ResultPolicy(tool.Integration); err != nil { // before a tool has run
+		return nil, err
 	}
 	if string(arguments) == "null" {
 		arguments = nil
 	}
-	result, err := s.Invoke(ctx, Request{Integration: tool.Integration, Tool: tool.OwnName, Arguments: arguments})
-	if err != nil && (ctx.Err() != nil || errors.Is(err, fault.Cancelled) && s.runtime.ctx.Err() != nil) {
+	result, err := s.invoke(ctx, r, Request{Integration: tool.Integration, Tool: tool.OwnName, Arguments: arguments})
+	if err != nil && (ctx.Err() != nil || errors.Is(err, fault.Cancelled) && r.ctx.Err() != nil) {
 		return nil, err
 	}
-	return s.runtime.Render(ctx, tool.Integration, result, err)
+	return r.Render(ctx, tool.Integration, result, err)
 }
 
 // forModel returns an integration's tool as a model API wants it. Several refuse a
