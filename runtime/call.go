@@ -34,18 +34,25 @@ type Request struct {
 	Progress func(done, total float64, message string)
 }
 
+// checkArguments also spells none as an empty object.
+func (req *Request) checkArguments() error {
+	switch {
+	case len(req.Arguments) == 0:
+		req.Arguments = json.RawMessage("{}")
+	case !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments):
+		return fault.New(fault.Usage, "the arguments are not a JSON object")
+	case !utf8.Valid(req.Arguments):
+		return fault.New(fault.Usage, "the arguments are not UTF-8").WithHint("convert them to it, or write such characters as \\u escapes")
+	}
+	return nil
+}
+
 // Call runs a tool. One that reports failure gives an [*Error] of kind
 // [ToolError]. Cancelling ctx cancels the call at the server. A call that may
 // have run is never sent again.
 func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
-	if len(req.Arguments) == 0 {
-		req.Arguments = json.RawMessage("{}")
-	}
-	if !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments) {
-		return nil, fault.New(fault.Usage, "the arguments are not a JSON object")
-	}
-	if !utf8.Valid(req.Arguments) {
-		return nil, fault.New(fault.Usage, "the arguments are not UTF-8").WithHint("convert them to it, or write such characters as \\u escapes")
+	if err := req.checkArguments(); err != nil {
+		return nil, err
 	}
 	return with(ctx, r, req.Integration, true, func(ctx context.Context, v *visit) (*Result, error) {
 		tool, arguments, err := v.fit(ctx, req, time.Time{})

@@ -92,11 +92,8 @@ type codeArguments struct {
 }
 
 func (s *ToolSet) codeArguments(req Request) (args codeArguments, _ error) {
-	if len(req.Arguments) == 0 {
-		req.Arguments = json.RawMessage("{}")
-	}
-	if !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments) {
-		return args, fault.New(fault.Usage, "the arguments are not a JSON object")
+	if err := req.checkArguments(); err != nil {
+		return args, err
 	}
 	schema := s.runtime.schemas.Parse(json.RawMessage(map[string]string{searchTool: searchSchema, runTool: runSchema}[req.Tool]))
 	typed, err := schema.TypeMembers(req.Arguments, req.Untyped)
