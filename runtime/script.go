@@ -128,7 +128,7 @@ func forScripts(tools []Tool) []script.Tool {
 }
 
 func (v *scriptView) Call(ctx context.Context, integration, tool string, arguments json.RawMessage, raw bool) (script.Value, error) {
-	result, err := v.set.Invoke(ctx, Request{Integration: integration, Tool: tool, Arguments: arguments, Progress: v.progress})
+	result, err := v.set.invoke(ctx, v.set.runtime, Request{Integration: integration, Tool: tool, Arguments: arguments, Progress: v.progress})
 	switch {
 	case err != nil:
 		return script.Value{}, err

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -140,6 +141,9 @@ func (s *ToolSet) Find(ctx context.Context, name string) (Tool, error) {
 // Invoke is [Runtime.Call] within the set: it refuses and records what the set does not
 // have, and holds the guest's own calls to the set's restrictions.
 func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
+	if files.Refreshed(ctx) { // by the gateway, which has asked for the result policy
+		return s.invoke(ctx, s.runtime.asLastSeen(), req)
+	}
 	return s.invoke(ctx, s.runtime, req)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/upstream"
@@ -55,6 +56,7 @@ func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawRe
 	}
 	if err == nil {
 		r.policy, err = c.runtime.ResultPolicy(r.tool.Integration) // before a tool has run
+		ctx = files.WithRefreshed(ctx)                             // that has seen the config as it now is
 	}
 	switch {
 	case err != nil:

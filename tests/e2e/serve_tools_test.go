@@ -206,3 +206,19 @@ func TestGatewayIsNeverItsOwnUpstream(t *testing.T) {
 		}
 	})
 }
+
+func TestGatewayAppliesAnEditToTheNextCall(t *testing.T) {
+	u := newUser(t)
+	u.add("http")
+	u.configureMore("exclude = []")
+	p, g := u.servePiped(), u.serveHTTP()
+	overStdio := func() string { return p.exchange(modernRequest(1, "tools/call", `"name":"acme__echo",`)) }
+	for _, call := range []func() string{overStdio, func() string { return g.call("acme__echo", "{}") }} {
+		u.sees(call(), `"isError":false`)
+		u.reconfigure("exclude = []", "exclude = ['echo']")
+		u.sees(call(), "denied: |-32602")
+		u.reconfigure("exclude = ['echo']", "exclude = []")
+	}
+	u.check(p.input.Close())
+	p.rest()
+}
