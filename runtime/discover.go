@@ -172,8 +172,8 @@ func (s *ToolSet) listPatiently(ctx context.Context, r *Runtime, m *member) {
 	case <-ctx.Done():
 	}
 	close(late)
-	m.err = fault.New(fault.Timeout, "%s: its server is slow to start or to answer, and has not listed its tools within %s", m.name, s.patience).
-		WithHint("to wait for it, or see why it fails, run: mcprt tools %s; then try again", m.name)
+	m.err = r.advise(fault.New(fault.Timeout, "%s: its server is slow to start or to answer, and has not listed its tools within %s", m.name, s.patience).
+		WithHint("to wait for it, or see why it fails, run: mcprt tools %s; then try again", m.name))
 	if ctx.Err() == nil {
 		r.warnOnce(m.err)
 	}

@@ -1,15 +1,49 @@
 package runtime
 
 import (
-	"regexp"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
 )
 
-// isCommands reports whether the mcprt command sees what this runtime does.
+// The packages below write their hints for the mcprt command's user. One that names a
+// command has runCommand, a verb, and then any name that it acts on. This file makes
+// those right for a runtime that has something other than what the command would find.
+
+const runCommand = "run: mcprt "
+
+// differences are where a runtime's options part from the command's.
+type differences struct {
+	home  bool     // it has another, or none
+	store bool     // it keeps its logins elsewhere
+	names []string // of the servers that are in no file
+}
+
+func (r *Runtime) differencesOf(opts *Options) differences {
+	d := differences{home: !opts.UseHome, store: opts.Store != nil}
+	if opts.Home != "" {
+		commands, err := project.Locate("", opts.WorkDir)
+		d.home = err != nil || !sameFolder(commands.Home, r.source.places.Home)
+	}
+	for _, server := range opts.Servers {
+		d.names = append(d.names, server.Name)
+	}
+	return d
+}
+
+func sameFolder(a, b string) bool {
+	one, _ := os.Stat(a) // neither need exist yet
+	other, _ := os.Stat(b)
+	return a == b || one != nil && other != nil && os.SameFile(one, other)
+}
+
+// isCommands reports whether the command has this runtime's home, and can act as its account.
 func (r *Runtime) isCommands() bool {
-	return r.source.places.Home != "" && (r.account.Key == "" || config.ClientOf(r.account) != "")
+	return !r.differs.home && (r.account.Key == "" || config.ClientOf(r.account) != "")
 }
 
 // hint chooses the advice that applies.
@@ -20,31 +54,40 @@ func (r *Runtime) hint(byCommand, byProgram string) string {
 	return byProgram
 }
 
-var (
-	loginCommand = regexp.MustCompile(`run: mcprt (login|logout) (\S+)( \(with --no-browser.*)?`)
-	clientsLogin = regexp.MustCompile(`(run: mcprt (?:login|logout) \S+)(?: --client \S+)?`)
-	otherCommand = regexp.MustCompile(`^[^;]*run: mcprt .*`)
-)
-
-// advise rewords a hint that names a command, if that would act on another home or
-// account than this runtime's. It returns nil for nil.
+// advise returns err with its hint as [Runtime.reword] has it, and nil for nil.
 func (r *Runtime) advise(err error) error {
-	client := config.ClientOf(r.account)
-	if err == nil || r.isCommands() && client == "" {
-		return err
+	if err == nil {
+		return nil
 	}
 	e := *fault.From(err, fault.Config)
-	if r.isCommands() {
-		e.Hint = clientsLogin.ReplaceAllString(e.Hint, "$1 --client "+client)
-		return &e
-	}
-	e.Hint = loginCommand.ReplaceAllStringFunc(e.Hint, func(command string) string {
-		parts := loginCommand.FindStringSubmatch(command)
-		if parts[1] == "login" {
-			return "log in to " + parts[2] + " (Runtime.Login)"
-		}
-		return "log out of " + parts[2] + " (Runtime.Logout)"
-	})
-	e.Hint = otherCommand.ReplaceAllString(e.Hint, "")
+	e.Hint = r.reword(e.Hint)
 	return &e
+}
+
+// reword returns a hint whose command would act on this runtime's home and account, or
+// one without a command. To reword that again changes nothing.
+func (r *Runtime) reword(hint string) string {
+	lead, command, found := strings.Cut(hint, runCommand)
+	if !found {
+		return hint
+	}
+	verb, operands, _ := strings.Cut(command, " ")
+	name := operands[:strings.IndexAny(operands+" ", " ;")]
+	home, client := r.source.places.Home, config.ClientOf(r.account)
+	unseen := home == "" || slices.Contains(r.differs.names, name) || r.given[name].skill != nil
+	byProgram := unseen || r.differs.store || !r.isCommands()
+	setHome := "set MCPRT_HOME to " + home + " and "
+	switch {
+	case verb == "login" && byProgram:
+		return lead + "log in to " + name + " (Runtime.Login)"
+	case verb == "logout" && byProgram:
+		return lead + "log out of " + name + " (Runtime.Logout)"
+	case (verb == "login" || verb == "logout") && client != "" && !strings.Contains(operands, " --client "):
+		return lead + runCommand + verb + " " + name + " --client " + client + operands[len(name):]
+	case unseen:
+		return lead[:max(strings.LastIndex(lead, "; "), 0)] // any other advice
+	case r.differs.home && !strings.HasSuffix(lead, setHome):
+		return lead + setHome + runCommand + command
+	}
+	return hint
 }

@@ -60,7 +60,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 	r = r.now()
 	in, err := r.candidate(target)
 	if err != nil {
-		return nil, err
+		return nil, r.advise(err)
 	}
 	v := &visit{integration: in, runtime: r}
 	defer v.end()
@@ -117,7 +117,7 @@ func (r *Runtime) candidate(target string) (*integration, error) {
 // loose returns an integration for a module that need not be installed.
 func (r *Runtime) loose(path string) (*integration, error) {
 	if _, err := os.Stat(path); err != nil {
-		return nil, fault.From(err, fault.NotFound).WithHint("give the path of a .wasm file, or a name from: mcprt list")
+		return nil, fault.From(err, fault.NotFound).WithHint("give the path of a .wasm file, or an integration's name; to see those, run: mcprt list")
 	}
 	name := strings.TrimSuffix(filepath.Base(path), ".wasm")
 	if config.CheckName(name) != nil {

@@ -174,14 +174,15 @@ func (in *integration) limits(set policies.Limits) policies.Limits {
 }
 
 func (r *Runtime) describe(in *integration) Integration {
-	d := Integration{Name: in.name, Status: "ready", Source: string(in.folder.Scope), Guest: "generic", Problem: in.ungranted}
+	d := Integration{Name: in.name, Status: "ready", Source: string(in.folder.Scope), Guest: "generic"}
+	notice := in.ungranted // what is wrong, though it does not stop the integration
 	err := r.check(in)
 	switch {
 	case in.skill != nil:
 		if d.Guest = in.skill.Path; err == nil && in.skill.Read == nil {
 			err = cmp.Or(in.skill.Err, guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize))
 			if err != nil && r.hasWorking(in) {
-				d.Problem, err = keeping(in.name, err), nil
+				notice, err = keeping(in.name, err), nil
 			}
 		}
 	case in.service:
@@ -200,7 +201,10 @@ func (r *Runtime) describe(in *integration) Integration {
 	}
 
 	switch {
+	case err == nil && notice == nil:
+		return d
 	case err == nil:
+		d.Problem = fault.From(r.advise(notice), fault.Config)
 		return d
 	case !errors.Is(err, fault.NotEnabled):
 		d.Status = "error"

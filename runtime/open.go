@@ -50,10 +50,11 @@ func Open(opts *Options) (*Runtime, error) {
 	if err := r.locate(opts); err != nil {
 		return nil, err
 	}
+	r.differs = r.differencesOf(opts)
 	r.source.watch = files.NewWatch(r.source.configFiles)
 	first, warnings, err := r.read(r.source.placesNow(), nil)
 	if r.warn(warnings...); err != nil {
-		return nil, err
+		return nil, r.advise(err)
 	}
 	if err := r.configure(first.config, opts); err != nil {
 		return nil, err

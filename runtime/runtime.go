@@ -59,6 +59,7 @@ type shared struct {
 	guests    *guests.Loader
 	schemas   schema.Cache
 	identity  string
+	differs   differences
 	auditing  auditing
 	listeners listeners
 	scripting scripting
@@ -137,7 +138,7 @@ func (r *Runtime) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "mcprt runt
 func (r *Runtime) warn(problems ...error) {
 	for _, err := range problems {
 		e := fault.From(err, fault.Config)
-		r.log.Warn(e.Message, "hint", e.Hint)
+		r.log.Warn(e.Message, "hint", r.reword(e.Hint))
 	}
 }
 

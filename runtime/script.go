@@ -47,7 +47,7 @@ func (s *ToolSet) Run(ctx context.Context, in Script) (*Result, error) {
 	}
 	module, err := r.guests.Engine(ctx, r.readEngine)
 	if err != nil {
-		return nil, err
+		return nil, r.advise(err)
 	}
 	value, err := script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise,

@@ -273,7 +273,7 @@ func TestAHintForAModelLeavesTheFixToTheUser(t *testing.T) {
 	rt := open(t, "", &runtime.Options{})
 	result, err := rt.Call(t.Context(), runtime.Request{Integration: "notion", Tool: "notion-search"})
 	response, err := rt.Render(t.Context(), "notion", result, err)
-	if check(t, err); !regexp.MustCompile(`not_enabled: .*ask the user to .*mcprt login notion`).Match(response) {
+	if check(t, err); !regexp.MustCompile(`not_enabled: .*ask the user to .*log in to notion`).Match(response) {
 		t.Errorf("got %s", response)
 	}
 }

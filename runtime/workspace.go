@@ -65,7 +65,7 @@ func (r *Runtime) At(w Workspace) (*Runtime, error) {
 	}
 	s, warnings, err := at.read(places, nil)
 	if at.warn(warnings...); err != nil {
-		return nil, err
+		return nil, at.advise(err)
 	}
 	s.config.AddGiven(r.asLastSeen().config)
 	at.adopt(s)
