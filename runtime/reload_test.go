@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/mcptest"
 	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/policies"
@@ -218,6 +219,16 @@ func TestAWorkspaceOfAWorkspaceKeepsTheProgramsServers(t *testing.T) {
 		check(t, err)
 	}
 	check(t, echo(t.Context(), at))
+}
+
+func TestClosingAnAccountLeavesItsWorkspaceOpen(t *testing.T) {
+	journal := filepath.Join(t.TempDir(), "journal")
+	at, err := open(t, acme(t, "journal="+journal)+"token_command = ['echo', 'a-long-token']", &runtime.Options{}).At(runtime.Workspace{})
+	check(t, err)
+	check(t, echo(t.Context(), at), at.As(auth.Account{Key: "ada"}).Close(), echo(t.Context(), at), at.Close())
+	if n := mcptest.Count(journal, "server/discover"); n != 1 {
+		t.Errorf("the workspace connected %d times", n)
+	}
 }
 
 // becomes waits for changes until a set offers what is wanted.

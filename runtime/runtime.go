@@ -43,9 +43,9 @@ type Runtime struct {
 	account auth.Account
 	caller  policies.Restrictions // a ToolSet's
 
-	isView      bool // it came from As or At
-	isAccount   bool // from As
-	isWorkspace bool // from At
+	isAccount   bool   // it came from As
+	isWorkspace bool   // from At
+	closeView   func() // what Close does for either of those, and nil for the one from Open
 }
 
 // shared is what all accounts and workspaces have in common.
@@ -89,7 +89,7 @@ type shared struct {
 // As costs next to nothing. What it returns ends with r, and its Close does nothing.
 func (r *Runtime) As(account auth.Account) *Runtime {
 	as := *r
-	as.account, as.isView, as.isAccount = account, true, true
+	as.account, as.isAccount, as.closeView = account, true, func() {}
 	return &as
 }
 
@@ -98,8 +98,8 @@ func (r *Runtime) As(account auth.Account) *Runtime {
 // than the pool's ShutdownTimeout, the error's kind is [Timeout] and the work goes
 // on; call Close again to wait for it.
 func (r *Runtime) Close() error {
-	if r.isView {
-		r.leaveWorkspace()
+	if r.closeView != nil {
+		r.closeView()
 		return nil
 	}
 	r.entering.Lock()

@@ -54,7 +54,7 @@ func (r *Runtime) At(w Workspace) (*Runtime, error) {
 		w.ConfigFile = filepath.Join(places.WorkDir, w.ConfigFile)
 	}
 	at := *r
-	at.isView, at.isWorkspace = true, true
+	at.isWorkspace, at.closeView = true, at.leaveWorkspace
 	at.source = &source{places: places, configFile: cmp.Or(w.ConfigFile, r.source.configFile)}
 	at.log, at.env.WorkDir = cmp.Or(w.Logger, r.log), places.WorkDir
 	env := parseEnviron(w.Environ)
@@ -92,9 +92,6 @@ func (r *Runtime) isolateCommands(env environ) {
 
 // leaveWorkspace ends a workspace's own connections, once their calls have.
 func (r *Runtime) leaveWorkspace() {
-	if !r.isWorkspace {
-		return
-	}
 	r.resolving.Lock()
 	used := slices.Collect(maps.Values(r.resolved))
 	r.resolving.Unlock()
