@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/version"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -141,32 +139,6 @@ func (c *client) initialize(req *mcp.ServerRequest[*mcp.InitializeParams]) error
 		return nil
 	}
 	return c.sessions.add(c.ctx, req.Session, c.gateway.settings.Load().MaxSessions)
-}
-
-// A rawResult is sent as it is written, with the _meta that the SDK gives it.
-type rawResult struct {
-	mcp.ResultBase
-	members rawjson.Object
-}
-
-// complete returns a final result, as a revision of the protocol wants it.
-func complete(protocol string, members rawjson.Object) *rawResult {
-	if protocol >= modernProtocol {
-		members = append(members, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
-	}
-	return &rawResult{members: members}
-}
-
-func (r *rawResult) MarshalJSON() ([]byte, error) {
-	if len(r.Meta) == 0 {
-		return r.members.JSON(), nil
-	}
-	meta, err := rawjson.Marshal(r.Meta)
-	return append(r.members, rawjson.Member{Name: "_meta", Value: meta}).JSON(), err
-}
-
-func invalidParams(message string) error {
-	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 }
 
 // A gauge counts things under way.

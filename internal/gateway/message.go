@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/rawjson"
 )
@@ -65,4 +66,30 @@ func errorResponse(id json.RawMessage, code int64, text string) []byte {
 		Error   jsonrpc.Error   `json:"error"`
 	}{"2.0", id, jsonrpc.Error{Code: code, Message: text}})
 	return response
+}
+
+// A rawResult is sent as it is written, with the _meta that the SDK gives it.
+type rawResult struct {
+	mcp.ResultBase
+	members rawjson.Object
+}
+
+// complete returns a final result, as a revision of the protocol wants it.
+func complete(protocol string, members rawjson.Object) *rawResult {
+	if protocol >= modernProtocol {
+		members = append(members, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
+	}
+	return &rawResult{members: members}
+}
+
+func (r *rawResult) MarshalJSON() ([]byte, error) {
+	if len(r.Meta) == 0 {
+		return r.members.JSON(), nil
+	}
+	meta, err := rawjson.Marshal(r.Meta)
+	return append(r.members, rawjson.Member{Name: "_meta", Value: meta}).JSON(), err
+}
+
+func invalidParams(message string) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 }
