@@ -296,8 +296,14 @@ func TestAScriptHasItsCallersRights(t *testing.T) {
 		t.Errorf("the audit log has %+v", entries)
 	}
 
+	entries = nil
+	expect(t, set, `await mcp.other.list_issues()`, `^not_found: `, `await mcp.other.list_tools()`, `^not_found: `)
+	if len(entries) != 2 || entries[0].Decision != "denied" || entries[1].Decision != "denied" || entries[1].Action != "list" || entries[1].Script == "" {
+		t.Errorf("outside the set, the audit log has %+v", entries)
+	}
+
 	const all = `return (await linear.list_all_issues()).issues.length > 0`
-	expect(t, set, all, exactly("true"), `await mcp.other.list_issues()`, `^not_found: `, `await mcp.other.list_tools()`, `^not_found: `)
+	expect(t, set, all, exactly("true"))
 	expect(t, set.Narrow(policies.Restriction{Allow: []string{"linear__list_all_issues"}}), all, exactly("true"))
 	expect(t, set.Narrow(policies.Restriction{Deny: []string{"linear__list_issues"}}), all, `^denied: .*linear__list_issues`)
 	expect(t, set.Narrow(policies.Restriction{ReadOnly: true}),
