@@ -113,6 +113,9 @@ func (p Places) projectToChange() (string, error) {
 
 // isHome counts ~/.mcprt too, even while MCPRT_HOME points elsewhere.
 func (p Places) isHome(dir string) bool {
+	if dir == p.Home { // the usual case, which every call of a runtime comes to
+		return true
+	}
 	dir = realPath(dir)
 	return dir == realPath(p.Home) || p.UserHome != "" && dir == realPath(filepath.Join(p.UserHome, dirName))
 }

@@ -103,6 +103,9 @@ var (
 func (n node) subschemas(keywords ...string) []node {
 	var found []node
 	for _, keyword := range keywords {
+		if n[keyword] == nil {
+			continue
+		}
 		values := slices.Concat(asList(n[keyword]), []any{n[keyword]})
 		if slices.Contains(byName, keyword) {
 			values = slices.Collect(maps.Values(asNode(n[keyword])))
