@@ -11,11 +11,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
@@ -40,11 +39,10 @@ func embedding(program string) func(*user, int) outcome {
 	return func(u *user, n int) outcome {
 		self, err := os.Executable()
 		u.check(err)
-		p := &process{Cmd: exec.CommandContext(u.Context(), self, embedder, program, strconv.Itoa(n)), ended: make(chan outcome, 1)}
-		p.Dir, p.Stdout, p.Stderr, p.Env = u.dir, &p.stdout, &p.stderr, []string{"HOME=" + u.path("user")}
-		u.check(p.Start())
-		go p.watch()
-		return p.wait()
+		// This program names machine code otherwise than mcprt does, so each would delete the other's.
+		compiled, link := filepath.Join(build.Dir, embedder), u.path("home/cache/guests")
+		u.check(errors.Join(os.MkdirAll(compiled, 0o700), os.Remove(link), os.Symlink(compiled, link)))
+		return u.launch(u.command(self, embedder, program, strconv.Itoa(n))).wait()
 	}
 }
 
@@ -192,15 +190,8 @@ var embeddedLimits = []limit{
 	{name: "a question's address", under: 4096, over: 60 * kiB, works: accepted, refusal: declined, try: embedding("address")},
 	{name: "rounds of questions", under: 10, works: accepted, refusal: `keeps asking for input`, try: embedding("rounds")},
 
-	// A call has its guest while it waits for a connection.
-	{name: "MaxConnections", under: 64, over: 400, read: 32 * miB, works: `^(16|64) held, none refused`, refusal: `^64 held, capacity.*all 64 connections`, try: embedding("accounts")},
+	// These wait to list the tools, and so have no guest yet.
+	{name: "MaxConnections", under: 64, repeats: true, each: 64 * kiB, works: `^(16|64) held, none refused`, refusal: `^64 held, capacity.*all 64 connections`, try: embedding("accounts")},
 	{name: "MaxWait", under: 2000, works: `^"?a\b`, refusal: `^capacity.*busy for 3s`, try: embedding("wait")},
-	{name: "IdleTimeout", under: 2000, over: 7000, works: `^1 opened.*done`, refusal: `^2 opened.*done`, try: embedding("idle")},
-}
-
-func TestEmbeddedLimits(t *testing.T) {
-	embedding("retries")(newUser(t), 0) // compiles the built-in guest for this program
-	for _, l := range embeddedLimits {
-		t.Run(l.name, l.test)
-	}
+	{name: "IdleTimeout", under: 2000, past: 7000, over: 30_000, beside: true, works: `^1 opened.*done`, refusal: `^2 opened.*done`, try: embedding("idle")},
 }

@@ -73,6 +73,6 @@ var gatewayLimits = []limit{
 	}},
 	{name: "header size", under: 63 * kiB, works: `^200`, refusal: `^431`,
 		try: posting(func(n int) io.Reader { return io.MultiReader(stream("X-Long: ", "a", n, "\r\n"), hello(1)) })},
-	{name: "header time", under: 8, works: `^200`, refusal: `^closed`,
+	{name: "header time", under: 8, beside: true, works: `^200`, refusal: `^closed`,
 		try: posting(func(n int) io.Reader { return io.MultiReader(pause(time.Duration(n)*time.Second), hello(1)) })},
 }

@@ -150,7 +150,7 @@ var guestLimits = []limit{
 	{name: "exports", under: 9990, read: 16 * miB, works: answered, exit: 6, refusal: `more than 10000 exports.*hint: `, try: having(func(m *wasmtest.Module, n int) {
 		m.Exports = strings.Split(numbered("\x07%07d\x00\x01", n, " "), " ")
 	})},
-	{name: "imports", under: 999, over: 2000, works: answered, exit: 6, refusal: `more than 1000 imports.*hint: `, try: having(func(m *wasmtest.Module, n int) {
+	{name: "imports", under: 999, past: 1000, over: 9990, works: answered, exit: 6, refusal: `more than 1000 imports.*hint: `, try: having(func(m *wasmtest.Module, n int) {
 		for range n {
 			m.Imports = append(m.Imports, m.Imports[0])
 		}
@@ -164,7 +164,7 @@ var guestLimits = []limit{
 	{name: "locals", under: 49_999, works: answered, exit: 6, refusal: `more than 50000 locals.*hint: `,
 		try: having(func(m *wasmtest.Module, n int) { m.Funcs[0].Locals = n })},
 
-	{name: "manifest size", under: miB - kiB, over: 8 * miB, read: 32 * miB, works: answered, exit: 6, refusal: `(1 ?MiB|max_output_size).*hint: `,
+	{name: "manifest size", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: answered, exit: 6, refusal: `(1 ?MiB|max_output_size).*hint: `,
 		try: described(func(n int) string { return `"description":"` + letters(n) + `"` })},
 	{name: "manifest patterns", under: 256, works: answered, exit: 6, refusal: `256.*hint: `,
 		try: described(func(n int) string { return `"hides":[` + numbered(`"p%d"`, n, ",") + "]" })},
@@ -172,7 +172,7 @@ var guestLimits = []limit{
 		try: described(func(n int) string { return `"hides":["` + letters(n) + `"]` })},
 
 	// The guest is told of these, and goes on.
-	{name: "max_calls", under: 1000, over: 4000, works: `done`, refusal: `"limit".*max_calls of 1000`,
+	{name: "max_calls", under: 1000, past: 1001, repeats: true, works: `done`, refusal: `"limit".*max_calls of 1000`,
 		try: running(func(n int) wasmtest.Module { return requesting("call_tool", `{"tool":"tool"}`, n-1) }, "")},
 	{name: "a request's name", under: 1024, works: `not_found`, refusal: `invalid_arguments.*65536 bytes`,
 		try: asking("call_tool", func(n int) string { return `{"tool":"` + letters(n) + `"}` })},

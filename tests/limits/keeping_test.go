@@ -8,11 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/wasmtest"
@@ -37,7 +35,7 @@ func loggingIn(u *user, n int) outcome {
 
 // auditing is a trial of n calls, with an audit log of three files of 16 KiB.
 func auditing(u *user, n int) outcome {
-	u.serve(server{}, "[audit]\nmax_size = '16KiB'\nmax_files = 3")
+	u.serve(server{}, "[audit]\nmax_size = '16KiB'\nmax_files = 3\n[integrations.acme]\nmax_calls = 1_000_000")
 	u.write("home/skills/acme.wasm", string(requesting("call_tool", `{"tool":"tool"}`, n-1).Bytes()))
 	o := u.run("call", "acme", "op")
 	names, err := filepath.Glob(u.path("home/audit.jsonl*"))
@@ -107,12 +105,10 @@ func tildes(function, start, end string) func(*user, int) outcome {
 		data := start + strings.Repeat("~", n) + end
 		u.serve(server{}, "")
 		u.write("home/skills/acme.wasm", string(operating(function, data, span(len(manifest), len(data))+callHost).Bytes()))
-		p := &process{Cmd: exec.CommandContext(u.Context(), build.Binary(), "call", "acme", "op", "--verbose"), ended: make(chan outcome, 1)}
+		p := u.command(build.Binary(), "call", "acme", "op", "--verbose")
 		var stderr strings.Builder
-		p.Dir, p.Stderr, p.Env = u.dir, &stderr, []string{"MCPRT_HOME=" + u.path("home"), "HOME=" + u.path("user")}
-		u.check(p.Start())
-		go p.watch()
-		o := p.wait()
+		p.Stderr = &stderr
+		o := u.launch(p).wait()
 		kept := strings.Count(stderr.String(), "~")
 		o.exit, o.output = 0, fmt.Sprintf("status %d, whole: %t, %d KiB\n%s%s", o.exit, kept == n, (kept+kiB/2)/kiB, o.output, stderr.String())
 		return o
@@ -120,7 +116,7 @@ func tildes(function, start, end string) func(*user, int) outcome {
 }
 
 var keepingLimits = []limit{
-	{name: "the daemon's idle timeout", under: 2000, over: 6000, works: `"running": ?true`, refusal: `"running": ?false`, try: func(u *user, n int) outcome {
+	{name: "the daemon's idle timeout", under: 2000, past: 6000, over: 30_000, beside: true, works: `"running": ?true`, refusal: `"running": ?false`, try: func(u *user, n int) outcome {
 		if o := u.run("daemon", "start", "--idle-timeout", "3s"); o.exit != 0 {
 			return o
 		}
@@ -129,8 +125,8 @@ var keepingLimits = []limit{
 		return u.run("daemon", "status", "--json")
 	}},
 	{name: "login timeout", under: 2000, works: `Logged in`, exit: 4, refusal: `3s.*hint: `, try: loggingIn},
-	{name: "audit log", under: 160, over: 1000, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
-	{name: "catalog_ttl", under: 2000, over: 4000, works: `version0`, refusal: `version1`, try: relisting},
+	{name: "audit log", under: 160, over: 4000, repeats: true, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
+	{name: "catalog_ttl", under: 2000, past: 4000, over: 30_000, beside: true, works: `version0`, refusal: `version1`, try: relisting},
 	{name: "max_concurrent_calls", under: 16, over: 400, works: `^(4|16) at once, done`, refusal: `^16 at once, done`, try: overlapping},
 
 	{name: "a guest's stack", under: 50_000, over: 2e9, works: answered, exit: 6, refusal: `stack overflowed its limit of 8MiB.*hint: `, try: running(recursing, "")},
@@ -139,5 +135,3 @@ var keepingLimits = []limit{
 	{name: "a guest's error", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: `^status 1, whole: true`, refusal: `^status 1, whole: false, 1024 KiB`,
 		try: tildes("output_error", `{"message":"`, `"}`)},
 }
-
-func TestKeepingLimits(t *testing.T) { tryAll(t, keepingLimits) }

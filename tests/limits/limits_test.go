@@ -12,6 +12,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,7 +31,9 @@ type limit struct {
 	name string
 	// under is the limit, less what the trial adds around its n. over defaults to 100 times that.
 	under, over int
-	try         func(u *user, n int) outcome
+	// past, unless 0, is tried too. It is just over a limit that over would pass even if it were far too lax.
+	past int
+	try  func(u *user, n int) outcome
 	// works matches the output up to the limit, and refusal the output past it,
 	// where it covers both the limit and the fix.
 	works, refusal string
@@ -38,6 +41,12 @@ type limit struct {
 	exit int
 	// read is how much of an input that is past this limit may be held, since a wider one lets it in.
 	read int
+	// repeats says that n counts requests, each of which is answered. Past the limit the
+	// time may then grow with n, but the memory only by each for every one.
+	repeats bool
+	each    int
+	// beside has it run beside the others. That is for one that takes long, and is asleep or on one processor.
+	beside bool
 }
 
 var build harness.Build
@@ -56,9 +65,22 @@ func TestMain(m *testing.M) {
 }
 
 func TestLimits(t *testing.T) {
-	newUser(t).run("call", "demo", "list") // compiles the built-in guest, which no trial should pay for
-	for _, l := range slices.Concat(fileLimits, serverLimits, resultLimits, guestLimits, scriptLimits, gatewayLimits) {
-		t.Run(l.name, l.test)
+	// These compile the built-in guest for each program, which no trial should pay for.
+	newUser(t).run("call", "demo", "list")
+	embedding("retries")(newUser(t), 0)
+
+	all := slices.Concat(fileLimits, serverLimits, resultLimits, guestLimits, scriptLimits, keepingLimits, gatewayLimits, servingLimits, embeddedLimits)
+	var long sync.WaitGroup // t.Parallel would start them last, and only one for each processor
+	defer long.Wait()
+	for _, l := range all {
+		if l.beside {
+			long.Go(func() { t.Run(l.name, l.test) })
+		}
+	}
+	for _, l := range all {
+		if !l.beside {
+			t.Run(l.name, l.test)
+		}
 	}
 }
 
@@ -75,13 +97,21 @@ func (l limit) test(t *testing.T) {
 	}
 	small := try(max(1, l.under/4), 0, l.works)
 	under := try(l.under, 0, l.works)
-	over := try(cmp.Or(l.over, 100*l.under), l.exit, l.refusal)
+	if l.past > 0 {
+		try(l.past, l.exit, l.refusal)
+	}
+	far := cmp.Or(l.over, 100*l.under)
+	over := try(far, l.exit, l.refusal)
 
 	// Four times the input would cost sixteen times as much if the cost were its square.
 	if under.cpu > 8*small.cpu+time.Second || under.peak > 8*small.peak {
 		t.Error("below the limit, the cost grows faster than the input")
 	}
-	if over.cpu > 2*under.cpu+time.Second || over.peak > 2*under.peak+64*miB+2*l.read {
+	cpu := under.cpu
+	if l.repeats {
+		cpu = cpu * time.Duration(far) / time.Duration(l.under)
+	}
+	if over.cpu > 2*cpu+time.Second || over.peak > 2*under.peak+64*miB+2*l.read+far*l.each {
 		t.Error("to refuse costs far more than to accept")
 	}
 }

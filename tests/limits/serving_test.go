@@ -13,7 +13,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 )
 
@@ -234,7 +233,9 @@ func wordyTools(n int) http.Handler {
 
 const (
 	shortResults = "[results]\nmax_text_chars = 1000\n[gateway]\n"
-	expired      = `not_found.*may have expired`
+	// waitingCall is what docs/gateway.md says that a call holds, while it waits for a connection too.
+	waitingCall = 3 * miB / 2
+	expired     = `not_found.*may have expired`
 )
 
 var longResult = always(server{result: textResult(4000)})
@@ -246,8 +247,7 @@ var servingLimits = []limit{
 		g := u.gateway()
 		return g.stop(c.run(n, func(int) string { return g.call("acme__tool", "{}") }))
 	}},
-	// A call has its guest while it waits for a connection.
-	{name: "max_connections", under: 8, over: 40, read: 16 * miB, works: `^[28] held, none refused`, refusal: `^8 held, .*all 8 connections`, try: func(u *user, n int) outcome {
+	{name: "max_connections", under: 8, over: 800, repeats: true, each: waitingCall, works: `^[28] held, none refused`, refusal: `^8 held, .*all 8 connections`, try: func(u *user, n int) outcome {
 		c := newCrowd(n)
 		listener := httptest.NewServer(c.server())
 		defer listener.Close()
@@ -257,14 +257,14 @@ var servingLimits = []limit{
 		g.list()
 		return g.stop(c.run(n, func(i int) string { return g.call(fmt.Sprintf("s%d__tool", i), "{}") }))
 	}},
-	{name: "max_sessions", under: 1024, over: 3000, works: `^200`, refusal: `^404`, try: through(always(server{}), "", func(g gateway, n int) string {
+	{name: "max_sessions", under: 1024, past: 1025, over: 10_240, repeats: true, works: `^200`, refusal: `^404`, try: through(always(server{}), "", func(g gateway, n int) string {
 		first := g.open()
 		for range n - 1 {
 			g.open()
 		}
 		return g.ping(first)
 	})},
-	{name: "session_timeout", under: 2000, over: 6000, works: `^200`, refusal: `^404`,
+	{name: "session_timeout", under: 2000, past: 6000, over: 30_000, beside: true, works: `^200`, refusal: `^404`,
 		try: through(always(server{}), "[gateway]\nsession_timeout = '3s'", func(g gateway, n int) string {
 			session := g.open()
 			sleep(n)
@@ -294,10 +294,10 @@ var servingLimits = []limit{
 		return o
 	}},
 
-	{name: "max_saved_size", under: 16, over: 100, works: `^(4|16) kept.*aaa`, refusal: `^16 kept.*` + expired,
+	{name: "max_saved_size", under: 16, past: 17, over: 400, repeats: true, works: `^(4|16) kept.*aaa`, refusal: `^16 kept.*` + expired,
 		try: through(longResult, shortResults+"max_saved_size = '64KiB'", keepsFirst)},
-	{name: "saved results", under: 1000, over: 1300, works: `^(250|1000) kept.*aaa`, refusal: `^1000 kept.*` + expired, try: through(longResult, shortResults, keepsFirst)},
-	{name: "saved_ttl", under: 2000, over: 4000, works: `aaa`, refusal: expired, try: through(longResult, shortResults+"saved_ttl = '3s'", func(g gateway, n int) string {
+	{name: "saved results", under: 1000, over: 10_000, repeats: true, beside: true, works: `^(250|1000) kept.*aaa`, refusal: `^1000 kept.*` + expired, try: through(longResult, shortResults, keepsFirst)},
+	{name: "saved_ttl", under: 2000, past: 4000, over: 30_000, beside: true, works: `aaa`, refusal: expired, try: through(longResult, shortResults+"saved_ttl = '3s'", func(g gateway, n int) string {
 		id := g.save()
 		sleep(n)
 		return g.call("read_result", id)
@@ -317,7 +317,7 @@ var servingLimits = []limit{
 		}
 		return g.stop(fmt.Sprintf("%d parked, %s", parked, last))
 	}},
-	{name: "gateways in a chain", under: 8, over: 24, works: `^listed: true`, refusal: `^listed: false, 200`, try: chained},
+	{name: "gateways in a chain", under: 8, past: 9, over: 80, works: `^listed: true`, refusal: `^listed: false, 200`, try: chained},
 
 	{name: "console of run", under: 8*kiB - 1, over: 16 * miB, read: 32 * miB, works: `^whole: true, [28] KiB`, refusal: `^whole: false, 8 KiB.*bytes are left out`,
 		try: coding(always(server{}), func(g gateway, n int) string {
@@ -332,13 +332,4 @@ var servingLimits = []limit{
 		})},
 	{name: "limit of search", under: 50, works: `acme\.tool`, refusal: `invalid_arguments.*limit.*50`,
 		try: coding(always(server{}), func(g gateway, n int) string { return g.call("search", fmt.Sprintf(`{"query":"tool","limit":%d}`, n)) })},
-}
-
-func TestServingLimits(t *testing.T) { tryAll(t, servingLimits) }
-
-func tryAll(t *testing.T, limits []limit) {
-	newUser(t).run("call", "demo", "list") // compiles the built-in guest, which no trial should pay for
-	for _, l := range limits {
-		t.Run(l.name, l.test)
-	}
 }

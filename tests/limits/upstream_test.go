@@ -94,7 +94,7 @@ var serverLimits = []limit{
 	{name: "connect_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*connect_timeout`, try: calling(slowAt("initialize"), "connect_timeout = '3s'")},
 	{name: "discovery_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*discovery_timeout`, try: calling(slowAt("tools/list"), "discovery_timeout = '3s'")},
 	{name: "tool_timeout", under: 2000, works: `done`, exit: 7, refusal: `3s.*tool_timeout`, try: calling(slowAt("tools/call"), "tool_timeout = '3s'")},
-	{name: "search time", under: 12_000, works: `acme\.tool`, refusal: `acme: its server is slow.*within 15s.*hint: `, try: func(u *user, n int) outcome {
+	{name: "search time", under: 12_000, beside: true, works: `acme\.tool`, refusal: `acme: its server is slow.*within 15s.*hint: `, try: func(u *user, n int) outcome {
 		u.serve(slowAt("tools/list")(n), "")
 		return u.run("search", "tool")
 	}},
@@ -112,7 +112,7 @@ var serverLimits = []limit{
 	})},
 
 	{name: "token_command output", under: 64 * kiB, over: 100 * giB, works: `done`, exit: 3, refusal: `64KiB.*hint: `, try: tokenCommand("head -c %d /dev/zero | tr -c a a")},
-	{name: "token_command time", under: 25, works: `done`, exit: 4, refusal: `30s.*hint: `, try: tokenCommand("sleep %d; echo a-long-token")},
+	{name: "token_command time", under: 25, beside: true, works: `done`, exit: 4, refusal: `30s.*hint: `, try: tokenCommand("sleep %d; echo a-long-token")},
 	{name: "issuer's answer", under: miB - kiB, over: 100 * giB, works: `done`, exit: 4, refusal: `1MiB.*hint: `,
 		try: calling(func(n int) http.Handler { return withIssuer(n, 0) }, asClient)},
 	{name: "issuer's redirects", under: 5, works: `done`, exit: 4, refusal: `redirects.*hint: `,

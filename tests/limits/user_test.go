@@ -26,6 +26,7 @@ type user struct {
 	*testing.T
 	dir   string
 	stdin io.Reader
+	env   []string // more variables
 }
 
 func newUser(t *testing.T) *user {
@@ -80,10 +81,17 @@ type process struct {
 	ended          chan outcome
 }
 
-func (u *user) start(args ...string) *process {
-	p := &process{Cmd: exec.CommandContext(u.Context(), build.Binary(), args...), ended: make(chan outcome, 1)}
+func (u *user) start(args ...string) *process { return u.launch(u.command(build.Binary(), args...)) }
+
+func (u *user) command(program string, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(u.Context(), program, args...), ended: make(chan outcome, 1)}
 	p.Dir, p.Stdin, p.Stdout, p.Stderr, p.WaitDelay = u.dir, u.stdin, &p.stdout, &p.stderr, time.Second
 	p.Env = []string{"MCPRT_HOME=" + u.path("home"), "HOME=" + u.path("user"), "PATH=" + os.Getenv("PATH"), "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
+	p.Env = append(p.Env, u.env...)
+	return p
+}
+
+func (u *user) launch(p *process) *process {
 	u.check(p.Start())
 	go p.watch()
 	return p
@@ -105,7 +113,7 @@ func (p *process) watch() {
 			o.output += p.stderr.String() + p.stdout.String()
 			p.ended <- o
 			return
-		case <-time.After(2 * time.Millisecond):
+		case <-time.After(min(2*time.Millisecond+time.Since(began)/200, 50*time.Millisecond)): // many may be asleep at once
 		}
 		if o.peak = max(o.peak, peakOf(p.Process.Pid)); o.peak > maxMemory || time.Since(began) > maxTime {
 			o.output = "the watchdog ended it\n"
