@@ -42,7 +42,7 @@ func (t *Tool) paramHeaders(arguments json.RawMessage) http.Header {
 type Catalog struct {
 	Tools []*Tool
 
-	byName  map[string]*Tool
+	byName  map[string]*Tool // nil for one that was listed and cannot be used
 	fetched time.Time
 }
 
@@ -172,9 +172,9 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 		if json.Unmarshal(result, &page) != nil || page.ResultType != "" && page.ResultType != "complete" {
 			return &failure{Error: fault.New(fault.Protocol, "the server's list of tools is malformed")}
 		}
-		before := len(catalog.Tools)
+		before := len(catalog.byName)
 		c.addTools(catalog, page.Tools)
-		if idlePages++; len(catalog.Tools) > before {
+		if idlePages++; len(catalog.byName) > before {
 			idlePages = 0
 		}
 
@@ -184,7 +184,7 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 		last := next == nil || *next == "" && page.ResultType == "" || cursors[""] && cursors[*next] && idlePages > 0
 
 		switch size += int64(len(result)); {
-		case len(catalog.Tools) > c.endpoint.MaxTools:
+		case len(catalog.byName) > c.endpoint.MaxTools:
 			return &failure{Error: fault.New(fault.Limit, "the server lists more than the max_tools of %d", c.endpoint.MaxTools).
 				WithHint("raise the server's max_tools")}
 		case size > int64(c.endpoint.MaxMessageSize):
@@ -200,9 +200,13 @@ func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
 	}
 }
 
-// addTools skips an entry that cannot be used, so that it costs only itself.
+// addTools skips an entry that cannot be used, so that it costs only itself. One that
+// gets a warning counts towards max_tools, which thus bounds the warnings too.
 func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 	for _, raw := range entries {
+		if len(catalog.byName) > c.endpoint.MaxTools {
+			return
+		}
 		raw = c.endpoint.Redactor.JSON(raw)
 		var entry struct {
 			Name        string          `json:"name"`
@@ -213,7 +217,7 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 			} `json:"annotations"`
 		}
 		_ = json.Unmarshal(raw, &entry) // a field of the wrong type counts as absent
-		if entry.Name == "" || catalog.byName[entry.Name] != nil {
+		if _, listed := catalog.byName[entry.Name]; listed || entry.Name == "" {
 			c.log.Debug("skipped a tool without a name of its own")
 			continue
 		}
@@ -222,12 +226,10 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 			var err error
 			if tool.bindings, err = findBindings(tool.InputSchema); err != nil {
 				c.log.Warn("ignoring a tool", "tool", fault.Excerpt(tool.Name, maxQuoted), "reason", err)
+				catalog.byName[tool.Name] = nil
 				continue
 			}
 		}
 		catalog.Tools, catalog.byName[tool.Name] = append(catalog.Tools, tool), tool
-		if len(catalog.Tools) > c.endpoint.MaxTools {
-			return
-		}
 	}
 }

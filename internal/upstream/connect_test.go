@@ -171,3 +171,19 @@ func TestEndlessCatalogues(t *testing.T) {
 	_, err := f.client().Catalog(t.Context(), time.Time{})
 	f.fails(err, fault.Limit, false, "max_tools of 8")
 }
+
+func TestUnusableToolsCountTowardsMaxTools(t *testing.T) {
+	const rest = `","inputSchema":{"x-mcp-header":"A"}}`
+	f := serve(t, "http")
+	f.respond(methodListTools, func(posted) string {
+		return `"result":{"tools":[{"name":"a` + rest + `,{"name":"b` + rest + `,{"name":"c"}]}`
+	})
+	f.endpoint.MaxTools = 2
+	_, err := f.client().Catalog(t.Context(), time.Time{})
+	f.fails(err, fault.Limit, false, "max_tools of 2")
+
+	f.endpoint.MaxTools = 3
+	if catalog, err := f.client().Catalog(t.Context(), time.Time{}); err != nil || len(catalog.Tools) != 1 || catalog.Find("a") != nil {
+		t.Errorf("got %v, %v", catalog, err)
+	}
+}
