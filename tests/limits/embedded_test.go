@@ -58,15 +58,23 @@ func (m inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-// embed opens a runtime with one server, and a user who accepts every question.
 func embed(name string, handler http.Handler, pool policies.Pool) *runtime.Runtime {
-	rt, err := runtime.Open(&runtime.Options{
+	return open(embedded(name, handler, pool))
+}
+
+// embedded describes a runtime with one server, and a user who accepts every question.
+func embedded(name string, handler http.Handler, pool policies.Pool) *runtime.Options {
+	return &runtime.Options{
 		Servers: []runtime.Server{{
 			Name: name, URL: "https://mcp.invalid", Protocol: "2025-11-25", Header: map[string]string{"Authorization": "Bearer a-long-token"},
 		}},
 		Transport: inMemory{handler}, Pool: pool, CacheDir: "home/cache",
 		Elicit: func(context.Context, runtime.Elicitation) (json.RawMessage, error) { return json.RawMessage("{}"), nil },
-	})
+	}
+}
+
+func open(options *runtime.Options) *runtime.Runtime {
+	rt, err := runtime.Open(options)
 	if err != nil {
 		panic(err)
 	}
@@ -103,14 +111,14 @@ func issues(pages, size int) http.Handler {
 	}}
 }
 
-// pages stands in for Notion, with so many hits. It turns some requests away first.
-func pages(hits, refusals int) http.Handler {
+// pages stands in for Notion, with so many hits. It turns some requests away first, each for some seconds.
+func pages(hits, refusals int, seconds float64) http.Handler {
 	var requests atomic.Int64
 	return server{tools: `{"name":"notion-search"},{"name":"notion-fetch"}`, result: func() io.Reader {
 		switch request := int(requests.Add(1)); {
 		case request <= refusals:
 			return strings.NewReader(fmt.Sprintf(`{"isError":true,"content":[{"type":"text","text":"refusal %d"}],`+
-				`"structuredContent":{"error":{"code":"rate_limited","retry_after_seconds":0.01}}}`, request))
+				`"structuredContent":{"error":{"code":"rate_limited","retry_after_seconds":%g}}}`, request, seconds))
 		case request == refusals+1:
 			return structured(`{"results":[` + numbered(`{"id":"p%d"}`, hits, ",") + "]}")
 		}
@@ -133,10 +141,15 @@ var programs = map[string]func(n int) string{
 		return callOnce("linear", issues(n, miB/250+1), "list_all_issues", `{"max":10000}`)
 	},
 	"pages": func(n int) string {
-		reply := callOnce("notion", pages(n, 0), "search_and_fetch", fmt.Sprintf(`{"query":"a","page_size":%d}`, n))
+		reply := callOnce("notion", pages(n, 0, 0), "search_and_fetch", fmt.Sprintf(`{"query":"a","page_size":%d}`, n))
 		return fmt.Sprintf("%d fetched, %s", strings.Count(reply, `"aaa"`), reply)
 	},
-	"retries": func(n int) string { return callOnce("notion", pages(1, n), "notion-search", "{}") },
+	"retries": func(n int) string { return callOnce("notion", pages(1, n, 0.01), "notion-search", "{}") },
+	"patience": func(n int) string {
+		began := time.Now()
+		reply := callOnce("notion", pages(1, 2, float64(n)/2), "notion-search", "{}")
+		return fmt.Sprintf("waited it out: %t, %s", time.Since(began) >= time.Duration(n)*time.Second, reply)
+	},
 
 	"question": func(n int) string { return askOnce(1, filled(`{"message":"`, `"}`, n)) },
 	"address": func(n int) string {
@@ -157,6 +170,29 @@ var programs = map[string]func(n int) string{
 		<-c.arrived
 		time.AfterFunc(time.Duration(n)*time.Millisecond, func() { close(c.release) })
 		return callIn(rt.As(auth.Account{Key: "second"}), "acme", "tool", "{}")
+	},
+	"shutdown": func(n int) string {
+		reached := make(chan struct{})
+		options := embedded("acme", server{}, policies.Pool{})
+		options.Approve = func(context.Context, policies.Call) error { // a hook that does not stop when it is told to
+			close(reached)
+			sleep(n)
+			return nil
+		}
+		rt := open(options)
+		go callIn(rt, "acme", "tool", "{}")
+		<-reached
+		err := rt.Close()
+		return fmt.Sprintf("timeout: %t, %v", errors.Is(err, runtime.Timeout), err)
+	},
+	"search": func(n int) string {
+		rt := embed("acme", slowAt("tools/list")(n), policies.Pool{})
+		defer rt.Close()
+		result, err := rt.ToolSet().Code().Invoke(context.Background(), runtime.Request{Tool: "search", Arguments: json.RawMessage(`{"query":"tool"}`)})
+		if err != nil {
+			return err.Error()
+		}
+		return fmt.Sprintln(result.Text, result.Notes)
 	},
 	"idle": func(n int) string {
 		var connections atomic.Int64
@@ -185,6 +221,9 @@ var embeddedLimits = []limit{
 	{name: "Linear's bytes", under: 23, works: `"hasNextPage":false.*"count":(1250|5750),`, refusal: `"hasNextPage":true,"cursor":"24","count":6000,`, try: embedding("MiB of issues")},
 	{name: "Notion's pages", under: 25, works: `^(6|25) fetched`, refusal: `^0 fetched, invalid_arguments.*25`, try: embedding("pages")},
 	{name: "Notion's retries", under: 3, works: `"p0"`, refusal: `^tool_error.*refusal 4\b`, try: embedding("retries")},
+	// It is asked to wait twice, so that the sum is what counts.
+	{name: "Notion's waiting", under: 30, past: 31, beside: true, works: `^waited it out: true.*"p0"`, refusal: `^waited it out: false, tool_error.*refusal [12]\b`, try: embedding("patience")},
+	{name: "time of a code set's search", under: 8000, past: 12_000, beside: true, works: `acme\.tool`, refusal: `Not searched: acme: .*within 10s`, try: embedding("search")},
 
 	{name: "a question's size", under: 64 * kiB, read: 16 * miB, works: accepted, refusal: declined, try: embedding("question")},
 	{name: "a question's address", under: 4096, over: 60 * kiB, works: accepted, refusal: declined, try: embedding("address")},
@@ -193,5 +232,6 @@ var embeddedLimits = []limit{
 	// These wait to list the tools, and so have no guest yet.
 	{name: "MaxConnections", under: 64, repeats: true, each: 64 * kiB, works: `^(16|64) held, none refused`, refusal: `^64 held, capacity.*all 64 connections`, try: embedding("accounts")},
 	{name: "MaxWait", under: 2000, works: `^"?a\b`, refusal: `^capacity.*busy for 3s`, try: embedding("wait")},
+	{name: "ShutdownTimeout", under: 9000, beside: true, works: `^timeout: false, <nil>`, refusal: `^timeout: true.*still closing after 10s`, try: embedding("shutdown")},
 	{name: "IdleTimeout", under: 2000, past: 7000, over: 30_000, beside: true, works: `^1 opened.*done`, refusal: `^2 opened.*done`, try: embedding("idle")},
 }

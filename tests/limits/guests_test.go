@@ -95,9 +95,11 @@ func asking(function string, request func(n int) string) func(*user, int) outcom
 	return running(func(n int) wasmtest.Module { return requesting(function, request(n), 0) }, "")
 }
 
+// imported is an entry of the import section.
+const imported = "\x08mcprt.v1\x0Boutput_json\x00\x00"
+
 // declaring is a guest with more types, and more functions of so many instructions that do nothing.
 func declaring(types, functions, idle int) wasmtest.Module {
-	const imported = "\x08mcprt.v1\x0Boutput_json\x00\x00"
 	handle := "\x00" + span(0, len(manifest)) + callOutput + "\x0B"
 	body := "\x00" + strings.Repeat("\x01", idle) + "\x0B"
 	return wasmtest.Module{Pages: 1, Data: manifest, Exports: []string{"\x06handle\x00\x01"}, Sections: map[byte]string{
@@ -150,34 +152,51 @@ var guestLimits = []limit{
 	{name: "exports", under: 9990, read: 16 * miB, works: answered, exit: 6, refusal: `more than 10000 exports.*hint: `, try: having(func(m *wasmtest.Module, n int) {
 		m.Exports = strings.Split(numbered("\x07%07d\x00\x01", n, " "), " ")
 	})},
-	{name: "imports", under: 999, past: 1000, over: 9990, works: answered, exit: 6, refusal: `more than 1000 imports.*hint: `, try: having(func(m *wasmtest.Module, n int) {
-		for range n {
-			m.Imports = append(m.Imports, m.Imports[0])
-		}
-	})},
+	{name: "imports", under: 1000, past: 1001, works: answered, exit: 6, refusal: `more than 1000 imports.*hint: `, try: running(func(n int) wasmtest.Module {
+		m := declaring(0, 0, 0) // whose imports share a type, or the limit on those would come first
+		m.Sections[2], m.Exports = wasmtest.Uint(n)+strings.Repeat(imported, n), []string{"\x06handle\x00" + wasmtest.Uint(n)}
+		return m
+	}, "")},
 	{name: "an export's name", under: 1024, works: answered, exit: 6, refusal: `1024.*hint: `, try: having(func(m *wasmtest.Module, n int) {
 		m.Exports = []string{wasmtest.Uint(n) + letters(n) + "\x00\x01"}
 	})},
 	{name: "parameters", under: 1000, works: answered, exit: 6, refusal: `more than 1000 parameters.*hint: `, try: having(func(m *wasmtest.Module, n int) {
 		m.Funcs = append(m.Funcs, wasmtest.Func{Type: "\x60" + wasmtest.Uint(n) + strings.Repeat("\x7F", n) + "\x00"})
 	})},
+	{name: "results", under: 1000, works: answered, exit: 6, refusal: `more than 1000 parameters or results.*hint: `, try: having(func(m *wasmtest.Module, n int) {
+		m.Funcs = append(m.Funcs, wasmtest.Func{Type: "\x60\x00" + wasmtest.Uint(n) + strings.Repeat("\x7F", n), Code: "\x00"})
+	})},
 	{name: "locals", under: 49_999, works: answered, exit: 6, refusal: `more than 50000 locals.*hint: `,
 		try: having(func(m *wasmtest.Module, n int) { m.Funcs[0].Locals = n })},
 
 	{name: "manifest size", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: answered, exit: 6, refusal: `(1 ?MiB|max_output_size).*hint: `,
 		try: described(func(n int) string { return `"description":"` + letters(n) + `"` })},
+	{name: "an operation's name", under: 128, past: 129, works: answered, exit: 6, refusal: `128.*hint: `, try: func(u *user, n int) outcome {
+		u.write("home/skills/acme.wasm", string(answering(`{"operations":[{"name":"`+letters(n)+`"}]}`).Bytes()))
+		return u.run("call", "acme", letters(n))
+	}},
 	{name: "manifest patterns", under: 256, works: answered, exit: 6, refusal: `256.*hint: `,
 		try: described(func(n int) string { return `"hides":[` + numbered(`"p%d"`, n, ",") + "]" })},
 	{name: "manifest pattern size", under: 8 * kiB, works: answered, exit: 6, refusal: `(8 ?KiB|8192).*hint: `,
 		try: described(func(n int) string { return `"hides":["` + letters(n) + `"]` })},
 
+	{name: "depth of typed arguments", under: 100, past: 101, over: 990, works: `done`, exit: 2, refusal: `nested more than 100 deep`, try: func(u *user, n int) outcome {
+		u.check(wasmtest.BuildGuest("./testdata/nesting", u.path("home/skills/acme.wasm")))
+		u.run("call", "acme", "op", "v:=[]") // compiles it, which the trial should not pay for
+		return u.run("call", "acme", "op", "--no-validate", "v:="+nested("[", "", "]", n))
+	}},
+
 	// The guest is told of these, and goes on.
 	{name: "max_calls", under: 1000, past: 1001, repeats: true, works: `done`, refusal: `"limit".*max_calls of 1000`,
 		try: running(func(n int) wasmtest.Module { return requesting("call_tool", `{"tool":"tool"}`, n-1) }, "")},
+	{name: "a guest's max_concurrent_calls", under: 16, past: 17, over: 1000, works: `^\{"result":\d+`, refusal: `"capacity".*max_concurrent_calls`,
+		try: running(func(n int) wasmtest.Module { return requesting("start", `{"tool":"tool"}`, n-1) }, "")},
 	{name: "a request's name", under: 1024, works: `not_found`, refusal: `invalid_arguments.*65536 bytes`,
 		try: asking("call_tool", func(n int) string { return `{"tool":"` + letters(n) + `"}` })},
 	{name: "a request's URI", under: 8 * kiB, works: `"contents"`, refusal: `invalid_arguments.*65536 bytes`,
 		try: asking("read_resource", func(n int) string { return `{"uri":"a:` + letters(n-2) + `"}` })},
+	{name: "a request's member", under: 64*kiB - 2, read: 32 * miB, works: `^\{"result":null`, refusal: `invalid_arguments.*65536 bytes`,
+		try: asking("wait", func(n int) string { return `{"timeout_ms":1,"ids":[` + strings.Repeat(" ", n) + "]}" })},
 	{name: "a request's members", under: 31, works: `done`, refusal: `invalid_arguments.*more than 32`,
 		try: asking("call_tool", func(n int) string { return `{"tool":"tool",` + numbered(`"k%d":1`, n, ",") + "}" })},
 }

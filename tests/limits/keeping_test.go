@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -64,19 +65,61 @@ func relisting(u *user, n int) outcome {
 	return g.stop(g.list())
 }
 
+// An overlap knows the most that were in it at once.
+type overlap struct{ now, most atomic.Int64 }
+
+func (o *overlap) stay() {
+	defer o.now.Add(-1)
+	for mine, seen := o.now.Add(1), o.most.Load(); mine > seen && !o.most.CompareAndSwap(seen, mine); {
+		seen = o.most.Load()
+	}
+	sleep(300)
+}
+
+// doctoring is a trial of the doctor's visit to n servers. It says how many were listed at once.
+func doctoring(u *user, n int) outcome {
+	var listings overlap
+	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var hello struct{ ProtocolVersion string }
+		if peek(r, &hello); hello.ProtocolVersion != "" {
+			listings.stay()
+		}
+		server{}.ServeHTTP(w, r)
+	}))
+	defer listener.Close()
+	u.configure("%s", entries(listener.URL, n))
+	o := u.run("doctor")
+	o.output = fmt.Sprintf("%d at once, all listed: %t, %s", listings.most.Load(), strings.Count(o.output, "1 tool, listed") == n, o.output)
+	return o
+}
+
+// ageing is a trial of a catalogue that was last stored n days ago, when another is.
+func ageing(u *user, n int) outcome {
+	u.serve(server{}, "")
+	u.run("tools", "acme")
+	stored, err := filepath.Glob(u.path("home/cache/servers/*"))
+	u.check(err)
+	then := time.Now().Add(time.Hour - time.Duration(n)*24*time.Hour)
+	for _, name := range stored {
+		u.check(os.Chtimes(name, then, then))
+	}
+	u.serve(server{}, "")
+	o := u.run("tools", "acme")
+	kept, err := filepath.Glob(u.path("home/cache/servers/*.tools.json"))
+	u.check(err)
+	o.output = fmt.Sprintf("%d kept, %s", len(kept), o.output)
+	return o
+}
+
 // overlapping is a trial of a script that makes n calls together. It says how many reached the server at once.
 func overlapping(u *user, n int) outcome {
-	var now, most atomic.Int64
+	var calls overlap
 	u.withEngine("").serve(server{result: func() io.Reader {
-		defer now.Add(-1)
-		for mine, seen := now.Add(1), most.Load(); mine > seen && !most.CompareAndSwap(seen, mine); {
-			seen = most.Load()
-		}
-		sleep(300)
+		calls.stay()
 		return textResult(1)()
 	}}, "")
 	o := u.run("run", "-e", fmt.Sprintf(`await Promise.all(Array.from({length: %d}, () => acme.tool())); return "done"`, n))
-	o.output = fmt.Sprintf("%d at once, %s", most.Load(), o.output)
+	o.output = fmt.Sprintf("%d at once, %s", calls.most.Load(), o.output)
 	return o
 }
 
@@ -85,6 +128,19 @@ func recursing(n int) wasmtest.Module {
 	const callDown = "\x10\x03"
 	m := operating("log", "", wasmtest.I32(int32(n))+callDown)
 	m.Funcs = append(m.Funcs, wasmtest.Func{Type: wasmtest.FromI32, Code: localGet + "\x04\x40" + localGet + wasmtest.I32(1) + "\x6B" + callDown + "\x0B"})
+	return m
+}
+
+// stacking is a guest whose operation goes n calls deep, each of which keeps 4,000 bytes of numbers on the stack.
+func stacking(n int) wasmtest.Module {
+	const numbers, load, add, store = 500, "\x29\x00\x00", "\x7C", "\x37\x00\x00"
+	m := recursing(n)
+	down := &m.Funcs[len(m.Funcs)-1]
+	loads := wasmtest.I32(kiB)
+	for i := range numbers {
+		loads += wasmtest.I32(int32(8*i)) + load
+	}
+	down.Code = loads + down.Code + strings.Repeat(add, numbers-1) + store
 	return m
 }
 
@@ -128,8 +184,12 @@ var keepingLimits = []limit{
 	{name: "audit log", under: 160, over: 4000, repeats: true, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
 	{name: "catalog_ttl", under: 2000, past: 4000, over: 30_000, beside: true, works: `version0`, refusal: `version1`, try: relisting},
 	{name: "max_concurrent_calls", under: 16, over: 400, works: `^(4|16) at once, done`, refusal: `^16 at once, done`, try: overlapping},
+	{name: "the doctor's servers", under: 16, over: 160, repeats: true, works: `^(4|16) at once, all listed: true`, refusal: `^16 at once, all listed: true`, try: doctoring},
+	{name: "a catalogue's days on disk", under: 30, past: 31, works: `^2 kept`, refusal: `^1 kept`, try: ageing},
 
 	{name: "a guest's stack", under: 50_000, over: 2e9, works: answered, exit: 6, refusal: `stack overflowed its limit of 8MiB.*hint: `, try: running(recursing, "")},
+	// The first is 3.9 MiB and the second 8.0, before what the compiler adds to each frame.
+	{name: "a guest's stack in bytes", under: 1020, past: 2100, works: answered, exit: 6, refusal: `stack overflowed its limit of 8MiB.*hint: `, try: running(stacking, "")},
 	{name: "Extism's variables", under: miB - kiB, read: 128 * miB, works: `^\s*$`, exit: 6, refusal: `variables are over their limit of 1MiB.*hint: `, try: running(remembering, "")},
 	{name: "a guest's log", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: `^status 0, whole: true`, refusal: `^status 0, whole: false, 1024 KiB`, try: tildes("log", "", "")},
 	{name: "a guest's error", under: miB - kiB, over: 30 * miB, read: 128 * miB, works: `^status 1, whole: true`, refusal: `^status 1, whole: false, 1024 KiB`,

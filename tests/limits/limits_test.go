@@ -69,7 +69,8 @@ func TestLimits(t *testing.T) {
 	newUser(t).run("call", "demo", "list")
 	embedding("retries")(newUser(t), 0)
 
-	all := slices.Concat(fileLimits, serverLimits, resultLimits, guestLimits, scriptLimits, keepingLimits, gatewayLimits, servingLimits, embeddedLimits)
+	all := slices.Concat(fileLimits, serverLimits, resultLimits, quotingLimits, guestLimits, scriptLimits, keepingLimits,
+		gatewayLimits, servingLimits, stdioLimits, daemonLimits, embeddedLimits)
 	var long sync.WaitGroup // t.Parallel would start them last, and only one for each processor
 	defer long.Wait()
 	for _, l := range all {

@@ -5,6 +5,7 @@ package limits
 import (
 	"fmt"
 	"os"
+	"strings"
 )
 
 // withEngine installs the engine that "make limits" has fetched.
@@ -33,6 +34,21 @@ var scriptLimits = []limit{
 	{name: "script memory", under: 220, works: `done`, exit: 6, refusal: `256MiB.*hint: `,
 		try: script(`const all = []; while (all.length < %d) all.push(new Uint8Array(1 << 20).fill(1)); return "done"`, "")},
 	{name: "script max_output_size", under: 32*miB - kiB, over: 60 * miB, works: `^aaa`, exit: 6, refusal: `max_output_size.*hint: `, try: script(`return "a".repeat(%d)`, "")},
+	{name: "script arguments", under: miB - kiB, over: 10 * miB, read: 32 * miB, works: `done`, exit: 6, refusal: `max_output_size.*hint: `,
+		try: script(`return await acme.tool({a: "a".repeat(%d)})`, "max_output_size = '1MiB'")},
+	// Each line counts for 64 bytes more than its text.
+	{name: "script console", under: 60, past: 64, repeats: true, works: `^(15|60) printed.*done`, refusal: `^60 printed.*the rest of the console is dropped.*done`, try: func(u *user, n int) outcome {
+		o := script(`for (let i = 0; i < %d; i++) console.log("~".padEnd(1023)); return "done"`, "max_output_size = '64KiB'")(u, n)
+		o.output = fmt.Sprintf("%d printed, %s", strings.Count(o.output, "~"), o.output)
+		return o
+	}},
+	{name: "calls after a script's failure", under: 1200, works: `"outcome":"ok"`, refusal: `"outcome":"(cancelled|outcome_unknown)"`, try: func(u *user, n int) outcome {
+		u.withEngine("").serve(slowAt("tools/call")(n+500), "")
+		o := u.run("run", "-e", `acme.tool(); await new Promise((go) => setTimeout(go, 500)); throw new Error("no")`)
+		log := u.run("audit", "--json")
+		o.exit, o.output = log.exit, log.output
+		return o
+	}},
 	{name: "script max_calls", under: 1000, works: `done`, exit: 6, refusal: `max_calls.*hint: `,
 		try: script(`for (let i = 0; i < %d; i++) await acme.tool(); return "done"`, "")},
 	{name: "script compute_timeout", under: 600, works: `done`, exit: 6, refusal: `compute_timeout of 1s.*hint: `,

@@ -19,6 +19,8 @@ import (
 type server struct {
 	// tools is the items of its list. The default is one, named tool.
 	tools string
+	// cursor, unless empty, leads to the list's next page.
+	cursor string
 	// result gives that of a call. The default is the text "done".
 	result func() io.Reader
 	// slow is the method that it takes delay over.
@@ -42,6 +44,8 @@ func (s server) answer(req request) io.Reader {
 	switch {
 	case req.Method == "initialize":
 		result = strings.NewReader(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{},"resources":{}},"serverInfo":{"name":"acme","version":"1"}}`)
+	case req.Method == "tools/list" && s.cursor != "":
+		result = strings.NewReader(`{"tools":[` + s.tools + `],"nextCursor":"` + s.cursor + `"}`)
 	case req.Method == "tools/list":
 		result = strings.NewReader(`{"tools":[` + cmp.Or(s.tools, `{"name":"tool","inputSchema":{"type":"object"}}`) + "]}")
 	case req.Method == "resources/read":
@@ -76,11 +80,37 @@ func (s server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(w, answer) // the client may have had enough
 }
 
+// unusableTools is a server with n tools, each of which costs a warning. Their names start with prefix.
+func unusableTools(prefix string, n int) server {
+	return server{tools: numbered(`{"name":"`+prefix+`%04d","inputSchema":{"x-mcp-header":1}}`, n, ",")}
+}
+
+// lingering is a server whose tool takes n milliseconds. It closes reached when that begins.
+func (u *user) lingering(n int, reached chan<- struct{}) server {
+	return server{result: func() io.Reader {
+		close(reached)
+		u.sleep(n)
+		return textResult(3)()
+	}}
+}
+
 // serve configures a handler on loopback as the server acme, with more lines after its entry.
 func (u *user) serve(handler http.Handler, more string) {
 	listener := httptest.NewServer(handler)
 	u.Cleanup(listener.Close)
 	u.configure("[servers.acme]\nurl = '%s'\nallow_insecure_http = true\nprotocol = '2025-11-25'\n%s", listener.URL, more)
+}
+
+// serveUnpinned leaves mcprt to find out how the handler speaks.
+func (u *user) serveUnpinned(handler http.Handler) {
+	listener := httptest.NewServer(handler)
+	u.Cleanup(listener.Close)
+	u.configure("[servers.acme]\nurl = '%s'\nallow_insecure_http = true", listener.URL)
+}
+
+// entries returns those of n servers at one address, named s0, s1 and so on.
+func entries(url string, n int) string {
+	return numbered("[servers.s%d]\nurl = '"+url+"'\nallow_insecure_http = true\nprotocol = '2025-11-25'", n, "\n")
 }
 
 // stdioServer is the argument that makes the test's own program a server, whose

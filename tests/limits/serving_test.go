@@ -48,17 +48,22 @@ func (g gateway) stop(seen string) outcome {
 	return o
 }
 
-// post returns the status and the body of the reply, and its session. Headers alternate with their values.
-func (g gateway) post(body string, headers ...string) (reply, session string) {
+// send returns a reply that is yet to be read. Headers alternate with their values.
+func (g gateway) send(body string, headers ...string) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(g.Context(), http.MethodPost, g.url, strings.NewReader(body))
 	if err != nil {
-		return err.Error(), ""
+		return nil, err
 	}
 	headers = append(headers, "Authorization", "Bearer "+gatewayToken, "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	resp, err := http.DefaultClient.Do(req)
+	return http.DefaultClient.Do(req)
+}
+
+// post returns the status and the body of the reply, and its session.
+func (g gateway) post(body string, headers ...string) (reply, session string) {
+	resp, err := g.send(body, headers...)
 	if err != nil {
 		return err.Error(), ""
 	}
@@ -67,11 +72,39 @@ func (g gateway) post(body string, headers ...string) (reply, session string) {
 	return fmt.Sprintf("%d %s", resp.StatusCode, text), resp.Header.Get("Mcp-Session-Id")
 }
 
-func (g gateway) request(method, members string, headers ...string) string {
-	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
-	reply, _ := g.post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{%s%s}}`, method, members, meta),
-		append(headers, "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", method)...)
+const (
+	modernMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+	toChanges  = `"notifications":{"toolsListChanged":true},`
+)
+
+// modern returns the body and the headers of a request.
+func modern(method, members string) (body string, headers []string) {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{%s%s}}`, method, members, modernMeta),
+		[]string{"Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", method}
+}
+
+func (g gateway) request(method, members string, more ...string) string {
+	body, headers := modern(method, members)
+	reply, _ := g.post(body, append(headers, more...)...)
 	return reply
+}
+
+// subscribe opens n subscriptions, and says how many were taken, and then how one of the others ended.
+func (g gateway) subscribe(n int) string {
+	body, headers := modern("subscriptions/listen", toChanges)
+	taken, refusal := 0, noneRefused
+	for range n {
+		resp, err := g.send(body, headers...)
+		g.check(err)
+		defer resp.Body.Close()
+		if resp.StatusCode == http.StatusOK {
+			taken++
+		} else {
+			text, _ := io.ReadAll(resp.Body) // one that is cut short does not match
+			refusal = fmt.Sprintf("%d %s", resp.StatusCode, text)
+		}
+	}
+	return fmt.Sprintf("%d taken, %s", taken, refusal)
 }
 
 func (g gateway) list() string { return g.request("tools/list", "") }
@@ -105,6 +138,8 @@ func always(handler http.Handler) func(int) http.Handler {
 
 func sleep(milliseconds int) { time.Sleep(time.Duration(milliseconds) * time.Millisecond) }
 
+const noneRefused = "none refused"
+
 // A crowd is calls that a server holds until each has either reached it or failed.
 type crowd struct {
 	arrived chan struct{}
@@ -128,7 +163,7 @@ func (c crowd) run(n int, call func(i int) string) string {
 	for i := range n {
 		all.Go(func() { replies <- call(i) })
 	}
-	held, refusal := 0, "none refused"
+	held, refusal := 0, noneRefused
 	for range n {
 		select {
 		case <-c.arrived:
@@ -251,8 +286,7 @@ var servingLimits = []limit{
 		c := newCrowd(n)
 		listener := httptest.NewServer(c.server())
 		defer listener.Close()
-		u.configure("[gateway]\nmax_connections = 8\nlist_timeout = '1m'\n%s",
-			numbered("[servers.s%d]\nurl = '"+listener.URL+"'\nallow_insecure_http = true\nprotocol = '2025-11-25'", n, "\n"))
+		u.configure("[gateway]\nmax_connections = 8\nlist_timeout = '1m'\n%s", entries(listener.URL, n))
 		g := u.gateway()
 		g.list()
 		return g.stop(c.run(n, func(i int) string { return g.call(fmt.Sprintf("s%d__tool", i), "{}") }))
@@ -264,6 +298,8 @@ var servingLimits = []limit{
 		}
 		return g.ping(first)
 	})},
+	{name: "subscriptions", under: 1024, past: 1025, over: 10_240, repeats: true, works: `^(256|1024) taken, none refused`, refusal: `^1024 taken, 429.*max_sessions of 1024`,
+		try: through(always(server{}), "", gateway.subscribe)},
 	{name: "session_timeout", under: 2000, past: 6000, over: 30_000, beside: true, works: `^200`, refusal: `^404`,
 		try: through(always(server{}), "[gateway]\nsession_timeout = '3s'", func(g gateway, n int) string {
 			session := g.open()
@@ -272,16 +308,12 @@ var servingLimits = []limit{
 		})},
 	{name: "list_timeout", under: 2000, works: `acme__tool`, refusal: `"tools":\[\{"name":"read_result".*acme`,
 		try: through(slowAt("tools/list"), "[gateway]\nlist_timeout = '3s'", func(g gateway, _ int) string { return g.list() })},
+	// Twice the time shows that the comments go on.
+	{name: "an answer without a stream", under: 25_000, over: 65_000, beside: true, works: `^200 \{.*done`, refusal: `^200 :\n\n:\n\nevent: message.*done`,
+		try: through(slowAt("tools/call"), "", func(g gateway, _ int) string { return g.call("acme__tool", "{}") })},
 	{name: "stop_timeout", under: 2000, works: `^200.*"aaa"`, refusal: `^200.*outcome_unknown.*outlast stop_timeout`, try: func(u *user, n int) outcome {
 		reached, reply := make(chan struct{}), make(chan string, 1)
-		u.serve(server{result: func() io.Reader {
-			close(reached)
-			select {
-			case <-time.After(time.Duration(n) * time.Millisecond):
-			case <-u.Context().Done():
-			}
-			return textResult(3)()
-		}}, "[gateway]\nstop_timeout = '3s'")
+		u.serve(u.lingering(n, reached), "[gateway]\nstop_timeout = '3s'")
 		g := u.gateway()
 		go func() { reply <- g.call("acme__tool", "{}") }()
 		select {
@@ -330,6 +362,8 @@ var servingLimits = []limit{
 			reply := g.call("search", `{"query":"find","limit":50}`)
 			return fmt.Sprintf("%d shown, %s", strings.Count(reply, "Promise"), reply)
 		})},
+	{name: "time of a gateway's search", under: 4000, past: 7000, beside: true, works: `acme\.tool`, refusal: `Not searched: acme: .*within 5s`,
+		try: coding(slowAt("tools/list"), func(g gateway, _ int) string { return g.call("search", `{"query":"tool"}`) })},
 	{name: "limit of search", under: 50, works: `acme\.tool`, refusal: `invalid_arguments.*limit.*50`,
 		try: coding(always(server{}), func(g gateway, n int) string { return g.call("search", fmt.Sprintf(`{"query":"tool","limit":%d}`, n)) })},
 }

@@ -64,6 +64,14 @@ func (u *user) configure(format string, args ...any) {
 	u.write("home/config.toml", fmt.Sprintf(format, args...))
 }
 
+// sleep ends early if the test does.
+func (u *user) sleep(milliseconds int) {
+	select {
+	case <-time.After(time.Duration(milliseconds) * time.Millisecond):
+	case <-u.Context().Done():
+	}
+}
+
 // An outcome is how a process ended, and what it took.
 type outcome struct {
 	exit   int
