@@ -18,7 +18,7 @@ import (
 // the sandbox reserves far more address space than it uses.
 const (
 	maxMemory = 2 * giB
-	maxTime   = 3 * time.Minute
+	maxTime   = 6 * time.Minute
 )
 
 // A user has a folder to work in, with a home below it.
