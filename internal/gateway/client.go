@@ -94,6 +94,14 @@ func (c *client) dismiss(why error) {
 // receive answers what concerns tools, and leaves the rest of the protocol to the SDK.
 func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		// Only these can last. Over HTTP, the front has counted them.
+		if req.GetExtra() == nil && (strings.HasPrefix(method, "tools/") || method == methodListen) {
+			count, key, limit := c.gaugeFor(method)
+			if !count.enter(limit) {
+				return c.turnAway(req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
+			}
+			defer count.leave()
+		}
 		switch req := req.(type) {
 		case *mcp.ListToolsRequest:
 			return c.listTools(ctx, req)
@@ -127,6 +135,23 @@ func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return next(ctx, method, req)
 	}
+}
+
+// gaugeFor returns what counts the requests of a method, and the setting that bounds them.
+func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
+	settings := c.gateway.settings.Load()
+	if method == methodListen {
+		return &c.streams, "max_sessions", settings.MaxSessions
+	}
+	return &c.requests, "max_requests", settings.MaxRequests
+}
+
+// turnAway answers a request for which there is no room.
+func (c *client) turnAway(req mcp.Request, why error) (mcp.Result, error) {
+	if call, ok := req.(*mcp.CallToolRequest); ok {
+		return (&request{CallToolRequest: call, client: c, protocol: call.ProtocolVersion()}).fail(why)
+	}
+	return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: why.Error()}
 }
 
 // initialize readies a handshake for the SDK, and counts any session that it opens.

@@ -117,10 +117,8 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 		return
 	}
 
-	count, key, limit := &c.requests, "max_requests", settings.MaxRequests
-	if m.method == methodListen {
-		count, key, limit = &c.streams, "max_sessions", settings.MaxSessions
-	} else {
+	count, key, limit := c.gaugeFor(m.method)
+	if m.method != methodListen {
 		g.busy.Add(1)
 		defer g.busy.Add(-1)
 	}
