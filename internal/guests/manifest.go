@@ -190,7 +190,7 @@ func (d description) parse() (*Manifest, error) {
 	for i := range m.Operations {
 		op := &m.Operations[i]
 		if !validOperationName(op.Name) || m.byName[op.Name] != nil {
-			return nil, fmt.Errorf("the operation name %q is repeated, or is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", op.Name)
+			return nil, fmt.Errorf("the operation name %q is repeated, or is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", fault.Excerpt(op.Name, 140))
 		}
 		if m.byName[op.Name] = op; !rawjson.IsObject(op.InputSchema) {
 			op.InputSchema = json.RawMessage(`{"type":"object"}`)
