@@ -75,3 +75,12 @@ func TestCostIsNotSchemaTimesArguments(t *testing.T) {
 		t.Errorf("an ordinary choice: got %.100v", err)
 	}
 }
+
+// The library reads keywords in any case, and would apply what no walk has measured.
+func TestOnlyKeywordsAsTheyAreSpeltApply(t *testing.T) {
+	for _, schema := range []string{`{"maxlength":1}`, `{"ANYOF":[{"type":"null"}]}`, `{"$REF":"#/properties/x"}`, `{"Pattern":"^b"}`} {
+		if err := withX(schema).Validate(json.RawMessage(`{"x":"aa"}`)); err != nil {
+			t.Errorf("%s: got %v", schema, err)
+		}
+	}
+}

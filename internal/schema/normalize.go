@@ -21,6 +21,18 @@ const (
 
 var unicodeClass = regexp.MustCompile(`\\[wWdDsSbB]`)
 
+var withSubschemas = slices.Concat(forSameValue, forItems, forMembers, byName)
+
+// keptKeywords are all that the library is given. It reads keywords in any case, so it
+// would apply an "ANYOF" that no walk has measured. And without $id and the anchors, every
+// reference means what resolve takes it to.
+var keptKeywords = slices.Concat(withSubschemas, []string{
+	"$schema", "$ref", "type", "const", "enum",
+	"multipleOf", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "pattern",
+	"minItems", "maxItems", "uniqueItems", "minContains", "maxContains",
+	"minProperties", "maxProperties", "required", "dependentRequired",
+})
+
 // A normalizer rewrites a schema so that the library refuses no arguments that
 // the server would take. A rule that it cannot judge is dropped.
 type normalizer struct {
@@ -80,11 +92,11 @@ func (z *normalizer) rewrite(n node) error {
 			return errors.New("it has a pattern for keys that is unsupported or too large")
 		}
 	}
-	delete(n, "$id") // so that every reference means what resolve takes it to
 	n.standardize()
+	maps.DeleteFunc(n, func(keyword string, _ any) bool { return !slices.Contains(keptKeywords, keyword) })
 	z.relax(n)
 	z.nodes = append(z.nodes, n)
-	for _, inner := range n.subschemas(slices.Concat(forSameValue, forItems, forMembers, byName)...) {
+	for _, inner := range n.subschemas(withSubschemas...) {
 		if err := z.rewrite(inner); err != nil {
 			return err
 		}
