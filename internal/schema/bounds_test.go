@@ -84,3 +84,46 @@ func TestOnlyKeywordsAsTheyAreSpeltApply(t *testing.T) {
 		}
 	}
 }
+
+func TestCostIsNotSchemaTimesItself(t *testing.T) {
+	long := strings.Repeat("k", 100_000)
+	repeated := func(schema string) string {
+		return `{"$schema":"draft-07","properties":{"x":{"anyOf":` + listOf(`{"$ref":"#/$defs/a"}`, 1000) + `}},"$defs":{"a":` + schema + `}}`
+	}
+	deep := func(key, alternative string) string {
+		schema := `{"$ref":"#/$defs/0","$defs":{`
+		for i := range 45 {
+			schema += fmt.Sprintf(`"%d":{"anyOf":[{"$ref":"#/$defs/%d"}]},`, i, i+1)
+		}
+		return schema + `"45":{"$ref":"#/$defs/` + key + `"},"` + key + `":{"anyOf":` + listOf(alternative, 3000) + `}}}`
+	}
+	for name, schema := range map[string]string{
+		"a constant":        repeated(`{"const":"` + long + `"}`),
+		"a listed value":    repeated(`{"enum":[{"a":"` + long + `"}]}`),
+		"a required name":   repeated(`{"required":["` + long + `"]}`),
+		"a dependency":      repeated(`{"dependencies":{"y":["` + long + `"]}}`),
+		"a type":            repeated(`{"type":"` + strings.ToUpper(long) + `"}`),
+		"a reference":       repeated(`{"$ref":"#/` + strings.Repeat("%6B", 30_000) + `"}`),
+		"a key":             `{"$defs":{"` + long + `":{"anyOf":` + listOf("{}", 1000) + `}}}`,
+		"unused subschemas": `{"$defs":{"a":{"anyOf":` + listOf("{}", 50_000) + `}}}`,
+		"deep findings":     deep(long[:900], `{"type":"null"}`),
+		"deep refusals":     deep(long[:900], "false"),
+	} {
+		s := Parse(json.RawMessage(schema))
+		if cost := allocatedBy(func() {
+			_ = s.Validate(json.RawMessage(`{"x":{"y":1}}`))
+			s.Parameters()
+		}); cost > 32<<20 {
+			t.Errorf("%s took %d MiB", name, cost>>20)
+		}
+	}
+
+	zones := make([]string, 600)
+	for i := range zones {
+		zones[i] = fmt.Sprintf(`"Region/City_%d"`, i)
+	}
+	ordinary := withX(`{"items":{"enum":[` + strings.Join(zones, ",") + `]}}`)
+	if err := ordinary.Validate(json.RawMessage(`{"x":[` + strings.Join(zones[:100], ",") + `,"Nowhere"]}`)); !errors.Is(err, fault.InvalidArguments) {
+		t.Errorf("an ordinary list of values: got %.100v", err)
+	}
+}

@@ -16,8 +16,12 @@ const (
 // weight estimates the bytes that a schema keeps with all its variants compiled.
 func weight(raw json.RawMessage) int {
 	const perByte, perSubschema, perInstruction = 100, 5000, 400
-	subschemas := bytes.Count(raw, []byte("{")) + bytes.Count(raw, []byte("true")) + bytes.Count(raw, []byte("false"))
-	return perByte*len(raw) + perSubschema*subschemas + perInstruction*maxKeptPatterns*min(1, bytes.Count(raw, []byte(`"pattern`)))
+	return perByte*len(raw) + perSubschema*mostSubschemas(raw) + perInstruction*maxKeptPatterns*min(1, bytes.Count(raw, []byte(`"pattern`)))
+}
+
+// mostSubschemas counts all in a schema's text that may be a subschema.
+func mostSubschemas(raw json.RawMessage) int {
+	return bytes.Count(raw, []byte("{")) + bytes.Count(raw, []byte("true")) + bytes.Count(raw, []byte("false"))
 }
 
 // A Cache saves parsing and compiling a schema for every call. The zero Cache is

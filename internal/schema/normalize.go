@@ -61,6 +61,9 @@ func traitsOf(arguments []byte) (t traits) {
 // normalize returns the size of the schema's patterns, or an error for what
 // rehearse could not measure.
 func (s *Schema) normalize(t traits) (patterns int, _ error) {
+	if mostSubschemas(s.raw) > maxSteps { // the library compiles even those that nothing refers to
+		return 0, errors.New("it has too many parts")
+	}
 	z := &normalizer{Schema: s, traits: t}
 	if err := z.rewrite(s.root); err != nil || !z.relaxed {
 		return z.patterns, err
@@ -81,7 +84,7 @@ func (s *Schema) normalize(t traits) (patterns int, _ error) {
 func (z *normalizer) rewrite(n node) error {
 	if ref, ok := n["$ref"].(string); ok {
 		if _, found := z.resolve(ref); !found {
-			return fmt.Errorf("it refers to %.100q, which is not a place in it", ref)
+			return fmt.Errorf("it refers to %.100q, which is not one of its subschemas", ref)
 		}
 	}
 	if n["$dynamicRef"] != nil {

@@ -19,6 +19,7 @@ import (
 const (
 	maxSize  = 1 << 20 // bytes of schema
 	maxDepth = 100     // levels of JSON, and of references followed
+	maxPath  = 4 << 10 // bytes of the keys that lead to one place
 	// maxSteps bounds the subschemas that one walk may visit.
 	maxSteps = 20_000
 )
@@ -27,6 +28,8 @@ const (
 type Schema struct {
 	raw  json.RawMessage
 	root node // nil if it is missing, too large or not an object
+	// longestPath is that of root. The library names each subschema by its path.
+	longestPath int
 
 	mu       sync.Mutex
 	variants map[traits]*variant
@@ -41,7 +44,21 @@ func Parse(raw json.RawMessage) *Schema {
 	if len(raw) <= maxSize && rawjson.Depth(raw) <= maxDepth && json.Unmarshal(raw, &s.root) != nil {
 		s.root = nil
 	}
+	if s.longestPath = longestPath(map[string]any(s.root)); s.longestPath > maxPath {
+		s.root = nil
+	}
 	return s
+}
+
+// longestPath is about the length of the longest JSON Pointer into value.
+func longestPath(value any) (longest int) {
+	for _, item := range asList(value) {
+		longest = max(longest, len("/0")+longestPath(item))
+	}
+	for name, member := range asNode(value) {
+		longest = max(longest, len("/")+len(name)+longestPath(member))
+	}
+	return longest
 }
 
 func asNode(value any) node {
@@ -98,14 +115,18 @@ func (w *walk) step(n node, depth int) bool {
 	if w.steps < 0 {
 		return false
 	}
-	breadth := 0
-	for _, value := range n {
+	breadth, text := 0, 0
+	for keyword, value := range n {
 		breadth += 1 + len(asList(value)) + len(asNode(value))
+		switch keyword {
+		case "$ref", "type", "const", "enum", "required", "dependentRequired", "dependencies":
+			text += sizeOf(value) // each visit may read or print all of it
+		}
 	}
 	for pattern := range asNode(n["patternProperties"]) {
 		breadth += patternSize(pattern) // each visit may compile it
 	}
-	if w.steps -= 1 + breadth/16; depth > maxDepth {
+	if w.steps -= 1 + breadth/16 + text/64; depth > maxDepth {
 		w.steps = -1
 	}
 	return w.steps >= 0

@@ -160,6 +160,11 @@ func (w *walk) rehearse(n node, value any, depth int) {
 		w.steps -= len(text) / printingPerStep
 	}
 
+	// Each finding names its place, and is copied at every level on its way out.
+	const wording, copyingPerStep = 64, 4 << 10
+	findings := 1 + len(asList(n["anyOf"])) + len(asList(n["oneOf"]))
+	w.steps -= findings * (w.longestPath + wording) * (depth + 1) / copyingPerStep
+
 	const matchingPerStep = 100 // a match may run every instruction on every byte
 	if pattern, ok := n["pattern"].(string); ok {
 		text, _ := value.(string)
