@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -28,8 +29,12 @@ func Failure(e *fault.Error, notes ...string) json.RawMessage {
 	return r.json()
 }
 
+// mostCompared bounds the texts that are sought in a message, which may be long.
+const mostCompared = 100
+
 // saying returns a failed result that begins with message, unless it says that already.
 // A model reads the result in place of the error, and would miss a guest's own words.
+// A text that the message repeats is dropped.
 func saying(result json.RawMessage, message string) json.RawMessage {
 	if integration, words, ok := strings.Cut(message, ": "); ok && !strings.Contains(integration, " ") {
 		message = words
@@ -38,25 +43,29 @@ func saying(result json.RawMessage, message string) json.RawMessage {
 	if err != nil {
 		return result
 	}
-	var blocks []json.RawMessage
-	_ = json.Unmarshal(members.Get("content"), &blocks) // what is not an array has none
-	var texts []string
-	kept := []json.RawMessage{rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(message)}}.JSON()}
-	for _, block := range blocks {
-		fields, _ := rawjson.Parse(block)
-		text := fields.Get("text")
-		if text != nil {
-			texts = append(texts, rawjson.Text(text))
-		}
-		if text == nil || !strings.Contains(message, texts[len(texts)-1]) {
-			kept = append(kept, block)
-		}
+	content := members.Get("content")
+	if !bytes.HasPrefix(content, []byte("[")) {
+		content = nil
 	}
-	if strings.Contains(strings.Join(texts, "\n"), strings.TrimSuffix(message, "…")) { // a long one has been cut
+	var said strings.Builder
+	kept := append(rawjson.AppendString([]byte("["+textOpen), message), '}')
+	texts := 0
+	for block := range elements(content) {
+		fields, _ := rawjson.Parse(block) // what is not an object has no text
+		if value := fields.Get("text"); value != nil {
+			text := rawjson.Text(value)
+			said.WriteString(text + "\n")
+			if texts++; texts <= mostCompared && strings.Contains(message, text) {
+				continue
+			}
+		}
+		kept = append(append(kept, ','), block...)
+	}
+	if strings.Contains(said.String(), strings.TrimSuffix(message, ellipsis)) { // a long one has been cut
 		return result
 	}
 	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return m.Name == "content" })
-	return slices.Insert(members, 0, rawjson.Member{Name: "content", Value: rawjson.Array(kept)}).JSON()
+	return slices.Insert(members, 0, rawjson.Member{Name: "content", Value: append(kept, ']')}).JSON()
 }
 
 // Explain returns what a model should read of e.
