@@ -84,7 +84,12 @@ func lookPath(c Command) (string, error) {
 		if filepath.IsAbs(c.Path) {
 			return exec.LookPath(c.Path)
 		}
-		return exec.LookPath(filepath.Join(c.Dir, c.Path))
+		// Left relative, "./name" would be sought on the PATH, and any other in Dir twice.
+		path, err := filepath.Abs(filepath.Join(c.Dir, c.Path))
+		if err != nil {
+			return "", err
+		}
+		return exec.LookPath(path)
 	}
 	for _, dir := range filepath.SplitList(c.Env["PATH"]) {
 		if path, err := exec.LookPath(filepath.Join(dir, c.Path)); err == nil && filepath.IsAbs(dir) {
