@@ -102,22 +102,21 @@ type describing struct {
 
 func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits) (*Manifest, error) {
 	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
-	d, cached := cache.Load()
-	if !cached {
-		var err error
-		if d, err = g.describe(ctx, name, limits); err != nil {
-			return nil, err
+	if d, cached := cache.Load(); cached {
+		if m, err := d.parse(); err == nil {
+			return m, nil
 		}
+	}
+	d, err := g.describe(ctx, name, limits)
+	if err != nil {
+		return nil, err
 	}
 	m, err := d.parse()
 	if err != nil {
-		cache.Delete()
 		return nil, fault.New(fault.GuestFault, "the guest's manifest is unusable: %s", fault.Excerpt(err.Error(), 300)).
 			WithHint("docs/guest-abi.md gives the format")
 	}
-	if !cached {
-		cache.Store(d)
-	}
+	cache.Store(d)
 	return m, nil
 }
 
