@@ -14,7 +14,7 @@ import (
 type Tool struct{ Integration, Name, Description string }
 
 // Only the start of a query or a description counts, so neither sets the cost.
-const maxTerms, maxDescription = 32, 2048
+const maxTerms, maxText = 32, 2048
 
 // What a word is worth in each place. A server cannot gain by repeating one.
 const (
@@ -28,14 +28,15 @@ const (
 // Rare words count for more than common ones, and a short name for more than a long
 // one. Ties keep their order.
 func Best(query string, tools []Tool) []int {
+	query = query[:min(len(query), maxText)]
 	terms, _ := words(query)
-	terms = slices.Compact(slices.Sorted(slices.Values(significant(terms))))
-	terms = terms[:min(len(terms), maxTerms)]
+	terms = significant(terms)
+	terms = slices.Compact(slices.Sorted(slices.Values(terms[:min(len(terms), maxTerms)])))
 	matches, spread := make([][]float64, len(tools)), make([]float64, len(terms))
 	for i, tool := range tools {
 		name, length := words(tool.Name)
 		integration, _ := words(tool.Integration)
-		description, _ := words(tool.Description[:min(len(tool.Description), maxDescription)])
+		description, _ := words(tool.Description[:min(len(tool.Description), maxText)])
 		matches[i] = make([]float64, len(terms))
 		for t, term := range terms {
 			matches[i][t] = inName*match(term, name)*(1+1/float64(max(length, 1))) + inIntegration*match(term, integration) +

@@ -1,6 +1,8 @@
 package rank
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -62,9 +64,19 @@ func FuzzBest(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		text = text[:min(len(text), maxDescription)]
+		text = text[:min(len(text), maxText)]
 		if found := Best(text, []Tool{{Name: "_", Description: text}}); len(found) == 0 && strings.ContainsFunc(text, isWordy) {
 			t.Errorf("%q does not find itself", text)
 		}
 	})
+}
+
+func TestOnlyTheStartOfAQueryCounts(t *testing.T) {
+	query := "webhooks"
+	for i := range maxTerms {
+		query += " filler" + strconv.Itoa(i)
+	}
+	if got := Best(query+" archive", []Tool{{Name: "archive"}, {Name: "webhooks"}}); !slices.Equal(got, []int{1}) {
+		t.Errorf("got %v", got)
+	}
 }
