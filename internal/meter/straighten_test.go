@@ -79,6 +79,29 @@ func TestStraightenedFunctionsComputeTheSame(t *testing.T) {
 	}
 }
 
+func TestEveryWayRoundAStraightenedFunctionIsCharged(t *testing.T) {
+	const rounds = 10
+	jump := func(to int32, label int) string {
+		return "\x04\x40" + i32(to) + "\x21\x01\x0C" + wasmtest.Uint(label) + "\x0B"
+	}
+	countDown, call := arg+i32(1)+"\x6B\x22\x00", arg+"\x10\x00\x1A"
+	// These are the first three of four cases. A jump that is never taken decides which get a loop.
+	for name, cases := range map[string][3]string{
+		"to a loop's head":      {"", "", countDown + jump(1, 2)},
+		"to within a loop":      {"", "", i32(0) + jump(0, 2) + call + countDown + jump(1, 2)},
+		"into another loop":     {"", i32(0) + jump(0, 3), countDown + jump(1, 2)},
+		"round a call, in none": {"", call, countDown + jump(1, 2)},
+	} {
+		wasm := withF("\x03\x40"+strings.Repeat("\x02\x40", 4)+"\x20\x01\x0E\x03\x00\x01\x02\x03\x0B"+strings.Join(cases[:], "\x0B")+"\x0B\x0B"+i32(1), nil)
+		if straightened(bodies(wasm)[0]) == nil {
+			t.Fatalf("%s: it was left as it was", name)
+		}
+		if got, ticks := same(t, wasm, rounds*Refill); !strings.HasPrefix(got, "[1]") || ticks < rounds {
+			t.Errorf("%s: got %s after %d ticks", name, got, ticks)
+		}
+	}
+}
+
 func TestOnlyGosShapeIsStraightened(t *testing.T) {
 	function := func(table, last string) []byte {
 		return bodies(withF("\x03\x40\x02\x40\x02\x40\x20\x01\x0E\x01"+table+"\x0B"+last+"\x0B\x0B"+i32(1), nil))[0]
