@@ -63,7 +63,8 @@ var wasi = map[string]struct {
 }
 
 // wasiType returns the type that a function must have, or "" if there is no such
-// function. Those that only ever fail may have any that an original could.
+// function. Those that only ever fail may have any that an original could; for
+// another, it returns words that end the hint "declare it as".
 func wasiType(name, declared string) string {
 	const longest = len("(i32, i32, i32, i32, i32, i64, i64, i32, i32) -> (i32)")
 	area, _, _ := strings.Cut(name, "_")
