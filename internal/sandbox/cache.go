@@ -1,16 +1,21 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,17 +41,37 @@ const outlineFile = "outline.wasm"
 // A codeCache is the folder for one module. The empty one keeps nothing.
 type codeCache string
 
+// cacheIn returns this build's folder in dir. Programs built with other releases of mcprt
+// or wazero may share a home, and in one folder each would replace the other's code.
+func cacheIn(dir string) codeCache {
+	if dir == "" {
+		return ""
+	}
+	build, _ := debug.ReadBuildInfo()
+	return codeCache(filepath.Join(dir, compilerOf(build)))
+}
+
+// compilerOf names what decides a module's machine code, but for the processor's features.
+func compilerOf(build *debug.BuildInfo) string {
+	version := "dev"
+	for _, module := range cmp.Or(build, &debug.BuildInfo{}).Deps {
+		if module.Path == "github.com/tetratelabs/wazero" {
+			version = module.Version
+		}
+	}
+	return fmt.Sprintf("%d.%d-%s-%s-%s", cacheFormat, meter.Version, version, runtime.GOOS, runtime.GOARCH)
+}
+
 type cacheIndex struct {
-	Format, Rewrite int
-	Facts           *meter.Module
-	Code            map[string]int64 // the size of each of wazero's files
+	Facts *meter.Module
+	Code  map[string]int64 // the size of each of wazero's files
 	// Sum covers Facts, the outline and wazero's files, in which its own checksum
 	// leaves out where each function starts.
 	Sum uint32
 }
 
 func (c codeCache) describe(facts *meter.Module, outline []byte) cacheIndex {
-	index, sum := cacheIndex{Format: cacheFormat, Rewrite: meter.Version, Facts: facts, Code: c.code()}, crc32.NewIEEE()
+	index, sum := cacheIndex{Facts: facts, Code: c.code()}, crc32.NewIEEE()
 	_ = json.NewEncoder(sum).Encode(facts) // a failure here only makes the sum differ
 	_, _ = sum.Write(outline)
 	for _, name := range slices.Sorted(maps.Keys(index.Code)) {
@@ -148,9 +173,9 @@ func (c codeCache) machineCode(ctx context.Context, wasm []byte, config wazero.R
 	}
 	defer cache.Close(ctx)
 	defer recoverCompiler(&err)
-	runtime := wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
-	defer runtime.Close(ctx)
-	_, err = runtime.CompileModule(ctx, wasm)
+	compiler := wazero.NewRuntimeWithConfig(ctx, config.WithCompilationCache(cache))
+	defer compiler.Close(ctx)
+	_, err = compiler.CompileModule(ctx, wasm)
 	if _, system := errors.AsType[syscall.Errno](err); err != nil && !system {
 		return "", err
 	}
@@ -161,7 +186,8 @@ func (c codeCache) machineCode(ctx context.Context, wasm []byte, config wazero.R
 	return filepath.Join(string(c), files[0]), nil
 }
 
-// stage makes a folder to work in, and removes any that a killed process left.
+// stage makes a folder to work in, and removes any that a killed process left, and the
+// code that other builds made long ago.
 func (c codeCache) stage() (string, error) {
 	const prefix = "staging-"
 	if c == "" {
@@ -170,8 +196,11 @@ func (c codeCache) stage() (string, error) {
 	parent := filepath.Dir(string(c))
 	siblings, _ := os.ReadDir(parent)
 	for _, sibling := range siblings {
-		info, err := sibling.Info()
-		if staged, _ := filepath.Match(prefix+"*", sibling.Name()); staged && err == nil && time.Since(info.ModTime()) > time.Hour {
+		life := 30 * 24 * time.Hour
+		if strings.HasPrefix(sibling.Name(), prefix) {
+			life = time.Hour
+		}
+		if info, err := sibling.Info(); err == nil && time.Since(info.ModTime()) > life {
 			_ = os.RemoveAll(filepath.Join(parent, sibling.Name()))
 		}
 	}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -65,15 +67,35 @@ func TestTheCacheSavesCompilingAndABadOneCostsOnlyTime(t *testing.T) {
 				return compiled
 			}
 			got := []bool{compiles(), compiles()}
-			if err := damage(dir); err != nil {
+			if err := damage(string(cacheIn(dir))); err != nil {
 				t.Fatal(err)
 			}
 			got = append(got, compiles(), compiles())
-			dir = filepath.Join(dir, outlineFile, "not a folder")
+			dir = filepath.Join(string(cacheIn(dir)), outlineFile, "not a folder")
 			if got = append(got, compiles()); !slices.Equal(got, []bool{true, false, true, false, true}) {
 				t.Errorf("%s, %s: compiled %v", kind, name, got)
 			}
 		}
+	}
+}
+
+func TestAnotherBuildsCodeIsKeptForAMonth(t *testing.T) {
+	dir := t.TempDir()
+	builtWith := func(version string, days time.Duration) string {
+		path := filepath.Join(dir, compilerOf(&debug.BuildInfo{Deps: []*debug.Module{{Path: "github.com/tetratelabs/wazero", Version: version}}}))
+		if err := errors.Join(os.Mkdir(path, 0o700), os.Chtimes(path, time.Time{}, time.Now().Add(-days*24*time.Hour))); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	recent, old := builtWith("v0.2.0", 29), builtWith("v0.1.0", 31)
+	m, err := Compile(t.Context(), kinds["native"]("").Bytes(), Options{Functions: functions, CacheDir: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer m.Close()
+	if kept, _ := filepath.Glob(filepath.Join(dir, "*")); len(kept) != 2 || !slices.Contains(kept, recent) || slices.Contains(kept, old) {
+		t.Errorf("the cache holds %q", kept)
 	}
 }
 

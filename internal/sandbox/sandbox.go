@@ -27,8 +27,8 @@ import (
 type Options struct {
 	// Functions names the host functions that a guest may import.
 	Functions []string
-	// CacheDir, unless empty, keeps this one module's machine code. The folder
-	// is deleted and made again if what it holds is damaged.
+	// CacheDir, unless empty, keeps this one module's machine code. What it holds
+	// is deleted if it is damaged or old.
 	CacheDir string
 	// Memory is the guest's memory limit, which also bounds what compiling may take.
 	Memory bytesize.Size
@@ -80,7 +80,7 @@ func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 }
 
 func compileOrLoad(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
-	cache := codeCache(opts.CacheDir)
+	cache := cacheIn(opts.CacheDir)
 	if m := cache.load(ctx, opts); m != nil {
 		return m, nil
 	}

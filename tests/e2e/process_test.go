@@ -319,7 +319,7 @@ func TestProcessesShareACacheThatMayBeDamaged(t *testing.T) {
 	call := []string{"call", "demo", "search", "query=launch"}
 	u.together(call, call)
 
-	code, _ := filepath.Glob(filepath.Join(u.home, "cache", "guests", "*", "code", "*", "*"))
+	code, _ := filepath.Glob(filepath.Join(u.home, "cache", "guests", "*", "code", "*", "*", "*"))
 	catalogs, _ := filepath.Glob(filepath.Join(u.home, "cache", "servers", "*.json"))
 	if len(code) != 1 || len(catalogs) != 1 {
 		t.Fatalf("the cache holds %v and %v", code, catalogs)

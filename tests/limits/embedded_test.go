@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -39,9 +38,6 @@ func embedding(program string) func(*user, int) outcome {
 	return func(u *user, n int) outcome {
 		self, err := os.Executable()
 		u.check(err)
-		// This program names machine code otherwise than mcprt does, so each would delete the other's.
-		compiled, link := filepath.Join(build.Dir, embedder), u.path("home/cache/guests")
-		u.check(errors.Join(os.MkdirAll(compiled, 0o700), os.Remove(link), os.Symlink(compiled, link)))
 		return u.launch(u.command(self, embedder, program, strconv.Itoa(n))).wait()
 	}
 }
