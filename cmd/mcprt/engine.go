@@ -23,7 +23,7 @@ Only the module with the pinned SHA-256 is accepted.`,
 		Example: `  mcprt engine install
   mcprt engine install --from quickjs-wasi-` + engine.Version + `.tgz`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 || from == "" && cmd.Flags().Changed("from") {
+			if len(args) > 0 {
 				return fault.New(fault.Usage, "a file goes after --from").WithHint("usage: mcprt engine %s", cmd.Use)
 			}
 			return nil

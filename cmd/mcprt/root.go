@@ -12,7 +12,6 @@ import (
 
 	"github.com/mcprt/mcprt/internal/demo"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/internal/version"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
@@ -26,6 +25,7 @@ type app struct {
 	json       bool
 	verbose    bool
 	configFile string
+	configs    int // how often --config was given
 
 	out      *output
 	err      *diagnostics
@@ -50,12 +50,18 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		Args:          unknownCommand,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+
+		PersistentPreRunE: a.checkFlags,
 	}
 	root.SetVersionTemplate("mcprt {{.Version}}\n")
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON document, for an error too")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "trace to stderr, without secrets or argument values")
-	flags.StringVar(&a.configFile, "config", "", "also read this `FILE` of mcpServers JSON, or of TOML")
+	flags.Func("config", "also read this `FILE` of mcpServers JSON, or of TOML", func(file string) error {
+		a.configFile = file
+		a.configs++
+		return nil
+	})
 
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -79,40 +85,6 @@ func (a *app) rootCommand() *cobra.Command {
 		},
 	)
 	return root
-}
-
-func unknownCommand(root *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	var names []string
-	for _, cmd := range root.Commands() {
-		if !cmd.Hidden {
-			names = append(names, cmd.Name())
-		}
-	}
-	hint := spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help")
-	if args[0] == "uninstall" { // whose nearest is its opposite
-		hint = "to uninstall a skill, delete it from the skills folder, and run mcprt revoke NAME; for a server, run: mcprt remove NAME"
-	}
-	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
-}
-
-// takes accepts between least and most arguments; most is -1 for no limit.
-func takes(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return misused(cmd, "too few arguments")
-		case most >= 0 && len(args) > most:
-			return misused(cmd, "too many arguments")
-		}
-		return nil
-	}
-}
-
-func misused(cmd *cobra.Command, problem string) error {
-	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)
 }
 
 func demoCommand() []string {

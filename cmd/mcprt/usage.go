@@ -1,0 +1,59 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
+)
+
+func unknownCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	var names []string
+	for _, cmd := range root.Commands() {
+		if !cmd.Hidden {
+			names = append(names, cmd.Name())
+		}
+	}
+	hint := spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help")
+	if args[0] == "uninstall" { // whose nearest is its opposite
+		hint = "to uninstall a skill, delete it from the skills folder, and run mcprt revoke NAME; for a server, run: mcprt remove NAME"
+	}
+	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
+}
+
+// takes accepts between least and most arguments; most is -1 for no limit.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return misused(cmd, "too few arguments")
+		case most >= 0 && len(args) > most:
+			return misused(cmd, "too many arguments")
+		case len(args) > 0 && args[0] == "": // as a path, it would be the current folder
+			return misused(cmd, "the first argument is empty")
+		}
+		return nil
+	}
+}
+
+func misused(cmd *cobra.Command, problem string) error {
+	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)
+}
+
+// checkFlags refuses those that would silently do nothing. An empty one is most often
+// a variable that is not set.
+func (a *app) checkFlags(cmd *cobra.Command, _ []string) (err error) {
+	if a.configs > 1 {
+		return fault.New(fault.Usage, "--config is given more than once").WithHint("put the entries in one file")
+	}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" || flag.Name == "config" && a.configFile == "" {
+			err = fault.New(fault.Usage, "--%s is empty", flag.Name).WithHint("give it a value, or leave it out")
+		}
+	})
+	return err
+}
