@@ -39,21 +39,26 @@ func newApp() *app {
 }
 
 func (a *app) rootCommand() *cobra.Command {
+	var showVersion bool
 	root := &cobra.Command{
 		Use:   "mcprt",
 		Short: "Call the tools of MCP servers through sandboxed integrations",
 		Example: `  mcprt call demo search query=launch
   mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
   mcprt tools acme`,
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-		Args:          unknownCommand,
-		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		Args:              unknownCommand,
 		PersistentPreRunE: a.checkFlags,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !showVersion {
+				return cmd.Help()
+			}
+			a.printVersion()
+			return nil
+		},
 	}
-	root.SetVersionTemplate("mcprt {{.Version}}\n")
+	root.Flags().BoolVar(&showVersion, "version", false, "print the version")
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print one JSON document, for an error too")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "trace to stderr, without secrets or argument values")
@@ -84,6 +89,9 @@ func (a *app) rootCommand() *cobra.Command {
 			},
 		},
 	)
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = knownTopic
 	return root
 }
 
@@ -162,12 +170,14 @@ func (a *app) versionCommand() *cobra.Command {
 		Short:   "Print the version",
 		Example: "  mcprt version --json",
 		Args:    takes(0, 0),
-		Run: func(*cobra.Command, []string) {
-			if a.json {
-				a.out.encode(map[string]string{"version": version.String()})
-			} else {
-				a.out.printf("mcprt %s\n", version.String())
-			}
-		},
+		Run:     func(*cobra.Command, []string) { a.printVersion() },
+	}
+}
+
+func (a *app) printVersion() {
+	if a.json {
+		a.out.encode(map[string]string{"version": version.String()})
+	} else {
+		a.out.printf("mcprt %s\n", version.String())
 	}
 }

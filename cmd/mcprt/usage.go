@@ -25,6 +25,14 @@ func unknownCommand(root *cobra.Command, args []string) error {
 	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
 }
 
+// knownTopic refuses help on a command that there is not.
+func knownTopic(help *cobra.Command, args []string) error {
+	if topic, _, _ := help.Root().Find(args); topic == help.Root() {
+		return unknownCommand(topic, args)
+	}
+	return nil
+}
+
 // takes accepts between least and most arguments; most is -1 for no limit.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
