@@ -57,6 +57,7 @@ run, and is not sandboxed.`,
 			return nil
 		},
 	}
+	hintAtUnknownFlags(cmd, "a command goes after --, as in: mcprt add NAME -- npx -y PACKAGE")
 	flags := cmd.Flags()
 	flags.StringVar(&f.server.Type, "type", "", "the URL's `TRANSPORT`, http or the older sse; by default it is found out")
 	flags.StringVar(&f.server.BearerTokenEnv, "bearer-token-env", "", "send the token in this `VARIABLE`")
@@ -90,6 +91,8 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 	s := &f.server
 	s.Name, s.Filters, s.Client.Secret = args[0], policies.Filters{f.filter}, auth.NewSecret(f.clientSecret)
 	switch dash := cmd.ArgsLenAtDash(); {
+	case dash == 1 && len(args) > 1 && strings.Contains(args[1], "://"):
+		return fault.New(fault.Usage, "a URL is not a command").WithHint("leave out the -- before it")
 	case dash == 1 && len(args) > 1:
 		s.Command, s.Args = args[1], args[2:]
 	case dash < 0 && len(args) == 2 && (strings.Contains(args[1], "://") || strings.HasPrefix(args[1], "${")):

@@ -49,6 +49,7 @@ func (a *app) callCommand() *cobra.Command {
 			return perform(cmd.Context(), a, callJob, req.Integration, callInput{req, a.form(render)}, a.printResult)
 		},
 	}
+	hintAtUnknownFlags(cmd, "a tool's arguments are written key=value")
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
 	cmd.Flags().BoolVar(&render, "render", false, renderUsage)

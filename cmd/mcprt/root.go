@@ -145,11 +145,13 @@ func (a *app) report(cmd *cobra.Command, args []string, err error) *runtime.Erro
 	failure, ok := errors.AsType[*runtime.Error](err)
 	if !ok {
 		failure = fault.From(err, fault.Usage).WithHint("run: %s --help", cmd.CommandPath())
+	}
+	if !cmd.Flags().Changed("json") {
 		// Parsing may have stopped before it came to --json.
 		if end := slices.Index(args, "--"); end >= 0 {
 			args = args[:end]
 		}
-		a.json = a.json || slices.Contains(args, "--json")
+		a.json = slices.Contains(args, "--json")
 	}
 	switch {
 	case !a.json || a.out.err != nil:

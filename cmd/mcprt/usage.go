@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -64,4 +66,14 @@ func (a *app) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
+}
+
+// hintAtUnknownFlags is for a command whose unknown flags are most likely meant for something else.
+func hintAtUnknownFlags(cmd *cobra.Command, hint string) {
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			return fault.From(err, fault.Usage).WithHint("%s; for the flags, run: %s --help", hint, cmd.CommandPath())
+		}
+		return err
+	})
 }
