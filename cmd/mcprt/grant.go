@@ -112,6 +112,11 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 }
 
 func (f grantFlags) access() (policies.Access, error) {
+	// They are not split, since the command that a denial suggests holds a name that the guest chose.
+	if slices.ContainsFunc(f.tools, func(text string) bool { return strings.Contains(text, ",") }) {
+		return policies.Access{}, fault.New(fault.Usage, "a grant takes one pattern at a time, with no comma").
+			WithHint("repeat --allow for each; for a comma in a tool's name, write ?")
+	}
 	var lists [2]map[string][]string
 	for i, given := range [][]string{f.tools, f.resources} {
 		lists[i] = map[string][]string{}
