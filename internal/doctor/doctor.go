@@ -23,7 +23,7 @@ const (
 type Finding struct {
 	Check string `json:"check"`
 	// Name is the integration that it is about, or "".
-	Name   string `json:"name"`
+	Name   string `json:"integration"`
 	Status Status `json:"status"`
 	// Kind is set if the check failed.
 	Kind    fault.Kind `json:"kind,omitempty"`
