@@ -33,9 +33,9 @@ type Source struct {
 	// settings. Someone else may have written it.
 	Foreign bool `json:"foreign"`
 	// Notes apply to all its servers.
-	Notes []string `json:"notes,omitempty"`
+	Notes []string `json:"notes"`
 	// Err says why the file could not be read, or is nil.
-	Err *fault.Error `json:"error,omitempty"`
+	Err *fault.Error `json:"problem,omitempty"`
 
 	client *client
 	// workspace is the folder whose servers the file lists, or "" if they are the user's.

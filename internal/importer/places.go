@@ -77,7 +77,7 @@ func (m Machine) userSources() []*Source {
 	add := func(c *client, paths ...string) {
 		for _, path := range paths {
 			if path != "" {
-				sources = append(sources, &Source{Client: c.name, Path: path, client: c})
+				sources = append(sources, &Source{Client: c.name, Path: path, Notes: []string{}, client: c})
 			}
 		}
 	}
@@ -125,7 +125,7 @@ func (m Machine) folderSources() []*Source {
 	for _, dir := range m.folders() {
 		for _, file := range folderFiles {
 			if path := filepath.Join(dir, file.path); sourceAt(own, path) == nil { // as in the user's home
-				sources = append(sources, &Source{Client: file.client.name, Path: path, Foreign: true, client: file.client, workspace: dir})
+				sources = append(sources, &Source{Client: file.client.name, Path: path, Notes: []string{}, Foreign: true, client: file.client, workspace: dir})
 			}
 		}
 	}
@@ -137,7 +137,7 @@ func (m Machine) identify(path string) *Source {
 	if own := sourceAt(m.userSources(), path); own != nil {
 		return own
 	}
-	source := &Source{Path: path, Foreign: true, client: unknownClient}
+	source := &Source{Path: path, Notes: []string{}, Foreign: true, client: unknownClient}
 	switch name := strings.ToLower(filepath.Base(path)); {
 	case strings.Contains(name, "claude_desktop"):
 		source.client = claudeDesktop

@@ -42,8 +42,8 @@ type Item struct {
 	// Entry is the TOML that is added, with secrets masked.
 	Entry string `json:"entry,omitempty"`
 	// Variables are those that it reads, and Unset those that it needs and lacks.
-	Variables []string `json:"variables,omitempty"`
-	Unset     []string `json:"unset,omitempty"`
+	Variables []string `json:"variables"`
+	Unset     []string `json:"unset"`
 	// Login is "needed" if it signs in with OAuth, "maybe" if it has a URL and no credentials, or "".
 	Login string `json:"login,omitempty"`
 
@@ -64,7 +64,10 @@ func (f *Found) Plan(target *Target) []*Item {
 	p := newPlanner(f.machine, target)
 	items := make([]*Item, len(f.entries))
 	for i, e := range f.entries {
-		items[i] = &Item{Original: e.name, Path: e.source.Path, Project: e.project, Notes: []string{}, entry: e}
+		items[i] = &Item{
+			Original: e.name, Path: e.source.Path, Project: e.project, entry: e,
+			Notes: []string{}, Variables: []string{}, Unset: []string{},
+		}
 	}
 	for _, g := range p.group(items) {
 		if !p.recognize(g) {
@@ -236,7 +239,7 @@ func (p *planner) add(g group) {
 	if other := p.narrowed[address(&draft.Server)]; other != "" && other != it.Name {
 		it.note("%s has the same address, and its restrictions do not apply to this entry", other)
 	}
-	if it.Variables = slices.Sorted(maps.Keys(e.variables)); draft.Disabled {
+	if it.Variables = append(it.Variables, slices.Sorted(maps.Keys(e.variables))...); draft.Disabled {
 		return
 	}
 	for _, name := range it.Variables {
