@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/project"
 	"github.com/mcprt/mcprt/internal/terminal"
 )
 
@@ -15,7 +18,7 @@ func (a *app) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Remove a server from the config",
-		Long:  "Remove a server from the config. A skill of the same name stays, and so does its grant.",
+		Long:  "Remove a server from the config. A skill of the same name stays, and so do its grant\nand the login.",
 		Example: `  mcprt remove acme
   mcprt remove notes --project`,
 		Args:              takes(1, 1),
@@ -34,12 +37,24 @@ func (a *app) removeCommand() *cobra.Command {
 				default:
 					a.out.printf("Removed %s from %s.\n", terminal.Line(name), terminal.Line(shortPath(strings.Join(paths, " and "))))
 				}
+				a.warnOfLogin(cmd.Context(), name)
 				return nil
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&inProject, "project", false, "remove it from the project's config, not the home's")
 	return cmd
+}
+
+// warnOfLogin points out tokens that no listing will show once their server is gone.
+func (a *app) warnOfLogin(ctx context.Context, name string) {
+	places, err := project.Locate("", "")
+	if err != nil || isBuiltin(name) {
+		return
+	}
+	if login, _ := auth.NewFileStore(places.Home).Load(ctx, "mcp:"+name); login != nil {
+		a.err.problem("warning", "the login to "+name+" is still stored", "to end it, run: mcprt logout "+name)
+	}
 }
 
 func notInConfig(name string, folder config.Folder) error {
