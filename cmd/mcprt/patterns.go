@@ -1,10 +1,13 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/spell"
 	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/runtime"
 )
 
 // toolPatterns respells the values of --allow or --deny as a restriction has them. Each
@@ -32,4 +35,31 @@ func toolPatterns(flag string, values []string) (patterns []string, _ error) {
 		}
 	}
 	return patterns, nil
+}
+
+// warnOfUnknownNames points out the patterns whose integration does not exist. That is
+// no error, since it may yet be added.
+func (a *app) warnOfUnknownNames(flag string, patterns []string) {
+	if len(patterns) == 0 {
+		return
+	}
+	opts := a.options()
+	opts.Logger = nil // the command's own runtime says what is wrong with the config
+	rt, err := runtime.Open(opts)
+	if err != nil {
+		return
+	}
+	defer rt.Close()
+	var names []string
+	for _, in := range rt.Integrations() {
+		names = append(names, in.Name)
+	}
+	for _, pattern := range patterns {
+		name, _, _ := strings.Cut(pattern, "__")
+		known := slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(pattern, name+"__") })
+		if !known && !strings.ContainsAny(name, "*?[") {
+			a.warn(fault.New(fault.NotFound, "--%s names %q, which is not an integration", flag, name).
+				WithHint("%s", spell.Hint(name, names, "to see them all, run: mcprt list")))
+		}
+	}
 }

@@ -40,6 +40,8 @@ that --print-token prints, or one of those in [gateway.clients].`,
 			if opts.Restriction.Deny, err = toolPatterns("deny", deny); err != nil {
 				return err
 			}
+			a.warnOfUnknownNames("allow", opts.Restriction.Allow)
+			a.warnOfUnknownNames("deny", opts.Restriction.Deny)
 			return a.withGateway(opts, func(g *gateway.Gateway) error {
 				switch {
 				case printToken:
