@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -87,6 +88,9 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		if cmd.Flags().Changed(flag) && strings.Join(patterns, "") == "" {
 			return misused(cmd, "--"+flag+" is empty")
 		}
+	}
+	if !utf8.ValidString(strings.Join(slices.Concat(args, f.headers, f.env, []string{f.server.Cwd}), " ")) {
+		return fault.New(fault.Usage, "an argument is not UTF-8, which the config has to be").WithHint("set the terminal to UTF-8")
 	}
 	s := &f.server
 	s.Name, s.Filters, s.Client.Secret = args[0], policies.Filters{f.filter}, auth.NewSecret(f.clientSecret)
