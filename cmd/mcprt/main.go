@@ -8,14 +8,19 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/mcprt/mcprt/runtime"
 )
 
+// repeatWindow is how long a second signal is taken for a copy of the first. timeout(1)
+// sends its own twice, and a launcher may pass on one that its child got too.
+const repeatWindow = 250 * time.Millisecond
+
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	ctx, stop := notifyContext()
+	ctx, stop := notifyContext(repeatWindow)
 	defer stop()
 	a := newApp()
 	root := a.rootCommand()
@@ -59,9 +64,9 @@ type signalled struct{ syscall.Signal }
 
 func (s signalled) Error() string { return s.String() }
 
-// notifyContext returns a context that the first signal to stop ends. A second
-// one ends the process.
-func notifyContext() (context.Context, func()) {
+// notifyContext returns a context that the first signal to stop ends. Another,
+// once the window has passed, ends the process.
+func notifyContext(window time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -75,7 +80,9 @@ func notifyContext() (context.Context, func()) {
 			number, _ := got.(syscall.Signal)
 			cancel(signalled{number})
 		case <-ctx.Done():
+			return
 		}
+		time.Sleep(window)
 	}()
 	return ctx, func() { cancel(nil) }
 }
