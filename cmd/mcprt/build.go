@@ -43,7 +43,7 @@ module is checked first, so a failure leaves the previous one in place.`,
 }
 
 func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string, opts authoring.BuildOptions) error {
-	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() || strings.HasSuffix(filepath.ToSlash(output), "/") {
 		return fault.New(fault.Usage, "%s is not a regular file", output).WithHint("give --output the path of a .wasm file")
 	} else if err == nil && info.Size() > 0 && filepath.Ext(output) != ".wasm" && !isModule(output) {
 		return fault.New(fault.Usage, "%s exists, and is not a module", output).WithHint("give --output the path of a .wasm file")
