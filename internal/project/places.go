@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -34,6 +35,10 @@ func Locate(home, workDir string) (Places, error) {
 			return p, fault.New(fault.Config, "there is no home directory for mcprt's files").WithHint("set MCPRT_HOME to a folder")
 		}
 		home = filepath.Join(p.UserHome, dirName)
+	}
+	// No shell has seen a value from a client's JSON or a service's unit.
+	if rest, ok := strings.CutPrefix(filepath.ToSlash(home)+"/", "~/"); ok && p.UserHome != "" {
+		home = filepath.Join(p.UserHome, rest)
 	}
 	var homeErr, workErr error
 	p.Home, homeErr = filepath.Abs(home)
