@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -77,7 +78,7 @@ func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, erro
 
 	i := &Inspection{
 		Name: in.name, Source: string(config.Builtin), Size: int64(v.guest.Size), SHA256: v.guest.SHA256, ABI: "native",
-		Imports: append([]string{}, m.Imports...), Description: m.Description, URL: m.URL, Operations: []json.RawMessage{},
+		Imports: append([]string{}, slices.Compact(slices.Sorted(slices.Values(m.Imports)))...), Description: m.Description, URL: m.URL, Operations: []json.RawMessage{},
 		Handles: append([]string{}, m.Handles...), Hides: append([]string{}, m.Hides...),
 		Granted: policies.Union(in.entry.Grant.Access), Pinned: in.entry.Grant.SHA256,
 	}
