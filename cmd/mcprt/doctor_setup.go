@@ -97,9 +97,13 @@ func (e *examination) checkSkillFolders(context.Context) []doctor.Finding {
 			findings = append(findings, doctor.Subject{Check: "skill"}.Fail(err, "make "+dir+" a folder that you can read"))
 		}
 		for _, name := range names {
-			if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() && skills.Find(dir, name) == nil {
-				findings = append(findings, doctor.Subject{Check: "skill", Name: name}.Warn(
-					filepath.Join(dir, name)+" is ignored, because it holds no .wasm file", "put its module there, or remove the folder"))
+			subject, path := doctor.Subject{Check: "skill", Name: name}, filepath.Join(dir, name)
+			switch info, err := os.Stat(path); {
+			case err != nil || skills.Find(dir, name) != nil:
+			case info.IsDir():
+				findings = append(findings, subject.Warn(path+" is ignored, because it holds no .wasm file", "put its module there, or remove the folder"))
+			case strings.EqualFold(filepath.Ext(name), ".wasm"):
+				findings = append(findings, subject.Warn(path+" is ignored, because its ending is not in lower case", "rename it to "+strings.ToLower(name)))
 			}
 		}
 	}
