@@ -116,7 +116,7 @@ func elicit(ctx context.Context, question runtime.Elicitation) (json.RawMessage,
 	if !c.CanAsk {
 		// The runtime says this itself only if it can ask nobody at all.
 		if _, warned := c.declined.LoadOrStore(question.Server, true); !warned {
-			slog.New(&relay{to: c.logOwn}).Warn("declined a question from the server", "server", question.Server, "hint", "to answer, run the call on a terminal")
+			slog.New(&relay{to: c.logOwn}).Warn("declined a question", "server", question.Server, "hint", "to answer, run the call on a terminal")
 		}
 		return nil, fault.Denied
 	}

@@ -122,6 +122,7 @@ func TestBadAnswersFailOneCallAtOnce(t *testing.T) {
 		ran  bool
 		text string
 	}{
+		"call=302":          {fault.Protocol, false, "does not say where to"},
 		"call=403":          {fault.Authorization, false, "HTTP 403"},
 		"call=413":          {fault.Protocol, false, "HTTP 413"},
 		"call=429":          {fault.Capacity, false, "Retry-After: 7"},

@@ -51,7 +51,7 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 		if !ok {
 			hint = "it was malformed or too large; tell the server's makers"
 		}
-		waiting[0].declined.Do(func() { c.log.WarnContext(ctx, "declined a question from the server", "hint", hint) })
+		waiting[0].declined.Do(func() { c.log.WarnContext(ctx, "declined a question", "hint", hint) })
 		return declined
 	}
 	for _, d := range waiting {

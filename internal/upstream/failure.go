@@ -138,6 +138,8 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		failed.Error = fault.New(fault.Timeout, "the request took too long to arrive (%s)", says)
 	case s.sessionExpired():
 		failed.Error, failed.sessionLost = fault.New(fault.Transport, "the session has expired (%s)", says), true
+	case s.code < http.StatusBadRequest && s.header.Get("Location") == "":
+		failed.Error = fault.New(fault.Protocol, "the server redirects, and does not say where to (%s)", s).WithHint("check the server's url")
 	case s.code < http.StatusBadRequest:
 		failed.Error = fault.New(fault.Protocol, "the server redirects to %s, which mcprt does not follow (%s)", loggable(e, s.header.Get("Location")), s).
 			WithHint("if you trust that address, make it the server's url")

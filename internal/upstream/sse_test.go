@@ -99,7 +99,7 @@ func TestWhatBecomesOfACallOverSSE(t *testing.T) {
 		"202 half end":        {fault.OutcomeUnknown, "event stream ended", 2, 2},
 		"drop":                {fault.OutcomeUnknown, "connection failed", 2, 1},
 		"502":                 {fault.OutcomeUnknown, "HTTP 502", 2, 1},
-		"303":                 {fault.OutcomeUnknown, "does not follow", 2, 1},
+		"303":                 {fault.OutcomeUnknown, "does not say where to", 2, 1},
 		"202 damaged":         {fault.OutcomeUnknown, "not valid JSON-RPC", 2, 1},
 		"202 endless":         {fault.Limit, "max_message_size", 2, 2},
 		"413":                 {fault.Protocol, "HTTP 413", 2, 1},
