@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -181,28 +180,4 @@ func parseFailure(report []byte) *guestError {
 		return nil
 	}
 	return &failure
-}
-
-// checkShown is checkHeld for what it takes to escape texts, for a terminal or
-// for JSON.
-func (r *Run) checkShown(texts [][]byte) error {
-	const copies = 2
-	const escaped = copies * int64(len(`\u0000`))
-	if r.checkHeld((1+escaped)*r.answer.held) == nil { // whatever they hold
-		return nil
-	}
-	var cost int64
-	for _, text := range texts {
-		cost += int64(len(text))
-		for len(text) > 0 {
-			c, size := utf8.DecodeRune(text)
-			switch text = text[size:]; {
-			case c == '"' || c == '\\' || c == '\n' || c == '\t':
-				cost += copies
-			case unicode.IsControl(c) || c == utf8.RuneError:
-				cost += escaped
-			}
-		}
-	}
-	return r.checkHeld(cost)
 }
