@@ -65,6 +65,7 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		close(in.subscribed)
 	case msg.Method == "notifications/subscriptions/acknowledged", // after a gap, in which a change would be missed
 		msg.Method == "notifications/tools/list_changed":
+		in.client.log.Debug("its tools may have changed")
 		in.client.catalog.forget()
 	default:
 		in.client.log.Debug("notified", "method", loggable(e, msg.Method), "params", fault.Excerpt(string(content), maxQuoted))
