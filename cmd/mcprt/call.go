@@ -33,7 +33,8 @@ func (a *app) callCommand() *cobra.Command {
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if args = splitName(args); len(args) < 2 || strings.Contains(args[1], "=") {
+			joined := strings.Contains(args[0], ".") // and so no pair can be taken for the tool
+			if args = splitName(args); len(args) < 2 || !joined && strings.Contains(args[1], "=") {
 				return misused(cmd, "no tool is named")
 			}
 			if len(whole) > 1 || slices.Contains(whole, "") {

@@ -151,14 +151,14 @@ func example(integration string, tool runtime.Tool) string {
 			pairs = append(pairs, p.Name+"="+string(p.Example))
 		}
 	}
-	words := []string{"mcprt", "call", integration}
+	words := []string{"mcprt", "call", integration, tool.Name}
+	if !plainName.MatchString(tool.Name) {
+		words = []string{"mcprt", "call", integration + "." + tool.Name}
+	}
 	if unusual != nil {
 		words = append(words, "--args", string(unusual.JSON()))
 	}
-	if strings.HasPrefix(tool.Name, "-") {
-		words = append(words, "--")
-	}
-	words = append(append(words, tool.Name), pairs...)
+	words = append(words, pairs...)
 	for i, word := range words {
 		words[i] = terminal.Quote(word)
 	}
