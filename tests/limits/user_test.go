@@ -21,6 +21,10 @@ const (
 	maxTime   = 6 * time.Minute
 )
 
+// leastPeak stands for the memory of a process that ends before the watchdog has a good look.
+// It is less than mcprt takes to start.
+const leastPeak = 8 * miB
+
 // A user has a folder to work in, with a home below it.
 type user struct {
 	*testing.T
@@ -113,7 +117,7 @@ func (p *process) watch() {
 		_ = p.Wait() // its state says how it ended
 		close(done)
 	}()
-	var o outcome
+	o := outcome{peak: leastPeak}
 	for {
 		select {
 		case <-done:
