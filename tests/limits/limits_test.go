@@ -40,6 +40,7 @@ type limit struct {
 	// exit is the status past the limit. It is 0 if the excess is only left out.
 	exit int
 	// read is how much of an input that is past this limit may be held, since a wider one lets it in.
+	// Each 128 MiB of that may take a second.
 	read int
 	// repeats says that n counts requests, each of which is answered. Past the limit the
 	// time may then grow with n, but the memory only by each for every one.
@@ -112,7 +113,8 @@ func (l limit) test(t *testing.T) {
 	if l.repeats {
 		cpu = cpu * time.Duration(far) / time.Duration(l.under)
 	}
-	if over.cpu > 2*cpu+time.Second || over.peak > 2*under.peak+64*miB+2*l.read+far*l.each {
+	reading := time.Duration(l.read) * time.Second / (128 * miB)
+	if over.cpu > 2*cpu+time.Second+reading || over.peak > 2*under.peak+64*miB+2*l.read+far*l.each {
 		t.Error("to refuse costs far more than to accept")
 	}
 }
