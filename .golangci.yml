@@ -38,17 +38,17 @@ linters:
           files: ["**/cmd/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/guests, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the runtime }
             - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/upstream, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/internal/upstream$, desc: calls go through the runtime }
         gateway:
           files: ["**/internal/gateway/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/guests, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the runtime }
             - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
         sandbox:
-          files: ["**/internal/sandbox/**", "**/internal/meter/**"]
+          files: ["**/internal/sandbox/**"]
           deny:
             - { pkg: github.com/modelcontextprotocol, desc: the sandbox knows no MCP }
             - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: the sandbox knows no MCP }

@@ -78,7 +78,7 @@ soak:
 # Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
 dist:
 	rm -rf dist
-	go run ./internal/dist -version '$(VERSION)'
+	go run ./internal/release/dist -version '$(VERSION)'
 
 # Needs Linux, git, and qemu-user for the other processor's archive.
 check-install:

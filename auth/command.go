@@ -11,11 +11,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/awake"
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/child"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/awake"
-	"github.com/mcprt/mcprt/internal/browser"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
+	"github.com/mcprt/mcprt/internal/oauth/browser"
 )
 
 // LoginOptions say how a login reaches the user.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 type (

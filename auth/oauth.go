@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/credential"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
 // OAuth is the [Provider] for servers that follow the MCP authorization

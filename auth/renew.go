@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/awake"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
 )
 
 const (

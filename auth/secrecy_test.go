@@ -15,7 +15,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 // render prints value in every way that a careless caller might.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/awake"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/secret"
 )
 

@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/audit"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
 

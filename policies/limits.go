@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A Size is a number of bytes.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/mcprt/mcprt/internal/credential"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
 const redacted = "[REDACTED]"

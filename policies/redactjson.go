@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // maxNesting is how many levels of JSON within JSON are kept valid. Each costs a pass.

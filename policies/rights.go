@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 // Rights is what one guest may reach.

@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/mcprt/mcprt/internal/credential"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/secret/credential"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A secretSet finds and replaces every spelling of some secrets. It is never changed.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // The tools of a code set.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
 )
 
 // The packages below write their hints for the mcprt command's user. One that names a

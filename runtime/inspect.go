@@ -12,7 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/policies"
 )
 

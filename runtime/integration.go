@@ -12,8 +12,8 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/skills"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 )
 
 // skillKey names a skill in a folder, whichever of the two layouts it has.

@@ -11,14 +11,14 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/render"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
 )
 

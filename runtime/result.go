@@ -8,8 +8,8 @@ import (
 
 	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Result is what the guest made of a call. All of it is untrusted.

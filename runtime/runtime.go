@@ -24,10 +24,10 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/awake"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"

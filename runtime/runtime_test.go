@@ -18,8 +18,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 	"github.com/mcprt/mcprt/runtime"
 )
 

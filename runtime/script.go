@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/mcprt/mcprt/hostfuncs"
-	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rank"
+	"github.com/mcprt/mcprt/internal/text/rank"
 )
 
 // Search returns the tools whose integration, name or description has any of the

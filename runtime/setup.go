@@ -10,9 +10,9 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/project"
 )
 
 // A setup is the config and the folders as they were at one time. A call keeps the

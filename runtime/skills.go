@@ -11,8 +11,8 @@ import (
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/skilldoc"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )

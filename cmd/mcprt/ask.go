@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 // A keyboard reads answers, for one question at a time.

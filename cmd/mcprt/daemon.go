@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/runtime"
 )
 

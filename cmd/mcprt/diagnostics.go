@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 // diagnostics is stderr. It escapes all text, since what is written there tends

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/doctor"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/skills"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/doctor"
+	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )

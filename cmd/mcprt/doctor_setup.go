@@ -10,10 +10,10 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/daemon"
-	"github.com/mcprt/mcprt/internal/doctor"
-	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/doctor"
+	"github.com/mcprt/mcprt/internal/script/engine"
 )
 
 func (e *examination) checkConfig(context.Context) []doctor.Finding {

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/doctor"
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/manage/doctor"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/runtime"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/project"
+	"github.com/mcprt/mcprt/internal/config/project"
 )
 
 func builtinServers() []config.Server { return config.Builtins(integrations.Services(), demoCommand()) }

@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/engine"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/script/engine"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/runtime"
 )
 

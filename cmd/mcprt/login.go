@@ -12,10 +12,10 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
-	"github.com/mcprt/mcprt/internal/spell"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/spell"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/runtime"
 )
 

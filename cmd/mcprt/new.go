@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/authoring"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 func (a *app) newCommand() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 // An output is stdout. A pipe or a file gets values byte for byte, and a

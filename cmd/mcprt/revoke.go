@@ -8,7 +8,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/skills"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/policies"
 )
 

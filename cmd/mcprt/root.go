@@ -11,10 +11,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/demo"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
-	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/upstream/demo"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/project"
-	"github.com/mcprt/mcprt/internal/skilldoc"
-	"github.com/mcprt/mcprt/internal/skills"
-	"github.com/mcprt/mcprt/internal/spell"
-	"github.com/mcprt/mcprt/internal/terminal"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/text/spell"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/runtime"
 )
 

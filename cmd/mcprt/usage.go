@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 func unknownCommand(root *cobra.Command, args []string) error {

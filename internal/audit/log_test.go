@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 func newLog(t *testing.T, maxSize bytesize.Size) *Log {

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/mcprt/mcprt/internal/audit"
-	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 const maxAuditFiles = 1000

@@ -18,9 +18,9 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/audit"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // The files that a home or a project may hold.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 )
 
 func content(t *testing.T, f Folder, name string) string {

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/credential"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 	"github.com/mcprt/mcprt/policies"
 )
 

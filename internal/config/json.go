@@ -11,8 +11,8 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // repeated stands for the value of a key that an object holds twice.

@@ -1,8 +1,8 @@
 package config
 
 import (
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // decodeLimits returns the max_memory of a [limits] table, or 0.

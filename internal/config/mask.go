@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/credential"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
 // Mask stands for text that is not shown.

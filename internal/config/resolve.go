@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/mcprt/mcprt/internal/credential"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/credential"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
 // note records the credentials in a named value, and reports whether the value is one itself.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/launch"
+	"github.com/mcprt/mcprt/internal/config/launch"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A Client is how an entry signs in with OAuth, as it is written. Any of it

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/launch"
+	"github.com/mcprt/mcprt/internal/config/launch"
 )
 
 func (r *resolver) stdio(e *Endpoint) {

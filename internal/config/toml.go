@@ -12,8 +12,8 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // quotedValue matches where the library quotes a value, which may be a token

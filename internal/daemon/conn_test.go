@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/internal/release/version"
 )
 
 // standIn listens in a daemon's place, says hello to one client, and leaves it to then.

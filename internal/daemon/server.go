@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // ErrTooLarge is wrapped by the error for a file that is over [Read]'s limit.

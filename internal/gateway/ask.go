@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/runtime"
 )

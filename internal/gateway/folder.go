@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/render"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A folder is all that replicas share. Its files are private, and appear whole:

@@ -8,7 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // modernProtocol is the first revision without sessions, and sessionProtocol the last with them.

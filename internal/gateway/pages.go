@@ -16,8 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // readResult is the gateway's own tool. Without __, its name is no integration's.

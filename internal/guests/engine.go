@@ -3,9 +3,9 @@ package guests
 import (
 	"context"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/engine"
 	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/script/engine"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -6,11 +6,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A skillFile is what the loader knows of one skill. It holds both of its guests.

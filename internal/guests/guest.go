@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/hostfuncs"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A Loader keeps one Guest for each module content. It is safe for concurrent use.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
 

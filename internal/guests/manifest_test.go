@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
 

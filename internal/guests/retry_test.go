@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 	"github.com/mcprt/mcprt/policies"
 )
 

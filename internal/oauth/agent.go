@@ -21,12 +21,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/awake"
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
+	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/secret"
-	"github.com/mcprt/mcprt/internal/terminal"
-	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // An Issuer is an authorization server's metadata (RFC 8414).

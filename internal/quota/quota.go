@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 const (

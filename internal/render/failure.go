@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // Failure returns an MCP result that reports e. The one that a guest attached

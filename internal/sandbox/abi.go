@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/meter"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // The names of the guest ABI, which docs/guest-abi.md specifies.

@@ -22,8 +22,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/tetratelabs/wazero"
 
-	"github.com/mcprt/mcprt/internal/diskcache"
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
 
 // wazero's cache saves it compiling, but it still decodes and validates every

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 func TestTheCacheSavesCompilingAndABadOneCostsOnlyTime(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
 
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
 
 // extismEngine runs a guest on the Extism SDK, in a new instance each time.

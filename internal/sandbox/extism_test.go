@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 func TestAnExtismGuestGetsItsWholeInputOrDoesNotRun(t *testing.T) {

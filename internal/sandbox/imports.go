@@ -7,7 +7,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
 
 // The modules that imports are redirected to, away from those that Extism provides.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 // calling returns a guest that calls f with the given arguments, and then

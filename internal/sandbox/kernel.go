@@ -6,8 +6,8 @@ import (
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // kernelFunctions holds the functions of extism:host/env. Those with a serve replace

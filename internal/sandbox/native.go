@@ -7,8 +7,8 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // nativeEngine runs a guest on wazero directly. Messages cross by bulk copy.

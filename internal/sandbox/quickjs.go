@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // quickJSModule is where QuickJS imports its hooks from.

@@ -18,9 +18,9 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/experimental"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/meter"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // Options says how to compile a module.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tetratelabs/wazero/experimental"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // wazero lets a stack grow to 80 MB, and has no setting for that. Counting

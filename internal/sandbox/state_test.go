@@ -10,10 +10,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Parameter is one top-level argument, described for people.

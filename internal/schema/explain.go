@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // explain puts the library's finding in the user's terms.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/spell"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 const sealed = "a script has no modules, files or network; it can only call integrations"

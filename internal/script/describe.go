@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Tool is what there is to say of one. All but Integration is untrusted.

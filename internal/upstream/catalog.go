@@ -11,9 +11,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Tool is one entry of a server's catalogue.

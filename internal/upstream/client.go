@@ -24,9 +24,9 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/diskcache"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Client reaches one server for one account. It connects when it first needs to,

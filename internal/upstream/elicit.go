@@ -11,8 +11,8 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
 	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
 var bothEras = []string{"http asking", "http asking legacy", "http asking sse", "stdio asking", "stdio asking legacy"}

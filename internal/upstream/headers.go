@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // annotation marks an argument that a 2026-07-28 client must repeat in a header.

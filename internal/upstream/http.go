@@ -20,8 +20,8 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/version"
+	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // NewTransport returns the default HTTP set-up. It honours HTTPS_PROXY and

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rawjson"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Relay lets a call stop where a 2026-07-28 server asks its questions, so that any

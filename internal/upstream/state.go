@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/diskcache"
+	"github.com/mcprt/mcprt/internal/files/diskcache"
 )
 
 // This file is about the state that a server may hold for a connection, such as a browser's page.

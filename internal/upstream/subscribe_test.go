@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/policies"
 )
 

@@ -14,9 +14,9 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/bytesize"
-	"github.com/mcprt/mcprt/internal/mcptest"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 func TestAResultThatWaitsForMemoryDoesNotHoldUpItsServer(t *testing.T) {

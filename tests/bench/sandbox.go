@@ -18,7 +18,7 @@ import (
 	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/sandbox"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 	"github.com/mcprt/mcprt/policies"
 )
 

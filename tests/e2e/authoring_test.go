@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 // offlineGo returns variables under which the go command keeps its caches and fetches nothing.

@@ -19,8 +19,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 // A keeper is a user who may have a daemon, which ends with the test.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/meter"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 const smallMemory, processLimit = 16 << 20, 150e6

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
 // These are small. make soak has each at full size.

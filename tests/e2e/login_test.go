@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 // browse follows the redirects, and saves the last page in the working directory.

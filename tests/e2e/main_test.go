@@ -14,9 +14,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/textfile"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 const imageBlock = `{"type":"image","data":"AA==","mimeType":"image/png"}`

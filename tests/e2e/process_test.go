@@ -21,7 +21,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
 // The tests here need what scripts lack: terminals, signals and process ids.

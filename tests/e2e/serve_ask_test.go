@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
 func TestGatewayPassesQuestionsBetweenEras(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 func TestLogInToAnSSEServer(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )

@@ -16,9 +16,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/demo"
-	"github.com/mcprt/mcprt/internal/rawjson"
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream/demo"
 )
 
 // addFixedResults names a server called acme, whose tools return the given results as they

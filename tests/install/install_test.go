@@ -46,7 +46,7 @@ func works(t *testing.T, version string, mcprt ...string) {
 func TestTheLinuxArchives(t *testing.T) {
 	const version = "v9.8.7-test"
 	out := t.TempDir()
-	run(t, root, nil, "go", "run", "./internal/dist", "-version", version, "-out", out, "linux/amd64", "linux/arm64")
+	run(t, root, nil, "go", "run", "./internal/release/dist", "-version", version, "-out", out, "linux/amd64", "linux/arm64")
 	if checked := run(t, out, nil, "sha256sum", "--check", "--strict", "SHA256SUMS"); strings.Count(checked, ".tar.gz: ") != 2 {
 		t.Errorf("the checksums cover %s", checked)
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mcprt/mcprt/internal/engine"
-	"github.com/mcprt/mcprt/internal/textfile"
+	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/script/engine"
 )
 
 // installEngine installs the engine with npm, once for all tests, and returns its home.

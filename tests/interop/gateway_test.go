@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mcprt/mcprt/internal/engine"
+	"github.com/mcprt/mcprt/internal/script/engine"
 )
 
 func TestClientsOfTheGateway(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/mcptest"
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
 func check(t *testing.T, err error) {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/wasmtest"
+	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
 // Instructions.

@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcprt/mcprt/internal/oauthtest"
+	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 )
 
 const (

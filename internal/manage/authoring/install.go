@@ -1,0 +1,111 @@
+package authoring
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
+)
+
+// An Installed is a module's place among the skills.
+type Installed struct {
+	Path string
+	// Replaced names the files that were there, and held something else.
+	Replaced []string
+
+	written map[string][]byte
+	earlier string // the digest of the module that was there, or ""
+}
+
+// Install copies the module, and its SKILL.md if it has one, into the home's skills or
+// the project's. agreed is the [Module.Review] that the user has accepted. At no time
+// does a reader find two modules, or part of one.
+func (m *Module) Install(ctx context.Context, target Target, agreed *Review) (*Installed, error) {
+	places, inProject := target.Places, target.InProject
+	unlock, err := config.Lock(ctx, places.Home)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if now, err := m.Review(target); err != nil {
+		return nil, err
+	} else if !reflect.DeepEqual(now, agreed) {
+		return nil, fault.New(fault.Denied, "what goes with the name %s has just changed, so nothing was installed", m.Name).WithHint("run the command again")
+	}
+	mode := private
+	if inProject {
+		mode = shared
+	}
+	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
+	write := func(dir string) (map[string][]byte, error) {
+		dir = filepath.Join(dir, skills.Dir)
+		if err := project.RefuseLink(dir); err != nil && inProject { // the home's links are the user's own
+			return nil, err
+		}
+		return in.written, in.place(m, dir, mode)
+	}
+	if inProject {
+		err = places.WriteProject(write)
+	} else {
+		_, err = write(places.Home)
+	}
+	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained {
+		return nil, fault.New(fault.Config, "cannot install %s: %w", m.Name, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.forget(places, in.earlier)
+	if !agreed.onlyCopy {
+		m.recordOrigin(places.Home, in.Path)
+	}
+	return in, nil
+}
+
+// place writes over the module that has the name, wherever its file is: to change
+// from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
+func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
+	folder := filepath.Join(dir, m.Name)
+	if err := project.RefuseLink(folder); err != nil {
+		return err
+	}
+	info, err := os.Stat(folder)
+	switch old := skills.Find(dir, m.Name); {
+	case old != nil && old.Err != nil:
+		return old.Err
+	case old != nil:
+		in.Path, in.earlier = old.Path, fileDigest(old.Path)
+	case m.Skill != nil || err == nil && info.IsDir():
+		in.Path = filepath.Join(folder, m.Name+".wasm")
+	default:
+		in.Path = folder + ".wasm"
+	}
+	var all []file
+	if m.Skill != nil { // first, since a folder is no skill until it has a module
+		all = append(all, file{filepath.Join(folder, skilldoc.File), m.Skill})
+	}
+	all = append(all, file{in.Path, m.Wasm})
+	for _, f := range all {
+		old, err := files.Read(f.path, bytesize.Size(len(f.data)))
+		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.data) {
+			in.Replaced = append(in.Replaced, f.path)
+		}
+		in.written[f.path] = f.data
+	}
+	err = replace(mode, all...)
+	if err != nil && info == nil {
+		_ = os.Remove(folder) // it was made for the SKILL.md
+	}
+	return err
+}

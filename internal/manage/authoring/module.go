@@ -1,0 +1,153 @@
+package authoring
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/terminal"
+)
+
+// A Module is a guest on its way to being installed.
+type Module struct {
+	// Name is the integration's. It has not been checked.
+	Name string
+	Path string
+	Wasm []byte
+	// Skill is its SKILL.md, or nil.
+	Skill []byte
+}
+
+// Find returns the module at path, or the one in that folder with its SKILL.md, without
+// reading it. A module is named by its file, and a skill's folder by [folderName].
+func Find(path string) (*Module, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fault.From(err, fault.Usage)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fault.From(err, fault.NotFound).WithHint("give a .wasm file, or a folder with one in it")
+	}
+	if !info.IsDir() {
+		return &Module{Name: fileName(path), Path: path}, nil
+	}
+	modules := filesIn(path, ".wasm")
+	switch {
+	case len(modules) == 0 && len(filesIn(path, ".go")) > 0:
+		return nil, fault.New(fault.NotFound, "%s has not been built", path).WithHint("run: mcprt build %s", terminal.Quote(path))
+	case len(modules) == 0:
+		return nil, fault.New(fault.NotFound, "%s has no .wasm file", path).WithHint("build the module, and give its file or its folder")
+	case len(modules) > 1:
+		return nil, fault.New(fault.Usage, "%s has more than one module: %s", path, strings.Join(modules, ", ")).WithHint("keep one, or give its file")
+	}
+	m := &Module{Name: fileName(modules[0]), Path: modules[0]}
+	if m.Skill, err = readSkill(path); m.Skill != nil {
+		m.Name = folderName(path, m.Skill)
+	}
+	return m, err
+}
+
+func fileName(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
+
+// folderName returns the name in a folder's SKILL.md, which outlasts a clone under
+// another name, or else the folder's own.
+func folderName(dir string, skill []byte) string {
+	if name, _, _ := findName(skill); config.CheckName(name) == nil && !sameName(name, filepath.Base(dir)) {
+		return name
+	}
+	return filepath.Base(dir)
+}
+
+// filesIn returns the paths of what is in dir, is not hidden, and ends in suffix.
+func filesIn(dir, suffix string) []string {
+	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	var paths []string
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, suffix) && !strings.HasPrefix(name, ".") {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	return paths
+}
+
+// Load reads the module's file.
+func (m *Module) Load(limit bytesize.Size) (err error) {
+	m.Wasm, err = files.Read(m.Path, limit)
+	switch {
+	case errors.Is(err, files.ErrTooLarge):
+		return fault.From(err, fault.Limit).WithHint("to allow more, raise max_module_size under [integrations.%s] in the home's config", m.Name)
+	case err != nil:
+		return fault.From(err, fault.Usage)
+	}
+	return nil
+}
+
+// Stale reports whether Go source beside the module has changed since it was built.
+func (m *Module) Stale() bool {
+	built, err := os.Stat(m.Path)
+	return err == nil && slices.ContainsFunc(filesIn(filepath.Dir(m.Path), ".go"), func(path string) bool {
+		source, err := os.Stat(path)
+		return err == nil && !strings.HasSuffix(path, "_test.go") && source.ModTime().After(built.ModTime())
+	})
+}
+
+// Rename gives the module another name, and reports whether that changed its SKILL.md.
+func (m *Module) Rename(name string) (changed bool) {
+	m.Name = name
+	m.Skill, changed = withName(m.Skill, name)
+	return changed
+}
+
+// Save writes the module to its Path.
+func (m *Module) Save(places project.Places) error {
+	earlier := fileDigest(m.Path)
+	if err := replace(shared, file{m.Path, m.Wasm}); err != nil {
+		return fault.New(fault.Usage, "cannot write the module: %w", err)
+	}
+	m.forget(places, earlier)
+	return nil
+}
+
+// A file is the content that a path is to have.
+type file struct {
+	path string
+	data []byte
+}
+
+// replace writes files in order, and touches none until all are ready. Unlike
+// files.Replace it replaces a link, and not what that points to, which a cloned project
+// could aim anywhere.
+func replace(mode fs.FileMode, all ...file) error {
+	var staged []string
+	defer func() {
+		for _, path := range staged {
+			_ = os.Remove(path)
+		}
+	}()
+	for _, f := range all {
+		if info, err := os.Lstat(f.path); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a folder", f.path)
+		}
+		path := beside(f.path)
+		if err := create(path, f.data, mode); err != nil {
+			return err
+		}
+		staged = append(staged, path)
+	}
+	for i, f := range all {
+		if err := os.Rename(staged[i], f.path); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package authoring
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/files/diskcache"
+)
+
+const originVersion = 1
+
+// An origin is the file that an installed module was copied from. If its record is
+// missing, damaged or of another version, the next install asks again.
+type origin struct {
+	Version int    `json:"version"`
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+}
+
+func originOf(home, installed string) diskcache.Entry[origin] {
+	return diskcache.At[origin](filepath.Join(home, "origins"), digestOf([]byte(installed)))
+}
+
+// source is the module's file without links, which could be aimed at another's.
+func (m *Module) source() string {
+	if path, err := filepath.EvalSymlinks(m.Path); err == nil {
+		return path
+	}
+	return m.Path
+}
+
+// updates reports whether the module at installed, which has that digest, was copied from m's file.
+func (m *Module) updates(home, installed, digest string) bool {
+	from, _ := originOf(home, installed).Load()
+	return from == origin{originVersion, m.source(), digest} && !receivesDownloads(filepath.Dir(from.Path))
+}
+
+// receivesDownloads reports whether files from anywhere land in dir, so that a path in it
+// says nothing of where a file came from.
+func receivesDownloads(dir string) bool {
+	userHome, _ := os.UserHomeDir() // without one, the temporary folder is left
+	here, err := os.Stat(dir)
+	return err != nil || slices.ContainsFunc([]string{os.TempDir(), userHome, filepath.Join(userHome, "Downloads"), filepath.Join(userHome, "Desktop")}, func(path string) bool {
+		there, err := os.Stat(path)
+		return err == nil && os.SameFile(here, there)
+	})
+}
+
+func (m *Module) recordOrigin(home, installed string) {
+	originOf(home, installed).Store(origin{originVersion, m.source(), digestOf(m.Wasm)})
+}
+
+func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

@@ -1,0 +1,162 @@
+package authoring
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Target is where a module is to be installed, and the config that applies there.
+type Target struct {
+	project.Places
+	InProject bool
+	Builtin   []config.Server
+	// ConfigFile is the extra config, or "".
+	ConfigFile string
+}
+
+// A Review is what a module would come into by its name. It is empty for a new build
+// from the file that the installed module came from.
+type Review struct {
+	// Servers names each config file that has a server of that name, or says "built-in".
+	Servers []string
+	// Grant was given to another module, and would apply to this one.
+	Grant policies.Access
+	// Displaced is the module that would no longer run, or "".
+	Displaced string
+	// HidesPinned is true if Displaced is pinned in the home, and a project's skill would hide it.
+	HidesPinned bool
+
+	// onlyCopy is true if the module is installed already, from elsewhere. Its file does
+	// not become the origin, or a copy would earn the right to replace the original.
+	onlyCopy bool
+}
+
+// Review returns what the user must agree to before the module is installed, or why it
+// cannot be. It changes nothing.
+func (m *Module) Review(t Target) (*Review, error) {
+	home := t.HomeFolder()
+	folder, extra := home, t.ConfigFile
+	if t.InProject {
+		dir, err := t.ProjectToChange()
+		if err != nil {
+			return nil, err
+		}
+		folder, extra = projectFolder(dir), ""
+	}
+	grants, err := grantsIn(folder, extra, m.Name)
+	if err != nil {
+		return nil, err
+	}
+
+	r := &Review{}
+	var before config.Pin
+	installed := skills.Find(filepath.Join(folder.Dir, skills.Dir), m.Name)
+	if installed != nil {
+		before, r.Displaced = installed.Version(folder), installed.Path
+	}
+	after := m.versionIn(folder)
+	for _, grant := range grants {
+		// A pin of the module alone protects the SKILL.md that is there too.
+		restores := grant.Admits(after) && grant.DocSHA256 != ""
+		if grant.SHA256 != "" && grant.SHA256 == before.SHA256 && after != before && !restores {
+			return nil, m.refusePinned(installed.Path, t.InProject)
+		}
+		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
+			r.Grant = policies.Union(r.Grant, grant.Access)
+		}
+	}
+	switch {
+	case installed != nil && m.updates(t.Home, installed.Path, before.SHA256):
+		return &Review{}, nil
+	case after == before:
+		return &Review{onlyCopy: true}, nil
+	}
+
+	if hidden := skills.Find(filepath.Join(t.Home, skills.Dir), m.Name); installed == nil && hidden != nil {
+		if grants, err = grantsIn(home, t.ConfigFile, m.Name); err != nil {
+			return nil, err
+		}
+		r.Displaced, r.HidesPinned = hidden.Path, slices.ContainsFunc(grants, func(g config.Grant) bool { return g.SHA256 != "" })
+	}
+	r.Servers, err = t.serversNamed(m.Name)
+	return r, err
+}
+
+// versionIn returns what the skill would be once the module is installed in the folder.
+// A SKILL.md that is there stays, unless the module brings its own.
+func (m *Module) versionIn(folder config.Folder) config.Pin {
+	doc, err := m.Skill, error(nil)
+	if doc == nil {
+		doc, err = folder.Read(filepath.Join(folder.Dir, skills.Dir, m.Name, skilldoc.File), skilldoc.MaxSize)
+	}
+	return config.Pin{SHA256: digestOf(m.Wasm), DocSHA256: skills.DocDigest(doc, err)}
+}
+
+func (m *Module) refusePinned(path string, inProject bool) error {
+	grant := "mcprt grant " + m.Name
+	if inProject {
+		grant += " --project"
+	}
+	return fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md", m.Name).
+		WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", path, grant)
+}
+
+// projectFolder reads a project whether or not it is trusted. Its pins and its servers
+// count either way, since it may be trusted again.
+func projectFolder(dir string) config.Folder {
+	return config.Folder{Scope: config.Project, Dir: dir, Read: files.Read}
+}
+
+// grantsIn returns the name's grant in the folder, and in the extra file. Neither hides
+// the other, since a later command may be run without that file.
+func grantsIn(folder config.Folder, extra, name string) ([]config.Grant, error) {
+	var grants []config.Grant
+	for _, extra := range slices.Compact([]string{"", extra}) {
+		c, err := config.Load(nil, []config.Folder{folder}, extra)
+		if err != nil {
+			return nil, err
+		}
+		if entry := c.Integration(folder.Scope, name); entry != nil && entry.Err != nil {
+			return nil, entry.Err // its pin may be the part that was misread
+		} else if entry != nil {
+			grants = append(grants, entry.Grant)
+		}
+	}
+	return grants, nil
+}
+
+// serversNamed returns where the servers are that a skill of that name would get. One in
+// the home runs in every project, so the servers of every trusted project count.
+func (t Target) serversNamed(name string) ([]string, error) {
+	var found []string
+	look := func(builtin []config.Server, folder config.Folder, extra string) error {
+		c, err := config.Load(builtin, []config.Folder{folder}, extra)
+		if err == nil && c.Servers[name] != nil {
+			found = append(found, cmp.Or(c.Servers[name].File, string(config.Builtin)))
+		}
+		return err
+	}
+	if err := look(t.Builtin, t.HomeFolder(), t.ConfigFile); err != nil {
+		return nil, err
+	}
+	projects := []string{t.Project}
+	if !t.InProject {
+		projects = append(projects, project.Known(t.Home)...)
+	}
+	for _, dir := range projects {
+		if dir != "" {
+			_ = look(nil, projectFolder(dir), "") // a config that does not parse gives no server
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}

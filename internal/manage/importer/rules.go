@@ -1,0 +1,288 @@
+package importer
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+)
+
+// rules are what a client's settings say of its servers, outside their entries. They go
+// by the client's names for servers and tools, and so would not apply behind mcprt.
+type rules struct {
+	bans []ban
+	// denied has the tools that are refused, and asked those that the user must approve.
+	denied, asked []toolRule
+	hooks         []hook
+	// overlays are the tables that Codex's other files have for a server, by its name. Codex merges them.
+	overlays map[string][]json.RawMessage
+	// env has the variables that Claude Code's settings give to every program.
+	env map[string]string
+	// elsewhere has the rules that Claude Code has for the user's servers in other folders.
+	elsewhere []folderRules
+	// notes are for all of the client's servers.
+	notes []string
+
+	// allowed is Claude Code's allowedMcpServers, which all files add to, and allowedIn names the last.
+	allowed   []matcher
+	allowedIn string
+}
+
+type folderRules struct {
+	*rules
+	folder string // for messages
+}
+
+func newRules() *rules {
+	return &rules{overlays: map[string][]json.RawMessage{}, env: map[string]string{}}
+}
+
+// A ban turns off the servers that it matches. Its reason follows "because".
+type ban struct {
+	reason  string
+	matches func(subject) bool
+}
+
+func everyServer(subject) bool { return true }
+
+func (r *reader) rulesOf(l list) *rules {
+	all := newRules()
+	r.readFiles(l, all, r.settingsFiles(l))
+	own := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
+	if root, _ := r.parse(l.file.Path); !l.bare {
+		own.read(root)
+	}
+	if all.allowedIn != "" {
+		own.name = all.allowedIn
+		own.allowOnly("allowedMcpServers", all.allowed, true)
+	}
+	if l.client == claudeCode {
+		r.readSwitches(l, all)
+	}
+	return all
+}
+
+func (r *reader) readFiles(l list, all *rules, paths []string) {
+	for _, path := range paths {
+		s := settings{all, r.Machine, l, r.short(path), path}
+		if filepath.Base(path) == clineHook {
+			if exists(path) {
+				all.hooks = append(all.hooks, hook{file: s.name})
+			}
+			continue
+		}
+		switch root, err := r.parse(path); {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		case err != nil:
+			s.ban(", which may restrict it, cannot be read", everyServer)
+		default:
+			s.read(root)
+		}
+	}
+}
+
+// readSwitches reads what Claude Code's user has turned off or denied, folder by folder.
+func (r *reader) readSwitches(l list, all *rules) {
+	if l.project != "" {
+		s := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
+		s.turnedOff(l.settings)
+		s.readProject(l.settings)
+		return
+	}
+	s := settings{all, r.Machine, l, r.short(r.claudeState()), r.claudeState()}
+	state, _ := r.parse(s.path) // if it is damaged, Claude Code has lost these too
+	var elsewhere []string
+	for _, project := range object(state.Get("projects")) {
+		root := object(project.Value)
+		if slices.ContainsFunc(r.foldersOf(l), func(dir string) bool { return sameFile(dir, project.Name) }) {
+			s.turnedOff(root)
+			s.readProject(root)
+		} else if l.workspace == "" {
+			names, _ := scalars(root.Get("disabledMcpServers"))
+			elsewhere = append(elsewhere, names...)
+			all.elsewhere = append(all.elsewhere, r.rulesIn(filepath.FromSlash(project.Name), s, root))
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(elsewhere))) {
+		all.notes = append(all.notes, "Claude Code has "+quote(name)+" turned off for another folder, which a home entry cannot be; to turn it off everywhere, set enabled = false")
+	}
+}
+
+// rulesIn returns the rules that only another folder has. project is its part of Claude Code's state.
+func (r *reader) rulesIn(folder string, state settings, project rawjson.Object) folderRules {
+	shared, there := r.settingsFiles(state.list), state.list
+	there.workspace, state.rules = folder, newRules()
+	state.readProject(project)
+	r.readFiles(state.list, state.rules, slices.DeleteFunc(r.settingsFiles(there), func(path string) bool { return slices.Contains(shared, path) }))
+	if state.allowedIn != "" {
+		state.allowOnly("allowedMcpServers", state.allowed, true)
+	}
+	return folderRules{state.rules, r.short(folder)}
+}
+
+// readProject reads the rules in a folder's part of Claude Code's state.
+func (s settings) readProject(project rawjson.Object) {
+	for _, key := range []string{"permissions", "deniedMcpServers", "hooks"} {
+		if value := project.Get(key); value != nil {
+			s.readKey(project, key, value)
+		}
+	}
+}
+
+// restrict reports whether any of the rules may apply to a server.
+func (r *rules) restrict(server subject) bool {
+	return toolsOf(slices.Concat(r.denied, r.asked), server.name) != nil ||
+		slices.ContainsFunc(r.bans, func(b ban) bool { return b.matches(server) }) ||
+		slices.ContainsFunc(r.hooks, func(h hook) bool { return h.mayMatch(server.name) })
+}
+
+// A settings is one file, whose rules it adds to those of the others.
+type settings struct {
+	*rules
+	machine    Machine
+	list       list
+	name, path string // name is for messages
+}
+
+// ban takes a reason that goes on from the file's name.
+func (s settings) ban(reason string, matches func(subject) bool) {
+	s.bans = append(s.bans, ban{s.name + reason, matches})
+}
+
+// texts reads a list of names. Any other value may have been meant to restrict.
+func (s settings) texts(key string, value json.RawMessage) []string {
+	if value == nil || string(value) == "null" {
+		return nil
+	}
+	texts, ok := scalars(value)
+	if !ok {
+		s.ban(" has the wrong type of value for "+quote(key), everyServer)
+	}
+	return texts
+}
+
+// read knows the keys of every client, since a copied file does not say whose it is.
+func (s settings) read(root rawjson.Object) {
+	switch filepath.Base(s.path) {
+	case managedServers:
+		if s.path != s.list.file.Path {
+			s.ban(" lists the only servers that Claude Code may use", everyServer)
+		}
+	case codexRequirements:
+		s.readRequirements(root.Get("mcp_servers"))
+	case geminiSwitches:
+		for _, server := range root {
+			if string(object(server.Value).Get("enabled")) == "false" {
+				s.ban(" turns it off", named([]string{server.Name}))
+			}
+		}
+	default:
+		s.turnedOff(root)
+		for _, member := range slices.Concat(root, object(root.Get("settings"))) { // the latter as in a .code-workspace file
+			s.readKey(root, member.Name, member.Value)
+		}
+	}
+}
+
+func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage) {
+	text, _ := scalar(value)
+	switch key {
+	case "mcp", "admin", "admin.mcp", "tools", "permissions":
+		for _, member := range object(value) {
+			s.readKey(root, key+"."+member.Name, member.Value)
+		}
+
+	case "deniedMcpServers", "chat.mcp.deniedServers":
+		matchers, _ := s.matchers(key, value)
+		s.ban(" has it in "+key, func(server subject) bool { return slices.ContainsFunc(matchers, server.isDeniedBy) })
+	case "allowedMcpServers", "chat.mcp.allowedServers":
+		matchers, given := s.matchers(key, value)
+		// Claude Code joins the lists of its settings, unless the administrator's is to be the only one.
+		joined := key == "allowedMcpServers" && s.path != s.list.file.Path
+		if given && joined {
+			s.allowed, s.allowedIn = append(s.allowed, matchers...), s.name
+		}
+		if given && (!joined || string(root.Get("allowManagedMcpServersOnly")) == "true") {
+			s.allowOnly(key, matchers, key == "allowedMcpServers")
+		}
+	case "mcp.excluded", "excludeMCPServers":
+		s.ban(" has it in "+key, named(s.texts(key, value)))
+	case "mcp.allowed", "allowMCPServers":
+		if names := s.texts(key, value); names != nil {
+			s.ban(" does not have it in "+key, func(server subject) bool { return !server.isNamed(names) })
+		}
+	case "admin.mcp.enabled", "mcp.enabled", "chat.mcp.enabled", "chat.mcp.access":
+		if text == "false" || text == "none" || text == "registry" {
+			s.ban(" sets "+key+" to "+text, func(server subject) bool { return text != "registry" || !server.fromRegistry })
+		}
+	case "strictPluginOnlyCustomization":
+		if kinds, _ := scalars(value); text == "true" || slices.Contains(kinds, "mcp") {
+			s.ban(" allows only the servers of plugins", everyServer)
+		}
+
+	case "permissions.deny":
+		s.denied = append(s.denied, permissionRules(s.texts(key, value))...)
+		if strings.Contains(string(value), "McpResource") {
+			s.notes = append(s.notes, "not carried over: the rule against reading resources in "+s.name+"; set resources = [] in each entry")
+		}
+	case "permissions.ask":
+		s.asked = append(s.asked, permissionRules(s.texts(key, value))...)
+	case "tools.exclude", "excludeTools":
+		s.denied = append(s.denied, geminiRules(s.texts(key, value), true)...)
+	case "tools.confirmationRequired":
+		s.asked = append(s.asked, geminiRules(s.texts(key, value), false)...)
+	case "permissions.defaultMode":
+		if text == "dontAsk" || text == "plan" {
+			s.asked = append(s.asked, everyTool)
+		}
+	case "chat.tools.eligibleForAutoApproval":
+		if strings.Contains(string(value), "false") {
+			s.asked = append(s.asked, everyTool)
+		}
+	case "tools.sandbox":
+		if !isEmpty(value) {
+			s.notes = append(s.notes, "not carried over: the sandbox in "+s.name+"; mcprt runs these programs without one")
+		}
+	case "rule":
+		s.readPolicies(value)
+	case "hooks":
+		s.readHooks(value)
+
+	case "mcp_servers":
+		for _, server := range object(value) {
+			if s.path != s.list.file.Path {
+				s.overlays[server.Name] = append(s.overlays[server.Name], server.Value)
+			}
+		}
+	case "env":
+		for _, variable := range object(value) {
+			s.env[variable.Name], _ = scalar(variable.Value)
+		}
+	default:
+		// A known client has many settings for other matters, and a file of no known client has few.
+		folded := fold(key)
+		permits := slices.Contains(settledKeys, key) || strings.Contains(folded, "enable") && text == "true"
+		if (strings.Contains(folded, "mcp") || s.list.client == unknownClient) && !permits && mayRestrict(folded, value) {
+			s.notes = append(s.notes, "not carried over: "+quote(key)+" in "+s.name+", which may restrict these servers; if it does, set enabled, include or exclude")
+		}
+	}
+}
+
+// settledKeys only permit, or are read elsewhere.
+var settledKeys = strings.Fields(`enableAllProjectMcpServers enabledMcpjsonServers disabledMcpjsonServers disabledMcpServers
+	allowManagedMcpServersOnly allowAllClaudeAiMcps chat.mcp.discovery.enabled chat.mcp.gallery.enabled permissions.allow tools.allowed`)
+
+// turnedOff reads Claude Code's switches. One of them is only for the servers of .mcp.json.
+func (s settings) turnedOff(root rawjson.Object) {
+	for _, key := range []string{"disabledMcpServers", "disabledMcpjsonServers"} {
+		applies := key == "disabledMcpServers" || s.list.workspace != "" && s.list.project == "" || s.list.client != claudeCode
+		if names := s.texts(key, root.Get(key)); applies && names != nil {
+			s.ban(" has it in "+key, func(server subject) bool { return slices.Contains(names, server.name) })
+		}
+	}
+}

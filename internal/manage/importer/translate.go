@@ -1,0 +1,264 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+)
+
+// A translator turns one client's server into an entry.
+type translator struct {
+	Machine
+	list
+	*entry
+	from    *fields
+	subject subject
+	// standIns maps each value that only the client could supply to the variable that takes its place.
+	standIns map[string]string
+	noted    map[string]bool
+	// inShellLine is true while the text at hand is for a shell, which expands variables itself.
+	inShellLine bool
+}
+
+func (r *reader) translate(l list, name string, value json.RawMessage) *entry {
+	e := &entry{source: l.file, name: name, project: l.project, variables: map[string]bool{}}
+	t := &translator{Machine: r.Machine, list: l, entry: e, from: newFields(value), standIns: map[string]string{}, noted: map[string]bool{}}
+	t.subject = subject{name: name, fromRegistry: t.from.peek("gallery") != nil}
+	if !rawjson.IsObject(value) {
+		t.fail("it is not an object")
+		return e
+	}
+	t.address()
+	if len(t.from.wrong) > 0 {
+		t.skipped = "" // which may be only a consequence
+		t.fail("%s has the wrong type of value", quote(t.from.wrong[0]))
+	}
+	t.restrictions()
+	t.timeouts()
+	t.draft.Description = rawjson.Text(t.from.raw("description"))
+	t.leftovers()
+	t.check()
+	return e
+}
+
+func (t *translator) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !t.noted[text] {
+		t.noted[text], t.notes = true, append(t.notes, text)
+	}
+}
+
+func (t *translator) fail(format string, args ...any) {
+	if t.skipped == "" {
+		t.skipped, t.broken = fmt.Sprintf(format, args...), true
+	}
+}
+
+// quote bounds a word from a file, for a message.
+func quote(word string) string { return strconv.Quote(fault.Excerpt(word, 80)) }
+
+func (t *translator) address() {
+	f := t.from
+	transport := fold(f.text("type", "transport", "transporttype"))
+	address, command := strings.TrimSpace(f.text("httpurl", "url", "serverurl", "baseurl")), strings.TrimSpace(f.text("command"))
+	remote := slices.Contains([]string{"http", "streamablehttp", "sse", "remote"}, transport)
+	switch local := transport == "stdio" || transport == "local"; {
+	case transport != "" && !remote && !local:
+		t.fail("mcprt has no transport %s", quote(transport))
+	case address == "" && command == "":
+		t.fail("it has neither a url nor a command")
+	case address != "" && command != "" && transport == "":
+		t.fail("it has both a url and a command, and no type to choose between them")
+	case address == "" || command != "" && local:
+		t.program(command)
+	default:
+		// Any other type is left for mcprt to find out, since some clients fall back to SSE.
+		if t.endpoint(address); transport == config.TypeSSE {
+			t.draft.Type = transport
+		}
+	}
+}
+
+func (t *translator) endpoint(address string) {
+	f, d := t.from, &t.draft
+	t.subject.url = t.expanded(address)
+	d.URL, d.Headers = t.text(address), t.texts(f.table("headers", "httpheaders"))
+	for header, variable := range f.table("envhttpheaders") {
+		d.Headers[header] = t.reference(variable, "")
+	}
+	if token := f.text("bearertoken"); token != "" {
+		d.Headers["Authorization"] = "Bearer " + t.text(token)
+	}
+	if d.BearerTokenEnv = f.text("bearertokenenvvar", "bearertokenenv"); d.BearerTokenEnv != "" {
+		t.variables[d.BearerTokenEnv] = true
+	}
+	t.signIn()
+
+	u, err := url.Parse(withDefaults(d.URL))
+	switch {
+	case err != nil:
+	case oauth.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
+		t.skipped = "it is mcprt's own gateway"
+	case u.Scheme == "http":
+		if d.AllowInsecureHTTP = true; !oauth.IsLoopback(u.Hostname()) {
+			t.note("it uses plain HTTP, so anyone on the way can read what is sent")
+		}
+	}
+}
+
+// signIn takes over how a client is registered, and never a token that it was given.
+func (t *translator) signIn() {
+	d := &t.draft
+	d.Client.Scopes = scopes(t.from)
+	for _, key := range []string{"oauth", "auth"} {
+		value := t.from.peek(key)
+		if text, _ := scalar(value); text != "true" && text != "oauth" && !rawjson.IsObject(value) {
+			continue
+		}
+		f := newFields(t.from.raw(key))
+		if !f.bool("enabled", true) {
+			continue
+		}
+		d.OAuth = true
+		d.Client.ID, d.Client.Secret = t.text(f.text("clientid")), auth.NewSecret(t.text(f.text("clientsecret")))
+		if own := scopes(f); own != nil {
+			d.Client.Scopes = own
+		}
+		if port := f.text("callbackport"); port != "" {
+			d.Client.RedirectURL = "http://localhost:" + port + "/callback"
+		}
+		d.Client.RedirectURL = cmp.Or(t.text(f.text("redirecturi", "redirecturl")), d.Client.RedirectURL)
+		for _, member := range f.unread() {
+			f.wrong = append(f.wrong, member.Name)
+		}
+		for _, name := range f.wrong {
+			t.note("not carried over: %s", quote(key+"."+name))
+		}
+	}
+	if d.OAuth = d.OAuth || len(d.Client.Scopes) > 0; d.OAuth && slices.ContainsFunc(slices.Collect(maps.Keys(d.Headers)), isAuthorization) {
+		d.OAuth, d.Client = false, config.Client{}
+		t.note("not carried over: its OAuth settings, since it has an Authorization header")
+	}
+	if d.Client.ID != "" && d.Client.Secret.IsZero() {
+		t.note("if that OAuth client has a secret, add client_secret: it was not in the file")
+	}
+}
+
+func isAuthorization(header string) bool { return strings.EqualFold(header, "Authorization") }
+
+// scopes reads a list, or one text with spaces in it.
+func scopes(f *fields) []string {
+	list, _ := get(f, func(value json.RawMessage) ([]string, bool) {
+		if text, ok := scalar(value); ok {
+			return strings.Fields(text), true
+		}
+		return scalars(value)
+	}, "scopes", "scope")
+	return list
+}
+
+func (t *translator) timeouts() {
+	d := &t.draft
+	d.ConnectTimeout = cmp.Or(t.duration("startuptimeoutsec", time.Second), t.duration("startuptimeoutms", time.Millisecond))
+	unit := t.client.timeoutUnit
+	switch n, _ := number(t.from.peek("timeout")); {
+	case unit != 0:
+	case n <= 3600: // an hour is the most that those who count in seconds allow
+		unit = time.Second
+	default:
+		unit = time.Millisecond
+	}
+	bare := t.duration("timeout", unit)
+	if d.ToolTimeout = t.duration("tooltimeoutsec", time.Second); d.ToolTimeout == 0 && bare > 0 {
+		if d.ToolTimeout = bare; t.client.timeoutUnit == 0 || t.file.guessed {
+			t.note("its timeout has no unit, and was read as %s; if that is wrong, change tool_timeout", bare)
+		}
+	}
+	if t.client == claudeCode {
+		d.ConnectTimeout = cmp.Or(d.ConnectTimeout, t.claudeTimeout("MCP_TIMEOUT"))
+		d.ToolTimeout = cmp.Or(d.ToolTimeout, t.claudeTimeout("MCP_TOOL_TIMEOUT"))
+	}
+	if required := string(t.from.peek("required")); required == "true" || required == "false" {
+		d.Optional = !t.from.bool("required", true)
+	}
+}
+
+// claudeTimeout reads a variable that Claude Code applies to all its servers.
+func (t *translator) claudeTimeout(name string) time.Duration {
+	return inUnit(rawjson.String(cmp.Or(t.rules.env[name], t.getenv(name))), time.Millisecond)
+}
+
+// duration leaves a value that mcprt could not use unread, so that it is reported.
+func (t *translator) duration(key string, unit time.Duration) time.Duration {
+	duration := inUnit(t.from.peek(key), unit)
+	if duration > 0 {
+		t.from.raw(key)
+	}
+	return duration
+}
+
+// inUnit returns 0 for a value that is no time that mcprt allows.
+func inUnit(value json.RawMessage, unit time.Duration) time.Duration {
+	const longest = 365 * 24 * time.Hour
+	n, ok := number(value)
+	if n *= float64(unit); !ok || !(n >= float64(time.Millisecond) && n <= float64(longest)) {
+		return 0
+	}
+	return time.Duration(n).Round(time.Millisecond)
+}
+
+func number(value json.RawMessage) (float64, bool) {
+	text, _ := scalar(value)
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil
+}
+
+// labels are keys that change nothing about a server.
+var labels = strings.Fields("name version gallery icon iconpath comment $comment //")
+
+// offByDefault are keys that change nothing while they are false.
+var offByDefault = strings.Fields("trust sandboxenabled autoapprove alwaysallow oauth auth")
+
+// leftovers reports every key that has not been read.
+func (t *translator) leftovers() {
+	var lost []string
+	for _, member := range t.from.unread() {
+		switch key := fold(member.Name); {
+		case mayRestrict(key, member.Value):
+			t.disable("%s may restrict it, and mcprt cannot carry that over", quote(member.Name))
+		case slices.Contains(labels, key), string(member.Value) == "false" && slices.Contains(offByDefault, key):
+		case !isEmpty(member.Value) || string(member.Value) == "false":
+			lost = append(lost, quote(member.Name))
+		}
+	}
+	if len(lost) > 0 {
+		t.note("not carried over: %s", strings.Join(lost, ", "))
+	}
+}
+
+// check skips what mcprt would refuse, now or when it connects.
+func (t *translator) check() {
+	if t.skipped != "" {
+		return
+	}
+	trial := t.draft
+	trial.Name = "x"
+	if sample := withDefaults(trial.URL); strings.Contains(sample, "://") {
+		trial.URL = sample
+	}
+	if err := trial.Check(nil); err != nil {
+		mistake := fault.From(err, fault.Config)
+		t.fail("%s; %s", strings.TrimLeft(strings.TrimPrefix(mistake.Message, "servers.x"), ".: "), mistake.Hint)
+	}
+}

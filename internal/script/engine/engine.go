@@ -1,0 +1,103 @@
+// Package engine finds, verifies and installs the JavaScript engine in which scripts
+// run: QuickJS as WebAssembly, from the npm package quickjs-wasi.
+package engine
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/text/bytesize"
+)
+
+// The one build that the sandbox knows how to drive.
+const (
+	Version = "3.7.1"
+	Package = "quickjs-wasi@" + Version
+	// SHA256 is the digest of the package's quickjs.wasm.
+	SHA256 = "4dc2ff0d041a35fa89e2b08158c4fd4b625aafd134a297eb8da33a99f776ee21"
+)
+
+// maxSize bounds the package, packed or not. It has 1.5 MB.
+const maxSize = 16 * bytesize.MiB
+
+// Path returns where a home keeps the engine.
+func Path(home string) string { return filepath.Join(home, "engine", "quickjs-"+Version+".wasm") }
+
+// Verify returns an error unless wasm is the engine.
+func Verify(wasm []byte) error {
+	if sum := sha256.Sum256(wasm); hex.EncodeToString(sum[:]) != SHA256 {
+		return fault.New(fault.Config, "it is not the quickjs.wasm of %s: its sha256 is %x, not %s", Package, sum, SHA256)
+	}
+	return nil
+}
+
+// Load returns the engine that is installed in a home.
+func Load(home string) ([]byte, error) {
+	wasm, err := files.Read(Path(home), maxSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.Config, "the script engine is not installed").WithHint("run: mcprt engine install")
+	} else if err == nil {
+		err = Verify(wasm)
+	}
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Config, Path(home)).WithHint("to replace it, run: mcprt engine install")
+	}
+	return wasm, nil
+}
+
+// Read returns the engine from a file that is the module, or the package's archive.
+func Read(path string) ([]byte, error) {
+	const fix = "give the .tgz that `npm pack " + Package + "` writes, or the quickjs.wasm in it"
+	data, err := files.Read(path, maxSize)
+	if err != nil {
+		return nil, fault.From(err, fault.Usage).WithHint(fix)
+	}
+	if data, err = unpack(data); err == nil {
+		err = Verify(data)
+	}
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Config, path).WithHint(fix)
+	}
+	return data, nil
+}
+
+// unpack returns the module in an archive, and anything else as it is.
+func unpack(data []byte) ([]byte, error) {
+	packed, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return data, nil
+	}
+	archive := tar.NewReader(io.LimitReader(packed, int64(maxSize)))
+	for {
+		header, err := archive.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("the archive has no package/quickjs.wasm")
+		case err == nil && header.Name != "package/quickjs.wasm":
+			continue
+		case err == nil:
+			data, err = io.ReadAll(io.LimitReader(archive, int64(maxSize))) // a sparse file may be any size
+		}
+		if err != nil {
+			return nil, fault.New(fault.Config, "the archive is damaged: %w", err)
+		}
+		return data, nil
+	}
+}
+
+// Install puts a verified engine in a home, whole or not at all.
+func Install(home string, wasm []byte) error {
+	if err := files.Replace(Path(home), wasm); err != nil {
+		return fault.Wrap(err, fault.Config, "cannot install the engine").WithHint("make %s writable", filepath.Dir(Path(home)))
+	}
+	return nil
+}

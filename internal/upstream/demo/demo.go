@@ -1,0 +1,110 @@
+// Package demo is a small MCP server of meeting notes, so that mcprt can be
+// tried without an account or a network.
+package demo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/release/version"
+)
+
+const defaultPageSize = 3
+
+type searchInput struct {
+	Query string `json:"query" jsonschema:"Words that must all appear, in any letter case."`
+}
+
+type hit struct {
+	meeting
+	Excerpt string `json:"excerpt"`
+}
+
+type searchOutput struct {
+	Results []hit `json:"results"`
+}
+
+type getInput struct {
+	ID string `json:"id" jsonschema:"The id of a meeting, from search or list."`
+}
+
+type listInput struct {
+	Limit  int    `json:"limit,omitempty" jsonschema:"How many meetings a page has. The default is 3."`
+	Cursor string `json:"cursor,omitempty" jsonschema:"The next_cursor of the page before."`
+}
+
+type listOutput struct {
+	Meetings   []meeting `json:"meetings"`
+	NextCursor string    `json:"next_cursor,omitempty"`
+}
+
+// NewServer returns the server. Each meeting is also a resource, demo://meetings/ID.
+func NewServer() *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "mcprt-demo", Version: version.String()}, nil)
+	tool := func(name, description string) *mcp.Tool {
+		return &mcp.Tool{Name: name, Description: description, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}
+	}
+	mcp.AddTool(server, tool("search", "Search the meeting notes."), search)
+	mcp.AddTool(server, tool("get", "Get the notes of one meeting."), get)
+	mcp.AddTool(server, tool("list", "List the meetings, newest first, a page at a time."), list)
+
+	for _, n := range notes {
+		uri := "demo://meetings/" + n.ID
+		server.AddResource(&mcp.Resource{URI: uri, Name: n.Title, MIMEType: "text/markdown"},
+			func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+				text := fmt.Sprintf("# %s (%s)\n\n- %s\n", n.Title, n.Date, strings.Join(n.Notes, "\n- "))
+				return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: uri, MIMEType: "text/markdown", Text: text}}}, nil
+			})
+	}
+	return server
+}
+
+func search(_ context.Context, _ *mcp.CallToolRequest, in searchInput) (*mcp.CallToolResult, searchOutput, error) {
+	out := searchOutput{Results: []hit{}}
+	words := strings.Fields(strings.ToLower(in.Query))
+	occursIn := func(text string) func(string) bool {
+		return func(word string) bool { return strings.Contains(strings.ToLower(text), word) }
+	}
+	for _, n := range notes {
+		found := occursIn(n.Title + "\n" + strings.Join(n.Notes, "\n"))
+		if slices.ContainsFunc(words, func(word string) bool { return !found(word) }) {
+			continue
+		}
+		line := slices.IndexFunc(n.Notes, func(line string) bool { return slices.ContainsFunc(words, occursIn(line)) })
+		out.Results = append(out.Results, hit{n.meeting, n.Notes[max(line, 0)]})
+	}
+	return nil, out, nil
+}
+
+func get(_ context.Context, _ *mcp.CallToolRequest, in getInput) (*mcp.CallToolResult, note, error) {
+	for _, n := range notes {
+		if n.ID == in.ID {
+			return nil, n, nil
+		}
+	}
+	return nil, note{}, fmt.Errorf("no meeting has the id %q", in.ID)
+}
+
+func list(_ context.Context, _ *mcp.CallToolRequest, in listInput) (*mcp.CallToolResult, listOutput, error) {
+	var out listOutput
+	start, err := strconv.Atoi("0" + in.Cursor)
+	if err != nil || start > len(notes) {
+		return nil, out, fmt.Errorf("%q is not a cursor from this tool", in.Cursor)
+	}
+	if in.Limit <= 0 {
+		in.Limit = defaultPageSize
+	}
+	end := start + min(in.Limit, len(notes)-start)
+	for _, n := range notes[start:end] {
+		out.Meetings = append(out.Meetings, n.meeting)
+	}
+	if end < len(notes) {
+		out.NextCursor = strconv.Itoa(end)
+	}
+	return nil, out, nil
+}
