@@ -28,25 +28,23 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point one way: cmd, then runtime, then the rest.
+      # Imports point one way: the front ends, then the core, then the rest.
       rules:
         below-runtime:
-          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/examples/**", "!**/internal/daemon/**", "!**/internal/gateway/**"]
+          files: ["!**/runtime/**", "!**/tests/**", "!**/examples/**"]
           deny:
-            - { pkg: github.com/mcprt/mcprt/runtime, desc: only programs and tests sit above the runtime }
-        through-runtime:
-          files: ["**/cmd/**"]
+            - { pkg: github.com/mcprt/mcprt/runtime, desc: only other programs and tests use the public face }
+        below-core:
+          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/internal/daemon/**", "!**/internal/gateway/**", "!**/internal/manage/**"]
           deny:
-            - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/upstream$, desc: calls go through the runtime }
-        gateway:
-          files: ["**/internal/gateway/**"]
+            - { pkg: github.com/mcprt/mcprt/internal/core, desc: only the front ends sit above the core }
+        through-core:
+          files: ["**/cmd/**", "**/runtime/**", "**/internal/daemon/**", "**/internal/gateway/**"]
           deny:
-            - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the runtime }
-            - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the runtime }
+            - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the core }
+            - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the core }
+            - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the core }
+            - { pkg: github.com/mcprt/mcprt/internal/upstream$, desc: calls go through the core }
         sandbox:
           files: ["**/internal/sandbox/**"]
           deny:
@@ -65,9 +63,9 @@ linters:
           files: ["**/auth/**", "**/internal/oauth/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/internal/config, desc: config and upstream build on auth }
-            - { pkg: github.com/mcprt/mcprt/internal/upstream, desc: config and upstream build on auth }
+            - { pkg: github.com/mcprt/mcprt/internal/upstream$, desc: config and upstream build on auth }
         policies:
-          files: ["**/policies/**"]
+          files: ["**/policies/**", "**/internal/rules/**"]
           deny:
             - { pkg: os, desc: policies do no I/O }
             - { pkg: io, desc: policies do no I/O }

@@ -147,7 +147,7 @@ func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 	if e.Issuer == found.Issuer.ID && found.Issuer.Secondhand && e.TokenEndpoint != found.Issuer.TokenEndpoint {
 		// While the pinned issuer is down, anyone whom the server names can claim its name.
 		return fault.New(fault.Authorization, "the pinned issuer gave no metadata, and the server's copy names a new token endpoint, %q", fault.Excerpt(found.Issuer.TokenEndpoint, 200)).
-			WithHint("try again later; or, if you trust that endpoint, first run: mcprt logout %s", s.Name)
+			WithCommand("try again later; or, if you trust that endpoint, first ", "logout", s.Name)
 	}
 	if e.Issuer == found.Issuer.ID {
 		return nil

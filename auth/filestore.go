@@ -45,6 +45,9 @@ type fileStore struct {
 	latest  atomic.Pointer[snapshot]
 }
 
+// File returns the path of the store's file, so that a runtime can watch it for new logins.
+func (f *fileStore) File() string { return f.path }
+
 type snapshot struct {
 	info    fs.FileInfo // nil if there is no file
 	entries map[string]json.RawMessage

@@ -224,12 +224,12 @@ func check(t *testing.T, err error) {
 func wantFault(t *testing.T, err error, kind fault.Kind, parts ...string) {
 	t.Helper()
 	f, ok := errors.AsType[*fault.Error](err)
-	if !ok || f.Kind != kind || f.Hint == "" && kind != fault.Cancelled {
+	if !ok || f.Kind != kind || f.Hint() == "" && kind != fault.Cancelled {
 		t.Fatalf("got %#v, want kind %s and a hint", err, kind)
 	}
 	for _, part := range parts {
-		if !strings.Contains(f.Message+"\n"+f.Hint, part) {
-			t.Errorf("%q with the hint %q lacks %q", f.Message, f.Hint, part)
+		if !strings.Contains(f.Message+"\n"+f.Hint(), part) {
+			t.Errorf("%q with the hint %q lacks %q", f.Message, f.Hint(), part)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (o *OAuth) Login(ctx context.Context, server Server, account Account, optio
 	}
 	timeout := cmp.Or(l.Timeout, 5*time.Minute)
 	ctx, cancel := awake.WithTimeout(ctx, timeout, fault.New(fault.Timeout, "the login was not finished within %s", timeout).
-		WithHint("run: mcprt login %s (with --no-browser if the browser is on another machine)", server.Name))
+		WithFix(fault.Fix{Command: fault.Command{Verb: "login", Name: server.Name, Rest: " (with --no-browser if the browser is on another machine)"}}))
 	defer cancel()
 	e, err := l.run(ctx)
 	if l.callback != nil && err == nil {
@@ -171,7 +171,7 @@ func (l *login) redeem(ctx context.Context, e *entry, request *oauth.Authorizati
 	tokens, err := l.agent.Redeem(ctx, request, answer)
 	switch {
 	case errors.Is(err, oauth.InvalidScope) && len(e.StepUpScopes) > 0:
-		return nil, fault.From(err, fault.Authorization).WithHint("to log in without the scopes that the server added, run: mcprt login %s", l.server.Name)
+		return nil, fault.From(err, fault.Authorization).WithCommand("to log in without the scopes that the server added, ", "login", l.server.Name)
 	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientRegistered:
 		return nil, loginAgain(l.server, fault.From(err, fault.Authorization))
 	case err != nil:

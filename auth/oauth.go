@@ -57,6 +57,13 @@ func (o *OAuth) Invalidate(ctx context.Context, server Server, account Account, 
 // token that can be refreshed counts. If there are none, the error's kind is
 // not_enabled.
 func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Status, error) {
+	status, _, err := o.Peek(ctx, server, account)
+	return status, err
+}
+
+// Peek is [OAuth.Status], and from the same read of the Store also returns the token that
+// [OAuth.Token] would. The token is zero if Token would first refresh or save it.
+func (o *OAuth) Peek(ctx context.Context, server Server, account Account) (Status, Token, error) {
 	slot := o.slot(server, account)
 	defer slot.release()
 	e, err := slot.load(ctx)
@@ -64,9 +71,15 @@ func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Sta
 		e, err = slot.usable(server, e)
 	}
 	if err != nil {
-		return Status{}, report(server, err)
+		return Status{}, Token{}, report(server, err)
 	}
-	return e.status(), nil
+	slot.mu.Lock()
+	defer slot.mu.Unlock()
+	now := time.Now()
+	if !e.validAt(now) || e.dueAt(now) && e.renewable() || e.AccessToken.Equal(slot.rejected) || slot.unsaved.entry == e {
+		return e.status(), Token{}, nil
+	}
+	return e.status(), e.token(server), nil
 }
 
 // StepUp takes the header of an HTTP 403 response. If that asks for more scopes,
@@ -98,13 +111,13 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 	switch {
 	case len(needed) == 0:
 		failed = fault.New(fault.Authorization, "the token lacks a scope that this needs, and the server does not say which").
-			WithHint("set scopes in the server's entry, and run: mcprt login %s", server.Name)
+			WithCommand("set scopes in the server's entry, and ", "login", server.Name)
 	case server.ClientCredentials:
 		failed = failed.WithHint("allow it for the client at the issuer, and add it to scopes in the server's entry")
 	case isNew:
-		failed = failed.WithHint("to grant it, run: mcprt login %s", server.Name)
+		failed = failed.WithCommand("to grant it, ", "login", server.Name)
 	default:
-		failed = failed.WithHint("the last login asked for it; check that the account may have it, then run: mcprt login %s", server.Name)
+		failed = failed.WithCommand("the last login asked for it; check that the account may have it, then ", "login", server.Name)
 	}
 	return report(server, failed)
 }
@@ -210,5 +223,5 @@ func (sl *slot) usable(s Server, e *entry) (*entry, error) {
 }
 
 func loginAgain(s Server, err *fault.Error) error {
-	return err.WithHint("run: mcprt login %s", s.Name)
+	return err.WithCommand("", "login", s.Name)
 }

@@ -77,7 +77,7 @@ func (sl *slot) read(ctx context.Context) (version, error) {
 		e, ok := parseEntry(data)
 		if !ok {
 			return version{}, fault.New(fault.Config, "%w, and was left as it is", errDamagedEntry).
-				WithHint("to remove it, run: mcprt logout %s", sl.name)
+				WithCommand("to remove it, ", "logout", sl.name)
 		}
 		sl.parsed = version{NewSecret(string(data)), e}
 	}

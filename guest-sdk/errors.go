@@ -40,6 +40,8 @@ type Error struct {
 	MayHaveRun bool
 	// Result is the whole MCP result of a tool that reported failure, or nil.
 	Result JSON
+
+	mention string // the end of Message, if that only describes Result
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -62,7 +64,11 @@ func fail(err error) {
 	if known, ok := errors.AsType[kinded](err); ok {
 		report = known.report()
 	}
-	host(outputError, Object(Member{"kind", Quote(string(report.Kind))}, Member{"message", Quote(err.Error())}))
+	members := []Member{{"kind", Quote(string(report.Kind))}, {"message", Quote(err.Error())}}
+	if report.mention != "" {
+		members = append(members, Member{"mention", Quote(report.mention)})
+	}
+	host(outputError, Object(members...))
 	if report.Result != nil {
 		host(outputResult, report.Result)
 	}

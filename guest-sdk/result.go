@@ -44,27 +44,28 @@ func toolResult(raw JSON, err error) (*Result, error) {
 	if !failed {
 		return r, nil
 	}
-	return nil, &Error{Kind: ToolError, Message: r.failureMessage(), MayHaveRun: true, Result: raw}
+	text, mention := r.failureMessage()
+	return nil, &Error{Kind: ToolError, Message: text + mention, MayHaveRun: true, Result: raw, mention: mention}
 }
 
 // failureMessage returns the text of a failed result, and a line for each thing that the text leaves out.
-func (r *Result) failureMessage() string {
+func (r *Result) failureMessage() (text, mention string) {
 	const mostQuoted = 2000 // a model reads the structured content itself as well
 	hint := wholeResultOf("the tool")
 	text, others := r.text(), r.mentionOthers(hint)
-	lines := []string{text}
+	lines := []string{""}
 	switch {
 	case text == "" && r.Structured == nil:
-		return strings.Join(append([]string{"the tool reported failure"}, others...), " ")
+		return strings.Join(append([]string{"the tool reported failure"}, others...), " "), ""
 	case text == "":
-		lines[0] = string(r.Structured)
+		text = string(r.Structured)
 	case r.Structured == nil || r.textHasStructured():
 	case len(r.Structured) > mostQuoted:
 		lines = append(lines, "(the result has "+strconv.Itoa(len(r.Structured))+" bytes of structured content"+hint)
 	default: // JSON has line breaks only between its tokens
 		lines = append(lines, "(the result has structured content: "+strings.Map(dropLineBreak, string(r.Structured))+")")
 	}
-	return strings.Join(append(lines, others...), "\n")
+	return text, strings.Join(append(lines, others...), "\n")
 }
 
 func dropLineBreak(r rune) rune {

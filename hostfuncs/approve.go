@@ -2,7 +2,6 @@ package hostfuncs
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,44 +9,50 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )
 
-// approveCall first refuses arguments that the hook and the server could read
-// differently: decoders differ on which duplicate counts, and Go's ignores case.
-func (g *Gate) approveCall(ctx context.Context, server string, tool *upstream.Tool, arguments json.RawMessage) error {
-	if g.Approve == nil {
+// approve asks the hook, if there is one, about a call or a read that every rule allows.
+func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
+	if g.Approve == nil || req.Method == host.ListTools || req.Method == host.DescribeTool {
 		return nil
 	}
-	if key, found := repeatedKey(arguments); found {
-		return fault.New(fault.InvalidArguments, "the arguments have the key %q twice, or in two cases", fault.Excerpt(key, maxRecorded)).
-			WithHint("give it once")
+	call := policies.Call{Integration: g.Rights.Integration, Server: req.Server}
+	if tool == nil {
+		call.URI = req.Name
+	} else {
+		if err := checkUnambiguous(tool.InputSchema, req.Arguments); err != nil {
+			return err
+		}
+		call.Tool, call.Arguments, call.ReadOnly = tool.Name, bytes.Clone(req.Arguments), tool.ReadOnly
 	}
-	if meant, found := miscasedKey(tool.InputSchema, arguments); found {
-		return fault.New(fault.InvalidArguments, "the parameter %q is written in another case", fault.Excerpt(meant, maxRecorded)).
-			WithHint("write it as the schema does")
-	}
-	return g.approve(ctx, policies.Call{Server: server, Tool: tool.Name, Arguments: arguments, ReadOnly: tool.ReadOnly})
-}
-
-// approve is the last step of a decision.
-func (g *Gate) approve(ctx context.Context, call policies.Call) error {
-	if g.Approve == nil {
-		return nil
-	}
-	call.Integration, call.Arguments = g.Rights.Integration, bytes.Clone(call.Arguments)
 	switch err := g.askHook(ctx, call); {
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
 	case err != nil:
-		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(cmp.Or(call.Tool, call.URI), maxRecorded), err)
+		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(req.Name, maxRecorded), err)
 	}
 	return nil
 }
 
-// askHook takes a panic for a refusal. It would otherwise pass for the guest's.
+// checkUnambiguous refuses arguments that the hook and the server could read differently.
+// Decoders differ on which of two equal keys counts, and Go's decoder ignores case.
+func checkUnambiguous(schema, arguments json.RawMessage) error {
+	if key, found := repeatedKey(arguments); found {
+		return fault.New(fault.InvalidArguments, "the arguments have the key %q twice, or in two cases", fault.Excerpt(key, maxRecorded)).
+			WithHint("give it once")
+	}
+	if meant, found := miscasedKey(schema, arguments); found {
+		return fault.New(fault.InvalidArguments, "the parameter %q is written in another case", fault.Excerpt(meant, maxRecorded)).
+			WithHint("write it as the schema does")
+	}
+	return nil
+}
+
+// askHook treats a panic in the hook as a refusal. Otherwise it would be reported as the guest's crash.
 func (g *Gate) askHook(ctx context.Context, call policies.Call) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

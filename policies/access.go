@@ -1,10 +1,11 @@
+// Package policies holds the plain data by which a program says what mcprt may do:
+// which tools a server offers ([Filter]), what a guest may reach ([Access]), what a
+// caller may use ([Restriction]), how much may be used ([Limits], [Pool]), and what a
+// model sees ([ModelName], [Results]). Nothing here does I/O.
+//
+// A pattern matches a whole name. In a pattern, * is any run of characters, ? is any one
+// character, [a-z] or [!a-z] is one character of a set, and \ makes the next character literal.
 package policies
-
-import (
-	"maps"
-	"slices"
-	"strings"
-)
 
 // Access lists tools and resources as patterns, by server name. It is what a
 // manifest asks for, and what a user grants.
@@ -17,134 +18,17 @@ type Access struct {
 	OwnTools []string `json:"own_tools,omitzero"`
 }
 
-// Reach returns the patterns of the tools that a grant leaves a guest on its own server.
-func Reach(grant Access, own string) []string {
-	granted, named := grant.Servers[own]
-	if !named && grant.OwnTools == nil {
-		return []string{"*"}
-	}
-	return withPatterns(grant.OwnTools, granted)
+// A Filter narrows what a server offers, for every caller and every guest. The
+// zero Filter allows everything.
+type Filter struct {
+	// Include, unless nil, lists the only tools allowed.
+	Include []string
+	// Exclude lists tools that are refused even if included.
+	Exclude []string
+	// ReadOnly allows only tools that the server marks read-only.
+	ReadOnly bool
+	// Resources lists the URIs that may be read. If it is nil, all may be read
+	// unless the filter narrows the tools, since a resource often holds what a
+	// filtered tool would return.
+	Resources []string
 }
-
-// Narrows reports whether a grant keeps a guest from some of its own server's tools.
-func Narrows(grant Access, own string) bool { return !slices.Contains(Reach(grant, own), "*") }
-
-// Revoked returns the part of a grant that only restricts. It leaves a guest no more
-// than the grant did, and no more than a guest without a grant has.
-func Revoked(grant Access, own string) Access {
-	if Narrows(grant, own) { // beside narrowed tools, resources only add
-		return Access{OwnTools: Reach(grant, own)}
-	}
-	if uris, listed := grant.Resources[own]; listed {
-		return Access{Resources: map[string][]string{own: uris}}
-	}
-	return Access{}
-}
-
-// A Permission is one pattern of an [Access].
-type Permission struct {
-	Server   string
-	Resource bool // or else tools
-	Pattern  string
-}
-
-// Permissions lists a's patterns: tools first, and by server.
-func Permissions(a Access) []Permission {
-	var all []Permission
-	for i, lists := range []map[string][]string{a.Servers, a.Resources} {
-		for _, server := range slices.Sorted(maps.Keys(lists)) {
-			for _, pattern := range lists[server] {
-				all = append(all, Permission{server, i == 1, pattern})
-			}
-		}
-	}
-	return all
-}
-
-// Beyond lists a's patterns for all but one server, which is usually the guest's own.
-func Beyond(a Access, server string) []Permission { return Permissions(Without(a, server)) }
-
-// Union returns the patterns of all, and shares no memory with them.
-func Union(all ...Access) Access {
-	merged := Access{Servers: map[string][]string{}, Resources: map[string][]string{}}
-	for _, a := range all {
-		addPatterns(merged.Servers, a.Servers)
-		addPatterns(merged.Resources, a.Resources)
-		if a.OwnTools != nil {
-			merged.OwnTools = withPatterns(merged.OwnTools, a.OwnTools)
-		}
-	}
-	return merged
-}
-
-func addPatterns(lists, more map[string][]string) {
-	for server, patterns := range more {
-		lists[server] = withPatterns(lists[server], patterns)
-	}
-}
-
-// withPatterns returns a new list. It is never nil, since an empty list still narrows.
-func withPatterns(patterns, more []string) []string {
-	all := append([]string{}, patterns...)
-	for _, pattern := range more {
-		if !slices.Contains(all, pattern) {
-			all = append(all, pattern)
-		}
-	}
-	return all
-}
-
-// Without returns a's patterns for all other servers.
-func Without(a Access, server string) Access {
-	a = Union(Access{Servers: a.Servers, Resources: a.Resources})
-	delete(a.Servers, server)
-	delete(a.Resources, server)
-	return a
-}
-
-// patterns returns those that decide on p. Access to all of a server's tools
-// includes its resources, unless these are listed.
-func (a Access) patterns(p Permission) []string {
-	if !p.Resource {
-		return a.Servers[p.Server]
-	}
-	patterns, listed := a.Resources[p.Server]
-	if !listed && slices.Contains(a.Servers[p.Server], "*") {
-		return []string{"*"}
-	}
-	return patterns
-}
-
-// Has reports whether p is in a, exactly as it is written.
-func Has(a Access, p Permission) bool {
-	if p.Resource {
-		return slices.Contains(a.Resources[p.Server], p.Pattern)
-	}
-	return slices.Contains(a.Servers[p.Server], p.Pattern)
-}
-
-// Covers reports whether a surely allows all that p does.
-func Covers(a Access, p Permission) bool {
-	return slices.ContainsFunc(a.patterns(p), func(pattern string) bool {
-		prefix, open := strings.CutSuffix(pattern, "*")
-		return pattern == p.Pattern || open && prefix == fixedStart(prefix) && strings.HasPrefix(fixedStart(p.Pattern), prefix) ||
-			p.Pattern == fixedStart(p.Pattern) && Match([]string{pattern}, p.Pattern)
-	})
-}
-
-// Overlaps reports whether a may allow some of what p does. It errs towards yes.
-func Overlaps(a Access, p Permission) bool {
-	return slices.ContainsFunc(a.patterns(p), func(pattern string) bool {
-		one, other := fixedStart(pattern), fixedStart(p.Pattern)
-		switch {
-		case one == pattern:
-			return Match([]string{p.Pattern}, pattern)
-		case other == p.Pattern:
-			return Match([]string{pattern}, p.Pattern)
-		}
-		return strings.HasPrefix(one, other) || strings.HasPrefix(other, one)
-	})
-}
-
-// fixedStart returns a pattern as far as its first special character.
-func fixedStart(pattern string) string { return pattern[:strings.IndexAny(pattern+"*", `*?[\`)] }

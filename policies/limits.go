@@ -2,13 +2,22 @@ package policies
 
 import (
 	"cmp"
+	"strconv"
 	"time"
-
-	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A Size is a number of bytes.
-type Size = bytesize.Size
+type Size int64
+
+// String prints s in the largest unit that holds it exactly, such as "32MiB" or "5kB".
+func (s Size) String() string {
+	for i, unit := range []Size{1 << 30, 1 << 20, 1 << 10, 1e9, 1e6, 1e3} {
+		if s >= unit && s%unit == 0 {
+			return strconv.FormatInt(int64(s/unit), 10) + []string{"GiB", "MiB", "KiB", "GB", "MB", "kB"}[i]
+		}
+	}
+	return strconv.FormatInt(max(int64(s), 0), 10) + "B"
+}
 
 // Limits bounds a guest. A zero field means its default.
 type Limits struct {
@@ -30,18 +39,13 @@ type Limits struct {
 }
 
 // WithDefaults fills in the zero fields.
-func (l Limits) WithDefaults() Limits { return Stretch(l, 0, 0) }
-
-// Stretch fills in l's zero fields with defaults that fit one call to the guest's
-// own server, which may take callTime and return messageSize. So to raise a
-// server's limit is enough to make use of it.
-func Stretch(l Limits, callTime time.Duration, messageSize Size) Limits {
+func (l Limits) WithDefaults() Limits {
 	return Limits{
-		ComputeTimeout:  cmp.Or(l.ComputeTimeout, 10*time.Second*time.Duration(max(1, messageSize/(32*bytesize.MiB)))),
-		RunTimeout:      cmp.Or(l.RunTimeout, max(10*time.Minute, callTime)),
-		Memory:          cmp.Or(l.Memory, max(256*bytesize.MiB, 8*min(messageSize, bytesize.GiB))),
-		OutputSize:      cmp.Or(l.OutputSize, max(32*bytesize.MiB, messageSize)),
-		ModuleSize:      cmp.Or(l.ModuleSize, 64*bytesize.MiB),
+		ComputeTimeout:  cmp.Or(l.ComputeTimeout, 10*time.Second),
+		RunTimeout:      cmp.Or(l.RunTimeout, 10*time.Minute),
+		Memory:          cmp.Or(l.Memory, 256<<20),
+		OutputSize:      cmp.Or(l.OutputSize, 32<<20),
+		ModuleSize:      cmp.Or(l.ModuleSize, 64<<20),
 		Calls:           cmp.Or(l.Calls, 1000),
 		ConcurrentCalls: cmp.Or(l.ConcurrentCalls, 16),
 	}

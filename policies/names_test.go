@@ -20,16 +20,3 @@ func TestModelName(t *testing.T) {
 		}
 	}
 }
-
-func TestShorteningLetsNoDeniedNameSlip(t *testing.T) {
-	server, tool := strings.Repeat("s", 60), "issue_delete"
-	for _, pattern := range []string{server + "__*", "*_delete", ModelName(server, tool)} {
-		deny, allow := Restrictions{{Deny: []string{pattern}}}, Restrictions{{Allow: []string{pattern}}}
-		if deny.Allow(server, tool) || deny.CheckTool(server, tool, true) == nil || deny.CheckResources(server) == nil {
-			t.Errorf("%s does not deny it", pattern)
-		}
-		if !allow.Reach(server) || !allow.Allow(server, tool) {
-			t.Errorf("%s does not allow it", pattern)
-		}
-	}
-}

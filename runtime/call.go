@@ -1,17 +1,11 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"slices"
-	"time"
-	"unicode/utf8"
 
-	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/schema"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -34,97 +28,44 @@ type Request struct {
 	Progress func(done, total float64, message string)
 }
 
-// checkArguments also spells none as an empty object.
-func (req *Request) checkArguments() error {
-	switch {
-	case len(req.Arguments) == 0:
-		req.Arguments = json.RawMessage("{}")
-	case !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments):
-		return fault.New(fault.Usage, "the arguments are not a JSON object")
-	case !utf8.Valid(req.Arguments):
-		return fault.New(fault.Usage, "the arguments are not UTF-8").WithHint("convert them to it, or write such characters as \\u escapes")
+func (req Request) internal() core.Request {
+	return core.Request{
+		Method: core.CallTool, Integration: req.Integration, Name: req.Tool, Arguments: req.Arguments,
+		Untyped: req.Untyped, SkipValidation: req.SkipValidation, Progress: req.Progress,
 	}
-	return nil
 }
 
 // Call runs a tool. One that reports failure gives an [*Error] of kind
 // [ToolError]. Cancelling ctx cancels the call at the server. A call that may
 // have run is never sent again.
 func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
-	if err := req.checkArguments(); err != nil {
-		return nil, err
-	}
-	return with(ctx, r, req.Integration, true, func(ctx context.Context, v *visit) (*Result, error) {
-		tool, arguments, err := v.fit(ctx, req, time.Time{})
-		if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
-			tool, arguments, err = v.fit(ctx, req, v.gate.Began) // the cached schema may be stale
-		}
-		if err != nil {
-			return nil, err
-		}
-		if req.Progress != nil {
-			v.gate.Progress = func(p upstream.Progress) { req.Progress(p.Done, p.Total, p.Message) }
-		}
-		v.gate.Rights.Called = tool.Name
-		guest, limits := v.guest, v.limits(v.entry.Limits)
-		if !tool.Operation && !policies.Match(v.manifest.Handles, tool.Name) {
-			guest, limits = v.generic()
-		}
-		if guest.Preload(limits) && !tool.Operation {
-			v.connect()
-		}
-		return newResult(guest.Call(ctx, v.gate, limits, tool.Name, arguments))
-	})
+	return publicResult(r.session.Do(ctx, req.internal()))
 }
 
 // Read reads a resource from an integration's server. The result's value is
 // the resource's text, or the array of its contents if any is binary.
 func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, error) {
-	return with(ctx, r, integration, true, func(ctx context.Context, v *visit) (*Result, error) {
-		guest, limits := v.generic()
-		return newResult(guest.Read(ctx, v.gate, limits, uri))
-	})
+	return publicResult(r.session.Do(ctx, core.Request{Method: core.ReadResource, Integration: integration, Name: uri}))
 }
 
-// fit finds the tool, and types and validates the arguments by its schema.
-func (v *visit) fit(ctx context.Context, req Request, notBefore time.Time) (Tool, json.RawMessage, error) {
-	tool, err := v.tool(ctx, v.gate.Preview, req.Tool, notBefore)
-	if err != nil {
-		return tool, nil, err
-	}
-	s := v.runtime.schemas.Parse(tool.InputSchema)
-	arguments, err := v.typeArguments(ctx, s, req)
-	if err == nil && !req.SkipValidation {
-		err = s.Validate(arguments)
-	}
-	switch {
-	case errors.Is(err, schema.ErrUnusable):
-		v.gate.Log.Debug("not validating the arguments", "reason", err)
-	case err != nil:
-		e := fault.Wrap(err, fault.InvalidArguments, tool.Name)
-		if e.Hint == "" && e.Kind == fault.InvalidArguments {
-			e = e.WithHint("to see what it takes, run: mcprt tools %s %s", v.name, tool.Name)
-		}
-		return tool, nil, e
-	}
-	return tool, arguments, nil
+// ResultPolicy returns the policy that [Runtime.Render] applies to an
+// integration, with its defaults filled in. Ask before a call, so that a mistake
+// in the config does not come to light after a tool has run.
+func (r *Runtime) ResultPolicy(integration string) (policies.Results, error) {
+	policy, err := r.session.ResultPolicy(integration)
+	return policy, public(err)
 }
 
-// typeArguments types the untyped arguments by s or, for those that an operation
-// only passes on, by the schema of the server's tool that it extends.
-func (v *visit) typeArguments(ctx context.Context, s *schema.Schema, req Request) (json.RawMessage, error) {
-	op := v.manifest.Operation(req.Tool)
-	passedOn := slices.DeleteFunc(slices.Clone(req.Untyped), s.Declares)
-	if op == nil || op.Extends == "" || len(passedOn) == 0 {
-		return s.TypeMembers(req.Arguments, req.Untyped)
+// Render returns what a model should read for the result and the error that
+// [Runtime.Call] or [Runtime.Read] returned: compact, valid JSON within the
+// integration's result policy. A failure becomes a response with isError set.
+//
+// If the policy has a directory, each call saves a result that does not fit. A
+// failed write is no error: the response says so, and the logger gets a warning.
+func (r *Runtime) Render(ctx context.Context, integration string, result *Result, failure error) (json.RawMessage, error) {
+	if result == nil && failure == nil {
+		return nil, &Error{Kind: Usage, Message: "there is neither a result nor a failure to render"}
 	}
-	inner, err := v.gate.Preview(ctx, v.name, op.Extends, time.Time{})
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := v.runtime.schemas.Parse(inner.InputSchema).TypeMembers(req.Arguments, passedOn)
-	if err != nil {
-		return nil, err
-	}
-	return s.TypeMembers(arguments, slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return !s.Declares(name) }))
+	response, err := r.session.Render(ctx, core.Reader{}, integration, cmp.Or(result, &Result{}).internal(), failure)
+	return response, public(err)
 }

@@ -44,7 +44,7 @@ func TestACodeSetOffersSearchAndRun(t *testing.T) {
 		{"search", `{"query":"private"}`, `No tool matches`},
 		{"search", `{"query":"echo","limit":0}`, `invalid_arguments: search: .*limit`},
 		{"run", `{"source":"return 1"}`, `invalid_arguments: run: unknown argument`},
-		{"run", `{"code":"return 1"}`, `there is no script engine.*Options.Engine.*"isError":true`},
+		{"run", `{"code":"return 1"}`, `there is no script engine".*"isError":true`},
 		{"my-app__echo", `{}`, `no tool named`},
 	} {
 		response, err := set.Call(t.Context(), tc.tool, json.RawMessage(tc.arguments))

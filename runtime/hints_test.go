@@ -4,11 +4,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -78,5 +80,34 @@ func TestAProgramsLateServerNamesNoCommand(t *testing.T) {
 	offers(t, set, "")
 	if e, _ := errors.AsType[*runtime.Error](errors.Join(set.Problems()...)); e == nil || e.Kind != runtime.Timeout || e.Hint != "" {
 		t.Errorf("got %#v", e)
+	}
+}
+
+func TestOnlyTheProgramIsToldOfTheGoAPI(t *testing.T) {
+	filtered, _ := serving(t, "filtered")
+	filtered.Filter.Exclude = []string{"echo"}
+	locked, _ := serving(t, "locked", "token=right")
+	other, _ := serving(t, "other")
+	rt := embed(t, &runtime.Options{
+		Servers: []runtime.Server{filtered, locked, other, {Name: "acme", URL: "https://acme.invalid", OAuth: &auth.Server{}}},
+		Guests:  map[string][]byte{"large": answering("")},
+		Limits:  map[string]policies.Limits{"large": {ModuleSize: 10}},
+	})
+	namesAPI := regexp.MustCompile(`\b(Options|Runtime|Server)\.[A-Z]`)
+	for integration, want := range map[string]struct{ program, model string }{
+		"acme":     {"log in to acme (Runtime.Login)", `ask the user to see to this: log in to acme"`},
+		"locked":   {"Server.Tokens", "needs credentials"},
+		"filtered": {"Options.Servers", "exclude"},
+		"large":    {`Options.Limits["large"]`, "max_module_size"},
+		"absent":   {"Options.Guests", "no integration named"},
+	} {
+		_, failure := rt.Call(t.Context(), runtime.Request{Integration: integration, Tool: "echo"})
+		if e, _ := errors.AsType[*runtime.Error](failure); e == nil || !strings.Contains(e.Hint, want.program) {
+			t.Errorf("%s: the program got %#v", integration, failure)
+		}
+		response, err := rt.Render(t.Context(), integration, nil, failure)
+		if err != nil || !strings.Contains(string(response), want.model) || namesAPI.Match(response) {
+			t.Errorf("%s: the model got %s, %v", integration, response, err)
+		}
 	}
 }

@@ -1,19 +1,9 @@
 package runtime
 
 import (
-	"cmp"
-	"errors"
-	"maps"
-	"path/filepath"
-	"slices"
-	"strings"
+	"context"
+	"encoding/json"
 
-	"github.com/mcprt/mcprt/integrations"
-	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/guests/skills"
-	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -42,180 +32,59 @@ type Integration struct {
 }
 
 // Integrations lists every integration by name. It neither connects nor compiles.
-func (r *Runtime) Integrations() []Integration {
-	r = r.now()
-	var list []Integration
-	for _, name := range r.names() {
-		if in := r.find(name); in != nil {
-			list = append(list, r.describe(in))
-		}
+func (r *Runtime) Integrations() (list []Integration) {
+	for _, in := range r.session.Integrations(context.Background()) {
+		list = append(list, Integration{in.Name, in.Status, in.Source, in.Server, in.Guest, in.Hidden, in.KeepAlive, publicError(in.Problem)})
 	}
 	return list
 }
 
-// names returns every name that may be an integration's.
-func (r *Runtime) names() []string {
-	names := slices.AppendSeq(r.config.IntegrationNames(), maps.Keys(r.config.Servers))
-	names = slices.AppendSeq(names, maps.Keys(r.given))
-	for _, folder := range r.folders {
-		found, err := skills.Names(filepath.Join(folder.Dir, skills.Dir))
-		if err != nil {
-			r.warnOnce(err)
-			continue
-		}
-		r.forgetOthers(folder, found)
-		names = append(names, found...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+// KeepsAlive reports whether the config has keep_alive for an integration's own
+// server, or for one that it was granted. With "" it does so for any server. Unlike
+// [Runtime.Integrations], it looks at no other skill and no credentials.
+func (r *Runtime) KeepsAlive(integration string) bool { return r.session.KeepsAlive(integration) }
+
+// An Inspection is what there is to know of a guest before trusting it. All that
+// comes from its manifest is untrusted text.
+type Inspection struct {
+	Name string `json:"name"`
+	// Source is "built-in", "home", "project", "file" or "program".
+	Source string `json:"source"`
+	// Path is the module's file, or "" for the built-in one.
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+	// DocSHA256 is the digest of its SKILL.md, or "none".
+	DocSHA256 string `json:"skill_md_sha256"`
+	// ABI is "native" or "extism".
+	ABI string `json:"abi"`
+	// Imports lists the host's functions that it may use, as "module.name".
+	Imports []string `json:"imports"`
+
+	Description string `json:"description"`
+	// URL is where it suggests that its server is.
+	URL string `json:"url"`
+	// Operations holds the MCP definitions of the guest's own tools.
+	Operations []json.RawMessage `json:"operations"`
+	// Handles and Hides are patterns of its server's tools.
+	Handles []string `json:"handles"`
+	Hides   []string `json:"hides"`
+
+	// Asked is nil for a module with no manifest, which gets all that is granted.
+	Asked   *policies.Access `json:"asked"`
+	Granted policies.Access  `json:"granted"`
+	// GrantFile is the config file whose entry applies, or "" if none has one.
+	GrantFile string `json:"grant_file"`
+	// Pinned is the digest of the one module that the grant is for, or "".
+	Pinned string `json:"pinned"`
+	// PinnedDoc is the DocSHA256 that the grant is for, or "" if any will do.
+	PinnedDoc string `json:"pinned_skill_md"`
 }
 
-// An integration is all that goes by one name.
-type integration struct {
-	name    string
-	service bool               // it has a built-in guest
-	server  *config.Server     // or nil
-	skill   *skills.Skill      // or nil
-	folder  config.Folder      // the skill's, or else the home
-	entry   config.Integration // its File is "" if the limits are the options'
-	// ungranted explains why a skill does not replace the built-in guest, or is nil.
-	ungranted *Error
-}
-
-// find returns the named integration as it is on disk now, or nil.
-func (r *Runtime) find(name string) *integration { return r.findSkilled(name, false) }
-
-// findSkilled is find, which with anyway takes a skill over a built-in guest even
-// if it has no grant.
-func (r *Runtime) findSkilled(name string, anyway bool) *integration {
-	in := &integration{name: name, service: integrations.Services()[name] != "", server: r.config.Servers[name]}
-	if given, ok := r.given[name]; ok {
-		in.skill, in.folder.Scope = given.skill, config.Program
-		in.entry.Grant.Access, in.entry.Limits = given.grant, r.limits[name]
-		return in
-	}
-	if len(r.folders) > 0 {
-		in.folder = r.folders[0]
-	}
-	entry := cmp.Or(r.config.Integration(config.Home, name), r.config.Integration(config.Project, name))
-	for _, folder := range slices.Backward(r.folders) {
-		skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name)
-		if skill == nil {
-			r.guests.Forget(skillKey(folder, name))
-			continue
-		}
-		own := r.config.Integration(folder.Scope, name)
-		if in.service && !anyway && (own == nil || !own.Grant.ReplacesBuiltin(name)) {
-			in.ungranted = fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path).
-				WithHint("to use it, run: %s", grantCommand(name, folder.Scope))
-			continue
-		}
-		in.skill, in.folder, entry = skill, folder, own
-		break
-	}
-	if entry != nil {
-		in.entry = *entry
-	} else if in.folder.Dir != "" {
-		in.entry.File = filepath.Join(in.folder.Dir, config.TOMLFile)
-	}
-	if limits, ok := r.limits[name]; ok {
-		in.entry.Limits, in.entry.File = limits, ""
-	}
-	if in.server == nil && in.skill == nil && in.entry.Err == nil {
-		return nil
-	}
-	return in
-}
-
-func grantCommand(name string, scope config.Scope) string {
-	switch scope {
-	case config.Program:
-		return ""
-	case config.Project:
-		return "mcprt grant " + name + " --project"
-	default:
-		return "mcprt grant " + name
-	}
-}
-
-func (r *Runtime) unknown(name string) error {
-	names := slices.DeleteFunc(r.names(), func(name string) bool { return r.find(name) == nil })
-	return fault.New(fault.NotFound, "there is no integration named %q", name).
-		WithHint("%s", spell.Hint(name, names, r.hint("to see them all, run: mcprt list", "add it to Options.Servers or Options.Guests")))
-}
-
-// check returns what stops every use of the integration, or nil. A skill's own
-// operations may work without its server's credentials; nothing else does.
-func (r *Runtime) check(in *integration) error {
-	switch {
-	case in.skill != nil && in.skill.Err != nil && !r.hasWorking(in):
-		return in.skill.Err
-	case in.entry.Err != nil:
-		return in.entry.Err
-	case in.server != nil && (in.skill == nil || in.server.Disabled || in.server.Err != nil):
-		_, err := r.server(in.name)
-		return err
-	}
-	return nil
-}
-
-// isHiddenDemo reports whether in, which may be nil, is a demo that nobody asked for.
-func (in *integration) isHiddenDemo() bool {
-	return in != nil && in.name == config.Demo && in.skill == nil && in.server != nil && in.server.Scope == config.Builtin
-}
-
-// limits fills in the given limits, with room for one call to the server.
-func (in *integration) limits(set policies.Limits) policies.Limits {
-	var t config.Tuning
-	if in.server != nil {
-		t = in.server.Tuning
-	}
-	return policies.Stretch(set, t.ConnectTimeout+t.DiscoveryTimeout+t.ToolTimeout, t.MaxMessageSize)
-}
-
-func (r *Runtime) describe(in *integration) Integration {
-	d := Integration{Name: in.name, Status: "ready", Source: string(in.folder.Scope), Guest: "generic"}
-	notice := in.ungranted // what is wrong, though it does not stop the integration
-	err := r.check(in)
-	switch {
-	case in.skill != nil:
-		if d.Guest = in.skill.Path; err == nil && in.skill.Read == nil {
-			err = cmp.Or(in.skill.Err, guests.Glance(in.skill.Path, in.limits(in.entry.Limits).ModuleSize))
-			if err != nil && r.hasWorking(in) {
-				notice, err = keeping(in.name, err), nil
-			}
-		}
-	case in.service:
-		d.Guest = "built-in"
-	}
-	if s := in.server; s != nil {
-		address, _, _ := strings.Cut(s.URL, "?")
-		if d.Source = string(s.Scope); s.Err == nil { // a refused URL may hold a password
-			d.Server = cmp.Or(address, s.Command)
-		}
-		if err == nil {
-			_, err = r.server(in.name)
-		}
-		d.KeepAlive = s.KeepAlive
-		d.Hidden = in.service && err != nil && s.Scope != config.Program || in.isHiddenDemo()
-	}
-
-	switch {
-	case err == nil && notice == nil:
-		return d
-	case err == nil:
-		d.Problem = fault.From(r.advise(notice), fault.Config)
-		return d
-	case !errors.Is(err, fault.NotEnabled):
-		d.Status = "error"
-	case in.server.Disabled:
-		d.Status = "disabled"
-	default:
-		d.Status = "needs_credentials"
-	}
-	if in.ungranted != nil {
-		r.warnOnce(in.ungranted)
-	}
-	d.Problem = fault.From(r.advise(err), fault.Config)
-	return d
+// Inspect describes the guest of the named integration, or the module at a path,
+// which is any target with a dot or a separator in it. It runs the guest with no
+// permissions, so it works on one that has yet to be granted any.
+func (r *Runtime) Inspect(ctx context.Context, target string) (*Inspection, error) {
+	found, err := r.session.Inspect(ctx, target)
+	return (*Inspection)(found), public(err)
 }

@@ -3,16 +3,14 @@ package runtime
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io/fs"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/quota"
-	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -85,7 +83,8 @@ type Options struct {
 	// Transport makes every HTTP request, to servers and to their issuers. The default
 	// honours HTTPS_PROXY and trusts the system's certificate authorities.
 	Transport http.RoundTripper
-	// Store keeps the logins. The default is the home's auth.json.
+	// Store keeps the logins. A call on an open connection reads it at most once, with the
+	// call's context. The default is the home's auth.json.
 	Store auth.Store
 	// Elicit answers a question that a server asks during a call. For a form it
 	// returns the fields as a JSON object, to which the defaults are added; for a URL,
@@ -115,62 +114,35 @@ type Options struct {
 	ResultWriter policies.ResultWriter
 }
 
-// An Elicitation is a server's question to the user. It has these fields, and all
-// but the first are untrusted:
-//
-//	Server  string          the server's name in the config
-//	Message string
-//	Schema  json.RawMessage the JSON Schema of a flat form, or nil if URL is set
-//	URL     string          an HTTP page that the user is asked to visit, or ""
-type Elicitation = upstream.Elicitation
-
-func (o *Options) hasHome() bool {
-	return o.Home != "" || o.UseHome
-}
-
-// check finds the mistakes that need no config to be seen.
-func (o *Options) check() error {
-	if p := o.Pool; p.MaxConnections < 0 || min(p.MaxWait, p.IdleTimeout, p.ShutdownTimeout) < 0 {
-		return fault.New(fault.Config, "Options.Pool holds a negative limit").WithHint(notNegative)
+func (o *Options) internal() core.Options {
+	opts := core.Options{
+		Guests: o.Guests, Skills: o.Skills, Grants: o.Grants, Limits: o.Limits, Engine: o.Engine, ScriptLimits: o.ScriptLimits,
+		Pool: o.Pool, Keep: o.Keep, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
+		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
+		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,
 	}
-	if o.MaxMemory != 0 && o.MaxMemory < quota.MinMemory {
-		return fault.New(fault.Config, "Options.MaxMemory is under %s", quota.MinMemory).WithHint("give more bytes, or zero for the default")
+	for _, server := range o.Servers {
+		opts.Servers = append(opts.Servers, server.given())
 	}
-	for name, l := range o.Limits {
-		if err := checkLimits(fmt.Sprintf("Options.Limits[%q]", name), l); err != nil {
-			return err
-		}
-	}
-	for name, grant := range o.Grants {
-		for _, p := range policies.Permissions(grant) {
-			if err := policies.CheckPattern(p.Pattern); err != nil {
-				return fault.Wrap(err, fault.Config, fmt.Sprintf("Options.Grants[%q]", name))
+	if elicit := o.Elicit; elicit != nil {
+		opts.Elicit = func(ctx context.Context, question core.Question) (json.RawMessage, error) {
+			answer, err := elicit(ctx, Elicitation(question))
+			if errors.Is(err, Denied) {
+				return nil, fault.Denied
 			}
+			return answer, err
 		}
 	}
-	return nil
+	return opts
 }
 
-const notNegative = "give a value above zero, or zero for the default"
-
-func checkLimits(field string, l policies.Limits) error {
-	if min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0 {
-		return fault.New(fault.Config, "%s holds a negative limit", field).WithHint(notNegative)
-	}
-	return nil
-}
-
-// resolved returns a copy of a result policy, or nil. Its directory is absolute, since
-// a model reads the file from elsewhere, unless it is for a writer to interpret.
-func (o *Options) resolved(policy *policies.Results) *policies.Results {
-	if policy == nil {
-		return nil
-	}
-	p := *policy
-	if o.ResultWriter == nil && p.Directory != "" && !filepath.IsAbs(p.Directory) {
-		if dir, err := filepath.Abs(filepath.Join(o.WorkDir, p.Directory)); err == nil {
-			p.Directory = dir
-		}
-	}
-	return &p
+// An Elicitation is a server's question to the user. All but its Server is untrusted.
+type Elicitation struct {
+	// Server is the server's name in the config.
+	Server  string
+	Message string
+	// Schema is the JSON Schema of a flat form, or nil if URL is set.
+	Schema json.RawMessage
+	// URL is an HTTP page that the user is asked to visit, or "".
+	URL string
 }

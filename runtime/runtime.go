@@ -16,72 +16,40 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
-	"time"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/oauth/awake"
-	"github.com/mcprt/mcprt/internal/schema"
-	"github.com/mcprt/mcprt/internal/upstream"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/core"
 )
 
 // A Runtime holds connections and compiled guests. It is safe for concurrent use.
 type Runtime struct {
-	*shared
-	*setup // nil but in what now and At return
-	source *source
-	env    config.Environment
-	log    *slog.Logger
-
-	account auth.Account
-	caller  policies.Restrictions // a ToolSet's
-
-	isAccount   bool   // it came from As
-	isWorkspace bool   // from At
-	closeView   func() // what Close does for either of those, and nil for the one from Open
+	core    *core.Core
+	session *core.Session
+	close   func() error
 }
 
-// shared is what all accounts and workspaces have in common.
-type shared struct {
-	demoCommand []string
-
-	given     map[string]givenGuest
-	limits    map[string]policies.Limits
-	pool      *upstream.Pool
-	oauth     *auth.OAuth
-	guests    *guests.Loader
-	schemas   schema.Cache
-	identity  string
-	maxMemory policies.Size // 0 for the config's
-	differs   differences
-	auditing  auditing
-	listeners listeners
-	scripting scripting
-	approve   func(context.Context, policies.Call) error
-	// releases free what Open made in place of an option that was left out.
-	releases []func()
-
-	results      *policies.Results     // or nil for the config's
-	resultWriter policies.ResultWriter // or nil for files
-
-	ctx    context.Context // ends with Close
-	cancel context.CancelFunc
-	calls  sync.WaitGroup
-
-	shutdownTimeout time.Duration
-	closed          chan struct{}
-	closeErr        error // set before closed is closed
-
-	entering sync.Mutex // keeps a call from beginning as Close does
+// Open checks the options and reads the configuration. It connects to nothing and
+// compiles nothing until a call needs it. The caller must call [Runtime.Close].
+func Open(opts *Options) (*Runtime, error) {
+	c, err := core.Open(cmp.Or(opts, &Options{}).internal())
+	if err != nil {
+		return nil, public(err)
+	}
+	return &Runtime{c, c.Session(), c.Close}, nil
 }
+
+// Close cancels the calls under way, ends the connections, and returns once every
+// child process is gone and every refreshed token is saved. If that takes longer
+// than the pool's ShutdownTimeout, the error's kind is [Timeout] and the work goes
+// on; call Close again to wait for it.
+func (r *Runtime) Close() error { return public(r.close()) }
+
+// Format keeps credentials out of anything that prints a Runtime.
+func (r *Runtime) Format(f fmt.State, verb rune) { r.core.Format(f, verb) }
 
 // As returns the runtime as one user has it. Accounts with different keys never
 // share a connection, a catalogue or a login, and the key names the caller in the
@@ -90,85 +58,64 @@ type shared struct {
 //
 // As costs next to nothing. What it returns ends with r, and its Close does nothing.
 func (r *Runtime) As(account auth.Account) *Runtime {
-	as := *r
-	as.account, as.isAccount, as.closeView = account, true, func() {}
-	return &as
+	return &Runtime{r.core, r.session.As(account), func() error { return nil }}
 }
 
-// Close cancels the calls under way, ends the connections, and returns once every
-// child process is gone and every refreshed token is saved. If that takes longer
-// than the pool's ShutdownTimeout, the error's kind is [Timeout] and the work goes
-// on; call Close again to wait for it.
-func (r *Runtime) Close() error {
-	if r.closeView != nil {
-		r.closeView()
-		return nil
-	}
-	r.entering.Lock()
-	if r.ctx.Err() == nil {
-		r.cancel()
-		go r.shutDown()
-	}
-	r.entering.Unlock()
-	late, cancel := awake.WithTimeout(context.Background(), r.shutdownTimeout, nil) // a refresh may be waiting out a Ctrl-Z
-	defer cancel()
-	select {
-	case <-r.closed:
-		return r.closeErr
-	case <-late.Done():
-		return fault.New(fault.Timeout, "the runtime is still closing after %s", r.shutdownTimeout).
-			WithHint("look for a server or a hook that does not stop; call Close again to wait, or raise Options.Pool.ShutdownTimeout")
-	}
+// A Workspace is where a request comes from, for a process that serves several
+// directories or shells. A zero field means the runtime's own [Options].
+type Workspace struct {
+	WorkDir string
+	// ConfigFile starts at WorkDir if it is relative.
+	ConfigFile string
+	// Environ is the whole environment, as os.Environ gives it. A token_command runs
+	// in it, and it is the default for LookupEnv.
+	Environ   []string
+	LookupEnv func(name string) (string, bool)
+	// Logger gets what concerns this workspace alone, which includes a debug record
+	// with the attribute "server" before the first use of each. Connections are
+	// shared, so they log to Options.Logger, with that same attribute.
+	Logger *slog.Logger
 }
 
-func (s *shared) shutDown() {
-	defer close(s.closed)
-	s.pool.Close()
-	s.calls.Wait()
-	// An issuer may already have spent the old refresh token, so this is worth a wait.
-	saving, cancel := awake.WithTimeout(context.Background(), time.Minute, context.DeadlineExceeded)
-	defer cancel()
-	unsaved := s.oauth.Wait(saving)
-	s.auditing.close()
-	for _, release := range s.releases {
-		release()
+// At returns the runtime as [Open] would make it now in another workspace, but with
+// the compiled guests of r. Workspaces share a connection, and so a stdio server's
+// state, if its entry comes to the same address, directory and variables in both,
+// whatever their PATH. They share none to a server with a token_command, which may
+// print another user's token each time.
+//
+// What it returns is for one request: it never reloads its config, and keeps no
+// earlier version of a broken skill. It ends with r, and its Close only lets go of
+// the connections that it did not share. It needs a runtime that has a home.
+func (r *Runtime) At(w Workspace) (*Runtime, error) {
+	session, leave, err := r.session.At(core.Origin{WorkDir: w.WorkDir, ConfigFile: w.ConfigFile, Environ: w.Environ, LookupEnv: w.LookupEnv, Logger: w.Logger})
+	if err != nil {
+		return nil, public(err)
 	}
-	s.closeErr = errors.Join(unsaved, s.guests.Close())
+	return &Runtime{r.core, session, func() error { leave(); return nil }}, nil
 }
 
-// Format keeps credentials out of anything that prints a Runtime.
-func (r *Runtime) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "mcprt runtime") }
+// Changes returns a channel that gets a value when the account's tools may have
+// changed: with the config, a skill or a login, on a listed server's notice, or when
+// a tool set would try a failed server again. List them again to see. Values do not
+// pile up. The channel is closed when ctx ends or the runtime is closed.
+//
+// A Store of your own is never polled, so only this runtime's logins in it are announced.
+// Calls need none of this, since each uses the files and the logins as they are.
+func (r *Runtime) Changes(ctx context.Context) <-chan struct{} { return r.session.Changes(ctx) }
 
-func (r *Runtime) warn(problems ...error) {
-	for _, err := range problems {
-		e := fault.From(err, fault.Config)
-		r.log.Warn(e.Message, "hint", r.reword(e.Hint))
-	}
+// Login takes the user through the named server's OAuth consent, and returns nil
+// only once the token is stored, for the account of [Runtime.As] if there is one.
+// Every runtime on the same store then uses it, from its next call. options may be
+// nil. Nothing else ever starts a login.
+func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginOptions) (auth.Status, error) {
+	status, err := r.session.Login(ctx, server, options)
+	return status, public(err)
 }
 
-func (r *Runtime) checkAccount() error {
-	if r.isAccount && r.account.Key == "" {
-		return fault.New(fault.Usage, "the account has no key").WithHint("give Runtime.As a key that is this user's alone")
-	}
-	return nil
-}
-
-// enter registers a call, and returns a context that Close cancels.
-func (r *Runtime) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	if err := r.checkAccount(); err != nil {
-		return nil, nil, err
-	}
-	r.entering.Lock()
-	defer r.entering.Unlock()
-	if r.ctx.Err() != nil {
-		return nil, nil, fault.New(fault.Cancelled, "the runtime is closed")
-	}
-	r.calls.Add(1)
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(r.ctx, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-		r.calls.Done()
-	}, nil
+// Logout removes the tokens and the registration that are stored under a name,
+// and revokes the tokens if their issuer can. The server need not be configured
+// any more.
+func (r *Runtime) Logout(ctx context.Context, server string) (auth.LogoutResult, error) {
+	result, err := r.session.Logout(ctx, server)
+	return result, public(err)
 }

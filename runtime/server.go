@@ -77,7 +77,7 @@ func (s Server) LogValue() slog.Value { return slog.StringValue(s.Name) }
 // MarshalJSON returns the name alone, which is how slog shows a list of servers.
 func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 
-func (s Server) addTo(c *config.Config, env config.Environment) error {
+func (s Server) given() config.Given {
 	keys := config.Keys{
 		"url": s.URL, "type": s.Type, "allow_insecure_http": s.AllowInsecureHTTP, "headers": s.Header,
 		"command": s.Command, "args": s.Args, "cwd": s.Dir, "env": s.Env,
@@ -88,5 +88,5 @@ func (s Server) addTo(c *config.Config, env config.Environment) error {
 	if s.MaxMessageSize != 0 {
 		keys["max_message_size"] = fmt.Sprint(s.MaxMessageSize, "B")
 	}
-	return c.Add("Options.Servers", s.Name, keys, env, config.Given{Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results})
+	return config.Given{Name: s.Name, Keys: keys, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
 }

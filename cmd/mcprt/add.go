@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -12,10 +13,11 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // addFlags is what "mcprt add" was told.
@@ -62,7 +64,7 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 			if err != nil {
 				return err
 			}
-			a.reportAdded(f.server.Name, path, f.notes, a.inEffect(f.server.Name, scope))
+			a.reportAdded(f.server.Name, path, f.notes, a.inEffect(cmd.Context(), f.server.Name, scope))
 			return nil
 		},
 	}
@@ -102,7 +104,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		return fault.New(fault.Usage, "an argument is not UTF-8, which the config has to be").WithHint("set the terminal to UTF-8")
 	}
 	s := &f.server
-	s.Name, s.Filters, s.Client.Secret = args[0], policies.Filters{f.filter}, auth.NewSecret(f.clientSecret)
+	s.Name, s.Filters, s.Client.Secret = args[0], rules.Filters{{Filter: f.filter}}, auth.NewSecret(f.clientSecret)
 	switch dash := cmd.ArgsLenAtDash(); {
 	case dash == 1 && len(args) > 1 && strings.Contains(args[1], "://"):
 		return fault.New(fault.Usage, "a URL is not a command").WithHint("leave out the -- before it")
@@ -205,9 +207,9 @@ func (f *addFlags) explainDefaults(folder config.Folder) {
 // inEffect returns the integration that the new entry makes. If that entry is
 // not the one in use, it warns and returns nil: the entry is written by now, so
 // nothing here is a failure.
-func (a *app) inEffect(name string, scope config.Scope) (added *runtime.Integration) {
-	err := a.withRuntime(func(rt *runtime.Runtime) error {
-		in := integrationNamed(rt, name)
+func (a *app) inEffect(ctx context.Context, name string, scope config.Scope) (added *core.Integration) {
+	err := a.withSession(func(session *core.Session) error {
+		in := integrationNamed(ctx, session, name)
 		if in.Source != string(scope) {
 			return fault.New(fault.Config, "the new entry is not in use here").WithHint("mcprt list shows where %s comes from, if anywhere", name)
 		}
@@ -221,11 +223,11 @@ func (a *app) inEffect(name string, scope config.Scope) (added *runtime.Integrat
 }
 
 // reportAdded names the guest that now has access to the server.
-func (a *app) reportAdded(name, path string, notes []string, added *runtime.Integration) {
+func (a *app) reportAdded(name, path string, notes []string, added *core.Integration) {
 	if a.json {
 		a.out.encode(struct {
-			File        string               `json:"file"`
-			Integration *runtime.Integration `json:"integration"`
+			File        string            `json:"file"`
+			Integration *core.Integration `json:"integration"`
 		}{path, added})
 		for _, note := range notes {
 			a.err.line(terminal.Line(note))

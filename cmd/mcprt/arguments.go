@@ -21,7 +21,7 @@ import (
 const maxInput = 32 * bytesize.MiB
 
 // parseArguments builds a tool's arguments from --args and then the pairs, which
-// override it. It returns them as runtime.Request's Arguments and Untyped.
+// override it. It returns them as core.Request's Arguments and Untyped.
 func parseArguments(ctx context.Context, whole string, pairs []string) (arguments json.RawMessage, untyped []string, err error) {
 	in := inputs{ctx: ctx}
 	members, err := in.object(whole)

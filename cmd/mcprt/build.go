@@ -12,12 +12,12 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) buildCommand() *cobra.Command {
@@ -32,8 +32,8 @@ module is checked first, so a failure leaves the previous one in place.`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				return a.build(cmd.Context(), rt, append(args, ".")[0], output, opts)
+			return a.withSession(func(session *core.Session) error {
+				return a.build(cmd.Context(), session, append(args, ".")[0], output, opts)
 			})
 		},
 	}
@@ -42,7 +42,7 @@ module is checked first, so a failure leaves the previous one in place.`,
 	return cmd
 }
 
-func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string, opts authoring.BuildOptions) error {
+func (a *app) build(ctx context.Context, session *core.Session, dir, output string, opts authoring.BuildOptions) error {
 	if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() || strings.HasSuffix(filepath.ToSlash(output), "/") {
 		return fault.New(fault.Usage, "%s is not a regular file", output).WithHint("give --output the path of a .wasm file")
 	} else if err == nil && info.Size() > 0 && filepath.Ext(output) != ".wasm" && !isModule(output) {
@@ -58,7 +58,7 @@ func (a *app) build(ctx context.Context, rt *runtime.Runtime, dir, output string
 	if module.Path, err = filepath.Abs(cmp.Or(output, module.Path)); err != nil {
 		return fault.From(err, fault.Usage)
 	}
-	guest, err := inspectModule(ctx, rt, module)
+	guest, err := inspectModule(ctx, session, module)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func isModule(path string) bool {
 }
 
 // inspectModule inspects a module's bytes under its name, on which its manifest may depend.
-func inspectModule(ctx context.Context, rt *runtime.Runtime, module *authoring.Module) (*runtime.Inspection, error) {
+func inspectModule(ctx context.Context, session *core.Session, module *authoring.Module) (*core.Inspection, error) {
 	dir, err := os.MkdirTemp("", "mcprt-module-")
 	if err != nil {
 		return nil, fault.From(err, fault.Config)
@@ -102,7 +102,7 @@ func inspectModule(ctx context.Context, rt *runtime.Runtime, module *authoring.M
 	if err := os.WriteFile(path, module.Wasm, 0o600); err != nil {
 		return nil, fault.From(err, fault.Config)
 	}
-	guest, err := rt.Inspect(ctx, path)
+	guest, err := session.Inspect(ctx, path)
 	if err == nil {
 		guest.Path = module.Path
 	}
@@ -110,16 +110,16 @@ func inspectModule(ctx context.Context, rt *runtime.Runtime, module *authoring.M
 }
 
 // asks lists what a guest would be able to use.
-func asks(guest *runtime.Inspection) []string {
+func asks(guest *core.Inspection) []string {
 	lines, asked := ungrantedText(guest.Name, []string{"*"}), requested(guest)
-	for _, p := range policies.Permissions(asked) {
+	for _, p := range rules.Permissions(asked) {
 		lines = append(lines, grantText(asked, p, guest.Name)+": needs a grant")
 	}
 	return lines
 }
 
 // guestSummary is the part of an [inspection] that an author wants after every change.
-func guestSummary(guest *runtime.Inspection, permissions []string) string {
+func guestSummary(guest *core.Inspection, permissions []string) string {
 	var text strings.Builder
 	row := func(label string, lines ...string) {
 		if lines[0] != "" {

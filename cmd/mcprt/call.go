@@ -1,21 +1,17 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/daemon"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/render"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) callCommand() *cobra.Command {
-	var req runtime.Request
+	req := core.Request{Method: core.CallTool}
 	var whole []string
 	var rendered bool
 	cmd := &cobra.Command{
@@ -44,12 +40,12 @@ func (a *app) callCommand() *cobra.Command {
 			if rendered && a.json {
 				return renderWithJSON()
 			}
-			req.Integration, req.Tool = args[0], args[1]
+			req.Integration, req.Name = args[0], args[1]
 			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:]); err != nil {
 				return err
 			}
-			return perform(cmd.Context(), a, callJob, req.Integration, callInput{req, a.form(rendered)}, func(result *runtime.Result, err error) error {
-				return a.printOutcome(fault.Call{Server: req.Integration, Tool: req.Tool}.Name(), result, err)
+			return a.send(cmd.Context(), req, a.form(rendered), func(result *core.Result, err error) error {
+				return a.printOutcome(fault.Call{Server: req.Integration, Tool: req.Name}.Name(), result, err)
 			})
 		},
 	}
@@ -80,7 +76,7 @@ func (a *app) readCommand() *cobra.Command {
 			if rendered && a.json {
 				return renderWithJSON()
 			}
-			return perform(cmd.Context(), a, readJob, args[0], readInput{args[0], args[1], a.form(rendered)}, a.printResult)
+			return a.send(cmd.Context(), core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}, a.form(rendered), a.printResult)
 		},
 	}
 	cmd.Flags().BoolVar(&rendered, "render", false, renderUsage)
@@ -94,93 +90,15 @@ func renderWithJSON() error {
 		WithHint("use --render for what a model would get, or --json for the whole result")
 }
 
-// A form is how a result is to be printed. Only that much of it leaves the daemon.
-type form int
-
-const (
-	asValue form = iota
-	asMCP
-	asRendered
-)
-
-func (a *app) form(rendered bool) form {
-	switch {
-	case rendered:
-		return asRendered
-	case a.json:
-		return asMCP
-	}
-	return asValue
-}
-
-type callInput struct {
-	Request runtime.Request
-	Form    form
-}
-
-var callJob = daemon.Job[callInput, *runtime.Result]{
-	Name: "call",
-	Run: func(ctx context.Context, rt *runtime.Runtime, in callInput, screen daemon.Screen) (*runtime.Result, error) {
-		in.Request.Progress = screen.Progress
-		return fetch(ctx, rt, in.Request.Integration, in.Form, func() (*runtime.Result, error) { return rt.Call(ctx, in.Request) })
-	},
-}
-
-type readInput struct {
-	Integration, URI string
-	Form             form
-}
-
-var readJob = daemon.Job[readInput, *runtime.Result]{
-	Name: "read", Repeatable: true,
-	Run: func(ctx context.Context, rt *runtime.Runtime, in readInput, _ daemon.Screen) (*runtime.Result, error) {
-		return fetch(ctx, rt, in.Integration, in.Form, func() (*runtime.Result, error) { return rt.Read(ctx, in.Integration, in.URI) })
-	},
-}
-
-// fetch returns a result whose value is that form of what get returns from the named
-// integration. A rendered failure is both a result and an error.
-func fetch(ctx context.Context, rt *runtime.Runtime, name string, as form, get func() (*runtime.Result, error)) (*runtime.Result, error) {
-	if as != asRendered {
-		result, err := get()
-		if e, ok := errors.AsType[*runtime.Error](err); ok && e.Result != nil { // --json prints that in place of the message
-			told := *e
-			told.Result, err = render.WithNotices(e.Result, fault.Account(e)), &told
-		}
-		if err != nil {
-			return nil, err
-		} else if as == asMCP {
-			result = &runtime.Result{JSON: result.MCP()}
-		}
-		return result, nil
-	}
-	if _, err := rt.ResultPolicy(name); err != nil { // before a tool has run
-		return nil, err
-	}
-	result, failure := get()
-	if failure != nil && !errors.Is(failure, runtime.ToolError) {
-		return nil, failure
-	}
-	response, err := rt.Render(ctx, name, result, failure)
-	if err != nil {
-		return nil, err
-	}
-	if failure != nil {
-		// The tool's own words would bring all that was cut back by way of stderr.
-		err = fault.New(fault.ToolError, "%s: the tool reported failure", name)
-	}
-	return &runtime.Result{Text: string(response)}, err // as text it is never indented, and the limit counts every character
-}
-
 // printOutcome is printResult for what must not be run again just because its output was lost.
-func (a *app) printOutcome(what string, result *runtime.Result, err error) error {
+func (a *app) printOutcome(what string, result *core.Result, err error) error {
 	if err := a.printResult(result, err); err != nil || a.out.err == nil {
 		return err
 	}
 	return fault.AfterSend(fault.Wrap(a.out.err, fault.Usage, what+" had run"))
 }
 
-func (a *app) printResult(result *runtime.Result, err error) error {
+func (a *app) printResult(result *core.Result, err error) error {
 	switch {
 	case result == nil:
 		return err

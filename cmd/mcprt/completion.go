@@ -1,14 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/schema"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func completionCommand() *cobra.Command {
@@ -56,23 +57,23 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 		// An error leaves nothing to offer, and has no place in a prompt.
 		switch {
 		case len(args) == 0: // no server is involved
-			_ = a.withRuntime(func(rt *runtime.Runtime) error {
-				for _, in := range rt.Integrations() {
+			_ = a.withSession(func(session *core.Session) error {
+				for _, in := range session.Integrations(ctx) {
 					offer(in.Name, "")
 				}
 				return nil
 			})
 		case len(args) == 1 && withTools:
-			_ = perform(ctx, a, toolsJob, args[0], toolsInput{Integration: args[0]}, func(tools []runtime.Tool, _ error) error {
-				for _, tool := range tools {
+			_ = a.send(ctx, toolsRequest(args[:1]), asValue, func(listed *core.Result, _ error) error {
+				for _, tool := range cmp.Or(listed, &core.Result{}).Tools {
 					offer(tool.Name, "")
 				}
 				return nil
 			})
 		case len(args) > 1 && cmd.Name() == "call":
 			directive |= cobra.ShellCompDirectiveNoSpace
-			_ = perform(ctx, a, toolsJob, args[0], toolsInput{Integration: args[0], Only: args[1:2]}, func(tools []runtime.Tool, _ error) error {
-				for _, tool := range tools {
+			_ = a.send(ctx, toolsRequest(args[:2]), asValue, func(listed *core.Result, _ error) error {
+				for _, tool := range cmp.Or(listed, &core.Result{}).Tools {
 					for _, p := range schema.Parse(tool.InputSchema).Parameters() {
 						offer(p.Name, "=")
 					}

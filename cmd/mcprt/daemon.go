@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 const (
@@ -174,7 +174,7 @@ func (a *app) daemonStatus(ctx context.Context, folder daemon.Folder) error {
 }
 
 func (a *app) printDaemon(ctx context.Context, headline string, folder daemon.Folder, conn *daemon.Conn) {
-	problem, _ := errors.AsType[*runtime.Error](conn.Usable())
+	problem, _ := errors.AsType[*fault.Error](conn.Usable())
 	if conn.Stopping {
 		problem = fault.New(fault.Transport, "the daemon is stopping").WithHint("to wait for that, run: mcprt daemon stop")
 	}
@@ -183,9 +183,9 @@ func (a *app) printDaemon(ctx context.Context, headline string, folder daemon.Fo
 		a.out.encode(struct {
 			Running bool `json:"running"`
 			daemon.Status
-			Servers []runtime.Connection `json:"servers"`
-			Log     string               `json:"log"`
-			Problem *runtime.Error       `json:"problem,omitempty"`
+			Servers []core.Connection `json:"servers"`
+			Log     string            `json:"log"`
+			Problem *fault.Error      `json:"problem,omitempty"`
 		}{true, conn.Status, kept, folder.Log(), problem})
 		return
 	}
@@ -202,6 +202,6 @@ func (a *app) printDaemon(ctx context.Context, headline string, folder daemon.Fo
 		a.out.printf("  %s: %s, idle for %s\n", c.Server, what, time.Since(c.Used).Round(time.Second))
 	}
 	if problem != nil {
-		a.out.printf("Calls from here do not use it: %s; %s\n", problem.Message, problem.Hint)
+		a.out.printf("Calls from here do not use it: %s; %s\n", problem.Message, problem.Hint())
 	}
 }

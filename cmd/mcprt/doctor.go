@@ -10,11 +10,11 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/doctor"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -73,7 +73,7 @@ var setupChecks = []func(*examination, context.Context) []doctor.Finding{
 
 // examine runs the checks. With names it looks at those integrations, and reports no
 // more of the setup than its failures.
-func examine(ctx context.Context, opts *runtime.Options, names []string) ([]doctor.Finding, error) {
+func examine(ctx context.Context, opts core.Options, names []string) ([]doctor.Finding, error) {
 	places, err := project.Locate(opts.Home, opts.WorkDir)
 	if err != nil {
 		return nil, err
@@ -94,12 +94,12 @@ func examine(ctx context.Context, opts *runtime.Options, names []string) ([]doct
 	if e.configErr != nil {
 		return append(findings, doctor.Subject{Check: "connection"}.Skipped("no server or skill is checked until the config can be read", "")), nil
 	}
-	rt, err := runtime.Open(opts)
+	opened, err := core.Open(opts)
 	if err != nil {
 		return append(findings, doctor.Subject{Check: "config"}.Fail(err, "correct the config")), nil
 	}
-	more, err := e.checkIntegrations(ctx, rt, names, findings)
-	if err := rt.Close(); err != nil {
+	more, err := e.checkIntegrations(ctx, opened.Session(), names, findings)
+	if err := opened.Close(); err != nil {
 		more = append(more, doctor.Subject{Check: "credentials"}.Fail(err, "run mcprt doctor again"))
 	}
 	if ctx.Err() != nil {

@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/manage/doctor"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // checksAtOnce is well within the pool, so that no check fails for want of room.
@@ -26,10 +27,10 @@ const checksAtOnce = 16
 // A patient is one name under examination.
 type patient struct {
 	*examination
-	rt   *runtime.Runtime
-	name string
+	session *core.Session
+	name    string
 	// in is the zero Integration for a name that only [integrations] has.
-	in    runtime.Integration
+	in    core.Integration
 	skill *skills.Skill // or nil
 	scope config.Scope  // the skill's
 	// setup is what has been found already, and need not be found again for each name.
@@ -37,12 +38,12 @@ type patient struct {
 }
 
 // checkIntegrations examines the named integrations, or all, several at a time.
-func (e *examination) checkIntegrations(ctx context.Context, rt *runtime.Runtime, names []string, setup []doctor.Finding) ([]doctor.Finding, error) {
-	known := map[string]runtime.Integration{}
+func (e *examination) checkIntegrations(ctx context.Context, session *core.Session, names []string, setup []doctor.Finding) ([]doctor.Finding, error) {
+	known := map[string]core.Integration{}
 	for _, name := range e.config.IntegrationNames() {
-		known[name] = runtime.Integration{}
+		known[name] = core.Integration{}
 	}
-	for _, in := range rt.Integrations() {
+	for _, in := range session.Integrations(ctx) {
 		known[in.Name] = in
 	}
 	all := slices.Sorted(maps.Keys(known))
@@ -63,7 +64,7 @@ func (e *examination) checkIntegrations(ctx context.Context, rt *runtime.Runtime
 	room := make(chan struct{}, checksAtOnce)
 	var checks sync.WaitGroup
 	for i, name := range all {
-		p := &patient{examination: e, rt: rt, name: name, in: known[name], setup: setup}
+		p := &patient{examination: e, session: session, name: name, in: known[name], setup: setup}
 		for _, folder := range e.folders {
 			if skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name); skill != nil {
 				p.skill, p.scope = skill, folder.Scope
@@ -126,8 +127,8 @@ func (p *patient) checkEntries(server *config.Server) []doctor.Finding {
 	var findings []doctor.Finding
 	if server != nil && server.Err != nil {
 		findings = append(findings, subject.Fail(server.Err, "correct that entry"))
-	} else if _, err := p.rt.ResultPolicy(p.name); server != nil && err != nil {
-		findings = append(findings, subject.Warn(err.Error(), fault.From(err, fault.Config).Hint))
+	} else if _, err := p.session.ResultPolicy(p.name); server != nil && err != nil {
+		findings = append(findings, subject.Warn(err.Error(), fault.From(err, fault.Config).Hint()))
 	}
 	for _, scope := range []config.Scope{config.Home, config.Project} {
 		entry := p.config.Integration(scope, p.name)
@@ -143,7 +144,7 @@ func (p *patient) checkEntries(server *config.Server) []doctor.Finding {
 		case p.skill != nil && scope != p.scope && p.config.Integration(p.scope, p.name) == nil:
 			findings = append(findings, subject.Warn(fmt.Sprintf("%s does not apply to the %s's skill, which is the one in use", table, p.scope),
 				fmt.Sprintf("if it is meant to, move it to the %s's config", p.scope)))
-		case p.skill == nil && (entry.Grant.SHA256 != "" || len(policies.Beyond(entry.Grant.Access, p.name)) > 0):
+		case p.skill == nil && (entry.Grant.SHA256 != "" || len(rules.Beyond(entry.Grant.Access, p.name)) > 0):
 			findings = append(findings, subject.Warn(table+" is a grant for a skill that is not installed", "install the skill, or run: "+p.command("revoke", scope)))
 		}
 	}
@@ -161,9 +162,9 @@ func (p *patient) command(verb string, scope config.Scope) string {
 func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 	subject, grant := p.subject("skill"), p.command("grant", p.scope)
 	err := p.skill.Err
-	var guest *runtime.Inspection
+	var guest *core.Inspection
 	if err == nil {
-		guest, err = p.rt.Inspect(ctx, p.name)
+		guest, err = p.session.Inspect(ctx, p.name)
 	}
 	switch {
 	case err != nil:
@@ -187,14 +188,14 @@ func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 		}
 	}
 	var asked policies.Access
-	granted := policies.Without(guest.Granted, p.name)
+	granted := rules.Without(guest.Granted, p.name)
 	if guest.Asked != nil {
-		asked = policies.Without(*guest.Asked, p.name)
+		asked = rules.Without(*guest.Asked, p.name)
 		warn(beyond(asked, granted), "it asks for, and was not granted", "if you trust it, run: "+grant)
 		warn(beyond(granted, asked), "it was granted, and does not ask for", "run: "+p.command("revoke", p.scope)+"; and then: "+grant)
 	}
 	var absent []string
-	for _, permission := range policies.Permissions(policies.Union(asked, granted)) {
+	for _, permission := range rules.Permissions(rules.Union(asked, granted)) {
 		absent = append(absent, permission.Server)
 	}
 	if len(guest.Handles) > 0 || guest.URL != "" {
@@ -209,8 +210,8 @@ func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 // beyond describes the permissions of access that the other side lacks.
 func beyond(access, other policies.Access) []string {
 	var texts []string
-	for _, permission := range policies.Permissions(access) {
-		if !policies.Overlaps(other, permission) {
+	for _, permission := range rules.Permissions(access) {
+		if !rules.Overlaps(other, permission) {
 			texts = append(texts, permissionText(access, permission))
 		}
 	}
@@ -223,7 +224,7 @@ func (p *patient) checkServer(ctx context.Context, server *config.Server) doctor
 	switch problem := p.in.Problem; {
 	case problem == nil || p.in.Status == "ready":
 	case isService(p.name) && server.BearerTokenEnv == "" && problem.Message == p.name+": not logged in":
-		return connection.Skipped("built in, and not logged in; to use it, "+problem.Hint, "")
+		return connection.Skipped("built in, and not logged in; to use it, "+problem.Hint(), "")
 	case slices.ContainsFunc(p.setup, func(f doctor.Finding) bool {
 		return f.Status == doctor.Failed && strings.HasSuffix(problem.Message, f.Message)
 	}):
@@ -238,20 +239,16 @@ func (p *patient) checkServer(ctx context.Context, server *config.Server) doctor
 	}
 
 	began := time.Now()
-	err := p.rt.Refresh(ctx, p.name)
+	listed, err := p.session.Do(ctx, core.Request{Method: core.ListTools, Integration: p.name, Fresh: true})
 	took := time.Since(began).Round(time.Millisecond)
-	var tools []runtime.Tool
-	if err == nil {
-		tools, err = p.rt.Tools(ctx, p.name)
-	}
 	if err != nil {
 		if kind := fault.From(err, fault.Transport).Kind; kind == fault.NotEnabled || kind == fault.Authorization {
 			connection = credentials
 		}
 		return connection.Fail(err, "to see more, run: mcprt tools "+p.name+" --refresh --verbose")
 	}
-	if len(tools) == 0 {
+	if len(listed.Tools) == 0 {
 		return connection.Warn("it answers, but has no tool that may be called", "check include, exclude and read_only in its entry, or the server's own setup")
 	}
-	return connection.Passed("%s, listed in %s", count(len(tools), "tool"), took)
+	return connection.Passed("%s, listed in %s", count(len(listed.Tools), "tool"), took)
 }

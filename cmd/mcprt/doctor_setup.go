@@ -40,7 +40,7 @@ func (e *examination) checkConfig(context.Context) []doctor.Finding {
 		paths = append(paths, e.extra)
 	}
 	for _, warning := range e.config.Warnings {
-		findings = append(findings, subject.Warn(warning.Message, warning.Hint))
+		findings = append(findings, subject.Warn(warning.Message, warning.Hint()))
 	}
 	switch {
 	case findings != nil:
@@ -60,7 +60,7 @@ func (e *examination) checkProject(context.Context) []doctor.Finding {
 		return nil
 	case errors.Is(e.trustErr, fault.Denied): // to leave it so may be just what the user wants
 		why := fault.From(e.trustErr, fault.Denied)
-		return []doctor.Finding{subject.Warn(why.Message, why.Hint)}
+		return []doctor.Finding{subject.Warn(why.Message, why.Hint())}
 	case e.trustErr != nil:
 		return []doctor.Finding{subject.Fail(e.trustErr, "make "+e.places.Project+" readable")}
 	}
@@ -133,7 +133,7 @@ func (e *examination) checkDaemon(ctx context.Context) []doctor.Finding {
 		return nil
 	case err != nil:
 		problem := fault.From(err, fault.Config)
-		return []doctor.Finding{subject.Warn("calls do not use it: "+problem.Message, problem.Hint)}
+		return []doctor.Finding{subject.Warn("calls do not use it: "+problem.Message, problem.Hint())}
 	}
 	return []doctor.Finding{subject.Passed("process %d serves the calls", conn.PID)}
 }

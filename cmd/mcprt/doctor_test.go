@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/manage/doctor"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 type transportFunc func(*http.Request) (*http.Response, error)
@@ -28,7 +28,7 @@ func examineHome(t *testing.T, name, text string, transport transportFunc) []str
 	if err := os.WriteFile(filepath.Join(home, name), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	findings, err := examine(t.Context(), &runtime.Options{Home: home, WorkDir: home, Transport: transport}, nil)
+	findings, err := examine(t.Context(), core.Options{Home: home, WorkDir: home, Transport: transport}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,18 +8,18 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // These bound a server's words, so that they cannot push its name off the screen.
 const maxQuestion, maxQuestionLines = 1500, 12
 
 // elicit puts a server's question to the user at the terminal.
-func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error) {
+func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, error) {
 	select {
 	case a.asking <- struct{}{}:
 		defer func() { <-a.asking }()
@@ -67,7 +67,7 @@ func (a *app) elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessag
 		case err != nil || isYes(choice):
 			return content, err
 		case !strings.EqualFold(choice, "e"):
-			return nil, runtime.Denied
+			return nil, fault.Denied
 		}
 	}
 }
@@ -80,7 +80,7 @@ func mayImitate(host string) bool {
 func (a *app) agreed(ctx context.Context, question string) error {
 	answer, err := a.ask(ctx, question+" [y/N] ")
 	if err == nil && !isYes(answer) {
-		return runtime.Denied
+		return fault.Denied
 	}
 	return err
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) engineCommand() *cobra.Command {
@@ -64,8 +64,8 @@ func (a *app) installEngine(ctx context.Context, from string) error {
 		return err
 	}
 
-	err = a.withRuntime(func(rt *runtime.Runtime) error { // an empty script leaves the engine compiled
-		_, err := rt.ToolSetOf().Run(ctx, runtime.Script{})
+	err = a.withSession(func(session *core.Session) error { // an empty script leaves the engine compiled
+		_, err := session.Only().Do(ctx, core.Request{Method: core.RunScript})
 		return err
 	})
 	if ctx.Err() != nil {

@@ -12,11 +12,12 @@ import (
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // grantFlags is what "mcprt grant" was told.
@@ -48,8 +49,8 @@ gives that. So does --allow, which also narrows the server to the tools granted.
 			if err := config.CheckName(args[0]); err != nil {
 				return fault.From(err, fault.Usage).WithHint("a grant is for an installed skill; mcprt list shows them")
 			}
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				p, err := f.propose(cmd.Context(), rt, args[0])
+			return a.withSession(func(session *core.Session) error {
+				p, err := f.propose(cmd.Context(), session, args[0])
 				if err != nil {
 					return err
 				}
@@ -69,7 +70,7 @@ gives that. So does --allow, which also narrows the server to the tools granted.
 
 // A proposal is what a grant would add.
 type proposal struct {
-	guest  *runtime.Inspection
+	guest  *core.Inspection
 	access policies.Access
 	pin    bool
 	// narrows is true if --allow names the guest's own server.
@@ -80,8 +81,8 @@ type proposal struct {
 	servers []string
 }
 
-func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name string) (*proposal, error) {
-	guest, err := rt.Inspect(ctx, name)
+func (f grantFlags) propose(ctx context.Context, session *core.Session, name string) (*proposal, error) {
+	guest, err := session.Inspect(ctx, name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -99,8 +100,8 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 		return nil, err
 	}
 	p.narrows = slices.ContainsFunc(f.tools, func(text string) bool { return strings.HasPrefix(text, name+".") })
-	switch after := policies.Union(p.access, guest.Granted); {
-	case guest.Path == "" && len(policies.Beyond(p.access, name)) > 0:
+	switch after := rules.Union(p.access, guest.Granted); {
+	case guest.Path == "" && len(rules.Beyond(p.access, name)) > 0:
 		return nil, fault.New(fault.Usage, "%s has no skill, so it has no use for another server", name).WithHint("install the skill first")
 	case guest.Path == "" && slices.Contains(f.own, "*"):
 		return nil, fault.New(fault.Usage, "%s has no skill, and any that came later would get all of its server", name).
@@ -111,10 +112,10 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 	default:
 		p.access.Servers[name] = []string{"*"}
 	}
-	if now := integrationNamed(rt, name); now.Source == guest.Source && now.Server == "" && now.Problem == nil {
+	if now := integrationNamed(ctx, session, name); now.Source == guest.Source && now.Server == "" && now.Problem == nil {
 		p.url = guest.URL
 	}
-	for _, in := range rt.Integrations() {
+	for _, in := range session.Integrations(ctx) {
 		if in.Server != "" || in.Problem != nil && in.Problem.Kind == fault.Config { // the latter may be an entry with a mistake
 			p.servers = append(p.servers, in.Name)
 		}
@@ -123,14 +124,14 @@ func (f grantFlags) propose(ctx context.Context, rt *runtime.Runtime, name strin
 }
 
 // access returns what to add to the guest's grant.
-func (f grantFlags) access(guest *runtime.Inspection) (policies.Access, error) {
+func (f grantFlags) access(guest *core.Inspection) (policies.Access, error) {
 	name, own := guest.Name, f.own
 	access, err := parseAccess(f.tools, f.resources)
 	if err != nil {
 		return access, err
 	}
 	for _, pattern := range own {
-		if pattern == "" || !policies.ValidPattern(pattern) {
+		if pattern == "" || !rules.ValidPattern(pattern) {
 			return access, fault.New(fault.Usage, "%q is not a pattern", pattern).WithHint("give --allow-own a tool's name, or a pattern like 'delete_*'")
 		}
 	}
@@ -148,7 +149,7 @@ func (f grantFlags) access(guest *runtime.Inspection) (policies.Access, error) {
 		access.OwnTools = []string{"*"}
 	}
 	if len(own) > 0 {
-		access = policies.Union(access, policies.Access{Servers: map[string][]string{name: own}})
+		access = rules.Union(access, policies.Access{Servers: map[string][]string{name: own}})
 	}
 	return access, nil
 }
@@ -164,7 +165,7 @@ func parseAccess(tools, resources []string) (policies.Access, error) {
 		lists[i] = map[string][]string{}
 		for _, text := range given {
 			server, pattern, _ := strings.Cut(text, ".")
-			if config.CheckName(server) != nil || pattern == "" || !policies.ValidPattern(pattern) {
+			if config.CheckName(server) != nil || pattern == "" || !rules.ValidPattern(pattern) {
 				return policies.Access{}, fault.New(fault.Usage, "%q is not a server's name, a dot and a pattern", text).
 					WithHint("write it like 'linear.list_*', or 'linear.*' for all")
 			}
@@ -187,12 +188,12 @@ func (p *proposal) changes() []string {
 		lines = append(lines, "replace the built-in guest of that name")
 	}
 	// Its own server is a matter of reach as well as of grants.
-	had, reach := policies.Union(guest.Granted), policies.Reach(after.Access, name)
-	had.Servers[name] = policies.Reach(guest.Granted, name)
-	if policies.Narrows(after.Access, name) && !policies.Narrows(guest.Granted, name) {
+	had, reach := rules.Union(guest.Granted), rules.Reach(after.Access, name)
+	had.Servers[name] = rules.Reach(guest.Granted, name)
+	if rules.Narrows(after.Access, name) && !rules.Narrows(guest.Granted, name) {
 		lines = append(lines, "lose the use of its own server, but for "+toolsText(name, reach))
 	} else if swapped || slices.ContainsFunc(reach, func(tools string) bool {
-		return !policies.Covers(had, policies.Permission{Server: name, Pattern: tools})
+		return !rules.Covers(had, rules.Permission{Server: name, Pattern: tools})
 	}) {
 		lines = append(lines, "use "+toolsText(name, reach)+", its own server")
 	}
@@ -201,8 +202,8 @@ func (p *proposal) changes() []string {
 			lines = append(lines, "lose the resources of "+terminal.Quote(server)+", but for those below")
 		}
 	}
-	for _, permission := range policies.Permissions(after.Access) {
-		if swapped || !policies.Has(guest.Granted, permission) {
+	for _, permission := range rules.Permissions(after.Access) {
+		if swapped || !rules.Has(guest.Granted, permission) {
 			lines = append(lines, "use "+grantText(after.Access, permission, name))
 		}
 	}
@@ -226,7 +227,7 @@ func (p *proposal) apply(grant *config.Grant) {
 	if p.narrows && slices.Contains(grant.OwnTools, "*") {
 		grant.OwnTools = nil
 	}
-	grant.Access = policies.Union(grant.Access, p.access)
+	grant.Access = rules.Union(grant.Access, p.access)
 	if p.pin {
 		grant.Pin = versionOf(p.guest) // what was shown, whatever is there by now
 	}
@@ -244,13 +245,13 @@ func (a *app) warnOfUseless(p *proposal) {
 		a.err.problem("warning", "the server that it suggests is left out: "+err.Error(), "to add one, run: mcprt add "+guest.Name+" URL")
 		p.url = ""
 	}
-	for _, permission := range policies.Beyond(p.access, guest.Name) {
-		if guest.Asked != nil && !policies.Overlaps(*guest.Asked, permission) {
+	for _, permission := range rules.Beyond(p.access, guest.Name) {
+		if guest.Asked != nil && !rules.Overlaps(*guest.Asked, permission) {
 			a.err.problem("warning", "this module does not ask for "+permissionText(p.access, permission)+", so it will not get that", "")
 		}
 	}
 	var absent []string
-	for _, permission := range policies.Beyond(p.access, guest.Name) {
+	for _, permission := range rules.Beyond(p.access, guest.Name) {
 		if server := permission.Server; !slices.Contains(p.servers, server) && !slices.Contains(absent, server) {
 			absent = append(absent, server)
 			a.err.problem("warning", "the server "+terminal.Quote(server)+" is not configured; the grant will apply to any that gets that name",

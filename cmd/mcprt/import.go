@@ -195,7 +195,7 @@ func importPlan(r *importReport) string {
 		}
 		fmt.Fprintf(&text, "%s (%s):\n", terminal.Line(shortPath(source.Path)), cmp.Or(source.Client, "no known client"))
 		if source.Err != nil {
-			fmt.Fprintf(&text, "  cannot be read: %s\n", terminal.Line(strings.TrimSuffix(source.Err.Message+"; "+source.Err.Hint, "; ")))
+			fmt.Fprintf(&text, "  cannot be read: %s\n", terminal.Line(strings.TrimSuffix(source.Err.Message+"; "+source.Err.Hint(), "; ")))
 		}
 		if source.Foreign && slices.ContainsFunc(items, func(it *importer.Item) bool { return it.Action == importer.Add }) {
 			text.WriteString("  Someone else may have written this file. Check what it runs, and where it sends your variables.\n")

@@ -13,12 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -35,8 +36,8 @@ with no permissions, so it is safe to inspect a file that you have not installed
 			return names, cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
-				guest, err := rt.Inspect(cmd.Context(), args[0])
+			return a.withSession(func(session *core.Session) error {
+				guest, err := session.Inspect(cmd.Context(), args[0])
 				switch {
 				case err != nil:
 					return explainFolder(args[0], err)
@@ -74,7 +75,7 @@ const maxRemark = 200
 
 func remark(text string) string { return terminal.Line(fault.Excerpt(text, maxRemark)) }
 
-func inspection(guest *runtime.Inspection) string {
+func inspection(guest *core.Inspection) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	section := func(label string, lines ...string) {
@@ -145,28 +146,28 @@ func toolsText(server string, patterns []string) string {
 const unnamed = "whichever tool its caller names, and even if destructive"
 
 // permissions sets what a guest asks for against what it was granted.
-func permissions(guest *runtime.Inspection) []string {
+func permissions(guest *core.Inspection) []string {
 	var lines []string
 	switch granted, named := guest.Granted.Servers[guest.Name]; {
 	case waitsForGrant(guest):
 		lines = append(lines, "none for now: it replaces the built-in guest only after a grant")
 	case !named:
-		lines = ungrantedText(guest.Name, policies.Reach(guest.Granted, guest.Name))
+		lines = ungrantedText(guest.Name, rules.Reach(guest.Granted, guest.Name))
 	case len(guest.Granted.OwnTools) > 0 && !slices.Contains(granted, "*"):
 		lines = ungrantedText(guest.Name, guest.Granted.OwnTools)
 	}
 	asked := requested(guest)
-	both := policies.Union(asked, guest.Granted)
-	for _, p := range policies.Permissions(both) {
+	both := rules.Union(asked, guest.Granted)
+	for _, p := range rules.Permissions(both) {
 		status := "granted"
 		switch wanted := guest.Asked == nil || p.Server == guest.Name; {
-		case policies.Has(asked, p) && policies.Covers(guest.Granted, p):
+		case rules.Has(asked, p) && rules.Covers(guest.Granted, p):
 			status = "asked for, and granted"
-		case policies.Has(asked, p) && policies.Overlaps(guest.Granted, p):
+		case rules.Has(asked, p) && rules.Overlaps(guest.Granted, p):
 			status = "asked for, and granted in part"
-		case policies.Has(asked, p):
+		case rules.Has(asked, p):
 			status = "asked for, NOT granted"
-		case !wanted && !policies.Overlaps(asked, p):
+		case !wanted && !rules.Overlaps(asked, p):
 			status = "granted, but not asked for"
 		}
 		lines = append(lines, grantText(both, p, guest.Name)+": "+status)
@@ -187,8 +188,8 @@ func permissions(guest *runtime.Inspection) []string {
 
 // requested returns what a guest asks for that needs a grant. The resources of its own
 // server need none, and to list some would take away the rest.
-func requested(guest *runtime.Inspection) policies.Access {
-	asked := policies.Union(*cmp.Or(guest.Asked, &policies.Access{}))
+func requested(guest *core.Inspection) policies.Access {
+	asked := rules.Union(*cmp.Or(guest.Asked, &policies.Access{}))
 	delete(asked.Resources, guest.Name)
 	if len(asked.Servers[guest.Name]) == 0 {
 		delete(asked.Servers, guest.Name)
@@ -196,19 +197,19 @@ func requested(guest *runtime.Inspection) policies.Access {
 	return asked
 }
 
-func versionOf(guest *runtime.Inspection) config.Pin {
+func versionOf(guest *core.Inspection) config.Pin {
 	return config.Pin{SHA256: guest.SHA256, DocSHA256: guest.DocSHA256}
 }
 
-func grantOf(guest *runtime.Inspection) config.Grant {
+func grantOf(guest *core.Inspection) config.Grant {
 	return config.Grant{Access: guest.Granted, Pin: config.Pin{SHA256: guest.Pinned, DocSHA256: guest.PinnedDoc}}
 }
 
 // fitsPin is also true of a guest that has no pin.
-func fitsPin(guest *runtime.Inspection) bool { return grantOf(guest).Admits(versionOf(guest)) }
+func fitsPin(guest *core.Inspection) bool { return grantOf(guest).Admits(versionOf(guest)) }
 
 // grantText is permissionText for the named guest.
-func grantText(access policies.Access, p policies.Permission, guest string) string {
+func grantText(access policies.Access, p rules.Permission, guest string) string {
 	if p.Server == guest && !p.Resource {
 		return permissionText(access, p) + ", " + unnamed
 	}
@@ -216,7 +217,7 @@ func grantText(access policies.Access, p policies.Permission, guest string) stri
 }
 
 // permissionText describes one of the permissions in access.
-func permissionText(access policies.Access, p policies.Permission) string {
+func permissionText(access policies.Access, p rules.Permission) string {
 	_, listed := access.Resources[p.Server]
 	switch {
 	case p.Resource:
@@ -228,6 +229,6 @@ func permissionText(access policies.Access, p policies.Permission) string {
 }
 
 // waitsForGrant reports whether a skill is ignored in favour of a built-in guest.
-func waitsForGrant(guest *runtime.Inspection) bool {
+func waitsForGrant(guest *core.Inspection) bool {
 	return guest.Path != "" && isService(guest.Name) && !grantOf(guest).ReplacesBuiltin(guest.Name)
 }

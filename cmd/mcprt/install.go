@@ -12,11 +12,12 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // installFlags is what "mcprt install" was told.
@@ -40,7 +41,7 @@ never replaces a pinned skill.`,
   mcprt install ~/Downloads/digest-v2.wasm --name digest --project`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error { return a.install(cmd.Context(), rt, args[0], f) })
+			return a.withSession(func(session *core.Session) error { return a.install(cmd.Context(), session, args[0], f) })
 		},
 	}
 	cmd.Flags().StringVar(&f.name, "name", "", "install it under this `NAME`")
@@ -51,13 +52,13 @@ never replaces a pinned skill.`,
 
 // An installReport is what install prints with --json.
 type installReport struct {
-	Guest    *runtime.Inspection `json:"guest"`
-	Replaced []string            `json:"replaced"`
+	Guest    *core.Inspection `json:"guest"`
+	Replaced []string         `json:"replaced"`
 	// Problem says what keeps the module from running, or from getting all that it asks for.
-	Problem *runtime.Error `json:"problem,omitempty"`
+	Problem *fault.Error `json:"problem,omitempty"`
 }
 
-func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f installFlags) error {
+func (a *app) install(ctx context.Context, session *core.Session, source string, f installFlags) error {
 	module, err := authoring.Find(source)
 	if err != nil {
 		return err
@@ -78,7 +79,7 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 	if err := module.Load(limits.ModuleSize); err != nil {
 		return err
 	}
-	guest, err := inspectModule(ctx, rt, module)
+	guest, err := inspectModule(ctx, session, module)
 	if err != nil {
 		return err
 	}
@@ -110,18 +111,18 @@ func (a *app) install(ctx context.Context, rt *runtime.Runtime, source string, f
 		guest.Source = string(config.Project)
 	}
 	report := installReport{Guest: guest, Replaced: installed.Replaced}
-	report.assess(ctx, rt)
+	report.assess(ctx, session)
 	a.printInstalled(report)
 	return nil
 }
 
 // agreeToInstall returns nil if the module gains nothing by its name, or the user agrees.
-func (a *app) agreeToInstall(ctx context.Context, source string, f installFlags, guest *runtime.Inspection, review *authoring.Review) error {
+func (a *app) agreeToInstall(ctx context.Context, source string, f installFlags, guest *core.Inspection, review *authoring.Review) error {
 	name, gains := guest.Name, []string(nil)
 	for _, server := range review.Servers {
 		gains = append(gains, "get your server "+name+" ("+terminal.Line(shortPath(server))+"), with its credentials")
 	}
-	for _, permission := range policies.Permissions(review.Grant) {
+	for _, permission := range rules.Permissions(review.Grant) {
 		gains = append(gains, "get the grant of that name: "+grantText(review.Grant, permission, name))
 	}
 	displaces := "take the place of " + terminal.Line(shortPath(review.Displaced))
@@ -160,9 +161,9 @@ func (a *app) homeLimits(places project.Places, name string) (policies.Limits, e
 }
 
 // assess finds out how the runtime takes the module, now that it is there.
-func (r *installReport) assess(ctx context.Context, rt *runtime.Runtime) {
+func (r *installReport) assess(ctx context.Context, session *core.Session) {
 	name, inProject := r.Guest.Name, r.Guest.Source == string(config.Project)
-	found, err := rt.Inspect(ctx, name)
+	found, err := session.Inspect(ctx, name)
 	ignored := err != nil || found.Path != r.Guest.Path
 	switch {
 	case ignored && inProject && !projectIsTrusted():
@@ -172,7 +173,7 @@ func (r *installReport) assess(ctx context.Context, rt *runtime.Runtime) {
 	case ignored:
 		r.Problem = fault.New(fault.Config, "in this folder, %s runs in its place", found.Path).WithHint("to replace that one, add --project")
 	default:
-		r.Guest, r.Problem = found, grantNeeded(found, integrationNamed(rt, name))
+		r.Guest, r.Problem = found, grantNeeded(found, integrationNamed(ctx, session, name))
 	}
 }
 
@@ -185,9 +186,9 @@ func projectIsTrusted() bool {
 }
 
 // grantNeeded says why an installed guest needs a grant, or else what else it lacks.
-func grantNeeded(guest *runtime.Inspection, in runtime.Integration) *runtime.Error {
-	asked := policies.Permissions(requested(guest))
-	var problem *runtime.Error
+func grantNeeded(guest *core.Inspection, in core.Integration) *fault.Error {
+	asked := rules.Permissions(requested(guest))
+	var problem *fault.Error
 	switch {
 	case guest.Pinned != "" && guest.Pinned != guest.SHA256:
 		problem = fault.New(fault.Denied, "it will not run, because the name is pinned to another module")
@@ -195,7 +196,7 @@ func grantNeeded(guest *runtime.Inspection, in runtime.Integration) *runtime.Err
 		problem = fault.New(fault.Denied, "it will not run, because its SKILL.md is not as it was pinned")
 	case waitsForGrant(guest):
 		problem = fault.New(fault.Denied, "it will not replace the built-in guest until it has a grant")
-	case slices.ContainsFunc(asked, func(p policies.Permission) bool { return !policies.Covers(guest.Granted, p) }):
+	case slices.ContainsFunc(asked, func(p rules.Permission) bool { return !rules.Covers(guest.Granted, p) }):
 		problem = fault.New(fault.Denied, "it asks for more than it has been granted")
 	case in.Problem == nil && in.Server == "" && guest.URL != "":
 		problem = fault.New(fault.Config, "it suggests a server, and has none yet")
@@ -221,6 +222,6 @@ func (a *app) printInstalled(r installReport) {
 	if r.Problem == nil {
 		a.out.printf("To see its tools, run: mcprt tools %s\n", r.Guest.Name)
 	} else {
-		a.err.problem("warning", r.Problem.Message, r.Problem.Hint)
+		a.err.problem("warning", r.Problem.Message, r.Problem.Hint())
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,8 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) listCommand() *cobra.Command {
@@ -24,12 +26,12 @@ contacted. GUEST is the code that may call the server of the same name.`,
   mcprt list --json`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
-			return a.withRuntime(func(rt *runtime.Runtime) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withSession(func(session *core.Session) error {
 				if a.json {
-					a.out.encode(rt.Integrations())
+					a.out.encode(session.Integrations(cmd.Context()))
 				} else {
-					a.out.write(listing(rt.Integrations()))
+					a.out.write(listing(session.Integrations(cmd.Context())))
 				}
 				return nil
 			})
@@ -38,17 +40,17 @@ contacted. GUEST is the code that may call the server of the same name.`,
 }
 
 // listing is a table, and below it the problems that are too long for a cell.
-func listing(integrations []runtime.Integration) string {
+func listing(integrations []core.Integration) string {
 	var text, problems strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSTATUS\tSOURCE\tGUEST\tNEXT")
 	for _, in := range integrations {
 		name, next := terminal.Line(in.Name), "run: mcprt tools "+in.Name
-		if p := in.Problem; p != nil && p.Kind == runtime.NotEnabled {
-			next = p.Hint
+		if p := in.Problem; p != nil && p.Kind == fault.NotEnabled {
+			next = p.Hint()
 		} else if p != nil {
 			next = "see below"
-			fmt.Fprintf(&problems, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint))
+			fmt.Fprintf(&problems, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint()))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
 			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, terminal.Line(shortPath(in.Guest)), terminal.Line(next))
@@ -58,20 +60,20 @@ func listing(integrations []runtime.Integration) string {
 }
 
 // integrationNamed returns the zero Integration if there is none of that name.
-func integrationNamed(rt *runtime.Runtime, name string) runtime.Integration {
-	for _, in := range rt.Integrations() {
+func integrationNamed(ctx context.Context, session *core.Session, name string) core.Integration {
+	for _, in := range session.Integrations(ctx) {
 		if in.Name == name {
 			return in
 		}
 	}
-	return runtime.Integration{}
+	return core.Integration{}
 }
 
 // nextSteps names the guest that has access to a server, and what to do now.
-func nextSteps(in runtime.Integration) string {
+func nextSteps(in core.Integration) string {
 	next := "run: mcprt tools " + in.Name
 	if in.Problem != nil {
-		next = in.Problem.Hint
+		next = in.Problem.Hint()
 	}
 	guest := terminal.Line(shortPath(in.Guest))
 	if in.Guest == "generic" {

@@ -13,10 +13,10 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -44,10 +44,10 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
 			if err := a.checkClient(cmd, client); err != nil {
 				return err
 			}
-			return a.withAccount(client, func(rt *runtime.Runtime) error {
-				status, err := rt.Login(cmd.Context(), args[0], &options)
+			return a.withAccount(client, func(session *core.Session) error {
+				status, err := session.Login(cmd.Context(), args[0], &options)
 				if err == nil {
-					a.reportLogin(integrationNamed(rt, args[0]), client, status)
+					a.reportLogin(integrationNamed(cmd.Context(), session, args[0]), client, status)
 				}
 				return err
 			})
@@ -89,13 +89,13 @@ func (a *app) checkClient(cmd *cobra.Command, name string) error {
 	return nil
 }
 
-// withAccount is withRuntime for a gateway's client, or for the user if that is "".
-func (a *app) withAccount(client string, use func(*runtime.Runtime) error) error {
-	return a.withRuntime(func(rt *runtime.Runtime) error {
+// withAccount is withSession for a gateway's client, or for the user if that is "".
+func (a *app) withAccount(client string, use func(*core.Session) error) error {
+	return a.withSession(func(session *core.Session) error {
 		if client != "" {
-			rt = rt.As(config.ClientAccount(client))
+			session = session.As(config.ClientAccount(client))
 		}
-		return use(rt)
+		return use(session)
 	})
 }
 
@@ -104,7 +104,7 @@ func (a *app) openBrowser(ctx context.Context, address string) error {
 	a.err.line("Opening your browser. If nothing appears, go to:\n\n  " + terminal.Line(address) + "\n")
 	if err := auth.OpenBrowser(ctx, address); err != nil {
 		e := fault.From(err, fault.Config)
-		a.err.problem("warning", e.Message, e.Hint+"; if that is on another machine, use --no-browser")
+		a.err.problem("warning", e.Message, e.Hint()+"; if that is on another machine, use --no-browser")
 	}
 	return nil
 }
@@ -115,7 +115,7 @@ func (a *app) showAddress(_ context.Context, address string) error {
 	return nil
 }
 
-func (a *app) reportLogin(in runtime.Integration, client string, status auth.Status) {
+func (a *app) reportLogin(in core.Integration, client string, status auth.Status) {
 	if !status.Renewable && !status.Expiry.IsZero() {
 		a.err.problem("warning", "the issuer granted no refresh token, so the login ends at "+status.Expiry.Local().Format(time.DateTime),
 			"if it needs a scope for that, such as offline_access, add it to scopes in the server's entry")
@@ -124,10 +124,10 @@ func (a *app) reportLogin(in runtime.Integration, client string, status auth.Sta
 	}
 	if a.json {
 		a.out.encode(struct {
-			Integration runtime.Integration `json:"integration"`
-			Issuer      string              `json:"issuer"`
-			Scopes      []string            `json:"scopes"`
-			Renewable   bool                `json:"renewable"`
+			Integration core.Integration `json:"integration"`
+			Issuer      string           `json:"issuer"`
+			Scopes      []string         `json:"scopes"`
+			Renewable   bool             `json:"renewable"`
 		}{in, status.Issuer, append([]string{}, status.Scopes...), status.Renewable})
 		return
 	}
@@ -154,8 +154,8 @@ func (a *app) logoutCommand() *cobra.Command {
 			if err := a.checkClient(cmd, client); err != nil {
 				return err
 			}
-			return a.withAccount(client, func(rt *runtime.Runtime) error {
-				result, err := rt.Logout(cmd.Context(), args[0])
+			return a.withAccount(client, func(session *core.Session) error {
+				result, err := session.Logout(cmd.Context(), args[0])
 				if err == nil {
 					a.reportLogout(args[0], result)
 				}

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/mcprt/mcprt/runtime"
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // repeatWindow is how long a second signal is taken for a copy of the first. timeout(1)
@@ -34,25 +34,25 @@ func run(args []string) int {
 		return 0
 	}
 	failure := a.report(cmd, args, err)
-	if got, ok := errors.AsType[signalled](context.Cause(ctx)); ok && failure.Kind == runtime.Cancelled {
+	if got, ok := errors.AsType[signalled](context.Cause(ctx)); ok && failure.Kind == fault.Cancelled {
 		return 128 + int(got.Signal)
 	}
 	return exitCode(failure.Kind)
 }
 
-func exitCode(kind runtime.Kind) int {
+func exitCode(kind fault.Kind) int {
 	switch kind {
-	case runtime.Usage, runtime.Config, runtime.NotFound, runtime.InvalidArguments:
+	case fault.Usage, fault.Config, fault.NotFound, fault.InvalidArguments:
 		return 2
-	case runtime.NotEnabled, runtime.Authorization:
+	case fault.NotEnabled, fault.Authorization:
 		return 3
-	case runtime.Transport, runtime.Timeout, runtime.Protocol, runtime.Capacity:
+	case fault.Transport, fault.Timeout, fault.Protocol, fault.Capacity:
 		return 4
-	case runtime.Denied:
+	case fault.Denied:
 		return 5
-	case runtime.GuestFault, runtime.Limit:
+	case fault.GuestFault, fault.Limit:
 		return 6
-	case runtime.OutcomeUnknown:
+	case fault.OutcomeUnknown:
 		return 7
 	default:
 		return 1

@@ -1,13 +1,15 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // toolPatterns respells the values of --allow or --deny as a restriction has them. Each
@@ -26,7 +28,7 @@ func toolPatterns(flag string, values []string) (patterns []string, _ error) {
 			case flag == "allow":
 				pattern += "__*"
 			}
-			_, err := policies.Restrictions{}.With(policies.Restriction{Allow: []string{pattern}})
+			_, err := rules.Restrictions{}.With(policies.Restriction{Allow: []string{pattern}})
 			if err != nil || strings.HasSuffix(pattern, "__") {
 				return nil, fault.New(fault.Usage, "--%s %q is not an integration and a pattern", flag, text).
 					WithHint("write one such as 'linear.list_*', 'linear__list_*' or '*.delete_*'")
@@ -39,19 +41,19 @@ func toolPatterns(flag string, values []string) (patterns []string, _ error) {
 
 // warnOfUnknownNames points out the patterns whose integration does not exist. That is
 // no error, since it may yet be added.
-func (a *app) warnOfUnknownNames(flag string, patterns []string) {
+func (a *app) warnOfUnknownNames(ctx context.Context, flag string, patterns []string) {
 	if len(patterns) == 0 {
 		return
 	}
 	opts := a.options()
 	opts.Logger = nil // the command's own runtime says what is wrong with the config
-	rt, err := runtime.Open(opts)
+	opened, err := core.Open(opts)
 	if err != nil {
 		return
 	}
-	defer rt.Close()
+	defer opened.Close()
 	var names []string
-	for _, in := range rt.Integrations() {
+	for _, in := range opened.Session().Integrations(ctx) {
 		names = append(names, in.Name)
 	}
 	for _, pattern := range patterns {

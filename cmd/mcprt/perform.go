@@ -6,16 +6,16 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // jobs returns every job that is given to perform.
-func jobs() []daemon.Handler { return []daemon.Handler{callJob, readJob, toolsJob, searchJob, runJob} }
+func jobs() []daemon.Handler { return []daemon.Handler{callJob, queryJob, searchJob} }
 
-// perform has the daemon do a job if it can, and otherwise does it in a runtime of its
-// own. Either way show gets the outcome, unless there was no runtime to be had.
+// perform has the daemon do a job if it can, and otherwise does it in this process.
+// Either way show gets the outcome, unless the config cannot be read.
 // integration is the one that the job uses, or "" if it may use any.
 func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], integration string, in In, show func(Out, error) error) error {
 	caller := a.caller()
@@ -34,8 +34,8 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 		defer a.err.show("")
 		return show(out, err)
 	}
-	return a.withRuntime(func(rt *runtime.Runtime) error {
-		if errors.Is(err, daemon.ErrAbsent) && rt.KeepsAlive(integration) {
+	return a.withSession(func(session *core.Session) error {
+		if errors.Is(err, daemon.ErrAbsent) && session.KeepsAlive(integration) {
 			caller.Warned = true
 			if conn, _, err = startDaemon(ctx, folder, ""); err == nil {
 				out, taken, err = job.Send(ctx, conn, caller, in)
@@ -46,11 +46,11 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 			a.warnOfState(ctx, err)
 		} else if !errors.Is(err, daemon.ErrAbsent) {
 			slog.New(caller.Log).Debug("not using the daemon", "reason", err)
-			if mayHoldState(rt, integration) {
+			if mayHoldState(ctx, session, integration) {
 				a.warnOfState(ctx, err)
 			}
 		}
-		return show(job.Run(ctx, rt, in, caller.Screen))
+		return show(job.Run(ctx, session, in, caller.Screen))
 	})
 }
 
@@ -68,16 +68,16 @@ func (a *app) caller() daemon.Caller {
 
 // mayHoldState is false if the integration is known to have only an HTTP server
 // without keep_alive.
-func mayHoldState(rt *runtime.Runtime, integration string) bool {
-	if integration == "" || rt.KeepsAlive(integration) {
+func mayHoldState(ctx context.Context, session *core.Session, integration string) bool {
+	if integration == "" || session.KeepsAlive(integration) {
 		return true
 	}
-	in := integrationNamed(rt, integration)
+	in := integrationNamed(ctx, session, integration)
 	return in.Status == "ready" && !strings.Contains(in.Server, "://")
 }
 
 func (a *app) warnOfState(ctx context.Context, reason error) {
 	if ctx.Err() == nil {
-		a.warn(fault.Wrap(reason, fault.Config, "this call shares no server's state with others"))
+		a.warn(fault.Wrap(reason, fault.Config, "this call starts its own servers, so it will not see state from earlier calls"))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skills"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/rules"
 )
 
 func (a *app) revokeCommand() *cobra.Command {
@@ -59,7 +59,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 	if tools := report.Grant.OwnTools; tools != nil {
 		a.out.printf("Its own server stays narrowed to %s.\n", toolsText(name, tools))
 	}
-	for _, permission := range policies.Permissions(report.Grant.Access) {
+	for _, permission := range rules.Permissions(report.Grant.Access) {
 		a.out.printf("Its own server stays narrowed to %s.\n", permissionText(report.Grant.Access, permission))
 	}
 	if report.Grant.SHA256 != "" {
@@ -70,7 +70,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 
 // restrictions returns the part of a grant without which the guest could do more.
 func restrictions(folder config.Folder, name string, grant config.Grant) config.Grant {
-	left := config.Grant{Access: policies.Revoked(grant.Access, name)}
+	left := config.Grant{Access: rules.Revoked(grant.Access, name)}
 	// Under a built-in's name, no pin means no skill.
 	if skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name); skill != nil && !isService(name) && !grant.Admits(skill.Version(folder)) {
 		left.Pin = grant.Pin

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/upstream/demo"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // demoServer is the hidden command that serves the demo over stdio.
@@ -110,10 +110,10 @@ func homeDir() (string, error) {
 	return places.Home, err
 }
 
-// options returns those that every command's runtime has.
-func (a *app) options() *runtime.Options {
+// options returns the options that every command has.
+func (a *app) options() core.Options {
 	home, _ := homeDir() // Open reports a failure
-	return &runtime.Options{
+	return core.Options{
 		UseHome:     true,
 		ServersDir:  filepath.Join(home, "servers"), // no folder's code runs because the user stands in it
 		ConfigFile:  a.configFile,
@@ -124,34 +124,34 @@ func (a *app) options() *runtime.Options {
 	}
 }
 
-// withRuntime opens the runtime for the length of use.
-func (a *app) withRuntime(use func(*runtime.Runtime) error) error {
+// withSession opens the core, and gives use the user's session.
+func (a *app) withSession(use func(*core.Session) error) error {
 	opts := a.options()
 	if interactive() {
 		opts.Elicit = a.elicit
 	}
-	rt, err := runtime.Open(opts)
+	opened, err := core.Open(opts)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if err := rt.Close(); err != nil { // what was asked for is done by then
+		if err := opened.Close(); err != nil { // what was asked for is done by then
 			a.warn(err)
 		}
 		a.err.show("")
 	}()
-	return use(rt)
+	return use(opened.Session())
 }
 
 func (a *app) warn(err error) {
 	e := fault.From(err, fault.Config)
-	a.err.problem("warning", e.Message, e.Hint)
+	a.err.problem("warning", e.Message, e.Hint())
 }
 
 // report prints the error that ended cmd. One without a kind is from the parsing
 // of flags.
-func (a *app) report(cmd *cobra.Command, args []string, err error) *runtime.Error {
-	failure, ok := errors.AsType[*runtime.Error](err)
+func (a *app) report(cmd *cobra.Command, args []string, err error) *fault.Error {
+	failure, ok := errors.AsType[*fault.Error](err)
 	if !ok {
 		failure = fault.From(err, fault.Usage).WithHint("run: %s --help", cmd.CommandPath())
 	}
@@ -164,12 +164,12 @@ func (a *app) report(cmd *cobra.Command, args []string, err error) *runtime.Erro
 	}
 	switch {
 	case !a.json || a.out.err != nil:
-		a.err.problem("error", failure.Message, failure.Hint)
+		a.err.problem("error", failure.Message, failure.Hint())
 	case failure.Result != nil:
 		a.out.json(failure.Result)
 	default:
 		a.out.encode(struct {
-			Error *runtime.Error `json:"error"`
+			Error *fault.Error `json:"error"`
 		}{failure})
 	}
 	return failure

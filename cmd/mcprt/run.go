@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/daemon"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -39,7 +38,7 @@ It needs the engine, which "mcprt engine install" gets.`,
 			if rights.Allow, err = toolPatterns("allow", allow); err != nil {
 				return err
 			}
-			script := runtime.Script{Source: strings.Join(code, "")}
+			script := core.Script{Source: strings.Join(code, "")}
 			if len(args) == 1 {
 				if script.Name, script.Source, err = readScript(cmd.Context(), args[0]); err != nil {
 					return err
@@ -66,32 +65,15 @@ func readScript(ctx context.Context, path string) (name, source string, _ error)
 	return path, string(text), err
 }
 
-type runInput struct {
-	Script runtime.Script
-	Rights policies.Restriction
-	Form   form
-}
-
-var runJob = daemon.Job[runInput, *runtime.Result]{
-	Name: "run",
-	Run: func(ctx context.Context, rt *runtime.Runtime, in runInput, screen daemon.Screen) (*runtime.Result, error) {
-		in.Script.Console, in.Script.Progress = screen.Console, screen.Progress
-		var names []string // with those that are hidden from models
-		for _, integration := range rt.Integrations() {
-			names = append(names, integration.Name)
-		}
-		return fetch(ctx, rt, "", in.Form, func() (*runtime.Result, error) { return rt.ToolSetOf(names...).Narrow(in.Rights).Run(ctx, in.Script) })
-	},
-}
-
-func (a *app) runScript(ctx context.Context, script runtime.Script, rights policies.Restriction, render bool) error {
-	err := perform(ctx, a, runJob, "", runInput{script, rights, a.form(render)}, func(result *runtime.Result, err error) error {
+func (a *app) runScript(ctx context.Context, script core.Script, rights policies.Restriction, render bool) error {
+	in := order{core.Request{Method: core.RunScript, Script: script}, a.form(render), rights}
+	err := perform(ctx, a, callJob, "", in, func(result *core.Result, err error) error {
 		if err == nil && a.out.terminal && result.JSON == nil && result.Text == "" {
 			a.err.line("The script returned nothing. To print a value, end it with return.")
 		}
 		return a.printOutcome("the script", result, err)
 	})
-	if render && errors.Is(err, runtime.ToolError) { // its words have been printed
+	if render && errors.Is(err, fault.ToolError) { // its words have been printed
 		return fault.New(fault.ToolError, "the script failed")
 	}
 	return err

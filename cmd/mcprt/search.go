@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // searchPatience is how long a search waits for a server that has no cached catalogue.
@@ -46,21 +46,21 @@ type searchInput struct {
 }
 
 type searchOutput struct {
-	Tools []runtime.Tool
+	Tools []core.Tool
 	// Problems say what was not searched.
-	Problems []*runtime.Error
+	Problems []*fault.Error
 }
 
 var searchJob = daemon.Job[searchInput, searchOutput]{
 	Name: "search", Repeatable: true,
-	Run: func(ctx context.Context, rt *runtime.Runtime, in searchInput, _ daemon.Screen) (searchOutput, error) {
+	Run: func(ctx context.Context, session *core.Session, in searchInput, _ daemon.Screen) (searchOutput, error) {
 		var ready []string
-		for _, found := range rt.Integrations() {
+		for _, found := range session.Integrations(ctx) {
 			if found.Status == "ready" || !found.Hidden && found.Status != "disabled" {
 				ready = append(ready, found.Name)
 			}
 		}
-		set := rt.ToolSetOf(ready...).Lenient(searchPatience)
+		set := session.Only(ready...).Lenient(searchPatience)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
 		out := searchOutput{Tools: tools}
 		for _, problem := range set.Problems() {

@@ -40,11 +40,11 @@ that --print-token prints, or one of those in [gateway.clients].`,
 			if opts.Restriction.Deny, err = toolPatterns("deny", deny); err != nil {
 				return err
 			}
-			a.warnOfUnknownNames("allow", opts.Restriction.Allow)
-			a.warnOfUnknownNames("deny", opts.Restriction.Deny)
-			opts.Runtime = *a.options()
+			a.warnOfUnknownNames(cmd.Context(), "allow", opts.Restriction.Allow)
+			a.warnOfUnknownNames(cmd.Context(), "deny", opts.Restriction.Deny)
+			opts.Core = a.options()
 			if !overHTTP && !isTerminal(os.Stdin) {
-				opts.Runtime.ServersDir = "" // the client has chosen the folder, as it would for a server of its own
+				opts.Core.ServersDir = "" // the client has chosen the folder, as it would for a server of its own
 			}
 			a.limitHeap()
 			return a.withGateway(opts, func(g *gateway.Gateway) error {

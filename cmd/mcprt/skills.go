@@ -10,12 +10,12 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) skillsCommand() *cobra.Command {
@@ -27,11 +27,11 @@ They then add no tools to its prompt. No server is contacted.`,
 		Example: `  mcprt skills >> AGENTS.md
   mcprt skills export ~/.agents/skills`,
 		Args: unknownCommand,
-		RunE: a.withSkills(func(rt *runtime.Runtime, _ []string, skills []runtime.Skill) error {
+		RunE: a.withSkills(func(listed []core.Integration, _ []string, skills []skilldoc.Skill) error {
 			if a.json {
-				return encodePartial(a.out, skills, leftOut(rt.Integrations(), skills))
+				return encodePartial(a.out, skills, leftOut(listed, skills))
 			}
-			if a.out.text(runtime.SkillsPrompt(skills)); len(skills) == 0 {
+			if a.out.text(skilldoc.Prompt(skills)); len(skills) == 0 {
 				a.err.line("No integration is enabled. To see what to do next, run: mcprt list")
 			}
 			return nil
@@ -57,20 +57,20 @@ for another home or project, is left alone.`,
 	return cmd
 }
 
-func (a *app) withSkills(use func(rt *runtime.Runtime, args []string, skills []runtime.Skill) error) func(*cobra.Command, []string) error {
+func (a *app) withSkills(use func(listed []core.Integration, args []string, skills []skilldoc.Skill) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return a.withRuntime(func(rt *runtime.Runtime) error {
-			skills, err := rt.Skills(cmd.Context())
+		return a.withSession(func(session *core.Session) error {
+			skills, err := session.Skills(cmd.Context())
 			if err != nil {
 				return err
 			}
-			return use(rt, args, skills)
+			return use(session.Integrations(cmd.Context()), args, skills)
 		})
 	}
 }
 
 // leftOut says why each of the integrations that should have a skill has none.
-func leftOut(integrations []runtime.Integration, skills []runtime.Skill) (problems []*runtime.Error) {
+func leftOut(integrations []core.Integration, skills []skilldoc.Skill) (problems []*fault.Error) {
 	listed := map[string]bool{}
 	for _, skill := range skills {
 		listed[skill.Integration] = true
@@ -87,7 +87,7 @@ func leftOut(integrations []runtime.Integration, skills []runtime.Skill) (proble
 	return problems
 }
 
-func (a *app) showSkill(_ *runtime.Runtime, args []string, skills []runtime.Skill) error {
+func (a *app) showSkill(_ []core.Integration, args []string, skills []skilldoc.Skill) error {
 	var names []string
 	for _, skill := range skills {
 		names = append(names, skill.Integration)
@@ -117,7 +117,7 @@ func holdsModules(dir string, places project.Places) bool {
 	})
 }
 
-func (a *app) exportSkills(rt *runtime.Runtime, args []string, skills []runtime.Skill) error {
+func (a *app) exportSkills(listed []core.Integration, args []string, skills []skilldoc.Skill) error {
 	places, err := project.Locate("", "")
 	if err != nil {
 		return err
@@ -127,7 +127,7 @@ func (a *app) exportSkills(rt *runtime.Runtime, args []string, skills []runtime.
 			WithHint("name your agent's folder, such as ~/.agents/skills")
 	}
 	from := skilldoc.Origin{Home: places.Home, Project: places.Project}
-	for _, in := range rt.Integrations() {
+	for _, in := range listed {
 		// Source is the server's, and the project may have only the skill.
 		if in.Source == string(config.Project) || places.Project != "" && strings.HasPrefix(in.Guest, places.Project+string(filepath.Separator)) {
 			from.Local = append(from.Local, in.Name)
@@ -147,8 +147,8 @@ func (a *app) exportSkills(rt *runtime.Runtime, args []string, skills []runtime.
 	if a.json {
 		a.out.encode(struct {
 			skilldoc.Exported
-			Problems []*runtime.Error `json:"problems,omitempty"`
-		}{done, leftOut(rt.Integrations(), skills)})
+			Problems []*fault.Error `json:"problems,omitempty"`
+		}{done, leftOut(listed, skills)})
 		return nil
 	}
 	for _, path := range done.Written {

@@ -1,19 +1,17 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/daemon"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -29,13 +27,17 @@ func (a *app) toolsCommand() *cobra.Command {
 			if args = splitName(args); len(args) > 2 {
 				return misused(cmd, "too many arguments")
 			}
-			in := toolsInput{Integration: args[0], Only: args[1:], Refresh: refresh}
-			return perform(cmd.Context(), a, toolsJob, in.Integration, in, func(tools []runtime.Tool, err error) error {
-				if err != nil || len(in.Only) == 0 {
-					return a.printTools(tools, err)
+			req := toolsRequest(args)
+			req.Fresh = refresh
+			return a.send(cmd.Context(), req, asValue, func(listed *core.Result, err error) error {
+				switch {
+				case err != nil:
+				case req.Method == core.ListTools:
+					a.printTools(listed)
+				default:
+					a.printTool(req.Integration, listed.Tools[0])
 				}
-				a.printTool(in.Integration, tools[0])
-				return nil
+				return err
 			})
 		},
 	}
@@ -43,50 +45,28 @@ func (a *app) toolsCommand() *cobra.Command {
 	return cmd
 }
 
-type toolsInput struct {
-	Integration string
-	Only        []string // one tool's name, or empty for all
-	Refresh     bool
-}
-
-var toolsJob = daemon.Job[toolsInput, []runtime.Tool]{
-	Name: "tools", Repeatable: true,
-	Run: func(ctx context.Context, rt *runtime.Runtime, in toolsInput, _ daemon.Screen) ([]runtime.Tool, error) {
-		if in.Refresh {
-			if err := rt.Refresh(ctx, in.Integration); err != nil {
-				return nil, err
-			}
-		}
-		if len(in.Only) == 0 {
-			return rt.Tools(ctx, in.Integration)
-		}
-		tool, err := rt.Tool(ctx, in.Integration, in.Only[0])
-		return []runtime.Tool{tool}, err
-	},
-}
-
-func (a *app) printTools(tools []runtime.Tool, err error) error {
-	if err != nil {
-		return err
+// toolsRequest takes an integration's name, and optionally a tool's.
+func toolsRequest(names []string) core.Request {
+	if len(names) == 1 {
+		return core.Request{Method: core.ListTools, Integration: names[0]}
 	}
+	return core.Request{Method: core.DescribeTool, Integration: names[0], Name: names[1]}
+}
+
+func (a *app) printTools(listed *core.Result) {
 	if a.json {
-		var definitions []json.RawMessage
-		for _, tool := range tools {
-			definitions = append(definitions, tool.Definition)
-		}
-		a.out.json(rawjson.Array(definitions))
-		return nil
+		a.out.json(listed.Definitions())
+		return
 	}
-	if len(tools) == 0 {
+	if len(listed.Tools) == 0 {
 		a.err.line("It has no tools, or its filters allow none.")
 	}
-	for _, tool := range tools {
+	for _, tool := range listed.Tools {
 		a.out.text(toolLine(tool))
 	}
-	return nil
 }
 
-func (a *app) printTool(integration string, tool runtime.Tool) {
+func (a *app) printTool(integration string, tool core.Tool) {
 	if a.json {
 		a.out.json(tool.Definition)
 		return
@@ -104,14 +84,14 @@ func (a *app) printTool(integration string, tool runtime.Tool) {
 	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
 }
 
-func toolLine(tool runtime.Tool) string {
+func toolLine(tool core.Tool) string {
 	if about := summary(tool); about != "" {
 		return signature(tool) + "  # " + about
 	}
 	return signature(tool)
 }
 
-func signature(tool runtime.Tool) string {
+func signature(tool core.Tool) string {
 	var parameters []string
 	for _, p := range schema.Parse(tool.InputSchema).Parameters() {
 		if !p.Required {
@@ -123,7 +103,7 @@ func signature(tool runtime.Tool) string {
 }
 
 // summary returns the first sentence of a tool's description.
-func summary(tool runtime.Tool) string {
+func summary(tool core.Tool) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
 	if end := strings.Index(line, ". "); end >= 0 {
 		line = line[:end+1]
@@ -136,7 +116,7 @@ func summary(tool runtime.Tool) string {
 var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // example returns a command with the required arguments, safe to paste.
-func example(integration string, tool runtime.Tool) string {
+func example(integration string, tool core.Tool) string {
 	var pairs []string
 	var unusual rawjson.Object
 	for _, p := range schema.Parse(tool.InputSchema).Parameters() {

@@ -13,8 +13,8 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/policies"
 )
 
 func (a *app) trustCommand() *cobra.Command {
@@ -111,7 +111,7 @@ func (a *app) review(places project.Places, snapshot *project.Snapshot) error {
 	}
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
 		grant := c.Integration(config.Project, name).Grant
-		for _, permission := range policies.Permissions(grant.Access) {
+		for _, permission := range rules.Permissions(grant.Access) {
 			a.err.line("  grant to " + terminal.Quote(name) + ": " + grantText(grant.Access, permission, name))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	guest "github.com/mcprt/mcprt/guest-sdk"
 	"github.com/mcprt/mcprt/guest-sdk/typed"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -70,7 +71,7 @@ func TestAGuestIsHeldToWhatItsCallerNamed(t *testing.T) {
 			var want error
 			if tool != "get" {
 				takesOver := func() bool { return len(server.Tools) > len(tools) }
-				want = policies.Rights{Integration: "acme", Called: "sum"}.CheckEffect("acme", tool, tool == "drop", takesOver)
+				want = rules.Rights{Integration: "acme", Called: "sum"}.CheckEffect("acme", tool, tool == "drop", takesOver)
 			}
 			host := Fake(t, "acme", server)
 			_, err := host.Call("sum", `{"Tools":["`+tool+`"]}`)
@@ -101,7 +102,7 @@ func FuzzTheRightsAreTheHosts(f *testing.F) {
 			access.Resources = lists
 		}
 		manifest, _ := typed.Encode(access)
-		fake, rights := &Host{name: "own", manifest: manifest}, policies.Rights{Integration: "own", Asked: &access, Granted: access}
+		fake, rights := &Host{name: "own", manifest: manifest}, rules.Rights{Integration: "own", Asked: &access, Granted: access}
 		for _, server := range []string{"own", "other", "unasked"} {
 			if match(fake.toolPatterns(server), name) != rights.AllowsTool(server, name) || fake.mayRead(server, name) != (rights.CheckResource(server, name) == nil) {
 				t.Errorf("they differ on %s", server)

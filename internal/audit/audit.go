@@ -29,12 +29,8 @@ type Entry struct {
 	Duration time.Duration `json:"-"`
 }
 
-// The values of an Entry's Action, Decision and Outcome.
+// The values of an Entry's Decision and Outcome.
 const (
-	Call = "call"
-	List = "list"
-	Read = "read"
-
 	Allowed = "allowed"
 	Denied  = "denied"
 
@@ -46,19 +42,6 @@ const (
 // returning an error. Unless finish is nil, it is then called once, with the
 // same entry and its outcome. An entry that is not pending is already final.
 type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
-
-type scriptKey struct{}
-
-// WithScript returns a context for the requests of the script with that digest.
-func WithScript(ctx context.Context, sha256 string) context.Context {
-	return context.WithValue(ctx, scriptKey{}, sha256)
-}
-
-// Script returns the digest that [WithScript] was given, or "".
-func Script(ctx context.Context) string {
-	digest, _ := ctx.Value(scriptKey{}).(string)
-	return digest
-}
 
 // formatVersion is each line's "v".
 const formatVersion = 1

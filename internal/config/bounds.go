@@ -23,7 +23,9 @@ const (
 // unreadable explains why a config file could not be read.
 func unreadable(err error) error {
 	if errors.Is(err, files.ErrTooLarge) {
-		return fault.From(err, fault.Config).WithHint("keep only settings in it; to take the servers of another program's file, run: mcprt import FILE")
+		return fault.From(err, fault.Config).WithFix(fault.Fix{
+			Advice: "keep only settings in it", Command: fault.Command{Lead: "to take the servers of another program's file, ", Verb: "import", Rest: " FILE"},
+		})
 	}
 	return fault.From(err, fault.Config)
 }

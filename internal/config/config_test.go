@@ -40,7 +40,7 @@ func explain(err error) string {
 		return "no error"
 	}
 	e := fault.From(err, "")
-	return e.Message + " / " + e.Hint
+	return e.Message + " / " + e.Hint()
 }
 
 func environment(vars map[string]string) Environment {

@@ -37,7 +37,7 @@ func (d *Draft) Check(builtin []Server) error {
 	doc.lines = func() map[string]int { return nil }
 	if err := doc.decode(Folder{Scope: Home}, byName(builtin)).servers[0].Err; err != nil {
 		mistake := fault.From(err, fault.Config)
-		return fault.New(fault.Usage, "%s", strings.TrimPrefix(mistake.Message, TOMLFile+": ")).WithHint("%s", mistake.Hint)
+		return fault.New(fault.Usage, "%s", strings.TrimPrefix(mistake.Message, TOMLFile+": ")).WithFix(mistake.Fix)
 	}
 	return nil
 }
@@ -46,7 +46,7 @@ func (d *Draft) Check(builtin []Server) error {
 func (d *Draft) TOML() string {
 	var filter policies.Filter
 	if len(d.Filters) > 0 {
-		filter = d.Filters[0]
+		filter = d.Filters[0].Filter
 	}
 	lines := []string{"[servers." + d.Name + "]"}
 	if d.Remark != "" {

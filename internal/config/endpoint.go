@@ -8,7 +8,8 @@ import (
 	"net/http"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
 )
 
 // An Environment is what a server's entry is resolved against.
@@ -40,7 +41,7 @@ type Endpoint struct {
 
 	KeepAlive bool
 
-	Redactor *policies.Redactor
+	Redactor *secret.Redactor
 	Tuning
 
 	// Digest is the same for endpoints that can share a connection.
@@ -58,7 +59,7 @@ type SignIn struct {
 	// TokenCommand runs in the endpoint's Dir.
 	TokenCommand []string
 	// Remedy is for a server that turns out to need credentials, and has no login.
-	Remedy string
+	Remedy fault.Fix
 
 	// Tokens is a program's own provider, or nil. Each client's copy of the endpoint
 	// has the provider in use, the Identity of its tokens, and the Account's key.

@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -156,8 +157,8 @@ func decodeClient(t *table) GatewayClient {
 		t.fail("token_env", "missing, or not a variable's name", `name the variable that holds the client's token, such as "CI_TOKEN"`)
 	}
 	check := func(key string, r policies.Restriction) {
-		if _, err := (policies.Restrictions{}).With(r); err != nil {
-			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint)
+		if _, err := (rules.Restrictions{}).With(r); err != nil {
+			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint())
 		}
 	}
 	check("allow", policies.Restriction{Allow: c.Restriction.Allow})

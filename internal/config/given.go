@@ -12,8 +12,10 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// Given is what a program says of a server, beyond the keys of an entry.
+// Given is what a program says of a server.
 type Given struct {
+	Name    string
+	Keys    Keys
 	Tokens  auth.Provider
 	OAuth   *auth.Server
 	Results *policies.Results
@@ -24,8 +26,10 @@ type Given struct {
 type Keys map[string]any
 
 // Add checks a program's server as it would an entry, and puts it over the others.
-// place names the program's field, for messages.
-func (c *Config) Add(place, name string, keys Keys, env Environment, given Given) error {
+func (c *Config) Add(given Given, env Environment) error {
+	const place = "Options.Servers"
+	name, keys := given.Name, given.Keys
+	given.Keys = nil
 	if o := given.OAuth; o != nil {
 		keys["oauth"], keys["scopes"], keys["issuer"] = true, o.Scopes, o.Issuer
 		keys["client_id"], keys["client_secret"], keys["client_credentials"] = o.ClientID, o.ClientSecret.Reveal(), o.ClientCredentials
@@ -47,12 +51,12 @@ func (c *Config) Add(place, name string, keys Keys, env Environment, given Given
 	if given.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()) {
 		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
 	}
-	s.given = given
+	s.given, s.Filters[0].File = given, ""
 	s.checkGiven(t, env)
 	if given.Results != nil {
 		if err := render.Check(*given.Results); err != nil {
 			complaint := fault.From(err, fault.Config)
-			t.fail("results", complaint.Message, complaint.Hint)
+			t.fail("results", complaint.Message, complaint.Hint())
 		}
 	}
 	c.given = append(c.given, *s)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -29,8 +30,23 @@ type Pin struct {
 const NoDoc = "none"
 
 // Admits reports whether that version of a skill may run.
-func (p Pin) Admits(version Pin) bool {
-	return p.SHA256 == "" || p.SHA256 == version.SHA256 && (p.DocSHA256 == "" || p.DocSHA256 == version.DocSHA256)
+func (p Pin) Admits(version Pin) bool { return p.CheckPin(version, "", "") == nil }
+
+// CheckPin returns a denial, without a fix, unless that version of a skill may run. name
+// and path are the skill's, for the message.
+func (p Pin) CheckPin(version Pin, name, path string) *fault.Error {
+	change := "has changed"
+	switch {
+	case p.SHA256 != "" && p.SHA256 != version.SHA256:
+		return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", path, version.SHA256)
+	case p.DocSHA256 == "" || p.DocSHA256 == version.DocSHA256:
+		return nil
+	case p.DocSHA256 == NoDoc:
+		change = "has been added"
+	case version.DocSHA256 == NoDoc:
+		change = "has been removed, or become unreadable,"
+	}
+	return fault.New(fault.Denied, "the SKILL.md of %s %s since the skill was pinned", name, change)
 }
 
 // Equal reports whether both would be written the same.
@@ -39,7 +55,7 @@ func (g Grant) Equal(h Grant) bool { return slices.Equal(g.lines(), h.lines()) }
 // ReplacesBuiltin reports whether it lets a skill stand in for the built-in guest of
 // that name. One that only narrows the name's own server may be meant for that guest.
 func (g Grant) ReplacesBuiltin(name string) bool {
-	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(policies.Beyond(g.Access, name)) > 0
+	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(rules.Beyond(g.Access, name)) > 0
 }
 
 var grantKeys = []string{"servers", "resources", "own_tools", "sha256", "skill_md_sha256"}

@@ -46,7 +46,7 @@ func TestAGrantThatCannotBeWrittenSafelyIsSpelledOut(t *testing.T) {
 	for _, text := range []string{"integrations = { z = {} }\n", "[integrations]\na = { max_calls = 1 }\n", "[integrations]\na.max_calls = 1\n"} {
 		home := folder(t, Home, TOMLFile, text)
 		_, err := ChangeGrant(home, "a", func(g *Grant) error { g.Servers = map[string][]string{"b": {"*"}}; return nil })
-		if !errors.Is(err, fault.Config) || !strings.Contains(fault.From(err, "").Hint, `servers = { b = ["*"] }`) || content(t, home, TOMLFile) != text {
+		if !errors.Is(err, fault.Config) || !strings.Contains(fault.From(err, "").Hint(), `servers = { b = ["*"] }`) || content(t, home, TOMLFile) != text {
 			t.Errorf("%q: got %#v", text, err)
 		}
 	}

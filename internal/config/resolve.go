@@ -10,8 +10,8 @@ import (
 	"unicode"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/secret/credential"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // Resolve expands the entry's placeholders and finds its credentials. The
@@ -33,7 +33,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 		return Endpoint{}, r.err
 	}
 	secrets := r.sortSecrets()
-	endpoint.Redactor = policies.NewRedactor(secrets.everywhere, secrets.onlyInErrors...)
+	endpoint.Redactor = secret.NewRedactor(secrets.everywhere, secrets.onlyInErrors...)
 	o := endpoint.Server
 	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.TokenCommand, endpoint.MayLogIn,
 		o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials)

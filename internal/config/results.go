@@ -117,7 +117,7 @@ func applyResults(policy policies.Results, settings []resultSetting) (policies.R
 		if strings.Contains(complaint.Message, s.key) {
 			t := *s.table // a copy, since a loaded Config is shared
 			t.mistakes = new([]*fault.Error)
-			t.fail(s.key, complaint.Message, complaint.Hint)
+			t.fail(s.key, complaint.Message, complaint.Hint())
 			return policies.Results{}, t.err()
 		}
 	}

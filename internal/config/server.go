@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/config/launch"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -49,7 +50,7 @@ type Server struct {
 	// Optional is true if an agent's run goes on without the server.
 	Optional bool
 	// Filters holds the entry's own filter and those of the entries it replaced.
-	Filters policies.Filters
+	Filters rules.Filters
 	// Secrets names the headers, variables, flags and parameters whose values are
 	// scrubbed from everything, and NotSecrets those whose values never are.
 	Secrets, NotSecrets []string
@@ -113,12 +114,12 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		Env:     t.stringMap("env"),
 
 		Disabled: !t.bool("enabled", true),
-		Filters: policies.Filters{policies.WrittenIn(t.doc.path, policies.Filter{
+		Filters: rules.Filters{{File: t.doc.path, Filter: policies.Filter{
 			Include:   t.patterns("include"),
 			Exclude:   t.patterns("exclude"),
 			ReadOnly:  t.bool("read_only", false),
 			Resources: t.patterns("resources"),
-		})},
+		}}},
 		Secrets:    t.strings("secrets"),
 		NotSecrets: t.strings("not_secrets"),
 		Tuning: Tuning{

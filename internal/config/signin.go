@@ -119,11 +119,12 @@ func (r *resolver) signIn(e *Endpoint) {
 	case s.OAuth:
 		r.err = s.overridden(fault.NotEnabled)
 	}
-	if e.Remedy = "set bearer_token_env in its entry to a variable that holds a token"; s.overrides {
-		e.Remedy += "; for OAuth, give the server another name than a built-in one"
+	e.Remedy.Advice = "set bearer_token_env in its entry to a variable that holds a token"
+	if s.overrides {
+		e.Remedy.Advice += "; for OAuth, give the server another name than a built-in one"
 	}
 	if s.Scope == Program {
-		e.Remedy = "set its Server.Tokens to a provider"
+		e.Remedy = fault.Fix{ForProgram: "set its Server.Tokens to a provider"}
 	}
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/spell"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // A table reads typed values from a TOML table or a JSON object. A getter
@@ -145,8 +145,8 @@ func (t *table) strings(key string) []string {
 func (t *table) patterns(key string) []string {
 	patterns := t.strings(key)
 	for _, pattern := range patterns {
-		if err := policies.CheckPattern(pattern); err != nil {
-			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint)
+		if err := rules.CheckPattern(pattern); err != nil {
+			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint())
 		}
 	}
 	return patterns

@@ -5,12 +5,11 @@ import (
 	"encoding/gob"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // maxBacklog bounds the events that wait for a caller who is not reading. Logs and
@@ -24,15 +23,11 @@ type caller struct {
 	finished chan struct{} // closed when the job has its outcome
 	muted    atomic.Bool
 	servers  sync.Map // the names of those that the job uses
-	declined sync.Map // the names of those that it has been warned about
 
 	mu        sync.Mutex
 	lastID    int
 	questions map[int]chan reply
 }
-
-// callerKey finds the caller in the context of its job.
-type callerKey struct{}
 
 func newCaller(req request) *caller {
 	return &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{}), questions: map[int]chan reply{}}
@@ -88,6 +83,9 @@ func (c *caller) screen(ctx context.Context) (screen Screen) {
 	if c.ShowsConsole {
 		screen.Console = func(text string) { c.print(ctx, text) }
 	}
+	if c.CanAsk {
+		screen.ask = c.ask
+	}
 	return screen
 }
 
@@ -107,20 +105,8 @@ func (c *caller) print(ctx context.Context, text string) {
 
 var errDismissed = errors.New("the question was not answered")
 
-// elicit puts a server's question to the caller whose job ctx belongs to.
-func elicit(ctx context.Context, question runtime.Elicitation) (json.RawMessage, error) {
-	c, ok := ctx.Value(callerKey{}).(*caller)
-	if !ok {
-		return nil, fault.Denied
-	}
-	if !c.CanAsk {
-		// The runtime says this itself only if it can ask nobody at all.
-		if _, warned := c.declined.LoadOrStore(question.Server, true); !warned {
-			slog.New(&relay{to: c.logOwn}).Warn("declined a question", "server", question.Server, "hint", "to answer, run the call on a terminal")
-		}
-		return nil, fault.Denied
-	}
-
+// ask puts a server's question to the caller's user.
+func (c *caller) ask(ctx context.Context, question core.Question) (json.RawMessage, error) {
 	answered := make(chan reply, 1)
 	c.mu.Lock()
 	c.lastID++

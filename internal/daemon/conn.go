@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 const (
@@ -125,9 +125,9 @@ func (c *Conn) Usable() error {
 }
 
 // Connections returns those that the daemon keeps, or none if it does not say.
-func (c *Conn) Connections(ctx context.Context) []runtime.Connection {
+func (c *Conn) Connections(ctx context.Context) []core.Connection {
 	defer c.limit(ctx, greetingTimeout)()
-	kept := []runtime.Connection{}
+	kept := []core.Connection{}
 	if _, err := c.socket.Write([]byte{wantList}); err == nil {
 		_ = json.NewDecoder(c.reader).Decode(&kept) // another version may hang up instead
 	}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/gob"
 
-	"github.com/mcprt/mcprt/runtime"
+	"github.com/mcprt/mcprt/internal/core"
 )
 
-// A Job is a kind of work that needs a runtime: the daemon's, or a command's own.
+// A Job is a kind of work that needs a session: one in the daemon, or a command's own.
 //
 // In and Out cross as encoding/gob has it: only exported fields do, and an empty
 // slice arrives as nil.
@@ -16,14 +16,14 @@ type Job[In, Out any] struct {
 	// Repeatable is true if it calls no tool, so it may be done again if the daemon dies.
 	Repeatable bool
 	// Run does the work. Its output reaches the caller even beside an error.
-	Run func(ctx context.Context, rt *runtime.Runtime, in In, screen Screen) (Out, error)
+	Run func(ctx context.Context, session *core.Session, in In, screen Screen) (Out, error)
 }
 
-// A Screen is where a job shows things while it runs. Its fields are those of
-// [runtime.Script], and either may be nil.
+// A Screen is where a job shows things while it runs. Any field may be nil.
 type Screen struct {
 	Progress func(done, total float64, message string)
 	Console  func(text string)
+	ask      core.Ask
 }
 
 // A Handler is a [Job] of any types.
@@ -33,15 +33,15 @@ type Handler interface {
 }
 
 // A task is a job with its input. It returns the payload of its output.
-type task func(context.Context, *runtime.Runtime, Screen) (any, error)
+type task func(context.Context, *core.Session, Screen) (any, error)
 
 func (j Job[In, Out]) name() string { return j.Name }
 
 func (j Job[In, Out]) read(decoder *gob.Decoder) (task, error) {
 	var in payload[In]
 	err := decoder.Decode(&in)
-	return func(ctx context.Context, rt *runtime.Runtime, screen Screen) (any, error) {
-		out, err := j.Run(ctx, rt, in.Value, screen)
+	return func(ctx context.Context, session *core.Session, screen Screen) (any, error) {
+		out, err := j.Run(ctx, session, in.Value, screen)
 		return payload[Out]{out}, err
 	}, err
 }

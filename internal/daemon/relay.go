@@ -57,16 +57,12 @@ func (c *caller) log(r *record) {
 	}
 }
 
-// route takes a record from what the callers share. One that belongs to no job, such
-// as a line of a child's stderr, goes to all who are using its server. One that names
-// no server either is about compiling a guest, which any of them may be waiting for.
+// route takes a record from what the callers share. A record that names a server, such as a
+// line of its stderr, goes to all who are using that server. Any other record is about
+// compiling a guest, which any caller may be waiting for.
 func (s *server) route(ctx context.Context, r *record) {
 	if r.Level >= slog.LevelWarn {
 		_ = s.log.Handler().Handle(ctx, r.restore())
-	}
-	if c, ok := ctx.Value(callerKey{}).(*caller); ok {
-		c.log(r)
-		return
 	}
 	server := r.server()
 	for key := range s.callers.Range {

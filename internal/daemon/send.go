@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 const (
@@ -31,8 +31,8 @@ type Caller struct {
 	Log        slog.Handler
 	// Warned is true if the caller has shown the warnings of its config already.
 	Warned bool
-	// Elicit is that of [runtime.Options].
-	Elicit func(context.Context, runtime.Elicitation) (json.RawMessage, error)
+	// Elicit is that of [core.Options].
+	Elicit func(context.Context, core.Question) (json.RawMessage, error)
 	Screen
 }
 
@@ -155,7 +155,7 @@ func (x *exchange) follow(ctx context.Context, out any) (event, error) {
 }
 
 // ask answers a question in the background.
-func (x *exchange) ask(ctx context.Context, id int, question runtime.Elicitation) {
+func (x *exchange) ask(ctx context.Context, id int, question core.Question) {
 	asking, withdraw := context.WithCancel(ctx)
 	x.open[id] = withdraw
 	x.asking.Go(func() {

@@ -11,10 +11,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 const (
@@ -34,7 +34,7 @@ const (
 type Options struct {
 	// IdleTimeout is how long the daemon, and each of its connections, lasts unused.
 	IdleTimeout time.Duration
-	// ServersDir and DemoCommand are those of [runtime.Options].
+	// ServersDir and DemoCommand are those of [core.Options].
 	ServersDir  string
 	DemoCommand []string
 	Jobs        []Handler
@@ -42,7 +42,7 @@ type Options struct {
 
 type server struct {
 	opts    Options
-	runtime *runtime.Runtime
+	core    *core.Core
 	log     *slog.Logger
 	callers sync.Map // the set of those whose jobs are under way
 
@@ -80,16 +80,16 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	}
 	defer post.leave()
 	s.log = slog.New(slog.NewTextHandler(post.log, nil))
-	s.runtime, err = runtime.Open(&runtime.Options{
+	s.core, err = core.Open(core.Options{
 		Home: f.home, WorkDir: f.neutralDir(), ServersDir: opts.ServersDir, DemoCommand: opts.DemoCommand,
-		Logger: slog.New(&relay{to: s.route}), Elicit: elicit,
-		Pool: policies.Pool{MaxConnections: maxConnections, IdleTimeout: opts.IdleTimeout, ShutdownTimeout: closeTimeout},
+		Logger: slog.New(&relay{to: s.route}),
+		Pool:   policies.Pool{MaxConnections: maxConnections, IdleTimeout: opts.IdleTimeout, ShutdownTimeout: closeTimeout},
 	})
 	if err != nil {
 		return err
 	}
 	if err := post.listen(); err != nil {
-		return errors.Join(err, s.runtime.Close())
+		return errors.Join(err, s.core.Close())
 	}
 	s.log.Info("started", "pid", os.Getpid(), "version", version.String())
 
@@ -104,7 +104,7 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	s.log.Info("stopping", "reason", s.watch(ctx, post))
 	defer time.AfterFunc(stopGrace, func() { endJobs(errStopped) }).Stop()
 	s.attended.Wait()
-	if err = s.runtime.Close(); err != nil {
+	if err = s.core.Close(); err != nil {
 		s.log.Error(err.Error())
 	}
 	s.log.Info("stopped", "pid", os.Getpid())
@@ -184,7 +184,7 @@ func (s *server) attend(conn *net.UnixConn) (want byte) {
 	if want, _ = reader.ReadByte(); want == wantJob && !hello.Stopping {
 		s.work(conn, reader)
 	} else if want == wantList {
-		_ = json.NewEncoder(conn).Encode(s.runtime.Connections()) // the client may have gone
+		_ = json.NewEncoder(conn).Encode(s.core.Connections()) // the client may have gone
 	}
 	return want
 }

@@ -13,8 +13,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -42,13 +42,13 @@ func serving(t *testing.T, job Handler) (dial func() *Conn) {
 
 func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 	failure := func(name string) *fault.Error {
-		return &fault.Error{Kind: fault.ToolError, Message: name, Hint: "\xff", MayHaveRun: true, Result: json.RawMessage(`{"n": 1.10}`)}
+		return &fault.Error{Kind: fault.ToolError, Message: name, Fix: fault.Fix{Advice: "\xff"}, MayHaveRun: true, Result: json.RawMessage(`{"n": 1.10}`)}
 	}
-	job := Job[string, json.RawMessage]{Name: "ask", Run: func(ctx context.Context, _ *runtime.Runtime, name string, screen Screen) (json.RawMessage, error) {
+	job := Job[string, json.RawMessage]{Name: "ask", Run: func(ctx context.Context, _ *core.Session, name string, screen Screen) (json.RawMessage, error) {
 		screen.Progress(1, 2, name)
 		screen.Console("")
 		screen.Console(name)
-		answer, _ := elicit(ctx, runtime.Elicitation{Message: name})
+		answer, _ := screen.ask(ctx, core.Question{Message: name})
 		return answer, failure(name)
 	}}
 	dial := serving(t, job)
@@ -63,7 +63,7 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 					Progress: func(done, total float64, message string) { shown += fmt.Sprint(done/total, " ", message) },
 					Console:  func(text string) { shown += "|" + text },
 				},
-				Elicit: func(_ context.Context, q runtime.Elicitation) (json.RawMessage, error) { return []byte(q.Message), nil },
+				Elicit: func(_ context.Context, q core.Question) (json.RawMessage, error) { return []byte(q.Message), nil },
 			}, name)
 			got, _ := errors.AsType[*fault.Error](err)
 			if !taken || string(answer) != name || shown != "0.5 "+name+"||"+name || !reflect.DeepEqual(got, failure(name)) {
@@ -82,7 +82,7 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 func TestACallerWhoIsNotReadingHoldsNoServerUp(t *testing.T) {
 	const reports = 20 * maxBacklog
 	reported := make(chan struct{})
-	job := Job[bool, bool]{Name: "flood", Run: func(_ context.Context, _ *runtime.Runtime, _ bool, screen Screen) (bool, error) {
+	job := Job[bool, bool]{Name: "flood", Run: func(_ context.Context, _ *core.Session, _ bool, screen Screen) (bool, error) {
 		defer close(reported)
 		for range reports {
 			screen.Progress(1, 0, "working")

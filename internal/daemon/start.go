@@ -18,7 +18,7 @@ import (
 // The command must call [Folder.Serve], and print an error as --json does.
 func (f Folder) Start(ctx context.Context, command []string) (conn *Conn, started bool, err error) {
 	for range 3 { // the one that was quicker may have been stopped since
-		if conn, started, err = f.start(ctx, command); err == nil || err.Error() != ErrRunning.Error() {
+		if conn, started, err = f.start(ctx, command); !errors.Is(err, ErrRunning.Kind) {
 			break
 		}
 	}
@@ -73,9 +73,11 @@ func (f Folder) neutralDir() string {
 }
 
 func (f Folder) failedStart(output []byte, ended error) error {
-	var report struct{ Error *fault.Error }
-	if json.Unmarshal(output, &report) == nil && report.Error != nil {
-		return report.Error
+	var report struct {
+		Error struct{ Kind, Message, Hint string }
+	}
+	if json.Unmarshal(output, &report) == nil && report.Error.Kind != "" {
+		return fault.New(fault.Kind(report.Error.Kind), "%s", report.Error.Message).WithHint("%s", report.Error.Hint)
 	}
 	if ended == nil {
 		ended = errors.New("it was stopped")

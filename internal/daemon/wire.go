@@ -5,7 +5,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/mcprt/mcprt/runtime"
+	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // A connection begins with the daemon's greeting, as a line of JSON, and one of these
@@ -61,11 +62,11 @@ type event struct {
 	Progress *progress
 	Console  *console
 
-	Question *runtime.Elicitation
+	Question *core.Question
 	ID       int // the question's; without one, that question is over
 
 	Done      bool
-	Failure   *runtime.Error
+	Failure   *fault.Error
 	HasOutput bool
 	Refused   bool // nothing was run, for the reason in Failure
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // work reads a job, does it, and sends its outcome. If the job cannot be read whole,
@@ -28,7 +28,7 @@ func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
 	defer s.count(-1)
 
 	c, began := newCaller(req), time.Now()
-	ctx, cancel := context.WithCancel(context.WithValue(s.jobs, callerKey{}, c))
+	ctx, cancel := context.WithCancel(s.jobs)
 	defer cancel()
 	go c.listen(decoder, cancel) // it ends with the connection
 
@@ -83,15 +83,16 @@ func (s *server) do(ctx context.Context, c *caller, run task) (event, any) {
 	defer s.callers.Delete(c)
 
 	c.muted.Store(c.Warned)
-	rt, err := s.runtime.At(runtime.Workspace{
-		WorkDir: c.WorkDir, ConfigFile: c.ConfigFile, Logger: slog.New(&relay{to: c.logOwn}),
+	screen := c.screen(ctx)
+	session, leave, err := s.core.Session().At(core.Origin{
+		WorkDir: c.WorkDir, ConfigFile: c.ConfigFile, Logger: slog.New(&relay{to: c.logOwn}), Ask: screen.ask,
 		Environ: append([]string{}, c.Environ...), // nil would mean the daemon's
 	})
 	c.muted.Store(false)
 	var out any
 	if err == nil {
-		defer rt.Close()
-		out, err = run(ctx, rt, c.screen(ctx))
+		defer leave()
+		out, err = run(ctx, session, screen)
 	}
 	last := event{Done: true, HasOutput: out != nil}
 	if err != nil {

@@ -56,7 +56,10 @@ func AfterCalls(e *Error, calls []Call) *Error {
 	return AfterSend(&c)
 }
 
-// Calls returns those that [AfterCalls] named in e.
+// WithoutSummary returns e's message without the line that [AfterCalls] added.
+func WithoutSummary(e *Error) string { return strings.TrimSuffix(e.Message, "\n"+Summary(e.calls)) }
+
+// Calls returns the calls that [AfterCalls] named in e.
 func Calls(e *Error) []Call { return e.calls }
 
 // Account returns the lines of e's message that a reader must not miss: the calls that

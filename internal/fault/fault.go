@@ -1,5 +1,5 @@
 // Package fault defines the one error type that crosses package boundaries: a
-// kind for programs, and a message and a hint for people.
+// kind for programs, a message for people, and a fix that each front end words for its reader.
 package fault
 
 import (
@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Kind classifies an error. It is itself an error, so that
@@ -43,23 +45,22 @@ func (k Kind) Retryable() bool {
 }
 
 // An Error says what went wrong and what to do about it. This package changes only
-// copies, so one Error may be shared between goroutines. Package runtime exports the
-// type, so a helper that only mcprt needs is a function here, and not a method.
+// copies, so one Error may be shared between goroutines.
 type Error struct {
-	Kind Kind `json:"kind"`
+	Kind Kind
 	// Message names the cause. It may quote a server or a guest.
-	Message string `json:"message"`
-	// Hint names the fix, if one is known. Only the host writes hints.
-	Hint string `json:"hint"`
+	Message string
+	Fix     Fix
 	// MayHaveRun is true if a tool call reached a server, or may have.
-	MayHaveRun bool `json:"may_have_run"`
+	MayHaveRun bool
 	// Result is the whole MCP result of a tool that reported failure, or nil.
-	Result json.RawMessage `json:"-"`
+	Result json.RawMessage
+	// Said is what the guest said of that result, without all that the host adds to Message.
+	Said string
 
-	cause    error
-	withheld bool // the hint is for the application alone
-	calls    []Call
-	notices  []string
+	cause   error
+	calls   []Call
+	notices []string
 }
 
 // New returns an error of the given kind. The format may use %w.
@@ -69,17 +70,9 @@ func New(kind Kind, format string, args ...any) *Error {
 }
 
 // Withhold returns an error for a failure of the application's own code, whose text
-// may hold anything. That goes in the hint, which no guest or model is shown.
+// may hold anything. That text goes where no guest or model sees it.
 func Withhold(kind Kind, message string, cause error) *Error {
-	return &Error{Kind: kind, Message: message, Hint: cause.Error(), cause: cause, withheld: true}
-}
-
-// SharedHint returns e's hint, or "" if that is withheld.
-func SharedHint(e *Error) string {
-	if e.withheld {
-		return ""
-	}
-	return e.Hint
+	return &Error{Kind: kind, Message: message, Fix: Fix{ForProgram: cause.Error()}, cause: cause}
 }
 
 // From returns the *Error in err's chain. A context's error becomes Cancelled
@@ -107,17 +100,30 @@ func Interrupted(ctx context.Context) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
-// Is reports whether target is e's Kind.
-func (e *Error) Is(target error) bool { return target == e.Kind }
+// Is reports whether target is e's kind: a [Kind], or the public type of the same name.
+func (e *Error) Is(target error) bool {
+	_, isKind := target.(interface{ Retryable() bool })
+	return isKind && target.Error() == string(e.Kind)
+}
+
+// AsPublic is set by package runtime, which declares the public error type and so cannot
+// be imported here. With it, errors.As finds that type in the errors of package auth too.
+var AsPublic = func(*Error, any) bool { return false }
+
+// As serves errors.As.
+func (e *Error) As(target any) bool { return AsPublic(e, target) }
 
 // Unwrap returns the underlying error, if there is one.
 func (e *Error) Unwrap() error { return e.cause }
 
-// WithHint returns e with the given hint.
-func (e *Error) WithHint(format string, args ...any) *Error {
-	c := *e
-	c.Hint = fmt.Sprintf(format, args...)
-	return &c
+// MarshalJSON returns the error as --json prints it.
+func (e *Error) MarshalJSON() ([]byte, error) {
+	return rawjson.Marshal(struct {
+		Kind       Kind   `json:"kind"`
+		Message    string `json:"message"`
+		Hint       string `json:"hint"`
+		MayHaveRun bool   `json:"may_have_run"`
+	}{e.Kind, e.Message, e.Hint(), e.MayHaveRun})
 }
 
 // In returns e with its message prefixed by the place where it happened.
@@ -137,9 +143,10 @@ func AfterSend(e *Error) *Error {
 	c.MayHaveRun = true
 	if c.Kind.Retryable() {
 		c.Kind = OutcomeUnknown
-		c.Hint = "a tool may have run; check at the server before you repeat the call"
-		if e.Hint != "" {
-			c.Hint += "; " + e.Hint
+		const check = "a tool may have run; check at the server before you repeat the call"
+		c.Fix.Advice = join("; ", check, e.Fix.Advice)
+		if e.Fix.ForProgram != "" {
+			c.Fix.ForProgram = join("; ", check, e.Fix.ForProgram)
 		}
 	}
 	return &c

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -59,14 +58,3 @@ func (w *Watch) Refresh(read func() (apply func())) {
 		}
 	}
 }
-
-type refreshedKey struct{}
-
-// WithRefreshed returns a context for the next step of a request whose last step has
-// had the files refreshed, and so spares them a second look.
-func WithRefreshed(ctx context.Context) context.Context {
-	return context.WithValue(ctx, refreshedKey{}, true)
-}
-
-// Refreshed reports whether ctx is from [WithRefreshed].
-func Refreshed(ctx context.Context) bool { return ctx.Value(refreshedKey{}) != nil }

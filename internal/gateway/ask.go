@@ -11,9 +11,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // This file passes a server's questions on, in one of three ways.
@@ -29,19 +29,15 @@ const (
 	answerTimeout = 10 * time.Minute
 )
 
-// elicit is the runtime's hook. It asks the client whose call it is.
-func elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error) {
-	k, _ := ctx.Value(callKey{}).(*call)
-	if k == nil {
-		return nil, runtime.Denied
-	}
+// elicit puts a server's question to the client whose call it is.
+func (k *call) elicit(ctx context.Context, q core.Question) (json.RawMessage, error) {
 	switch answer, err := k.ask(ctx, q); {
 	case err != nil:
 		return nil, err
 	case answer.Action == "decline":
-		return nil, runtime.Denied
+		return nil, fault.Denied
 	case answer.Action != "accept":
-		return nil, runtime.Cancelled
+		return nil, fault.Cancelled
 	case len(answer.Content) == 0:
 		return nil, nil
 	default:
@@ -50,18 +46,18 @@ func elicit(ctx context.Context, q runtime.Elicitation) (json.RawMessage, error)
 }
 
 // prepareQuestions says how the client is to be asked.
-func (r *request) prepareQuestions(k *call, from upstream.Pause) {
+func (r *request) prepareQuestions(k *call, from core.Pause) {
 	modern := r.protocol >= modernProtocol
 	if modern {
 		k.questions = make(chan *question)
 	}
 	if modern && r.isServers() {
-		k.relay = &upstream.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
+		k.relay = &core.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
 	}
-	k.ask = func(ctx context.Context, q runtime.Elicitation) (*mcp.ElicitResult, error) {
+	k.ask = func(ctx context.Context, q core.Question) (*mcp.ElicitResult, error) {
 		switch {
 		case !r.canAsk(q):
-			return nil, runtime.Denied
+			return nil, fault.Denied
 		case modern:
 			return k.await(ctx, q)
 		}
@@ -70,11 +66,11 @@ func (r *request) prepareQuestions(k *call, from upstream.Pause) {
 		if answer, ok := result.(*mcp.ElicitResult); ok {
 			return answer, err
 		}
-		return nil, errors.Join(err, runtime.Cancelled)
+		return nil, errors.Join(err, fault.Cancelled)
 	}
 }
 
-func (r *request) canAsk(q runtime.Elicitation) bool {
+func (r *request) canAsk(q core.Question) bool {
 	switch capabilities := r.ClientCapabilities(); {
 	case capabilities == nil || capabilities.Elicitation == nil:
 		return false
@@ -85,7 +81,7 @@ func (r *request) canAsk(q runtime.Elicitation) bool {
 	}
 }
 
-func (r *request) params(q runtime.Elicitation) *mcp.ElicitParams {
+func (r *request) params(q core.Question) *mcp.ElicitParams {
 	if q.URL == "" {
 		form, _ := rawjson.Parse(q.Schema)
 		if form.Get("properties") == nil { // clients insist on it
@@ -115,14 +111,14 @@ func (r *request) answers() map[string]json.RawMessage {
 }
 
 // inputRequired returns the result that asks a 2026-07-28 client to answer, and call again.
-func (r *request) inputRequired(s state, questions map[string]runtime.Elicitation) (*rawResult, error) {
+func (r *request) inputRequired(s state, questions map[string]core.Question) (*rawResult, error) {
 	sealed, err := r.seal(s)
 	if err != nil {
 		return nil, err
 	}
 	var requests rawjson.Object
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
-		params, _ := rawjson.Marshal(r.params(questions[key])) // the runtime has read it
+		params, _ := rawjson.Marshal(r.params(questions[key])) // the core has read it
 		asked := rawjson.Object{{Name: "method", Value: rawjson.String(methodElicit)}, {Name: "params", Value: params}}
 		requests = append(requests, rawjson.Member{Name: key, Value: asked.JSON()})
 	}
@@ -140,7 +136,7 @@ func (r *request) resume(ctx context.Context) (*rawResult, error) {
 	case errors.Is(err, errForeignState) || r.protocol < modernProtocol:
 		return nil, invalidParams(errForeignState.Error())
 	case err != nil:
-		return r.fail(err)
+		return r.fail(ctx, err)
 	case s.Parked != "":
 		return r.unpark(ctx, s.Parked)
 	}

@@ -7,13 +7,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // A request is one tools/call on its way to an answer. One that is answered directly
@@ -22,25 +20,22 @@ type request struct {
 	*mcp.CallToolRequest
 	client   *client
 	protocol string
-	tool     runtime.Tool
-	policy   policies.Results
+	tool     core.Tool
 }
 
 // A call is one run of a tool. It outlasts its request if it is parked.
 type call struct {
 	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
-	ask      func(context.Context, runtime.Elicitation) (*mcp.ElicitResult, error)
+	ask      func(context.Context, core.Question) (*mcp.ElicitResult, error)
 	// For a 2026-07-28 client, a question either stops the relay or comes here.
-	relay     *upstream.Relay
+	relay     *core.Relay
 	questions chan *question
 
-	done   chan struct{}
-	result *runtime.Result
-	err    error
+	done     chan struct{}
+	response json.RawMessage // nil if the call could not begin
+	err      error
 }
-
-type callKey struct{}
 
 func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawResult, error) {
 	r := &request{CallToolRequest: req, client: c, protocol: req.ProtocolVersion()}
@@ -48,72 +43,53 @@ func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawRe
 		req.Params.Arguments = nil
 	}
 	if req.Params.Name == readResult {
-		return r.readResult()
+		return r.readResult(ctx)
 	}
 	var err error
-	if r.tool, err = c.find(ctx, req.Params.Name); errors.Is(err, fault.NotFound) {
-		return nil, invalidParams(render.Explain(fault.From(err, fault.NotFound)))
-	}
-	if err == nil {
-		r.policy, err = c.runtime.ResultPolicy(r.tool.Integration) // before a tool has run
-		ctx = files.WithRefreshed(ctx)                             // that has seen the config as it now is
-	}
+	r.tool, err = c.session.Load().Find(ctx, req.Params.Name, c.via()...)
 	switch {
+	case errors.Is(err, fault.NotFound):
+		return nil, invalidParams(render.Explain(fault.From(err, fault.NotFound)))
 	case err != nil:
-		return r.fail(err)
+		return r.fail(ctx, err)
 	case req.Params.RequestState != "":
 		return r.resume(ctx)
 	}
-	return r.start(ctx, state{Pause: upstream.Pause{Answers: r.answers()}})
+	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers()}})
 }
 
-// isServers reports whether the tool is a server's, and not an operation or a code set's.
+// isServers reports whether the tool is a server's, and not an operation or one of code mode's.
 func (r *request) isServers() bool { return !r.tool.Operation && r.tool.Integration != "" }
-
-// A found is a tool that the HTTP front has looked up already.
-type found struct {
-	name string
-	tool runtime.Tool
-	err  error
-}
-
-type foundKey struct{}
-
-func (c *client) find(ctx context.Context, name string) (runtime.Tool, error) {
-	if f, ok := ctx.Value(foundKey{}).(found); ok && f.name == name {
-		return f.tool, f.err
-	}
-	return c.tools.Load().Find(c.withVia(ctx), name)
-}
 
 // start runs the tool, from the beginning or from where its server paused.
 func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	c, g := r.client, r.client.gateway
 	if limit := g.settings.Load().MaxRequests; !c.calls.enter(limit) {
-		return r.fail(fault.New(fault.Capacity, "this client has its max_requests of %d calls under way", limit))
+		return r.fail(ctx, fault.New(fault.Capacity, "this client has its max_requests of %d calls under way", limit))
 	}
 	if from.Nonce != "" { // only now, so that an answer which found no room can be sent again
 		if err := g.folder.spend(from.Nonce); err != nil {
 			c.calls.leave()
-			return r.fail(err)
+			return r.fail(ctx, err)
 		}
 	}
 	k := &call{done: make(chan struct{})}
 	var running context.Context
-	running, k.cancel = context.WithCancelCause(context.WithValue(c.withVia(context.WithoutCancel(ctx)), callKey{}, k))
+	running, k.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	lifetime := c.sessions.lifetime(c.ctx, r.Session)
 	unwatch := context.AfterFunc(lifetime, func() { k.cancel(context.Cause(lifetime)) })
-	if r.prepareQuestions(k, from.Pause); k.relay != nil {
-		running = upstream.WithRelay(running, k.relay)
+	r.prepareQuestions(k, from.Pause)
+	invocation := core.Request{
+		Method: core.CallTool, Integration: r.tool.Integration, Name: r.tool.OwnName, Arguments: r.Params.Arguments,
+		Ask: k.elicit, Relay: k.relay, Via: c.via(),
 	}
-	invocation := runtime.Request{Integration: r.tool.Integration, Tool: r.tool.OwnName, Arguments: r.Params.Arguments}
 	if r.Params.GetProgressToken() != nil {
 		k.progress, invocation.Progress = make(chan *mcp.ProgressNotificationParams, 256), k.report
 	}
 
 	g.busy.Add(1)
 	g.crew.run(func() {
-		k.result, k.err = c.tools.Load().Invoke(running, invocation)
+		k.response, k.err = c.session.Load().Respond(running, invocation, core.Reader{Client: r.reader()})
 		unwatch()
 		k.cancel(nil)
 		c.calls.leave()
@@ -156,48 +132,46 @@ func (r *request) attend(ctx context.Context, k *call) (*rawResult, error) {
 			for len(k.progress) > 0 {
 				tell(<-k.progress)
 			}
-			return r.conclude(k)
+			return r.conclude(ctx, k)
 		}
 	}
 }
 
-func (r *request) conclude(k *call) (*rawResult, error) {
+func (r *request) conclude(ctx context.Context, k *call) (*rawResult, error) {
 	if k.relay != nil {
 		if pause, questions := k.relay.Suspended(); len(questions) > 0 {
 			result, err := r.inputRequired(state{Pause: pause}, questions)
 			if err != nil {
-				return r.fail(fault.AfterCalls(fault.From(err, fault.Config), []fault.Call{{Server: r.tool.Integration, Tool: r.tool.OwnName, Outcome: fault.Unknown}}))
+				return r.fail(ctx, fault.AfterCalls(fault.From(err, fault.Config), []fault.Call{{Server: r.tool.Integration, Tool: r.tool.OwnName, Outcome: fault.Unknown}}))
 			}
 			return result, nil
 		}
 	}
-	if k.err == nil {
-		return r.respond(k.result.MCP())
+	if errors.Is(k.err, fault.NotFound) && fault.OutcomeOf(k.err) == fault.NotSent && r.isServers() {
+		return nil, invalidParams(render.Explain(fault.From(k.err, fault.NotFound))) // the tool has gone since it was listed
+	} else if k.response == nil {
+		return r.fail(ctx, k.err)
 	}
-	if e := fault.From(k.err, fault.ToolError); e.Kind == fault.NotFound && !e.MayHaveRun && r.isServers() {
-		return nil, invalidParams(render.Explain(e)) // it has gone since it was listed
-	}
-	return r.fail(k.err)
+	return r.final(k.response)
 }
 
 // fail answers with a result, and not with an error, so that a model can read it.
-func (r *request) fail(err error) (*rawResult, error) {
-	return r.respond(render.Failure(fault.From(err, fault.ToolError)))
+func (r *request) fail(ctx context.Context, failure error) (*rawResult, error) {
+	response, err := r.client.account.Render(ctx, core.Reader{Client: r.reader()}, r.tool.Integration, core.Result{}, failure)
+	if err != nil { // the failure may be that the result policy has a mistake, so the default serves
+		response, _ = r.reader().Render(policies.Results{}, render.Failure(fault.From(failure, fault.ToolError)))
+	}
+	return r.final(response)
 }
 
-// respond fits a result to the policy.
-func (r *request) respond(whole json.RawMessage) (*rawResult, error) {
-	g := r.client.gateway
-	settings := g.settings.Load()
-	to := render.Client{Protocol: r.protocol, MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
+// reader says what the client can take in a result.
+func (r *request) reader() *render.Client {
+	settings := r.client.gateway.settings.Load()
+	reader := &render.Client{Protocol: r.protocol, MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
 	if settings.Images {
-		to.MaxMedia = settings.MaxImages
+		reader.MaxMedia = settings.MaxImages
 	}
-	rendered, unsaved := to.Render(r.policy, whole)
-	if unsaved != nil {
-		g.warn(unsaved)
-	}
-	return r.final(rendered)
+	return reader
 }
 
 func (r *request) final(result json.RawMessage) (*rawResult, error) {

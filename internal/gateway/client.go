@@ -12,10 +12,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // A client is whoever holds one token, however many programs that is. Each has a
@@ -24,9 +24,10 @@ type client struct {
 	gateway *Gateway
 	name    string // "" for the user
 	token   tokenDigest
-	runtime *runtime.Runtime // as its account has it
-	all     *runtime.ToolSet
-	tools   atomic.Pointer[runtime.ToolSet] // all, within its restriction
+	// account is the session of the client's account. Its calls use session, which adds the
+	// client's restriction, and is replaced when the settings change.
+	account *core.Session
+	session atomic.Pointer[core.Session]
 
 	server              *mcp.Server
 	send                mcp.MethodHandler // the server's, without its checks
@@ -43,11 +44,14 @@ type client struct {
 }
 
 func (g *Gateway) newClient(name string, restriction policies.Restriction) *client {
-	c := &client{gateway: g, name: name, runtime: g.runtime}
+	c := &client{gateway: g, name: name, account: g.core.Session()}
 	if name != "" {
-		c.runtime = g.runtime.As(config.ClientAccount(name))
+		c.account = c.account.As(config.ClientAccount(name))
 	}
-	c.all = g.toolSet(c.runtime)
+	c.account = c.account.ForModel().Narrow(g.opts.Restriction)
+	if g.opts.Code {
+		c.account = c.account.CodeMode()
+	}
 	c.restrict(restriction)
 	c.ctx, c.cancel = context.WithCancelCause(g.ctx)
 
@@ -74,7 +78,7 @@ func implementation() *mcp.Implementation {
 }
 
 func (c *client) restrict(restriction policies.Restriction) {
-	c.tools.Store(c.all.Narrow(restriction).Lenient(c.gateway.settings.Load().ListTimeout))
+	c.session.Store(c.account.Narrow(restriction).Lenient(c.gateway.settings.Load().ListTimeout))
 }
 
 // Why the gateway cuts a call off. One that has been sent ends as outcome_unknown.
@@ -100,7 +104,7 @@ func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 		if req.GetExtra() == nil && (strings.HasPrefix(method, "tools/") || method == methodListen) {
 			count, key, limit := c.gaugeFor(method)
 			if !count.enter(limit) {
-				return c.turnAway(req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
+				return c.turnAway(ctx, req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
 			}
 			defer count.leave()
 		}
@@ -149,9 +153,9 @@ func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
 }
 
 // turnAway answers a request for which there is no room.
-func (c *client) turnAway(req mcp.Request, why error) (mcp.Result, error) {
+func (c *client) turnAway(ctx context.Context, req mcp.Request, why error) (mcp.Result, error) {
 	if call, ok := req.(*mcp.CallToolRequest); ok {
-		return (&request{CallToolRequest: call, client: c, protocol: call.ProtocolVersion()}).fail(why)
+		return (&request{CallToolRequest: call, client: c, protocol: call.ProtocolVersion()}).fail(ctx, why)
 	}
 	return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: why.Error()}
 }

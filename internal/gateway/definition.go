@@ -4,14 +4,14 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // definition returns a tool as a client is offered it. A field of the wrong type is
 // left out, since for that some clients refuse the whole list.
-func definition(tool runtime.Tool) rawjson.Object {
-	members, _ := rawjson.Parse(tool.Definition) // the runtime has read it
+func definition(tool core.Tool) rawjson.Object {
+	members, _ := rawjson.Parse(tool.Definition) // the core has read it
 	d := rawjson.Object{{Name: "name", Value: rawjson.String(tool.Name)}}
 	seen := map[string]bool{"name": true}
 	for _, m := range append(members, rawjson.Member{Name: "inputSchema"}) {

@@ -1,4 +1,4 @@
-// Package gateway serves a runtime's tools as one MCP server, over stdio or HTTP, in
+// Package gateway serves mcprt's tools as one MCP server, over stdio or HTTP, in
 // both eras of the protocol. docs/gateway.md is its manual.
 //
 // The SDK supplies the protocol, but holds no tool: listings and calls are answered
@@ -22,32 +22,32 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // Options configures a [Gateway].
 type Options struct {
-	// Runtime is for the runtime that is served, which always has a home. The gateway
-	// sets its Elicit, its Keep and its Pool.MaxConnections.
-	Runtime runtime.Options
+	// Core is for the core that is served, which always has a home. The gateway sets its
+	// Keep, its IdleConnections and its Pool.MaxConnections.
+	Core core.Options
 	// Restriction applies to every client.
 	Restriction policies.Restriction
 	// Code offers search and run in place of the integrations' own tools.
 	Code bool
 }
 
-// A Gateway serves one runtime, by one call of [Gateway.ServeStdio] or [Gateway.Serve].
+// A Gateway serves one core, by one call of [Gateway.ServeStdio] or [Gateway.Serve].
 type Gateway struct {
-	opts    Options
-	runtime *runtime.Runtime
-	log     *slog.Logger
-	id      string // the same for every process with this home and config
-	folder  *folder
-	user    *client // whom stdio and the default token act as
+	opts   Options
+	core   *core.Core
+	log    *slog.Logger
+	id     string // the same for every process with this home and config
+	folder *folder
+	user   *client // whom stdio and the default token act as
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -71,38 +71,34 @@ type Gateway struct {
 // Open reads the configuration. It connects to nothing and compiles nothing. The
 // caller must call [Gateway.Close].
 func Open(opts Options) (*Gateway, error) {
-	if _, err := (policies.Restrictions{}).With(opts.Restriction); err != nil {
+	if _, err := (rules.Restrictions{}).With(opts.Restriction); err != nil {
 		return nil, err
 	}
-	rt := &opts.Runtime
-	places, err := project.Locate(rt.Home, rt.WorkDir)
+	served := &opts.Core
+	places, err := project.Locate(served.Home, served.WorkDir)
 	if err != nil {
 		return nil, err
 	}
-	watch := watchSettings(places.Home, rt.ConfigFile)
-	settings, err := config.LoadGateway(places.Home, rt.ConfigFile)
+	watch := watchSettings(places.Home, served.ConfigFile)
+	settings, err := config.LoadGateway(places.Home, served.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
-	rt.Home, rt.Elicit, rt.Pool.MaxConnections = places.Home, elicit, settings.MaxConnections
-	if rt.LookupEnv == nil {
-		rt.LookupEnv = os.LookupEnv
+	served.Home, served.Pool.MaxConnections = places.Home, settings.MaxConnections
+	served.IdleConnections = settings.MaxRequests // with fewer than there are calls at once, most calls would dial
+	if served.LookupEnv == nil {
+		served.LookupEnv = os.LookupEnv
 	}
 	g := &Gateway{
-		log: cmp.Or(rt.Logger, slog.New(slog.DiscardHandler)), id: identify(places, rt.ConfigFile),
+		log: cmp.Or(served.Logger, slog.New(slog.DiscardHandler)), id: identify(places, served.ConfigFile),
 		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, crew: make(crew),
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
-	rt.Keep = g.isPresent
+	served.Keep = g.isPresent
 	g.ctx, g.cancel = context.WithCancel(context.Background())
-	if rt.Transport == nil {
-		// With fewer idle connections than calls at once, most calls would dial.
-		transport := upstream.NewTransport()
-		transport.MaxIdleConnsPerHost, rt.Transport = settings.MaxRequests, transport
-		context.AfterFunc(g.ctx, transport.CloseIdleConnections)
-	}
-	if g.runtime, err = runtime.Open(rt); err != nil {
+	g.core, err = core.Open(*served)
+	if err != nil {
 		g.cancel()
 		return nil, err
 	}
@@ -115,7 +111,7 @@ func Open(opts Options) (*Gateway, error) {
 // Close cancels what is under way, and returns once every child process is gone.
 func (g *Gateway) Close() error {
 	g.cancel()
-	err := g.runtime.Close()
+	err := g.core.Close()
 	g.background.Wait()
 	return err
 }
@@ -131,15 +127,6 @@ func (g *Gateway) isPresent(account string) bool {
 	return slices.ContainsFunc(r.members, func(m member) bool {
 		return m.client.name == name && m.client.presence.within(g.settings.Load().SessionTimeout)
 	})
-}
-
-// toolSet returns what an account is offered, before its own restriction.
-func (g *Gateway) toolSet(rt *runtime.Runtime) *runtime.ToolSet {
-	set := rt.ToolSet().Narrow(g.opts.Restriction)
-	if g.opts.Code {
-		return set.Code()
-	}
-	return set
 }
 
 // tend follows the settings, and removes what has expired.
@@ -171,5 +158,5 @@ func (g *Gateway) clients() []*client {
 
 func (g *Gateway) warn(err error) {
 	e := fault.From(err, fault.Config)
-	g.log.Warn(e.Message, "hint", e.Hint)
+	g.log.Warn(e.Message, "hint", e.Hint())
 }

@@ -19,15 +19,15 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 // The tests of the whole are in tests/e2e. These need a clock, or a server's worst.
 
 func TestADefinitionLosesOnlyWhatAClientWouldRefuse(t *testing.T) {
 	const schema = `{"properties":{"z":{"maximum":9007199254740993},"any":true,"none":false},"required":true,"type":"object"}`
-	got := definition(runtime.Tool{Name: "a__b", InputSchema: json.RawMessage(schema), Definition: json.RawMessage(`{"name":"b","x":1.10,"name":"c",
+	got := definition(core.Tool{Name: "a__b", InputSchema: json.RawMessage(schema), Definition: json.RawMessage(`{"name":"b","x":1.10,"name":"c",
 		"description":null,"icons":[{}],"_meta":7,"outputSchema":{},"execution":{},"annotations":{"readOnlyHint":"yes","title":"B","y":1}}`)})
 	const want = `{"name":"a__b","x":1.10,"annotations":{"title":"B","y":1},` +
 		`"inputSchema":{"properties":{"z":{"maximum":9007199254740993},"any":{},"none":{"not":{}}},"type":"object"}}`

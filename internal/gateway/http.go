@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 const (
@@ -140,7 +140,7 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 	case m.method == "initialize" && !isModern(r):
 		handler = c.stateful
 	case m.method == methodCall && isModern(r):
-		if r, ok = c.checkParamHeaders(w, r, m); !ok {
+		if !c.checkParamHeaders(w, r, m) {
 			return
 		}
 		if req := directCall(r.Header, m); req != nil {
@@ -173,19 +173,19 @@ func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool
 	return m, err == nil
 }
 
-// checkParamHeaders does what the SDK does only for tools that it holds. It returns the
-// request with the tool that it found, or answers it.
-func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m message) (_ *http.Request, ok bool) {
-	f := found{name: rawjson.Text(m.params.Get("name"))}
-	if f.name == readResult || !m.isRequest() {
-		return r, true
+// checkParamHeaders does what the SDK does only for tools that it holds. If the headers do
+// not match the arguments, it answers the request and returns false.
+func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m message) bool {
+	name := rawjson.Text(m.params.Get("name"))
+	if name == readResult || !m.isRequest() {
+		return true
 	}
-	f.tool, f.err = c.find(r.Context(), f.name)
-	if err := upstream.CheckParamHeaders(f.tool.InputSchema, m.params.Get("arguments"), r.Header); err != nil {
+	tool := c.session.Load().Peek(r.Context(), name, c.via()...)
+	err := paramheader.Check(tool.InputSchema, m.params.Get("arguments"), r.Header)
+	if err != nil {
 		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, mcp.CodeHeaderMismatch, err.Error()))
-		return r, false
 	}
-	return r.WithContext(context.WithValue(r.Context(), foundKey{}, f)), true
+	return err == nil
 }
 
 func writeJSON(w http.ResponseWriter, status int, body []byte) {

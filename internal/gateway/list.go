@@ -10,7 +10,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // A listing is what is known of the tools that a client has been told of.
@@ -42,7 +41,7 @@ func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.
 		c.listing.mu.Unlock()
 	}
 	c.follow()
-	tools, err := c.list(upstream.WithVia(ctx, via))
+	tools, err := c.list(ctx, via)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +65,8 @@ func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.
 
 // list returns the client's tools. If they have changed, all its sessions are told,
 // since the others hold an older list.
-func (c *client) list(ctx context.Context) ([]rawjson.Object, error) {
-	tools, err := c.tools.Load().Tools(ctx)
+func (c *client) list(ctx context.Context, via []string) ([]rawjson.Object, error) {
+	tools, err := c.session.Load().Offer(ctx, via...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,16 +89,16 @@ func (c *client) list(ctx context.Context) ([]rawjson.Object, error) {
 	return append(definitions, readResultDefinition()), nil
 }
 
-// withVia is for a listing that no tools/list asked for.
-func (c *client) withVia(ctx context.Context) context.Context {
+// via returns the gateways that wait for a listing which no tools/list asked for.
+func (c *client) via() []string {
 	c.listing.mu.Lock()
 	defer c.listing.mu.Unlock()
-	return upstream.WithVia(ctx, append(slices.Clip(c.listing.via), c.gateway.id))
+	return append(slices.Clip(c.listing.via), c.gateway.id)
 }
 
 // follow starts to watch the client's tools, which nothing does until it has an interest.
 func (c *client) follow() {
-	c.listing.following.Do(func() { go c.announce(c.runtime.Changes(c.ctx)) })
+	c.listing.following.Do(func() { go c.announce(c.account.Changes(c.ctx)) })
 }
 
 // recheck says that the client's tools may have changed. It does not wait.
@@ -120,7 +119,7 @@ func (c *client) announce(changes <-chan struct{}) {
 		case <-l.stale:
 		}
 		if c.isConnected() { // or else it would start servers for nobody
-			_, _ = c.list(c.withVia(c.ctx)) // the client's own listing reports a failure
+			_, _ = c.list(c.ctx, c.via()) // the client's own listing reports a failure
 		}
 		l.mu.Lock()
 		untold := l.untold

@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // This file keeps a gateway from being its own upstream.
@@ -47,7 +47,7 @@ func identify(places project.Places, configFile string) string {
 
 // viaOf returns the gateways that a listing has come through.
 func viaOf(meta mcp.Meta) (ids []string) {
-	list, _ := meta[upstream.Via].([]any)
+	list, _ := meta[core.Via].([]any)
 	for _, item := range list {
 		if id, _ := item.(string); len(id) == 16 {
 			ids = append(ids, id)
@@ -71,7 +71,7 @@ func (g *Gateway) extend(callers []string) ([]string, error) {
 func marksOf(definition rawjson.Object) (ids []string) {
 	if meta := definition.Get("_meta"); meta != nil {
 		members, _ := rawjson.Parse(meta)
-		_ = json.Unmarshal(members.Get(upstream.Via), &ids) // most have none
+		_ = json.Unmarshal(members.Get(core.Via), &ids) // most have none
 	}
 	return ids
 }
@@ -80,7 +80,7 @@ func marksOf(definition rawjson.Object) (ids []string) {
 func (g *Gateway) mark(definition rawjson.Object) rawjson.Object {
 	marks, _ := json.Marshal(append(marksOf(definition), g.id))
 	meta, _ := rawjson.Parse(definition.Get("_meta"))
-	return withMember(definition, "_meta", withMember(meta, upstream.Via, marks).JSON())
+	return withMember(definition, "_meta", withMember(meta, core.Via, marks).JSON())
 }
 
 func withMember(object rawjson.Object, name string, value json.RawMessage) rawjson.Object {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ func (r *request) save(content []byte) (call string, _ error) {
 	return readResult + " id=" + id, err
 }
 
-func (r *request) readResult() (*rawResult, error) {
+func (r *request) readResult(ctx context.Context) (*rawResult, error) {
 	var args struct {
 		ID     string      `json:"id"`
 		Offset json.Number `json:"offset"`
@@ -51,7 +52,7 @@ func (r *request) readResult() (*rawResult, error) {
 	malformed := json.Unmarshal(r.Params.Arguments, &args)
 	offset, err := strconv.ParseInt(cmp.Or(args.Offset.String(), "0"), 10, 64)
 	if malformed != nil || err != nil || args.ID == "" || offset < 0 {
-		return r.fail(fault.New(fault.InvalidArguments, "%s takes an id, and an offset that is a whole number from 0", readResult))
+		return r.fail(ctx, fault.New(fault.InvalidArguments, "%s takes an id, and an offset that is a whole number from 0", readResult))
 	}
 	page, err := r.page(args.ID, offset)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -62,7 +63,7 @@ func (r *request) readResult() (*rawResult, error) {
 		err = fault.New(fault.Config, "cannot read the saved result: %w", pathError.Err)
 	}
 	if err != nil {
-		return r.fail(err)
+		return r.fail(ctx, err)
 	}
 	return r.final(page)
 }
@@ -86,7 +87,7 @@ func (r *request) page(id string, offset int64) (json.RawMessage, error) {
 	if err != nil || time.Since(info.ModTime()) > g.settings.Load().SavedTTL {
 		return nil, fs.ErrNotExist
 	}
-	policy, err := r.client.runtime.ResultPolicy(strings.TrimSpace(string(heading)))
+	policy, err := r.client.account.ResultPolicy(strings.TrimSpace(string(heading)))
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/runtime"
 )
 
 const (
@@ -21,17 +21,17 @@ const (
 
 // A question is one that a live call waits on.
 type question struct {
-	runtime.Elicitation
+	core.Question
 	answer chan *mcp.ElicitResult // has room for one
 }
 
 // await hands a question to whichever request attends the call, and waits for its answer.
-func (k *call) await(ctx context.Context, asked runtime.Elicitation) (*mcp.ElicitResult, error) {
+func (k *call) await(ctx context.Context, asked core.Question) (*mcp.ElicitResult, error) {
 	q := &question{asked, make(chan *mcp.ElicitResult, 1)}
 	select {
 	case k.questions <- q:
 	case <-k.done:
-		return nil, runtime.Cancelled
+		return nil, fault.Cancelled
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -47,7 +47,7 @@ func (k *call) await(ctx context.Context, asked runtime.Elicitation) (*mcp.Elici
 // question and returns nil.
 func (r *request) park(k *call, q *question) *rawResult {
 	id := rand.Text()
-	result, err := r.inputRequired(state{Parked: id}, map[string]runtime.Elicitation{parkedKey: q.Elicitation})
+	result, err := r.inputRequired(state{Parked: id}, map[string]core.Question{parkedKey: q.Question})
 	if err == nil {
 		err = r.client.parked.add(id, k, q)
 	}
@@ -64,7 +64,7 @@ func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
 func (r *request) unpark(ctx context.Context, id string) (*rawResult, error) {
 	p := r.client.parked.take(id)
 	if p == nil {
-		return r.fail(fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
+		return r.fail(ctx, fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
 			"the gateway has been restarted, or it waits on another replica, which alone can go on with it")))
 	}
 	if answer, ok := r.Params.InputResponses[parkedKey].(*mcp.ElicitResult); ok {

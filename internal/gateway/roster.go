@@ -50,7 +50,7 @@ func (g *Gateway) Token() (token, file string, err error) {
 }
 
 func (g *Gateway) variable(name string) string {
-	value, _ := g.opts.Runtime.LookupEnv(name)
+	value, _ := g.opts.Core.LookupEnv(name)
 	return strings.TrimSpace(value)
 }
 

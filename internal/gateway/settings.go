@@ -27,7 +27,7 @@ func (g *Gateway) refresh() (readable bool) {
 
 // reload reads the settings again, and returns what puts them in place.
 func (g *Gateway) reload() (apply func()) {
-	settings, err := config.LoadGateway(g.opts.Runtime.Home, g.opts.Runtime.ConfigFile)
+	settings, err := config.LoadGateway(g.opts.Core.Home, g.opts.Core.ConfigFile)
 	return func() {
 		if err != nil {
 			g.warn(fault.Wrap(err, fault.Config, "named clients are refused until this is mended"))

@@ -12,9 +12,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // A state is what a 2026-07-28 client carries from one round of a call to the next.
@@ -23,8 +23,8 @@ type state struct {
 	Nonce   string    `json:"nonce"`
 	Expires time.Time `json:"expires"`
 	// Parked names a call in one process. If it is "", Pause says where to go on.
-	Parked string         `json:"parked,omitempty"`
-	Pause  upstream.Pause `json:"pause"`
+	Parked string     `json:"parked,omitempty"`
+	Pause  core.Pause `json:"pause"`
 }
 
 var errForeignState = errors.New("the requestState is not one that this gateway gave this client for this tool and these arguments")

@@ -24,7 +24,7 @@ func TestADamagedManifestInTheCacheIsOnlyAMiss(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(g.cacheDir(""), "manifest.acme.json"), []byte("{}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if m, err := g.Manifest(t.Context(), "acme", policies.Limits{}.WithDefaults()); err != nil || m.Operation("op") == nil {
+	if m, err := g.Manifest(t.Context(), "acme", policies.Limits{}.WithDefaults(), nil); err != nil || m.Operation("op") == nil {
 		t.Errorf("got %v, %v", m, err)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/abi"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -25,7 +25,7 @@ type Guest struct {
 	builtin   bool
 	engine    bool     // it is QuickJS
 	manifests sync.Map // *Manifest, by integration name
-	failures  sync.Map // failure, by describing
+	failures  sync.Map // a recentFailure for each manifestKey
 
 	// The loader's lock guards these.
 	wasm    []byte // until it has been compiled
@@ -119,7 +119,7 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 func (g *Guest) load(a *attempt, wasm []byte) {
 	l, began := g.loader, time.Now()
 	opts := sandbox.Options{
-		Functions: hostfuncs.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
+		Functions: abi.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
 		Compiling: func() { l.log.Info("compiling a guest, just this once") },
 	}
 	if g.engine {

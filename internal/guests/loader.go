@@ -1,4 +1,4 @@
-// Package guests joins the sandbox to the host functions. It loads a guest's
+// Package guests joins the sandbox to a host. It loads a guest's
 // module, compiles it when it is first needed, learns its manifest, and runs it.
 package guests
 
@@ -78,7 +78,7 @@ func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), l
 		return nil, fault.From(err, fault.GuestFault)
 	}
 	if len(wasm) > int(limit) {
-		return nil, tooLarge(label, limit)
+		return nil, tooLarge("the module", limit)
 	}
 	g = l.guest(wasm, false)
 	l.mu.Lock()

@@ -14,6 +14,9 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -69,45 +72,47 @@ type description struct {
 }
 
 // Manifest returns the guest's manifest when it goes by the given name. It is
-// cached by content and name, so that listing tools compiles nothing.
-func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limits) (*Manifest, error) {
+// cached by content and name, so that listing tools compiles nothing. parent is the lease
+// of the script that needs the manifest, or nil.
+func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (*Manifest, error) {
 	if known, ok := g.manifests.Load(name); ok {
 		return known.(*Manifest), nil
 	}
-	if last, ok := g.failures.Load(describing{name, limits}); ok && time.Since(last.(failure).at) < failureRest {
-		return nil, last.(failure).err
+	if last, ok := g.failures.Load(manifestKey{name, limits}); ok && time.Since(last.(recentFailure).at) < failureLifetime {
+		return nil, last.(recentFailure).err
 	}
-	m, err := g.learn(ctx, name, limits)
+	m, err := g.learn(ctx, name, limits, parent)
 	if err == nil {
 		g.manifests.Store(name, m)
 	} else if ctx.Err() == nil && !g.builtin && !errors.Is(err, fault.Capacity) { // or each call would sit out its compute_timeout again
-		g.failures.Store(describing{name, limits}, failure{err, time.Now()})
+		g.failures.Store(manifestKey{name, limits}, recentFailure{err, time.Now()})
 	}
 	return m, err
 }
 
-// A failure stands for failureRest, since a busy machine may have been its cause.
-type failure struct {
+// A recentFailure is why a module could not describe itself. It is forgotten after
+// failureLifetime, since a busy machine may have been the cause.
+type recentFailure struct {
 	err error
 	at  time.Time
 }
 
-const failureRest = time.Minute
+const failureLifetime = time.Minute
 
-// describing is all that a module's description may depend on.
-type describing struct {
+// A manifestKey is all that a module's description may depend on.
+type manifestKey struct {
 	name   string
 	limits policies.Limits
 }
 
-func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits) (*Manifest, error) {
+func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (*Manifest, error) {
 	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
 	if d, cached := cache.Load(); cached {
 		if m, err := d.parse(); err == nil {
 			return m, nil
 		}
 	}
-	d, err := g.describe(ctx, name, limits)
+	d, err := g.describe(ctx, name, limits, parent)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +125,7 @@ func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits) 
 	return m, nil
 }
 
-func (g *Guest) describe(ctx context.Context, name string, limits policies.Limits) (description, error) {
+func (g *Guest) describe(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (description, error) {
 	module, err := g.compile(ctx, limits)
 	if err != nil {
 		return description{}, err
@@ -129,7 +134,7 @@ func (g *Guest) describe(ctx context.Context, name string, limits policies.Limit
 	if d.Extism && !slices.Contains(d.Entries, describe) {
 		return d, nil
 	}
-	out, err := g.run(ctx, nil, limits, describe, message(describe, name))
+	out, err := g.run(ctx, module, Job{Request: host.Request{Server: name, Name: describe, Lease: parent}, Limits: limits}, message(describe, name))
 	if err != nil {
 		e := fault.Wrap(err, fault.GuestFault, "describing itself")
 		if e.Kind != fault.Limit && e.Kind != fault.Capacity && ctx.Err() == nil {
@@ -179,7 +184,7 @@ func (d description) parse() (*Manifest, error) {
 		}
 	}
 	for _, pattern := range patterns {
-		if !policies.ValidPattern(pattern) {
+		if !rules.ValidPattern(pattern) {
 			return nil, fmt.Errorf("%q is not a valid pattern", pattern)
 		}
 	}

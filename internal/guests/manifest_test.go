@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // FuzzManifest checks that a manifest which is accepted has only names, patterns and
@@ -47,7 +47,7 @@ func FuzzManifest(f *testing.F) {
 				}
 			}
 		}
-		if len(patterns) > maxPatterns || slices.ContainsFunc(patterns, func(p string) bool { return !policies.ValidPattern(p) }) {
+		if len(patterns) > maxPatterns || slices.ContainsFunc(patterns, func(p string) bool { return !rules.ValidPattern(p) }) {
 			t.Errorf("it has the patterns %q", patterns)
 		}
 	})

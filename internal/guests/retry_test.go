@@ -26,7 +26,7 @@ func TestAFailedDescriptionStandsForAMinute(t *testing.T) {
 		raised.ComputeTimeout *= 2
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
-		if _, err := g.Manifest(cancelled, "acme", usual); err == nil {
+		if _, err := g.Manifest(cancelled, "acme", usual, nil); err == nil {
 			t.Fatal("it described itself")
 		}
 
@@ -47,7 +47,7 @@ func TestAFailedDescriptionStandsForAMinute(t *testing.T) {
 			time.Sleep(step.after)
 			synctest.Wait()
 			log.Reset()
-			_, err := g.Manifest(t.Context(), step.name, step.limits)
+			_, err := g.Manifest(t.Context(), step.name, step.limits, nil)
 			if ran := strings.Contains(log.String(), "ran a guest"); ran != step.runs || !errors.Is(err, fault.GuestFault) {
 				t.Errorf("%s: ran %t, and got %v", step.when, ran, err)
 			}

@@ -1,17 +1,48 @@
 package guests
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"log/slog"
 	"time"
 
-	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/guests/abi"
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
+
+// A Job is one run of a guest.
+type Job struct {
+	// Request is what the guest is asked. Its Server is the integration's name, and its
+	// Lease is that of the script that asks, or nil.
+	Request host.Request
+	// Host serves the guest's own requests. If Host is nil, the guest has no permissions.
+	Host host.Host
+	// Caller is the name by which cores and memory are shared.
+	Caller string
+	Limits policies.Limits
+	// Log gets what the guest prints. The default is the loader's log.
+	Log *slog.Logger
+}
+
+// Run has the guest call a tool or read a resource, from a clean state.
+func (g *Guest) Run(ctx context.Context, job Job) (host.Result, error) {
+	module, err := g.compile(ctx, job.Limits)
+	if err != nil {
+		return host.Result{}, err
+	}
+	req := job.Request
+	input := []byte(req.Arguments)
+	if req.Method == host.ReadResource {
+		input = message("read", req.Server, rawjson.Member{Name: "uri", Value: rawjson.String(req.Name)})
+	} else if !module.Extism {
+		input = message("call", req.Server, rawjson.Member{Name: "tool", Value: rawjson.String(req.Name)}, rawjson.Member{Name: "arguments", Value: req.Arguments})
+	}
+	return g.run(ctx, module, job, input)
+}
 
 // message builds a request to a native guest's handle.
 func message(kind, integration string, more ...rawjson.Member) []byte {
@@ -19,52 +50,28 @@ func message(kind, integration string, more ...rawjson.Member) []byte {
 	return append(head, more...).JSON()
 }
 
-// Call runs one of the guest's tools, with the rights that gate gives it.
-func (g *Guest) Call(ctx context.Context, gate *hostfuncs.Gate, limits policies.Limits, tool string, arguments json.RawMessage) (hostfuncs.Output, error) {
-	module, err := g.compile(ctx, limits)
+// run runs the module once. An Extism module starts at the export that the request names.
+func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input []byte) (host.Result, error) {
+	lease, err := g.loader.Quota.Admit(ctx, job.Caller, job.Request.Lease)
 	if err != nil {
-		return hostfuncs.Output{}, err
-	}
-	if !module.Extism {
-		arguments = message("call", gate.Rights.Integration,
-			rawjson.Member{Name: "tool", Value: rawjson.String(tool)}, rawjson.Member{Name: "arguments", Value: arguments})
-	}
-	return g.run(ctx, gate, limits, tool, arguments)
-}
-
-// Read has the built-in guest read a resource.
-func (g *Guest) Read(ctx context.Context, gate *hostfuncs.Gate, limits policies.Limits, uri string) (hostfuncs.Output, error) {
-	return g.run(ctx, gate, limits, "", message("read", gate.Rights.Integration, rawjson.Member{Name: "uri", Value: rawjson.String(uri)}))
-}
-
-// run runs the guest once. entry matters only to an Extism guest, and a nil
-// gate gives no permissions.
-func (g *Guest) run(ctx context.Context, gate *hostfuncs.Gate, limits policies.Limits, entry string, input []byte) (hostfuncs.Output, error) {
-	module, err := g.compile(ctx, limits)
-	if err != nil {
-		return hostfuncs.Output{}, err
-	}
-	caller := ""
-	if gate != nil {
-		gate.SHA256, caller = g.SHA256, gate.Identity
-	}
-	lease, err := g.loader.Quota.Admit(ctx, caller)
-	if err != nil {
-		return hostfuncs.Output{}, err
+		return host.Result{}, err
 	}
 	defer lease.Release()
-	ctx, cancel := context.WithTimeoutCause(quota.With(ctx, lease), limits.RunTimeout,
-		fault.New(fault.Limit, "the run took longer than its run_timeout of %s", limits.RunTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, job.Limits.RunTimeout,
+		fault.New(fault.Limit, "the run took longer than its run_timeout of %s", job.Limits.RunTimeout))
 	defer cancel()
 
-	began, log := time.Now(), g.loader.log
-	host := hostfuncs.NewRun(gate, limits, log)
-	ret, err := module.Run(ctx, sandbox.Invocation{Entry: entry, Input: input, Host: host.Serve, Setup: host.Setup, Log: host, Limits: limits, Leeway: host.Leeway})
+	began, log := time.Now(), cmp.Or(job.Log, g.loader.log)
+	job.Request.Lease = lease
+	run := abi.NewRun(job.Host, job.Request, job.Limits, log)
+	ret, err := module.Run(ctx, sandbox.Invocation{
+		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
+	})
 	if err == nil && module.Extism {
-		host.Returned(ret.Code, ret.Output, ret.Error)
+		run.Returned(ret.Code, ret.Output, ret.Error)
 	}
 	log.Debug("ran a guest", "sha256", g.SHA256[:12], "took", time.Since(began))
-	out, err := host.Finish(err)
-	lease.Hand(out.Size()) // to any script that has yet to collect the answer
-	return out, err
+	result, err := run.Finish(err)
+	lease.Hand(result.Size()) // to any script that has yet to collect the result
+	return result, err
 }

@@ -231,7 +231,7 @@ func TestAnIssuerWithAPrivateAuthority(t *testing.T) {
 	defer issuer.Close()
 	u, _ := url.Parse(issuer.URL)
 	agent, party := &Agent{Transport: &http.Transport{}, Server: u}, Party{TokenEndpoint: issuer.URL}
-	if _, err := agent.ClientCredentials(t.Context(), party, nil); err == nil || !strings.Contains(fault.From(err, "").Hint, "private authority") {
+	if _, err := agent.ClientCredentials(t.Context(), party, nil); err == nil || !strings.Contains(fault.From(err, "").Hint(), "private authority") {
 		t.Errorf("untrusted: %#v", err)
 	}
 	agent.Transport = issuer.Client().Transport

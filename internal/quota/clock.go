@@ -32,10 +32,10 @@ type Clock struct {
 	locked   bool // the goroutine is locked to its thread
 }
 
-// StartClock waits for a core in the name of the lease of ctx, and calls expired once the
+// StartClock waits for a core in the name of the lease, and calls expired once the
 // run has computed for as long as limit. The caller must call Stop.
-func StartClock(ctx context.Context, limit time.Duration, expired func()) *Clock {
-	c := &Clock{ctx: ctx, lease: From(ctx), limit: limit, expired: expired}
+func StartClock(ctx context.Context, lease *Lease, limit time.Duration, expired func()) *Clock {
+	c := &Clock{ctx: ctx, lease: lease, limit: limit, expired: expired}
 	c.resume()
 	return c
 }

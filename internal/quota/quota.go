@@ -64,30 +64,12 @@ func New() *Quota {
 	return &Quota{callers: map[string]*caller{}, cores: cores{free: runtime.GOMAXPROCS(0)}}
 }
 
-type leaseKey struct{}
-
-// With returns a context whose work is charged to the lease's job.
-func With(ctx context.Context, l *Lease) context.Context {
-	if l == nil {
-		return ctx
-	}
-	return context.WithValue(ctx, leaseKey{}, l)
-}
-
-// From returns the lease that [With] was given, or nil.
-func From(ctx context.Context) *Lease {
-	l, _ := ctx.Value(leaseKey{}).(*Lease)
-	return l
-}
-
 // Admit waits until there is memory for one run of a guest, and returns its lease. The
-// run is part of the job of ctx, or else begins a job of the named caller. The caller
-// must release the lease.
-func (q *Quota) Admit(ctx context.Context, name string) (*Lease, error) {
-	l := From(ctx)
-	if l != nil && l.quota == q { // a hook may call another runtime with this one's context
-		l = l.Part()
-	} else {
+// run is part of the parent's job. If parent is nil, it begins a job of the named caller.
+// The caller must release the lease.
+func (q *Quota) Admit(ctx context.Context, name string, parent *Lease) (*Lease, error) {
+	l := parent.Part()
+	if l == nil {
 		l = q.begin(name)
 	}
 	if err := l.grow(ctx, &growth{lease: l, size: runCost, beginsJob: l.parent == nil}, nil); err != nil {

@@ -51,14 +51,14 @@ func TestJobsThatFillTheBudgetAllEnd(t *testing.T) {
 			for i := range uint64(40) {
 				jobs.Go(func() {
 					random := rand.New(rand.NewPCG(seed, i))
-					lease, err := q.Admit(t.Context(), fmt.Sprint(random.IntN(3)))
+					lease, err := q.Admit(t.Context(), fmt.Sprint(random.IntN(3)), nil)
 					if err != nil {
 						t.Errorf("seed %d: %v", seed, err)
 						return
 					}
 					defer lease.Release()
 					for range random.IntN(4) {
-						part, err := q.Admit(With(t.Context(), lease), "")
+						part, err := q.Admit(t.Context(), "", lease)
 						size := random.Int64N(largestJob/3 - runCost)
 						if err = errors.Join(err, part.Grow(t.Context(), size, nil)); err != nil {
 							t.Errorf("seed %d: %v", seed, err)
@@ -84,25 +84,25 @@ func TestACallerThatFillsTheBudgetAloneIsRefused(t *testing.T) {
 		q := newQuota(256 * bytesize.MiB)
 		var last *Lease
 		for {
-			lease, err := q.Admit(t.Context(), "greedy")
+			lease, err := q.Admit(t.Context(), "greedy", nil)
 			if errors.Is(err, fault.Capacity) {
 				break
 			}
 			last = lease
 		}
-		other, err := q.Admit(t.Context(), "other")
+		other, err := q.Admit(t.Context(), "other", nil)
 		if err != nil {
 			t.Fatal(err)
 		}
 		other.Release()
 
 		time.AfterFunc(time.Second, last.Release)
-		if _, err := q.Admit(t.Context(), "greedy"); err != nil {
+		if _, err := q.Admit(t.Context(), "greedy", nil); err != nil {
 			t.Errorf("memory that was freed did not go to the call that waited: %v", err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
-		if _, err := q.Admit(ctx, "greedy"); !errors.Is(err, fault.Cancelled) || len(q.memory.queue) > 0 {
+		if _, err := q.Admit(ctx, "greedy", nil); !errors.Is(err, fault.Cancelled) || len(q.memory.queue) > 0 {
 			t.Errorf("got %v, with %d waiting", err, len(q.memory.queue))
 		}
 	})
@@ -119,7 +119,7 @@ func TestCoresAreSharedByCallerAndNotByRun(t *testing.T) {
 		for caller, count := range map[string]int{"noisy": 50, "quiet": 2} {
 			for range count {
 				runs.Go(func() {
-					lease, _ := q.Admit(ctx, caller)
+					lease, _ := q.Admit(ctx, caller, nil)
 					defer lease.Release()
 					for computed := time.Duration(0); ctx.Err() == nil && lease.takeTurn(ctx, computed); computed += turn {
 						turns[caller]++
@@ -138,7 +138,7 @@ func TestCoresAreSharedByCallerAndNotByRun(t *testing.T) {
 
 func TestAClockCountsOnlyTheRunsOwnTime(t *testing.T) {
 	expired := make(chan struct{})
-	clock := StartClock(t.Context(), 50*time.Millisecond, sync.OnceFunc(func() { close(expired) }))
+	clock := StartClock(t.Context(), nil, 50*time.Millisecond, sync.OnceFunc(func() { close(expired) }))
 	defer clock.Stop()
 	clock.Idle(func() { time.Sleep(100 * time.Millisecond) })
 	select {
@@ -162,11 +162,11 @@ func TestAModestCallerDoesNotWaitForThoseThatHoldTheRest(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		for n := range 60 {
-			lease, _ := q.Admit(ctx, fmt.Sprint(n%5))
+			lease, _ := q.Admit(ctx, fmt.Sprint(n%5), nil)
 			go func() { _ = lease.Grow(ctx, 100*mebibyte, nil) }()
 		}
 		synctest.Wait()
-		lease, err := q.Admit(ctx, "modest")
+		lease, err := q.Admit(ctx, "modest", nil)
 		if err = errors.Join(err, lease.Grow(ctx, 60*mebibyte, nil)); err != nil || !lease.IsWanted() {
 			t.Errorf("got %v, with %d waiting", err, len(q.memory.queue))
 		}

@@ -3,7 +3,6 @@ package render
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ func Failure(e *fault.Error, notes ...string) json.RawMessage {
 		return !failed
 	})
 	if failed {
-		return WithNotices(saying(e.Result, e.Message), fault.Account(e))
+		return WithNotices(saying(e.Result, e.Said), fault.Account(e))
 	}
 	r := response{blocks: []block{{text: Explain(e)}}, failed: true}
 	for _, note := range notes {
@@ -33,18 +32,10 @@ func Failure(e *fault.Error, notes ...string) json.RawMessage {
 // mostCompared bounds the texts that are sought in a message, which may be long.
 const mostCompared = 100
 
-// mentions matches the lines in which the guest SDK tells what a failed result has beside
-// its text. A model reads those parts themselves.
-var mentions = regexp.MustCompile(`(?m)\n\(the result has (structured content: \{.*\}|.* directly with --json)\)$`)
-
 // saying returns a failed result that begins with message, unless it says that already.
 // A model reads the result in place of the error, and would miss a guest's own words.
 // A text that the message repeats is dropped.
 func saying(result json.RawMessage, message string) json.RawMessage {
-	if integration, words, ok := strings.Cut(message, ": "); ok && !strings.Contains(integration, " ") {
-		message = words
-	}
-	message = mentions.ReplaceAllString(message, "")
 	members, err := rawjson.Parse(result)
 	if err != nil {
 		return result
@@ -77,27 +68,8 @@ func saying(result json.RawMessage, message string) json.RawMessage {
 // Explain returns what a model should read of e.
 func Explain(e *fault.Error) string {
 	text := string(e.Kind) + ": " + e.Message
-	if hint := Hint(e); hint != "" {
+	if hint := e.HintForModel(); hint != "" {
 		text += "\nhint: " + hint
 	}
 	return text
-}
-
-// Hint leaves to the user what is theirs to decide. A model with a shell
-// would otherwise take a denial's hint as an order to grant itself the right.
-func Hint(e *fault.Error) string {
-	hint := fault.SharedHint(e)
-	switch e.Kind {
-	case fault.ToolError, fault.InvalidArguments, fault.NotFound, fault.Usage:
-		if strings.Contains(hint, "run: mcprt") { // it has the schemas already
-			return ""
-		}
-	case fault.OutcomeUnknown:
-		return "the tool may have run; check that before you repeat the call"
-	default:
-		if hint != "" {
-			return "ask the user to see to this: " + hint
-		}
-	}
-	return hint
 }

@@ -219,7 +219,7 @@ func TestCheck(t *testing.T) {
 		"UTF-8":           {Directory: "\xff"},
 	} {
 		e, ok := errors.AsType[*fault.Error](Check(p))
-		if !ok || e.Kind != fault.Config || e.Hint == "" || !strings.Contains(e.Message, want) {
+		if !ok || e.Kind != fault.Config || e.Hint() == "" || !strings.Contains(e.Message, want) {
 			t.Errorf("%+v: got %v, want %q", p, e, want)
 		}
 		if got, _ := Render(t.Context(), p, &recorder{}, []byte(result("", text(strings.Repeat("a", 60_000))))); !json.Valid(got) || len(got) > 52_000 {

@@ -35,6 +35,8 @@ type Invocation struct {
 	// however much it is given.
 	Log    io.Writer
 	Limits policies.Limits
+	// Lease pays for the run's memory and its turns on the cores. It may be nil.
+	Lease *quota.Lease
 	// Leeway, unless nil, returns by how many bytes a message may pass Limits.OutputSize.
 	Leeway func() int
 	// Subject is what errors call the guest. The default is "the guest".
@@ -85,19 +87,19 @@ func (r *run) abort(err error) {
 }
 
 // Run runs the guest once, from a clean state. It ends when the guest returns,
-// a limit is passed or ctx is done. Its memory is charged to the lease of ctx, if any.
+// a limit is passed or ctx is done.
 func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
 	in.Subject = cmp.Or(in.Subject, "the guest")
 	r := &run{Invocation: in, maxStack: maxStack}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
-	r.clock = quota.StartClock(ctx, in.Limits.ComputeTimeout, func() {
+	r.clock = quota.StartClock(ctx, in.Lease, in.Limits.ComputeTimeout, func() {
 		r.stop(fault.New(fault.Limit, "%s ran for longer than its compute_timeout of %s", in.Subject, in.Limits.ComputeTimeout))
 	})
 	defer r.clock.Stop()
 	r.memory = memoryBudget{
 		ctx: ctx, left: min(uint64(in.Limits.Memory), maxMemory), reserve: m.reserve,
-		lease: quota.From(ctx).Part(), clock: r.clock, uncharged: m.uncharged,
+		lease: in.Lease.Part(), clock: r.clock, uncharged: m.uncharged,
 	}
 	defer r.memory.release()
 

@@ -203,7 +203,7 @@ func TestAWrongBuildNamesTheCauseAndTheFix(t *testing.T) {
 		"copy or build the module ": native(drop).Bytes(),
 	} {
 		_, err := Compile(t.Context(), wasm, Options{Functions: functions, CacheDir: t.TempDir()})
-		if !errors.Is(err, fault.GuestFault) || !strings.Contains(err.Error()+fault.From(err, "").Hint, want) {
+		if !errors.Is(err, fault.GuestFault) || !strings.Contains(err.Error()+fault.From(err, "").Hint(), want) {
 			t.Errorf("got %#v, want %q", err, want)
 		}
 	}

@@ -13,7 +13,7 @@ const sealed = "a script has no modules, files or network; it can only call inte
 const opening = "(async function () {"
 
 // advice returns the hint for a mistake that is common in scripts, or "".
-func (h *host) advice(r report) string {
+func (h *run) advice(r report) string {
 	class, text, _ := strings.Cut(r.Message, ": ")
 	name, undefined := strings.CutSuffix(text, " is not defined")
 	switch {
@@ -29,7 +29,7 @@ func (h *host) advice(r report) string {
 	return ""
 }
 
-func (h *host) syntaxAdvice(message, stack string) string {
+func (h *run) syntaxAdvice(message, stack string) string {
 	number, column := position(stack)
 	if number > h.lastLine() {
 		return "a bracket or a quote is not closed, or is closed twice"
@@ -54,7 +54,7 @@ func (h *host) syntaxAdvice(message, stack string) string {
 	return ""
 }
 
-func (h *host) nameAdvice(name string) string {
+func (h *run) nameAdvice(name string) string {
 	switch name {
 	case "require", "module", "fetch", "process", "XMLHttpRequest", "WebSocket":
 		return sealed
@@ -63,7 +63,7 @@ func (h *host) nameAdvice(name string) string {
 	case "Buffer", "TextDecoder", "TextEncoder", "URL", "URLSearchParams", "crypto", "setInterval", "structuredClone":
 		return "a script has only standard JavaScript without Intl, and setTimeout, atob and btoa"
 	}
-	if meant := spell.Nearest(name, h.Integrations.Enabled()); meant != "" {
+	if meant := spell.Nearest(name, h.Enabled()); meant != "" {
 		return fmt.Sprintf("did you mean %s?", reference(meant))
 	}
 	return ""

@@ -22,7 +22,7 @@ func TestAPastedCharacterIsNamed(t *testing.T) {
 		{"1;\nx = \"it’s;", unclosed, "2:5", ``},
 		{"1;\neval('“')", character, "2:1", ``},
 	} {
-		h := &host{Job: Job{Source: tc.source}}
+		h := &run{Job: Job{Source: tc.source}}
 		if got := h.advice(report{Message: "SyntaxError: " + tc.message, Stack: "    at <input>:" + tc.position + "\n"}); got != tc.want {
 			t.Errorf("%q: got %q, want %q", tc.source, got, tc.want)
 		}
@@ -43,7 +43,7 @@ func FuzzSyntaxAdvice(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source, position string) {
 		for _, message := range []string{"unexpected character", "unexpected end of string"} {
-			h := &host{Job: Job{Source: source}}
+			h := &run{Job: Job{Source: source}}
 			got := h.advice(report{Message: "SyntaxError: " + message, Stack: "at <input>:" + position})
 			if !utf8.ValidString(got) || len(got) > 300 || strings.ContainsAny(got, "\n\x1b\u202e") {
 				t.Errorf("got %q", got)

@@ -1,23 +1,14 @@
 package script
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
-
-// A Tool is what there is to say of one. All but Integration is untrusted.
-type Tool struct {
-	Integration, Name string
-	Description       string
-	ReadOnly          bool
-	// Definition is the tool as MCP lists it.
-	Definition json.RawMessage
-}
 
 const guide = `Run JavaScript (not TypeScript) that calls tools. The code is the body of an async function: use await, and return the answer. ` +
 	`Only that value and console.log output come back, so filter and combine results in the script.
@@ -66,19 +57,19 @@ var (
 const maxListing = 16 << 10
 
 // Signatures describes tools in TypeScript, as many as fit in a bounded text.
-func Signatures(tools []Tool) string {
+func Signatures(tools []host.Tool) string {
 	return listing(tools, inBrief, "\n\n", "narrow the search to see them")
 }
 
-func overview(tools []Tool) string {
+func overview(tools []host.Tool) string {
 	return listing(tools, inLine, "\n", "list_tools() returns them all")
 }
 
-func listing(tools []Tool, d detail, separator, advice string) string {
+func listing(tools []host.Tool, d detail, separator, advice string) string {
 	var signatures []string
 	size := 0
 	for i, tool := range tools {
-		signature := tool.signature(d)
+		signature := signature(tool, d)
 		if size += len(signature) + len(separator); size > maxListing {
 			signatures = append(signatures, fmt.Sprintf("// and %d more: %s", len(tools)-i, advice))
 			break
@@ -89,7 +80,7 @@ func listing(tools []Tool, d detail, separator, advice string) string {
 }
 
 // signature returns the tool's description as a comment, and then how it is called.
-func (t Tool) signature(d detail) string {
+func signature(t host.Tool, d detail) string {
 	definition, _ := rawjson.Parse(t.Definition) // what is not an object says nothing
 	doc := fault.Excerpt(strings.TrimSpace(t.Description), d.doc)
 	if t.ReadOnly {
@@ -106,7 +97,7 @@ func (t Tool) signature(d detail) string {
 		d.memberDoc, d.size = 0, d.size/2
 	}
 	result, _ := typeOf(definition.Get("outputSchema"), d)
-	return comment(doc, "") + t.callee() + "args" + arguments + "): Promise<" + result + ">"
+	return comment(doc, "") + callee(t) + "args" + arguments + "): Promise<" + result + ">"
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

@@ -6,15 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-func toolWith(description, schema string) Tool {
-	return Tool{Integration: "x", Name: "t", Description: description, Definition: json.RawMessage(`{"inputSchema":` + schema + `}`)}
+func toolWith(description, schema string) host.Tool {
+	return host.Tool{Integration: "x", OwnName: "t", Description: description, Definition: json.RawMessage(`{"inputSchema":` + schema + `}`)}
 }
 
 func TestSignature(t *testing.T) {
-	tool := Tool{Integration: "my-app", Name: "find-all", Description: "Finds things.\r\n\r\nAll of them.", ReadOnly: true, Definition: json.RawMessage(`{
+	tool := host.Tool{Integration: "my-app", OwnName: "find-all", Description: "Finds things.\r\n\r\nAll of them.", ReadOnly: true, Definition: json.RawMessage(`{
 		"inputSchema": {"type": "object", "required": ["query"], "properties": {
 			"limit": {"type": "integer", "description": "At most\nthis many.", "maximum": 250},
 			"query": {"type": "string"},
@@ -33,7 +34,7 @@ mcp["my-app"]["find-all"](args: {
     key?: "a" | 9007199254740993;
   };
 }): Promise<{ ids?: string[]; }>`
-	if got := Signatures([]Tool{tool}); got != want {
+	if got := Signatures([]host.Tool{tool}); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
@@ -65,7 +66,7 @@ func TestSignaturesAreBounded(t *testing.T) {
 		doubling = append(doubling, fmt.Sprintf(`"d%d":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1))
 	}
 	wide := toolWith(strings.Repeat("long ", 1e4), `{"required":["m4999"],"properties":{`+strings.Join(members, ",")+`}}`)
-	tools := []Tool{toolWith("", `{"$ref":"#/$defs/d0","$defs":{`+strings.Join(doubling, ",")+`}}`), wide, wide, wide, wide, wide, wide, wide, wide}
+	tools := []host.Tool{toolWith("", `{"$ref":"#/$defs/d0","$defs":{`+strings.Join(doubling, ",")+`}}`), wide, wide, wide, wide, wide, wide, wide, wide}
 	got := Signatures(tools)
 	if len(got) > maxListing+100 || !strings.Contains(got, "m4999: string;") || !strings.Contains(got, "/* and more */") || !strings.HasSuffix(got, "narrow the search to see them") {
 		t.Errorf("got %d bytes:\n%s", len(got), got)
@@ -97,9 +98,9 @@ func FuzzSignature(f *testing.F) {
 			t.Skip()
 		}
 		tool := toolWith(text, schema)
-		tool.Name = text
+		tool.OwnName = text
 		for _, d := range []detail{inFull, inBrief, inLine} {
-			signature := tool.signature(d)
+			signature := signature(tool, d)
 			rest := code(signature)
 			if strings.ContainsFunc(rest, func(r rune) bool { return r > '~' }) || strings.Count(rest, "{") != strings.Count(rest, "}") || !strings.HasSuffix(rest, ">") {
 				t.Errorf("got\n%s", signature)

@@ -22,14 +22,14 @@ type report struct {
 }
 
 // failure returns why the run failed, or nil. stopped is the sandbox's error.
-func (h *host) failure(stopped error) *fault.Error {
+func (h *run) failure(stopped error) *fault.Error {
 	switch {
 	case h.thrown != nil:
 		return h.thrown
 	case stopped != nil:
 		e := fault.From(stopped, fault.GuestFault)
-		if e.Kind == fault.Limit && e.Hint == "" {
-			e = e.WithHint("%s", h.RaiseLimit)
+		if e.Kind == fault.Limit && e.Hint() == "" {
+			e = e.WithFix(h.RaiseLimit)
 		}
 		return e
 	case h.value == nil:
@@ -40,7 +40,7 @@ func (h *host) failure(stopped error) *fault.Error {
 
 // vet turns a report into an error. Any kind but the script's own needs an error that it was
 // given, or a limit that it could as well have passed.
-func (h *host) vet(r report) *fault.Error {
+func (h *run) vet(r report) *fault.Error {
 	switch {
 	case r.Issued == tooManyCalls && h.tooMany != nil:
 		return h.tooMany
@@ -54,14 +54,14 @@ func (h *host) vet(r report) *fault.Error {
 
 // place returns the script's name, and the line if the stack shows one. A syntax error
 // may be found only in the line that the prelude adds, and then counts as the last.
-func (h *host) place(stack string) string {
+func (h *run) place(stack string) string {
 	if n, _ := position(stack); n > 0 {
 		return h.Name + ":" + strconv.Itoa(min(n, h.lastLine()))
 	}
 	return h.Name
 }
 
-func (h *host) lastLine() int { return 1 + strings.Count(strings.TrimRight(h.Source, "\r\n"), "\n") }
+func (h *run) lastLine() int { return 1 + strings.Count(strings.TrimRight(h.Source, "\r\n"), "\n") }
 
 // position returns the script's innermost line on a stack, or 0, and the column in bytes.
 // QuickJS calls the script <input>, but also any text that the script gives to eval or JSON.parse.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -39,14 +40,14 @@ func reference(integration string) string {
 }
 
 // callee returns a call of the tool, up to its arguments.
-func (t Tool) callee() string {
+func callee(t host.Tool) string {
 	switch {
-	case slices.Contains(ownMembers, t.Name):
-		return reference(t.Integration) + ".call_tool(" + quote(t.Name) + ", "
-	case isIdentifier(t.Name):
-		return reference(t.Integration) + "." + t.Name + "("
+	case slices.Contains(ownMembers, t.OwnName):
+		return reference(t.Integration) + ".call_tool(" + quote(t.OwnName) + ", "
+	case isIdentifier(t.OwnName):
+		return reference(t.Integration) + "." + t.OwnName + "("
 	}
-	return reference(t.Integration) + "[" + quote(t.Name) + "]("
+	return reference(t.Integration) + "[" + quote(t.OwnName) + "]("
 }
 
 // quote returns a string literal that stays on one line.

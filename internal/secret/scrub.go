@@ -3,14 +3,12 @@ package secret
 import (
 	"net/url"
 	"strings"
-
-	"github.com/mcprt/mcprt/policies"
 )
 
 // fragment is the shortest part of a longer secret that Scrub removes.
 const fragment = 8
 
-// Scrub removes secrets from a short message. Unlike a policies.Redactor, it also
+// Scrub removes secrets from a short message. Unlike a [Redactor], it also
 // removes parts of long secrets: issuers like to quote the start of a token.
 func Scrub(message string, secrets []Text) string {
 	var plain []string
@@ -19,7 +17,7 @@ func Scrub(message string, secrets []Text) string {
 			plain = append(plain, s.Reveal(), url.QueryEscape(s.Reveal()))
 		}
 	}
-	message = policies.NewRedactor(plain).Text(message)
+	message = NewRedactor(plain).Text(message)
 	hidden := make([]bool, len(message))
 	for _, s := range plain {
 		width := min(len(s), fragment)

@@ -1,4 +1,5 @@
-// Package secret holds text that must not be printed by accident.
+// Package secret keeps secrets out of sight: a [Text] cannot be printed by accident, and a
+// [Redactor] removes known secrets from what servers send.
 package secret
 
 import (

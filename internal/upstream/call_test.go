@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/schema/paramheader"
+	"github.com/mcprt/mcprt/internal/secret"
 )
 
 func TestResultsStayRaw(t *testing.T) {
@@ -78,7 +79,8 @@ func TestProgressAndACancellationThatSurvivesAQuickExit(t *testing.T) {
 		ctx, cancel := context.WithCancel(f.Context())
 		defer cancel()
 		var got Progress
-		_, err := c.CallTool(ctx, &Tool{Name: "slow"}, json.RawMessage(`{"ms":60000}`), func(p Progress) { got = p; cancel() })
+		report := func(done, total float64, message string) { got = Progress{done, total, message}; cancel() }
+		_, err := c.CallTool(ctx, &Caller{Progress: report}, &Tool{Name: "slow"}, json.RawMessage(`{"ms":60000}`))
 		c.pool.Close()
 		f.fails(err, fault.Cancelled, true, "cancelled")
 		f.await("cancelled")
@@ -98,7 +100,7 @@ func TestCloseEndsCallsUnderWay(t *testing.T) {
 		f.await("tools/call slow")
 		c.pool.Close()
 		f.fails(<-ended, fault.Cancelled, true, "")
-		_, err := c.ReadResource(f.Context(), "test://docs/guide")
+		_, err := c.ReadResource(f.Context(), &Caller{}, "test://docs/guide")
 		f.fails(err, fault.Cancelled, false, "closed")
 	})
 }
@@ -142,7 +144,7 @@ func TestBadAnswersFailOneCallAtOnce(t *testing.T) {
 			c := f.client()
 			_, err := call(f.Context(), c, "echo", `{}`)
 			f.fails(err, want.kind, want.ran, want.text)
-			if _, err := c.ReadResource(f.Context(), "test://docs/guide"); err != nil {
+			if _, err := c.ReadResource(f.Context(), &Caller{}, "test://docs/guide"); err != nil {
 				f.Errorf("the next request: %v", err)
 			}
 			f.saw(1, "POST tools/call")
@@ -211,12 +213,12 @@ func TestCredentialsGoOnlyToTheServersOrigin(t *testing.T) {
 
 func TestA401NamesTheRemedyAndNoToken(t *testing.T) {
 	f := serve(t, "http token=right")
-	f.endpoint.Remedy = "set bearer_token_env"
+	f.endpoint.Remedy.Advice = "set bearer_token_env"
 	_, err := call(t.Context(), f.client(), "echo", `{}`)
 	f.fails(err, fault.NotEnabled, false, "set bearer_token_env")
 
 	f.endpoint.Header, f.endpoint.Credentials = http.Header{"Authorization": {"Bearer wrong-token"}}, "the token in T"
-	f.endpoint.Redactor = policies.NewRedactor([]string{"wrong-token"})
+	f.endpoint.Redactor = secret.NewRedactor([]string{"wrong-token"})
 	_, err = call(t.Context(), f.client(), "echo", `{}`)
 	f.fails(err, fault.Authorization, false, "Bearer [REDACTED]) / check that the token in T")
 
@@ -235,7 +237,7 @@ func TestArgumentsAreMirroredInHeaders(t *testing.T) {
 		}
 	}
 	stale := &Tool{Name: "routed"}
-	if _, err := c.CallTool(t.Context(), stale, json.RawMessage(`{"region":"us"}`), nil); err != nil {
+	if _, err := c.CallTool(t.Context(), &Caller{}, stale, json.RawMessage(`{"region":"us"}`)); err != nil {
 		t.Errorf("with a stale schema: %v", err)
 	}
 	f.saw(1, `tools/call routed {"region":"us"}`)
@@ -247,7 +249,7 @@ func TestArgumentsAreMirroredInHeaders(t *testing.T) {
 		`{"anyOf":[{"properties":{"a":{"type":"string","x-mcp-header":"A"}}}]}`,
 		`{"properties":{"a":{"type":"string","x-mcp-header":"A"},"b":{"type":"string","x-mcp-header":"a"}}}`,
 	} {
-		if _, err := findBindings(json.RawMessage(schema)); err == nil {
+		if _, err := paramheader.Find(json.RawMessage(schema)); err == nil {
 			t.Errorf("accepted %s", schema)
 		}
 	}
@@ -273,7 +275,7 @@ func TestHeadersSurviveNumbersThatNoFloatHolds(t *testing.T) {
 	}
 
 	schema := `{"properties":{"n":{"maximum":1e999},"a":{"type":"string","x-mcp-header":"A"}}}`
-	if bindings, err := findBindings(json.RawMessage(schema)); err != nil || len(bindings) != 1 {
+	if bindings, err := paramheader.Find(json.RawMessage(schema)); err != nil || len(bindings) != 1 {
 		t.Errorf("got %v, %v", bindings, err)
 	}
 }

@@ -4,15 +4,16 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -26,18 +27,7 @@ type Tool struct {
 	// Raw is the whole entry, as the server sent it.
 	Raw json.RawMessage
 
-	bindings []binding
-}
-
-// paramHeaders returns the headers that mirror some of the arguments.
-func (t *Tool) paramHeaders(arguments json.RawMessage) http.Header {
-	header := http.Header{}
-	for _, b := range t.bindings {
-		if value, ok := b.value(arguments); ok {
-			header.Set("Mcp-Param-"+b.header, value)
-		}
-	}
-	return header
+	bindings paramheader.Bindings
 }
 
 // A Catalog is a server's tools at one time. It is never changed.
@@ -100,7 +90,7 @@ func (c *catalogCache) keeper() func(catalog *Catalog, saved *savedCatalog) {
 // Catalog returns the server's tools as they were no longer ago than
 // catalog_ttl, and no earlier than notBefore. A caller that finds the cached
 // ones wanting passes the time at which it began, so it causes one listing at most.
-func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, error) {
+func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time) (*Catalog, error) {
 	usable := func(fetched time.Time) bool {
 		return fresh(fetched, c.endpoint.CatalogTTL) && !fetched.Before(notBefore)
 	}
@@ -128,7 +118,7 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 		keep(catalog, nil)
 		return catalog, nil
 	}
-	if failed := c.list(ctx, catalog); failed != nil {
+	if failed := c.list(ctx, from, catalog); failed != nil {
 		if ctx.Err() == nil { // one caller's giving up says nothing to the others
 			c.catalog.failed.Store(failed)
 		}
@@ -143,15 +133,18 @@ func (c *Client) Catalog(ctx context.Context, notBefore time.Time) (*Catalog, er
 }
 
 // list fills catalog from the server, page by page.
-func (c *Client) list(ctx context.Context, catalog *Catalog) *failure {
+func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *failure {
 	const maxIdlePages = 20 // in a row, that add no tool
-	limited, failed := c.connectedFor(ctx, c.endpoint.DiscoveryTimeout, "discovery_timeout")
+	limited, failed := c.connectedFor(ctx, from, c.endpoint.DiscoveryTimeout, "discovery_timeout")
 	if failed != nil {
 		return failed
 	}
 	defer limited.stop()
 
-	req := request{method: methodListTools}
+	req := request{method: methodListTools, from: from}
+	if from.Via != nil {
+		req.params.Meta = mcp.Meta{Via: from.Via}
+	}
 	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
 	for {
 		result, failed := c.send(limited, req)
@@ -240,7 +233,7 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 		tool.Destructive = entry.Annotations.DestructiveHint && !tool.ReadOnly // MCP gives it no meaning on a read-only tool
 		if c.endpoint.URL != "" {
 			var err error
-			if tool.bindings, err = findBindings(tool.InputSchema); err != nil {
+			if tool.bindings, err = paramheader.Find(tool.InputSchema); err != nil {
 				c.log.Warn("ignoring a tool", "tool", fault.Excerpt(tool.Name, maxQuoted), "reason", err)
 				catalog.byName[tool.Name] = nil
 				continue

@@ -34,7 +34,6 @@ import (
 type Client struct {
 	pool     *Pool
 	endpoint config.Endpoint
-	elicit   Elicit
 	log      *slog.Logger
 	era      diskcache.Entry[era]
 	catalog  catalogCache
@@ -43,6 +42,8 @@ type Client struct {
 	// lateToken is why the last wait for a token ran out, until another wait ends in
 	// time. The SDK reports only the timeout that passed, which blames the server.
 	lateToken atomic.Pointer[fault.Error]
+	// tokenRejected is when the server last rejected a token, or nil.
+	tokenRejected atomic.Pointer[time.Time]
 
 	// Watch asks the server to say when its tools change, from now on.
 	Watch   func()
@@ -59,7 +60,7 @@ func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 	e.Redactor = e.Redactor.Fork() // or other accounts' tokens would crowd this one's out
 	key := e.Key()
 	c := &Client{
-		pool: p, endpoint: e, elicit: p.opts.Elicit, log: p.opts.Log.With("server", e.Name),
+		pool: p, endpoint: e, log: p.opts.Log.With("server", e.Name),
 		era:     diskcache.At[era](p.opts.CacheDir, key+".era"),
 		catalog: catalogCache{disk: diskcache.At[savedCatalog](p.opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
 		watched: make(chan struct{}),
@@ -94,13 +95,15 @@ type Result struct {
 	Scrubbed bool
 	// Grown is how many bytes longer that made it.
 	Grown int
+	// Restarted is true, even beside an error, if a server whose state was meant to last has
+	// started afresh since the last tool call.
+	Restarted bool
 }
 
 // CallTool calls a tool from the catalogue, and returns its MCP result. A tool
-// that reports failure gives a result, not an error. progress may be nil; it
-// is not called after CallTool returns, and must not block.
-func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMessage, progress func(Progress)) (Result, error) {
-	limited, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+// that reports failure gives a result, not an error.
+func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, arguments json.RawMessage) (Result, error) {
+	limited, failed := c.connectedFor(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed != nil {
 		return Result{}, c.report(failed)
 	}
@@ -109,17 +112,17 @@ func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMes
 	started := time.Now()
 	req := request{
 		method: methodCallTool, params: params{Name: tool.Name, Arguments: arguments},
-		header: tool.paramHeaders(arguments), progress: progress,
+		header: tool.bindings.Header(arguments), from: from,
 	}
-	relay, refusal := claimRelay(ctx, c.endpoint.Name, tool.Name)
+	relay, refusal := from.Relay.claim(c.endpoint.Name, tool.Name)
 	if refusal != nil {
 		return Result{}, refusal
 	}
 	result, failed := c.complete(limited, req, relay)
 	if failed != nil && failed.code == mcp.CodeHeaderMismatch && !failed.MayHaveRun {
 		// Refused unread, because the schema that the headers came from is stale.
-		if fresh, _ := c.Catalog(limited, started); fresh != nil && fresh.Find(tool.Name) != nil {
-			if header := fresh.Find(tool.Name).paramHeaders(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
+		if fresh, _ := c.Catalog(limited, from, started); fresh != nil && fresh.Find(tool.Name) != nil {
+			if header := fresh.Find(tool.Name).bindings.Header(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
 				req.header = header
 				result, failed = c.complete(limited, req, relay)
 			}
@@ -129,8 +132,9 @@ func (c *Client) CallTool(ctx context.Context, tool *Tool, arguments json.RawMes
 		c.catalog.forget() // it allowed a call that the server does not
 	}
 	if failed != nil {
-		return Result{}, c.report(failed)
+		return Result{Restarted: c.restarted()}, c.report(failed)
 	}
+	result.Restarted = c.restarted()
 	return result, nil
 }
 
@@ -141,13 +145,13 @@ func rejectsCall(result json.RawMessage) bool {
 }
 
 // ReadResource returns the MCP result of reading uri.
-func (c *Client) ReadResource(ctx context.Context, uri string) (Result, error) {
-	limited, failed := c.connectedFor(ctx, c.endpoint.ToolTimeout, "tool_timeout")
+func (c *Client) ReadResource(ctx context.Context, from *Caller, uri string) (Result, error) {
+	limited, failed := c.connectedFor(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed != nil {
 		return Result{}, c.report(failed)
 	}
 	defer limited.stop()
-	result, failed := c.complete(limited, request{method: methodReadResource, params: params{URI: uri}}, nil)
+	result, failed := c.complete(limited, request{method: methodReadResource, params: params{URI: uri}, from: from}, nil)
 	if failed == nil {
 		return result, nil
 	}
@@ -160,13 +164,13 @@ func (c *Client) ReadResource(ctx context.Context, uri string) (Result, error) {
 
 // connectedFor connects, which has a timeout of its own, and then starts the
 // timeout that the config key names.
-func (c *Client) connectedFor(ctx context.Context, timeout time.Duration, key string) (*deadline, *failure) {
-	s, failed := c.acquire(ctx)
+func (c *Client) connectedFor(ctx context.Context, from *Caller, timeout time.Duration, key string) (*deadline, *failure) {
+	s, failed := c.acquire(ctx, from.Lease)
 	if failed != nil {
 		return nil, failed
 	}
 	s.release()
-	return newDeadline(ctx, timeout, key), nil
+	return newDeadline(ctx, from, timeout, key), nil
 }
 
 // complete sends a request, and follows it up for as long as the server asks
@@ -249,11 +253,8 @@ func headOf(result json.RawMessage) (head resultHead) {
 // send sends a request, and once more on a new session if the first is found
 // to be gone and no tool can have run.
 func (c *Client) send(ctx context.Context, req request) (json.RawMessage, *failure) {
-	if via, ok := ctx.Value(viaKey{}).([]string); ok && req.method == methodListTools {
-		req.params.Meta = mcp.Meta{Via: via}
-	}
 	for try := 1; ; try++ {
-		s, failed := c.acquire(ctx)
+		s, failed := c.acquire(ctx, req.from.Lease)
 		if failed != nil {
 			return nil, failed
 		}

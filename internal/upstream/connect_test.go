@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/secret"
 )
 
 func TestOldServersAreFoundOutOnceAndRemembered(t *testing.T) {
@@ -88,7 +88,7 @@ func TestChattyAndDyingChildren(t *testing.T) {
 	f.works(f.client())
 
 	f = serve(t, "stdio die")
-	f.endpoint.Env["DB_TOKEN"], f.endpoint.Redactor = "secret-value", policies.NewRedactor([]string{"secret-value"})
+	f.endpoint.Env["DB_TOKEN"], f.endpoint.Redactor = "secret-value", secret.NewRedactor([]string{"secret-value"})
 	_, err := call(t.Context(), f.client(), "echo", `{}`)
 	f.fails(err, fault.Transport, false, "(exit status 9); the end of its stderr:\nstarting\nfatal: no database; token [REDACTED]")
 
@@ -132,7 +132,7 @@ func TestCatalogIsPagedAndCached(t *testing.T) {
 	began := time.Now()
 	lists := func(c *Client, notBefore time.Time, times int) {
 		t.Helper()
-		if catalog, err := c.Catalog(t.Context(), notBefore); err != nil || len(catalog.Tools) != 9 || !catalog.Find("echo").ReadOnly {
+		if catalog, err := c.Catalog(t.Context(), &Caller{}, notBefore); err != nil || len(catalog.Tools) != 9 || !catalog.Find("echo").ReadOnly {
 			t.Fatalf("got %v, %v", catalog, err)
 		}
 		f.saw(times, "tools/list first")
@@ -159,12 +159,12 @@ func TestCatalogIsPagedAndCached(t *testing.T) {
 
 func TestEndlessCatalogues(t *testing.T) {
 	each(t, []string{"http stuck-cursor", "http empty-pages"}, func(f *fixture) {
-		_, err := f.client().Catalog(f.Context(), time.Time{})
+		_, err := f.client().Catalog(f.Context(), &Caller{}, time.Time{})
 		f.fails(err, fault.Protocol, false, "never ends")
 	})
 	f := serve(t, "http")
 	f.endpoint.MaxTools = 8
-	_, err := f.client().Catalog(t.Context(), time.Time{})
+	_, err := f.client().Catalog(t.Context(), &Caller{}, time.Time{})
 	f.fails(err, fault.Limit, false, "max_tools of 8")
 }
 
@@ -175,11 +175,11 @@ func TestUnusableToolsCountTowardsMaxTools(t *testing.T) {
 		return `"result":{"tools":[{"name":"a` + rest + `,{"name":"b` + rest + `,{"name":"c"}]}`
 	})
 	f.endpoint.MaxTools = 2
-	_, err := f.client().Catalog(t.Context(), time.Time{})
+	_, err := f.client().Catalog(t.Context(), &Caller{}, time.Time{})
 	f.fails(err, fault.Limit, false, "max_tools of 2")
 
 	f.endpoint.MaxTools = 3
-	if catalog, err := f.client().Catalog(t.Context(), time.Time{}); err != nil || len(catalog.Tools) != 1 || catalog.Find("a") != nil {
+	if catalog, err := f.client().Catalog(t.Context(), &Caller{}, time.Time{}); err != nil || len(catalog.Tools) != 1 || catalog.Find("a") != nil {
 		t.Errorf("got %v, %v", catalog, err)
 	}
 }

@@ -47,7 +47,7 @@ func (c *Client) join() *connection {
 
 // await waits for the session. Calls that wait for a silent HTTP server give up early if
 // others need their memory. A stdio server is often just slow to start.
-func (conn *connection) await(ctx context.Context) *failure {
+func (conn *connection) await(ctx context.Context, lease *quota.Lease) *failure {
 	p := conn.client.pool
 	for !isClosed(conn.done) {
 		select {
@@ -55,7 +55,7 @@ func (conn *connection) await(ctx context.Context) *failure {
 		case <-ctx.Done():
 			return &failure{Error: fault.Interrupted(ctx)}
 		case <-time.After(p.opts.Limits.MaxWait):
-			if conn.client.endpoint.URL != "" && p.sinceOpened(conn) > p.opts.Limits.MaxWait && quota.From(ctx).IsWanted() {
+			if conn.client.endpoint.URL != "" && p.sinceOpened(conn) > p.opts.Limits.MaxWait && lease.IsWanted() {
 				return &failure{Error: fault.New(fault.Capacity, "the server has not answered for %s, and other calls are waiting for memory", p.opts.Limits.MaxWait).
 					WithHint("try again, or check that the server is running")}
 			}

@@ -46,21 +46,23 @@ var (
 // time that this takes does not count against the calls that wait for it.
 func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...*deadline) json.RawMessage {
 	question, ok := c.question(params)
-	if !ok || c.elicit == nil {
+	newest := waiting[len(waiting)-1]
+	log := c.logFor(newest.from)
+	if !ok || newest.from.Ask == nil {
 		hint := "to answer, run the call on a terminal"
 		if !ok {
 			hint = "it was malformed or too large; tell the server's makers"
 		}
-		waiting[0].declined.Do(func() { c.log.WarnContext(ctx, "declined a question", "hint", hint) })
+		newest.declined.Do(func() { log.WarnContext(ctx, "declined a question", "server", c.endpoint.Name, "hint", hint) })
 		return declined
 	}
 	for _, d := range waiting {
 		defer d.pause()()
 	}
-	content, err := c.elicit(ctx, question)
+	content, err := newest.from.Ask(ctx, question)
 	if err == nil && question.Schema != nil {
 		if content, err = schema.Parse(question.Schema).Complete(content); err != nil {
-			c.log.WarnContext(ctx, "an answer was not sent, because it does not fit the server's form")
+			log.WarnContext(ctx, "an answer was not sent, because it does not fit the server's form", "server", c.endpoint.Name)
 		}
 	}
 	switch {

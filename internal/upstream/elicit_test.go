@@ -21,8 +21,7 @@ func answering(content string, err error) Elicit {
 func (f *fixture) answers(elicit Elicit, tool, want string) {
 	f.Helper()
 	c := f.client()
-	c.elicit = elicit
-	got, err := call(f.Context(), c, tool, `{}`)
+	got, err := callFrom(f.Context(), &Caller{Ask: elicit}, c, tool, `{}`)
 	if err != nil || !strings.Contains(strings.ReplaceAll(got, `\"`, `"`), want) {
 		f.Errorf("%s: got %s, %v; want %s", tool, got, err, want)
 	}
@@ -51,12 +50,12 @@ func TestAQuestionOnTheSideStreamIsAnswered(t *testing.T) {
 	for words, streams := range map[string]int{"side": 1, "side cut-side": 2} {
 		each(t, []string{"http asking legacy " + words}, func(f *fixture) {
 			c := f.client()
-			c.elicit = answering(`{"name":"Ada"}`, nil)
+			ask := answering(`{"name":"Ada"}`, nil)
 			// The server fails the question until it sees the stream.
 			for got := ""; !strings.Contains(got, "Ada"); time.Sleep(20 * time.Millisecond) {
 				ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 				var err error
-				got, err = call(ctx, c, "aside", `{}`)
+				got, err = callFrom(ctx, &Caller{Ask: ask}, c, "aside", `{}`)
 				if cancel(); err != nil || mcptest.Count(f.journal, "tools/call") > 1000 {
 					f.Fatalf("got %s, %v", got, err)
 				}
@@ -81,13 +80,13 @@ func TestAQuestionEndsWithItsCall(t *testing.T) {
 	each(t, bothEras, func(f *fixture) {
 		ctx, cancel := context.WithCancel(context.WithValue(f.Context(), key{}, "the caller's"))
 		c, withdrawn := f.client(), make(chan any)
-		c.elicit = func(ctx context.Context, _ Elicitation) (json.RawMessage, error) {
+		ask := func(ctx context.Context, _ Elicitation) (json.RawMessage, error) {
 			cancel()
 			<-ctx.Done()
 			go func() { withdrawn <- ctx.Value(key{}) }()
 			return nil, ctx.Err()
 		}
-		_, err := call(ctx, c, "form", `{}`)
+		_, err := callFrom(ctx, &Caller{Ask: ask}, c, "form", `{}`)
 		if f.fails(err, fault.Cancelled, true, ""); <-withdrawn != "the caller's" {
 			f.Error("the question did not have the call's values")
 		}

@@ -28,10 +28,10 @@ const (
 )
 
 type request struct {
-	method   string
-	params   params
-	header   http.Header
-	progress func(Progress)
+	method string
+	params params
+	header http.Header
+	from   *Caller
 	// deadline is set on a request about which the server may ask the user.
 	deadline *deadline
 }
@@ -53,7 +53,8 @@ type exchange struct {
 	abort     context.CancelCauseFunc
 	cancelled chan struct{} // closed once the server has been told of a cancellation
 	deadline  *deadline     // nil in a listing
-	lease     *quota.Lease  // pays for the result, unless it is nil
+	from      *Caller
+	lease     *quota.Lease // pays for the result, unless it is nil
 
 	// Only the goroutine that reads the response uses these.
 	resumedFrom string
@@ -172,7 +173,7 @@ func (x *exchange) kept() json.RawMessage {
 func (c *Client) exchange(caller context.Context, s *session, req request) (json.RawMessage, *failure) {
 	x := &exchange{
 		name: cmp.Or(req.params.Name, req.params.URI), header: req.header, cancelled: make(chan struct{}),
-		deadline: req.deadline, lease: quota.From(caller),
+		deadline: req.deadline, from: req.from, lease: req.from.Lease,
 	}
 	var ctx context.Context
 	ctx, x.abort = context.WithCancelCause(withExchange(context.WithoutCancel(caller), x))
@@ -190,8 +191,8 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 	if req.deadline != nil {
 		defer s.wire.inbox.attend(req.deadline)()
 	}
-	if req.progress != nil {
-		token, stop := s.wire.inbox.watchProgress(req.progress)
+	if req.from.Progress != nil && req.method == methodCallTool {
+		token, stop := s.wire.inbox.watchProgress(func(p Progress) { req.from.Progress(p.Done, p.Total, p.Message) })
 		defer stop()
 		req.params.Meta = mcp.Meta{"progressToken": token}
 	}
@@ -203,7 +204,7 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 		if kept := x.kept(); kept != nil {
 			result.raw = kept
 		}
-		c.log.DebugContext(ctx, "answered", "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
+		c.logFor(req.from).DebugContext(ctx, "answered", "server", c.endpoint.Name, "method", req.method, "bytes", len(result.raw), "took", time.Since(started))
 		err = s.wire.traffic.charge(ctx, x, int64(len(result.raw)), nil)
 		time.AfterFunc(linger, func() { x.abort(nil) })
 		switch {
@@ -235,6 +236,6 @@ func (c *Client) exchange(caller context.Context, s *session, req request) (json
 			}
 		})
 	}
-	c.log.DebugContext(ctx, "failed", "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
+	c.logFor(req.from).DebugContext(ctx, "failed", "server", c.endpoint.Name, "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
 	return nil, failed
 }

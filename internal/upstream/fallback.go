@@ -29,7 +29,7 @@ func (c *Client) orSSE(ctx context.Context, first *handshake, firstFailure *fail
 		return nil, firstFailure
 	}
 	if c.endpoint.Type != "" {
-		if firstFailure.Hint == streamableHint {
+		if firstFailure.Fix.Advice == streamableHint {
 			firstFailure.Error = firstFailure.WithHint(`%s; for the older SSE transport, set type = "sse"`, streamableHint)
 		}
 		return nil, firstFailure

@@ -40,13 +40,13 @@ func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint
 func (c *Client) connect() (*session, *failure) {
 	// A token that is slow to get must not pass for a server that is silent.
 	if c.endpoint.Tokens != nil {
-		if _, err := c.token(c.pool.ctx); err != nil {
+		if _, err := c.token(c.pool.ctx, nil); err != nil {
 			return nil, classify(c.pool.ctx, err, c.endpoint)
 		}
 	}
 	late := timedOut("connect_timeout", c.endpoint.ConnectTimeout)
 	if c.endpoint.Command != "" {
-		late.Hint += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
+		late.Fix.Advice += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
 	}
 	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, late)
 	defer cancel()

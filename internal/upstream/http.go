@@ -21,6 +21,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -190,7 +191,7 @@ func (t *roundTripper) addHeaders(req *http.Request, x *exchange) {
 	if x != nil && t.wire.modern() {
 		maps.Copy(req.Header, x.header)
 		if x.name != "" { // the SDK leaves it out if a number in the arguments does not fit a float64
-			req.Header.Set("Mcp-Name", headerText(x.name))
+			req.Header.Set("Mcp-Name", paramheader.Encode(x.name))
 		}
 	}
 }

@@ -17,9 +17,9 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
-	"github.com/mcprt/mcprt/policies"
 )
 
 func TestMain(m *testing.M) {
@@ -44,7 +44,7 @@ type fixture struct {
 func serve(t *testing.T, words string) *fixture {
 	t.Helper()
 	f := &fixture{T: t, journal: filepath.Join(t.TempDir(), "journal"), cacheDir: t.TempDir()}
-	f.endpoint = config.Endpoint{Name: "acme", Redactor: policies.NewRedactor(nil), Tuning: config.Tuning{
+	f.endpoint = config.Endpoint{Name: "acme", Redactor: secret.NewRedactor(nil), Tuning: config.Tuning{
 		ConnectTimeout: time.Minute, DiscoveryTimeout: time.Minute, ToolTimeout: time.Minute, CatalogTTL: time.Hour,
 		MaxMessageSize: bytesize.MiB, MaxTools: 100,
 	}}
@@ -87,11 +87,15 @@ func (f *fixture) client() *Client {
 }
 
 func call(ctx context.Context, c *Client, tool, arguments string) (string, error) {
-	catalog, err := c.Catalog(ctx, time.Time{})
+	return callFrom(ctx, &Caller{}, c, tool, arguments)
+}
+
+func callFrom(ctx context.Context, from *Caller, c *Client, tool, arguments string) (string, error) {
+	catalog, err := c.Catalog(ctx, from, time.Time{})
 	if err != nil {
 		return "", err
 	}
-	result, err := c.CallTool(ctx, cmp.Or(catalog.Find(tool), &Tool{Name: tool}), json.RawMessage(arguments), nil)
+	result, err := c.CallTool(ctx, from, cmp.Or(catalog.Find(tool), &Tool{Name: tool}), json.RawMessage(arguments))
 	return string(result.JSON), err
 }
 
@@ -107,7 +111,7 @@ func (f *fixture) works(c *Client) {
 func (f *fixture) fails(err error, kind fault.Kind, mayHaveRun bool, text string) {
 	f.Helper()
 	e, ok := errors.AsType[*fault.Error](err)
-	if !ok || e.Kind != kind || e.MayHaveRun != mayHaveRun || !strings.Contains(e.Message+" / "+e.Hint, text) {
+	if !ok || e.Kind != kind || e.MayHaveRun != mayHaveRun || !strings.Contains(e.Message+" / "+e.Hint(), text) {
 		f.Errorf("got %#v\nwant %s, may have run = %v, %q", err, kind, mayHaveRun, text)
 	}
 }

@@ -21,8 +21,6 @@ type Options struct {
 	Transport http.RoundTripper
 	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
 	CacheDir string
-	// Elicit, unless nil, answers the servers' questions. Otherwise they are declined.
-	Elicit Elicit
 	// Changed, unless nil, is told that one of an account's servers has other tools.
 	// It must not block.
 	Changed func(account string)

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -56,7 +57,7 @@ func TestManyWaitersShareOneConnection(t *testing.T) {
 		var all sync.WaitGroup
 		for range 20 {
 			all.Go(func() {
-				if _, err := as("ann").CallTool(f.Context(), &Tool{Name: "echo"}, []byte("{}"), nil); err != nil {
+				if _, err := as("ann").CallTool(f.Context(), &Caller{}, &Tool{Name: "echo"}, []byte("{}")); err != nil {
 					f.Error(err)
 				}
 			})
@@ -165,7 +166,7 @@ func TestTheBoundIsNeverPassed(t *testing.T) {
 func TestAnIdleConnectionIsClosed(t *testing.T) {
 	each(t, []string{"http legacy", "stdio legacy"}, func(f *fixture) {
 		c := f.pool(olderProtocol, policies.Pool{IdleTimeout: 100 * time.Millisecond})("ann")
-		held, failed := c.acquire(f.Context())
+		held, failed := c.acquire(f.Context(), nil)
 		if failed != nil {
 			f.Fatal(failed)
 		}
@@ -196,8 +197,9 @@ func TestAKeptChildOutlastsTheIdleTimeout(t *testing.T) {
 	count := func(want string, restarted bool) {
 		t.Helper()
 		c := pool.Client(&f.endpoint, User{})
-		if got, err := call(t.Context(), c, "count", `{}`); err != nil || !strings.Contains(got, `"text":"`+want+`"`) || c.Restarted() != restarted {
-			t.Errorf("got %s, %v; want %s, and restarted to be %t", got, err, want, restarted)
+		got, err := c.CallTool(t.Context(), &Caller{}, &Tool{Name: "count"}, json.RawMessage(`{}`))
+		if err != nil || !strings.Contains(string(got.JSON), `"text":"`+want+`"`) || got.Restarted != restarted {
+			t.Errorf("got %s, %v; want %s, and restarted to be %t", got.JSON, err, want, restarted)
 		}
 	}
 	count("1", false)
@@ -286,7 +288,7 @@ func TestAKeptChildIsReplacedOnlyAfterTwoTimeoutsInTurn(t *testing.T) {
 		f.fails(err, fault.OutcomeUnknown, true, "tool_timeout")
 		f.saw(1, "started")
 	}
-	if f.works(c); !c.Restarted() {
+	if !f.restarted(c) {
 		t.Error("the caller is not told of the new child")
 	}
 }
@@ -297,7 +299,7 @@ func TestAnHTTPSessionThatWasMeantToLastIsReportedWhenItIsNew(t *testing.T) {
 		f.endpoint.KeepAlive = true
 		f.works(f.client())
 		c := f.client()
-		if f.works(c); c.Restarted() != want {
+		if f.restarted(c) != want {
 			t.Errorf("%s: restarted is %t", words, !want)
 		}
 	}
@@ -308,7 +310,7 @@ func TestAccountsThatLeftAreForgotten(t *testing.T) {
 	f.endpoint.CatalogTTL = 50 * time.Millisecond
 	as := f.pool(modernProtocol, policies.Pool{IdleTimeout: 50 * time.Millisecond})
 	staying := as("bob")
-	held, failed := staying.acquire(t.Context())
+	held, failed := staying.acquire(t.Context(), nil)
 	if failed != nil {
 		t.Fatal(failed)
 	}
@@ -322,4 +324,14 @@ func TestAccountsThatLeftAreForgotten(t *testing.T) {
 		t.Error("a client with a connection was forgotten")
 	}
 	f.works(as("ann"))
+}
+
+// restarted makes a plain call, and returns whether its result tells of a restart.
+func (f *fixture) restarted(c *Client) bool {
+	f.Helper()
+	result, err := c.CallTool(f.Context(), &Caller{}, &Tool{Name: "echo"}, json.RawMessage(`{}`))
+	if err != nil {
+		f.Fatal(err)
+	}
+	return result.Restarted
 }

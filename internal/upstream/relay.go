@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"context"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -11,7 +10,7 @@ import (
 )
 
 // A Relay lets a call stop where a 2026-07-28 server asks its questions, so that any
-// process can go on from there. It travels in the context of one run of a guest.
+// process can go on from there. It serves one run of a guest.
 //
 // To go on is to run the guest again, which must repeat nothing. So a call stops
 // only if it is the one call that the run has made; otherwise [Elicit] is asked.
@@ -41,13 +40,6 @@ type Pause struct {
 // errSuspended has a kind of its own, which is its outcome in the audit log.
 var errSuspended = fault.New("input_required", "the call goes on once the user has answered")
 
-type relayKey struct{}
-
-// WithRelay returns a context whose call is r's.
-func WithRelay(ctx context.Context, r *Relay) context.Context {
-	return context.WithValue(ctx, relayKey{}, r)
-}
-
 // Suspended returns where the call stopped, and its questions by key. If there are
 // any, what the run returned means nothing.
 func (r *Relay) Suspended() (Pause, map[string]Elicitation) {
@@ -56,9 +48,8 @@ func (r *Relay) Suspended() (Pause, map[string]Elicitation) {
 	return r.pause, r.questions
 }
 
-// claimRelay counts a call, and returns the relay if the call is its own.
-func claimRelay(ctx context.Context, server, tool string) (*Relay, *fault.Error) {
-	r, _ := ctx.Value(relayKey{}).(*Relay)
+// claim counts a call, and returns the relay if the call is its own.
+func (r *Relay) claim(server, tool string) (*Relay, *fault.Error) {
 	if r == nil {
 		return nil, nil
 	}

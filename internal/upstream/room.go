@@ -89,7 +89,10 @@ func (p *Pool) full(conn *connection) *fault.Error {
 	if len(p.admitted) < limits.MaxConnections {
 		e = fault.New(fault.Capacity, "the server's share of the connections, %d of %d, has been busy for %s", conn.share.held, limits.MaxConnections, limits.MaxWait)
 	}
-	return e.WithHint("try again, run fewer agents at once, or raise the gateway's max_connections or a program's Options.Pool.MaxConnections")
+	return e.WithFix(fault.Fix{
+		Advice:     "try again, run fewer agents at once, or raise the gateway's max_connections",
+		ForProgram: "try again, run fewer agents at once, or raise the gateway's max_connections or a program's Options.Pool.MaxConnections",
+	})
 }
 
 func (p *Pool) dismiss(conn *connection) {

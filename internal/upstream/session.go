@@ -6,6 +6,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota"
 )
 
 // A session is one handshake with a server, shared by every call.
@@ -47,13 +48,13 @@ func (s *session) lost() <-chan struct{} {
 }
 
 // acquire returns a working session, which the caller must release.
-func (c *Client) acquire(ctx context.Context) (*session, *failure) {
+func (c *Client) acquire(ctx context.Context, lease *quota.Lease) (*session, *failure) {
 	for ctx.Err() == nil {
 		conn := c.join()
 		if conn == nil {
 			return nil, &failure{Error: errClosed}
 		}
-		if failed := conn.await(ctx); failed != nil {
+		if failed := conn.await(ctx, lease); failed != nil {
 			conn.release()
 			return nil, failed
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/mcprt/mcprt/auth"
@@ -27,7 +28,7 @@ func withoutToken(e config.Endpoint, err error) *tokenError {
 	cause := *fault.From(err, fault.Authorization)
 	if _, known := errors.AsType[*fault.Error](err); !known {
 		cause = *fault.Withhold(fault.Authorization, "the token provider failed", err)
-		cause.Hint = e.Redactor.Text(cause.Hint)
+		cause.Fix.ForProgram = e.Redactor.Text(cause.Fix.ForProgram)
 	}
 	cause.Message = e.Redactor.Text(strings.TrimPrefix(cause.Message, e.Name+": "))
 	return &tokenError{cause: &cause}
@@ -35,9 +36,13 @@ func withoutToken(e config.Endpoint, err error) *tokenError {
 
 // token gets the token to send, and makes it a secret before the server
 // can echo it.
-func (c *Client) token(ctx context.Context) (auth.Token, error) {
+func (c *Client) token(ctx context.Context, x *exchange) (token auth.Token, err error) {
 	e := c.endpoint
-	token, err := e.Tokens.Token(ctx, e.Server, *c.account.Load())
+	if x != nil && c.canReuseToken(x.from) {
+		token = x.from.Token
+	} else {
+		token, err = e.Tokens.Token(ctx, e.Server, *c.account.Load())
+	}
 	if err == nil || ctx.Err() == nil {
 		c.lateToken.Store(nil)
 	} else if errors.Is(err, fault.Timeout) {
@@ -48,7 +53,7 @@ func (c *Client) token(ctx context.Context) (auth.Token, error) {
 		return token, withoutToken(e, err)
 	case token.Value.IsZero() || strings.ContainsFunc(token.Value.Reveal(), unicode.IsControl):
 		return token, withoutToken(e, fault.New(fault.Authorization, "the provider's token is empty, or holds a line break").
-			WithHint("make its Token method return the token alone, or an error"))
+			WithProgramHint("make its Token method return the token alone, or an error"))
 	case e.Identity != "" && token.Identity != e.Identity: // the session and the catalogue are the earlier login's
 		return token, withoutToken(e, fault.New(fault.Transport, "the login changed during the call").WithHint("try again"))
 	}
@@ -75,7 +80,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 		return t.attempt(req, x)
 	}
 	for retry := req.Method != http.MethodDelete; ; retry = false {
-		token, err := t.token(ctx)
+		token, err := t.token(ctx, x)
 		if err != nil {
 			return nil, err
 		}
@@ -94,7 +99,9 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 
 		_ = resp.Body.Close()
 		t.log.Debug("the token was rejected; trying once with a new one")
-		if err = e.Tokens.Invalidate(ctx, e.Server, *t.account.Load(), token); err == nil && req.GetBody != nil {
+		err = e.Tokens.Invalidate(ctx, e.Server, *t.account.Load(), token)
+		t.tokenRejected.Store(new(time.Now()))
+		if err == nil && req.GetBody != nil {
 			req.Body, err = req.GetBody()
 		}
 		if err != nil {
@@ -137,11 +144,18 @@ func rejected(e config.Endpoint, says string, header http.Header) *fault.Error {
 	case e.Server.ClientCredentials:
 		return failed.WithHint("check that the issuer lets the client use this server, and with which scopes")
 	case e.Tokens != nil:
-		return failed.WithHint("run: mcprt login %s", e.Name)
+		return failed.WithCommand("", "login", e.Name)
 	case e.MayLogIn && strings.Contains(header.Get("WWW-Authenticate"), "resource_metadata"):
-		return needs.WithHint("run: mcprt login %s", e.Name)
+		return needs.WithCommand("", "login", e.Name)
 	case e.MayLogIn:
-		return needs.WithHint("%s; or, if it offers OAuth, run: mcprt login %s", e.Remedy, e.Name)
+		return needs.WithFix(orLogin(e))
 	}
-	return needs.WithHint("%s", e.Remedy)
+	return needs.WithFix(e.Remedy)
+}
+
+// orLogin returns the endpoint's remedy, with a login as the other way.
+func orLogin(e config.Endpoint) fault.Fix {
+	fix := e.Remedy
+	fix.Command = fault.Command{Lead: "or, if it offers OAuth, ", Verb: "login", Name: e.Name}
+	return fix
 }

@@ -54,7 +54,7 @@ func TestAnEmptyCursor(t *testing.T) {
 			}
 			return c.then
 		})
-		if catalog, err := f.client().Catalog(t.Context(), time.Time{}); err != nil || len(catalog.Tools) != c.tools {
+		if catalog, err := f.client().Catalog(t.Context(), &Caller{}, time.Time{}); err != nil || len(catalog.Tools) != c.tools {
 			t.Errorf("one that %s: got %v, %v", name, catalog, err)
 		}
 	}
@@ -63,7 +63,7 @@ func TestAnEmptyCursor(t *testing.T) {
 func TestAListOfAnUnknownResultTypeIsInvalid(t *testing.T) {
 	f := serve(t, "http")
 	f.respond(methodListTools, func(posted) string { return `"result":{"resultType":"later"}` })
-	_, err := f.client().Catalog(t.Context(), time.Time{})
+	_, err := f.client().Catalog(t.Context(), &Caller{}, time.Time{})
 	f.fails(err, fault.Protocol, false, "malformed")
 }
 

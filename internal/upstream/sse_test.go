@@ -82,7 +82,7 @@ func answerTo(id string) string {
 }
 
 func (s *script) call(c *Client) error {
-	_, err := c.CallTool(s.Context(), &Tool{Name: "any"}, json.RawMessage("{}"), nil)
+	_, err := c.CallTool(s.Context(), &Caller{}, &Tool{Name: "any"}, json.RawMessage("{}"))
 	return err
 }
 
@@ -374,7 +374,7 @@ func TestCloseEndsTheWaitForAnEndpoint(t *testing.T) {
 	s.opening = ": silence\n"
 	c, ended := s.client(), make(chan error)
 	go func() {
-		_, err := c.ReadResource(context.Background(), "test://any")
+		_, err := c.ReadResource(context.Background(), &Caller{}, "test://any")
 		ended <- err
 	}()
 	s.eventually("the stream is open", func() bool { return s.open.Load() == 1 })

@@ -56,9 +56,9 @@ func (conn *connection) noteTool() {
 	p.restarted[at] = usedBefore || known
 }
 
-// Restarted reports, once, that a server whose state was meant to last has started
+// restarted reports, once, that a server whose state was meant to last has started
 // afresh since it ran a tool.
-func (c *Client) Restarted() bool {
+func (c *Client) restarted() bool {
 	if !c.promisesState() {
 		return false
 	}
@@ -74,12 +74,13 @@ func (c *Client) Restarted() bool {
 
 // A Connection describes one that is open.
 type Connection struct {
-	Server, Account string
+	Server  string `json:"server"`
+	Account string `json:"account,omitempty"`
 	// Dir and PID are those of a stdio server, or else zero.
-	Dir string
-	PID int
+	Dir string `json:"cwd,omitempty"`
+	PID int    `json:"pid,omitempty"`
 	// Used is when a call last ended on it, or the present if one is under way.
-	Used time.Time
+	Used time.Time `json:"used"`
 }
 
 // Connections lists those that are open, by server.

@@ -94,7 +94,7 @@ func (c *stdioConn) supervise() {
 	case <-c.process.Exited:
 		exited := fault.New(fault.Transport, "the server exited (%s)", c.process.Status())
 		if c.endpoint.Neutral && !c.spoke.Load() {
-			exited.Hint = neutralHint
+			exited.Fix.Advice = neutralHint
 		}
 		c.fail(c.withStderr(exited))
 	default:

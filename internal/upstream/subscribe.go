@@ -27,7 +27,7 @@ func (c *Client) subscribe(s *session) (stop func()) {
 			return
 		}
 		keepOpen(ctx, &position{}, func() bool {
-			_, failed := c.exchange(ctx, s, request{method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}})
+			_, failed := c.exchange(ctx, s, request{from: &Caller{}, method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}})
 			if failed != nil && failed.sessionLost && s.child != nil {
 				return false // the next call starts it again
 			}

@@ -15,14 +15,14 @@ import (
 
 func (f *fixture) grow(c *Client, name string) {
 	f.Helper()
-	if _, err := c.CallTool(f.Context(), &Tool{Name: "grow"}, []byte(`{"name":"`+name+`"}`), nil); err != nil {
+	if _, err := c.CallTool(f.Context(), &Caller{}, &Tool{Name: "grow"}, []byte(`{"name":"`+name+`"}`)); err != nil {
 		f.Fatal(err)
 	}
 }
 
 func (f *fixture) lists(c *Client, name string) bool {
 	f.Helper()
-	catalog, err := c.Catalog(f.Context(), time.Time{})
+	catalog, err := c.Catalog(f.Context(), &Caller{}, time.Time{})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -124,7 +124,7 @@ func TestAChangeDuringAListingIsNotLost(t *testing.T) {
 	c.Watch()
 	listed := make(chan error, 1)
 	go func() {
-		_, err := c.Catalog(t.Context(), time.Time{})
+		_, err := c.Catalog(t.Context(), &Caller{}, time.Time{})
 		listed <- err
 	}()
 	<-answered

@@ -34,8 +34,8 @@ func TestAResultThatWaitsForMemoryDoesNotHoldUpItsServer(t *testing.T) {
 	q.SetMemory(quota.MinMemory)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	overdrawn, _ := q.Admit(ctx, "")
-	waiting, _ := q.Admit(ctx, "")
+	overdrawn, _ := q.Admit(ctx, "", nil)
+	waiting, _ := q.Admit(ctx, "", nil)
 	if err := overdrawn.Grow(ctx, int64(bytesize.GiB), nil); err != nil {
 		t.Fatal(err)
 	}
@@ -44,12 +44,12 @@ func TestAResultThatWaitsForMemoryDoesNotHoldUpItsServer(t *testing.T) {
 	defer large.Wait()
 	defer overdrawn.Release()
 	large.Go(func() { // more than the sockets hold
-		if result, err := call(quota.With(ctx, waiting), c, "big", `{"bytes":16000000}`); err != nil || len(result) < 16e6 {
+		if result, err := callFrom(ctx, &Caller{Lease: waiting}, c, "big", `{"bytes":16000000}`); err != nil || len(result) < 16e6 {
 			t.Errorf("got %d bytes, %v", len(result), err)
 		}
 	})
 	f.eventually("the large result waits", waiting.IsWanted)
-	if _, err := call(quota.With(ctx, overdrawn), c, "echo", `{}`); err != nil {
+	if _, err := callFrom(ctx, &Caller{Lease: overdrawn}, c, "echo", `{}`); err != nil {
 		t.Errorf("the call that holds the memory: %v", err)
 	}
 }

@@ -144,7 +144,11 @@ func (w *wire) Write(ctx context.Context, msg jsonrpc.Message) error {
 		w.listening = req.ID
 		w.mu.Unlock()
 	}
-	w.log.DebugContext(ctx, "sending", "method", renamed.Method)
+	if x := exchangeOf(ctx); x != nil && x.from.Log != nil {
+		x.from.Log.DebugContext(ctx, "sending", "server", w.inbox.client.endpoint.Name, "method", renamed.Method)
+	} else {
+		w.log.DebugContext(ctx, "sending", "method", renamed.Method)
+	}
 	return w.Connection.Write(w.withhold(withCallID(ctx, req.ID), &renamed), &renamed)
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/guests/abi"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
@@ -89,7 +89,7 @@ func stoppable(guest string, ours, unchecked runner, works ...string) {
 func (b *bench) sandboxed(wasm []byte) runner {
 	limits := policies.Limits{}.WithDefaults()
 	cache := filepath.Join(must(os.MkdirTemp(b.build.Dir, "cache-")), "code")
-	module := must(sandbox.Compile(ctx, wasm, sandbox.Options{Functions: hostfuncs.Functions(), CacheDir: cache, Memory: limits.Memory}))
+	module := must(sandbox.Compile(ctx, wasm, sandbox.Options{Functions: abi.Functions(), CacheDir: cache, Memory: limits.Memory}))
 	return func(tool string, mark func()) {
 		host := func(_ context.Context, function string, _ []byte, _ *quota.Clock) ([]byte, error) {
 			if function == "log" {
@@ -111,7 +111,7 @@ func onWazero(wasm []byte) runner {
 	wasi_snapshot_preview1.MustInstantiate(ctx, runtime)
 	host := runtime.NewHostModuleBuilder("mcprt.v1")
 	host.NewFunctionBuilder().WithFunc(func(_ context.Context, m api.Module, ptr uint32) { m.Memory().Write(ptr, message) }).Export("read_message")
-	for _, name := range hostfuncs.Functions() {
+	for _, name := range abi.Functions() {
 		host.NewFunctionBuilder().WithFunc(func(_, _ uint32) uint32 {
 			if name == "log" {
 				marked()

@@ -126,7 +126,7 @@ func (k keeper) awaitEnd(pids ...int) {
 const (
 	echoCall, echoed = "call acme echo id=1", `^\{"id":1\}\n$`
 	echoedAfresh     = `^\{"id":1\}\nthe server acme has started afresh.*\n$`
-	lostState        = "warning: this call shares no server's state with others: "
+	lostState        = "warning: this call starts its own servers, so it will not see state from earlier calls: "
 )
 
 var endlessCall = []string{"call", "acme", "slow", "ms:=600000"}

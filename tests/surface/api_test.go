@@ -13,7 +13,6 @@ import (
 const module = "github.com/mcprt/mcprt/"
 
 // promised are the packages whose API is kept, with every type of ours that they expose.
-// Of policies, only ModelName is promised beside those.
 var promised = []string{module + "runtime", module + "auth", module + "guest-sdk/...", module + "policies"}
 
 func TestGoAPI(t *testing.T) {
@@ -24,11 +23,7 @@ func TestGoAPI(t *testing.T) {
 	l := listing{names: map[*types.TypeName]string{}, seen: map[*types.TypeName]bool{}}
 	var exported []types.Object
 	for _, p := range loaded {
-		names := p.Types.Scope().Names()
-		if p.Name == "policies" {
-			names = []string{"ModelName"}
-		}
-		for _, name := range names {
+		for _, name := range p.Types.Scope().Names() {
 			if object := p.Types.Scope().Lookup(name); object.Exported() && !strings.Contains(p.PkgPath, "/internal/") {
 				exported = append(exported, object)
 			}

@@ -134,7 +134,7 @@ func (s *Snapshot) read(path string, limit bytesize.Size) ([]byte, error) {
 		return nil, err
 	}
 	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != s.files[s.name(path)].SHA256 {
-		return nil, fault.New(fault.Denied, "%s has changed since the project was trusted", path).WithHint(reviewHint)
+		return nil, fault.New(fault.Denied, "%s has changed since the project was trusted", path).WithCommand(toReview, "trust", "")
 	}
 	return data, nil
 }

@@ -17,7 +17,7 @@ const (
 	trustFile    = "trust.json"
 	trustVersion = 1
 	maxTrustSize = 64 * bytesize.MiB
-	reviewHint   = "to review it and use it, run: mcprt trust"
+	toReview     = "to review it and use it, "
 )
 
 // trustStore is the format of trust.json.
@@ -43,11 +43,11 @@ func Trusted(home, dir string) (*Snapshot, error) {
 	}
 	recorded, ok := store.Projects[trustKey(dir)]
 	if !ok {
-		return nil, fault.New(fault.Denied, "ignoring the project in %s, which is not trusted", dir).WithHint(reviewHint)
+		return nil, fault.New(fault.Denied, "ignoring the project in %s, which is not trusted", dir).WithCommand(toReview, "trust", "")
 	}
 	trusted := &Snapshot{dir: dir, files: recorded}
 	if !trusted.matches(now) {
-		return nil, fault.New(fault.Denied, "ignoring the project in %s, which %w", dir, ErrChanged).WithHint(reviewHint)
+		return nil, fault.New(fault.Denied, "ignoring the project in %s, which %w", dir, ErrChanged).WithCommand(toReview, "trust", "")
 	}
 	return trusted, nil
 }

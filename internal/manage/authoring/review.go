@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -71,7 +72,7 @@ func (m *Module) Review(t Target) (*Review, error) {
 			return nil, m.refusePinned(installed.Path, t.InProject)
 		}
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
-			r.Grant = policies.Union(r.Grant, grant.Access)
+			r.Grant = rules.Union(r.Grant, grant.Access)
 		}
 	}
 	switch {

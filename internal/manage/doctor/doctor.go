@@ -53,8 +53,8 @@ func (s Subject) Warn(message, hint string) Finding {
 // Fail returns a finding for an error. fix is the hint if the error has none.
 func (s Subject) Fail(err error, fix string) Finding {
 	e := fault.From(err, fault.Config)
-	if e.Hint != "" {
-		fix = e.Hint
+	if e.Hint() != "" {
+		fix = e.Hint()
 	}
 	return Finding{Check: s.Check, Name: s.Name, Status: Failed, Kind: e.Kind, Message: e.Message, Hint: fix}
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/mcprt/mcprt/internal/config/launch"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
 // accounts lists the variables by which a kind of server chooses its account or its
@@ -85,7 +85,7 @@ func (t *translator) passOn(name string) {
 	_, set := t.LookupEnv(name)
 	switch _, replaced := t.rules.env[name]; {
 	case replaced, t.isGiven(name):
-	case t.client == gemini && policies.IsCredentialName(name): // Gemini CLI withholds these
+	case t.client == gemini && credential.IsName(name): // Gemini CLI withholds these
 	case set:
 		t.inherited[name] = "${" + name + "}" // without it, a later call fails and takes no default account
 	default:

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/secret/credential"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -158,11 +160,11 @@ func (g group) inherited() map[string]string {
 // merged returns the group's entry, with the restrictions of all its members.
 func (g group) merged() (draft config.Draft, notes []string) {
 	draft, notes = g[0].entry.draft, slices.Clone(g[0].entry.notes)
-	own := draft.Filters[0]
+	own := draft.Filters[0].Filter
 	filter := own
 	for _, other := range g[1:] {
 		d := other.entry.draft
-		filter = narrowest(filter, d.Filters[0])
+		filter = narrowest(filter, d.Filters[0].Filter)
 		if d.Disabled && !draft.Disabled {
 			draft.Disabled, notes = true, append(notes, "it is disabled, as it is in "+other.Path)
 		}
@@ -175,7 +177,7 @@ func (g group) merged() (draft config.Draft, notes []string) {
 			draft.OAuth, draft.Client = true, d.Client
 		}
 	}
-	if draft.Filters = (policies.Filters{filter}); !covers(policies.Filters{own}, filter) {
+	if draft.Filters = (rules.Filters{{Filter: filter}}); !covers(rules.Filters{{Filter: own}}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
 		if filter.Include != nil && len(filter.Include) == 0 {
 			notes = append(notes, "no tool is in all of their lists, so it has none until you edit include")
@@ -185,17 +187,17 @@ func (g group) merged() (draft config.Draft, notes []string) {
 }
 
 // covers reports whether the filters in force have all that another does.
-func covers(inForce policies.Filters, other policies.Filter) bool {
+func covers(inForce rules.Filters, other policies.Filter) bool {
 	var all policies.Filter
 	for _, filter := range inForce {
-		all = narrowest(all, filter)
+		all = narrowest(all, filter.Filter)
 	}
 	both := narrowest(all, other)
 	return both.ReadOnly == all.ReadOnly && len(both.Exclude) == len(all.Exclude) &&
 		len(both.Include) == len(all.Include) && (both.Include == nil) == (all.Include == nil)
 }
 
-func isNarrowing(filter policies.Filter) bool { return !covers(nil, filter) }
+func isNarrowing(filter rules.Filter) bool { return !covers(nil, filter.Filter) }
 
 // recognize reports whether the group's server is configured already.
 func (p *planner) recognize(g group) bool {
@@ -210,7 +212,7 @@ func (p *planner) recognize(g group) bool {
 		return false
 	}
 	draft, _ := g.merged()
-	narrower := !covers(server.Filters, draft.Filters[0])
+	narrower := !covers(server.Filters, draft.Filters[0].Filter)
 	if server.Scope == config.Builtin && narrower && !it.entry.source.Foreign {
 		it.Name = server.Name // an entry under its name adds the filter
 		return false
@@ -293,7 +295,7 @@ func (p *planner) add(g group) {
 }
 
 func hasCredentials(s *config.Server) bool {
-	return s.BearerTokenEnv != "" || slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), policies.IsCredentialName)
+	return s.BearerTokenEnv != "" || slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), credential.IsName)
 }
 
 // name returns the first that is free of the server's own, that with its client or

@@ -89,7 +89,7 @@ type list struct {
 	project  string
 	settings rawjson.Object
 	inputs   map[string]input
-	rules    *rules
+	rules    *toolRules
 	// bare is true if the list is the whole file.
 	bare bool
 }

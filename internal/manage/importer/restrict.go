@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -20,7 +21,7 @@ var (
 
 // restrictions carries over all that narrows a server. What it cannot turns the server off.
 func (t *translator) restrictions() {
-	t.draft.Filters = policies.Filters{{}}
+	t.draft.Filters = rules.Filters{{}}
 	t.narrow(policies.Filter{Exclude: patterns(ruledName, toolsOf(t.rules.denied, t.name))})
 	t.ownRestrictions(t.from)
 	for _, overlay := range t.rules.overlays[t.name] {
@@ -57,7 +58,7 @@ func (t *translator) restrictions() {
 }
 
 func (t *translator) narrow(filter policies.Filter) {
-	t.draft.Filters[0] = narrowest(t.draft.Filters[0], filter)
+	t.draft.Filters[0].Filter = narrowest(t.draft.Filters[0].Filter, filter)
 }
 
 // ownRestrictions reads those in a server's own keys.

@@ -12,9 +12,9 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// rules are what a client's settings say of its servers, outside their entries. They go
+// toolRules are what a client's settings say of its servers, outside their entries. They go
 // by the client's names for servers and tools, and so would not apply behind mcprt.
-type rules struct {
+type toolRules struct {
 	bans []ban
 	// denied has the tools that are refused, and asked those that the user must approve.
 	denied, asked []toolRule
@@ -34,12 +34,12 @@ type rules struct {
 }
 
 type folderRules struct {
-	*rules
+	*toolRules
 	folder string // for messages
 }
 
-func newRules() *rules {
-	return &rules{overlays: map[string][]json.RawMessage{}, env: map[string]string{}}
+func newRules() *toolRules {
+	return &toolRules{overlays: map[string][]json.RawMessage{}, env: map[string]string{}}
 }
 
 // A ban turns off the servers that it matches. Its reason follows "because".
@@ -50,7 +50,7 @@ type ban struct {
 
 func everyServer(subject) bool { return true }
 
-func (r *reader) rulesOf(l list) *rules {
+func (r *reader) rulesOf(l list) *toolRules {
 	all := newRules()
 	r.readFiles(l, all, r.settingsFiles(l))
 	own := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
@@ -67,7 +67,7 @@ func (r *reader) rulesOf(l list) *rules {
 	return all
 }
 
-func (r *reader) readFiles(l list, all *rules, paths []string) {
+func (r *reader) readFiles(l list, all *toolRules, paths []string) {
 	for _, path := range paths {
 		s := settings{all, r.Machine, l, r.short(path), path}
 		if filepath.Base(path) == clineHook {
@@ -87,7 +87,7 @@ func (r *reader) readFiles(l list, all *rules, paths []string) {
 }
 
 // readSwitches reads what Claude Code's user has turned off or denied, folder by folder.
-func (r *reader) readSwitches(l list, all *rules) {
+func (r *reader) readSwitches(l list, all *toolRules) {
 	if l.project != "" {
 		s := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
 		s.turnedOff(l.settings)
@@ -116,13 +116,13 @@ func (r *reader) readSwitches(l list, all *rules) {
 // rulesIn returns the rules that only another folder has. project is its part of Claude Code's state.
 func (r *reader) rulesIn(folder string, state settings, project rawjson.Object) folderRules {
 	shared, there := r.settingsFiles(state.list), state.list
-	there.workspace, state.rules = folder, newRules()
+	there.workspace, state.toolRules = folder, newRules()
 	state.readProject(project)
-	r.readFiles(state.list, state.rules, slices.DeleteFunc(r.settingsFiles(there), func(path string) bool { return slices.Contains(shared, path) }))
+	r.readFiles(state.list, state.toolRules, slices.DeleteFunc(r.settingsFiles(there), func(path string) bool { return slices.Contains(shared, path) }))
 	if state.allowedIn != "" {
 		state.allowOnly("allowedMcpServers", state.allowed, true)
 	}
-	return folderRules{state.rules, r.short(folder)}
+	return folderRules{state.toolRules, r.short(folder)}
 }
 
 // readProject reads the rules in a folder's part of Claude Code's state.
@@ -135,7 +135,7 @@ func (s settings) readProject(project rawjson.Object) {
 }
 
 // restrict reports whether any of the rules may apply to a server.
-func (r *rules) restrict(server subject) bool {
+func (r *toolRules) restrict(server subject) bool {
 	return toolsOf(slices.Concat(r.denied, r.asked), server.name) != nil ||
 		slices.ContainsFunc(r.bans, func(b ban) bool { return b.matches(server) }) ||
 		slices.ContainsFunc(r.hooks, func(h hook) bool { return h.mayMatch(server.name) })
@@ -143,7 +143,7 @@ func (r *rules) restrict(server subject) bool {
 
 // A settings is one file, whose rules it adds to those of the others.
 type settings struct {
-	*rules
+	*toolRules
 	machine    Machine
 	list       list
 	name, path string // name is for messages

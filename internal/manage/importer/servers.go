@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // A subject is a server as a client's lists of allowed and denied servers see it.
@@ -128,7 +128,7 @@ func (u urlParts) portInUse() string { return cmp.Or(u.port, defaultPorts[u.sche
 
 // matchesGlob matches a client's pattern, in which only * is special.
 func matchesGlob(pattern, text string) bool {
-	return policies.Match([]string{refusedName.Replace(pattern)}, text)
+	return rules.Match([]string{refusedName.Replace(pattern)}, text)
 }
 
 // isNamed compares names as Gemini CLI does.

@@ -8,7 +8,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/guests/skills"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/rules"
 )
 
 // A Target is the config that servers are imported into, as it is at one moment.
@@ -34,7 +34,7 @@ func NewTarget(into config.Folder, builtin []config.Server, folders []config.Fol
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
 		for _, scope := range []config.Scope{config.Home, config.Project} {
 			if entry := c.Integration(scope, name); entry != nil {
-				for _, permission := range policies.Permissions(entry.Grant.Access) {
+				for _, permission := range rules.Permissions(entry.Grant.Access) {
 					t.claims[permission.Server] = "the skill " + name
 				}
 			}

@@ -259,6 +259,6 @@ func (t *translator) check() {
 	}
 	if err := trial.Check(nil); err != nil {
 		mistake := fault.From(err, fault.Config)
-		t.fail("%s; %s", strings.TrimLeft(strings.TrimPrefix(mistake.Message, "servers.x"), ".: "), mistake.Hint)
+		t.fail("%s; %s", strings.TrimLeft(strings.TrimPrefix(mistake.Message, "servers.x"), ".: "), mistake.Hint())
 	}
 }

@@ -44,12 +44,12 @@ func Verify(wasm []byte) error {
 func Load(home string) ([]byte, error) {
 	wasm, err := files.Read(Path(home), maxSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.Config, "the script engine is not installed").WithHint("run: mcprt engine install")
+		return nil, fault.New(fault.Config, "the script engine is not installed").WithCommand("", "engine install", "")
 	} else if err == nil {
 		err = Verify(wasm)
 	}
 	if err != nil {
-		return nil, fault.Wrap(err, fault.Config, Path(home)).WithHint("to replace it, run: mcprt engine install")
+		return nil, fault.Wrap(err, fault.Config, Path(home)).WithCommand("to replace it, ", "engine install", "")
 	}
 	return wasm, nil
 }

@@ -1,14 +1,16 @@
-// Package bytesize reads and prints amounts of memory such as "32MiB".
+// Package bytesize reads amounts of memory such as "32MiB".
 package bytesize
 
 import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A Size is a number of bytes.
-type Size int64
+type Size = policies.Size
 
 // Binary units.
 const (
@@ -33,14 +35,4 @@ func Parse(text string) (Size, bool) {
 		}
 	}
 	return 0, false
-}
-
-// String prints s in the first unit that holds it exactly.
-func (s Size) String() string {
-	for _, unit := range units {
-		if s >= unit.size && s%unit.size == 0 {
-			return strconv.FormatInt(int64(s/unit.size), 10) + unit.name
-		}
-	}
-	return "0B"
 }

@@ -4,6 +4,8 @@ package spell
 import (
 	"fmt"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 // maxLength keeps the quadratic comparison cheap on hostile names.
@@ -73,4 +75,12 @@ func distance(a, b string) int {
 		older, previous, current = previous, current, older
 	}
 	return previous[len(b)]
+}
+
+// Fix is [Hint] for a fix that is more than advice.
+func Fix(word string, candidates []string, otherwise fault.Fix) fault.Fix {
+	if hint := Hint(word, candidates, ""); hint != "" {
+		return fault.Fix{Advice: hint}
+	}
+	return otherwise
 }

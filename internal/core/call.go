@@ -1,0 +1,197 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/audit"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Call is one request, and all that has been resolved for it. Each thing is resolved
+// once, and is then used by every step of the call.
+type Call struct {
+	id uint64
+	// parent is the script or the listing that this call is a part of, or nil.
+	parent  *Call
+	session *Session
+	config  *snapshot
+	began   time.Time
+	// caller says where the servers' questions and progress go.
+	caller upstream.Caller
+	// lease is the memory of the script that made the call, or nil.
+	lease *quota.Lease
+	// scriptDigest is the SHA-256 of the script that this call runs, or "".
+	scriptDigest string
+
+	// open sets these.
+	integration *integration
+	guest       *guests.Guest
+	manifest    *guests.Manifest
+	gate        *hostfuncs.Gate
+
+	resolving sync.Mutex
+	servers   map[string]*server // by name
+}
+
+// Respond serves a request, and renders its outcome for a reader. Every front end's call
+// takes this path. failure is the request's own error, which the response reports too.
+// The response is nil only if the request could not begin.
+func (s *Session) Respond(ctx context.Context, req Request, to Reader) (response json.RawMessage, failure error) {
+	ctx, c, end, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	policy, err := c.resultPolicy(req.Integration) // a mistake in it must come to light before a tool has run
+	if err != nil {
+		return nil, err
+	}
+	result, failure := c.do(ctx, req)
+	return c.render(ctx, to, req.Integration, policy, result, failure), failure
+}
+
+// Do is [Session.Respond] for a program, which gets the result whole.
+func (s *Session) Do(ctx context.Context, req Request) (Result, error) {
+	ctx, c, end, err := s.begin(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	defer end()
+	return c.do(ctx, req)
+}
+
+// begin starts a call, with a context that closing the core cancels. The caller must call end.
+func (s *Session) begin(ctx context.Context) (_ context.Context, _ *Call, end func(), _ error) {
+	if s.misuse != nil {
+		return nil, nil, nil, s.misuse
+	}
+	ctx, end, err := s.core.enter(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	return ctx, s.newCall(), end, nil
+}
+
+// newCall returns a call under the config as it now is.
+func (s *Session) newCall() *Call {
+	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), caller: upstream.Caller{Ask: s.ask, Log: s.log}}
+}
+
+// part returns a call that is a part of c, under the given config.
+func (c *Call) part(config *snapshot) *Call {
+	s := c.session
+	return &Call{id: s.core.lastCallID.Add(1), parent: c, session: s, config: config, began: time.Now(), caller: c.caller}
+}
+
+// do serves a request of any kind.
+func (c *Call) do(ctx context.Context, req Request) (Result, error) {
+	c.caller.Progress, c.caller.Relay, c.caller.Via = req.Progress, req.Relay, req.Via
+	if req.Ask != nil {
+		c.caller.Ask = req.Ask
+	}
+	switch {
+	case req.Method == RunScript:
+		return c.runScript(ctx, req.Script)
+	case c.session.codeMode:
+		return c.runCodeTool(ctx, req)
+	}
+	return c.useIntegration(ctx, req)
+}
+
+// useIntegration calls a tool, reads a resource or lists tools.
+func (c *Call) useIntegration(ctx context.Context, req Request) (Result, error) {
+	if err := c.admit(ctx, req); err != nil {
+		return Result{}, err
+	}
+	if err := req.checkArguments(); err != nil {
+		return Result{}, err
+	}
+	if err := c.findUsable(ctx, req.Integration); err != nil {
+		return Result{}, err
+	}
+	defer c.releaseGuest()
+	result, err := c.runIntegration(ctx, req)
+	if err != nil {
+		return Result{}, c.explain(err)
+	}
+	return result, nil
+}
+
+// runIntegration opens the integration's gate, and has a guest serve the request through it.
+func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) {
+	in, runsGuest := c.integration, req.Method == CallTool || req.Method == ReadResource
+	if runsGuest && in.skill == nil && c.session.core.guests.Builtin().Preload(in.guestLimits()) && in.isService {
+		c.connect(ctx) // while the built-in guest compiles, which it must do before it can name its tools
+	}
+	if err := c.loadGuest(ctx); err != nil {
+		return Result{}, err
+	}
+	c.gate = c.newGate(rules.Rights{Integration: in.name, Asked: c.manifest.Asked, Granted: in.entry.Grant.Access, Grant: in.grantCommand()})
+	c.gate.Origin.SHA256 = c.guest.SHA256
+
+	asked := host.Request{Method: req.Method, Server: in.name, Name: req.Name, Fresh: req.Fresh, Lease: c.lease}
+	switch req.Method {
+	case ListTools:
+		return c.listTools(ctx, asked)
+	case DescribeTool:
+		tool, err := c.findTool(ctx, asked)
+		return Result{Tools: []Tool{tool}}, err
+	case ReadResource:
+		return c.runGuest(ctx, asked, false)
+	}
+	tool, arguments, err := c.resolveTool(ctx, asked, req)
+	if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
+		asked.Fresh = true // the cached schema may be stale
+		tool, arguments, err = c.resolveTool(ctx, asked, req)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	asked.Arguments, c.gate.Rights.Called = arguments, tool.Name
+	return c.runGuest(ctx, asked, tool.Operation || rules.Match(c.manifest.Handles, tool.Name))
+}
+
+// runGuest runs the integration's own guest if it handles the request, and otherwise the
+// built-in guest that passes requests through.
+func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (Result, error) {
+	in := c.integration
+	guest, limits := c.guest, in.guestLimits()
+	if in.skill != nil && !handled { // a skill's limits may be too tight for the built-in guest
+		guest, limits = c.session.core.guests.Builtin(), in.withDefaults(policies.Limits{})
+	}
+	if guest.Preload(limits) && asked.Method == CallTool && c.manifest.Operation(asked.Name) == nil {
+		c.connect(ctx) // while the guest compiles
+	}
+	c.gate.Origin.SHA256 = guest.SHA256
+	return guest.Run(ctx, guests.Job{Request: asked, Host: c.gate, Caller: c.session.callerName(), Limits: limits, Log: c.session.log})
+}
+
+// newGate returns the gate through which a guest with these rights makes its requests.
+func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
+	s := c.session
+	gate := &hostfuncs.Gate{
+		Upstream: upstreams{c}, Rights: rights, Caller: s.restrictions,
+		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
+	}
+	if c.parent != nil {
+		gate.Origin.Script = c.parent.scriptDigest
+	}
+	if approve := s.core.opts.Approve; approve != nil {
+		gate.Approve = func(ctx context.Context, call policies.Call) error {
+			call.Account = s.account.Key
+			return approve(ctx, call)
+		}
+	}
+	return gate
+}

@@ -1,0 +1,126 @@
+package core
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+)
+
+// skillKey is the loader's name for a skill, whether that is one file or a folder.
+func skillKey(folder config.Folder, name string) string { return filepath.Join(folder.Dir, name) }
+
+// forgetRemovedSkills frees the guests of a folder's skills that are not among the sorted names.
+func (c *Core) forgetRemovedSkills(folder config.Folder, names []string) {
+	for _, key := range c.guests.Skills() {
+		if _, found := slices.BinarySearch(names, filepath.Base(key)); !found && filepath.Dir(key) == folder.Dir {
+			c.guests.Forget(key)
+		}
+	}
+}
+
+// loadGuest sets the call's guest and manifest. If a skill's file has been replaced by one
+// that cannot be used, they are those of the last version that worked. The caller must
+// call releaseGuest.
+func (c *Call) loadGuest(ctx context.Context) error {
+	in := c.integration
+	err := c.loadModule()
+	if err == nil {
+		err = c.loadManifest(ctx)
+	}
+	if err == nil && in.skill != nil {
+		c.session.core.guests.Works(skillKey(in.folder, in.name), c.guest)
+		c.config.broken.Delete(in.name)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+
+	c.releaseGuest()
+	c.guest = c.lastWorking(in)
+	if c.guest == nil || c.loadManifest(ctx) != nil {
+		return err
+	}
+	if logged, _ := c.config.broken.Swap(in.name, err.Error()); logged != err.Error() {
+		c.session.warn(keepingLastWorking(in.name, err))
+	}
+	return nil
+}
+
+// loadModule sets the call's guest to the integration's module as it now is.
+func (c *Call) loadModule() (err error) {
+	in, loader := c.integration, c.session.core.guests
+	switch {
+	case in.skill == nil:
+		c.guest = loader.Builtin()
+	case in.skill.Err != nil:
+		err = in.skill.Err
+	case in.skill.Read != nil:
+		c.guest, err = loader.Fixed(in.skill.Path, in.skill.Read, in.guestLimits().ModuleSize)
+	default:
+		c.guest, err = loader.File(skillKey(in.folder, in.name), in.skill.Path, in.folder.Read, in.guestLimits().ModuleSize)
+	}
+	return err
+}
+
+// loadManifest checks the guest against the grant's pin, and then sets the call's manifest.
+func (c *Call) loadManifest(ctx context.Context) (err error) {
+	in := c.integration
+	if in.skill == nil && !in.isService {
+		c.manifest = guests.Generic()
+		return nil
+	}
+	if in.skill != nil {
+		version := config.Pin{SHA256: c.guest.SHA256}
+		if in.entry.Grant.DocSHA256 != "" { // otherwise the file need not be read
+			version.DocSHA256 = skills.DocDigest(in.skill.Doc(in.folder.Read))
+		}
+		if err := in.checkPin(version); err != nil {
+			return err
+		}
+	}
+	c.manifest, err = c.guest.Manifest(ctx, in.name, in.guestLimits(), c.lease)
+	return err
+}
+
+// checkPin returns a denial unless the skill's grant is for this version of it.
+func (in *integration) checkPin(version config.Pin) error {
+	denial := in.entry.Grant.CheckPin(version, in.name, in.skill.Path)
+	if denial == nil {
+		return nil
+	}
+	command := in.grantCommand()
+	command.Lead = "if you trust it, "
+	return denial.WithFix(fault.Fix{Command: command})
+}
+
+func (c *Call) releaseGuest() {
+	if c.integration.skill != nil && c.guest != nil {
+		c.guest.Release()
+	}
+	c.guest = nil
+}
+
+// lastWorking returns the guest that takes a broken skill's place, or nil. The caller must release it.
+func (c *Call) lastWorking(in *integration) *guests.Guest {
+	if in.skill == nil || c.session.workspace.isForOneRequest() {
+		return nil
+	}
+	return c.session.core.guests.Working(skillKey(in.folder, in.name))
+}
+
+func (c *Call) hasLastWorking(in *integration) bool {
+	g := c.lastWorking(in)
+	if g != nil {
+		g.Release()
+	}
+	return g != nil
+}
+
+func keepingLastWorking(name string, problem error) *fault.Error {
+	return fault.Wrap(problem, fault.GuestFault, "keeping the version of "+name+" that worked")
+}

@@ -1,0 +1,126 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// An Inspection is what there is to know of a guest before trusting it. runtime.Inspection
+// documents the fields.
+type Inspection struct {
+	Name        string            `json:"name"`
+	Source      string            `json:"source"`
+	Path        string            `json:"path"`
+	Size        int64             `json:"size"`
+	SHA256      string            `json:"sha256"`
+	DocSHA256   string            `json:"skill_md_sha256"`
+	ABI         string            `json:"abi"`
+	Imports     []string          `json:"imports"`
+	Description string            `json:"description"`
+	URL         string            `json:"url"`
+	Operations  []json.RawMessage `json:"operations"`
+	Handles     []string          `json:"handles"`
+	Hides       []string          `json:"hides"`
+	Asked       *policies.Access  `json:"asked"`
+	Granted     policies.Access   `json:"granted"`
+	GrantFile   string            `json:"grant_file"`
+	Pinned      string            `json:"pinned"`
+	PinnedDoc   string            `json:"pinned_skill_md"`
+}
+
+// Inspect describes the guest of the named integration, or the module at a path. It runs
+// the guest with no permissions.
+func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, error) {
+	ctx, c, end, err := s.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	in, err := c.candidate(target)
+	if err != nil {
+		return nil, s.adapt(err)
+	}
+	c.integration = in
+	defer c.releaseGuest()
+	if in.folder.Scope == config.Extra {
+		defer s.core.guests.Forget(skillKey(in.folder, in.name))
+	}
+	if err := c.loadModule(); err != nil {
+		return nil, c.explain(err)
+	}
+	m, err := c.guest.Manifest(ctx, in.name, in.guestLimits(), nil)
+	if err != nil {
+		return nil, c.explain(err)
+	}
+
+	i := &Inspection{
+		Name: in.name, Source: string(config.Builtin), Size: int64(c.guest.Size), SHA256: c.guest.SHA256, ABI: "native",
+		Imports: append([]string{}, slices.Compact(slices.Sorted(slices.Values(m.Imports)))...), Description: m.Description, URL: m.URL, Operations: []json.RawMessage{},
+		Handles: append([]string{}, m.Handles...), Hides: append([]string{}, m.Hides...),
+		Granted: rules.Union(in.entry.Grant.Access), Pinned: in.entry.Grant.SHA256, PinnedDoc: in.entry.Grant.DocSHA256, DocSHA256: config.NoDoc,
+	}
+	if in.skill != nil {
+		i.Source, i.Path = string(in.folder.Scope), in.skill.Path
+		i.DocSHA256 = skills.DocDigest(in.skill.Doc(in.folder.Read))
+	}
+	if in.entry.Scope != "" {
+		i.GrantFile = in.entry.File
+	}
+	if m.Extism {
+		i.ABI = "extism"
+	}
+	if m.Asked != nil {
+		i.Asked = new(rules.Union(policies.Access{Servers: m.Asked.Servers, Resources: m.Asked.Resources})) // a copy, like the rest
+	}
+	for _, op := range m.Operations {
+		i.Operations = append(i.Operations, operationTool(in.name, op).Definition)
+	}
+	return i, nil
+}
+
+// candidate returns the integration as it would be if its skill were granted.
+func (c *Call) candidate(target string) (*integration, error) {
+	if strings.ContainsAny(target, `./\`) {
+		return c.uninstalled(target)
+	}
+	in := c.findAsIfGranted(target, true)
+	switch {
+	case in == nil:
+		return nil, c.unknown(target)
+	case in.skill != nil && in.skill.Err != nil:
+		return nil, in.skill.Err
+	}
+	return in, in.entry.Err
+}
+
+// uninstalled returns an integration for the module at a path.
+func (c *Call) uninstalled(path string) (*integration, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, fault.From(err, fault.NotFound).WithFix(fault.Fix{
+			Advice: "give the path of a .wasm file, or an integration's name", Command: fault.Command{Lead: "to see those, ", Verb: "list"},
+		})
+	}
+	name := strings.TrimSuffix(filepath.Base(path), ".wasm")
+	if config.CheckName(name) != nil {
+		name = "guest"
+	}
+	in := &integration{name: name, skill: &skills.Skill{Path: path}, folder: config.Folder{Scope: config.Extra, Dir: path, Read: files.Read}}
+	home := cmp.Or(c.config.Integration(config.Home, name), &config.Integration{})
+	in.entry.Limits = home.Limits
+	if len(c.config.folders) > 0 {
+		in.entry.File = filepath.Join(c.config.folders[0].Dir, config.TOMLFile)
+	}
+	return in, nil
+}

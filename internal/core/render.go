@@ -1,0 +1,87 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Reader is whom a response is for. The zero Reader is a model.
+type Reader struct {
+	// Client, unless nil, is an MCP client that stands between the response and its model.
+	Client *render.Client
+}
+
+// ResultPolicy returns an integration's result policy, with its defaults filled in.
+func (s *Session) ResultPolicy(integration string) (policies.Results, error) {
+	return s.newCall().resultPolicy(integration)
+}
+
+func (c *Call) resultPolicy(integration string) (policies.Results, error) {
+	policy, err := c.config.Results(integration, c.session.core.opts.Results)
+	if err != nil {
+		return policy, err
+	}
+	return policy.WithDefaults(), nil
+}
+
+// Render is the last step of [Session.Respond], for an outcome that the caller has already.
+func (s *Session) Render(ctx context.Context, to Reader, integration string, result Result, failure error) (json.RawMessage, error) {
+	ctx, c, end, err := s.begin(ctx)
+	if err != nil {
+		return nil, withWhatRan(err, result, failure)
+	}
+	defer end()
+	policy, err := c.resultPolicy(integration)
+	if err != nil {
+		return nil, withWhatRan(err, result, failure)
+	}
+	return c.render(ctx, to, integration, policy, result, failure), nil
+}
+
+// render fits a result or a failure to the policy. If the full result cannot be saved,
+// the response says so, and the log gets the reason.
+func (c *Call) render(ctx context.Context, to Reader, integration string, policy policies.Results, result Result, failure error) (response json.RawMessage) {
+	var whole json.RawMessage
+	if failure != nil {
+		e := *fault.From(failure, fault.ToolError)
+		e.Said = strings.TrimPrefix(e.Said, integration+": ") // the reader knows what it has called
+		whole = render.Failure(&e)
+	} else {
+		whole = result.MCP()
+	}
+	var unsaved error
+	if to.Client != nil {
+		response, unsaved = to.Client.Render(policy, whole)
+	} else {
+		response, unsaved = render.Render(ctx, policy, c.session.core.opts.ResultWriter, whole)
+	}
+	if unsaved != nil && integration != "" {
+		unsaved = fault.Wrap(unsaved, fault.Config, integration)
+	}
+	if unsaved != nil {
+		c.session.warn(unsaved)
+	}
+	return response
+}
+
+// withWhatRan returns a problem that followed a call, and says which tools had run by then.
+// result and failure are the call's outcome.
+func withWhatRan(problem error, result Result, failure error) error {
+	e, calls, mayHaveRun := fault.From(problem, fault.Config), result.Calls, false
+	if failure != nil {
+		failed := fault.From(failure, fault.ToolError)
+		calls, mayHaveRun = fault.Calls(failed), failed.MayHaveRun
+	}
+	switch {
+	case len(calls) > 0:
+		return fault.AfterCalls(e, calls)
+	case mayHaveRun:
+		return fault.AfterSend(fault.In(e, "after the tool had failed"))
+	}
+	return e
+}

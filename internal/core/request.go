@@ -1,0 +1,103 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// What a [Request] can ask for.
+const (
+	CallTool                 = host.CallTool
+	ListTools                = host.ListTools
+	DescribeTool             = host.DescribeTool
+	ReadResource             = host.ReadResource
+	RunScript    host.Method = "run"
+)
+
+// Via is the key in _meta that lists the gateways which a listing or a tool has come through.
+const Via = upstream.Via
+
+type (
+	// A Result is the answer to a request.
+	Result = host.Result
+	// A Tool is an integration's own operation, or one of its server's tools.
+	Tool = host.Tool
+	// A Relay lets a tool call stop at a server's question, so that any process can go on with it.
+	Relay = upstream.Relay
+	// A Pause is where such a call has stopped.
+	Pause = upstream.Pause
+)
+
+// A Request is one thing that a caller asks of mcprt.
+type Request struct {
+	Method      host.Method
+	Integration string
+	// Name is a tool's own name or a resource's URI.
+	Name string
+	// Arguments is a JSON object, or nil for none.
+	Arguments json.RawMessage
+	// Untyped names the arguments that a person typed as text, as in runtime.Request.
+	Untyped        []string
+	SkipValidation bool
+	// Fresh has a listing ask the server, whatever is cached.
+	Fresh bool
+	// Script is what RunScript runs.
+	Script Script
+
+	// Progress, unless nil, receives the servers' reports. It must not block.
+	Progress func(done, total float64, message string)
+	// Ask, unless nil, takes the place of the session's way to ask its user.
+	Ask   Ask
+	Relay *Relay
+	// Via names the gateways that wait for the request.
+	Via []string
+}
+
+// checkArguments also turns absent arguments into an empty object.
+func (req *Request) checkArguments() error {
+	switch {
+	case len(req.Arguments) == 0:
+		req.Arguments = json.RawMessage("{}")
+	case !rawjson.IsObject(req.Arguments) || !rawjson.Valid(req.Arguments):
+		return fault.New(fault.Usage, "the arguments are not a JSON object")
+	case !utf8.Valid(req.Arguments):
+		return fault.New(fault.Usage, "the arguments are not UTF-8").WithHint("convert them to it, or write such characters as \\u escapes")
+	}
+	return nil
+}
+
+// admit returns nil if the session may ask for the integration and the tool by these
+// names. Otherwise it records the refusal.
+func (c *Call) admit(ctx context.Context, req Request) error {
+	s, name := c.session, req.Integration
+	var refusal error
+	switch {
+	case s.only != nil && !slices.Contains(s.only, name), s.only == nil && s.hidesDemo && name == config.Demo && c.find(name).isHiddenDemo():
+		refusal = fault.New(fault.NotFound, "there is no integration named %q", fault.Excerpt(name, 100)).
+			WithHint("%s", spell.Hint(name, c.enabled(ctx), ""))
+	case req.Method == CallTool && !s.restrictions.Allow(name, req.Name):
+		refusal = fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(name, req.Name))
+	case req.Method != CallTool && !s.restrictions.Reach(name):
+		refusal = fault.New(fault.Denied, "the caller may not use %s", name)
+	default:
+		return nil
+	}
+	return c.refuse(ctx, req, refusal)
+}
+
+// refuse records a request that comes to no guest, and returns the error to report.
+func (c *Call) refuse(ctx context.Context, req Request, refusal error) error {
+	gate := c.newGate(rules.Rights{Integration: req.Integration})
+	return gate.Refuse(ctx, host.Request{Method: req.Method, Server: req.Integration, Name: req.Name}, refusal)
+}

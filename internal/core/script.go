@@ -1,0 +1,77 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/internal/script/engine"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Script is JavaScript that calls integrations.
+type Script struct {
+	// Name is what errors call the Source. The default is "script".
+	Name, Source string
+	// Console, unless nil, receives each message that the script prints.
+	Console func(text string)
+}
+
+// runScript runs a script in the sandbox. None of its calls is under way once it returns.
+func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
+	s := c.session
+	limits, raise, err := c.scriptLimits()
+	if err != nil {
+		return Result{}, err
+	}
+	module, err := s.core.guests.Engine(ctx, s.readEngine)
+	if err != nil {
+		return Result{}, s.adapt(err)
+	}
+	lease, err := s.core.guests.Quota.Admit(ctx, s.callerName(), nil)
+	if err != nil {
+		return Result{}, err
+	}
+	defer lease.Release()
+	digest := sha256.Sum256([]byte(in.Source))
+	c.scriptDigest = hex.EncodeToString(digest[:])
+	return script.Run(ctx, module, script.Job{
+		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
+		Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
+	})
+}
+
+// A scriptHost makes each of a script's requests a call of its own. That call has the
+// config as it then is, so a right that is withdrawn is gone at once.
+type scriptHost struct{ script *Call }
+
+func (h scriptHost) Do(ctx context.Context, req host.Request) (Result, error) {
+	c := h.script.part(h.script.session.currentConfig())
+	c.lease = req.Lease
+	return c.useIntegration(ctx, Request{Method: req.Method, Integration: req.Server, Name: req.Name, Arguments: req.Arguments})
+}
+
+// scriptLimits returns a script's limits, and the fix for passing one of them.
+func (c *Call) scriptLimits() (policies.Limits, fault.Fix, error) {
+	given := c.session.core.opts.ScriptLimits
+	if given != nil || len(c.config.folders) == 0 && c.session.workspace.configFile == "" {
+		return cmp.Or(given, &policies.Limits{}).WithDefaults(), fault.Fix{ForProgram: "to allow more, raise that limit in Options.ScriptLimits"}, nil
+	}
+	limits, err := c.config.ScriptLimits()
+	return limits.WithDefaults(), fault.Fix{Advice: "to allow more, raise that limit under [scripts] in the config"}, err
+}
+
+func (s *Session) readEngine() ([]byte, error) {
+	switch home := s.workspace.places.Home; {
+	case s.core.opts.Engine != nil:
+		return s.core.opts.Engine, nil
+	case home != "":
+		return engine.Load(home)
+	}
+	return nil, fault.New(fault.Config, "there is no script engine").
+		WithProgramHint("set Options.Engine to the quickjs.wasm of the npm package %s, or use a home in which `mcprt engine install` has run", engine.Package)
+}

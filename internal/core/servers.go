@@ -1,0 +1,206 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+// A server is a config entry as one call has resolved it, for the session's account.
+type server struct {
+	// err says why the server cannot be used. The other fields are then zero.
+	err     error
+	client  *upstream.Client
+	filters rules.Filters
+	// identity changes with each new login.
+	identity string
+	// token is the stored login's token, or zero. tokenRead is when the store was read.
+	token     auth.Token
+	tokenRead time.Time
+}
+
+// server resolves a server and its credentials, once for the call. It does not connect.
+func (c *Call) server(ctx context.Context, name string) *server {
+	c.resolving.Lock()
+	defer c.resolving.Unlock()
+	if known := c.servers[name]; known != nil {
+		return known
+	}
+	resolved, err := c.resolveServer(ctx, name)
+	if err != nil && ctx.Err() != nil { // that says nothing to the guest's other requests
+		return &server{err: fault.Interrupted(ctx)}
+	} else if err != nil {
+		resolved = &server{err: err}
+	}
+	if c.servers == nil {
+		c.servers = map[string]*server{}
+	}
+	c.servers[name] = resolved
+	return resolved
+}
+
+func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) {
+	s, entry := c.session, c.config.Servers[name]
+	if s.misuse != nil {
+		return nil, s.misuse
+	} else if entry == nil {
+		return nil, fault.New(fault.NotFound, "no server named %q is configured", name).
+			WithFix(s.commandOr(fault.Command{Lead: "to add it, ", Verb: "add", Rest: " NAME URL"}, "add it to Options.Servers"))
+	}
+	e, err := c.endpoint(entry)
+	if err != nil {
+		return nil, err
+	}
+	if s.workspace.isForOneRequest() {
+		e.announced.Do(func() { s.log.Debug("using", "server", name) })
+	}
+	resolved := &server{filters: entry.Filters, tokenRead: time.Now()}
+	user, token, err := c.credentials(ctx, e)
+	if errors.Is(err, fault.NotEnabled) {
+		s.core.pool.Drop(&e.Endpoint, s.account.Key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	resolved.client, resolved.identity, resolved.token = s.core.pool.Client(&e.Endpoint, user), user.Identity, token
+	return resolved, nil
+}
+
+// credentials finds where the account's tokens for an endpoint come from. For a login it
+// also returns the token, if that needs no refresh. This is a warm call's one read of the store.
+func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, auth.Token, error) {
+	s, oauth := c.session, c.session.core.oauth
+	user := upstream.User{Account: s.account, Tokens: e.Tokens}
+	if e.command != nil {
+		status, _ := e.command.Status(ctx, e.Server, s.account) // it never fails
+		user.Tokens, user.Identity = e.command, status.Identity
+	}
+	if !e.MayLogIn {
+		return user, auth.Token{}, nil
+	}
+	status, token, err := oauth.Peek(ctx, e.Server, s.account)
+	switch {
+	case err == nil:
+		user.Tokens, user.Identity = oauth, status.Identity
+	case e.NeedsLogin || ctx.Err() != nil:
+		return user, token, err
+	case !errors.Is(err, fault.NotEnabled):
+		identity, connected := s.core.pool.Identity(&e.Endpoint, s.account.Key)
+		if identity != "" {
+			return user, token, err // a store that fails is no logout
+		} else if !connected { // the server may well need no login
+			c.warnOnce(fault.Wrap(err, fault.Config, "going on without a login"))
+		}
+	}
+	return user, token, nil
+}
+
+// An endpoint is what a server's entry came to, with the variables that the entry read.
+// To see that the variables are unchanged is far quicker than to resolve the entry again.
+type endpoint struct {
+	config.Endpoint
+	variables []variable
+	command   *auth.Command // the token_command, or nil
+	private   bool          // its connection belongs to one workspace
+	announced sync.Once
+}
+
+type variable struct {
+	name  string
+	value auth.Secret
+	isSet bool
+}
+
+// endpoint resolves an entry. It returns the same endpoint until a variable changes.
+func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
+	env, known := c.session.workspace.env, &c.config.endpoints
+	lookUp := env.LookupEnv
+	hasChanged := func(v variable) bool {
+		value, isSet := lookUp(v.name)
+		return isSet != v.isSet || value != v.value.Reveal()
+	}
+	stored, _ := known.Load(entry.Name)
+	last, _ := stored.(*endpoint)
+	if last != nil && (last.private || !slices.ContainsFunc(last.variables, hasChanged)) {
+		return last, nil
+	}
+
+	e := &endpoint{}
+	env.LookupEnv = func(name string) (string, bool) {
+		value, isSet := lookUp(name)
+		e.variables = append(e.variables, variable{name, auth.NewSecret(value), isSet})
+		return value, isSet
+	}
+	var err error
+	e.Endpoint, err = entry.Resolve(env)
+	if last != nil && last.Digest != e.Digest {
+		c.session.core.retire(last)
+	}
+	if err != nil {
+		known.Delete(entry.Name)
+		return nil, err
+	}
+	if len(e.TokenCommand) > 0 {
+		e.command = &auth.Command{Args: e.TokenCommand, Dir: e.Dir}
+	}
+	known.Store(entry.Name, e)
+	return e, nil
+}
+
+// retire ends every account's connection to an endpoint, once its calls have ended.
+func (c *Core) retire(e *endpoint) {
+	c.pool.Retire(func(other *config.Endpoint) bool { return other.Digest == e.Digest })
+}
+
+// connect starts to connect to the integration's own server, and does not wait.
+func (c *Call) connect(ctx context.Context) {
+	if s := c.server(ctx, c.integration.name); s.err == nil {
+		s.client.Connect()
+	}
+}
+
+// upstreams gives a gate the servers of one call.
+type upstreams struct{ call *Call }
+
+func (u upstreams) Filters(ctx context.Context, req host.Request) (rules.Filters, error) {
+	s := u.call.server(ctx, req.Server)
+	return s.filters, s.err
+}
+
+func (u upstreams) Catalog(ctx context.Context, req host.Request) (*upstream.Catalog, error) {
+	s := u.call.server(ctx, req.Server)
+	if s.err != nil {
+		return nil, s.err
+	}
+	var notBefore time.Time
+	if req.Fresh {
+		notBefore = u.call.began
+	}
+	return s.client.Catalog(ctx, u.caller(s, req), notBefore)
+}
+
+func (u upstreams) Send(ctx context.Context, req host.Request, tool *upstream.Tool) (upstream.Result, error) {
+	switch s := u.call.server(ctx, req.Server); {
+	case s.err != nil:
+		return upstream.Result{}, s.err
+	case req.Method == ReadResource:
+		return s.client.ReadResource(ctx, u.caller(s, req), req.Name)
+	default:
+		return s.client.CallTool(ctx, u.caller(s, req), tool, req.Arguments)
+	}
+}
+
+func (u upstreams) caller(s *server, req host.Request) *upstream.Caller {
+	caller := u.call.caller
+	caller.Token, caller.TokenRead, caller.Lease = s.token, s.tokenRead, req.Lease
+	return &caller
+}

@@ -1,0 +1,116 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Question is what a server asks the user during a call.
+type Question = upstream.Elicitation
+
+// An Ask puts a question to a session's user. An error of the kind Denied declines the
+// question, and any other error cancels it.
+type Ask = upstream.Elicit
+
+// A Session is one caller's conversation. It holds no connection, and is safe for
+// concurrent use. A method that returns a session leaves its receiver as it was.
+type Session struct {
+	terms
+	offered atomic.Pointer[offer] // what Offer last returned, or nil
+	found   sync.Map              // by a model's name, the foundTool of each lookup since then
+}
+
+// terms are what a session passes on to the sessions that are derived from it.
+type terms struct {
+	core      *Core
+	workspace *workspace
+	account   auth.Account
+	ask       Ask // nil if the user cannot be asked
+	log       *slog.Logger
+
+	restrictions rules.Restrictions
+	// misuse fails every call. It says that the account has no key, or that a pattern is not valid.
+	misuse error
+
+	// These say what a model is offered.
+	only      []string      // the names of the integrations, or nil for all
+	hidesDemo bool          // the demo is out of reach unless the config has an entry for it
+	patience  time.Duration // how long a listing waits for a server; 0 waits for every server
+	codeMode  bool          // it offers search and run in place of the tools
+	outages   *outages
+}
+
+// derive returns a new session, with the terms of s after a change.
+func (s *Session) derive(change func(*terms)) *Session {
+	derived := &Session{terms: s.terms}
+	change(&derived.terms)
+	return derived
+}
+
+// As returns a session of another account. Accounts with different keys share no
+// connection, catalogue or login.
+func (s *Session) As(account auth.Account) *Session {
+	return s.derive(func(t *terms) {
+		t.account, t.misuse, t.outages = account, nil, newOutages()
+		if account.Key == "" { // or users without an id would pass for one another
+			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
+		}
+	})
+}
+
+// ForModel returns a session of the integrations that are neither hidden nor disabled.
+func (s *Session) ForModel() *Session {
+	return s.derive(func(t *terms) { t.hidesDemo, t.outages = true, newOutages() })
+}
+
+// Only returns a session of the named integrations, and of no others.
+func (s *Session) Only(integrations ...string) *Session {
+	names := append([]string{}, slices.Compact(slices.Sorted(slices.Values(integrations)))...)
+	return s.derive(func(t *terms) { t.only, t.outages = names, newOutages() })
+}
+
+// Narrow returns a session that may use only what both s and the restriction allow.
+func (s *Session) Narrow(restriction policies.Restriction) *Session {
+	return s.derive(func(t *terms) {
+		if t.misuse == nil {
+			t.restrictions, t.misuse = t.restrictions.With(restriction)
+		}
+	})
+}
+
+// Lenient returns a session in which no integration is required, and whose listings wait
+// no longer than patience for any server.
+func (s *Session) Lenient(patience time.Duration) *Session {
+	return s.derive(func(t *terms) { t.patience = max(patience, 1) })
+}
+
+// CodeMode returns a session that offers the tools search and run in place of all others.
+func (s *Session) CodeMode() *Session { return s.derive(func(t *terms) { t.codeMode = true }) }
+
+// plain returns the session that the scripts of a session in code mode have.
+func (s *Session) plain() *Session { return s.derive(func(t *terms) { t.codeMode = false }) }
+
+// callerName is who the audit log says is calling. Cores and memory are shared by that name too.
+func (s *Session) callerName() string { return cmp.Or(s.account.Key, s.core.opts.Identity) }
+
+// warn logs problems that stop no call.
+func (s *Session) warn(problems ...error) {
+	for _, err := range problems {
+		e := s.adapt(err)
+		s.log.Warn(e.Message, "hint", e.Hint())
+	}
+}
+
+// Format keeps credentials out of anything that prints a Session.
+func (s *Session) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, "mcprt session") }

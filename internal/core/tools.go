@@ -1,0 +1,126 @@
+package core
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
+)
+
+// listTools returns the integration's tools that the session may call, operations first.
+func (c *Call) listTools(ctx context.Context, asked host.Request) (Result, error) {
+	var tools []Tool
+	for _, op := range c.manifest.Operations {
+		tools = append(tools, operationTool(asked.Server, op))
+	}
+	if c.integration.server != nil {
+		listed, err := c.gate.Do(ctx, asked)
+		if err != nil {
+			return Result{}, err
+		}
+		tools = append(tools, slices.DeleteFunc(listed.Tools, func(t Tool) bool {
+			return c.manifest.Operation(t.Name) != nil || rules.Match(c.manifest.Hides, t.Name)
+		})...)
+	}
+	return Result{Tools: slices.DeleteFunc(tools, func(t Tool) bool { return !c.session.restrictions.Allow(asked.Server, t.Name) })}, nil
+}
+
+// findTool returns the operation or the server's tool that a request names.
+func (c *Call) findTool(ctx context.Context, asked host.Request) (Tool, error) {
+	in := c.integration
+	if op := c.manifest.Operation(asked.Name); op != nil {
+		return operationTool(in.name, *op), nil
+	}
+	if in.server != nil && !rules.Match(c.manifest.Hides, asked.Name) {
+		tool, err := c.findServersTool(ctx, asked)
+		if !errors.Is(err, fault.NotFound) {
+			return tool, err
+		}
+	}
+
+	names := slices.DeleteFunc(c.gate.Suggestions(ctx, asked), func(name string) bool { return rules.Match(c.manifest.Hides, name) })
+	for _, op := range c.manifest.Operations {
+		names = append(names, op.Name)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !c.session.restrictions.Allow(in.name, name) })
+	otherwise := fault.Command{Lead: "to see its tools, ", Verb: "tools", Name: in.name}
+	if in.server == nil && len(c.manifest.Handles) > 0 {
+		otherwise = fault.Command{Lead: "it needs a server of its own name; to add that, ", Verb: "add", Name: in.name, Rest: " URL"}
+	}
+	return Tool{}, fault.New(fault.NotFound, "%s has no tool named %q", in.name, asked.Name).WithFix(spell.Fix(asked.Name, names, fault.Fix{Command: otherwise}))
+}
+
+func (c *Call) findServersTool(ctx context.Context, asked host.Request) (Tool, error) {
+	if asked.Method == CallTool {
+		return c.gate.Resolve(ctx, asked)
+	}
+	listed, err := c.gate.Do(ctx, asked)
+	if err != nil {
+		return Tool{}, err
+	}
+	return listed.Tools[0], nil
+}
+
+func operationTool(integration string, op guests.Operation) Tool {
+	return Tool{
+		Name: op.Name, Integration: integration, OwnName: op.Name,
+		Description: op.Description, InputSchema: op.InputSchema, Operation: true,
+		Definition: rawjson.Object{
+			{Name: "name", Value: rawjson.String(op.Name)},
+			{Name: "description", Value: rawjson.String(op.Description)},
+			{Name: "inputSchema", Value: op.InputSchema},
+		}.JSON(),
+	}
+}
+
+// resolveTool finds the tool to call, and types and validates the arguments by its schema.
+func (c *Call) resolveTool(ctx context.Context, asked host.Request, req Request) (Tool, json.RawMessage, error) {
+	tool, err := c.findTool(ctx, asked)
+	if err != nil {
+		return tool, nil, err
+	}
+	s := c.session.core.schemas.Parse(tool.InputSchema)
+	arguments, err := c.typeArguments(ctx, s, asked, req)
+	if err == nil && !req.SkipValidation {
+		err = s.Validate(arguments)
+	}
+	switch {
+	case errors.Is(err, schema.ErrUnusable):
+		c.session.log.Debug("not validating the arguments", "reason", err)
+	case err != nil:
+		e := fault.Wrap(err, fault.InvalidArguments, tool.Name)
+		if e.Hint() == "" && e.Kind == fault.InvalidArguments {
+			e.Fix.Command = fault.Command{Lead: "to see what it takes, ", Verb: "tools", Name: asked.Server, Rest: " " + tool.Name}
+		}
+		return tool, nil, e
+	}
+	return tool, arguments, nil
+}
+
+// typeArguments types the untyped arguments by s. An argument that an operation only passes
+// on is typed by the schema of the server's tool that the operation extends.
+func (c *Call) typeArguments(ctx context.Context, s *schema.Schema, asked host.Request, req Request) (json.RawMessage, error) {
+	op := c.manifest.Operation(req.Name)
+	passedOn := slices.DeleteFunc(slices.Clone(req.Untyped), s.Declares)
+	if op == nil || op.Extends == "" || len(passedOn) == 0 {
+		return s.TypeMembers(req.Arguments, req.Untyped)
+	}
+	asked.Name = op.Extends
+	extended, err := c.gate.Resolve(ctx, asked)
+	if err != nil {
+		return nil, err
+	}
+	arguments, err := c.session.core.schemas.Parse(extended.InputSchema).TypeMembers(req.Arguments, passedOn)
+	if err != nil {
+		return nil, err
+	}
+	return s.TypeMembers(arguments, slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return !s.Declares(name) }))
+}

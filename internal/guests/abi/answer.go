@@ -1,0 +1,180 @@
+package abi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+)
+
+// An answer is what a guest has output so far. Nothing is parsed until the guest
+// has ended, so that a flood of output takes no longer to stop than a copy does.
+type answer struct {
+	value     []byte // or nil
+	isJSON    bool
+	result    []byte
+	failure   []byte
+	notes     [][]byte
+	notesSize int64
+	// held is every byte that was allocated for it, since garbage takes room too.
+	held int64
+}
+
+// keep copies a message out of the guest, into old if that has room. New memory
+// is slow to touch, so it gives up once ctx is done. It never returns nil.
+func keep(ctx context.Context, old, message []byte) []byte {
+	if old == nil || cap(old) < len(message) {
+		old = make([]byte, 0, len(message))
+	}
+	kept := old[:0]
+	for piece := range slices.Chunk(message, 1<<20) {
+		if kept = append(kept, piece...); ctx.Err() != nil {
+			break
+		}
+	}
+	return kept
+}
+
+func (r *Run) output(ctx context.Context, function string, message []byte, clock *quota.Clock) error {
+	const noteCost = 64 // so that empty notes reach the limit too
+	a, size := &r.answer, int64(len(message))
+	before := a.held
+	var into *[]byte
+	switch function {
+	case outputJSON, outputText:
+		into, a.isJSON = &a.value, function == outputJSON
+	case outputResult:
+		into = &a.result
+	case outputError:
+		into = &a.failure
+	case outputNote:
+		if a.notesSize += size + noteCost; a.notesSize > int64(r.limits.OutputSize)+int64(r.Leeway()) {
+			return fault.New(fault.Limit, "the guest's notes are over its max_output_size of %s", r.limits.OutputSize)
+		}
+		a.notes, a.held = append(a.notes, nil), a.held+noteCost
+		into = &a.notes[len(a.notes)-1]
+	}
+	if cap(*into) < len(message) {
+		a.held += size
+	}
+	if err := r.checkHeld(0); err != nil {
+		return err
+	}
+	if err := r.asked.Lease.Grow(ctx, answerCopies*(a.held-before), clock.Idle); err != nil {
+		return err
+	}
+	*into = keep(ctx, *into, message)
+	return nil
+}
+
+// Returned records how an Extism function ended: its code, its output, and the
+// message that it set, if any. An answer given by host functions comes first.
+func (r *Run) Returned(code uint32, output []byte, message string) {
+	switch a := &r.answer; {
+	case a.failure != nil:
+	case code != 0 || message != "":
+		r.reported = &guestError{Kind: fault.ToolError, Message: cmp.Or(message, string(output), fmt.Sprintf("the operation returned %d", int32(code)))}
+		r.reported.Message = strings.ToValidUTF8(fault.Excerpt(r.reported.Message, maxMessage), replacement)
+	case a.value == nil && len(output) == 0:
+		a.value = []byte{}
+	case a.value == nil:
+		a.value, a.isJSON, a.held = output, rawjson.Valid(output), a.held+int64(len(output))
+	}
+}
+
+// read checks the answer, and returns it in valid UTF-8, or the failure that it reports.
+func (r *Run) read() (host.Result, *fault.Error) {
+	a, malformed := &r.answer, ""
+	if a.failure != nil {
+		if r.reported = parseFailure(a.failure); r.reported == nil {
+			malformed = outputError
+		}
+	}
+	switch {
+	case a.result != nil && (!rawjson.IsObject(a.result) || !rawjson.Valid(a.result)):
+		malformed = outputResult
+	case a.isJSON && !rawjson.Valid(a.value):
+		malformed = outputJSON
+	}
+	tooLarge := r.checkShown(append(a.notes, a.value, a.result))
+	switch {
+	case malformed != "":
+		return host.Result{}, fault.New(fault.GuestFault, "the guest gave %s malformed JSON", malformed)
+	case tooLarge != nil:
+		return host.Result{}, fault.From(tooLarge, fault.Limit)
+	case r.reported != nil:
+		return host.Result{}, r.vet(*r.reported)
+	case a.value == nil:
+		return host.Result{}, fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
+	}
+	out := host.Result{Whole: validUTF8(a.result)}
+	if a.isJSON {
+		out.JSON = validUTF8(bytes.TrimSpace(a.value))
+	} else {
+		out.Text = string(validUTF8(a.value))
+	}
+	for i, note := range a.notes {
+		out.Notes, a.notes[i] = append(out.Notes, string(validUTF8(note))), nil
+	}
+	return out, nil
+}
+
+const replacement = "\uFFFD"
+
+// validUTF8 replaces the bytes that are not UTF-8, rather than lose a whole result to
+// one. Valid JSON has them only in its strings, and so stays valid.
+func validUTF8(message []byte) []byte {
+	if utf8.Valid(message) {
+		return message
+	}
+	return bytes.ToValidUTF8(message, []byte(replacement))
+}
+
+// lastWords adds to a crash what the guest had reported, as from a panic hook.
+func (a *answer) lastWords(crash *fault.Error) *fault.Error {
+	const mostQuoted = 1000
+	report := parseFailure(a.failure)
+	if crash.Kind != fault.GuestFault || report == nil || report.Message == "" {
+		return crash
+	}
+	e := *crash
+	e.Message += ", after reporting: " + fault.Excerpt(report.Message, mostQuoted)
+	return &e
+}
+
+// parseFailure returns nil for a malformed report. Of a long message it decodes
+// only the start.
+func parseFailure(report []byte) *guestError {
+	start := func(value []byte, size int) string {
+		for ; len(value) > size; size-- { // at most as far back as an escape is long
+			if cut := slices.Concat(value[:size], []byte(`"`)); value[0] != '"' || rawjson.Valid(cut) {
+				return rawjson.Text(cut) + "…"
+			}
+		}
+		return rawjson.Text(value)
+	}
+	var failure guestError
+	err := rawjson.Scan(report, func(m rawjson.Member) bool {
+		switch m.Name {
+		case "kind":
+			failure.Kind = fault.Kind(start(m.Value, 64))
+		case "message":
+			failure.Message = start(m.Value, maxMessage)
+		case "mention":
+			failure.mention = start(m.Value, maxMessage)
+		}
+		return true
+	})
+	if err != nil {
+		return nil
+	}
+	return &failure
+}

@@ -1,0 +1,66 @@
+package host
+
+import (
+	"encoding/json"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+)
+
+// A Result is the answer to a request. All of it is untrusted, except Calls and Notices.
+type Result struct {
+	// JSON is the value that a guest or a script gave. If JSON is nil, Text is the value.
+	JSON json.RawMessage
+	Text string
+	// Notes hold what the value leaves out.
+	Notes []string
+	// Whole is the MCP result as a server or a guest gave it, or nil.
+	Whole json.RawMessage
+	// Tools is the answer to a listing.
+	Tools []Tool
+
+	// Failed is true if Whole says that the tool failed.
+	Failed bool
+	// Grown is how many bytes the scrubbing of secrets added to Whole.
+	Grown int
+	// Calls are the tool calls that were sent to get the result.
+	Calls []fault.Call
+	// Notices are what the host must tell the caller about those calls.
+	Notices []string
+}
+
+// Size returns about how many bytes the result takes.
+func (r Result) Size() int64 { return int64(len(r.JSON) + len(r.Text) + len(r.Whole)) }
+
+// MCP returns the whole MCP result, with the notices in its _meta. Without a Whole, it is
+// made of the value and the notes.
+func (r Result) MCP() json.RawMessage {
+	if r.Whole != nil {
+		return render.WithNotices(r.Whole, r.Notices)
+	}
+	texts := append([]string{r.Text + string(r.JSON)}, r.Notes...)
+	const open, block = `{"content":[`, `{"type":"text","text":`
+	size := len(open) + len(r.JSON)
+	for _, text := range texts {
+		size += len(text) + len(text)/8 + 2*len(block) // room for a usual share of escapes
+	}
+	result := append(make([]byte, 0, size), open...)
+	for _, text := range texts {
+		result = append(rawjson.AppendString(append(result, block...), text), "},"...)
+	}
+	result[len(result)-1] = ']'
+	if rawjson.IsObject(r.JSON) {
+		result = append(append(result, `,"structuredContent":`...), r.JSON...)
+	}
+	return render.WithNotices(append(result, '}'), r.Notices)
+}
+
+// Definitions returns a listing's tools as a JSON array.
+func (r Result) Definitions() json.RawMessage {
+	definitions := make([]json.RawMessage, len(r.Tools))
+	for i, tool := range r.Tools {
+		definitions[i] = tool.Definition
+	}
+	return rawjson.Array(definitions)
+}

@@ -1,0 +1,56 @@
+package rules
+
+import (
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/policies"
+)
+
+// A Filter is one entry's filter.
+type Filter struct {
+	policies.Filter
+	// File is the config file that the entry is in, or "" if the entry is a program's.
+	File string
+}
+
+// refusal returns a denial whose fix is to make a change to f.
+func (f Filter) refusal(change, format string, args ...any) error {
+	denial := fault.New(fault.Denied, format, args...)
+	if f.File == "" {
+		return denial.WithProgramHint("to allow it, %s in Options.Servers", change)
+	}
+	return denial.WithHint("to allow it, %s in %s", change, f.File)
+}
+
+// Filters is a set of filters that must all agree.
+type Filters []Filter
+
+// CheckTool returns nil if the tool may be called. readOnly is what the server
+// says of it.
+func (fs Filters) CheckTool(tool string, readOnly bool) error {
+	for _, f := range fs {
+		var key string
+		switch {
+		case Match(f.Exclude, tool):
+			key = "exclude"
+		case f.Include != nil && !Match(f.Include, tool):
+			key = "include"
+		case f.ReadOnly && !readOnly:
+			key = "read_only"
+		default:
+			continue
+		}
+		return f.refusal("change "+key, "tool %q is refused by the server's %s setting", tool, key)
+	}
+	return nil
+}
+
+// CheckResource returns nil if the resource may be read.
+func (fs Filters) CheckResource(uri string) error {
+	for _, f := range fs {
+		narrowed := f.Include != nil || len(f.Exclude) > 0 || f.ReadOnly || f.Resources != nil
+		if narrowed && !matchURI(f.Resources, uri) {
+			return f.refusal("add it to resources", "resource %q is refused, because the server is filtered and no resources pattern allows it", uri)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,253 @@
+package script
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
+)
+
+// The host's functions, each from a string to a string.
+const (
+	callTool   = "call"    // starts a [request], and replies with its id
+	listTools  = "list"    // likewise
+	wait       = "wait"    // replies for a finished request, or with nothing after the given milliseconds
+	help       = "help"    // replies with the description of a request's tool or integration
+	enabled    = "enabled" // returns an array of names
+	printText  = "print"
+	returnText = "text"
+	returnJSON = "json"
+	fail       = "fail" // takes a [report], and ends the run
+)
+
+// Functions returns the names of the host functions that the prelude uses.
+func Functions() []string {
+	return []string{callTool, listTools, wait, help, enabled, printText, returnText, returnJSON, fail}
+}
+
+// maxName bounds the names in a request, which are matched against patterns.
+const maxName = 1024
+
+// A request names what a script asks for.
+type request struct {
+	Integration string          `json:"integration"`
+	Tool        string          `json:"tool"`
+	Arguments   json.RawMessage `json:"arguments"`
+	Raw         bool            `json:"raw"`
+}
+
+// A run serves the host's functions for one script, on the script's goroutine.
+type run struct {
+	Job
+	// ctx is for the script's requests, which may outlast the script by the grace.
+	ctx          context.Context
+	requests     *host.Requests
+	requestCount int
+	wantsWhole   map[int]bool // by id, the calls that asked for the whole MCP result
+	tooMany      *fault.Error
+	issued       []*fault.Error // the errors that the script was given; the first has the number 1
+	names        []byte         // the reply to enabled, once it is known
+	printed      int64
+	// lastReply holds the memory of a value until the script has its own copy.
+	lastReply *quota.Lease
+
+	value  *host.Result
+	thrown *fault.Error
+}
+
+func newRun(ctx context.Context, job Job) *run {
+	return &run{Job: job, ctx: ctx, requests: host.NewRequests(job.Host, job.Limits.ConcurrentCalls), wantsWhole: map[int]bool{}}
+}
+
+// serve is a [sandbox.Host].
+func (h *run) serve(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+	if !utf8.Valid(message) { // a JavaScript string may hold half of a surrogate pair
+		message = bytes.ToValidUTF8(message, []byte("\uFFFD"))
+	}
+	h.lastReply.Release()
+	switch function {
+	case callTool, listTools, help:
+		return h.ask(ctx, function, message, clock)
+	case wait:
+		return h.wait(ctx, message, clock), nil
+	case enabled:
+		if h.names == nil {
+			h.names, _ = json.Marshal(append([]string{}, h.Enabled()...)) // strings always encode
+		}
+		return h.names, nil
+	case printText:
+		h.print(message)
+	case returnText:
+		h.value = &host.Result{Text: string(message)}
+	case returnJSON:
+		h.value = &host.Result{JSON: bytes.Clone(message)}
+		if !rawjson.Valid(message) {
+			return nil, fault.New(fault.ToolError, "the script's value is nested too deeply for JSON").WithHint("return a flatter one")
+		}
+	case fail:
+		thrown := report{Message: "the script failed"}
+		_ = json.Unmarshal(message, &thrown) // it has failed, whatever else it says
+		h.thrown = fault.In(h.vet(thrown), h.place(thrown.Stack))
+		return nil, h.thrown
+	}
+	return nil, nil
+}
+
+func (h *run) print(text []byte) {
+	const messageCost = 64 // so that a flood of empty messages reaches the limit too
+	limit := int64(h.Limits.OutputSize)
+	if h.Console == nil || h.printed > limit {
+		return
+	}
+	h.printed += int64(len(text)) + messageCost
+	if h.printed > limit {
+		text = fmt.Appendf(nil, "[the rest of the console is dropped, as over the max_output_size of %s]", h.Limits.OutputSize)
+	}
+	h.Console(string(text))
+}
+
+// ask serves a request for a server. Those that are refused count too, which bounds
+// the errors that the host must remember.
+func (h *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+	h.requestCount++
+	if h.requestCount > h.Limits.Calls {
+		if h.tooMany == nil {
+			h.tooMany = fault.New(fault.Limit, "the script has used its max_calls of %d", h.Limits.Calls).WithFix(h.RaiseLimit)
+		}
+		return h.reply(0, host.Result{}, h.tooMany), nil
+	}
+	if h.requests.Held()+int64(len(message)) > int64(h.Limits.Memory) {
+		return nil, fault.New(fault.Limit, "the arguments of the script's pending calls are over its memory limit of %s", h.Limits.Memory)
+	}
+	var req request
+	if err := json.Unmarshal(message, &req); err != nil {
+		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments cannot be sent: %w", err)), nil
+	}
+	asking := host.Request{Method: host.ListTools, Server: req.Integration, Size: int64(len(message))}
+	switch {
+	case max(len(req.Integration), len(req.Tool)) > maxName:
+		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "a name is over %d bytes long", maxName)), nil
+	case function == help:
+		text, err := h.help(ctx, req, clock)
+		return h.reply(0, host.Result{Text: text}, err), nil
+	case function == callTool && !rawjson.IsObject(req.Arguments):
+		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments of %s are not an object", fault.Call{Server: req.Integration, Tool: req.Tool}.Name()).
+			WithHint("name each one, as in tool({query: \"launch\"})")), nil
+	case function == callTool:
+		asking.Method, asking.Name, asking.Arguments = host.CallTool, req.Tool, req.Arguments
+	}
+	asking.Lease = h.Lease.Part()
+	if err := asking.Lease.Grow(ctx, asking.Size, clock.Idle); err != nil {
+		asking.Lease.Release()
+		return nil, err
+	}
+	id := h.requests.Start(h.ctx, asking)
+	h.wantsWhole[id] = req.Raw
+	return h.reply(id, host.Result{}, nil), nil
+}
+
+func (h *run) help(ctx context.Context, req request, clock *quota.Clock) (_ string, err error) {
+	if req.Integration == "" {
+		return Guide(h.Enabled()), nil
+	}
+	var listed host.Result
+	clock.Await(func() {
+		listed, err = h.requests.Do(ctx, host.Request{Method: host.ListTools, Server: req.Integration, Lease: h.Lease})
+	})
+	if err != nil {
+		return "", err
+	}
+	if req.Tool == "" {
+		return overview(listed.Tools), nil
+	}
+	var names []string
+	for _, tool := range listed.Tools {
+		if tool.OwnName == req.Tool {
+			return signature(tool, inFull), nil
+		}
+		names = append(names, tool.OwnName)
+	}
+	return "", fault.New(fault.NotFound, "%s has no tool named %q", req.Integration, req.Tool).
+		WithHint("%s", spell.Hint(req.Tool, names, "help("+reference(req.Integration)+") lists them"))
+}
+
+func (h *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) []byte {
+	var timeout <-chan time.Time
+	if ms, err := strconv.ParseInt(string(milliseconds), 10, 32); err == nil {
+		timeout = time.After(time.Duration(ms) * time.Millisecond)
+	}
+	var done *host.Pending
+	clock.Await(func() { done = h.requests.Collect(ctx, nil, timeout) })
+	if done == nil {
+		return nil
+	}
+	h.lastReply = done.Lease
+	value := done.Result
+	switch {
+	case done.Err != nil:
+	case done.Method == host.ListTools:
+		value.JSON = value.Definitions()
+	case h.wantsWhole[done.ID]:
+		value.JSON = value.MCP()
+	case len(value.Notes) > 0: // the notes stay out, since only what a script returns may reach its caller
+		h.requests.Notice(fault.Call{Server: done.Server, Tool: done.Name}.Name() +
+			" sent more than the value that the script got; {raw: true} after its arguments gives all of it")
+	}
+	return h.reply(done.ID, value, done.Err)
+}
+
+// reply returns a line of JSON and then the value, or a failed tool's result. A
+// script gets no hint: those are for the user, and name the user's files.
+func (h *run) reply(id int, value host.Result, err error) []byte {
+	head := fmt.Appendf(nil, `{"id":%d,`, id)
+	switch {
+	case err != nil:
+		e := fault.From(err, fault.Transport)
+		head = fmt.Appendf(head, `"error":{"number":%d,"kind":"%s","may_have_run":%t,"message":`, h.issue(e), string(e.Kind), e.MayHaveRun)
+		return slices.Concat(rawjson.AppendString(head, e.Message), []byte("}}\n"), e.Result)
+	case value.JSON == nil:
+		return append(append(head, `"form":"text"}`+"\n"...), value.Text...)
+	case hasLongNumber(value.JSON):
+		return append(append(head, `"form":"exact"}`+"\n"...), value.JSON...)
+	}
+	return append(append(head, `"form":"json"}`+"\n"...), value.JSON...)
+}
+
+// issue remembers an error in case the script ends with it, and returns its number.
+func (h *run) issue(e *fault.Error) int {
+	if e == h.tooMany {
+		return tooManyCalls
+	}
+	kept := *e
+	message := fault.WithoutSummary(e) // the script's own summary will name those calls
+	kept.Message, kept.Result, kept.Said = fault.Excerpt(message, maxMessage), nil, ""
+	h.issued = append(h.issued, &kept)
+	return len(h.issued)
+}
+
+// hasLongNumber reports whether valid JSON may hold an integer that a float64 cannot.
+// Only then is it worth parsing in the slower way that keeps them exact.
+func hasLongNumber(data []byte) bool {
+	const longestSafe = 15
+	for i, digits := 0, 0; i < len(data); i++ {
+		if digits++; data[i] < '0' || data[i] > '9' {
+			digits = 0
+		}
+		if data[i] == '"' {
+			i = rawjson.StringEnd(data, i) - 1
+		} else if digits > longestSafe {
+			return true
+		}
+	}
+	return false
+}
