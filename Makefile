@@ -11,13 +11,16 @@ GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./exampl
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 
-.PHONY: build test fuzz limits lint interop conformance bench soak dist check-install guests check-guests
+.PHONY: build test test-all fuzz limits lint interop conformance bench soak dist check-install guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
 
 # -count=1, because Go cannot see that a test builds the binary and the guests.
 test:
+	go test -short -count=1 ./...
+
+test-all:
 	go test $(RACE) -count=1 ./...
 
 # Runs each Fuzz function that needs only Go, for FUZZTIME. What one finds is saved in its package's testdata/fuzz.
