@@ -42,13 +42,40 @@ type Provider interface {
 	Invalidate(ctx context.Context, server Server, account Account, token Token) error
 }
 
-// A Secret is text that fmt, log/slog and encoding/json show as "[REDACTED]". Its
-// Reveal method returns the text, IsZero reports whether it is empty, and Equal
-// compares two. The zero Secret is empty.
-type Secret = secret.Text
+// A Secret is text that fmt, log/slog and encoding/json show as "[REDACTED]". The zero
+// Secret is empty.
+type Secret struct{ hidden secret.Text }
+
+const redacted = "[REDACTED]"
 
 // NewSecret hides text in a Secret.
-func NewSecret(text string) Secret { return secret.New(text) }
+func NewSecret(text string) Secret { return Secret{secret.New(text)} }
+
+// Reveal returns the text.
+func (s Secret) Reveal() string { return s.hidden.Reveal() }
+
+// IsZero reports whether the text is empty.
+func (s Secret) IsZero() bool { return s.hidden.IsZero() }
+
+// Equal reports whether s and other hold the same text. Secrets cannot be compared with ==.
+func (s Secret) Equal(other Secret) bool { return s.Reveal() == other.Reveal() }
+
+// Format prints "[REDACTED]", whatever the verb.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = fmt.Fprint(f, redacted) }
+
+// LogValue returns "[REDACTED]".
+func (Secret) LogValue() slog.Value { return slog.StringValue(redacted) }
+
+// MarshalText returns "[REDACTED]".
+func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+// unwrap converts secrets for the packages that auth imports.
+func unwrap(secrets []Secret) (texts []secret.Text) {
+	for _, s := range secrets {
+		texts = append(texts, s.hidden)
+	}
+	return texts
+}
 
 // A Server is an MCP server, and how to sign in to it. Only Name and URL are
 // required, and only [OAuth] reads the other fields.

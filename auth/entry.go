@@ -107,7 +107,7 @@ func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source stri
 		e.RevocationMethod = client.MethodAmong(found.Issuer.RevocationAuthMethods)
 	}
 	if source == clientRegistered {
-		e.ClientSecret, e.ClientSecretExpiry = stored{client.Secret}, client.SecretExpiry
+		e.ClientSecret, e.ClientSecretExpiry = stored{Secret{client.Secret}}, client.SecretExpiry
 	}
 	if old != nil {
 		e.unknown = old.unknown
@@ -167,12 +167,12 @@ func checkFirstUse(s Server, found *oauth.Discovery) error {
 
 // take records tokens that were asked for at the given time.
 func (e *entry) take(tokens oauth.Tokens, asked time.Time) {
-	e.AccessToken, e.Expiry, e.Lifetime = stored{tokens.Access}, time.Time{}, int64(tokens.Lifetime/time.Second)
+	e.AccessToken, e.Expiry, e.Lifetime = stored{Secret{tokens.Access}}, time.Time{}, int64(tokens.Lifetime/time.Second)
 	if tokens.Lifetime > 0 {
 		e.Expiry = asked.Add(tokens.Lifetime).UTC().Truncate(time.Millisecond)
 	}
 	if !tokens.Refresh.IsZero() {
-		e.RefreshToken = stored{tokens.Refresh}
+		e.RefreshToken = stored{Secret{tokens.Refresh}}
 	}
 	if tokens.Scopes != nil {
 		e.Scopes = tokens.Scopes
@@ -207,9 +207,9 @@ func (e *entry) dueAt(t time.Time) bool {
 
 // party returns e's client, with the proof that only the configuration holds.
 func (e *entry) party(s Server) oauth.Party {
-	client := oauth.Client{ID: e.ClientID, Secret: e.ClientSecret.Secret, SecretExpiry: e.ClientSecretExpiry, Method: e.AuthMethod, Scopes: e.ClientScopes}
+	client := oauth.Client{ID: e.ClientID, Secret: e.ClientSecret.hidden, SecretExpiry: e.ClientSecretExpiry, Method: e.AuthMethod, Scopes: e.ClientScopes}
 	if e.ClientSource != clientRegistered && (e.ClientID == s.ClientID || e.ClientID == s.ClientMetadataURL) {
-		client.Secret, client.Key, client.KeyID = s.ClientSecret, s.PrivateKey, s.KeyID
+		client.Secret, client.Key, client.KeyID = s.ClientSecret.hidden, s.PrivateKey.hidden, s.KeyID
 	}
 	return oauth.Party{Client: client, Issuer: e.Issuer, TokenEndpoint: e.TokenEndpoint, Resource: e.Resource}
 }

@@ -68,11 +68,11 @@ func (o *OAuth) revoke(ctx context.Context, s Server, e *entry) error {
 	party := e.party(s)
 	party.Method = e.RevocationMethod
 	if e.RefreshToken.IsZero() {
-		return agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.Secret)
+		return agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.hidden)
 	}
-	if err = agent.Revoke(ctx, party, e.RevocationEndpoint, "refresh_token", e.RefreshToken.Secret); err == nil && !e.AccessToken.IsZero() {
+	if err = agent.Revoke(ctx, party, e.RevocationEndpoint, "refresh_token", e.RefreshToken.hidden); err == nil && !e.AccessToken.IsZero() {
 		// Many issuers have ended it already, or cannot.
-		_ = agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.Secret)
+		_ = agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.hidden)
 	}
 	return err
 }

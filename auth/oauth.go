@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
+	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
@@ -98,7 +99,7 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 		if e.misfit(server) != "" {
 			return false
 		}
-		needed = oauth.WithoutSecrets(challenge.Scopes, e.secrets(server))
+		needed = oauth.WithoutSecrets(challenge.Scopes, unwrap(e.secrets(server)))
 		isNew = len(oauth.Union(e.RequestedScopes, needed)) > len(e.RequestedScopes)
 		known := len(e.StepUpScopes)
 		e.StepUpScopes = oauth.Union(e.StepUpScopes, needed)
@@ -187,13 +188,14 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	if !ok {
 		return nil, fault.New(fault.Config, "OAuth needs the server's HTTP address").WithHint("set its url, such as https://mcp.example.com/mcp")
 	}
-	agent := &oauth.Agent{Transport: o.Transport, Server: address, Header: s.Header, Pin: s.Issuer, Secrets: e.secrets(s)}
+	agent := &oauth.Agent{Transport: o.Transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, Secrets: unwrap(e.secrets(s))}
 	if agent.Transport == nil {
 		agent.Transport = http.DefaultTransport
 	}
 	for name, value := range s.Header {
+		agent.Header[name] = value.hidden
 		for _, match := range (credential.Finder{}).Value(name, value.Reveal()) {
-			agent.Secrets = append(agent.Secrets, NewSecret(match.Secret))
+			agent.Secrets = append(agent.Secrets, secret.New(match.Secret))
 		}
 	}
 	return agent, nil

@@ -160,13 +160,13 @@ func (o *OAuth) refresh(ctx context.Context, s Server, sl *slot, e *entry) (*ent
 		return nil, err
 	}
 	next, asked := *e, time.Now()
-	tokens, err := agent.Refresh(ctx, e.party(s), e.RefreshToken.Secret)
+	tokens, err := agent.Refresh(ctx, e.party(s), e.RefreshToken.hidden)
 	switch {
 	case err == nil:
 		next.take(tokens, asked)
 		return &next, nil
 	case !tokens.Refresh.IsZero():
-		next.RefreshToken = stored{tokens.Refresh}
+		next.RefreshToken = stored{Secret{tokens.Refresh}}
 		return &next, err
 	case errors.Is(err, oauth.InvalidGrant): // the one answer that says that the login is over
 		next.RefreshToken = stored{}
@@ -219,7 +219,7 @@ func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, err
 }
 
 func configuredClient(s Server, id string, found *oauth.Discovery) oauth.Client {
-	client := oauth.Client{ID: id, Secret: s.ClientSecret, Key: s.PrivateKey, KeyID: s.KeyID}
+	client := oauth.Client{ID: id, Secret: s.ClientSecret.hidden, Key: s.PrivateKey.hidden, KeyID: s.KeyID}
 	client.Method = client.MethodAmong(found.Issuer.AuthMethods)
 	return client
 }

@@ -190,7 +190,7 @@ func storeFailed(err error, secrets ...Secret) error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
 	}
-	if clean := secret.Scrub(err.Error(), secrets); clean != err.Error() {
+	if clean := secret.Scrub(err.Error(), unwrap(secrets)); clean != err.Error() {
 		err = errors.New(clean)
 	}
 	return fault.Withhold(fault.From(err, fault.Transport).Kind, "the credential store failed", err)

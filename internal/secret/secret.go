@@ -3,14 +3,14 @@
 package secret
 
 import (
-	"fmt"
-	"io"
-	"log/slog"
+	"net/url"
+	"strings"
 )
 
 const redacted = "[REDACTED]"
 
-// A Text shows its content only through Reveal. The zero Text is empty.
+// A Text shows its content only through Reveal. The zero Text is empty. Code that can
+// import package auth uses auth.Secret, which wraps a Text.
 type Text struct {
 	_ [0]func() // == would compare addresses
 	// fmt calls no method on a value in an unexported field, but never follows a
@@ -37,14 +37,37 @@ func (t Text) Reveal() string {
 // IsZero reports whether t is empty.
 func (t Text) IsZero() bool { return t.text == nil }
 
-// Equal reports whether t and other have the same content.
-func (t Text) Equal(other Text) bool { return t.Reveal() == other.Reveal() }
+// fragment is the shortest part of a longer secret that Scrub removes.
+const fragment = 8
 
-// Format prints a placeholder, whatever the verb.
-func (Text) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
-
-// LogValue returns a placeholder.
-func (Text) LogValue() slog.Value { return slog.StringValue(redacted) }
-
-// MarshalText returns a placeholder.
-func (Text) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+// Scrub removes secrets from a short message. Unlike a [Redactor], it also
+// removes parts of long secrets: issuers like to quote the start of a token.
+func Scrub(message string, secrets []Text) string {
+	var plain []string
+	for _, s := range secrets {
+		if !s.IsZero() {
+			plain = append(plain, s.Reveal(), url.QueryEscape(s.Reveal()))
+		}
+	}
+	message = NewRedactor(plain).Text(message)
+	hidden := make([]bool, len(message))
+	for _, s := range plain {
+		width := min(len(s), fragment)
+		for i := 0; i+width <= len(message); i++ {
+			if strings.Contains(s, message[i:i+width]) {
+				for j := range width {
+					hidden[i+j] = true
+				}
+			}
+		}
+	}
+	var clean strings.Builder
+	for i := range len(message) {
+		if !hidden[i] {
+			clean.WriteByte(message[i])
+		} else if i == 0 || !hidden[i-1] {
+			clean.WriteString(redacted)
+		}
+	}
+	return strings.ToValidUTF8(clean.String(), "")
+}

@@ -2,6 +2,8 @@ package surface
 
 import (
 	"fmt"
+	"go/ast"
+	"go/doc"
 	"go/types"
 	"slices"
 	"strings"
@@ -12,38 +14,72 @@ import (
 
 const module = "github.com/mcprt/mcprt/"
 
-// promised are the packages whose API is kept, with every type of ours that they expose.
+// promised are the packages whose API is kept.
 var promised = []string{module + "runtime", module + "auth", module + "guest-sdk/...", module + "policies"}
 
 func TestGoAPI(t *testing.T) {
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, promised...)
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes | packages.NeedSyntax}, promised...)
 	if err != nil || packages.PrintErrors(loaded) > 0 {
 		t.Fatal("cannot load the packages: ", err)
 	}
-	l := listing{names: map[*types.TypeName]string{}, seen: map[*types.TypeName]bool{}}
-	var exported []types.Object
+	l := listing{t: t, seen: map[*types.TypeName]bool{}}
 	for _, p := range loaded {
+		if isInternal(p.Types) {
+			continue
+		}
+		checkComments(t, p)
 		for _, name := range p.Types.Scope().Names() {
-			if object := p.Types.Scope().Lookup(name); object.Exported() && !strings.Contains(p.PkgPath, "/internal/") {
-				exported = append(exported, object)
+			if object := p.Types.Scope().Lookup(name); object.Exported() {
+				l.current = qualified(object)
+				l.object(object)
 			}
 		}
-	}
-	for _, object := range exported {
-		l.noteAlias(object)
-	}
-	for _, object := range exported {
-		l.object(object)
 	}
 	slices.Sort(l.lines)
 	compare(t, "api.txt", slices.Compact(l.lines))
 }
 
+func isInternal(p *types.Package) bool {
+	return p != nil && slices.Contains(strings.Split(p.Path(), "/"), "internal")
+}
+
+// checkComments fails for each exported name for which go doc shows no comment. A constant
+// or a variable may share the comment of its group.
+func checkComments(t *testing.T, p *packages.Package) {
+	docs, err := doc.NewFromFiles(p.Fset, p.Syntax, p.PkgPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	check := func(name, comment string) {
+		if comment == "" {
+			t.Errorf("go doc %s %s shows no comment", p.PkgPath, name)
+		}
+	}
+	check("", docs.Doc)
+	values, funcs := slices.Concat(docs.Consts, docs.Vars), docs.Funcs
+	for _, typ := range docs.Types {
+		check(typ.Name, typ.Doc)
+		values, funcs = slices.Concat(values, typ.Consts, typ.Vars), slices.Concat(funcs, typ.Funcs, typ.Methods)
+	}
+	for _, f := range funcs {
+		if f.Recv == "" || f.Name != "Error" { // the error interface documents that method
+			check(strings.TrimLeft(f.Recv+"."+f.Name, "*."), f.Doc)
+		}
+	}
+	for _, group := range values {
+		for _, spec := range group.Decl.Specs {
+			value := spec.(*ast.ValueSpec)
+			check(value.Names[0].Name, group.Doc+value.Doc.Text()+value.Comment.Text())
+		}
+	}
+}
+
 // A listing has a line for each thing that a program can refer to.
 type listing struct {
-	lines []string
-	names map[*types.TypeName]string // internal types go by their public alias
-	seen  map[*types.TypeName]bool
+	t       *testing.T
+	current string // the exported name that is being listed
+	lines   []string
+	seen    map[*types.TypeName]bool
 }
 
 func (l *listing) add(format string, args ...any) {
@@ -52,13 +88,10 @@ func (l *listing) add(format string, args ...any) {
 
 func qualified(object types.Object) string { return object.Pkg().Name() + "." + object.Name() }
 
-func (l *listing) noteAlias(object types.Object) {
-	alias, ok := object.Type().(*types.Alias)
-	if _, isType := object.(*types.TypeName); !ok || !isType {
-		return
-	}
-	if named, ok := types.Unalias(alias).(*types.Named); ok && strings.Contains(named.Obj().Pkg().Path(), "/internal/") && l.names[named.Obj()] == "" {
-		l.names[named.Obj()] = qualified(object)
+// checkPublic fails for an internal type, since go doc cannot show it and no program can name it.
+func (l *listing) checkPublic(object *types.TypeName) {
+	if isInternal(object.Pkg()) {
+		l.t.Errorf("%s exposes the internal type %s", l.current, qualified(object))
 	}
 }
 
@@ -84,7 +117,7 @@ func (l *listing) spell(t types.Type) string {
 		if p := t.Obj().Pkg(); p == nil || !strings.HasPrefix(p.Path(), module) {
 			return types.TypeString(t, (*types.Package).Name)
 		}
-		l.noteAlias(t.Obj())
+		l.checkPublic(t.Obj())
 		return l.spell(types.Unalias(t))
 	case *types.Named:
 		return l.named(t) + l.list("[", slices.Collect(t.TypeArgs().Types()), "]")
@@ -94,6 +127,20 @@ func (l *listing) spell(t types.Type) string {
 		return "[]" + l.spell(t.Elem())
 	case *types.Map:
 		return "map[" + l.spell(t.Key()) + "]" + l.spell(t.Elem())
+	case *types.Array:
+		return fmt.Sprintf("[%d]%s", t.Len(), l.spell(t.Elem()))
+	case *types.Chan:
+		l.spell(t.Elem()) // only to check it
+	case *types.Struct:
+		for f := range t.Fields() {
+			if f.Exported() {
+				l.spell(f.Type())
+			}
+		}
+	case *types.Interface:
+		for method := range t.Methods() {
+			l.spell(method.Type())
+		}
 	case *types.Signature:
 		var generic string
 		for p := range t.TypeParams().TypeParams() {
@@ -128,10 +175,8 @@ func (l *listing) named(t *types.Named) string {
 	if object.Pkg() == nil {
 		return object.Name()
 	}
-	name := l.names[object]
-	if name == "" {
-		name = qualified(object)
-	}
+	l.checkPublic(object)
+	name := qualified(object)
 	if !l.seen[object] && strings.HasPrefix(object.Pkg().Path(), module) {
 		l.seen[object] = true
 		l.members(name, t.Origin())
