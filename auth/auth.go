@@ -33,8 +33,8 @@ import (
 
 // A Provider gives tokens. Its methods are called from many goroutines.
 type Provider interface {
-	// Token returns a valid token. It is called for every request, so it should
-	// reuse one until that needs replacing. It must not wait for a person.
+	// Token returns a valid token. It is called for every request, so it should reuse a
+	// token until the token needs replacing. It must not wait for a person.
 	Token(ctx context.Context, server Server, account Account) (Token, error)
 	// Invalidate says that the server answered token with HTTP 401. Token is then
 	// called again, for one retry. By that time another call may have replaced the
@@ -83,7 +83,7 @@ type Server struct {
 	// Name is the server's name in the configuration. Two names for one URL have
 	// separate logins.
 	Name string
-	// URL is the MCP endpoint. A login is never used for another one.
+	// URL is the MCP endpoint. A login is never used for another URL.
 	URL string
 	// Header is added to OAuth requests that go to the URL's own origin.
 	Header map[string]Secret
@@ -91,8 +91,8 @@ type Server struct {
 	// Scopes, if there are any, replace those that the server asks for, and
 	// offline_access is not added to them. A step-up still adds its own.
 	Scopes []string
-	// Issuer pins the issuer: no other is accepted, this one is accepted even if
-	// the server names it differently, and it may be on a private address.
+	// Issuer pins the issuer, so that no other is accepted. The pinned issuer may be on a
+	// private address, and is accepted even if the server names it differently.
 	Issuer string
 
 	// ClientID names a client that is already registered with the issuer. By
@@ -137,10 +137,9 @@ type Token struct {
 	Value Secret
 	// Expiry is when the token ends, or zero if that is unknown.
 	Expiry time.Time
-	// Identity is not secret. It stays the same when a token is refreshed, and
-	// changes with a new login, so connections and catalogues can be keyed by it.
-	// A runtime does that for this package's providers; with any other, it goes by
-	// the account's key alone.
+	// Identity is not secret. It stays the same when a token is refreshed, and changes with
+	// a new login, so connections and catalogues can be keyed by it. mcprt does that for
+	// this package's providers. With any other provider it uses only the account's key.
 	Identity string
 	// Secrets are to be removed from what the server sends, as Value always is:
 	// the refresh token and the client secret, say.
@@ -160,8 +159,8 @@ type Status struct {
 	Renewable bool
 }
 
-// storeKey escapes its parts, so that no two pairs have one key. A token from client
-// credentials has a key of its own, or a mere call could replace a user's login.
+// storeKey escapes its parts, so that no two logins share a key. A token from client
+// credentials has its own key. Otherwise a call could replace a user's login.
 func storeKey(s Server, account Account) string {
 	key := "mcp:" + url.QueryEscape(s.Name)
 	if account.Key != "" {
@@ -178,7 +177,7 @@ func digest(parts ...any) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// report makes the error that leaves the package.
+// report gives err a kind and the server's name, as it leaves the package.
 func report(s Server, err error) error {
 	if err == nil {
 		return nil

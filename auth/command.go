@@ -25,8 +25,8 @@ const (
 )
 
 // Command is the [Provider] that runs a program which prints a token. The token is
-// kept in memory, for each server and account, until it is invalidated; one that has
-// gone unused for an hour may be forgotten. Nothing that the program prints ever
+// kept in memory, for each server and account, until it is invalidated. A token that
+// has gone unused for an hour may be forgotten. Nothing that the program prints ever
 // appears in an error. A Command must not be changed or copied once it is in use.
 //
 // The program gets this process's environment, with the server's name in
@@ -89,8 +89,7 @@ func (c *Command) kept(identity string) (Token, bool) {
 	return kept.Token, true
 }
 
-// sweep forgets the tokens of accounts that have left. Only a run adds a token, so
-// only a run needs to call it.
+// sweep forgets the tokens that nobody has asked for since the last sweep.
 func (c *Command) sweep() {
 	now, last := time.Now(), c.swept.Load()
 	if last != nil && now.Sub(*last) < minIdle || !c.swept.CompareAndSwap(last, &now) {
@@ -140,7 +139,8 @@ func (c *Command) run(ctx context.Context, s Server, account Account) (Secret, e
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		if output, _ = io.ReadAll(io.LimitReader(process.Stdout, int64(maxCommandOutput)+1)); len(output) > int(maxCommandOutput) {
+		output, _ = io.ReadAll(io.LimitReader(process.Stdout, int64(maxCommandOutput)+1))
+		if len(output) > int(maxCommandOutput) {
 			cancel()
 		}
 	}()

@@ -22,8 +22,7 @@ const (
 // maxEarly is how long before its end a token is refreshed.
 const maxEarly = time.Minute
 
-// An entry is one stored login. One that has been loaded is shared, so a change
-// is made to a copy.
+// An entry is one stored login. A loaded entry is shared, so change only a copy.
 type entry struct {
 	URL      string `json:"url"`
 	Identity string `json:"identity"`
@@ -36,7 +35,7 @@ type entry struct {
 
 	ClientID           string    `json:"client_id"`
 	ClientSource       string    `json:"client_source"`
-	ClientSecret       stored    `json:"client_secret,omitzero"` // only a registered one
+	ClientSecret       stored    `json:"client_secret,omitzero"` // only of a client that mcprt registered
 	ClientSecretExpiry time.Time `json:"client_secret_expires_at,omitzero"`
 	ClientScopes       []string  `json:"client_scopes,omitempty"`
 	AuthMethod         string    `json:"auth_method"`
@@ -69,7 +68,7 @@ func (s *stored) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// parseEntry gives no reason for a failure, since one could quote a token.
+// parseEntry gives no reason for a failure, since the reason could quote a token.
 func parseEntry(data []byte) (*entry, bool) {
 	var e entry
 	var fields map[string]json.RawMessage
@@ -96,7 +95,7 @@ func (e *entry) encode() ([]byte, error) {
 	return append(data[:len(data)-1], ","+e.unknown.Reveal()[1:]...), nil
 }
 
-// newEntry returns an entry without tokens. It takes the place of old, or nil.
+// newEntry returns an entry without tokens. It replaces old, which may be nil.
 func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source string, old *entry) *entry {
 	e := &entry{
 		URL: s.URL, Issuer: found.Issuer.ID, Resource: found.Resource,
@@ -123,8 +122,8 @@ func (e *entry) isAt(s Server, found *oauth.Discovery) bool {
 	return e != nil && e.URL == s.URL && e.Issuer == found.Issuer.ID
 }
 
-// misfit says why e, which may be nil, must not be used for s, or returns "".
-func (e *entry) misfit(s Server) string {
+// mismatch says why e, which may be nil, must not be used for s, or returns "".
+func (e *entry) mismatch(s Server) string {
 	switch {
 	case e == nil || e.ClientCredentials != s.ClientCredentials:
 		return "not logged in"
@@ -138,8 +137,8 @@ func (e *entry) misfit(s Server) string {
 	return ""
 }
 
-// checkIssuer keeps a configured client's secret from following the server to an
-// issuer other than the one where it last worked. e may be nil.
+// checkIssuer refuses to send a configured client's secret to a new issuer that the
+// server names. e may be nil.
 func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || e.Issuer != found.Issuer.ID && s.Issuer != "" {
 		return checkFirstUse(s, found)
@@ -156,8 +155,8 @@ func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 		WithHint("if you trust the second, and the client is registered there, set issuer in the server's entry to it")
 }
 
-// checkFirstUse keeps a client's proof from whoever claims the pinned issuer's name
-// while that is down, when no earlier login says where the proof belongs.
+// checkFirstUse refuses to send a client's secret to a token endpoint that neither the pinned
+// issuer nor an earlier login confirms. Anyone can claim the issuer's name while it is down.
 func checkFirstUse(s Server, found *oauth.Discovery) error {
 	if found.Issuer.Unconfirmed == nil || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
 		return nil
@@ -165,8 +164,8 @@ func checkFirstUse(s Server, found *oauth.Discovery) error {
 	return fault.Wrap(found.Issuer.Unconfirmed, fault.Transport, "the pinned issuer must confirm the token endpoint that the server names")
 }
 
-// take records tokens that were asked for at the given time.
-func (e *entry) take(tokens oauth.Tokens, asked time.Time) {
+// setTokens records the issuer's answer. The tokens' lifetime counts from the time asked.
+func (e *entry) setTokens(tokens oauth.Tokens, asked time.Time) {
 	e.AccessToken, e.Expiry, e.Lifetime = stored{Secret{tokens.Access}}, time.Time{}, int64(tokens.Lifetime/time.Second)
 	if tokens.Lifetime > 0 {
 		e.Expiry = asked.Add(tokens.Lifetime).UTC().Truncate(time.Millisecond)
@@ -179,8 +178,8 @@ func (e *entry) take(tokens oauth.Tokens, asked time.Time) {
 	}
 }
 
-// scopesToKeep returns what a step-up asks for again. A login that named no scope
-// got the issuer's default ones, which a request that names any would lose.
+// scopesToKeep returns what a step-up asks for again. A login that named no scope got
+// the issuer's default scopes. A request that names any scope would lose them.
 func (e *entry) scopesToKeep() []string {
 	isOffline := func(scope string) bool { return scope == oauth.OfflineAccess }
 	if asked := slices.DeleteFunc(slices.Clone(e.RequestedScopes), isOffline); len(asked) > 0 {
@@ -195,8 +194,8 @@ func (e *entry) validAt(t time.Time) bool {
 	return !e.AccessToken.IsZero() && (e.Expiry.IsZero() || t.Before(e.Expiry))
 }
 
-// dueAt reports whether the token should be replaced. A short-lived one gets half
-// its life, or every call would refresh it.
+// dueAt reports whether the token should be replaced. A short-lived token is used for
+// half its life, or every call would refresh it.
 func (e *entry) dueAt(t time.Time) bool {
 	early := maxEarly
 	if e.Lifetime > 0 {
@@ -205,7 +204,7 @@ func (e *entry) dueAt(t time.Time) bool {
 	return !e.validAt(t.Add(early))
 }
 
-// party returns e's client, with the proof that only the configuration holds.
+// party returns e's client, with any secret or key from the configuration.
 func (e *entry) party(s Server) oauth.Party {
 	client := oauth.Client{ID: e.ClientID, Secret: e.ClientSecret.hidden, SecretExpiry: e.ClientSecretExpiry, Method: e.AuthMethod, Scopes: e.ClientScopes}
 	if e.ClientSource != clientRegistered && (e.ClientID == s.ClientID || e.ClientID == s.ClientMetadataURL) {
@@ -214,7 +213,7 @@ func (e *entry) party(s Server) oauth.Party {
 	return oauth.Party{Client: client, Issuer: e.Issuer, TokenEndpoint: e.TokenEndpoint, Resource: e.Resource}
 }
 
-// secrets returns those of s, and of e, which may be nil.
+// secrets returns the secrets of s and of e. e may be nil.
 func (e *entry) secrets(s Server) []Secret {
 	all := []Secret{s.ClientSecret, s.PrivateKey}
 	if e != nil {

@@ -23,17 +23,15 @@ import (
 
 // LoginOptions say how a login reaches the user.
 type LoginOptions struct {
-	// Visit sends the user to the issuer's page. The default is [OpenBrowser]; one
-	// that only prints the address serves a remote shell. It runs in a goroutine of
-	// its own, and may block until ctx ends, which is when Login returns. An error
-	// ends the login.
+	// Visit sends the user to the issuer's page. The default is [OpenBrowser]. In a remote
+	// shell, give a function that only prints the address. It runs in a goroutine of its own,
+	// and may block until ctx ends, which is when Login returns. An error ends the login.
 	Visit func(ctx context.Context, address string) error
-	// Paste, if set, is read for a line with the address that the browser was
-	// redirected to, in case that browser cannot reach this machine. Its end does not
-	// end the login. A read may still be waiting when Login returns.
+	// Paste, if set, is read for a line with the address that the browser was redirected
+	// to, in case that browser cannot reach this machine. The login goes on if Paste ends.
+	// A read may still be waiting when Login returns.
 	Paste io.Reader
-	// Port is the loopback port for the redirect. It overrides that of
-	// [Server.RedirectURL].
+	// Port is the loopback port for the redirect. It overrides the port of [Server.RedirectURL].
 	Port int
 	// Timeout bounds the whole login, less any time for which the process is
 	// suspended. The default is 5 minutes.
@@ -51,8 +49,8 @@ func OpenBrowser(ctx context.Context, address string) error { return browser.Ope
 // Once the user's answer has gone to the issuer, the login is stored even if ctx
 // ends first. [OAuth.Wait] waits for that.
 func (o *OAuth) Login(ctx context.Context, server Server, account Account, options *LoginOptions) (Status, error) {
-	l := &login{provider: o, server: server, slot: o.slot(server, account)}
-	defer l.slot.release()
+	l := &login{provider: o, server: server, state: o.state(server, account)}
+	defer l.state.release()
 	if options != nil {
 		l.LoginOptions = *options
 	}
@@ -77,7 +75,7 @@ type login struct {
 	LoginOptions
 	provider *OAuth
 	server   Server
-	slot     *slot
+	state    *loginState
 
 	old      *entry // or nil
 	agent    *oauth.Agent
@@ -85,15 +83,16 @@ type login struct {
 	callback *browser.Callback
 }
 
-func (l *login) run(ctx context.Context) (e *entry, err error) {
+func (l *login) run(ctx context.Context) (*entry, error) {
 	// A store that cannot take the login must say so before the user is troubled.
-	if err = l.slot.update(ctx, func(e *entry) bool { l.old = e; return false }); err != nil {
+	if err := l.state.update(ctx, func(e *entry) bool { l.old = e; return false }); err != nil {
 		return nil, err
 	}
 	if !l.server.ClientCredentials {
 		return l.consent(ctx)
 	}
-	if e, err = l.slot.usable(l.server, l.old); err != nil {
+	e, err := l.state.usable(l.server, l.old)
+	if err != nil {
 		return nil, err
 	}
 	return l.finish(ctx, func(ctx context.Context) (*entry, error) { return l.provider.grant(ctx, l.server, e, l.old) })
@@ -102,18 +101,18 @@ func (l *login) run(ctx context.Context) (e *entry, err error) {
 // finish gets the tokens and saves them. A code can be redeemed only once, so the
 // lock is taken first, and the rest goes on even if ctx ends.
 func (l *login) finish(ctx context.Context, obtain func(context.Context) (*entry, error)) (*entry, error) {
-	unlock, err := l.slot.lock(ctx)
+	unlock, err := l.state.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var e *entry
-	finished := l.provider.detach(l.slot, func() {
+	finished := l.provider.detach(l.state, func() {
 		defer unlock()
 		ctx, cancel := renewalContext(ctx)
 		defer cancel()
 		e, err = obtain(ctx)
 		if err == nil {
-			err = l.slot.save(ctx, e)
+			err = l.state.save(ctx, e)
 		}
 	})
 	select {
@@ -133,13 +132,15 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.agent, err = l.provider.agent(l.server, l.old); err != nil {
+	l.agent, err = l.provider.agent(l.server, l.old)
+	if err != nil {
 		return nil, err
 	}
-	if l.found, err = l.agent.Discover(ctx); err != nil {
+	l.found, err = l.agent.Discover(ctx)
+	if err != nil {
 		return nil, err
 	}
-	if err = l.agent.CheckInteractive(ctx, &l.found.Issuer); err != nil {
+	if err := l.agent.CheckInteractive(ctx, &l.found.Issuer); err != nil {
 		return nil, err
 	}
 	scopes := l.scopes(configured)
@@ -151,9 +152,9 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 	e.Identity, e.RedirectURI, e.RequestedScopes, e.Scopes = rand.Text(), l.callback.URL, scopes, scopes
 
 	if len(e.StepUpScopes) > 0 {
-		// If they are what fails this login, they would fail every later one too. The
-		// next 403 records them again.
-		if err = l.slot.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true }); err != nil {
+		// A scope that fails this login would fail every later login too, so forget the
+		// step-up's scopes. The next 403 records them again.
+		if err := l.state.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true }); err != nil {
 			return nil, err
 		}
 	}
@@ -177,7 +178,7 @@ func (l *login) redeem(ctx context.Context, e *entry, request *oauth.Authorizati
 	case err != nil:
 		return nil, err
 	}
-	e.take(tokens, asked)
+	e.setTokens(tokens, asked)
 	return e, nil
 }
 
@@ -219,7 +220,8 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 	}
 	reuse := l.callback != nil
 	if !reuse {
-		if l.callback, err = browser.Listen(redirect); err != nil {
+		l.callback, err = browser.Listen(redirect)
+		if err != nil {
 			return client, "", err
 		}
 	}
@@ -231,12 +233,12 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 			return client, "", fault.New(fault.Config, "client_metadata_url is not a plain HTTPS address with a path").
 				WithHint("write it like https://example.com/client.json, with no user, fragment or dot segment")
 		}
-		s.ClientSecret = Secret{} // this client serves at any issuer, and a secret belongs to one
+		s.ClientSecret = Secret{} // every issuer knows this client, and a secret belongs to one issuer
 		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, checkFirstUse(s, l.found)
 	case reuse && !l.agent.Forgotten(ctx, l.old.party(s)):
-		// Some issuers show that they have forgotten a client only to the user, who then
-		// gives up. The mark is made first, since that may be by killing the process.
-		return l.old.party(s).Client, clientRegistered, l.slot.update(ctx, func(e *entry) bool {
+		// Some issuers tell only the user that they have forgotten a client. The user may then
+		// kill this process, so the client is marked as doubtful first.
+		return l.old.party(s).Client, clientRegistered, l.state.update(ctx, func(e *entry) bool {
 			e.ClientInDoubt = true
 			return e.ClientID == l.old.ClientID
 		})
@@ -254,8 +256,8 @@ func (l *login) reusable(scopes []string) bool {
 		(e.ClientScopes == nil || len(oauth.Union(e.ClientScopes, scopes)) == len(e.ClientScopes))
 }
 
-// listenAsBefore starts the callback at the registered address, if that is free and
-// agrees with wanted. Not every issuer lets a loopback port vary.
+// listenAsBefore starts the callback at the registered address, if the address is free
+// and agrees with wanted. Not every issuer lets a loopback port vary.
 func (l *login) listenAsBefore(wanted url.URL) {
 	if before, err := url.Parse(l.old.RedirectURI); err == nil && wanted.Port() == "" {
 		wanted.Host = net.JoinHostPort(wanted.Hostname(), before.Port())
@@ -265,7 +267,7 @@ func (l *login) listenAsBefore(wanted url.URL) {
 	}
 }
 
-// await sends the user off, and returns the query that they come back with.
+// await shows the issuer's page, and returns the query of the redirect that follows.
 func (l *login) await(ctx context.Context, request *oauth.Authorization) (url.Values, error) {
 	l.callback.Expect(request.State)
 	visit := l.Visit

@@ -13,7 +13,7 @@ type LogoutResult struct {
 	Removed bool
 	// Revoked is true if the issuer has ended the login too.
 	Revoked bool
-	// RevokeErr says why it has not, if it offers to.
+	// RevokeErr says why the revocation failed. It is nil if the issuer offers none.
 	RevokeErr error
 }
 
@@ -24,9 +24,9 @@ type LogoutResult struct {
 func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (LogoutResult, error) {
 	var result LogoutResult
 	for _, server.ClientCredentials = range []bool{true, false} {
-		slot := o.slot(server, account)
-		e, removed, err := slot.remove(ctx)
-		slot.release()
+		state := o.state(server, account)
+		e, removed, err := state.remove(ctx)
+		state.release()
 		if err != nil {
 			return LogoutResult{}, report(server, err)
 		}
@@ -43,24 +43,25 @@ func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (Log
 	return result, nil
 }
 
-// remove returns the entry that it removed, unless that was damaged.
-func (sl *slot) remove(ctx context.Context) (e *entry, removed bool, err error) {
-	unlock, err := sl.lock(ctx) // or a refresh that is under way would put it back
+// remove returns the entry that it removed, or nil if the entry was damaged.
+func (state *loginState) remove(ctx context.Context) (e *entry, removed bool, err error) {
+	unlock, err := state.lock(ctx) // or a refresh that is under way would put it back
 	if err != nil {
 		return nil, false, err
 	}
 	defer unlock()
-	if e, err = sl.load(ctx); e == nil && !errors.Is(err, errDamagedEntry) {
+	e, err = state.load(ctx)
+	if e == nil && !errors.Is(err, errDamagedEntry) {
 		return nil, false, err
 	}
-	return e, true, sl.save(ctx, nil)
+	return e, true, state.save(ctx, nil)
 }
 
 func (o *OAuth) revoke(ctx context.Context, s Server, e *entry) error {
 	if s.URL != e.URL {
 		s.URL, s.Header = e.URL, nil
 	}
-	s.Issuer = e.Issuer // it passed when the login was made, perhaps by a pin
+	s.Issuer = e.Issuer // the issuer was accepted at the login, perhaps because it was pinned
 	agent, err := o.agent(s, e)
 	if err != nil {
 		return err
@@ -70,8 +71,9 @@ func (o *OAuth) revoke(ctx context.Context, s Server, e *entry) error {
 	if e.RefreshToken.IsZero() {
 		return agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.hidden)
 	}
-	if err = agent.Revoke(ctx, party, e.RevocationEndpoint, "refresh_token", e.RefreshToken.hidden); err == nil && !e.AccessToken.IsZero() {
-		// Many issuers have ended it already, or cannot.
+	err = agent.Revoke(ctx, party, e.RevocationEndpoint, "refresh_token", e.RefreshToken.hidden)
+	if err == nil && !e.AccessToken.IsZero() {
+		// Many issuers have ended the access token already, or cannot end it.
 		_ = agent.Revoke(ctx, party, e.RevocationEndpoint, "access_token", e.AccessToken.hidden)
 	}
 	return err

@@ -13,10 +13,9 @@ import (
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
-// OAuth is the [Provider] for servers that follow the MCP authorization
-// specification. One serves any number of servers and accounts, from any number of
-// goroutines. The zero OAuth is ready to use; it must not be changed or copied
-// afterwards. Call [OAuth.Wait] before the process exits.
+// OAuth is the [Provider] for servers that follow the MCP authorization specification. One OAuth
+// serves any number of servers and accounts, from any number of goroutines. The zero OAuth is ready
+// to use; it must not be changed or copied afterwards. Call [OAuth.Wait] before the process exits.
 type OAuth struct {
 	// Store keeps the logins. By default they last as long as this value.
 	Store Store
@@ -24,19 +23,17 @@ type OAuth struct {
 	Transport http.RoundTripper
 
 	memory memoryStore
-	slots  slotTable
+	states stateTable
 
-	mu       sync.Mutex
-	renewals map[chan struct{}]bool // each closed when it has ended
+	renewals sync.Map // the set of running renewals, each a channel that is closed at its end
 }
 
-// Token returns the stored token, which it first refreshes if that was invalidated
-// or ends within a minute. It never starts a login: without one, the error's kind
-// is not_enabled.
+// Token returns the stored token, after refreshing a token that was invalidated or ends within
+// a minute. It never starts a login. If there is no login, the error's kind is not_enabled.
 func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Token, error) {
-	slot := o.slot(server, account)
-	defer slot.release()
-	e, err := o.current(ctx, server, slot)
+	state := o.state(server, account)
+	defer state.release()
+	e, err := o.current(ctx, server, state)
 	if err != nil {
 		return Token{}, report(server, err)
 	}
@@ -45,11 +42,13 @@ func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Toke
 
 // Invalidate makes the next call of Token replace token, if nothing else has.
 func (o *OAuth) Invalidate(ctx context.Context, server Server, account Account, token Token) error {
-	slot := o.slot(server, account)
-	defer slot.release()
-	e, err := slot.load(ctx)
+	state := o.state(server, account)
+	defer state.release()
+	e, err := state.load(ctx)
 	if e != nil && e.AccessToken.Equal(token.Value) {
-		slot.reject(token.Value)
+		state.mu.Lock()
+		state.rejected = token.Value
+		state.mu.Unlock()
 	}
 	return report(server, err)
 }
@@ -65,27 +64,27 @@ func (o *OAuth) Status(ctx context.Context, server Server, account Account) (Sta
 // Peek is [OAuth.Status], and from the same read of the Store also returns the token that
 // [OAuth.Token] would. The token is zero if Token would first refresh or save it.
 func (o *OAuth) Peek(ctx context.Context, server Server, account Account) (Status, Token, error) {
-	slot := o.slot(server, account)
-	defer slot.release()
-	e, err := slot.load(ctx)
+	state := o.state(server, account)
+	defer state.release()
+	e, err := state.load(ctx)
 	if err == nil {
-		e, err = slot.usable(server, e)
+		e, err = state.usable(server, e)
 	}
 	if err != nil {
 		return Status{}, Token{}, report(server, err)
 	}
-	slot.mu.Lock()
-	defer slot.mu.Unlock()
+	state.mu.Lock()
+	defer state.mu.Unlock()
 	now := time.Now()
-	if !e.validAt(now) || e.dueAt(now) && e.renewable() || e.AccessToken.Equal(slot.rejected) || slot.unsaved.entry == e {
+	if !e.validAt(now) || e.dueAt(now) && e.renewable() || e.AccessToken.Equal(state.rejected) || state.unsaved.entry == e {
 		return e.status(), Token{}, nil
 	}
 	return e.status(), e.token(server), nil
 }
 
-// StepUp takes the header of an HTTP 403 response. If that asks for more scopes,
-// it records them, so that the next login asks for those too, and returns the error
-// to report. For any other 403 it returns nil.
+// StepUp takes the header of an HTTP 403 response. If the header asks for more scopes,
+// StepUp records them for the next login, and returns the error to report. For any
+// other 403 it returns nil.
 func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, header http.Header) error {
 	challenge := oauth.ParseChallenge(header)
 	if challenge.Error != "insufficient_scope" {
@@ -93,10 +92,10 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 	}
 	var needed []string
 	isNew := false
-	slot := o.slot(server, account)
-	defer slot.release()
-	err := slot.update(ctx, func(e *entry) bool {
-		if e.misfit(server) != "" {
+	state := o.state(server, account)
+	defer state.release()
+	err := state.update(ctx, func(e *entry) bool {
+		if e.mismatch(server) != "" {
 			return false
 		}
 		needed = oauth.WithoutSecrets(challenge.Scopes, unwrap(e.secrets(server)))
@@ -129,57 +128,43 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 // Wait also tries again to save what the Store refused, and reports if it cannot.
 // It may be called at any time, and more than once.
 func (o *OAuth) Wait(ctx context.Context) error {
-	o.mu.Lock()
-	var running []chan struct{}
-	for done := range o.renewals {
-		running = append(running, done)
-	}
-	o.mu.Unlock()
-	for _, done := range running {
+	for done := range o.renewals.Range {
 		select {
-		case <-done:
+		case <-done.(chan struct{}):
 		case <-ctx.Done():
 			return fault.In(fault.Interrupted(ctx), "a refresh has not been saved yet").WithHint("if the server then rejects the login, log in again")
 		}
 	}
 	var failed error
-	for _, slot := range o.slots.all() {
-		if err := slot.flush(ctx); err != nil {
+	for _, state := range o.states.all() {
+		if err := state.flush(ctx); err != nil {
 			failed = fault.Wrap(err, fault.Transport, "a refreshed login could not be saved")
 		}
 	}
 	return failed
 }
 
-// detach runs work in a goroutine that Wait waits for. The caller holds sl, and so
-// does work.
-func (o *OAuth) detach(sl *slot, work func()) <-chan struct{} {
-	sl.users.Add(1)
+// detach runs work in a goroutine that Wait waits for. The caller must hold state.
+func (o *OAuth) detach(state *loginState, work func()) <-chan struct{} {
+	state.users.Add(1)
 	done := make(chan struct{})
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.renewals == nil {
-		o.renewals = map[chan struct{}]bool{}
-	}
-	o.renewals[done] = true
+	o.renewals.Store(done, true)
 	go func() {
 		work()
-		sl.release()
-		o.mu.Lock()
-		delete(o.renewals, done)
-		o.mu.Unlock()
+		state.release()
+		o.renewals.Delete(done)
 		close(done)
 	}()
 	return done
 }
 
-// slot returns the account's slot, which the caller must release.
-func (o *OAuth) slot(s Server, account Account) *slot {
+// state returns the state of the account's login, which the caller must release.
+func (o *OAuth) state(s Server, account Account) *loginState {
 	store := o.Store
 	if store == nil {
 		store = &o.memory
 	}
-	return o.slots.hold(store, storeKey(s, account), s.Name)
+	return o.states.hold(store, storeKey(s, account), s.Name)
 }
 
 // agent returns an agent for s that knows the secrets of e, which may be nil.
@@ -203,14 +188,14 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 
 // usable returns e if it gives s a token, now or after a renewal. For client
 // credentials that have no token yet it returns an entry that stands for them.
-func (sl *slot) usable(s Server, e *entry) (*entry, error) {
-	problem := e.misfit(s)
+func (state *loginState) usable(s Server, e *entry) (*entry, error) {
+	problem := e.mismatch(s)
 	if s.ClientCredentials {
 		if s.ClientID == "" || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
 			return nil, fault.New(fault.NotEnabled, "no client credentials").
 				WithHint("set client_id in the server's entry, and client_secret or private_key_file")
 		}
-		if identity := digest(sl.key, s.URL, s.Issuer, s.ClientID, s.Scopes); problem != "" || e.Identity != identity {
+		if identity := digest(state.key, s.URL, s.Issuer, s.ClientID, s.Scopes); problem != "" || e.Identity != identity {
 			return &entry{Identity: identity, ClientCredentials: true}, nil
 		}
 		return e, nil

@@ -12,54 +12,54 @@ import (
 
 const (
 	renewTimeout = time.Minute
-	// earlyPatience is how long a call whose token still works waits for a new one.
-	earlyPatience = 3 * time.Second
-	// retryPause spaces the tries at a renewal or a save that a call can do without.
+	// earlyWait is how long a call whose token still works waits for a new token.
+	earlyWait = 3 * time.Second
+	// retryPause is the time between tries at a renewal or a save that no call needs yet.
 	retryPause = 10 * time.Second
 )
 
 // current returns an entry whose access token can be sent.
-func (o *OAuth) current(ctx context.Context, s Server, sl *slot) (*entry, error) {
+func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entry, error) {
 	now := time.Now()
-	e, err := sl.load(ctx)
+	e, err := state.load(ctx)
 	if err == nil {
-		e, err = sl.usable(s, e)
+		e, err = state.usable(s, e)
 	}
 	if err != nil {
 		return nil, err
 	}
-	sl.mu.Lock()
-	works := e.validAt(now) && !e.AccessToken.Equal(sl.rejected)
+	state.mu.Lock()
+	works := e.validAt(now) && !e.AccessToken.Equal(state.rejected)
 	due := e.renewable() && e.dueAt(now)
-	paused := now.Sub(sl.tried) < retryPause && (sl.failure != nil || !due)
-	saveNow := works && !due && !paused && sl.unsaved.entry == e
+	paused := now.Sub(state.tried) < retryPause && (state.failure != nil || !due)
+	saveNow := works && !due && !paused && state.unsaved.entry == e
 	if saveNow {
-		sl.tried = now
+		state.tried = now
 	}
-	sl.mu.Unlock()
+	state.mu.Unlock()
 	if saveNow {
-		o.detach(sl, func() { _ = sl.flush(context.WithoutCancel(ctx)) }) // Wait reports a lasting failure
+		o.detach(state, func() { _ = state.flush(context.WithoutCancel(ctx)) }) // Wait reports a lasting failure
 	}
 	switch {
 	case !works:
-		return o.renew(ctx, s, sl, e, now)
+		return o.renew(ctx, s, state, e, now)
 	case !due || paused:
 		return e, nil
 	}
-	patience, cancel := context.WithTimeout(ctx, min(earlyPatience, e.Expiry.Sub(now)))
+	waiting, cancel := context.WithTimeout(ctx, min(earlyWait, e.Expiry.Sub(now)))
 	defer cancel()
-	renewed, err := o.renew(patience, s, sl, e, now)
+	renewed, err := o.renew(waiting, s, state, e, now)
 	switch {
 	case err == nil || errors.Is(err, fault.NotEnabled): // a logout came first
 		return renewed, err
 	case ctx.Err() != nil:
 		return nil, fault.Interrupted(ctx)
 	case !e.validAt(time.Now()):
-		return o.renew(ctx, s, sl, e, now)
-	case patience.Err() != nil:
-		sl.mu.Lock()
-		sl.failure, sl.tried = errSlow, time.Now()
-		sl.mu.Unlock()
+		return o.renew(ctx, s, state, e, now)
+	case waiting.Err() != nil:
+		state.mu.Lock()
+		state.failure, state.tried = errSlow, time.Now()
+		state.mu.Unlock()
 	}
 	return e, nil
 }
@@ -67,24 +67,24 @@ func (o *OAuth) current(ctx context.Context, s Server, sl *slot) (*entry, error)
 // errSlow pauses early renewals, and is never reported.
 var errSlow = errors.New("the renewal is slow")
 
-// renew replaces the token of seen, which was found wanting at the time since. One
-// lock spans the second look, the request and the save.
-func (o *OAuth) renew(ctx context.Context, s Server, sl *slot, seen *entry, since time.Time) (*entry, error) {
+// renew replaces the token in seen, an entry that the caller read at readAt. It holds
+// the lock while it reads the entry again, asks the issuer and saves the answer.
+func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *entry, readAt time.Time) (*entry, error) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, errRefreshing)
 	}
-	unlock, err := sl.lock(ctx)
+	unlock, err := state.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	old, err := sl.read(ctx)
+	old, err := state.read(ctx)
 	var e *entry
 	if err == nil {
-		e, err = sl.usable(s, old.entry)
+		e, err = state.usable(s, old.entry)
 	}
 	done := false
 	if err == nil {
-		done, err = sl.settled(s, e, seen, since)
+		done, err = state.skipRenewal(s, e, seen, readAt)
 	}
 	if done || err != nil {
 		unlock()
@@ -93,22 +93,23 @@ func (o *OAuth) renew(ctx context.Context, s Server, sl *slot, seen *entry, sinc
 
 	var renewed *entry
 	var failure error
-	finished := o.detach(sl, func() {
+	finished := o.detach(state, func() {
 		defer unlock()
 		ctx, cancel := renewalContext(ctx)
 		defer cancel()
 		if s.ClientCredentials {
 			renewed, failure = o.grant(ctx, s, e, old.entry)
 		} else {
-			renewed, failure = o.refresh(ctx, s, sl, e)
+			renewed, failure = o.refresh(ctx, s, state, e)
 		}
-		if renewed != nil && sl.save(ctx, renewed) != nil {
-			sl.remember(version{old.text, renewed}) // the only copy of a rotated token
+		if renewed != nil && state.save(ctx, renewed) != nil {
+			state.setUnsaved(storedEntry{old.text, renewed}) // the only copy of a rotated token
 		}
-		sl.mu.Lock()
-		defer sl.mu.Unlock()
-		if sl.failure, sl.tried = failure, time.Now(); failure == nil {
-			sl.rejected = Secret{} // the issuer may have given the same token again
+		state.mu.Lock()
+		defer state.mu.Unlock()
+		state.failure, state.tried = failure, time.Now()
+		if failure == nil {
+			state.rejected = Secret{} // the issuer may have given the same token again
 		}
 	})
 	select {
@@ -125,8 +126,8 @@ func renewalContext(caller context.Context) (context.Context, context.CancelFunc
 		fault.New(fault.Timeout, "no new token within %s", renewTimeout).WithHint("check the network, and try again"))
 }
 
-// interrupted returns why ctx has ended. If that is a timeout it returns late
-// instead, since the timeout's own message blames the server.
+// interrupted returns why ctx has ended. For a timeout it returns late, since the
+// timeout's own message blames the server.
 func interrupted(ctx context.Context, late error) error {
 	if cause := fault.Interrupted(ctx); cause.Kind != fault.Timeout {
 		return cause
@@ -134,27 +135,26 @@ func interrupted(ctx context.Context, late error) error {
 	return late
 }
 
-// settled reports whether the issuer need not be asked, given e as it is now that
-// the lock is held.
-func (sl *slot) settled(s Server, e, seen *entry, since time.Time) (bool, error) {
-	sl.mu.Lock()
-	defer sl.mu.Unlock()
-	works := e.validAt(time.Now()) && !e.AccessToken.Equal(sl.rejected)
+// skipRenewal reports whether the issuer need not be asked. e was read under the lock.
+func (state *loginState) skipRenewal(s Server, e, seen *entry, readAt time.Time) (bool, error) {
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	works := e.validAt(time.Now()) && !e.AccessToken.Equal(state.rejected)
 	replaced := !e.AccessToken.Equal(seen.AccessToken.Secret) || !e.Expiry.Equal(seen.Expiry)
 	switch {
 	case works && (replaced || !e.renewable() || !e.dueAt(time.Now())):
 		return true, nil
-	case sl.failure != nil && !errors.Is(sl.failure, errSlow) && sl.tried.After(since):
-		return true, sl.failure // those who queued behind a failure do not repeat it one by one
+	case state.failure != nil && !errors.Is(state.failure, errSlow) && state.tried.After(readAt):
+		return true, state.failure // calls that waited for a failed renewal share its error
 	case !e.renewable():
-		sl.rejected = Secret{} // it is all there is, and the server may have erred
+		state.rejected = Secret{} // there is no other token, and the server may have erred
 		return true, loginAgain(s, fault.New(fault.Authorization, "the server rejected the token, and there is no refresh token"))
 	}
 	return false, nil
 }
 
-// refresh returns the entry to save, or nil to leave it. It may also return an error.
-func (o *OAuth) refresh(ctx context.Context, s Server, sl *slot, e *entry) (*entry, error) {
+// refresh returns the entry to save, or nil. An error may come with an entry.
+func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *entry) (*entry, error) {
 	agent, err := o.agent(s, e)
 	if err != nil {
 		return nil, err
@@ -163,18 +163,18 @@ func (o *OAuth) refresh(ctx context.Context, s Server, sl *slot, e *entry) (*ent
 	tokens, err := agent.Refresh(ctx, e.party(s), e.RefreshToken.hidden)
 	switch {
 	case err == nil:
-		next.take(tokens, asked)
+		next.setTokens(tokens, asked)
 		return &next, nil
 	case !tokens.Refresh.IsZero():
 		next.RefreshToken = stored{Secret{tokens.Refresh}}
 		return &next, err
 	case errors.Is(err, oauth.InvalidGrant): // the one answer that says that the login is over
 		next.RefreshToken = stored{}
-		sl.mu.Lock()
-		if !e.validAt(asked) || e.AccessToken.Equal(sl.rejected) {
+		state.mu.Lock()
+		if !e.validAt(asked) || e.AccessToken.Equal(state.rejected) {
 			next.AccessToken = stored{}
 		}
-		sl.mu.Unlock()
+		state.mu.Unlock()
 		return &next, loginAgain(s, fault.From(err, fault.Authorization))
 	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientConfigured:
 		return nil, err
@@ -205,16 +205,16 @@ func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, err
 	}
 	next := newEntry(s, found, configuredClient(s, s.ClientID, found).Proving(), clientConfigured, old)
 	next.Identity, next.ClientCredentials, next.StepUpScopes = e.Identity, true, nil
-	if next.RequestedScopes = scopes; len(scopes) == 0 {
-		next.RequestedScopes = found.Scopes
+	if len(scopes) == 0 {
+		scopes = found.Scopes
 	}
-	next.Scopes = next.RequestedScopes
+	next.RequestedScopes, next.Scopes = scopes, scopes
 	asked := time.Now()
 	tokens, err := agent.ClientCredentials(ctx, next.party(s), next.RequestedScopes)
 	if err != nil {
 		return nil, err
 	}
-	next.take(tokens, asked)
+	next.setTokens(tokens, asked)
 	return next, nil
 }
 

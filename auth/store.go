@@ -28,32 +28,20 @@ type Store interface {
 
 // keyLocks is a lock for each key, within one process.
 type keyLocks struct {
-	mu   sync.Mutex
-	held map[string]chan struct{} // closed on release
+	held sync.Map // by key, a channel that is closed on release
 }
 
 func (l *keyLocks) Lock(ctx context.Context, key string) (func(), error) {
-	for ctx.Err() == nil {
-		l.mu.Lock()
-		released, taken := l.held[key]
-		if !taken {
-			if l.held == nil {
-				l.held = map[string]chan struct{}{}
-			}
-			released = make(chan struct{})
-			l.held[key] = released
-		}
-		l.mu.Unlock()
+	for released := make(chan struct{}); ctx.Err() == nil; {
+		holder, taken := l.held.LoadOrStore(key, released)
 		if !taken {
 			return func() {
-				l.mu.Lock()
-				defer l.mu.Unlock()
-				delete(l.held, key)
+				l.held.Delete(key)
 				close(released)
 			}, nil
 		}
 		select {
-		case <-released:
+		case <-holder.(chan struct{}):
 		case <-ctx.Done():
 		}
 	}

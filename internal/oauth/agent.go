@@ -2,10 +2,10 @@
 // registration, the authorization request, and the token and revocation
 // endpoints. It stores nothing and opens no browser.
 //
-// It makes its own requests. Those of oauthex refuse an intranet issuer, drop
-// their address check under a custom transport, and want the resource spelled
-// exactly as the server's URL. Those of x/oauth2 omit the resource on a refresh.
-// Both quote response bodies, which may hold secrets, in their errors.
+// It makes its own requests. Package oauthex refuses an intranet issuer, drops its
+// address check under a custom transport, and wants the resource spelled exactly as
+// the server's URL. Package x/oauth2 omits the resource on a refresh. The errors of
+// both quote response bodies, which may hold secrets.
 package oauth
 
 import (
@@ -44,7 +44,7 @@ type Agent struct {
 	Server *url.URL
 	// Header goes to the server's origin and nowhere else.
 	Header map[string]secret.Text
-	// Pin is the only issuer to accept, or "" for the one that the server names.
+	// Pin is the only issuer to accept, or "" for the issuer that the server names.
 	Pin string
 	// Secrets are removed from whatever an error quotes.
 	Secrets []secret.Text
@@ -69,13 +69,13 @@ type response struct {
 
 func (r *response) ok() bool { return r.status/100 == 2 }
 
-// passing reports whether the status says nothing about the request itself.
-func (r *response) passing() bool {
+// temporary reports whether the status means an outage or overload, and not a bad request.
+func (r *response) temporary() bool {
 	return r.status >= http.StatusInternalServerError || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
 }
 
-// send makes a request. A GET may be redirected to any address that passes the
-// guard. A body may hold secrets, so it follows only within its origin.
+// send makes a request. A GET may be redirected to any address that passes the guard.
+// A body may hold secrets, so any other request is redirected only within its origin.
 func (a *Agent) send(ctx context.Context, r request) (*response, error) {
 	target, err := a.parse(r.url)
 	if err != nil {
@@ -98,7 +98,8 @@ func (a *Agent) send(ctx context.Context, r request) (*response, error) {
 		if err != nil || r.method != http.MethodGet && (!keepsBody || !SameOrigin(next, target)) {
 			return resp, nil
 		}
-		if target, err = a.parse(next.String()); err != nil {
+		target, err = a.parse(next.String())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,7 +109,7 @@ func (a *Agent) send(ctx context.Context, r request) (*response, error) {
 const tellOperator = "tell the server's operator; meanwhile, a token in bearer_token_env may work"
 
 func (a *Agent) roundTrip(ctx context.Context, target *url.URL, r request) (*response, error) {
-	ctx, cancel := awake.WithTimeout(ctx, cmp.Or(a.timeout, requestTimeout), a.silent(target))
+	ctx, cancel := awake.WithTimeout(ctx, cmp.Or(a.timeout, requestTimeout), a.timedOut(target))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, r.method, target.String(), strings.NewReader(r.body))
 	if err != nil {
@@ -133,7 +134,8 @@ func (a *Agent) roundTrip(ctx context.Context, target *url.URL, r request) (*res
 	if r.headOnly {
 		return result, nil
 	}
-	if result.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(maxBody)+1)); err != nil {
+	result.body, err = io.ReadAll(io.LimitReader(resp.Body, int64(maxBody)+1))
+	if err != nil {
 		return nil, a.unreachable(ctx, target, err)
 	}
 	if len(result.body) > int(maxBody) {
@@ -142,17 +144,17 @@ func (a *Agent) roundTrip(ctx context.Context, target *url.URL, r request) (*res
 	return result, nil
 }
 
-func (a *Agent) silent(target *url.URL) error {
+func (a *Agent) timedOut(target *url.URL) error {
 	return fault.New(fault.Timeout, "%s did not answer in time", a.quote(target.Host)).WithHint("check the network, and try again")
 }
 
-// unreachable keeps none of err, which may quote a malformed response.
+// unreachable scrubs err and does not wrap it, since err may quote a malformed response.
 func (a *Agent) unreachable(ctx context.Context, target *url.URL, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
 	case errors.Is(err, context.DeadlineExceeded):
-		return a.silent(target)
+		return a.timedOut(target)
 	}
 	failed := fault.New(fault.Transport, "the connection to %s failed: %s", a.quote(target.Host), a.quote(err.Error()))
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
@@ -161,7 +163,7 @@ func (a *Agent) unreachable(ctx context.Context, target *url.URL, err error) err
 	return failed.WithHint("check the network and HTTPS_PROXY, and try again")
 }
 
-// unavailable explains a response whose status is passing.
+// unavailable explains a response whose status is temporary.
 func (a *Agent) unavailable(address string, resp *response) error {
 	kind := fault.Transport
 	if resp.status == http.StatusTooManyRequests {
@@ -179,8 +181,8 @@ func (a *Agent) parse(address string) (*url.URL, error) {
 	return u, nil
 }
 
-// quote makes untrusted text fit for a message. Secrets go before the last cut,
-// which could leave too little of one to match.
+// quote makes untrusted text fit for a message. Secrets are removed before the last
+// cut, which could leave too little of a secret to match.
 func (a *Agent) quote(text string) string {
 	text = secret.Scrub(fault.Excerpt(text, 16*maxQuoted), a.Secrets)
 	return terminal.Line(fault.Excerpt(strings.TrimSpace(text), maxQuoted))

@@ -69,7 +69,7 @@ func Authorize(issuer *Issuer, p Party, redirect string, scopes []string) *Autho
 }
 
 // addQuery keeps an endpoint's own parameters as they are spelled, unless added
-// replaces them. url.ParseQuery would drop one that holds a semicolon.
+// replaces them. url.ParseQuery would drop a parameter that holds a semicolon.
 func addQuery(own string, added url.Values) string {
 	kept := slices.DeleteFunc(strings.Split(own, "&"), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")

@@ -14,7 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/secret"
 )
 
-// The ways in which a client proves itself to an issuer.
+// The ways in which a client authenticates to an issuer.
 const (
 	methodNone  = "none"
 	methodBasic = "client_secret_basic"
@@ -37,8 +37,8 @@ type Client struct {
 	Scopes []string
 }
 
-// MethodAmong returns how c proves itself at an endpoint that takes the given
-// methods: as c.Method says if it can, or else by what c has.
+// MethodAmong returns how c authenticates at an endpoint that supports the given
+// methods. It prefers c.Method, and otherwise goes by whether c has a key or a secret.
 func (c Client) MethodAmong(supported []string) string {
 	takes := func(method string) bool { return slices.Contains(supported, method) }
 	switch {
@@ -58,8 +58,8 @@ func (c Client) MethodAmong(supported []string) string {
 	return methodBasic // the default of RFC 8414
 }
 
-// Proving returns c with a method that proves it, for a grant that no public client
-// may use. Every issuer takes a secret by HTTP Basic, whatever it lists (RFC 6749, section 2.3.1).
+// Proving returns c with a method other than "none", for a grant that no public client may
+// use. Every issuer takes a secret by HTTP Basic, whatever it lists (RFC 6749, section 2.3.1).
 func (c Client) Proving() Client {
 	if c.Method == methodNone {
 		c.Method = methodBasic
@@ -67,7 +67,7 @@ func (c Client) Proving() Client {
 	return c
 }
 
-// IsDocumentID reports whether address may be that of a client ID metadata document.
+// IsDocumentID reports whether address is a valid address for a client ID metadata document.
 func IsDocumentID(address string) bool {
 	u, ok := ParseAddress(address)
 	return ok && u.Scheme == "https" && len(u.Path) > 1 && !strings.Contains(address, "#") &&
@@ -83,7 +83,7 @@ func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, s
 		}
 		return Client{}, fault.New(fault.Config, "the issuer %s does not register clients by itself", a.show(issuer.ID)).WithHint("%s", hint)
 	}
-	// A program on the user's machine cannot keep a secret, so none comes first.
+	// A program on the user's machine cannot keep a secret, so the method "none" comes first.
 	methods := []string{methodNone, methodBasic, methodPost}
 	if len(issuer.AuthMethods) > 0 {
 		methods = slices.DeleteFunc(methods, func(m string) bool { return !slices.Contains(issuer.AuthMethods, m) })
@@ -109,7 +109,7 @@ func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, s
 func (i *Issuer) grantsToTry() [][]string {
 	renewable, plain := []string{"authorization_code", "refresh_token"}, []string{"authorization_code"}
 	switch {
-	case len(i.GrantTypes) == 0: // by RFC 8414 it has no refresh tokens, but most that list nothing do
+	case len(i.GrantTypes) == 0: // RFC 8414 then implies no refresh tokens, but most such issuers have them
 		return [][]string{renewable, plain}
 	case slices.Contains(i.GrantTypes, "refresh_token"):
 		return [][]string{renewable}
@@ -148,7 +148,7 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 	client := Client{ID: answer.ID, Secret: secret.New(answer.Secret), Method: answer.Method, Scopes: Union(strings.Fields(answer.Scope))}
 	a.Secrets = append(a.Secrets, client.Secret)
 	switch {
-	case resp.passing():
+	case resp.temporary():
 		return Client{}, a.unavailable(issuer.RegistrationEndpoint, resp)
 	case (!resp.ok() || answer.ID == "") && issuer.guessed && resp.status != http.StatusBadRequest:
 		return Client{}, fault.New(fault.Config, "the server wants a token, but publishes no OAuth metadata and registers no clients (HTTP %d)", resp.status).
@@ -160,7 +160,7 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 		}
 		return Client{}, refused.WithHint(registerByHand)
 	}
-	if seconds := number(answer.Expires); seconds > 0 && seconds < 1<<35 { // later is never, and past what JSON's times hold
+	if seconds := number(answer.Expires); seconds > 0 && seconds < 1<<35 { // a later time means never, and would not fit in JSON
 		client.SecretExpiry = time.Unix(int64(seconds), 0).UTC()
 	}
 	switch {

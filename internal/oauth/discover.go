@@ -31,8 +31,8 @@ type Issuer struct {
 
 	// Secondhand is true if the metadata has the pinned name, but came from elsewhere.
 	Secondhand bool `json:"-"`
-	// Unconfirmed is why the pinned issuer could not be asked, if secondhand metadata
-	// puts the token endpoint outside its origin.
+	// Unconfirmed is the error from asking the pinned issuer. It is set only if secondhand
+	// metadata puts the token endpoint outside that issuer's origin.
 	Unconfirmed error `json:"-"`
 
 	guessed bool // there is no metadata, and these are the default endpoints
@@ -81,7 +81,7 @@ func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
 	case published || a.Pin != "" && !SameIssuer(a.Pin, origin):
 		return nil, fault.New(fault.Authorization, "the issuer %s publishes no OAuth metadata", a.show(cmp.Or(a.Pin, resource.Issuers[0]))).
 			WithHint("if another issuer is the right one, set issuer in the server's entry to its URL")
-	case probe.passing():
+	case probe.temporary():
 		return nil, a.unavailable(origin, probe)
 	case probe.status != http.StatusUnauthorized:
 		return nil, fault.New(fault.Config, "the server publishes no OAuth metadata, and does not ask for a login (HTTP %d)", probe.status).
@@ -153,7 +153,7 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 	case slices.ContainsFunc(named, func(id string) bool { return SameIssuer(id, a.Pin) }):
 		named = []string{a.Pin}
 	default:
-		// The pinned issuer's own word comes before that of others who use its name.
+		// Ask the pinned issuer first, before other issuers that may claim its name.
 		named = append([]string{a.Pin}, named...)
 	}
 	var firstErr, pinErr error
@@ -208,9 +208,9 @@ func (a *Agent) findIssuer(ctx context.Context, id string) (*Issuer, error) {
 	return firstDocument(ctx, a, places, func(m *Issuer) bool { return m.ID != "" || m.TokenEndpoint != "" })
 }
 
-// firstDocument returns the first real document in places. Anything else there,
-// such as a site's page for every path, counts as absent. An outage does not: it
-// would send the login down a fallback that is meant for older servers.
+// firstDocument returns the first real document in places. Anything else there, such
+// as a site's page for every path, counts as absent. An outage is an error, or the
+// login would use the fallback for older servers.
 func firstDocument[T any](ctx context.Context, a *Agent, places []string, isReal func(*T) bool) (*T, error) {
 	var outage error
 	for i, place := range places {
@@ -224,7 +224,7 @@ func firstDocument[T any](ctx context.Context, a *Agent, places []string, isReal
 			outage = cmp.Or(outage, err)
 		case err != nil:
 			return nil, err
-		case resp.passing():
+		case resp.temporary():
 			outage = cmp.Or(outage, a.unavailable(place, resp))
 		case resp.ok() && decode(resp.body, document) && isReal(document):
 			return document, nil

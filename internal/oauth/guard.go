@@ -15,7 +15,7 @@ import (
 // lookupTimeout is short, since behind a proxy there may be no resolver at all.
 const lookupTimeout = 3 * time.Second
 
-// guard decides whether metadata may send this host to target.
+// guard decides whether metadata may make mcprt connect to target.
 //
 // The transport resolves the name again, and may get another answer. That gains
 // an attacker no request: all but loopback is HTTPS, and a private host has no

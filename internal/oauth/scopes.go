@@ -30,13 +30,13 @@ func Union(lists ...[]string) []string {
 func WithoutSecrets(scopes []string, secrets []secret.Text) []string {
 	return Union(slices.DeleteFunc(slices.Clone(scopes), func(scope string) bool {
 		return slices.ContainsFunc(secrets, func(s secret.Text) bool {
-			return len(s.Reveal()) >= 8 && strings.Contains(scope, s.Reveal()) // a shorter one would match by chance
+			return len(s.Reveal()) >= 8 && strings.Contains(scope, s.Reveal()) // a shorter secret would match by chance
 		})
 	}))
 }
 
-// ParseScopes is Union for the user's list, in which an item may hold several. It
-// leaves none out: a request without scopes gets the issuer's default, which may be wider.
+// ParseScopes is Union for the user's list, in which an item may hold several. It fails rather
+// than drop a scope: a request without scopes gets the issuer's default, which may be wider.
 func ParseScopes(list []string) ([]string, error) {
 	all := strings.Fields(joinScopes(list))
 	scopes := Union(all)

@@ -42,7 +42,7 @@ type Party struct {
 type Tokens struct {
 	Access, Refresh secret.Text
 	Lifetime        time.Duration // or 0 if the issuer did not say
-	Scopes          []string      // or nil if they are those that were asked for
+	Scopes          []string      // or nil if the issuer granted what was asked for
 }
 
 // Refresh redeems a refresh token. Even with an error it may return a new
@@ -95,7 +95,7 @@ func (a *Agent) tokens(ctx context.Context, p Party, what string, form url.Value
 		Type      string          `json:"token_type"`
 		ExpiresIn json.RawMessage `json:"expires_in"`
 		Scope     string          `json:"scope"`
-		Error     string          `json:"error"` // with status 200, from some
+		Error     string          `json:"error"` // some issuers send it with status 200
 	}
 	decode(resp.body, &answer)
 	tokens := Tokens{Access: secret.New(answer.Access), Refresh: secret.New(answer.Refresh)}
@@ -121,8 +121,8 @@ func number(value json.RawMessage) float64 {
 	return n
 }
 
-// post sends a form with the client's proof, in one way only: trying another
-// would spend a single-use code or refresh token twice.
+// post sends a form with the client's authentication. It tries one method only, since
+// a second try would spend a single-use code or refresh token twice.
 func (a *Agent) post(ctx context.Context, p Party, endpoint string, form url.Values) (*response, error) {
 	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 	a.Secrets = append(a.Secrets, p.Secret)
@@ -145,7 +145,7 @@ func (a *Agent) post(ctx context.Context, p Party, endpoint string, form url.Val
 		form.Set("client_assertion", assertion)
 	}
 	resp, err := a.send(ctx, request{method: http.MethodPost, url: endpoint, header: header, body: form.Encode()})
-	if err == nil && resp.passing() {
+	if err == nil && resp.temporary() {
 		return nil, a.unavailable(endpoint, resp)
 	}
 	return resp, err
@@ -188,7 +188,7 @@ func (a *Agent) refused(what, code, description string) *fault.Error {
 	case "server_error", "temporarily_unavailable":
 		kind, hint = fault.Transport, "try again later"
 	default:
-		code = a.quote(code) // not the codes above, which a secret that resembles one would spoil
+		code = a.quote(code) // not the codes above, which scrubbing a similar secret would spoil
 	}
 	return fault.New(kind, "the issuer refused %s: %w%s", what, Code(code), description).WithHint("%s", hint)
 }

@@ -1,0 +1,238 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
+	"github.com/mcprt/mcprt/internal/secret"
+)
+
+const (
+	// lockTimeout is below a server's default timeouts, so that a caller's error names the lock.
+	lockTimeout = 20 * time.Second
+	saveTimeout = 15 * time.Second
+)
+
+var (
+	errDamagedEntry = errors.New("its stored login is damaged")
+	errLocked       = errors.New("its login is locked")
+	errRefreshing   = fault.New(fault.Timeout, "the time ran out while its login was being refreshed").WithHint("try again")
+	errStoreSilent  = fault.New(fault.Timeout, "the credential store did not answer within %s", saveTimeout).WithHint("check the store, and try again")
+)
+
+// lockedBy returns the error for a lock that holder has kept for too long.
+func lockedBy(holder string) error {
+	return fault.New(fault.Timeout, "%w by %s, which has not finished with it", errLocked, holder).
+		WithHint("if that process is suspended, resume it with fg or kill -CONT, since ending it can lose the login; then try again")
+}
+
+// A loginState is one key of a Store, and what only this process knows about its login.
+type loginState struct {
+	store     Store
+	key, name string
+	users     atomic.Int32 // callers that hold it; while there are any, it stays in its table
+	recent    bool         // it has been held since the last sweep; the table's mutex guards this
+
+	mu      sync.Mutex
+	parsed  storedEntry // spares each call a parse
+	unsaved storedEntry // an entry that could not be saved, and the stored text that it overrides
+	// rejected is the access token that the server turned away.
+	rejected Secret
+	// failure is how the last renewal ended, and tried is when it ended.
+	failure error
+	tried   time.Time
+}
+
+// A storedEntry is a text from the Store, and the entry to use for that text.
+type storedEntry struct {
+	text  Secret
+	entry *entry
+}
+
+// load returns the entry, or nil.
+func (state *loginState) load(ctx context.Context) (*entry, error) {
+	v, err := state.read(ctx)
+	return v.entry, err
+}
+
+func (state *loginState) read(ctx context.Context) (storedEntry, error) {
+	data, err := state.store.Load(ctx, state.key)
+	if err != nil {
+		return storedEntry{}, storeFailed(err)
+	}
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	switch {
+	case state.unsaved.entry != nil && state.unsaved.text.Reveal() == string(data):
+		return state.unsaved, nil
+	case len(data) == 0:
+		state.parsed = storedEntry{}
+	case state.parsed.text.Reveal() != string(data):
+		e, ok := parseEntry(data)
+		if !ok {
+			return storedEntry{}, fault.New(fault.Config, "%w, and was left as it is", errDamagedEntry).
+				WithCommand("to remove it, ", "logout", state.name)
+		}
+		state.parsed = storedEntry{NewSecret(string(data)), e}
+	}
+	return state.parsed, nil
+}
+
+func (state *loginState) lock(ctx context.Context) (func(), error) {
+	if ctx.Err() != nil {
+		return nil, fault.Interrupted(ctx)
+	}
+	late := lockedBy("another call or process")
+	ctx, cancel := awake.WithTimeout(ctx, lockTimeout, late)
+	defer cancel()
+	unlock, err := state.store.Lock(ctx, state.key)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errLocked) && !errors.Is(err, errRefreshing) {
+		return nil, interrupted(ctx, late)
+	}
+	return unlock, storeFailed(err)
+}
+
+// save stores e, or removes the entry if e is nil, even if ctx has ended. The key
+// must be locked.
+func (state *loginState) save(ctx context.Context, e *entry) error {
+	ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), saveTimeout, errStoreSilent)
+	defer cancel()
+	var data []byte
+	var err error
+	if e != nil {
+		data, err = e.encode()
+	}
+	if err == nil {
+		err = state.store.Save(ctx, state.key, data)
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		return errStoreSilent
+	}
+	if err != nil {
+		return storeFailed(err, e.secrets(Server{})...)
+	}
+	state.setUnsaved(storedEntry{})
+	return nil
+}
+
+func (state *loginState) setUnsaved(unsaved storedEntry) {
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	state.unsaved = unsaved
+}
+
+func (state *loginState) hasUnsaved() bool {
+	state.mu.Lock()
+	defer state.mu.Unlock()
+	return state.unsaved.entry != nil
+}
+
+// update calls change on a copy of any entry, and saves the copy if change returns true.
+func (state *loginState) update(ctx context.Context, change func(*entry) bool) error {
+	unlock, err := state.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e, err := state.load(ctx)
+	if e == nil {
+		return err
+	}
+	if changed := *e; change(&changed) {
+		return state.save(ctx, &changed)
+	}
+	return nil
+}
+
+// flush saves the unsaved entry, unless a login or a logout has overtaken it.
+func (state *loginState) flush(ctx context.Context) error {
+	if !state.hasUnsaved() {
+		return nil
+	}
+	unlock, err := state.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	e, err := state.load(ctx)
+	if err != nil {
+		return err
+	}
+	state.mu.Lock()
+	if state.unsaved.entry != e {
+		state.unsaved, e = storedEntry{}, nil
+	}
+	state.mu.Unlock()
+	if e == nil {
+		return nil
+	}
+	return state.save(ctx, e)
+}
+
+// storeFailed gives a kind to the error of an application's Store. A database's error
+// may quote the value that it refused, so the secrets are removed from it.
+func storeFailed(err error, secrets ...Secret) error {
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*fault.Error](err); ok {
+		return known
+	}
+	if clean := secret.Scrub(err.Error(), unwrap(secrets)); clean != err.Error() {
+		err = errors.New(clean)
+	}
+	return fault.Withhold(fault.From(err, fault.Transport).Kind, "the credential store failed", err)
+}
+
+// minSweep is how many states a table may have before it forgets any.
+const minSweep = 1024
+
+// A stateTable has a loginState for each key in use. Whenever it has doubled, it
+// forgets the states that have gone unused since the last sweep.
+type stateTable struct {
+	mu     sync.Mutex
+	states map[string]*loginState
+	kept   int // how many states the last sweep left
+}
+
+// hold returns the state for key, which stays in the table until it is released.
+func (t *stateTable) hold(store Store, key, name string) *loginState {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	state := t.states[key]
+	if state == nil {
+		if t.states == nil || len(t.states) >= max(minSweep, 2*t.kept) {
+			t.sweep()
+		}
+		state = &loginState{store: store, key: key, name: name}
+		t.states[key] = state
+	}
+	state.recent = true
+	state.users.Add(1)
+	return state
+}
+
+func (state *loginState) release() { state.users.Add(-1) }
+
+func (t *stateTable) sweep() {
+	kept := map[string]*loginState{}
+	for key, state := range t.states {
+		if state.recent || state.users.Load() > 0 || state.hasUnsaved() {
+			kept[key], state.recent = state, false
+		}
+	}
+	t.states, t.kept = kept, len(kept)
+}
+
+func (t *stateTable) all() []*loginState {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Values(t.states))
+}
