@@ -12,8 +12,8 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// maxBacklog bounds the events that wait for a caller who is not reading. Logs and
-// progress past it are dropped, since they come from connections that others use too.
+// maxBacklog bounds the events that wait for a caller who is not reading. Further logs and
+// progress are dropped, since to wait would block connections that other callers share.
 const maxBacklog = 4096
 
 // A caller is the daemon's side of one job.
@@ -22,15 +22,14 @@ type caller struct {
 	events   chan *event
 	finished chan struct{} // closed when the job has its outcome
 	muted    atomic.Bool
-	servers  sync.Map // the names of those that the job uses
+	servers  sync.Map // the names of the servers that the job uses
 
-	mu        sync.Mutex
-	lastID    int
-	questions map[int]chan reply
+	lastID    atomic.Int64
+	questions sync.Map // by id, the channel for each open question's reply
 }
 
 func newCaller(req request) *caller {
-	return &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{}), questions: map[int]chan reply{}}
+	return &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{})}
 }
 
 // forward sends the events, until the job has finished and none is left.
@@ -38,7 +37,8 @@ func (c *caller) forward(send func(*event)) {
 	for {
 		select {
 		case e := <-c.events:
-			if send(e); e.Console != nil {
+			send(e)
+			if e.Console != nil {
 				close(e.Console.sent)
 			}
 		case <-c.finished:
@@ -58,12 +58,9 @@ func (c *caller) listen(decoder *gob.Decoder, cancel context.CancelFunc) {
 		if decoder.Decode(&r) != nil || r.Cancel {
 			return
 		}
-		c.mu.Lock()
-		if waiting := c.questions[r.ID]; waiting != nil {
-			waiting <- r
-			delete(c.questions, r.ID)
+		if waiting, open := c.questions.LoadAndDelete(r.ID); open {
+			waiting.(chan reply) <- r
 		}
-		c.mu.Unlock()
 	}
 }
 
@@ -75,7 +72,7 @@ func (c *caller) offer(e *event) {
 	}
 }
 
-// screen returns the caller's, for the job that has ctx.
+// screen returns a Screen that sends to the caller.
 func (c *caller) screen(ctx context.Context) (screen Screen) {
 	if c.ShowsProgress {
 		screen.Progress = func(done, total float64, message string) { c.offer(&event{Progress: &progress{done, total, message}}) }
@@ -89,8 +86,7 @@ func (c *caller) screen(ctx context.Context) (screen Screen) {
 	return screen
 }
 
-// print holds the job up, as a full pipe would, so its text is never dropped and
-// crowds no warning out.
+// print blocks until text is sent. So text is never dropped, and never fills the queue.
 func (c *caller) print(ctx context.Context, text string) {
 	line := &console{text, make(chan struct{})}
 	select {
@@ -107,15 +103,11 @@ var errDismissed = errors.New("the question was not answered")
 
 // ask puts a server's question to the caller's user.
 func (c *caller) ask(ctx context.Context, question core.Question) (json.RawMessage, error) {
-	answered := make(chan reply, 1)
-	c.mu.Lock()
-	c.lastID++
-	id := c.lastID
-	c.questions[id] = answered
-	c.mu.Unlock()
+	id, answered := int(c.lastID.Add(1)), make(chan reply, 1)
+	c.questions.Store(id, answered)
 	select {
 	case c.events <- &event{ID: id, Question: &question}:
-		defer c.offer(&event{ID: id}) // failing that, the end of the job withdraws it
+		defer c.offer(&event{ID: id}) // withdraws the question, as the end of the job also does
 	case <-ctx.Done():
 		return nil, errDismissed
 	}

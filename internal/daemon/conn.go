@@ -51,14 +51,15 @@ func (f Folder) Dial(ctx context.Context) (*Conn, error) {
 		if errors.Is(err, fs.ErrPermission) {
 			return fault.New(fault.Denied, "cannot reach the daemon: %w", err).WithHint("allow this process to connect to %s", f.socket())
 		} else if err != nil {
-			return ErrAbsent // one that was killed has left its socket
+			return ErrAbsent // a daemon that was killed has left its socket
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err = checkPeer(c.socket); err == nil {
+	err = checkPeer(c.socket)
+	if err == nil {
 		err = c.readGreeting(ctx)
 	}
 	if err != nil {
@@ -104,7 +105,7 @@ func (c *Conn) limit(ctx context.Context, timeout time.Duration) (lift func()) {
 func (c *Conn) Close() { _ = c.socket.Close() }
 
 // Usable returns nil if the daemon would answer as this process would itself, and
-// otherwise the reason why it takes no job from it.
+// otherwise the reason why this process must not send it a job.
 func (c *Conn) Usable() error {
 	const restart = "to replace it, run: mcprt daemon stop && mcprt daemon start"
 	switch {
@@ -116,15 +117,16 @@ func (c *Conn) Usable() error {
 		return fault.New(fault.Config, "the daemon is another build of version %s", c.Version).WithHint(restart)
 	}
 	own := settings()
-	names := slices.AppendSeq(slices.Collect(maps.Keys(own)), maps.Keys(c.Settings))
-	names = slices.DeleteFunc(names, func(name string) bool { return own[name] == c.Settings[name] })
-	if slices.Sort(names); len(names) > 0 {
-		return fault.New(fault.Config, "the daemon was started with another %s", strings.Join(slices.Compact(names), " and ")).WithHint(restart)
+	both := maps.Clone(own)
+	maps.Copy(both, c.Settings)
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(both)), func(name string) bool { return own[name] == c.Settings[name] })
+	if len(names) > 0 {
+		return fault.New(fault.Config, "the daemon was started with another %s", strings.Join(names, " and ")).WithHint(restart)
 	}
 	return nil
 }
 
-// Connections returns those that the daemon keeps, or none if it does not say.
+// Connections returns the daemon's connections to servers, or none if it does not answer.
 func (c *Conn) Connections(ctx context.Context) []core.Connection {
 	defer c.limit(ctx, greetingTimeout)()
 	kept := []core.Connection{}
@@ -149,4 +151,24 @@ func (c *Conn) Stop(ctx context.Context) error {
 		return c.folder.stuck("has not stopped", timeout)
 	}
 	return nil // however it hung up, it has ended
+}
+
+// checkPeer returns an error if the process at the other end is another user's. On a
+// system that does not tell, only the folder's permissions keep other users out.
+func checkPeer(conn *net.UnixConn) error {
+	var uid int
+	var uidErr error
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { uid, uidErr = peerUID(int(fd)) })
+	}
+	switch err = errors.Join(err, uidErr); {
+	case errors.Is(err, errors.ErrUnsupported):
+		return nil
+	case err != nil:
+		return fault.New(fault.Transport, "cannot tell who is at the other end of the daemon's socket: %w", err)
+	case uid != os.Geteuid():
+		return fault.New(fault.Denied, "user %d is at the other end of the daemon's socket", uid).WithHint("give each user an MCPRT_HOME of their own")
+	}
+	return nil
 }

@@ -18,7 +18,7 @@ import (
 // standIn listens in a daemon's place, says hello to one client, and leaves it to then.
 func standIn(t *testing.T, hello string, then func(net.Conn)) Folder {
 	f := In(t.TempDir())
-	p := &post{folder: f}
+	p := &liveFiles{folder: f}
 	if err := errors.Join(f.create(), p.listen()); err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,10 @@
-// Package daemon keeps a runtime open between commands, so that they share its
+// Package daemon keeps a core open between commands, so that they share its
 // connections and a stdio server keeps its state. docs/daemon.md is its manual.
 //
-// A [Job] is work that needs a runtime. A command sends it over a [Conn], which
-// [Folder.Dial] or [Folder.Start] gives, to the process that runs [Folder.Serve].
-// That does it in the caller's directory and environment, and relays logs, progress
-// and questions. A job that the daemon does not take is the caller's to do.
+// A [Job] is work that needs a session. A command gets a [Conn] from [Folder.Dial] or
+// [Folder.Start], and sends the job to the process that runs [Folder.Serve]. That process
+// does the job in the caller's directory and environment, and relays logs, progress and
+// questions. If the daemon does not take a job, the caller does the job itself.
 package daemon
 
 import (
@@ -62,8 +62,8 @@ func (f Folder) check() error {
 // maxAddress is the longest path that a socket's address holds on every system.
 const maxAddress = 103
 
-// withAddress calls use with a name for the socket that fits an address. For a long
-// path that leads through a link, so the socket itself never leaves the folder.
+// withAddress calls use with a name for the socket that fits an address. If the path
+// is too long, the name goes through a temporary link to the folder.
 func (f Folder) withAddress(use func(address string) error) error {
 	if len(f.socket()) <= maxAddress {
 		return use(f.socket())

@@ -7,9 +7,9 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 )
 
-// A Job is a kind of work that needs a session: one in the daemon, or a command's own.
+// A Job is a kind of work that needs a session, in the daemon or in a command's own process.
 //
-// In and Out cross as encoding/gob has it: only exported fields do, and an empty
+// In and Out are sent with encoding/gob. Only exported fields are sent, and an empty
 // slice arrives as nil.
 type Job[In, Out any] struct {
 	Name string

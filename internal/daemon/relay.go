@@ -7,7 +7,7 @@ import (
 )
 
 // A relay is a slog.Handler that hands on every record, in the form that crosses the
-// socket. Even a trace that nobody shows says which servers a job uses.
+// socket. It takes every level, since even debug records say which servers a job uses.
 type relay struct {
 	to    func(context.Context, *record)
 	attrs []slog.Attr
@@ -32,10 +32,10 @@ func (h *relay) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return &relay{h.to, slices.Concat(h.attrs, attrs)}
 }
 
-// WithGroup does nothing, because the runtime logs no groups.
+// WithGroup does nothing, because the core logs no groups.
 func (h *relay) WithGroup(string) slog.Handler { return h }
 
-// server returns the name of the one that r is about, or "".
+// server returns the name of the server that r is about, or "".
 func (r *record) server() string {
 	if i := slices.IndexFunc(r.Attrs, func(a attr) bool { return a.Key == "server" }); i >= 0 {
 		return r.Attrs[i].Text
@@ -57,9 +57,9 @@ func (c *caller) log(r *record) {
 	}
 }
 
-// route takes a record from what the callers share. A record that names a server, such as a
-// line of its stderr, goes to all who are using that server. Any other record is about
-// compiling a guest, which any caller may be waiting for.
+// route takes a record from the core, which all callers share. A record that names a
+// server, such as a line of its stderr, goes to all who are using that server. Any
+// other record is about compiling a guest, which any caller may be waiting for.
 func (s *server) route(ctx context.Context, r *record) {
 	if r.Level >= slog.LevelWarn {
 		_ = s.log.Handler().Handle(ctx, r.restore())

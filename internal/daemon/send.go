@@ -31,7 +31,7 @@ type Caller struct {
 	Log        slog.Handler
 	// Warned is true if the caller has shown the warnings of its config already.
 	Warned bool
-	// Elicit is that of [core.Options].
+	// Elicit is as in [core.Options].
 	Elicit func(context.Context, core.Question) (json.RawMessage, error)
 	Screen
 }
@@ -81,7 +81,7 @@ type exchange struct {
 	encoder *gob.Encoder
 }
 
-// request sends the job. After an error the daemon cannot have all of it.
+// request sends the job. After an error the daemon lacks part of it, and runs nothing.
 func (x *exchange) request(ctx context.Context, job string, in any) (err error) {
 	if err := x.conn.Usable(); err != nil {
 		return err
@@ -93,7 +93,8 @@ func (x *exchange) request(ctx context.Context, job string, in any) (err error) 
 	for req.LogLevel < slog.LevelError && !x.Log.Enabled(ctx, req.LogLevel) {
 		req.LogLevel++
 	}
-	if req.WorkDir, err = os.Getwd(); err == nil && x.ConfigFile != "" {
+	req.WorkDir, err = os.Getwd()
+	if err == nil && x.ConfigFile != "" {
 		req.ConfigFile, err = filepath.Abs(x.ConfigFile)
 		req.ConfigStamp = stampOf(req.ConfigFile)
 	}

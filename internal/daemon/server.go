@@ -25,8 +25,8 @@ const (
 	closeTimeout = 2 * time.Minute
 	// watchInterval is how often the daemon looks whether it is still wanted.
 	watchInterval = 500 * time.Millisecond
-	// maxConnections is above the runtime's default, because making room for one more
-	// costs some server its state.
+	// maxConnections is above the core's default, because closing a connection to make
+	// room loses its server's state.
 	maxConnections = 256
 )
 
@@ -34,7 +34,7 @@ const (
 type Options struct {
 	// IdleTimeout is how long the daemon, and each of its connections, lasts unused.
 	IdleTimeout time.Duration
-	// ServersDir and DemoCommand are those of [core.Options].
+	// ServersDir and DemoCommand are as in [core.Options].
 	ServersDir  string
 	DemoCommand []string
 	Jobs        []Handler
@@ -44,42 +44,41 @@ type server struct {
 	opts    Options
 	core    *core.Core
 	log     *slog.Logger
-	callers sync.Map // the set of those whose jobs are under way
+	callers sync.Map // the set of callers whose jobs are under way
 
 	stop     context.CancelCauseFunc
-	jobs     context.Context // ends when they have had their time
-	attended sync.WaitGroup  // those who were promised that their job would be taken
-	gone     context.Context // ends when nothing but the connections is left
+	jobs     context.Context // ends stopGrace after the daemon begins to stop
+	admitted sync.WaitGroup  // the clients that were greeted before it began to stop
+	gone     context.Context // ends when only the clients' connections are left to close
 
-	mu       sync.Mutex
-	greeting greeting
-	promised int // counts what attended does
-	used     time.Time
+	mu            sync.Mutex
+	greeting      greeting
+	admittedCount int // how many clients admitted is waiting for
+	used          time.Time
 }
 
 var errStopped = fault.New(fault.Transport, "the daemon was stopped")
 
-// Serve is the daemon. It returns once it has been stopped, by a client or by ctx, or
-// is idle or out of reach, and its children are gone. If another is running, the
-// error is [ErrRunning].
+// Serve is the daemon. It returns once it has been stopped, by a client or by ctx, or is idle or
+// out of reach, and its children are gone. If another daemon is running, the error is [ErrRunning].
 func (f Folder) Serve(ctx context.Context, opts Options) error {
 	s := &server{opts: opts, greeting: greeting{
 		Status: Status{PID: os.Getpid(), Version: version.String(), Started: time.Now().UTC().Truncate(time.Second), IdleTimeout: opts.IdleTimeout.String()},
 		Build:  version.Build(), Settings: settings(),
 	}}
-	// This is undone last, so that whoever waits for the end finds the place free.
+	// The connections close last, so that a client that waits for the end can start a new daemon.
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	var hangUp context.CancelFunc
 	s.gone, hangUp = context.WithCancel(context.Background())
 	defer hangUp()
 
-	post, err := f.occupy(ctx)
+	live, err := f.lockFiles(ctx)
 	if err != nil {
 		return err
 	}
-	defer post.leave()
-	s.log = slog.New(slog.NewTextHandler(post.log, nil))
+	defer live.close()
+	s.log = slog.New(slog.NewTextHandler(live.log, nil))
 	s.core, err = core.Open(core.Options{
 		Home: f.home, WorkDir: f.neutralDir(), ServersDir: opts.ServersDir, DemoCommand: opts.DemoCommand,
 		Logger: slog.New(&relay{to: s.route}),
@@ -88,7 +87,7 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if err := post.listen(); err != nil {
+	if err := live.listen(); err != nil {
 		return errors.Join(err, s.core.Close())
 	}
 	s.log.Info("started", "pid", os.Getpid(), "version", version.String())
@@ -99,20 +98,21 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	s.jobs, endJobs = context.WithCancelCause(context.Background())
 	defer endJobs(nil)
 	s.used = time.Now()
-	connections.Go(func() { s.accept(post.listener, &connections) })
+	connections.Go(func() { s.accept(live.listener, &connections) })
 
-	s.log.Info("stopping", "reason", s.watch(ctx, post))
+	s.log.Info("stopping", "reason", s.watch(ctx, live))
 	defer time.AfterFunc(stopGrace, func() { endJobs(errStopped) }).Stop()
-	s.attended.Wait()
-	if err = s.core.Close(); err != nil {
+	s.admitted.Wait()
+	err = s.core.Close()
+	if err != nil {
 		s.log.Error(err.Error())
 	}
 	s.log.Info("stopped", "pid", os.Getpid())
 	return err
 }
 
-// watch waits for a reason to stop. No job is promised after it returns.
-func (s *server) watch(ctx context.Context, post *post) error {
+// watch waits for a reason to stop. No client is admitted after it returns.
+func (s *server) watch(ctx context.Context, live *liveFiles) error {
 	ticker := time.NewTicker(min(watchInterval, s.opts.IdleTimeout))
 	defer ticker.Stop()
 	for {
@@ -121,10 +121,10 @@ func (s *server) watch(ctx context.Context, post *post) error {
 		case <-ctx.Done():
 			reason = context.Cause(ctx)
 		case <-ticker.C:
-			reason = post.check()
+			reason = live.check()
 		}
 		s.mu.Lock()
-		if reason == nil && s.promised == 0 && time.Since(s.used) >= s.opts.IdleTimeout {
+		if reason == nil && s.admittedCount == 0 && time.Since(s.used) >= s.opts.IdleTimeout {
 			reason = errors.New("it was idle")
 		}
 		s.greeting.Stopping = reason != nil
@@ -141,7 +141,7 @@ func (s *server) accept(listener *net.UnixListener, connections *sync.WaitGroup)
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
-		case err != nil: // such as a want of descriptors, which may pass
+		case err != nil: // such as a lack of descriptors, which may pass
 			s.log.Warn("cannot accept a connection", "reason", err)
 			time.Sleep(watchInterval)
 		default:
@@ -157,15 +157,15 @@ func (s *server) serve(conn *net.UnixConn) {
 		s.log.Warn("refused a connection", "reason", err)
 		return
 	}
-	if s.attend(conn) == wantStop {
+	if s.serveClient(conn) == wantStop {
 		s.stop(errors.New("it was told to"))
 		<-s.gone.Done()
 	}
 }
 
-// attend greets a client, does its job if it has one, and returns what it wanted.
-func (s *server) attend(conn *net.UnixConn) (want byte) {
-	hello, release := s.promise()
+// serveClient greets a client, does any job that it sends, and returns its first byte.
+func (s *server) serveClient(conn *net.UnixConn) (want byte) {
+	hello, release := s.admit()
 	defer release()
 	_ = conn.SetDeadline(time.Now().Add(sendTimeout))
 	if !hello.Stopping { // a client that has been suspended must not hold up the end
@@ -181,7 +181,8 @@ func (s *server) attend(conn *net.UnixConn) (want byte) {
 		return 0
 	}
 	reader := bufio.NewReader(conn)
-	if want, _ = reader.ReadByte(); want == wantJob && !hello.Stopping {
+	want, _ = reader.ReadByte()
+	if want == wantJob && !hello.Stopping {
 		s.work(conn, reader)
 	} else if want == wantList {
 		_ = json.NewEncoder(conn).Encode(s.core.Connections()) // the client may have gone
@@ -189,26 +190,26 @@ func (s *server) attend(conn *net.UnixConn) (want byte) {
 	return want
 }
 
-// promise returns a greeting. Unless that says that it is stopping, the daemon stays
-// until release is called.
-func (s *server) promise() (_ greeting, release func()) {
+// admit returns the greeting for a new client. Unless the greeting says Stopping, the
+// daemon keeps running until release is called.
+func (s *server) admit() (_ greeting, release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.greeting.Stopping {
 		return s.greeting, func() {}
 	}
-	s.promised++
-	s.attended.Add(1)
+	s.admittedCount++
+	s.admitted.Add(1)
 	return s.greeting, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.promised--
-		s.attended.Done()
+		s.admittedCount--
+		s.admitted.Done()
 	}
 }
 
-// count notes that a job has begun, with 1, or ended, with -1.
-func (s *server) count(change int) {
+// countJob notes that a job has begun, with 1, or ended, with -1.
+func (s *server) countJob(change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.greeting.Calls += change

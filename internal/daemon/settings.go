@@ -11,10 +11,10 @@ import (
 )
 
 // processVariables are read by Go's own packages, for a whole process at once. The
-// daemon can serve only a caller who has the same.
+// daemon can serve only a caller who has the same values.
 const processVariables = "HOME USERPROFILE HTTPS_PROXY HTTP_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR GODEBUG"
 
-// systemVariables are the others that a process needs, and that change no answer.
+// systemVariables are the other variables that a process needs. They change no result.
 const systemVariables = "USER TZ TMPDIR TEMP TMP SYSTEMROOT PATHEXT"
 
 // processVariable returns a value that means the same in any working directory.

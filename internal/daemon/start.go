@@ -13,12 +13,13 @@ import (
 )
 
 // Start runs command in the background, and returns a connection once a daemon
-// answers. started is false if that is one which another process was quicker to start.
+// answers. started is false if another process started that daemon first.
 //
 // The command must call [Folder.Serve], and print an error as --json does.
 func (f Folder) Start(ctx context.Context, command []string) (conn *Conn, started bool, err error) {
-	for range 3 { // the one that was quicker may have been stopped since
-		if conn, started, err = f.start(ctx, command); !errors.Is(err, ErrRunning.Kind) {
+	for range 3 { // a daemon that started first may have been stopped since
+		conn, started, err = f.start(ctx, command)
+		if !errors.Is(err, ErrRunning.Kind) {
 			break
 		}
 	}
@@ -39,7 +40,7 @@ func (f Folder) start(ctx context.Context, command []string) (_ *Conn, started b
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 
-	// One that has lost the race is waited for, or it might take over after a stop.
+	// If another daemon answers, wait for ours to exit. Otherwise ours might take over after a stop.
 	for pause := 2 * time.Millisecond; ; pause = min(pause*5/4, 100*time.Millisecond) {
 		select {
 		case ended := <-exited:

@@ -56,8 +56,8 @@ func checkPrivate(dir string, _ fs.FileInfo) error {
 	return nil
 }
 
-// detach gives cmd a console of its own that is never shown. Without any, each of its
-// children would open a window.
+// detach gives cmd a console of its own that is never shown. Without a console, each
+// of its children would open a window.
 func detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }

@@ -15,8 +15,8 @@ import (
 //
 // A job goes on in gob, between two copies of one build: JSON would go over a large
 // result twice more, and spoil a path or a variable that is not UTF-8. The client
-// sends a request, the job's input, and then any replies. The daemon sends events,
-// and after the one that is Done, any output.
+// sends a request, the job's input, and then any replies. The daemon sends events, and
+// after the event that is Done, any output.
 const (
 	wantJob  = 'j'
 	wantList = 'l' // the daemon sends its connections, as a line of JSON
@@ -63,7 +63,7 @@ type event struct {
 	Console  *console
 
 	Question *core.Question
-	ID       int // the question's; without one, that question is over
+	ID       int // the question's; an event with only an ID withdraws that question
 
 	Done      bool
 	Failure   *fault.Error
@@ -81,7 +81,7 @@ type console struct {
 	sent chan struct{} // closed once it has left the queue
 }
 
-// A record is a slog.Record. Of the kinds of value, only a duration stays one.
+// A record is a slog.Record. Every value but a duration becomes text.
 type record struct {
 	Level   slog.Level
 	Message string

@@ -24,8 +24,8 @@ func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
 		return
 	}
 	_ = conn.SetDeadline(time.Time{})
-	s.count(1)
-	defer s.count(-1)
+	s.countJob(1)
+	defer s.countJob(-1)
 
 	c, began := newCaller(req), time.Now()
 	ctx, cancel := context.WithCancel(s.jobs)
@@ -45,7 +45,8 @@ func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
 			_ = writer.Flush() // listen notices a caller who has gone
 		}
 	})
-	if err = encoder.Encode(last); err == nil && last.HasOutput {
+	err = encoder.Encode(last)
+	if err == nil && last.HasOutput {
 		err = encoder.Encode(out)
 	}
 	if err == nil {
@@ -56,7 +57,8 @@ func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
 	if last.Failure != nil {
 		outcome = string(last.Failure.Kind)
 	}
-	if s.log.Info("served", "job", req.Job, "outcome", outcome, "took", time.Since(began)); err != nil {
+	s.log.Info("served", "job", req.Job, "outcome", outcome, "took", time.Since(began))
+	if err != nil {
 		s.log.Warn("cannot send the outcome", "job", req.Job, "reason", err)
 	}
 }

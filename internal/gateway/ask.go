@@ -19,13 +19,13 @@ import (
 // This file passes a server's questions on, in one of three ways.
 //
 // A client with a session is sent a request. A 2026-07-28 client is sent a result that
-// asks it to call again, with our state. If the server paused in the same way, that
-// state holds the server's, and any replica can go on. Otherwise the call is alive in
-// this process, and is parked: see park.go.
+// asks it to call again, with our state. If the server paused in the same way, our
+// state holds the server's state, and any replica can resume the call. Otherwise the
+// call keeps running in this process, and waits: see waiting.go.
 
 const (
 	methodElicit = "elicitation/create"
-	// answerTimeout is how long a state is good for, and a call stays parked.
+	// answerTimeout is how long a state is good for, and how long a call waits for an answer.
 	answerTimeout = 10 * time.Minute
 )
 
@@ -51,7 +51,7 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 	if modern {
 		k.questions = make(chan *question)
 	}
-	if modern && r.isServers() {
+	if modern && r.isServerTool() {
 		k.relay = &core.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
 	}
 	k.ask = func(ctx context.Context, q core.Question) (*mcp.ElicitResult, error) {
@@ -84,7 +84,7 @@ func (r *request) canAsk(q core.Question) bool {
 func (r *request) params(q core.Question) *mcp.ElicitParams {
 	if q.URL == "" {
 		form, _ := rawjson.Parse(q.Schema)
-		if form.Get("properties") == nil { // clients insist on it
+		if form.Get("properties") == nil { // clients require this member
 			form = withMember(form, "properties", json.RawMessage("{}"))
 		}
 		return &mcp.ElicitParams{Mode: "form", Message: q.Message, RequestedSchema: form.JSON()}
@@ -96,7 +96,7 @@ func (r *request) params(q core.Question) *mcp.ElicitParams {
 	return params
 }
 
-// answers returns those that came with the request, by key.
+// answers returns the answers that came with the request, by key.
 func (r *request) answers() map[string]json.RawMessage {
 	if len(r.Params.InputResponses) == 0 {
 		return nil
@@ -137,8 +137,8 @@ func (r *request) resume(ctx context.Context) (*rawResult, error) {
 		return nil, invalidParams(errForeignState.Error())
 	case err != nil:
 		return r.fail(ctx, err)
-	case s.Parked != "":
-		return r.unpark(ctx, s.Parked)
+	case s.Waiting != "":
+		return r.resumeWaiting(ctx, s.Waiting)
 	}
 	answers := map[string]json.RawMessage{}
 	maps.Copy(answers, r.answers())

@@ -14,8 +14,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A request is one tools/call on its way to an answer. One that is answered directly
-// has no Session, and asks for no progress.
+// A request is one tools/call on its way to an answer. A request from [directCall] has no Session.
 type request struct {
 	*mcp.CallToolRequest
 	client   *client
@@ -23,12 +22,12 @@ type request struct {
 	tool     core.Tool
 }
 
-// A call is one run of a tool. It outlasts its request if it is parked.
+// A call is one run of a tool. It outlasts its request if it waits for an answer.
 type call struct {
 	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
 	ask      func(context.Context, core.Question) (*mcp.ElicitResult, error)
-	// For a 2026-07-28 client, a question either stops the relay or comes here.
+	// For a 2026-07-28 client, a question either suspends the relay or arrives on questions.
 	relay     *core.Relay
 	questions chan *question
 
@@ -58,8 +57,8 @@ func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawRe
 	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers()}})
 }
 
-// isServers reports whether the tool is a server's, and not an operation or one of code mode's.
-func (r *request) isServers() bool { return !r.tool.Operation && r.tool.Integration != "" }
+// isServerTool reports whether the tool is a server's, and not an operation or a tool of code mode.
+func (r *request) isServerTool() bool { return !r.tool.Operation && r.tool.Integration != "" }
 
 // start runs the tool, from the beginning or from where its server paused.
 func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
@@ -88,7 +87,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	}
 
 	g.busy.Add(1)
-	g.crew.run(func() {
+	g.workers.run(func() {
 		k.response, k.err = c.session.Load().Respond(running, invocation, core.Reader{Client: r.reader()})
 		unwatch()
 		k.cancel(nil)
@@ -96,7 +95,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 		g.busy.Add(-1)
 		close(k.done)
 	})
-	return r.attend(ctx, k)
+	return r.follow(ctx, k)
 }
 
 // report must not block, so a client that reads too slowly misses some reports.
@@ -107,12 +106,13 @@ func (k *call) report(done, total float64, message string) {
 	}
 }
 
-// attend passes a call's progress on, until it ends or has a question.
-func (r *request) attend(ctx context.Context, k *call) (*rawResult, error) {
+// follow passes a call's progress on, until the call ends or has a question.
+func (r *request) follow(ctx context.Context, k *call) (*rawResult, error) {
 	var last *mcp.ProgressNotificationParams
 	tell := func(p *mcp.ProgressNotificationParams) {
 		// Progress must increase, though each of a guest's calls counts from its own start.
-		if p.ProgressToken = r.Params.GetProgressToken(); p.ProgressToken != nil && (last == nil || p.Progress > last.Progress) {
+		p.ProgressToken = r.Params.GetProgressToken()
+		if p.ProgressToken != nil && (last == nil || p.Progress > last.Progress) {
 			last = p
 			_ = r.Session.NotifyProgress(ctx, p) // the call does not depend on it
 		}
@@ -122,7 +122,7 @@ func (r *request) attend(ctx context.Context, k *call) (*rawResult, error) {
 		case p := <-k.progress:
 			tell(p)
 		case q := <-k.questions:
-			if result := r.park(k, q); result != nil {
+			if result := r.suspend(k, q); result != nil {
 				return result, nil
 			}
 		case <-ctx.Done():
@@ -147,7 +147,7 @@ func (r *request) conclude(ctx context.Context, k *call) (*rawResult, error) {
 			return result, nil
 		}
 	}
-	if errors.Is(k.err, fault.NotFound) && fault.OutcomeOf(k.err) == fault.NotSent && r.isServers() {
+	if errors.Is(k.err, fault.NotFound) && fault.OutcomeOf(k.err) == fault.NotSent && r.isServerTool() {
 		return nil, invalidParams(render.Explain(fault.From(k.err, fault.NotFound))) // the tool has gone since it was listed
 	} else if k.response == nil {
 		return r.fail(ctx, k.err)

@@ -18,8 +18,8 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A client is whoever holds one token, however many programs that is. Each has a
-// server of its own, so that no session or notice can cross to another.
+// A client is whoever holds one token, however many programs that is. Each client has
+// its own MCP server, so that no session or notice can reach another client.
 type client struct {
 	gateway *Gateway
 	name    string // "" for the user
@@ -37,9 +37,9 @@ type client struct {
 	cancel context.CancelCauseFunc
 
 	bodies, requests, streams, calls gauge
-	presence                         presence
+	activity                         activity
 	sessions                         sessions
-	parked                           parking
+	waiting                          waitingCalls
 	listing                          listing
 }
 
@@ -64,12 +64,13 @@ func (g *Gateway) newClient(name string, restriction policies.Restriction) *clie
 	handler := func(stateless bool) http.Handler {
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return c.server }, &mcp.StreamableHTTPOptions{
 			Stateless: stateless, PropagateRequestCancellation: true,
-			DisableLocalhostProtection: true, MaxRequestBodyBytes: -1, // the front has seen to both
+			DisableLocalhostProtection: true, MaxRequestBodyBytes: -1, // httpHandler has checked both
 		})
 	}
 	c.stateless, c.stateful = handler(true), handler(false)
 
 	c.listing.stale = make(chan struct{}, 1)
+	c.sessions.byID, c.waiting.byID = map[string]*session{}, map[string]*waitingCall{}
 	return c
 }
 
@@ -81,17 +82,17 @@ func (c *client) restrict(restriction policies.Restriction) {
 	c.session.Store(c.account.Narrow(restriction).Lenient(c.gateway.settings.Load().ListTimeout))
 }
 
-// Why the gateway cuts a call off. One that has been sent ends as outcome_unknown.
+// Why the gateway cuts a call off. A call that has been sent ends as outcome_unknown.
 var (
 	errStopped = fault.New(fault.Transport, "the gateway was stopped")
 	errRemoved = fault.New(fault.Transport, "the gateway no longer serves this client")
 )
 
-// dismiss cancels the client's calls, and ends its sessions and streams.
-func (c *client) dismiss(why error) {
+// disconnect cancels the client's calls, and ends its sessions and streams.
+func (c *client) disconnect(why error) {
 	c.cancel(why)
 	for session := range c.server.Sessions() {
-		if session.ID() != "" { // any other ends with its answer, which to close it would drop
+		if session.ID() != "" { // a session without an id ends by itself, and closing it would drop its answer
 			go session.Close() // it waits for the calls
 		}
 	}
@@ -100,11 +101,11 @@ func (c *client) dismiss(why error) {
 // receive answers what concerns tools, and leaves the rest of the protocol to the SDK.
 func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		// Only these can last. Over HTTP, the front has counted them.
+		// Only these methods can take long. Over HTTP, httpHandler has counted them already.
 		if req.GetExtra() == nil && (strings.HasPrefix(method, "tools/") || method == methodListen) {
 			count, key, limit := c.gaugeFor(method)
 			if !count.enter(limit) {
-				return c.turnAway(ctx, req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
+				return c.refuseFull(ctx, req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
 			}
 			defer count.leave()
 		}
@@ -131,10 +132,10 @@ func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this gateway offers only tools"}
 		case "subscriptions":
 			if req.GetExtra() != nil { // over HTTP, it may have had its list from another replica
-				c.follow()
+				c.watchTools()
 				c.recheck()
 			}
-			var end context.CancelFunc // then its answer tells the client that this was no accident
+			var end context.CancelFunc // the subscription then ends with an answer, not a broken stream
 			ctx, end = context.WithCancel(ctx)
 			defer end()
 			defer context.AfterFunc(c.ctx, end)()
@@ -152,8 +153,8 @@ func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
 	return &c.requests, "max_requests", settings.MaxRequests
 }
 
-// turnAway answers a request for which there is no room.
-func (c *client) turnAway(ctx context.Context, req mcp.Request, why error) (mcp.Result, error) {
+// refuseFull answers a request for which there is no room.
+func (c *client) refuseFull(ctx context.Context, req mcp.Request, why error) (mcp.Result, error) {
 	if call, ok := req.(*mcp.CallToolRequest); ok {
 		return (&request{CallToolRequest: call, client: c, protocol: call.ProtocolVersion()}).fail(ctx, why)
 	}
@@ -162,7 +163,7 @@ func (c *client) turnAway(ctx context.Context, req mcp.Request, why error) (mcp.
 
 // initialize readies a handshake for the SDK, and counts any session that it opens.
 func (c *client) initialize(req *mcp.ServerRequest[*mcp.InitializeParams]) error {
-	// A request's ProtocolVersion is the one that was asked for here, not the one agreed.
+	// A request's ProtocolVersion is the version that was asked for here, not the version agreed.
 	if p := req.Params; p != nil && (p.ProtocolVersion >= modernProtocol || !slices.Contains(mcp.SupportedProtocolVersions(), p.ProtocolVersion)) {
 		p.ProtocolVersion = sessionProtocol
 	}
@@ -186,23 +187,23 @@ func (g *gauge) enter(limit int) bool {
 
 func (g *gauge) leave() { g.n.Add(-1) }
 
-// A presence is when a client last had an HTTP request open.
-type presence struct {
+// An activity records when a client last had an HTTP request open.
+type activity struct {
 	open atomic.Int64
 	left atomic.Pointer[time.Time]
 }
 
-func (p *presence) enter() { p.open.Add(1) }
+func (a *activity) enter() { a.open.Add(1) }
 
-func (p *presence) leave() {
-	p.left.Store(new(time.Now()))
-	p.open.Add(-1)
+func (a *activity) leave() {
+	a.left.Store(new(time.Now()))
+	a.open.Add(-1)
 }
 
-func (p *presence) within(d time.Duration) bool {
-	if p.open.Load() > 0 {
+func (a *activity) within(d time.Duration) bool {
+	if a.open.Load() > 0 {
 		return true
 	}
-	left := p.left.Load()
+	left := a.left.Load()
 	return left != nil && time.Since(*left) < d
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // definition returns a tool as a client is offered it. A field of the wrong type is
-// left out, since for that some clients refuse the whole list.
+// left out, since some clients would refuse the whole list for it.
 func definition(tool core.Tool) rawjson.Object {
 	members, _ := rawjson.Parse(tool.Definition) // the core has read it
 	d := rawjson.Object{{Name: "name", Value: rawjson.String(tool.Name)}}

@@ -18,16 +18,16 @@ import (
 )
 
 // This file answers the commonest request without the SDK, which opens a session for
-// each and decodes it many times over.
+// each request and decodes the request many times over.
 //
 // That request is a 2026-07-28 tools/call that asks for no progress, and so needs no
-// stream. Only one that is plainly valid is taken, so every refusal is still the SDK's.
+// stream. Only a plainly valid request is taken, so the SDK still makes every refusal.
 
 // maxDepth is how deeply the SDK lets a message nest.
 const maxDepth = 1000
 
 // directCall returns the call in a request as the SDK would, but without a session. It
-// returns nil for one that is the SDK's to answer.
+// returns nil if the SDK must answer the request.
 func directCall(header http.Header, m message) *mcp.CallToolRequest {
 	name := rawjson.Text(m.params.Get("name"))
 	meta, err := rawjson.Parse(m.params.Get("_meta"))
@@ -130,7 +130,8 @@ func (a *pendingAnswer) stop() {
 
 // send takes a message that is on one line.
 func (a *pendingAnswer) send(status int, message []byte) {
-	if a.stop(); a.streaming {
+	a.stop()
+	if a.streaming {
 		fmt.Fprintf(a.w, "event: message\ndata: %s\n\n", message)
 	} else {
 		writeJSON(a.w, status, message)

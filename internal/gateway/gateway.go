@@ -47,7 +47,7 @@ type Gateway struct {
 	log    *slog.Logger
 	id     string // the same for every process with this home and config
 	folder *folder
-	user   *client // whom stdio and the default token act as
+	user   *client // the client of stdio and of the default token
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -55,16 +55,16 @@ type Gateway struct {
 	ctx        context.Context // ends with Close
 	cancel     context.CancelFunc
 	background sync.WaitGroup
-	crew       crew // runs the calls
+	workers    workerPool // runs the calls
 	// busy counts the calls and the HTTP requests that a graceful stop waits for.
 	busy atomic.Int64
 
 	watch      *files.Watch                   // of the settings
-	settings   atomic.Pointer[config.Gateway] // the last that could be read
-	unreadable atomic.Bool                    // those in the files cannot
-	roster     atomic.Pointer[roster]         // nil over stdio
+	settings   atomic.Pointer[config.Gateway] // the last settings that could be read
+	unreadable atomic.Bool                    // the settings now in the files have a mistake
+	allowed    atomic.Pointer[[]*client]      // the clients that may connect over HTTP; nil over stdio
 
-	mu    sync.Mutex // guards named, and is held to change the settings or the roster
+	mu    sync.Mutex // guards named, and is held to change settings or allowed
 	named map[string]*client
 }
 
@@ -85,26 +85,25 @@ func Open(opts Options) (*Gateway, error) {
 		return nil, err
 	}
 	served.Home, served.Pool.MaxConnections = places.Home, settings.MaxConnections
-	served.IdleConnections = settings.MaxRequests // with fewer than there are calls at once, most calls would dial
+	served.IdleConnections = settings.MaxRequests // with fewer, most concurrent calls would have to dial
 	if served.LookupEnv == nil {
 		served.LookupEnv = os.LookupEnv
 	}
 	g := &Gateway{
 		log: cmp.Or(served.Logger, slog.New(slog.DiscardHandler)), id: identify(places, served.ConfigFile),
-		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, crew: make(crew),
+		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, workers: make(workerPool),
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
 	served.Keep = g.isPresent
-	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.core, err = core.Open(*served)
 	if err != nil {
-		g.cancel()
 		return nil, err
 	}
+	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.opts = opts
 	g.user = g.newClient("", policies.Restriction{})
-	g.background.Go(g.tend)
+	g.background.Go(g.maintain)
 	return g, nil
 }
 
@@ -119,18 +118,18 @@ func (g *Gateway) Close() error {
 // isPresent reports whether an account's client is still there, so that its servers should
 // keep their state. Over HTTP, a client has left once it has been silent for session_timeout.
 func (g *Gateway) isPresent(account string) bool {
-	r := g.roster.Load()
-	if r == nil {
+	allowed := g.allowed.Load()
+	if allowed == nil {
 		return true // over stdio, the gateway ends with its client
 	}
 	name := config.ClientOf(auth.Account{Key: account})
-	return slices.ContainsFunc(r.members, func(m member) bool {
-		return m.client.name == name && m.client.presence.within(g.settings.Load().SessionTimeout)
+	return slices.ContainsFunc(*allowed, func(c *client) bool {
+		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout)
 	})
 }
 
-// tend follows the settings, and removes what has expired.
-func (g *Gateway) tend() {
+// maintain applies changes to the settings, and removes expired sessions and saved results.
+func (g *Gateway) maintain() {
 	often, seldom := time.NewTicker(time.Second), time.NewTicker(10*time.Minute)
 	defer often.Stop()
 	defer seldom.Stop()

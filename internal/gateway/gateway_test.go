@@ -40,9 +40,9 @@ func TestAStateExpires(t *testing.T) {
 	c := &client{gateway: &Gateway{folder: &folder{dir: t.TempDir()}}}
 	r := &request{client: c, CallToolRequest: &mcp.CallToolRequest{Params: &mcp.CallToolParamsRaw{}}}
 	synctest.Test(t, func(t *testing.T) {
-		sealed, _ := r.seal(state{Parked: "here"})
+		sealed, _ := r.seal(state{Waiting: "here"})
 		time.Sleep(answerTimeout - time.Second)
-		if s, err := r.unseal(sealed); err != nil || s.Parked != "here" {
+		if s, err := r.unseal(sealed); err != nil || s.Waiting != "here" {
 			t.Errorf("in time: %+v, %v", s, err)
 		}
 		time.Sleep(2 * time.Second)
@@ -52,15 +52,15 @@ func TestAStateExpires(t *testing.T) {
 	})
 }
 
-func TestParkedCallsAreBoundedInNumberAndTime(t *testing.T) {
+func TestWaitingCallsAreBoundedInNumberAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p parking
-		cancelled := make(chan struct{}, maxParked+1)
+		p := waitingCalls{byID: map[string]*waitingCall{}}
+		cancelled := make(chan struct{}, maxWaiting+1)
 		add := func(id int) error {
 			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan *mcp.ElicitResult, 1)})
 		}
-		for id := range maxParked + 1 {
-			if err := add(id); errors.Is(err, fault.Capacity) != (id == maxParked) {
+		for id := range maxWaiting + 1 {
+			if err := add(id); errors.Is(err, fault.Capacity) != (id == maxWaiting) {
 				t.Fatalf("call %d: %v", id, err)
 			}
 		}
@@ -68,7 +68,7 @@ func TestParkedCallsAreBoundedInNumberAndTime(t *testing.T) {
 			t.Error("a call must be taken once")
 		}
 		time.Sleep(answerTimeout + time.Second)
-		if len(cancelled) != maxParked-1 || p.take("1") != nil {
+		if len(cancelled) != maxWaiting-1 || p.take("1") != nil {
 			t.Errorf("%d were cancelled", len(cancelled))
 		}
 	})
@@ -139,9 +139,9 @@ func TestALateAnswerKeepsItsConnectionAlive(t *testing.T) {
 	}
 }
 
-func TestACrewRunsTasksAtOnceAndThenLeaves(t *testing.T) {
+func TestWorkersRunTasksAtOnceAndThenEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine stays
-		c, began := make(crew), time.Now()
+		c, began := make(workerPool), time.Now()
 		for _, tasks := range []int{3, 5} {
 			var all sync.WaitGroup
 			for range tasks {
@@ -153,7 +153,7 @@ func TestACrewRunsTasksAtOnceAndThenLeaves(t *testing.T) {
 		if took := time.Since(began); took != 2*time.Second {
 			t.Errorf("two rounds took %s", took)
 		}
-		time.Sleep(2 * crewPatience)
+		time.Sleep(2 * workerIdleTimeout)
 	})
 }
 

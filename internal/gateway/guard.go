@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// allowsHost reports whether the request is addressed to this gateway. A page that has
-// had its own name pointed at this machine still sends that name.
+// allowsHost reports whether the request is addressed to this gateway. This stops DNS
+// rebinding, in which a page's own host name points at this machine.
 func allowsHost(r *http.Request, named []string) bool {
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	if host == "localhost" || slices.Contains(named, host) {

@@ -20,40 +20,40 @@ import (
 const (
 	sessionHeader = "Mcp-Session-Id"
 	versionHeader = "Mcp-Protocol-Version"
-	// spareRequests is room beyond max_requests for answers and cancellations, which
-	// the calls that fill it may be waiting for.
+	// spareRequests is room beyond max_requests for answers and cancellations. The running
+	// calls may be waiting for them.
 	spareRequests = 64
 )
 
-// A front admits HTTP requests, and routes each to the SDK's handler for its era.
-type front struct {
+// An httpHandler admits requests, and routes each to the SDK's stateless or stateful handler.
+type httpHandler struct {
 	gateway *Gateway
 	stop    context.Context // has ended if the gateway is stopping
 }
 
-func (f *front) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
+func (h *httpHandler) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	w := &timedWriter{plain, http.NewResponseController(plain)}
 	defer w.extend() // for the end of a stream that has long been silent
 	if r.ContentLength != 0 {
 		_ = w.control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http lifts it at the body's end
 	}
 	switch {
-	case r.URL.Path == "/healthz" && f.stop.Err() != nil:
+	case r.URL.Path == "/healthz" && h.stop.Err() != nil:
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 	case r.URL.Path == "/healthz": // a probe may come by any name, and learns nothing
 		fmt.Fprintln(w, "ok")
 	default:
-		if c := f.admit(w, r); c != nil {
-			f.route(c, w, r)
+		if c := h.admit(w, r); c != nil {
+			h.route(c, w, r)
 		}
 	}
 }
 
 // admit returns the client whose request it is, or answers it and returns nil.
-func (f *front) admit(w http.ResponseWriter, r *http.Request) *client {
-	g := f.gateway
+func (h *httpHandler) admit(w http.ResponseWriter, r *http.Request) *client {
+	g := h.gateway
 	readable := g.refresh()
-	settings, c := g.settings.Load(), g.roster.Load().find(bearerToken(r))
+	settings, c := g.settings.Load(), g.findClient(bearerToken(r))
 	switch {
 	case !allowsHost(r, settings.Hosts):
 		http.Error(w, "this Host is not allowed; to allow it, add it to hosts under [gateway]", http.StatusForbidden)
@@ -65,7 +65,7 @@ func (f *front) admit(w http.ResponseWriter, r *http.Request) *client {
 	case c == nil:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="mcprt"`)
 		http.Error(w, "send the header Authorization: Bearer TOKEN, with a token that this gateway knows", http.StatusUnauthorized)
-	case !readable && c != g.user: // the edit may have been meant to remove it
+	case !readable && c != g.user: // the broken edit may have been meant to remove this client
 		retryLater(w, http.StatusServiceUnavailable, "the gateway's config has a mistake, which its log names")
 	default:
 		return c
@@ -78,9 +78,9 @@ func retryLater(w http.ResponseWriter, status int, why string) {
 	http.Error(w, why, status)
 }
 
-func (f *front) route(c *client, w http.ResponseWriter, r *http.Request) {
-	c.presence.enter()
-	defer c.presence.leave()
+func (h *httpHandler) route(c *client, w http.ResponseWriter, r *http.Request) {
+	c.activity.enter()
+	defer c.activity.leave()
 	handler, id := c.stateless, r.Header.Get(sessionHeader)
 	if id != "" && !isModern(r) {
 		release := c.sessions.use(id)
@@ -89,14 +89,15 @@ func (f *front) route(c *client, w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		defer release()
-		if handler = c.stateful; r.Method == http.MethodDelete {
+		if r.Method == http.MethodDelete {
 			c.sessions.end(id)
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
+		handler = c.stateful
 	}
 	if r.Method == http.MethodPost {
-		f.post(c, handler, w, r)
+		h.post(c, handler, w, r)
 	} else {
 		handler.ServeHTTP(w, r) // a session has one GET stream at most
 	}
@@ -104,8 +105,8 @@ func (f *front) route(c *client, w http.ResponseWriter, r *http.Request) {
 
 func isModern(r *http.Request) bool { return r.Header.Get(versionHeader) >= modernProtocol }
 
-func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *http.Request) {
-	g := f.gateway
+func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWriter, r *http.Request) {
+	g := h.gateway
 	settings := g.settings.Load()
 	tooMany := func(key string, limit int) {
 		retryLater(w, http.StatusTooManyRequests, fmt.Sprintf("this client has its %s of %d in use", key, limit))
@@ -114,8 +115,9 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 		tooMany("max_requests", settings.MaxRequests)
 		return
 	}
-	m, ok := f.read(w, r)
-	if c.bodies.leave(); !ok {
+	m, ok := h.read(w, r)
+	c.bodies.leave()
+	if !ok {
 		return
 	}
 
@@ -125,7 +127,7 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 		defer g.busy.Add(-1)
 	}
 	if m.isRequest() {
-		if f.stop.Err() != nil && !m.resumes() {
+		if h.stop.Err() != nil && !m.resumes() {
 			w.Header().Set("Connection", "close")
 			retryLater(w, http.StatusServiceUnavailable, "the gateway is stopping")
 			return
@@ -151,9 +153,10 @@ func (f *front) post(c *client, handler http.Handler, w http.ResponseWriter, r *
 	handler.ServeHTTP(w, r)
 }
 
-// read takes in the body, and leaves it for the SDK to read again. If it cannot, it answers.
-func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool) {
-	limit := f.gateway.settings.Load().MaxRequestSize
+// read takes in the body, and leaves it for the SDK to read again. If the body is bad,
+// it answers the request.
+func (h *httpHandler) read(w http.ResponseWriter, r *http.Request) (m message, ok bool) {
+	limit := h.gateway.settings.Load().MaxRequestSize
 	var body []byte
 	err := error(&http.MaxBytesError{})
 	if r.ContentLength <= int64(limit) {
@@ -167,7 +170,8 @@ func (f *front) read(w http.ResponseWriter, r *http.Request) (m message, ok bool
 		return m, false
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	if m, err = parseMessage(body); err != nil {
+	m, err = parseMessage(body)
+	if err != nil {
 		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, jsonrpc.CodeInvalidRequest, err.Error()))
 	}
 	return m, err == nil

@@ -12,15 +12,15 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A listing is what is known of the tools that a client has been told of.
+// A listing tracks a client's list of tools, to tell the client when the list changes.
 type listing struct {
-	following sync.Once
-	stale     chan struct{} // wakes announce
+	watching sync.Once
+	stale    chan struct{} // wakes announce
 
-	mu     sync.Mutex
-	via    []string // of its last listing over stdio, where there is one caller
-	digest []byte   // of the last list, or nil
-	untold bool     // that differs from the one before
+	mu      sync.Mutex
+	via     []string // the gateways that its last tools/list over stdio came through
+	digest  []byte   // of the last list, or nil
+	changed bool     // the list has changed, and the client has yet to be told
 }
 
 func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result, error) {
@@ -40,7 +40,7 @@ func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.
 		c.listing.via = callers
 		c.listing.mu.Unlock()
 	}
-	c.follow()
+	c.watchTools()
 	tools, err := c.list(ctx, via)
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.
 }
 
 // list returns the client's tools. If they have changed, all its sessions are told,
-// since the others hold an older list.
+// since its other sessions hold an older list.
 func (c *client) list(ctx context.Context, via []string) ([]rawjson.Object, error) {
 	tools, err := c.session.Load().Offer(ctx, via...)
 	if err != nil {
@@ -82,23 +82,23 @@ func (c *client) list(ctx context.Context, via []string) ([]rawjson.Object, erro
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.digest != nil && !slices.Equal(l.digest, digest) {
-		l.untold = true
+		l.changed = true
 		c.recheck()
 	}
 	l.digest = digest
 	return append(definitions, readResultDefinition()), nil
 }
 
-// via returns the gateways that wait for a listing which no tools/list asked for.
+// via returns the chain of gateways to name when this gateway lists tools for its own use.
 func (c *client) via() []string {
 	c.listing.mu.Lock()
 	defer c.listing.mu.Unlock()
 	return append(slices.Clip(c.listing.via), c.gateway.id)
 }
 
-// follow starts to watch the client's tools, which nothing does until it has an interest.
-func (c *client) follow() {
-	c.listing.following.Do(func() { go c.announce(c.account.Changes(c.ctx)) })
+// watchTools starts to watch the client's tools. Only its first call does anything.
+func (c *client) watchTools() {
+	c.listing.watching.Do(func() { go c.announce(c.account.Changes(c.ctx)) })
 }
 
 // recheck says that the client's tools may have changed. It does not wait.
@@ -122,10 +122,10 @@ func (c *client) announce(changes <-chan struct{}) {
 			_, _ = c.list(c.ctx, c.via()) // the client's own listing reports a failure
 		}
 		l.mu.Lock()
-		untold := l.untold
-		l.untold = false
+		changed := l.changed
+		l.changed = false
 		l.mu.Unlock()
-		if untold {
+		if changed {
 			c.notify()
 		}
 	}
@@ -138,7 +138,7 @@ func (c *client) isConnected() bool {
 	return false
 }
 
-// notify tells each session on a goroutine of its own, as one may have stopped reading.
+// notify tells each session on a goroutine of its own, as a session may have stopped reading.
 func (c *client) notify() {
 	for session := range c.server.Sessions() {
 		switch params := session.InitializeParams(); {

@@ -21,8 +21,8 @@ const (
 	bodyTimeout   = time.Minute
 	writeTimeout  = time.Minute
 	idleTimeout   = 2 * time.Minute
-	// lastWords is how long the answers to cancelled calls get to leave.
-	lastWords = 2 * time.Second
+	// flushTimeout is how long the gateway waits to send the answers to cancelled calls.
+	flushTimeout = 2 * time.Second
 )
 
 // Listen listens at PORT, :PORT or HOST:PORT. Without a host, it is on loopback.
@@ -45,8 +45,8 @@ func Listen(address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// Serve serves HTTP until ctx ends. Then it takes no new call, and returns once those
-// under way have ended or stop_timeout has passed. It closes the listener.
+// Serve serves HTTP until ctx ends. Then it takes no new call, and returns once the
+// calls under way have ended or stop_timeout has passed. It closes the listener.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
 	token, _, err := g.Token()
@@ -54,11 +54,12 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	g.mu.Lock()
-	g.enrol(digestOf(token))
+	g.user.token = digestOf(token)
+	g.updateClients()
 	g.mu.Unlock()
 
 	server := &http.Server{
-		Handler:           &front{gateway: g, stop: ctx},
+		Handler:           &httpHandler{gateway: g, stop: ctx},
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(g.log.Handler(), slog.LevelWarn),
 	}
@@ -72,30 +73,26 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	}
 
 	// The listener stays open meanwhile, as a call may need an answer to finish.
-	if !g.settle(g.settings.Load().StopTimeout) {
+	isIdle := func() bool { return g.busy.Load() == 0 }
+	if !waitFor(g.settings.Load().StopTimeout, isIdle) {
 		g.log.Warn("cancelling the calls that outlast stop_timeout", "hint", "to wait longer, raise that under [gateway]")
 		for _, c := range g.clients() {
 			c.cancel(errStopped)
 		}
-		g.settle(lastWords)
+		waitFor(flushTimeout, isIdle)
 	}
 	for _, c := range g.clients() {
-		c.dismiss(errStopped)
+		c.disconnect(errStopped)
 	}
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 	defer cancel()
 	_ = server.Shutdown(closing) // Close ends what is left
 	return nil
 }
 
-// settle waits until no call is under way, and reports false if that takes too long.
-func (g *Gateway) settle(patience time.Duration) bool {
-	return waitFor(patience, func() bool { return g.busy.Load() == 0 })
-}
-
 // waitFor polls until done, and reports false if that takes too long.
-func waitFor(patience time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
+func waitFor(timeout time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(timeout); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

@@ -19,16 +19,15 @@ import (
 
 // This file keeps a gateway from being its own upstream.
 //
-// No look at a command or an address could tell, and a wrapper may clear the
-// environment, so the protocol carries the evidence. A listing names the gateways
-// that wait for it, and one that is named refuses before it starts anything. As a
-// listing may be answered from a cache, each tool names the gateways that it came
-// through as well, and one that is named drops the tool.
+// A server's command or address does not show whether it is this gateway, and a wrapper
+// may clear the environment. So each tools/list names the gateways that it came through,
+// and a gateway that finds its own id there refuses. A listing may come from a cache, so
+// each tool names its gateways too, and a gateway drops a tool that has its id.
 
 // maxChain bounds the gateways behind one another, in case each has a new config.
 const maxChain = 8
 
-// identify returns a name for the gateway of these files, which tells nothing of them.
+// identify returns a name for the gateway of these files, which does not reveal their paths.
 func identify(places project.Places, configFile string) string {
 	host, _ := os.Hostname()
 	hash := sha256.New()
@@ -56,7 +55,7 @@ func viaOf(meta mcp.Meta) (ids []string) {
 	return ids
 }
 
-// extend adds the gateway to those that wait for a listing, or refuses it.
+// extend returns the chain of calling gateways with g added. It refuses a loop.
 func (g *Gateway) extend(callers []string) ([]string, error) {
 	switch {
 	case slices.Contains(callers, g.id):
@@ -69,14 +68,12 @@ func (g *Gateway) extend(callers []string) ([]string, error) {
 
 // marksOf returns the gateways that a tool has come through.
 func marksOf(definition rawjson.Object) (ids []string) {
-	if meta := definition.Get("_meta"); meta != nil {
-		members, _ := rawjson.Parse(meta)
-		_ = json.Unmarshal(members.Get(core.Via), &ids) // most have none
-	}
+	meta, _ := rawjson.Parse(definition.Get("_meta"))
+	_ = json.Unmarshal(meta.Get(core.Via), &ids) // most tools have none
 	return ids
 }
 
-// mark adds the gateway to those.
+// mark adds g to the gateways that a tool has come through.
 func (g *Gateway) mark(definition rawjson.Object) rawjson.Object {
 	marks, _ := json.Marshal(append(marksOf(definition), g.id))
 	meta, _ := rawjson.Parse(definition.Get("_meta"))

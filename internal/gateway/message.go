@@ -23,8 +23,8 @@ type message struct {
 	method          string
 }
 
-// parseMessage leaves the finding of faults to the SDK, but for a name that is given
-// twice: the SDK would act on the last, after the first had been checked.
+// parseMessage refuses only a member that is given twice: the gateway would check the
+// first, and the SDK would act on the last. The SDK finds all other mistakes.
 func parseMessage(body []byte) (message, error) {
 	members, err := rawjson.Parse(body)
 	if err != nil {

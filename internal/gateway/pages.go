@@ -21,7 +21,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// readResult is the gateway's own tool. Without __, its name is no integration's.
+// readResult is the gateway's own tool. Its name has no __, so it cannot clash with another tool.
 const readResult = "read_result"
 
 func readResultDefinition() rawjson.Object {

@@ -10,8 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// sessions are those that a client has over HTTP, in the older era. The SDK has no
-// bound on them, and would expire one whose client is listening on it.
+// sessions holds a client's HTTP sessions, which only revisions before 2026-07-28 have. The
+// SDK does not bound their number, and would expire a session while its client listens.
 type sessions struct {
 	mu   sync.Mutex
 	byID map[string]*session
@@ -25,8 +25,8 @@ type session struct {
 	used   time.Time
 }
 
-// add counts a new session. At the limit, the one that has been idle longest makes
-// room, since many clients leave without a word.
+// add counts a new session. At the limit, the session that has been idle longest is
+// ended, since many clients never end theirs.
 func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, limit int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -45,9 +45,6 @@ func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, limit int) err
 		}
 		t.remove(idlest)
 	}
-	if t.byID == nil {
-		t.byID = map[string]*session{}
-	}
 	added := &session{mcp: s, used: time.Now()}
 	added.ctx, added.cancel = context.WithCancel(ctx)
 	t.byID[s.ID()] = added
@@ -61,7 +58,7 @@ func (t *sessions) remove(s *session) {
 	go s.mcp.Close() // it waits for those calls
 }
 
-// use keeps a session from expiring until release is called, which is nil if there is none.
+// use keeps a session from expiring until release is called. It returns nil for an unknown id.
 func (t *sessions) use(id string) (release func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -95,15 +92,15 @@ func (t *sessions) expire(idle time.Duration) {
 	}
 }
 
-// lifetime returns a context that ends with a session, or otherwise if there is none.
-func (t *sessions) lifetime(otherwise context.Context, of *mcp.ServerSession) context.Context {
+// lifetime returns a context that ends with the session, or fallback if there is no session.
+func (t *sessions) lifetime(fallback context.Context, of *mcp.ServerSession) context.Context {
 	if of == nil {
-		return otherwise
+		return fallback
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s := t.byID[of.ID()]; s != nil {
 		return s.ctx
 	}
-	return otherwise
+	return fallback
 }

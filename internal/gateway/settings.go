@@ -19,31 +19,27 @@ func watchSettings(home, extra string) *files.Watch {
 }
 
 // refresh applies any change to [gateway], and reports whether the table can be read.
-// Each HTTP request calls it, so that none is served on a right that has been removed.
+// Each HTTP request calls it, so that a removed right takes effect at once.
 func (g *Gateway) refresh() (readable bool) {
 	g.watch.Refresh(g.reload)
 	return !g.unreadable.Load()
 }
 
-// reload reads the settings again, and returns what puts them in place.
+// reload reads the settings again, and returns a function that applies them.
 func (g *Gateway) reload() (apply func()) {
 	settings, err := config.LoadGateway(g.opts.Core.Home, g.opts.Core.ConfigFile)
 	return func() {
+		defer g.unreadable.Store(err != nil) // last, so that no client is served on the old settings
 		if err != nil {
 			g.warn(fault.Wrap(err, fault.Config, "named clients are refused until this is mended"))
-		} else {
-			g.adopt(settings)
+			return
 		}
-		g.unreadable.Store(err != nil)
-	}
-}
-
-func (g *Gateway) adopt(settings *config.Gateway) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.settings.Store(settings)
-	g.user.restrict(policies.Restriction{})
-	if r := g.roster.Load(); r != nil {
-		g.enrol(r.user)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.settings.Store(settings)
+		g.user.restrict(policies.Restriction{})
+		if g.allowed.Load() != nil {
+			g.updateClients()
+		}
 	}
 }

@@ -22,9 +22,9 @@ import (
 type state struct {
 	Nonce   string    `json:"nonce"`
 	Expires time.Time `json:"expires"`
-	// Parked names a call in one process. If it is "", Pause says where to go on.
-	Parked string     `json:"parked,omitempty"`
-	Pause  core.Pause `json:"pause"`
+	// Waiting names a call that waits in one process. If it is "", Pause says where to go on.
+	Waiting string     `json:"parked,omitempty"`
+	Pause   core.Pause `json:"pause"`
 }
 
 var errForeignState = errors.New("the requestState is not one that this gateway gave this client for this tool and these arguments")
@@ -57,7 +57,8 @@ func (r *request) unseal(text string) (s state, _ error) {
 	return s, nil
 }
 
-// binding is what a state is good for. A client may spell the same arguments anew.
+// binding returns the client, tool and arguments that a state is valid for. The
+// arguments are normalized, since a client may encode them differently the next time.
 func (r *request) binding() []byte {
 	arguments := map[string]any{}
 	decoder := json.NewDecoder(bytes.NewReader(r.Params.Arguments))
@@ -67,7 +68,7 @@ func (r *request) binding() []byte {
 	return fmt.Appendf(nil, "%q %q %q %x", r.client.name, r.tool.Integration, r.tool.OwnName, sha256.Sum256(canonical))
 }
 
-// cipher returns the one that all who share the folder have.
+// cipher returns the cipher for states, which all replicas that share the folder have.
 func (f *folder) cipher() (cipher.AEAD, error) {
 	secret, _, err := f.secret("key")
 	if err != nil {

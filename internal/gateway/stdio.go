@@ -44,8 +44,8 @@ func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) e
 	return nil
 }
 
-// A lineConn is the stdio transport. The SDK's ends the session on one bad line, answers
-// what was cancelled, and drops the answers that are owed when its input ends.
+// A lineConn is the stdio transport. The SDK's transport ends the session on one bad
+// line, answers what was cancelled, and drops the pending answers when its input ends.
 type lineConn struct {
 	incoming chan jsonrpc.Message
 	closed   chan struct{}
@@ -54,7 +54,7 @@ type lineConn struct {
 	writing sync.Mutex
 	out     io.Writer
 
-	ledger ledger
+	open openRequests
 }
 
 // Connect implements [mcp.Transport].
@@ -87,7 +87,7 @@ func (c *lineConn) Write(_ context.Context, msg jsonrpc.Message) error {
 	if !ok {
 		return c.writeLine(data)
 	}
-	line, endsSubscription := c.ledger.settle(response, data)
+	line, endsSubscription := c.open.finish(response, data)
 	if err := c.writeLine(line); err != nil || !endsSubscription {
 		return err
 	}
@@ -112,14 +112,14 @@ func (c *lineConn) writeLine(data []byte) error {
 	return err
 }
 
-// awaitAnswers gives those that are owed a second in which to be written.
+// awaitAnswers waits up to a second for the open requests to be answered.
 func (c *lineConn) awaitAnswers(ofSubscriptions bool) {
 	waitFor(time.Second, func() bool {
 		if !c.writing.TryLock() { // the client may have stopped reading
 			return false
 		}
 		defer c.writing.Unlock()
-		return !c.ledger.owes(ofSubscriptions)
+		return !c.open.anyWaiting(ofSubscriptions)
 	})
 }
 
@@ -143,7 +143,8 @@ func (c *lineConn) read(in io.Reader, limit func() bytesize.Size) {
 	c.awaitAnswers(false)
 }
 
-// readLine returns a line without its end, or of a longer one than limit a start that is longer too.
+// readLine returns a line without its newline. Of a line over limit it keeps only a
+// start, which is still over limit.
 func readLine(reader *bufio.Reader, limit int) (line []byte, _ error) {
 	for {
 		piece, err := reader.ReadSlice('\n')
@@ -156,7 +157,7 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, _ error) {
 	}
 }
 
-// decode returns a line's messages, and answers what is not one with an error.
+// decode returns a line's messages, and answers anything invalid with an error.
 func (c *lineConn) decode(line []byte, limit bytesize.Size) (messages []jsonrpc.Message) {
 	var items []json.RawMessage
 	var refusal json.RawMessage
@@ -190,13 +191,13 @@ func (c *lineConn) admit(messages []jsonrpc.Message, text []byte, in *batch) (_ 
 	switch {
 	case err != nil:
 		return messages, refuse(text, jsonrpc.CodeInvalidRequest, "this is not a JSON-RPC message")
-	case !c.ledger.note(msg, in):
+	case !c.open.note(msg, in):
 		return messages, errorResponse(nil, jsonrpc.CodeInvalidRequest, "the request has the id of another that is under way")
 	}
 	return append(messages, msg), nil
 }
 
-// refuse returns the error for text, with the id of any request that it starts like.
+// refuse returns the error for text, with its id if text starts like a request.
 func refuse(text []byte, code int64, problem string) json.RawMessage {
 	var id json.RawMessage
 	if members, _ := rawjson.Parse(text); members.Get("method") != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// TokenVariable holds the default token, if that is not to be generated.
+// TokenVariable holds the default token, for a user who does not want a generated token.
 const TokenVariable = "MCPRT_GATEWAY_TOKEN"
 
 // A tokenDigest stands for a token, so that a comparison gives away not even its length.
@@ -18,23 +18,12 @@ type tokenDigest [sha256.Size]byte
 
 func digestOf(token string) tokenDigest { return sha256.Sum256([]byte(token)) }
 
-// A roster is who may connect over HTTP. It does not change.
-type roster struct {
-	user    tokenDigest
-	members []member
-}
-
-type member struct {
-	token  tokenDigest
-	client *client
-}
-
-// find returns the client whose token it is, or nil, in a time that does not tell which.
-func (r *roster) find(token string) (found *client) {
+// findClient returns the client that has the token, or nil. Its timing does not reveal which.
+func (g *Gateway) findClient(token string) (found *client) {
 	digest := digestOf(token)
-	for _, m := range r.members {
-		if subtle.ConstantTimeCompare(digest[:], m.token[:]) == 1 {
-			found = m.client
+	for _, c := range *g.allowed.Load() {
+		if subtle.ConstantTimeCompare(digest[:], c.token[:]) == 1 {
+			found = c
 		}
 	}
 	return found
@@ -43,7 +32,7 @@ func (r *roster) find(token string) (found *client) {
 // Token returns the default token, and the file that keeps it or "" if it is in
 // [TokenVariable]. It makes the file if there is none.
 func (g *Gateway) Token() (token, file string, err error) {
-	if token = g.variable(TokenVariable); token != "" {
+	if token := g.variable(TokenVariable); token != "" {
 		return token, "", nil
 	}
 	return g.folder.secret("token")
@@ -54,19 +43,19 @@ func (g *Gateway) variable(name string) string {
 	return strings.TrimSpace(value)
 }
 
-// enrol makes the named clients and the roster follow the settings. g.mu is held.
-func (g *Gateway) enrol(user tokenDigest) {
+// updateClients makes g.named and g.allowed match the settings. g.mu is held.
+func (g *Gateway) updateClients() {
 	entries, tokens := g.settings.Load().Clients, g.clientTokens()
 	for name, c := range g.named {
 		if token, stays := tokens[name]; !stays || token != c.token {
 			delete(g.named, name)
-			c.dismiss(errRemoved)
+			c.disconnect(errRemoved)
 		}
 	}
-	r := &roster{user: user, members: []member{{user, g.user}}}
+	allowed := []*client{g.user}
 	for name, entry := range entries {
-		if digestOf(g.variable(entry.TokenEnv)) == user { // or the client would have the user's rights
-			r.members = nil
+		if digestOf(g.variable(entry.TokenEnv)) == g.user.token { // or the client would have the user's rights
+			allowed = nil
 			g.warn(fault.New(fault.Config, "the default token does not act as the user, because the client %s has it too", name).
 				WithHint("give that client a token of its own"))
 		}
@@ -80,9 +69,9 @@ func (g *Gateway) enrol(user tokenDigest) {
 			c.restrict(entries[name].Restriction)
 			c.recheck()
 		}
-		r.members = append(r.members, member{token, c})
+		allowed = append(allowed, c)
 	}
-	g.roster.Store(r)
+	g.allowed.Store(&allowed)
 }
 
 // clientTokens returns the token of each client that can be served, and warns of the rest.
