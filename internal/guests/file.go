@@ -13,23 +13,24 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// A skillFile is what the loader knows of one skill. It holds both of its guests.
+// A skillFile is what the loader knows of one skill. It counts as a user of both guests.
 type skillFile struct {
 	stamp   files.Stamp
-	latest  *Guest // the one with that stamp
-	working *Guest // or nil
+	latest  *Guest // the version that has the stamp
+	working *Guest // the last usable version, or nil
 }
 
 // File returns the guest that is now at path, for the skill with the given key. It
 // calls read only if the file has changed. The caller must release the guest.
 func (l *Loader) File(key, path string, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
 	stamp := files.StampOf(path)
-	if g := l.hold(key, func(f *skillFile) *Guest {
+	unchanged := func(f *skillFile) *Guest {
 		if f.stamp.Equal(stamp) && f.latest.Size <= limit {
 			return f.latest
 		}
 		return nil
-	}); g != nil {
+	}
+	if g := l.hold(key, unchanged); g != nil {
 		return g, nil
 	}
 	if err := checkFile(path, limit); err != nil {
@@ -83,15 +84,16 @@ func (l *Loader) Skills() []string {
 	return slices.Collect(maps.Keys(l.bySkill))
 }
 
-func (l *Loader) hold(key string, choose func(*skillFile) *Guest) (g *Guest) {
+func (l *Loader) hold(key string, choose func(*skillFile) *Guest) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f := l.bySkill[key]; f != nil {
-		if g = choose(f); g != nil {
+		if g := choose(f); g != nil {
 			g.users++
+			return g
 		}
 	}
-	return g
+	return nil
 }
 
 // replace moves the loader's hold from one guest to another. Either may be nil.
@@ -105,7 +107,7 @@ func replace(held **Guest, g *Guest) {
 	*held = g
 }
 
-// Glance returns the error that a module's size and first bytes give away.
+// Glance returns an error if a module's size or first bytes are wrong.
 func Glance(path string, limit bytesize.Size) error {
 	if err := checkFile(path, limit); err != nil {
 		return err

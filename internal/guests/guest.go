@@ -41,8 +41,8 @@ type attempt struct {
 	err    error
 }
 
-// Release says that the caller of [Loader.File] is done with the guest. One whose
-// file has been replaced is freed when its last caller is.
+// Release says that the caller of [Loader.File] is done with the guest. A guest whose
+// file has been replaced is freed when its last caller releases it.
 func (g *Guest) Release() {
 	g.loader.mu.Lock()
 	defer g.loader.mu.Unlock()
@@ -50,7 +50,8 @@ func (g *Guest) Release() {
 }
 
 func (g *Guest) release() {
-	if g.users--; g.users > 0 {
+	g.users--
+	if g.users > 0 {
 		return
 	}
 	delete(g.loader.byHash, g.SHA256)
@@ -93,7 +94,7 @@ func (g *Guest) compile(ctx context.Context, limits policies.Limits) (*sandbox.M
 	}
 }
 
-// worthRepeating reports whether a failed for want of memory that is now allowed.
+// worthRepeating reports whether a failed for lack of memory, under a lower limit than memory.
 func (a *attempt) worthRepeating(memory bytesize.Size) bool {
 	return errors.Is(a.err, fault.Limit) && memory > a.memory
 }
@@ -107,7 +108,7 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 	}
 	a, wasm := &attempt{memory: memory, done: make(chan struct{})}, g.wasm
 	g.attempt = a
-	// Compiling a stranger's module cannot be interrupted, so Close does not wait for it.
+	// Compiling an untrusted module cannot be interrupted, so Close does not wait for it.
 	if g.builtin {
 		l.compiling.Go(func() { g.load(a, wasm) })
 	} else {

@@ -13,7 +13,10 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A Loader keeps one Guest for each module content. It is safe for concurrent use.
@@ -61,8 +64,8 @@ func (l *Loader) Close() error {
 	return errors.Join(errs...)
 }
 
-// Fixed returns the guest of a module that never changes, and is known by its
-// label. It calls read until that has succeeded. The caller must release the guest.
+// Fixed returns the guest of a module that never changes, and is known by its label.
+// It calls read only until a read succeeds. The caller must release the guest.
 func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
 	l.mu.Lock()
 	g := l.byLabel[label]
@@ -84,7 +87,7 @@ func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), l
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byLabel[label] = g
-	g.users++ // the Loader's own, until it is closed
+	g.users++ // the Loader is a user until it is closed
 	return g, nil
 }
 
@@ -102,4 +105,39 @@ func (l *Loader) guest(wasm []byte, builtin bool) *Guest {
 	}
 	l.byHash[hash].users++
 	return l.byHash[hash]
+}
+
+// engineKey stands in for the engine's digest, since a skill may have the same bytes.
+const engineKey = "engine"
+
+// Engine returns the compiled script engine, which lasts as long as the Loader. It
+// calls read only if no earlier read has succeeded. read must verify what it returns.
+func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sandbox.Module, error) {
+	l.mu.Lock()
+	g := l.byHash[engineKey]
+	l.mu.Unlock()
+	if g == nil {
+		wasm, err := read()
+		if err != nil {
+			return nil, err
+		}
+		l.mu.Lock()
+		if l.byHash[engineKey] == nil {
+			l.byHash[engineKey] = &Guest{SHA256: engine.SHA256, Size: bytesize.Size(len(wasm)), loader: l, builtin: true, engine: true, wasm: wasm, users: 1}
+		}
+		g = l.byHash[engineKey]
+		l.mu.Unlock()
+	}
+	return g.compile(ctx, policies.Limits{}.WithDefaults()) // a script's limits do not bind the compiler
+}
+
+// Warm compiles a module and the built-in guest into cacheDir, and runs neither. The
+// built-in guest serves the tools that the module passes through.
+func Warm(ctx context.Context, cacheDir string, wasm []byte, limits policies.Limits, log *slog.Logger) error {
+	l := NewLoader(cacheDir, log)
+	_, err := l.guest(wasm, false).compile(ctx, limits)
+	if err == nil {
+		_, err = l.Builtin().compile(ctx, policies.Limits{}.WithDefaults())
+	}
+	return errors.Join(err, l.Close())
 }

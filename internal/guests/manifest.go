@@ -81,10 +81,10 @@ func (g *Guest) Manifest(ctx context.Context, name string, limits policies.Limit
 	if last, ok := g.failures.Load(manifestKey{name, limits}); ok && time.Since(last.(recentFailure).at) < failureLifetime {
 		return nil, last.(recentFailure).err
 	}
-	m, err := g.learn(ctx, name, limits, parent)
+	m, err := g.loadManifest(ctx, name, limits, parent)
 	if err == nil {
 		g.manifests.Store(name, m)
-	} else if ctx.Err() == nil && !g.builtin && !errors.Is(err, fault.Capacity) { // or each call would sit out its compute_timeout again
+	} else if ctx.Err() == nil && !g.builtin && !errors.Is(err, fault.Capacity) { // or each call would wait for the compute_timeout again
 		g.failures.Store(manifestKey{name, limits}, recentFailure{err, time.Now()})
 	}
 	return m, err
@@ -105,7 +105,7 @@ type manifestKey struct {
 	limits policies.Limits
 }
 
-func (g *Guest) learn(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (*Manifest, error) {
+func (g *Guest) loadManifest(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (*Manifest, error) {
 	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
 	if d, cached := cache.Load(); cached {
 		if m, err := d.parse(); err == nil {
@@ -142,13 +142,14 @@ func (g *Guest) describe(ctx context.Context, name string, limits policies.Limit
 		}
 		return d, e
 	}
-	if d.Manifest = out.JSON; d.Manifest == nil {
+	d.Manifest = out.JSON
+	if d.Manifest == nil {
 		d.Manifest = rawjson.String(out.Text)
 	}
 	return d, nil
 }
 
-// The length is checked apart: as a counted repeat it would slow every start-up.
+// The length is checked separately, since a counted repeat would slow every start-up.
 var operationName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 
 func validOperationName(name string) bool { return len(name) <= 128 && operationName.MatchString(name) }
@@ -196,7 +197,8 @@ func (d description) parse() (*Manifest, error) {
 		if !validOperationName(op.Name) || m.byName[op.Name] != nil {
 			return nil, fmt.Errorf("the operation name %q is repeated, or is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", fault.Excerpt(op.Name, 140))
 		}
-		if m.byName[op.Name] = op; !rawjson.IsObject(op.InputSchema) {
+		m.byName[op.Name] = op
+		if !rawjson.IsObject(op.InputSchema) {
 			op.InputSchema = json.RawMessage(`{"type":"object"}`)
 		}
 	}

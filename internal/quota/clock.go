@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// turn is how long a run keeps a core before the others may have it.
+	// turn is how long a run keeps a core before other runs may have it.
 	turn = 5 * time.Millisecond
-	// overstay is how long a run may go without a call of Yield before its core is given
-	// to another anyway. Extism's kernel can loop without ever calling the host.
-	overstay = 100 * time.Millisecond
+	// maxTurn is how long a run may go without calling Yield before another run gets its
+	// core. Extism's kernel can loop without ever calling the host.
+	maxTurn = 100 * time.Millisecond
 )
 
 // A Clock counts down one run's compute time, and has the run take turns on the cores.
@@ -91,7 +91,7 @@ func (c *Clock) count(elapsed func() time.Duration, hasCore, locked bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.elapsed, c.hasCore, c.locked = elapsed, hasCore, locked
-	if next := min(c.limit-c.computed, overstay); c.timer == nil {
+	if next := min(c.limit-c.computed, maxTurn); c.timer == nil {
 		c.timer = time.AfterFunc(next, c.check)
 	} else {
 		c.timer.Reset(next)
@@ -133,7 +133,7 @@ func (c *Clock) Stop() {
 	}
 }
 
-// wallTime returns a function that says how much time has passed since.
+// wallTime returns a function that gives the time since this call.
 func wallTime() func() time.Duration {
 	began := time.Now()
 	return func() time.Duration { return time.Since(began) }

@@ -10,12 +10,12 @@ import (
 // cores hands out turns, one for each core. It is guarded by the quota's mutex.
 //
 // The next turn goes to the caller that has computed least, and to that caller's run
-// that has computed least. So a short call passes any number of endless ones.
+// that has computed least. So a short call overtakes any number of endless calls.
 type cores struct {
 	free  int
 	queue []*waitingRun
 	// floor is what the caller that was last served had computed. A caller that has been
-	// away starts from there, or it could keep the others out until it had caught up.
+	// idle starts from floor. Otherwise it would get every turn until it had caught up.
 	floor time.Duration
 }
 
@@ -47,13 +47,14 @@ func (l *Lease) takeTurn(ctx context.Context, computed time.Duration) bool {
 	case <-ctx.Done():
 	}
 	q.mu.Lock()
-	return !q.cores.remove(w)
+	return !remove(&q.cores.queue, w)
 }
 
-func (cs *cores) remove(w *waitingRun) (found bool) {
-	at := slices.Index(cs.queue, w)
+// remove takes item out of a queue, and reports whether it was there.
+func remove[T comparable](queue *[]T, item T) bool {
+	at := slices.Index(*queue, item)
 	if at >= 0 {
-		cs.queue = slices.Delete(cs.queue, at, at+1)
+		*queue = slices.Delete(*queue, at, at+1)
 	}
 	return at >= 0
 }
@@ -74,7 +75,7 @@ func (l *Lease) endTurn(computed time.Duration, hadCore bool) {
 		next := slices.MinFunc(cs.queue, func(a, b *waitingRun) int {
 			return cmp.Or(cmp.Compare(a.caller.computed, b.caller.computed), cmp.Compare(a.computed, b.computed))
 		})
-		cs.remove(next)
+		remove(&cs.queue, next)
 		cs.floor = max(cs.floor, next.caller.computed)
 		close(next.granted)
 	}

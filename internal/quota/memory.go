@@ -12,25 +12,24 @@ import (
 
 // This file decides who gets memory.
 //
-// A job is charged for what it uses, not for its limits: to reserve those would allow
-// only eight calls at once. So jobs can fill the budget and then all need more. To keep
-// that from being a deadlock, one job at a time may overdraw, and never waits. The
-// others stop short of the budget, which leaves room for that job.
+// A job is charged for what it uses, since reserving its limits would allow only eight
+// calls at once. So jobs can fill the budget and then all need more. To avoid that
+// deadlock, one job at a time may go over the budget, and never waits: it is overdrawn.
+// Other jobs stop short of the budget, which leaves room for the overdrawn job.
 
 // MinMemory is the least budget, in which any job can begin.
 const MinMemory = 16 * bytesize.MiB
 
 const (
-	// smallJob is the size up to which a job may use the room that is kept from larger ones.
+	// smallJob is the size up to which a job may use seven eighths of the budget.
 	smallJob = int64(8 * bytesize.MiB)
 	// A large job reserves the budget in this many steps. With smaller steps, many jobs
-	// would each get a part of what they need, and only the overdrawn one could go on.
+	// would each get a part of what they need, and only the overdrawn job could go on.
 	steps = 32
-	// callerShare is how many times the remaining room one caller may hold, so that there
-	// is always some left for another.
+	// One caller may hold callerShare times the room that remains. So some is always left.
 	callerShare = 8
-	// A caller that holds no more than this part of the budget may use some of the room that is
-	// kept from large jobs. So its results do not wait for the scripts of callers that hold the rest.
+	// A caller that holds at most 1/modestShare of the budget gets a higher ceiling for
+	// large jobs. So its results do not wait for the scripts of callers that hold the rest.
 	modestShare = 16
 )
 
@@ -98,17 +97,8 @@ func (m *memory) request(g *growth) bool {
 	return false
 }
 
-// withdraw reports whether g was still waiting.
-func (m *memory) withdraw(g *growth) bool {
-	at := slices.Index(m.queue, g)
-	if at >= 0 {
-		m.queue = slices.Delete(m.queue, at, at+1)
-	}
-	return at >= 0
-}
-
 func (m *memory) grant(g *growth) bool {
-	if g.lease.released { // what is left of a cancelled request is on its way out
+	if g.lease.released { // the request was cancelled, and is about to free its memory
 		return true
 	}
 	j := g.lease.job
@@ -124,7 +114,7 @@ func (m *memory) grant(g *growth) bool {
 	switch {
 	case size <= j.reserved:
 	case m.fits(j.caller, wanted-j.reserved, size):
-		m.book(j.caller, wanted-j.reserved)
+		m.reserve(j.caller, wanted-j.reserved)
 		j.reserved = wanted
 	case !g.beginsJob && (m.overdrawn == nil || m.overdrawn == j):
 		m.overdrawn, m.overdraft = j, m.overdraft+size-j.reserved
@@ -153,7 +143,7 @@ func (m *memory) fits(c *caller, more, jobSize int64) bool {
 	return (c.reserved+more)/callerShare <= ceiling-m.reserved-more
 }
 
-func (m *memory) book(c *caller, change int64) {
+func (m *memory) reserve(c *caller, change int64) {
 	m.reserved += change
 	c.reserved += change
 }
@@ -169,14 +159,14 @@ func (m *memory) trim(j *job) {
 		repaid := min(spare, m.overdraft)
 		m.overdraft, spare = m.overdraft-repaid, spare-repaid
 	}
-	m.book(j.caller, -spare)
+	m.reserve(j.caller, -spare)
 	m.advance()
 }
 
-// advance ends the overdraft if that now fits, and grants what it can of the queue.
+// advance ends the overdraft if it now fits in the budget, and grants what it can of the queue.
 func (m *memory) advance() {
 	if j := m.overdrawn; j != nil && (m.overdraft == 0 || m.fits(j.caller, m.overdraft, j.size)) {
-		m.book(j.caller, m.overdraft)
+		m.reserve(j.caller, m.overdraft)
 		m.overdrawn, m.overdraft = nil, 0
 	}
 	m.queue = slices.DeleteFunc(m.queue, func(g *growth) bool {

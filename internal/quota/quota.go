@@ -1,4 +1,4 @@
-// Package quota shares one runtime's cores and memory among its calls.
+// Package quota shares the CPU cores and memory among the calls of one core.Core.
 //
 // A job is one call or one script, with all the calls that it makes. It holds memory
 // through leases, and each of its guests takes turns on the cores through a [Clock].
@@ -27,7 +27,7 @@ const (
 // A Quota is safe for concurrent use.
 type Quota struct {
 	mu      sync.Mutex
-	callers map[string]*caller // those that have a job
+	callers map[string]*caller // the callers that have a job
 	jobs    uint64             // how many there have been
 	memory  memory
 	cores   cores
@@ -44,7 +44,7 @@ type caller struct {
 
 type job struct {
 	caller   *caller
-	number   uint64 // an older job has a lower one
+	number   uint64 // an older job has a lower number
 	size     int64  // the sum of its leases
 	reserved int64  // its size, and room to grow
 }
@@ -98,9 +98,8 @@ func (l *Lease) Part() *Lease {
 	return &Lease{quota: l.quota, job: l.job, parent: l}
 }
 
-// Grow adds size bytes to the lease, and waits if they are not to be had. pause, unless
-// nil, is given that wait to run, so that it can stop a clock meanwhile. The only error
-// is the end of ctx.
+// Grow adds size bytes to the lease, and waits until they are free. If pause is not nil,
+// the wait runs inside pause, which can stop a clock. The only error is the end of ctx.
 func (l *Lease) Grow(ctx context.Context, size int64, pause func(wait func())) error {
 	if l == nil || size <= 0 {
 		return nil
@@ -137,7 +136,7 @@ func (l *Lease) grow(ctx context.Context, g *growth, pause func(wait func())) er
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
-	case !q.memory.withdraw(g):
+	case !remove(&q.memory.queue, g): // it was granted
 		return nil
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
@@ -154,7 +153,8 @@ func (l *Lease) Hand(size int64) {
 	}
 	l.quota.mu.Lock()
 	defer l.quota.mu.Unlock()
-	if size = min(size, l.size); !l.parent.released {
+	if !l.parent.released {
+		size = min(size, l.size)
 		l.size, l.parent.size = l.size-size, l.parent.size+size
 	}
 }
@@ -176,7 +176,8 @@ func (l *Lease) Release() {
 	if l.parent != nil {
 		return
 	}
-	if j.caller.jobs--; j.caller.jobs == 0 {
+	j.caller.jobs--
+	if j.caller.jobs == 0 {
 		delete(q.callers, j.caller.name)
 	}
 }
@@ -192,7 +193,7 @@ func (l *Lease) IsWanted() bool {
 }
 
 // Overdrawn reports whether the lease's job is the one that never waits for memory.
-// Others may be waiting for that job to end, so nothing may hold it up on their account.
+// Other jobs may be waiting for that job to end, so it must never wait for them.
 func (l *Lease) Overdrawn() bool {
 	if l == nil {
 		return false

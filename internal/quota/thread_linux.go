@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// threadTime returns a function that says how long the calling thread has been on a core
-// since. Any thread may call that function.
+// threadTime returns a function that gives the calling thread's CPU time since this
+// call. Any thread may call that function.
 func threadTime() func() time.Duration {
 	const ofOneThread = 6 // the low bits of a clock's id, as pthread_getcpuclockid sets them
 	clock := int32(^unix.Gettid()<<3 | ofOneThread)

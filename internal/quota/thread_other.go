@@ -4,6 +4,5 @@ package quota
 
 import "time"
 
-// threadTime has only the time of day here. That leaves out a wait for a turn, but not
-// the time for which the system gives the core to another process.
+// threadTime uses the wall clock here, so it also counts time that other processes get.
 func threadTime() func() time.Duration { return wallTime() }

@@ -55,7 +55,7 @@ func Permissions(a policies.Access) []Permission {
 // Beyond lists a's patterns for all but one server, which is usually the guest's own.
 func Beyond(a policies.Access, server string) []Permission { return Permissions(Without(a, server)) }
 
-// Union returns the patterns of all, and shares no memory with them.
+// Union returns the patterns of all its arguments, and shares no memory with them.
 func Union(all ...policies.Access) policies.Access {
 	merged := policies.Access{Servers: map[string][]string{}, Resources: map[string][]string{}}
 	for _, a := range all {
@@ -93,9 +93,9 @@ func Without(a policies.Access, server string) policies.Access {
 	return a
 }
 
-// deciding returns the patterns that decide on p. Access to all of a server's tools
-// includes its resources, unless these are listed.
-func deciding(a policies.Access, p Permission) []string {
+// patternsFor returns the patterns that decide on p. Access to all of a server's tools
+// includes its resources, unless the resources are listed.
+func patternsFor(a policies.Access, p Permission) []string {
 	if !p.Resource {
 		return a.Servers[p.Server]
 	}
@@ -116,7 +116,7 @@ func Has(a policies.Access, p Permission) bool {
 
 // Covers reports whether a surely allows all that p does.
 func Covers(a policies.Access, p Permission) bool {
-	return slices.ContainsFunc(deciding(a, p), func(pattern string) bool {
+	return slices.ContainsFunc(patternsFor(a, p), func(pattern string) bool {
 		prefix, open := strings.CutSuffix(pattern, "*")
 		return pattern == p.Pattern || open && prefix == fixedStart(prefix) && strings.HasPrefix(fixedStart(p.Pattern), prefix) ||
 			p.Pattern == fixedStart(p.Pattern) && Match([]string{pattern}, p.Pattern)
@@ -125,7 +125,7 @@ func Covers(a policies.Access, p Permission) bool {
 
 // Overlaps reports whether a may allow some of what p does. It errs towards yes.
 func Overlaps(a policies.Access, p Permission) bool {
-	return slices.ContainsFunc(deciding(a, p), func(pattern string) bool {
+	return slices.ContainsFunc(patternsFor(a, p), func(pattern string) bool {
 		one, other := fixedStart(pattern), fixedStart(p.Pattern)
 		switch {
 		case one == pattern:

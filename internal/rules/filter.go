@@ -24,8 +24,7 @@ func (f Filter) refusal(change, format string, args ...any) error {
 // Filters is a set of filters that must all agree.
 type Filters []Filter
 
-// CheckTool returns nil if the tool may be called. readOnly is what the server
-// says of it.
+// CheckTool returns nil if the tool may be called. readOnly is the server's mark on the tool.
 func (fs Filters) CheckTool(tool string, readOnly bool) error {
 	for _, f := range fs {
 		var key string

@@ -27,7 +27,7 @@ func ValidPattern(pattern string) bool {
 	return true
 }
 
-// CheckPattern is ValidPattern with an error that says how to write one.
+// CheckPattern is ValidPattern with an error that says how to write a pattern.
 func CheckPattern(pattern string) error {
 	if ValidPattern(pattern) {
 		return nil
@@ -98,7 +98,7 @@ func matchOne(pattern, character string) (size int, matches bool) {
 	return len(pattern) - len(set), matches != negated
 }
 
-// cutCharacter takes one off a pattern, or none if it is special and not escaped.
+// cutCharacter takes one character off a pattern. It takes none if that is an unescaped special.
 func cutCharacter(pattern, special string) (character, rest string) {
 	rest, escaped := strings.CutPrefix(pattern, `\`)
 	if rest == "" || !escaped && strings.IndexByte(special, rest[0]) >= 0 {

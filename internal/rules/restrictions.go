@@ -12,7 +12,7 @@ import (
 // Restrictions must all agree.
 type Restrictions []policies.Restriction
 
-// With returns rs and a copy of one more.
+// With returns rs with a copy of r added.
 func (rs Restrictions) With(r policies.Restriction) (Restrictions, error) {
 	for _, patterns := range []*[]string{&r.Allow, &r.Deny} {
 		*patterns = slices.Clone(*patterns)
@@ -20,7 +20,8 @@ func (rs Restrictions) With(r policies.Restriction) (Restrictions, error) {
 			if err := CheckPattern(pattern); err != nil {
 				return nil, err
 			}
-			if (*patterns)[i] = strings.ToLower(pattern); !namesIntegration((*patterns)[i]) {
+			(*patterns)[i] = strings.ToLower(pattern)
+			if !namesIntegration((*patterns)[i]) {
 				return nil, fault.New(fault.Config, "the pattern %q does not start with an integration and __, or with *", pattern).
 					WithHint("write it as a model sees it, such as notes__list_meetings or notes__*")
 			}
@@ -29,8 +30,8 @@ func (rs Restrictions) With(r policies.Restriction) (Restrictions, error) {
 	return append(slices.Clip(rs), r), nil
 }
 
-// namesIntegration is false of a pattern in the spelling of a filter or a grant,
-// which as a denial would silently match nothing.
+// namesIntegration is false for a pattern that is spelled as in a filter or a grant.
+// On a deny list, such a pattern would silently match nothing.
 func namesIntegration(pattern string) bool {
 	integration, _, qualified := strings.Cut(pattern, "__")
 	start := fixedStart(integration)
@@ -56,7 +57,7 @@ func (rs Restrictions) Allow(integration, tool string) bool {
 }
 
 // CheckTool returns nil if a server's tool may be called on the caller's behalf.
-// readOnly is what the server says of it.
+// readOnly is the server's mark on the tool.
 func (rs Restrictions) CheckTool(server, tool string, readOnly bool) error {
 	for _, r := range rs {
 		if matchTool(r.Deny, server, tool) {

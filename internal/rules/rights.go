@@ -17,7 +17,7 @@ type Rights struct {
 	Integration string
 	// Called is the tool or operation that the guest's caller named.
 	Called string
-	// Asked comes from the manifest. It is nil for a module without one, whose
+	// Asked comes from the manifest. It is nil for a module without a manifest, whose
 	// rights are the grant alone.
 	Asked   *policies.Access
 	Granted policies.Access
@@ -74,7 +74,7 @@ func (r Rights) CheckEffect(server, tool string, destructive bool, takesOver fun
 // CheckResource returns nil if the guest may read the resource.
 func (r Rights) CheckResource(server, uri string) error {
 	needed := Permission{server, true, literal.Replace(uri)}
-	return r.check(needed, "read "+uri+" from", func(a policies.Access) bool { return matchURI(deciding(a, needed), uri) })
+	return r.check(needed, "read "+uri+" from", func(a policies.Access) bool { return matchURI(patternsFor(a, needed), uri) })
 }
 
 func (r Rights) decide(server string, allows func(policies.Access) bool) (asked, granted bool) {
@@ -99,7 +99,7 @@ func (r Rights) check(needed Permission, action string, allows func(policies.Acc
 	if r.Grant.Verb == "" {
 		return denial.WithProgramHint("to allow it, add it to Options.Grants[%q]", r.Integration)
 	}
-	if needed.Pattern == "" && r.Asked != nil { // any of what it asks for will do
+	if needed.Pattern == "" && r.Asked != nil { // granting what the manifest asks for is enough
 		return denial.WithFix(r.grantWith(""))
 	}
 	flag := " --allow "

@@ -79,11 +79,13 @@ func checkImport(f meter.Func, extism bool, functions []string) error {
 	missing := fault.New(fault.GuestFault, "the module imports %.64q from %.64q, which the host does not offer", f.Name, f.Module)
 	switch {
 	case f.Module == wasiModule:
-		if want = wasiType(f.Name, f.Type); want == "" {
+		want = wasiType(f.Name, f.Type)
+		if want == "" {
 			return missing.WithHint("it is not part of WASI preview 1")
 		}
 	case f.Module == extismKernel:
-		if want = kernelFunctions[f.Name].typ; want == "" {
+		want = kernelFunctions[f.Name].typ
+		if want == "" {
 			return missing.WithHint("%s", spell.Hint(f.Name, slices.Sorted(maps.Keys(kernelFunctions)), newerHost))
 		}
 	case f.Module == "gojs":

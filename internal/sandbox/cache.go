@@ -26,20 +26,20 @@ import (
 	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
 
-// wazero's cache saves it compiling, but it still decodes and validates every
-// function, and we would still rewrite them: nine tenths of a warm start. So the
-// cache holds the module's outline, which has no code, and under the outline's
-// name the machine code of the whole. wazero takes that for the outline's own.
+// wazero's cache avoids compiling, but wazero still decodes and validates every
+// function, and we would still rewrite them. That is nine tenths of a warm start. So
+// our cache holds the module's outline, which has no code. The whole module's machine
+// code is stored under the outline's name, and wazero loads it as the outline's.
 //
-// If wazero does not find it, as on another processor, it compiles the outline
-// and adds that to the folder. Comparing the folder with its index shows this.
+// On another processor wazero does not find that code. It then compiles the outline,
+// and adds a file to the folder. Comparing the folder with its index shows this.
 
 // cacheFormat changes with the index, and with what [redirect] does.
 const cacheFormat = 1
 
 const outlineFile = "outline.wasm"
 
-// A codeCache is the folder for one module. The empty one keeps nothing.
+// A codeCache is the folder for one module. The empty codeCache keeps nothing.
 type codeCache string
 
 // cacheIn returns this build's folder in dir. Programs built with other releases of mcprt
@@ -66,8 +66,8 @@ func compilerOf(build *debug.BuildInfo) string {
 type cacheIndex struct {
 	Facts *meter.Module
 	Code  map[string]int64 // the size of each of wazero's files
-	// Sum covers Facts, the outline and wazero's files, in which its own checksum
-	// leaves out where each function starts.
+	// Sum covers Facts, the outline and wazero's files. wazero's own checksum leaves out
+	// where each function starts.
 	Sum uint32
 }
 
@@ -134,7 +134,7 @@ func (c codeCache) lock(ctx context.Context) (unlock func()) {
 	lock := flock.New(string(c) + ".lock")
 	_, _ = lock.TryLockContext(ctx, 20*time.Millisecond) // the cache is never the reason for a failure
 	return func() {
-		_ = os.Remove(lock.Path()) // those who wait then find the code
+		_ = os.Remove(lock.Path()) // waiting processes then find the code
 		_ = lock.Close()
 	}
 }
@@ -162,8 +162,8 @@ func (c codeCache) fill(ctx context.Context, wasm, outline []byte, facts *meter.
 	defer os.RemoveAll(staging)
 	whole, fresh := codeCache(filepath.Join(staging, "whole")), codeCache(filepath.Join(staging, "outline"))
 
-	// The whole is compiled without wazero's own check even for an Extism module,
-	// which is loaded with it. That leaves the check on the kernel alone.
+	// An Extism module is loaded with wazero's own cancellation check, but its code is
+	// compiled without the check. So only the kernel pays for the check.
 	code, err := whole.machineCode(ctx, wasm, runtimeConfig(false))
 	if err != nil {
 		return nil, err
@@ -203,8 +203,7 @@ func (c codeCache) machineCode(ctx context.Context, wasm []byte, config wazero.R
 	return filepath.Join(string(c), files[0]), nil
 }
 
-// stage makes a folder to work in, and removes any that a killed process left, and the
-// code that other builds made long ago.
+// stage makes a folder to work in, and removes old folders of killed processes and other builds.
 func (c codeCache) stage() (string, error) {
 	const prefix = "staging-"
 	if c == "" {
@@ -213,11 +212,11 @@ func (c codeCache) stage() (string, error) {
 	parent := filepath.Dir(string(c))
 	siblings, _ := os.ReadDir(parent)
 	for _, sibling := range siblings {
-		life := 30 * 24 * time.Hour
+		maxAge := 30 * 24 * time.Hour
 		if strings.HasPrefix(sibling.Name(), prefix) {
-			life = time.Hour
+			maxAge = time.Hour
 		}
-		if info, err := sibling.Info(); err == nil && time.Since(info.ModTime()) > life {
+		if info, err := sibling.Info(); err == nil && time.Since(info.ModTime()) > maxAge {
 			_ = os.RemoveAll(filepath.Join(parent, sibling.Name()))
 		}
 	}

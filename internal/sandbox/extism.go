@@ -61,15 +61,15 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 		return Return{}, err
 	}
 	defer plugin.Close(ctx)
-	plugin.SetLogger(func(extism.LogLevel, string) {}) // its own, under a switch for the whole process
+	plugin.SetLogger(func(extism.LogLevel, string) {}) // Extism's default logger depends on a process-wide switch
 
-	// Extism initializes a guest as part of its first call. Making that an empty
-	// one keeps initialization apart from the call that has permissions.
+	// Extism initializes a guest as part of its first call. An empty first call keeps
+	// initialization apart from the call that has permissions.
 	if _, _, err := plugin.CallWithContext(ctx, meter.Nothing, nil); err != nil {
 		return Return{}, err
 	}
-	// Extism starts a call by resetting the kernel, which cannot be stopped, takes as long
-	// as the guest likes, and prints to stdout if it fails. A blank header makes it new.
+	// Extism starts a call by resetting the kernel. A reset cannot be stopped, takes as long as
+	// the guest likes, and prints to stdout if it fails. So the kernel's header is cleared first.
 	clear(r.kernelMemory()[:smallestPage])
 	// Nor does it notice if the kernel has no room for the input: the guest would run with
 	// none. A new kernel has one page, less its header, and grows by the rest.
@@ -81,7 +81,8 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	ret := Return{Code: code, Output: output}
 	if err != nil {
 		// A trap and the guest's own error_set both arrive as err.
-		if ret.Error = plugin.GetErrorWithContext(ctx); ret.Error != err.Error() {
+		ret.Error = plugin.GetErrorWithContext(ctx)
+		if ret.Error != err.Error() {
 			r.print([]byte(ret.Error))
 			return Return{}, err
 		}

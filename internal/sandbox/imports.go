@@ -89,7 +89,8 @@ func tick(ctx context.Context, r *run, stack []uint64) {
 	if err != nil {
 		r.abort(err)
 	}
-	if r.stack = max(r.stack, size); size > r.maxStack {
+	r.stack = max(r.stack, size)
+	if size > r.maxStack {
 		r.abort(fault.New(fault.Limit, "%s's stack overflowed its limit of %s", r.Subject, r.maxStack).WithHint("look for endless recursion in it"))
 	}
 	stack[0] = meter.Refill

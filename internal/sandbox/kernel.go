@@ -10,9 +10,9 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// kernelFunctions holds the functions of extism:host/env. Those with a serve replace
-// Extism's own, which call the kernel without the run's context, so that nothing
-// could stop one that loops, and which copy a block before they look at its size.
+// kernelFunctions holds the functions of extism:host/env. An entry with serve replaces
+// Extism's function. Extism's versions call the kernel without the run's context, so a
+// loop there could not be stopped. They also copy a block before they check its size.
 var kernelFunctions = map[string]struct {
 	typ   string
 	serve hostFunc
@@ -82,7 +82,8 @@ func setVariable(ctx context.Context, r *run, stack []uint64) {
 	if value == "" {
 		return
 	}
-	if r.variablesSize += overhead + len(name) + len(value); r.variablesSize > int(maxVariables) {
+	r.variablesSize += overhead + len(name) + len(value)
+	if r.variablesSize > int(maxVariables) {
 		r.abort(errVariables)
 	}
 	if r.variables == nil {

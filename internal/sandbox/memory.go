@@ -16,7 +16,8 @@ const (
 	maxMemory = 1<<32 - wasmPage
 
 	smallestPage = 4096
-	untouched    = 16 << 20
+	// lazyBytes is how much of a memory is left for the guest to touch first.
+	lazyBytes = 16 << 20
 )
 
 var errNoMemory = errors.New("out of memory")
@@ -69,8 +70,8 @@ func (b *memoryBudget) release() {
 	b.lease.Release()
 }
 
-// A linearMemory grows in place within reserved addresses, which costs no copy
-// and returns to the system at once. Where there are none it is on the Go heap.
+// A linearMemory grows in place within reserved addresses, which costs no copy and is
+// freed at once. If no addresses can be reserved, it is on the Go heap.
 type linearMemory struct {
 	budget   *memoryBudget
 	room     uint64 // the largest limit that it can serve
@@ -86,7 +87,8 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	grown := m.data
 	switch {
 	case m.reserved != nil:
-		if grown = m.reserved; !commit(grown[len(m.data):size]) {
+		grown = m.reserved
+		if !commit(grown[len(m.data):size]) {
 			return m.refuse()
 		}
 	case m.data == nil || size > uint64(cap(m.data)):
@@ -94,8 +96,8 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 	}
 	grown = grown[:size]
 	// The first touch of a page takes microseconds, which the guest's counter knows
-	// nothing of. So all but a few are touched here, where the run can be stopped.
-	for at := max(len(m.data), untouched); at < len(grown); at += smallestPage {
+	// nothing of. So pages past lazyBytes are touched here, where the run can be stopped.
+	for at := max(len(m.data), lazyBytes); at < len(grown); at += smallestPage {
 		if at%wasmPage == 0 && m.budget.ctx.Err() != nil {
 			if m.data != nil {
 				return nil // or the guest could touch them itself, before it is next checked
@@ -109,11 +111,12 @@ func (m *linearMemory) Reallocate(size uint64) []byte {
 }
 
 func (m *linearMemory) refuse() []byte {
-	if m.budget.exceeded = true; m.budget.refused != nil {
+	m.budget.exceeded = true
+	if m.budget.refused != nil {
 		m.budget.refused()
 	}
 	if m.data == nil {
-		panic(errNoMemory) // instantiation can be told in no other way
+		panic(errNoMemory) // only a panic can fail an instantiation
 	}
 	return nil
 }
@@ -122,7 +125,7 @@ func (m *linearMemory) refuse() []byte {
 func (m *linearMemory) Free() {}
 
 func (m *linearMemory) release() {
-	if m.reserved != nil && len(m.data) > untouched {
+	if m.reserved != nil && len(m.data) > lazyBytes {
 		go unreserve(m.reserved) // it takes tens of milliseconds
 	} else if m.reserved != nil {
 		unreserve(m.reserved)

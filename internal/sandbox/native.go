@@ -95,10 +95,11 @@ func (r *run) view(function string, ptr, size uint64) []byte {
 func (e *nativeEngine) run(ctx context.Context, r *run) (Return, error) {
 	in, snapshot := e.pool.take(r.memory.left)
 	if in == nil {
-		var err error
-		if in, err = e.instantiate(ctx, r); err != nil {
+		fresh, err := e.instantiate(ctx, r)
+		if err != nil {
 			return Return{}, err
 		}
+		in = fresh
 	} else {
 		r.memory.adopt(in.memory)
 	}
@@ -116,7 +117,7 @@ func (e *nativeEngine) run(ctx context.Context, r *run) (Return, error) {
 
 	r.initialized = true
 	err := e.driver.enter(ctx, r, in)
-	// An instance keeps its stack, so one that was deep is not worth keeping.
+	// An instance keeps its stack, so an instance with a large stack is not worth keeping.
 	kept = err == nil && r.stack < 256*bytesize.KiB && e.pool.put(in)
 	return Return{}, err
 }
@@ -145,7 +146,7 @@ func (e *nativeEngine) prepare(ctx context.Context, r *run, in *instance, s *sna
 	case in.origin != nil:
 		return nil
 	case s != nil:
-		return in.become(s)
+		return in.loadSnapshot(s)
 	}
 	if err := e.driver.setUp(ctx, r, in); err != nil {
 		return err
@@ -153,7 +154,7 @@ func (e *nativeEngine) prepare(ctx context.Context, r *run, in *instance, s *sna
 	// A guest that was refused memory might have done otherwise under another limit.
 	if e.facts.Restorable && !r.memory.exceeded {
 		if s := e.pool.offer(in); s != nil {
-			return in.become(s)
+			return in.loadSnapshot(s)
 		}
 	}
 	return nil

@@ -52,7 +52,7 @@ func sharePages(content []byte) *sharedPages {
 	return p
 }
 
-// works tries it all once, since an emulated kernel may report nothing.
+// works tries a write and a restore, since an emulated kernel may report nothing.
 func (p *sharedPages) works() bool {
 	trial, err := unix.Mmap(p.file, 0, os.Getpagesize(), readWrite, unix.MAP_PRIVATE)
 	if err != nil {
@@ -97,5 +97,5 @@ func (p *sharedPages) close() {
 	if p.data != nil {
 		unreserve(p.data)
 	}
-	_, _ = unix.Close(p.file), unix.Close(p.pagemap) // one that failed to open is -1
+	_, _ = unix.Close(p.file), unix.Close(p.pagemap) // a descriptor that failed to open is -1
 }

@@ -17,8 +17,8 @@ const (
 	jsStack = 768 * bytesize.KiB
 	// jsMaxStack is maxStack with room for that many of the interpreter's large frames.
 	jsMaxStack = 32 * bytesize.MiB
-	// jsRoom is free heap that goes into the snapshot. A script that fits in it does
-	// not grow the memory, which would cost its instance the place in the pool.
+	// jsRoom is free heap that goes into the snapshot. A script that fits in it does not
+	// grow the memory, so its instance can go back to the pool.
 	jsRoom = 2 * bytesize.MiB
 )
 
@@ -41,7 +41,7 @@ type jsHandles struct {
 	idle     jsValue // idle() is called when no job is left, and returns false to end the run
 	rejected jsValue // rejected(promise, reason) is told of a rejection that has no handler
 	handled  jsValue // handled(promise, reason) is told that it has one now
-	failed   jsValue // failed(exception) is given one that nothing caught, for the host to end the run with
+	failed   jsValue // failed(exception) ends the run with an exception that nothing caught
 
 	undefined jsValue
 	scratch   uint64 // room for the arguments of a call, or for a string's length
@@ -49,7 +49,7 @@ type jsHandles struct {
 
 const scratchSize = 8
 
-// A jsRun calls QuickJS for one run. Once a call has failed, the others do nothing.
+// A jsRun calls QuickJS for one run. Once a call has failed, later calls do nothing.
 type jsRun struct {
 	*run
 	in         *instance
@@ -68,8 +68,8 @@ func checkQuickJS(m *meter.Module) error {
 	return nil
 }
 
-// attach also makes a lack of memory final. A script could otherwise catch the
-// error, and QuickJS often has no room left in which to describe it.
+// attach readies r for QuickJS, and makes a lack of memory end the run. A script could
+// otherwise catch the error, and QuickJS often has no room left in which to describe it.
 func attach(r *run, in *instance) *jsRun {
 	r.js, r.memory.refused = &jsRun{run: r, in: in}, func() { r.stop(r.outOfMemory()) }
 	r.maxStack = jsMaxStack
@@ -95,7 +95,7 @@ func (q quickJS) setUp(ctx context.Context, r *run, in *instance) error {
 	in.js.start, in.js.idle, in.js.failed = hook("start"), hook("idle"), hook("failed")
 	in.js.rejected, in.js.handled = hook("rejected"), hook("handled")
 
-	js.do(ctx, "qjs_run_gc") // or each run might be the one to set it off
+	js.do(ctx, "qjs_run_gc") // or each run might start with a collection
 	js.do(ctx, "wasm_free", js.do(ctx, "wasm_malloc", uint64(jsRoom)))
 	return js.err
 }
@@ -125,7 +125,8 @@ func (js *jsRun) do(ctx context.Context, export string, args ...uint64) uint64 {
 	}
 	var stack [4]uint64
 	copy(stack[:], args)
-	if js.err = js.in.export(export).CallWithStack(ctx, stack[:]); js.err == nil {
+	js.err = js.in.export(export).CallWithStack(ctx, stack[:])
+	if js.err == nil {
 		js.err = ctx.Err() // it may have been refused memory
 	}
 	if js.err != nil {
@@ -177,10 +178,11 @@ func (js *jsRun) checked(ctx context.Context, value jsValue) jsValue {
 	return value
 }
 
-// fail ends the run with the pending exception. Even a sound prelude lets one out,
-// since this build of QuickJS lets no code catch an InternalError.
+// fail ends the run with the pending exception. Even a correct prelude lets an
+// exception out, since this build of QuickJS lets no code catch an InternalError.
 func (js *jsRun) fail(ctx context.Context) {
-	if js.apply(ctx, js.in.js.failed, js.do(ctx, "qjs_get_exception")); js.err == nil {
+	js.apply(ctx, js.in.js.failed, js.do(ctx, "qjs_get_exception"))
+	if js.err == nil {
 		js.err = fault.New(fault.GuestFault, "%s broke its environment", js.Subject)
 	}
 }
@@ -246,7 +248,8 @@ func (js *jsRun) serve(ctx context.Context, function string, argc uint32, argv u
 		reply = js.call(ctx, function, text)
 	})
 	value := js.newString(ctx, reply)
-	if js.serving = false; js.err != nil {
+	js.serving = false
+	if js.err != nil {
 		panic(js.err)
 	}
 	return value

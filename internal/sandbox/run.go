@@ -104,7 +104,7 @@ func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error)
 	defer r.memory.release()
 
 	defer func() {
-		// Instantiation has no way to be told that memory is short but a panic.
+		// A lack of memory during instantiation arrives as a panic.
 		if p := recover(); p != nil {
 			if !r.memory.exceeded {
 				panic(p)

@@ -4,8 +4,8 @@
 // take bytes and return bytes, and a WASI with a clock, randomness and an output,
 // and nothing else.
 //
-// Nothing passes from one run to the next: each has a new instance, or one that
-// was put back to its state after initializing.
+// Nothing passes from one run to the next: each run has a new instance, or an instance
+// that was put back to its state after initializing.
 package sandbox
 
 import (
@@ -53,7 +53,7 @@ type Module struct {
 
 	engine  engine
 	cache   wazero.CompilationCache  // or nil
-	reserve func(size uint64) []byte // tests take the path of other systems with this
+	reserve func(size uint64) []byte // tests replace this to act like other systems
 	// uncharged is how much of a run's memory is left out of the quota.
 	uncharged uint64
 }
@@ -65,8 +65,8 @@ type engine interface {
 	close() error
 }
 
-// trustedStart covers the memory that the built-in guest starts with. Its runs share that,
-// and write to little of it.
+// trustedStart covers the memory that the built-in guest starts with. Its runs share
+// that memory, and write little.
 const trustedStart = uint64(4 * bytesize.MiB)
 
 // compileBudget keeps a whole process under 150 MB for a memory limit of up to
@@ -75,8 +75,8 @@ func compileBudget(memory bytesize.Size) int64 {
 	return int64(52*bytesize.MiB + 4*min(max(memory, 16*bytesize.MiB), maxMemory))
 }
 
-// Compile checks a module against the ABI, makes it stoppable and compiles it.
-// It runs none of the module's code. Only for a trusted one does ctx end it early.
+// Compile checks a module against the ABI, makes it stoppable and compiles it. It runs
+// none of the module's code. ctx can interrupt only the compiling of a trusted module.
 func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	m, err := compileOrLoad(ctx, wasm, opts)
 	if err == nil && opts.Prelude != "" {
@@ -108,7 +108,7 @@ func compileOrLoad(ctx context.Context, wasm []byte, opts Options) (*Module, err
 	if opts.Compiling != nil {
 		opts.Compiling()
 	}
-	collect := debug.FreeOSMemory // or all that follows would come on top of the compiler's
+	collect := debug.FreeOSMemory // or all that follows would come on top of the compiler's garbage
 	if opts.Trusted {
 		ctx, collect = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), func() {}
 	}
@@ -133,7 +133,8 @@ func compileIn(ctx context.Context, dir string, wasm []byte, facts *meter.Module
 		m.Imports = append(m.Imports, f.Module+"."+f.Name)
 	}
 	if dir != "" {
-		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+		m.cache, err = wazero.NewCompilationCacheWithDir(dir)
+		if err != nil {
 			return nil, err
 		}
 		config = config.WithCompilationCache(m.cache)
@@ -144,7 +145,8 @@ func compileIn(ctx context.Context, dir string, wasm []byte, facts *meter.Module
 		}
 	}()
 	defer recoverCompiler(&err)
-	if m.engine, err = compile(ctx, config, wasm, facts); err != nil {
+	m.engine, err = compile(ctx, config, wasm, facts)
+	if err != nil {
 		return nil, err
 	}
 	return m, nil

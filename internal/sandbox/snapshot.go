@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 // An instance is a native guest that has been instantiated.
 type instance struct {
 	module  api.Module
-	exports map[string]api.Function // those that have been used
+	exports map[string]api.Function // the exports that have been used
 	globals []api.MutableGlobal
 	memory  *linearMemory
 	// origin is the snapshot that it can go back to, or nil.
@@ -28,8 +29,8 @@ type instance struct {
 	js     jsHandles
 }
 
-// export returns an exported function, which must not be called within itself.
-// Each has a stack of its own, and so is worth keeping.
+// export returns an exported function, which must not be called within itself. Each
+// function has its own stack, so it is kept for the next run.
 func (in *instance) export(name string) api.Function {
 	if in.exports[name] == nil {
 		in.exports[name] = in.module.ExportedFunction(name)
@@ -64,8 +65,8 @@ func takeSnapshot(in *instance) *snapshot {
 
 func (s *snapshot) sharedWith(in *instance) bool { return s.shared != nil && in.memory.reserved != nil }
 
-// become gives an instance, whose memory is no larger, the snapshot's state.
-func (in *instance) become(s *snapshot) error {
+// loadSnapshot gives an instance, whose memory is no larger, the snapshot's state.
+func (in *instance) loadSnapshot(s *snapshot) error {
 	if _, ok := in.module.Memory().Grow(uint32((len(s.memory) - len(in.memory.data)) / wasmPage)); !ok {
 		return errNoMemory
 	}
@@ -97,18 +98,19 @@ type pool struct {
 	snapshot *snapshot
 	idle     []*instance
 	trimmer  *time.Timer // or nil
-	unneeded int         // how many have been idle ever since that was set
+	unneeded int         // how many instances have been idle ever since trimmer was set
 }
 
-// take returns a clean instance that can grow to limit. If there is none, it
-// returns the snapshot to make one from, if there is that.
+// take returns a clean instance that can grow to limit. If there is none, it returns
+// the snapshot to make an instance from, or nil.
 func (p *pool) take(limit uint64) (*instance, *snapshot) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for len(p.idle) > 0 {
 		in := p.idle[len(p.idle)-1] // the most recent is the likeliest to be in a cache
 		p.idle[len(p.idle)-1], p.idle = nil, p.idle[:len(p.idle)-1]
-		if p.unneeded = min(p.unneeded, len(p.idle)); in.memory.room >= limit {
+		p.unneeded = min(p.unneeded, len(p.idle))
+		if in.memory.room >= limit {
 			return in, nil
 		}
 		in.discard()
@@ -116,9 +118,9 @@ func (p *pool) take(limit uint64) (*instance, *snapshot) {
 	return nil, p.snapshot
 }
 
-// offer returns a snapshot of an instance that has just initialized, if one is
-// wanted. The first is passed over, because a process that makes one call would
-// pay for a snapshot and never use it.
+// offer returns a snapshot of an instance that has just initialized, or nil. The first
+// instance gets no snapshot, because a process that makes one call would pay for a
+// snapshot and never use it.
 func (p *pool) offer(in *instance) *snapshot {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -130,8 +132,8 @@ func (p *pool) offer(in *instance) *snapshot {
 	return p.snapshot
 }
 
-// put cleans an instance and keeps it, or reports that it cannot. A memory
-// cannot shrink, so one that has grown is not kept.
+// put cleans an instance and keeps it, or reports that it cannot. A memory cannot
+// shrink, so an instance that has grown is not kept.
 func (p *pool) put(in *instance) bool {
 	if in.origin == nil || len(in.memory.data) != len(in.origin.memory) {
 		return false
@@ -169,4 +171,28 @@ func (p *pool) close() {
 		p.snapshot.shared.close()
 	}
 	p.idle, p.snapshot = nil, nil
+}
+
+// keptIdle instances are always kept. Further instances are freed once idle for trimAfter.
+const (
+	keptIdle  = 16
+	trimAfter = time.Minute
+)
+
+// trimLater needs the pool's lock.
+func (p *pool) trimLater() {
+	if p.trimmer == nil && len(p.idle) > keptIdle {
+		p.unneeded, p.trimmer = len(p.idle), time.AfterFunc(trimAfter, p.trim)
+	}
+}
+
+func (p *pool) trim() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n := max(0, min(p.unneeded, len(p.idle)-keptIdle))
+	for _, in := range p.idle[:n] {
+		in.discard()
+	}
+	p.idle, p.trimmer = slices.Delete(p.idle, 0, n), nil
+	p.trimLater()
 }

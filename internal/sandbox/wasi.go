@@ -30,7 +30,6 @@ const (
 // maxList bounds the buffers of one write, and the subscriptions of one poll.
 const maxList = 1024
 
-// A wasiCall is a call to a WASI function.
 type wasiCall struct {
 	ctx context.Context
 	run *run
@@ -63,8 +62,8 @@ var wasi = map[string]struct {
 }
 
 // wasiType returns the type that a function must have, or "" if there is no such
-// function. Those that only ever fail may have any that an original could; for
-// another, it returns words that end the hint "declare it as".
+// function. A function that always fails here may have any plausible type. For an
+// implausible type, wasiType returns words that complete the hint "declare it as".
 func wasiType(name, declared string) string {
 	const longest = len("(i32, i32, i32, i32, i32, i64, i64, i32, i32) -> (i32)")
 	area, _, _ := strings.Cut(name, "_")
@@ -94,7 +93,8 @@ func wasiFunction(name string) hostFunc {
 type memory []byte
 
 func (m memory) at(ptr, size uint64) ([]byte, bool) {
-	if ptr = uint64(uint32(ptr)); size > uint64(len(m)) || ptr > uint64(len(m))-size {
+	ptr = uint64(uint32(ptr))
+	if size > uint64(len(m)) || ptr > uint64(len(m))-size {
 		return nil, false
 	}
 	return m[ptr : ptr+size], true
@@ -116,7 +116,8 @@ func (m memory) put64(ptr, n uint64) errno        { return m.put(ptr, little.App
 
 // list returns count items of the given size.
 func (m memory) list(ptr, count, size uint64) ([]byte, errno) {
-	if count = uint64(uint32(count)); count > maxList {
+	count = uint64(uint32(count))
+	if count > maxList {
 		return nil, invalid
 	}
 	items, ok := m.at(ptr, count*size)
@@ -129,7 +130,7 @@ func (m memory) list(ptr, count, size uint64) ([]byte, errno) {
 func (wasiCall) nothing() errno   { return success }
 func (c wasiCall) noSizes() errno { return max(c.put32(c.args[0], 0), c.put32(c.args[1], 0)) }
 
-// started is the zero of every clock but the real one. It outlasts snapshots.
+// started is the zero of every clock but the real-time clock. It outlasts snapshots.
 var started = time.Now().Add(-time.Second)
 
 func now(clock uint32) uint64 {
@@ -140,7 +141,7 @@ func now(clock uint32) uint64 {
 	return uint64(time.Since(started))
 }
 
-// describe calls the standard streams terminals, so that C flushes each line.
+// describe says that the standard streams are terminals, so that C flushes each line.
 func (c wasiCall) describe() errno {
 	const characterDevice, mayRead, mayWrite = 2, 1 << 1, 1 << 6
 	if uint32(c.args[0]) > 2 {
@@ -205,8 +206,10 @@ func (c wasiCall) poll() errno {
 	for s := range slices.Chunk(subscriptions, subscriptionSize) {
 		event, kind, target, wait := make([]byte, eventSize), s[8], little.Uint32(s[16:]), uint64(0)
 		copy(event, s[:8]) // the guest's own tag
-		if event[10] = kind; kind == clockEvent {
-			if wait = little.Uint64(s[24:]); s[40]&absolute != 0 {
+		event[10] = kind
+		if kind == clockEvent {
+			wait = little.Uint64(s[24:])
+			if s[40]&absolute != 0 {
 				wait -= min(wait, now(target))
 			}
 		} else if target > 2 {

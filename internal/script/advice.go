@@ -7,44 +7,45 @@ import (
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
-const sealed = "a script has no modules, files or network; it can only call integrations"
+const noOutsideAccess = "a script has no modules, files or network; it can only call integrations"
 
 // opening is what the prelude puts before a script's first line.
 const opening = "(async function () {"
 
 // advice returns the hint for a mistake that is common in scripts, or "".
-func (h *run) advice(r report) string {
-	class, text, _ := strings.Cut(r.Message, ": ")
+func (r *run) advice(thrown report) string {
+	class, text, _ := strings.Cut(thrown.Message, ": ")
 	name, undefined := strings.CutSuffix(text, " is not defined")
 	switch {
-	case strings.HasPrefix(strings.TrimSpace(h.Source), "```"): // which parses, as tagged templates
+	case strings.HasPrefix(strings.TrimSpace(r.Source), "```"): // which parses, as tagged templates
 		return "give the code alone, without the Markdown fence around it"
 	case class == "SyntaxError":
-		return h.syntaxAdvice(text, r.Stack)
+		return r.syntaxAdvice(text, thrown.Stack)
 	case class == "ReferenceError" && undefined:
-		return h.nameAdvice(name)
+		return r.nameAdvice(name)
 	case class == "ReferenceError" && strings.HasPrefix(text, "could not load module"):
-		return sealed
+		return noOutsideAccess
 	}
 	return ""
 }
 
-func (h *run) syntaxAdvice(message, stack string) string {
+func (r *run) syntaxAdvice(message, stack string) string {
 	number, column := position(stack)
-	if number > h.lastLine() {
+	if number > r.lastLine() {
 		return "a bracket or a quote is not closed, or is closed twice"
 	}
 	at := column - 1
 	if number == 1 {
 		at -= len(opening)
 	}
-	for line := range strings.Lines(h.code()) {
-		if number--; number != 0 {
+	for line := range strings.Lines(r.code()) {
+		number--
+		if number != 0 {
 			continue
 		}
 		switch words, within := strings.Fields(line), 0 <= at && at < len(line); {
 		case len(words) > 0 && (words[0] == "import" || words[0] == "export"):
-			return sealed
+			return noOutsideAccess
 		case within && message == "unexpected character":
 			return characterAdvice(line, at)
 		case within && message == "unexpected end of string":
@@ -54,16 +55,16 @@ func (h *run) syntaxAdvice(message, stack string) string {
 	return ""
 }
 
-func (h *run) nameAdvice(name string) string {
+func (r *run) nameAdvice(name string) string {
 	switch name {
 	case "require", "module", "fetch", "process", "XMLHttpRequest", "WebSocket":
-		return sealed
+		return noOutsideAccess
 	case "Intl":
 		return "a script has no Intl; toLocaleString and localeCompare work for en-US in UTC, and so do toISOString and toFixed"
 	case "Buffer", "TextDecoder", "TextEncoder", "URL", "URLSearchParams", "crypto", "setInterval", "structuredClone":
 		return "a script has only standard JavaScript without Intl, and setTimeout, atob and btoa"
 	}
-	if meant := spell.Nearest(name, h.Enabled()); meant != "" {
+	if meant := spell.Nearest(name, r.Enabled()); meant != "" {
 		return fmt.Sprintf("did you mean %s?", reference(meant))
 	}
 	return ""

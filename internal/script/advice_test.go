@@ -22,8 +22,8 @@ func TestAPastedCharacterIsNamed(t *testing.T) {
 		{"1;\nx = \"it’s;", unclosed, "2:5", ``},
 		{"1;\neval('“')", character, "2:1", ``},
 	} {
-		h := &run{Job: Job{Source: tc.source}}
-		if got := h.advice(report{Message: "SyntaxError: " + tc.message, Stack: "    at <input>:" + tc.position + "\n"}); got != tc.want {
+		r := &run{Job: Job{Source: tc.source}}
+		if got := r.advice(report{Message: "SyntaxError: " + tc.message, Stack: "    at <input>:" + tc.position + "\n"}); got != tc.want {
 			t.Errorf("%q: got %q, want %q", tc.source, got, tc.want)
 		}
 	}
@@ -43,8 +43,8 @@ func FuzzSyntaxAdvice(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source, position string) {
 		for _, message := range []string{"unexpected character", "unexpected end of string"} {
-			h := &run{Job: Job{Source: source}}
-			got := h.advice(report{Message: "SyntaxError: " + message, Stack: "at <input>:" + position})
+			r := &run{Job: Job{Source: source}}
+			got := r.advice(report{Message: "SyntaxError: " + message, Stack: "at <input>:" + position})
 			if !utf8.ValidString(got) || len(got) > 300 || strings.ContainsAny(got, "\n\x1b\u202e") {
 				t.Errorf("got %q", got)
 			}

@@ -70,7 +70,8 @@ func listing(tools []host.Tool, d detail, separator, advice string) string {
 	size := 0
 	for i, tool := range tools {
 		signature := signature(tool, d)
-		if size += len(signature) + len(separator); size > maxListing {
+		size += len(signature) + len(separator)
+		if size > maxListing {
 			signatures = append(signatures, fmt.Sprintf("// and %d more: %s", len(tools)-i, advice))
 			break
 		}
@@ -90,7 +91,8 @@ func signature(t host.Tool, d detail) string {
 		doc = oneLine(doc)
 	}
 	arguments, required := typeOf(definition.Get("inputSchema"), d)
-	if arguments = ": " + arguments; !required {
+	arguments = ": " + arguments
+	if !required {
 		arguments = "?" + arguments
 	}
 	if d == inBrief { // of a result, the shape is enough
@@ -112,7 +114,8 @@ func comment(text, indent string) string {
 			}
 			return r
 		}, line)
-		if line = strings.TrimRight(line, " "); line != "" {
+		line = strings.TrimRight(line, " ")
+		if line != "" {
 			lines = append(lines, strings.ReplaceAll(line, "*/", `*\/`))
 		}
 	}

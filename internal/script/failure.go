@@ -11,7 +11,7 @@ import (
 // maxMessage bounds the characters of an error's message.
 const maxMessage = 4000
 
-// tooManyCalls is the number of the error for max_calls, of which there may be no end.
+// tooManyCalls is the number of every max_calls error, since a script can cause any amount.
 const tooManyCalls = -1
 
 // A report is what the prelude says of an exception that the script did not catch.
@@ -22,46 +22,46 @@ type report struct {
 }
 
 // failure returns why the run failed, or nil. stopped is the sandbox's error.
-func (h *run) failure(stopped error) *fault.Error {
+func (r *run) failure(stopped error) *fault.Error {
 	switch {
-	case h.thrown != nil:
-		return h.thrown
+	case r.thrown != nil:
+		return r.thrown
 	case stopped != nil:
 		e := fault.From(stopped, fault.GuestFault)
 		if e.Kind == fault.Limit && e.Hint() == "" {
-			e = e.WithFix(h.RaiseLimit)
+			e = e.WithFix(r.RaiseLimit)
 		}
 		return e
-	case h.value == nil:
+	case r.value == nil:
 		return fault.New(fault.ToolError, "the script awaits a promise that can never settle, since no call or timer is pending")
 	}
 	return nil
 }
 
-// vet turns a report into an error. Any kind but the script's own needs an error that it was
-// given, or a limit that it could as well have passed.
-func (h *run) vet(r report) *fault.Error {
+// trustedError turns a report into an error. The script can report only its own
+// failure, a stack overflow, or an error that the host gave it.
+func (r *run) trustedError(thrown report) *fault.Error {
 	switch {
-	case r.Issued == tooManyCalls && h.tooMany != nil:
-		return h.tooMany
-	case 0 < r.Issued && r.Issued <= len(h.issued):
-		return h.issued[r.Issued-1]
-	case r.Message == "RangeError: Maximum call stack size exceeded":
+	case thrown.Issued == tooManyCalls && r.tooMany != nil:
+		return r.tooMany
+	case 0 < thrown.Issued && thrown.Issued <= len(r.issued):
+		return r.issued[thrown.Issued-1]
+	case thrown.Message == "RangeError: Maximum call stack size exceeded":
 		return fault.New(fault.Limit, "the script's stack overflowed").WithHint("look for endless recursion in it")
 	}
-	return fault.New(fault.ToolError, "%s", fault.Excerpt(r.Message, maxMessage)).WithHint("%s", h.advice(r))
+	return fault.New(fault.ToolError, "%s", fault.Excerpt(thrown.Message, maxMessage)).WithHint("%s", r.advice(thrown))
 }
 
 // place returns the script's name, and the line if the stack shows one. A syntax error
 // may be found only in the line that the prelude adds, and then counts as the last.
-func (h *run) place(stack string) string {
+func (r *run) place(stack string) string {
 	if n, _ := position(stack); n > 0 {
-		return h.Name + ":" + strconv.Itoa(min(n, h.lastLine()))
+		return r.Name + ":" + strconv.Itoa(min(n, r.lastLine()))
 	}
-	return h.Name
+	return r.Name
 }
 
-func (h *run) lastLine() int { return 1 + strings.Count(strings.TrimRight(h.Source, "\r\n"), "\n") }
+func (r *run) lastLine() int { return 1 + strings.Count(strings.TrimRight(r.Source, "\r\n"), "\n") }
 
 // position returns the script's innermost line on a stack, or 0, and the column in bytes.
 // QuickJS calls the script <input>, but also any text that the script gives to eval or JSON.parse.

@@ -15,7 +15,7 @@ const taken = " arguments async atob await break btoa case catch class console c
 	" interface let mcp new null package performance private protected public return static super switch this throw true" +
 	" try typeof undefined unescape var void while with yield "
 
-// ownMembers are those of an integration that are never a tool, as in the prelude.
+// ownMembers are the members of an integration that are never a tool, as in the prelude.
 var ownMembers = []string{"call_tool", "list_tools", "then", "toJSON"}
 
 func isIdentifier(name string) bool {

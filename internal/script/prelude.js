@@ -1,5 +1,5 @@
 // The environment of a script. It shares a realm with the script, so the host
-// believes nothing that it says. host.go describes the host's functions.
+// believes nothing that it says. run.go describes the host's functions.
 (host) => {
   "use strict";
   const { parse, stringify, rawJSON } = JSON;

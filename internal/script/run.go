@@ -20,7 +20,7 @@ import (
 // The host's functions, each from a string to a string.
 const (
 	callTool   = "call"    // starts a [request], and replies with its id
-	listTools  = "list"    // likewise
+	listTools  = "list"    // starts a listing, and replies with its id
 	wait       = "wait"    // replies for a finished request, or with nothing after the given milliseconds
 	help       = "help"    // replies with the description of a request's tool or integration
 	enabled    = "enabled" // returns an array of names
@@ -49,7 +49,7 @@ type request struct {
 // A run serves the host's functions for one script, on the script's goroutine.
 type run struct {
 	Job
-	// ctx is for the script's requests, which may outlast the script by the grace.
+	// ctx is for the script's requests, which may outlast the script by gracePeriod.
 	ctx          context.Context
 	requests     *host.Requests
 	requestCount int
@@ -70,99 +70,99 @@ func newRun(ctx context.Context, job Job) *run {
 }
 
 // serve is a [sandbox.Host].
-func (h *run) serve(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+func (r *run) serve(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
 	if !utf8.Valid(message) { // a JavaScript string may hold half of a surrogate pair
 		message = bytes.ToValidUTF8(message, []byte("\uFFFD"))
 	}
-	h.lastReply.Release()
+	r.lastReply.Release()
 	switch function {
 	case callTool, listTools, help:
-		return h.ask(ctx, function, message, clock)
+		return r.ask(ctx, function, message, clock)
 	case wait:
-		return h.wait(ctx, message, clock), nil
+		return r.wait(ctx, message, clock), nil
 	case enabled:
-		if h.names == nil {
-			h.names, _ = json.Marshal(append([]string{}, h.Enabled()...)) // strings always encode
+		if r.names == nil {
+			r.names, _ = json.Marshal(append([]string{}, r.Enabled()...)) // strings always encode
 		}
-		return h.names, nil
+		return r.names, nil
 	case printText:
-		h.print(message)
+		r.print(message)
 	case returnText:
-		h.value = &host.Result{Text: string(message)}
+		r.value = &host.Result{Text: string(message)}
 	case returnJSON:
-		h.value = &host.Result{JSON: bytes.Clone(message)}
+		r.value = &host.Result{JSON: bytes.Clone(message)}
 		if !rawjson.Valid(message) {
 			return nil, fault.New(fault.ToolError, "the script's value is nested too deeply for JSON").WithHint("return a flatter one")
 		}
 	case fail:
 		thrown := report{Message: "the script failed"}
 		_ = json.Unmarshal(message, &thrown) // it has failed, whatever else it says
-		h.thrown = fault.In(h.vet(thrown), h.place(thrown.Stack))
-		return nil, h.thrown
+		r.thrown = fault.In(r.trustedError(thrown), r.place(thrown.Stack))
+		return nil, r.thrown
 	}
 	return nil, nil
 }
 
-func (h *run) print(text []byte) {
+func (r *run) print(text []byte) {
 	const messageCost = 64 // so that a flood of empty messages reaches the limit too
-	limit := int64(h.Limits.OutputSize)
-	if h.Console == nil || h.printed > limit {
+	limit := int64(r.Limits.OutputSize)
+	if r.Console == nil || r.printed > limit {
 		return
 	}
-	h.printed += int64(len(text)) + messageCost
-	if h.printed > limit {
-		text = fmt.Appendf(nil, "[the rest of the console is dropped, as over the max_output_size of %s]", h.Limits.OutputSize)
+	r.printed += int64(len(text)) + messageCost
+	if r.printed > limit {
+		text = fmt.Appendf(nil, "[the rest of the console is dropped, as over the max_output_size of %s]", r.Limits.OutputSize)
 	}
-	h.Console(string(text))
+	r.Console(string(text))
 }
 
-// ask serves a request for a server. Those that are refused count too, which bounds
-// the errors that the host must remember.
-func (h *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
-	h.requestCount++
-	if h.requestCount > h.Limits.Calls {
-		if h.tooMany == nil {
-			h.tooMany = fault.New(fault.Limit, "the script has used its max_calls of %d", h.Limits.Calls).WithFix(h.RaiseLimit)
+// ask serves a request for a server. Refused requests count too, which bounds the
+// errors that the host must remember.
+func (r *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+	r.requestCount++
+	if r.requestCount > r.Limits.Calls {
+		if r.tooMany == nil {
+			r.tooMany = fault.New(fault.Limit, "the script has used its max_calls of %d", r.Limits.Calls).WithFix(r.RaiseLimit)
 		}
-		return h.reply(0, host.Result{}, h.tooMany), nil
+		return r.reply(0, host.Result{}, r.tooMany), nil
 	}
-	if h.requests.Held()+int64(len(message)) > int64(h.Limits.Memory) {
-		return nil, fault.New(fault.Limit, "the arguments of the script's pending calls are over its memory limit of %s", h.Limits.Memory)
+	if r.requests.Held()+int64(len(message)) > int64(r.Limits.Memory) {
+		return nil, fault.New(fault.Limit, "the arguments of the script's pending calls are over its memory limit of %s", r.Limits.Memory)
 	}
 	var req request
 	if err := json.Unmarshal(message, &req); err != nil {
-		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments cannot be sent: %w", err)), nil
+		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments cannot be sent: %w", err)), nil
 	}
-	asking := host.Request{Method: host.ListTools, Server: req.Integration, Size: int64(len(message))}
+	out := host.Request{Method: host.ListTools, Server: req.Integration, Size: int64(len(message))}
 	switch {
 	case max(len(req.Integration), len(req.Tool)) > maxName:
-		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "a name is over %d bytes long", maxName)), nil
+		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "a name is over %d bytes long", maxName)), nil
 	case function == help:
-		text, err := h.help(ctx, req, clock)
-		return h.reply(0, host.Result{Text: text}, err), nil
+		text, err := r.help(ctx, req, clock)
+		return r.reply(0, host.Result{Text: text}, err), nil
 	case function == callTool && !rawjson.IsObject(req.Arguments):
-		return h.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments of %s are not an object", fault.Call{Server: req.Integration, Tool: req.Tool}.Name()).
+		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments of %s are not an object", fault.Call{Server: req.Integration, Tool: req.Tool}.Name()).
 			WithHint("name each one, as in tool({query: \"launch\"})")), nil
 	case function == callTool:
-		asking.Method, asking.Name, asking.Arguments = host.CallTool, req.Tool, req.Arguments
+		out.Method, out.Name, out.Arguments = host.CallTool, req.Tool, req.Arguments
 	}
-	asking.Lease = h.Lease.Part()
-	if err := asking.Lease.Grow(ctx, asking.Size, clock.Idle); err != nil {
-		asking.Lease.Release()
+	out.Lease = r.Lease.Part()
+	if err := out.Lease.Grow(ctx, out.Size, clock.Idle); err != nil {
+		out.Lease.Release()
 		return nil, err
 	}
-	id := h.requests.Start(h.ctx, asking)
-	h.wantsWhole[id] = req.Raw
-	return h.reply(id, host.Result{}, nil), nil
+	id := r.requests.Start(r.ctx, out)
+	r.wantsWhole[id] = req.Raw
+	return r.reply(id, host.Result{}, nil), nil
 }
 
-func (h *run) help(ctx context.Context, req request, clock *quota.Clock) (_ string, err error) {
+func (r *run) help(ctx context.Context, req request, clock *quota.Clock) (_ string, err error) {
 	if req.Integration == "" {
-		return Guide(h.Enabled()), nil
+		return Guide(r.Enabled()), nil
 	}
 	var listed host.Result
 	clock.Await(func() {
-		listed, err = h.requests.Do(ctx, host.Request{Method: host.ListTools, Server: req.Integration, Lease: h.Lease})
+		listed, err = r.requests.Do(ctx, host.Request{Method: host.ListTools, Server: req.Integration, Lease: r.Lease})
 	})
 	if err != nil {
 		return "", err
@@ -181,39 +181,39 @@ func (h *run) help(ctx context.Context, req request, clock *quota.Clock) (_ stri
 		WithHint("%s", spell.Hint(req.Tool, names, "help("+reference(req.Integration)+") lists them"))
 }
 
-func (h *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) []byte {
+func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) []byte {
 	var timeout <-chan time.Time
 	if ms, err := strconv.ParseInt(string(milliseconds), 10, 32); err == nil {
 		timeout = time.After(time.Duration(ms) * time.Millisecond)
 	}
 	var done *host.Pending
-	clock.Await(func() { done = h.requests.Collect(ctx, nil, timeout) })
+	clock.Await(func() { done = r.requests.Collect(ctx, nil, timeout) })
 	if done == nil {
 		return nil
 	}
-	h.lastReply = done.Lease
+	r.lastReply = done.Lease
 	value := done.Result
 	switch {
 	case done.Err != nil:
 	case done.Method == host.ListTools:
 		value.JSON = value.Definitions()
-	case h.wantsWhole[done.ID]:
+	case r.wantsWhole[done.ID]:
 		value.JSON = value.MCP()
 	case len(value.Notes) > 0: // the notes stay out, since only what a script returns may reach its caller
-		h.requests.Notice(fault.Call{Server: done.Server, Tool: done.Name}.Name() +
+		r.requests.Notice(fault.Call{Server: done.Server, Tool: done.Name}.Name() +
 			" sent more than the value that the script got; {raw: true} after its arguments gives all of it")
 	}
-	return h.reply(done.ID, value, done.Err)
+	return r.reply(done.ID, value, done.Err)
 }
 
-// reply returns a line of JSON and then the value, or a failed tool's result. A
-// script gets no hint: those are for the user, and name the user's files.
-func (h *run) reply(id int, value host.Result, err error) []byte {
+// reply returns a line of JSON and then the value, or a failed tool's result. A script
+// gets no hint, since hints are for the user, and name the user's files.
+func (r *run) reply(id int, value host.Result, err error) []byte {
 	head := fmt.Appendf(nil, `{"id":%d,`, id)
 	switch {
 	case err != nil:
 		e := fault.From(err, fault.Transport)
-		head = fmt.Appendf(head, `"error":{"number":%d,"kind":"%s","may_have_run":%t,"message":`, h.issue(e), string(e.Kind), e.MayHaveRun)
+		head = fmt.Appendf(head, `"error":{"number":%d,"kind":"%s","may_have_run":%t,"message":`, r.issue(e), string(e.Kind), e.MayHaveRun)
 		return slices.Concat(rawjson.AppendString(head, e.Message), []byte("}}\n"), e.Result)
 	case value.JSON == nil:
 		return append(append(head, `"form":"text"}`+"\n"...), value.Text...)
@@ -224,15 +224,15 @@ func (h *run) reply(id int, value host.Result, err error) []byte {
 }
 
 // issue remembers an error in case the script ends with it, and returns its number.
-func (h *run) issue(e *fault.Error) int {
-	if e == h.tooMany {
+func (r *run) issue(e *fault.Error) int {
+	if e == r.tooMany {
 		return tooManyCalls
 	}
 	kept := *e
 	message := fault.WithoutSummary(e) // the script's own summary will name those calls
 	kept.Message, kept.Result, kept.Said = fault.Excerpt(message, maxMessage), nil, ""
-	h.issued = append(h.issued, &kept)
-	return len(h.issued)
+	r.issued = append(r.issued, &kept)
+	return len(r.issued)
 }
 
 // hasLongNumber reports whether valid JSON may hold an integer that a float64 cannot.
@@ -240,7 +240,8 @@ func (h *run) issue(e *fault.Error) int {
 func hasLongNumber(data []byte) bool {
 	const longestSafe = 15
 	for i, digits := 0, 0; i < len(data); i++ {
-		if digits++; data[i] < '0' || data[i] > '9' {
+		digits++
+		if data[i] < '0' || data[i] > '9' {
 			digits = 0
 		}
 		if data[i] == '"' {

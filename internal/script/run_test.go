@@ -29,11 +29,11 @@ func FuzzReport(f *testing.F) {
 	f.Add(`{"arguments":[]}`, `{"issued":-1,"message":"SyntaxError: x","stack":"<input>:-5"}`)
 	f.Add(`[`, `{"issued":2,"kind":"denied"}`)
 	f.Fuzz(func(t *testing.T, request, report string) {
-		h := newRun(t.Context(), Job{Name: "s", Source: "1\n2", Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults()})
-		reply, _ := h.serve(t.Context(), callTool, []byte(request), nil)
-		_, _ = h.serve(t.Context(), fail, []byte(report), nil)
-		sent, _ := h.requests.End(grace)
-		e, called := fault.AfterCalls(h.failure(nil), sent), string(reply) == `{"id":1,"form":"text"}`+"\n"
+		r := newRun(t.Context(), Job{Name: "s", Source: "1\n2", Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults()})
+		reply, _ := r.serve(t.Context(), callTool, []byte(request), nil)
+		_, _ = r.serve(t.Context(), fail, []byte(report), nil)
+		sent, _ := r.requests.End(gracePeriod)
+		e, called := fault.AfterCalls(r.failure(nil), sent), string(reply) == `{"id":1,"form":"text"}`+"\n"
 		vetted := e.Kind == fault.ToolError || e.Kind == fault.InvalidArguments && !called || e.Kind == fault.Limit && strings.Contains(e.Message, "stack")
 		if !vetted || e.MayHaveRun != called || strings.Contains(e.Message, "\nno call had run") == called {
 			t.Errorf("after %s, got %+v", reply, *e)
@@ -49,10 +49,10 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var texts []string
-		h := newRun(t.Context(), Job{Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
-		defer h.requests.End(grace)
+		r := newRun(t.Context(), Job{Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
+		defer r.requests.End(gracePeriod)
 		serve := func(function string, message []byte) error {
-			reply, err := h.serve(t.Context(), function, message, nil)
+			reply, err := r.serve(t.Context(), function, message, nil)
 			head, body, _ := strings.Cut(string(reply), "\n")
 			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); reply != nil && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
 				t.Errorf("%s replied %q", function, reply)
@@ -63,17 +63,17 @@ func FuzzMessages(f *testing.F) {
 		for _, function := range slices.DeleteFunc(Functions(), func(name string) bool { return name == wait }) {
 			if err := serve(function, message); err != nil {
 				texts = append(texts, err.Error())
-			} else if h.value != nil {
-				if texts = append(texts, h.value.Text, string(h.value.JSON)); function == returnJSON && !json.Valid(h.value.JSON) {
-					t.Errorf("the value is %q", h.value.JSON)
+			} else if r.value != nil {
+				if texts = append(texts, r.value.Text, string(r.value.JSON)); function == returnJSON && !json.Valid(r.value.JSON) {
+					t.Errorf("the value is %q", r.value.JSON)
 				}
 			}
-			for h.requests.CountPending() > 0 {
+			for r.requests.CountPending() > 0 {
 				_ = serve(wait, message)
 			}
 		}
-		if h.requests.Held() != 0 || slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
-			t.Errorf("%d bytes are held, after %q", h.requests.Held(), texts)
+		if r.requests.Held() != 0 || slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
+			t.Errorf("%d bytes are held, after %q", r.requests.Held(), texts)
 		}
 	})
 }

@@ -1,8 +1,8 @@
 // Package script runs JavaScript that calls integrations, and describes their tools
 // to whoever writes it. It is the host's side of prelude.js, which is what a script sees.
 //
-// A script and its prelude are untrusted. The host keeps its own record of the calls
-// and their errors, and takes the kind, the hint and what has run from that alone.
+// A script and its prelude are untrusted. The host keeps its own record of the calls and their
+// errors, and only that record decides an error's kind, its hint and which calls have run.
 package script
 
 import (
@@ -23,16 +23,20 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// Prelude is the JavaScript that the engine evaluates before any script.
-//
+//go:embed locale.js
+var localeJS string
+
 //go:embed prelude.js
-var Prelude string
+var preludeJS string
 
-// grace is how long the calls under way get to finish once a script has ended. To
-// cancel a call is to lose the knowledge of whether it ran.
-const grace = 2 * time.Second
+// Prelude is the JavaScript that the engine evaluates before any script. Its value is
+// the value of its last statement, so prelude.js comes last.
+var Prelude = localeJS + preludeJS
 
-// maxSource bounds a script.
+// gracePeriod is how long the calls under way get to finish once a script has ended.
+// Nobody can tell whether a cancelled call ran.
+const gracePeriod = 2 * time.Second
+
 const maxSource = 32 * bytesize.MiB
 
 // A Job is one run of a script.
@@ -65,34 +69,34 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 		fault.New(fault.Limit, "the script took longer than its run_timeout of %s", job.Limits.RunTimeout).WithFix(job.RaiseLimit))
 	defer cancel()
 
-	h := newRun(ctx, job)
-	_, err := engine.Run(ctx, sandbox.Invocation{Input: h.input(), Host: h.serve, Setup: h.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: "the script"})
-	sent, notices := h.requests.End(grace)
-	h.lastReply.Release()
-	if failure := h.failure(err); failure != nil {
+	r := newRun(ctx, job)
+	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: "the script"})
+	sent, notices := r.requests.End(gracePeriod)
+	r.lastReply.Release()
+	if failure := r.failure(err); failure != nil {
 		return host.Result{}, fault.AfterCalls(fault.WithNotices(failure, notices), sent)
 	}
-	h.value.Calls, h.value.Notices = sent, notices
-	return *h.value, nil
+	r.value.Calls, r.value.Notices = sent, notices
+	return *r.value, nil
 }
 
 // code returns the source as the engine gets it.
-func (h *run) code() string {
-	source := strings.TrimPrefix(h.Source, "\uFEFF")
+func (r *run) code() string {
+	source := strings.TrimPrefix(r.Source, "\uFEFF")
 	if rest, ok := strings.CutPrefix(source, "#!"); ok {
 		return "//" + rest
 	}
 	return source
 }
 
-func (h *run) input() []byte {
+func (r *run) input() []byte {
 	input, _ := rawjson.Marshal(struct { // plain fields always encode
 		Source  string    `json:"source"`
 		Globals []string  `json:"globals"`
 		Seed    [4]uint32 `json:"seed"`
 	}{
-		h.code(),
-		slices.DeleteFunc(append([]string{}, h.Globals...), func(name string) bool { return !isGlobal(name) }),
+		r.code(),
+		slices.DeleteFunc(append([]string{}, r.Globals...), func(name string) bool { return !isGlobal(name) }),
 		[4]uint32{rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32() | 1},
 	})
 	return input

@@ -19,41 +19,42 @@ const (
 	maxLiteral = 200     // bytes of a constant or a member's name
 )
 
-// A typer writes a JSON Schema as a TypeScript type. The schema is untrusted, so
+// A typeWriter writes a JSON Schema as a TypeScript type. The schema is untrusted, so
 // the work and the text are both bounded, and what does not fit is unknown.
-type typer struct {
+type typeWriter struct {
 	detail
 	root     json.RawMessage
 	scanned  int
 	written  int
 	open     []string // the references that are being expanded
-	required bool     // a top-level member is
+	required bool     // whether any top-level member is required
 }
 
 // typeOf also reports whether the type has a required member.
 func typeOf(schema json.RawMessage, d detail) (_ string, required bool) {
-	t := &typer{detail: d, root: schema}
+	t := &typeWriter{detail: d, root: schema}
 	text := strings.Join(t.union(schema, 0, 0), " | ")
 	return text, t.required
 }
 
-func (t *typer) full() bool { return t.written > t.size || t.scanned > maxScanned }
+func (t *typeWriter) full() bool { return t.written > t.size || t.scanned > maxScanned }
 
-// spend counts text that is about to be written.
-func (t *typer) spend(text string) string {
+// count adds text to the size of the type, and returns text.
+func (t *typeWriter) count(text string) string {
 	t.written += len(text) + len(" | ")
 	return text
 }
 
-func (t *typer) parse(value json.RawMessage) rawjson.Object {
-	if t.scanned += len(value); t.scanned > maxScanned {
+func (t *typeWriter) parse(value json.RawMessage) rawjson.Object {
+	t.scanned += len(value)
+	if t.scanned > maxScanned {
 		return nil
 	}
 	members, _ := rawjson.Parse(value) // what is not an object says nothing
 	return members
 }
 
-// items returns those of an array, and takes any other value for an array of one.
+// items returns the items of an array, and takes any other value for an array of one.
 func items(value json.RawMessage) []json.RawMessage {
 	var list []json.RawMessage
 	if value != nil && (value[0] != '[' || json.Unmarshal(value, &list) != nil) {
@@ -64,16 +65,17 @@ func items(value json.RawMessage) []json.RawMessage {
 
 // union returns the alternatives that a schema allows. level counts the objects
 // around it, and nesting all the schemas.
-func (t *typer) union(schema json.RawMessage, level, nesting int) []string {
+func (t *typeWriter) union(schema json.RawMessage, level, nesting int) []string {
 	var forms []string
 	if nesting < maxNesting && !t.full() {
 		keywords := t.parse(schema)
-		if forms = t.forms(keywords, level, nesting+1); forms != nil && string(keywords.Get("nullable")) == "true" {
-			forms = append(forms, t.spend("null"))
+		forms = t.forms(keywords, level, nesting+1)
+		if forms != nil && string(keywords.Get("nullable")) == "true" {
+			forms = append(forms, t.count("null"))
 		}
 	}
 	if forms == nil || slices.Contains(forms, unknownType) {
-		return []string{t.spend(unknownType)}
+		return []string{t.count(unknownType)}
 	}
 	var distinct []string
 	for _, form := range forms {
@@ -85,11 +87,11 @@ func (t *typer) union(schema json.RawMessage, level, nesting int) []string {
 }
 
 // each joins the forms of several values. If they do not all fit, it says so.
-func (t *typer) each(values []json.RawMessage, forms func(json.RawMessage) []string) []string {
+func (t *typeWriter) each(values []json.RawMessage, forms func(json.RawMessage) []string) []string {
 	var all []string
 	for _, value := range values {
 		if t.full() && all != nil {
-			all[len(all)-1] += t.spend(" /* or more */")
+			all[len(all)-1] += t.count(" /* or more */")
 			break
 		}
 		all = append(all, forms(value)...)
@@ -97,7 +99,7 @@ func (t *typer) each(values []json.RawMessage, forms func(json.RawMessage) []str
 	return all
 }
 
-func (t *typer) forms(keywords rawjson.Object, level, nesting int) []string {
+func (t *typeWriter) forms(keywords rawjson.Object, level, nesting int) []string {
 	inner := func(schema json.RawMessage) []string { return t.union(schema, level, nesting) }
 	if constant := keywords.Get("const"); constant != nil {
 		return t.literal(constant)
@@ -151,42 +153,42 @@ func grouped(forms []string) string {
 	return "(" + strings.Join(forms, " | ") + ")"
 }
 
-func (t *typer) literal(value json.RawMessage) []string {
+func (t *typeWriter) literal(value json.RawMessage) []string {
 	switch {
 	case value[0] == '"' && len(value) <= maxLiteral:
-		return []string{t.spend(quote(rawjson.Text(value)))}
+		return []string{t.count(quote(rawjson.Text(value)))}
 	case value[0] == '"':
-		return []string{t.spend("string")}
+		return []string{t.count("string")}
 	case value[0] == '{' || value[0] == '[' || len(value) > maxLiteral:
-		return []string{t.spend(unknownType)}
+		return []string{t.count(unknownType)}
 	}
-	return []string{t.spend(string(value))}
+	return []string{t.count(string(value))}
 }
 
-func (t *typer) named(name string, keywords rawjson.Object, level, nesting int) string {
+func (t *typeWriter) named(name string, keywords rawjson.Object, level, nesting int) string {
 	switch name {
 	case "string", "number", "boolean", "null":
-		return t.spend(name)
+		return t.count(name)
 	case "integer":
-		return t.spend("number")
+		return t.count("number")
 	case "array":
-		return grouped(t.union(keywords.Get("items"), level, nesting)) + t.spend("[]")
+		return grouped(t.union(keywords.Get("items"), level, nesting)) + t.count("[]")
 	case "object":
 		return t.object(keywords, level, nesting)
 	}
-	return t.spend(unknownType)
+	return t.count(unknownType)
 }
 
 // object writes the required members first, so that they are the last to be left out.
-func (t *typer) object(keywords rawjson.Object, level, nesting int) string {
+func (t *typeWriter) object(keywords rawjson.Object, level, nesting int) string {
 	members, others := t.parse(keywords.Get("properties")), keywords.Get("additionalProperties")
 	switch {
 	case len(members) == 0 && (string(others) == "false" || level == 0 && others == nil && keywords.Get("properties") != nil):
-		return t.spend("{}")
+		return t.count("{}")
 	case len(members) == 0 && rawjson.IsObject(others) && level < t.depth:
-		return t.spend("Record<string, ") + strings.Join(t.union(others, level+1, nesting), " | ") + ">"
+		return t.count("Record<string, ") + strings.Join(t.union(others, level+1, nesting), " | ") + ">"
 	case len(members) == 0 || level >= t.depth:
-		return t.spend(anyObject)
+		return t.count(anyObject)
 	}
 	required := map[string]bool{}
 	for _, name := range items(keywords.Get("required")) {
@@ -200,10 +202,10 @@ func (t *typer) object(keywords rawjson.Object, level, nesting int) string {
 	if t.memberDoc == 0 {
 		indent, lineEnd, closing = "", " ", "}"
 	}
-	lines := []string{t.spend("{")}
+	lines := []string{t.count("{")}
 	for _, m := range members {
 		if t.full() || len(m.Name) > maxLiteral {
-			lines = append(lines, t.spend(indent+"/* and more */"))
+			lines = append(lines, t.count(indent+"/* and more */"))
 			break
 		}
 		name := m.Name
@@ -213,14 +215,14 @@ func (t *typer) object(keywords rawjson.Object, level, nesting int) string {
 		if !required[m.Name] {
 			name += "?"
 		}
-		lines = append(lines, t.spend(t.memberComment(m.Value, indent)+indent+name+": ")+strings.Join(t.union(m.Value, level+1, nesting), " | ")+";")
+		lines = append(lines, t.count(t.memberComment(m.Value, indent)+indent+name+": ")+strings.Join(t.union(m.Value, level+1, nesting), " | ")+";")
 	}
-	return strings.Join(append(lines, t.spend(closing)), lineEnd)
+	return strings.Join(append(lines, t.count(closing)), lineEnd)
 }
 
-// memberComment has a member's description, and the rules that a type cannot state.
-// It gives way once half of the room is used, since names and types matter more.
-func (t *typer) memberComment(schema json.RawMessage, indent string) string {
+// memberComment has a member's description, and the rules that a type cannot state. It
+// returns "" once half of the room is used, since names and types matter more.
+func (t *typeWriter) memberComment(schema json.RawMessage, indent string) string {
 	if t.memberDoc == 0 || t.written > t.size/2 {
 		return ""
 	}
@@ -235,7 +237,7 @@ func (t *typer) memberComment(schema json.RawMessage, indent string) string {
 }
 
 // resolve follows a JSON Pointer through the schema's objects. It fetches nothing.
-func (t *typer) resolve(ref string) json.RawMessage {
+func (t *typeWriter) resolve(ref string) json.RawMessage {
 	pointer, local := strings.CutPrefix(ref, "#/")
 	pointer, err := url.PathUnescape(pointer)
 	if !local || err != nil {
@@ -243,7 +245,8 @@ func (t *typer) resolve(ref string) json.RawMessage {
 	}
 	at := t.root
 	for step := range strings.SplitSeq(pointer, "/") {
-		if at = t.parse(at).Get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")); at == nil {
+		at = t.parse(at).Get(strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~"))
+		if at == nil {
 			break
 		}
 	}

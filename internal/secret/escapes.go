@@ -29,9 +29,13 @@ func unescape(text string) string {
 func appendNext(plain []byte, text string, start int) (_ []byte, next int) {
 	c, next := rune(text[start]), start+1
 	for before := start; next > before && (c == '\\' || c == '%'); { // an escape may spell the start of another
-		if before = next; c == '%' {
+		before = next
+		if c == '%' {
 			c, next = afterPercent(text, next)
-		} else if c, next = afterBackslash(text, next); c >= utf8.RuneSelf && text[next-1] < utf8.RuneSelf {
+			continue
+		}
+		c, next = afterBackslash(text, next)
+		if c >= utf8.RuneSelf && text[next-1] < utf8.RuneSelf {
 			return utf8.AppendRune(plain, c), next
 		}
 	}
@@ -51,7 +55,7 @@ type unescaper struct {
 	produced   int
 }
 
-// spanOf must be asked in rising order.
+// spanOf returns the part of text that produced the byte at offset. Offsets must rise.
 func (u *unescaper) spanOf(offset int) (start, end int) {
 	for u.produced <= offset {
 		var piece []byte

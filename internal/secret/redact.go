@@ -20,7 +20,7 @@ import (
 //     stands as a whole word.
 //   - A secret that could be a name, such as neo4j_db, is left in JSON keys.
 //   - A secret that is generated, or has punctuation that names lack, is removed from
-//     keys too, since a key that holds it is an echo.
+//     keys too, since a key cannot hold it by chance.
 //
 // A number in valid JSON is never changed, except by [Redactor.Text].
 type Redactor struct {
@@ -33,8 +33,7 @@ type Redactor struct {
 // secretSets holds the secrets to remove from each kind of text.
 type secretSets struct{ errors, results *secretSet }
 
-// maxAdded is how many of the secrets given to Add are kept. Tokens come in pairs,
-// and one that is a few refreshes old has long expired.
+// maxAdded is how many of the secrets given to Add are kept. Older tokens have long expired.
 const maxAdded = 8
 
 // NewRedactor returns a Redactor that removes secrets from everything, and
@@ -60,8 +59,7 @@ func (r *Redactor) rebuild() {
 	r.current.Store(sets)
 }
 
-// Fork returns a Redactor with the secrets that r was made with, and room of its
-// own for those that are added.
+// Fork returns a new Redactor with r's fixed secrets, and none of the secrets given to Add.
 func (r *Redactor) Fork() *Redactor { return NewRedactor(r.fixed, r.onlyInErrors...) }
 
 // Add adds a secret that will be replaced in time, as tokens are.

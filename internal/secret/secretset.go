@@ -20,7 +20,7 @@ type secretSet struct {
 	spellings []string
 	replacer  *strings.Replacer
 	unescaped []string // the spellings, as [unescape] leaves them
-	cores     []string // the part of each of those that no escape around it can swallow
+	cores     []string // the middle of each unescaped spelling, which no escape next to it can change
 	words     []string // the spellings that count only as whole words
 	// inNames holds the secrets that are removed from keys too. It may be the set itself.
 	inNames *secretSet

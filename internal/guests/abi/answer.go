@@ -15,8 +15,8 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// An answer is what a guest has output so far. Nothing is parsed until the guest
-// has ended, so that a flood of output takes no longer to stop than a copy does.
+// An answer is what a guest has output so far. Nothing is parsed until the guest has
+// ended, so that a guest that floods its output can be stopped quickly.
 type answer struct {
 	value     []byte // or nil
 	isJSON    bool
@@ -24,19 +24,20 @@ type answer struct {
 	failure   []byte
 	notes     [][]byte
 	notesSize int64
-	// held is every byte that was allocated for it, since garbage takes room too.
+	// held is every byte that was allocated for the answer, since garbage takes room too.
 	held int64
 }
 
-// keep copies a message out of the guest, into old if that has room. New memory
-// is slow to touch, so it gives up once ctx is done. It never returns nil.
-func keep(ctx context.Context, old, message []byte) []byte {
+// copyOut copies a message out of the guest, reusing old if old has room. New memory is
+// slow to touch, so it gives up once ctx is done. It never returns nil.
+func copyOut(ctx context.Context, old, message []byte) []byte {
 	if old == nil || cap(old) < len(message) {
 		old = make([]byte, 0, len(message))
 	}
 	kept := old[:0]
 	for piece := range slices.Chunk(message, 1<<20) {
-		if kept = append(kept, piece...); ctx.Err() != nil {
+		kept = append(kept, piece...)
+		if ctx.Err() != nil {
 			break
 		}
 	}
@@ -56,7 +57,8 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	case outputError:
 		into = &a.failure
 	case outputNote:
-		if a.notesSize += size + noteCost; a.notesSize > int64(r.limits.OutputSize)+int64(r.Leeway()) {
+		a.notesSize += size + noteCost
+		if a.notesSize > int64(r.limits.OutputSize)+int64(r.Leeway()) {
 			return fault.New(fault.Limit, "the guest's notes are over its max_output_size of %s", r.limits.OutputSize)
 		}
 		a.notes, a.held = append(a.notes, nil), a.held+noteCost
@@ -71,7 +73,7 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	if err := r.asked.Lease.Grow(ctx, answerCopies*(a.held-before), clock.Idle); err != nil {
 		return err
 	}
-	*into = keep(ctx, *into, message)
+	*into = copyOut(ctx, *into, message)
 	return nil
 }
 
@@ -94,7 +96,8 @@ func (r *Run) Returned(code uint32, output []byte, message string) {
 func (r *Run) read() (host.Result, *fault.Error) {
 	a, malformed := &r.answer, ""
 	if a.failure != nil {
-		if r.reported = parseFailure(a.failure); r.reported == nil {
+		r.reported = parseFailure(a.failure)
+		if r.reported == nil {
 			malformed = outputError
 		}
 	}
@@ -104,14 +107,14 @@ func (r *Run) read() (host.Result, *fault.Error) {
 	case a.isJSON && !rawjson.Valid(a.value):
 		malformed = outputJSON
 	}
-	tooLarge := r.checkShown(append(a.notes, a.value, a.result))
+	tooLarge := r.checkEscaped(append(a.notes, a.value, a.result))
 	switch {
 	case malformed != "":
 		return host.Result{}, fault.New(fault.GuestFault, "the guest gave %s malformed JSON", malformed)
 	case tooLarge != nil:
 		return host.Result{}, fault.From(tooLarge, fault.Limit)
 	case r.reported != nil:
-		return host.Result{}, r.vet(*r.reported)
+		return host.Result{}, r.trustedError(*r.reported)
 	case a.value == nil:
 		return host.Result{}, fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
 	}
@@ -129,8 +132,8 @@ func (r *Run) read() (host.Result, *fault.Error) {
 
 const replacement = "\uFFFD"
 
-// validUTF8 replaces the bytes that are not UTF-8, rather than lose a whole result to
-// one. Valid JSON has them only in its strings, and so stays valid.
+// validUTF8 replaces the bytes that are not UTF-8, so that one bad byte does not lose
+// a result. Valid JSON has them only in its strings, and so stays valid.
 func validUTF8(message []byte) []byte {
 	if utf8.Valid(message) {
 		return message
@@ -138,8 +141,8 @@ func validUTF8(message []byte) []byte {
 	return bytes.ToValidUTF8(message, []byte(replacement))
 }
 
-// lastWords adds to a crash what the guest had reported, as from a panic hook.
-func (a *answer) lastWords(crash *fault.Error) *fault.Error {
+// addReport adds to a crash any error that the guest reported first, as from a panic hook.
+func (a *answer) addReport(crash *fault.Error) *fault.Error {
 	const mostQuoted = 1000
 	report := parseFailure(a.failure)
 	if crash.Kind != fault.GuestFault || report == nil || report.Message == "" {
@@ -154,7 +157,7 @@ func (a *answer) lastWords(crash *fault.Error) *fault.Error {
 // only the start.
 func parseFailure(report []byte) *guestError {
 	start := func(value []byte, size int) string {
-		for ; len(value) > size; size-- { // at most as far back as an escape is long
+		for ; len(value) > size; size-- { // step back until the cut is not inside an escape
 			if cut := slices.Concat(value[:size], []byte(`"`)); value[0] != '"' || rawjson.Valid(cut) {
 				return rawjson.Text(cut) + "…"
 			}

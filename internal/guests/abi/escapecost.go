@@ -5,21 +5,20 @@ import (
 	"unicode/utf8"
 )
 
-// These are what escaping a character, for a terminal or for JSON, adds to the two
-// copies that are made on the way.
+// The bytes that escaping one character costs, for a terminal or for JSON. Each counts two copies.
 const (
 	shortEscape = 2
 	longEscape  = 2 * int64(len(`\u0000`))
 )
 
-// checkShown is checkHeld for what it takes to escape texts.
-func (r *Run) checkShown(texts [][]byte) error {
-	if r.checkHeld((1+longEscape)*r.answer.held) == nil { // whatever they hold
+// checkEscaped is checkHeld for the memory that escaping texts will take.
+func (r *Run) checkEscaped(texts [][]byte) error {
+	if r.checkHeld((1+longEscape)*r.answer.held) == nil { // even the worst case fits
 		return nil
 	}
 	var cost int64
 	for _, text := range texts {
-		cost += shownCost(text)
+		cost += escapedSize(text)
 	}
 	return r.checkHeld(cost)
 }
@@ -31,8 +30,8 @@ var asciiCosts = func() (costs [utf8.RuneSelf]int64) {
 	return costs
 }()
 
-// shownCost must be quick, or a large answer would cost more for each byte than a small one.
-func shownCost(text []byte) int64 {
+// escapedSize returns the bytes that text takes once escaped. It runs over large answers.
+func escapedSize(text []byte) int64 {
 	cost := int64(len(text))
 	for i := 0; i < len(text); i++ {
 		if b := text[i]; b < utf8.RuneSelf {

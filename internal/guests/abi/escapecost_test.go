@@ -9,7 +9,7 @@ func TestShownCostCountsEachEscape(t *testing.T) {
 		"\x1b\x7f\u0085": 3 * longEscape,
 		"\xff\xc3\t":     2*longEscape + shortEscape,
 	} {
-		if got := shownCost([]byte(text)) - int64(len(text)); got != added {
+		if got := escapedSize([]byte(text)) - int64(len(text)); got != added {
 			t.Errorf("%q adds %d, want %d", text, got, added)
 		}
 	}

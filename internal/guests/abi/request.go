@@ -37,18 +37,18 @@ type request struct {
 
 // forHost returns the request that the guest made by calling function.
 func (req *request) forHost(function string, lease *quota.Lease) host.Request {
-	asking := host.Request{Method: host.ListTools, Server: req.server, Size: requestCopies * int64(req.length), Lease: lease}
+	out := host.Request{Method: host.ListTools, Server: req.server, Size: requestCopies * int64(req.length), Lease: lease}
 	switch function {
 	case readResource:
-		asking.Method, asking.Name = host.ReadResource, req.uri
+		out.Method, out.Name = host.ReadResource, req.uri
 	case callTool, start:
-		asking.Method, asking.Name, asking.Arguments = host.CallTool, req.tool, req.arguments
+		out.Method, out.Name, out.Arguments = host.CallTool, req.tool, req.arguments
 	}
-	return asking
+	return out
 }
 
 func (r *Run) parse(ctx context.Context, function string, message []byte, clock *quota.Clock) (request, error) {
-	req, err := decodeStoppably(ctx, keep(ctx, nil, message), clock)
+	req, err := decodeStoppably(ctx, copyOut(ctx, nil, message), clock)
 	if err != nil {
 		return req, fault.New(fault.InvalidArguments, "the request to %s is malformed: %w", function, err)
 	}
@@ -68,7 +68,7 @@ func (r *Run) parse(ctx context.Context, function string, message []byte, clock 
 	return req, nil
 }
 
-// decodeStoppably leaves a long message to itself once ctx is done.
+// decodeStoppably decodes a long message on another goroutine, and stops waiting when ctx ends.
 func decodeStoppably(ctx context.Context, message []byte, clock *quota.Clock) (_ request, err error) {
 	var req request
 	switch {
@@ -96,13 +96,14 @@ func (req *request) decode(message []byte) (problem error) {
 	if len(message) == 0 {
 		return nil
 	}
-	if !utf8.Valid(message) { // to repair it would be to call a tool with other arguments
+	if !utf8.Valid(message) { // a repair would change the tool's arguments
 		return errors.New("it is not UTF-8")
 	}
 	members := 0
 	req.length = len(message)
 	err := rawjson.Scan(message, func(m rawjson.Member) bool {
-		if members++; members > maxMembers {
+		members++
+		if members > maxMembers {
 			problem = fmt.Errorf("it has more than %d members", maxMembers)
 		} else if !req.set(m) {
 			problem = fmt.Errorf("its %s is over %d bytes, or of the wrong type", m.Name, maxMember)

@@ -47,9 +47,9 @@ func Functions() []string {
 const (
 	maxLog     = 1 << 20 // bytes that one run may log
 	maxMessage = 1 << 20 // of an error's message
-	// requestCopies is how often a request is in memory on its way to a server.
+	// requestCopies is how many copies of a request exist on its way to a server.
 	requestCopies = 8
-	// answerCopies is how often an answer is in memory on its way to a caller.
+	// answerCopies is how many copies of an answer exist on its way to a caller.
 	answerCopies = 2
 )
 
@@ -80,9 +80,9 @@ func NewRun(h host.Host, asked host.Request, limits policies.Limits, log *slog.L
 	}
 }
 
-// Leeway returns how far a message from the guest may pass max_output_size: by as much
-// as the host has lengthened a result, to scrub it and to repair its UTF-8. Otherwise a
-// result that the server's limit let in could not be passed on.
+// Leeway returns how many bytes the host has added to a result, by scrubbing and by
+// repairing UTF-8. A guest's message may pass max_output_size by that much, so that it
+// can pass the result on.
 func (r *Run) Leeway() int { return r.requests.Grown() + r.repaired }
 
 // Setup serves a guest that is still initializing, which may only log.
@@ -186,9 +186,8 @@ func (r *Run) holdReply(lease *quota.Lease) {
 	r.lastReply = lease
 }
 
-// checkHeld returns an error if holding more for the guest would take the host
-// past twice the guest's memory limit. A value and the result that it is part
-// of fit in that.
+// checkHeld returns an error if holding more for the guest would take the host past twice
+// the guest's memory limit. That leaves room for a value and the result that it came from.
 func (r *Run) checkHeld(more int64) error {
 	if more+r.answer.held+r.requests.Held() > 2*int64(r.limits.Memory) {
 		return fault.New(fault.Limit, "the guest's requests and answer are too large for its memory limit of %s", r.limits.Memory)
@@ -209,8 +208,8 @@ func (r *Run) admit() error {
 	return nil
 }
 
-// reply adds a result or an error to head. The guest gets no hint: those are
-// for the user, and name the user's files.
+// reply adds a result or an error to head. The guest gets no hint, since hints are for
+// the user, and name the user's files.
 func (r *Run) reply(head rawjson.Object, result json.RawMessage, err error) []byte {
 	if err == nil {
 		valid := validUTF8(result)
@@ -253,7 +252,7 @@ func (r *Run) Finish(runErr error) (host.Result, error) {
 	var result host.Result
 	var failure *fault.Error
 	if runErr != nil {
-		failure = r.answer.lastWords(fault.From(runErr, fault.GuestFault))
+		failure = r.answer.addReport(fault.From(runErr, fault.GuestFault))
 	} else {
 		result, failure = r.read()
 	}
@@ -279,9 +278,9 @@ func (r *Run) withCalls(failure *fault.Error, calls []fault.Call) *fault.Error {
 	return fault.AfterCalls(failure, calls)
 }
 
-// vet turns a guest's report into an error. A guest cannot make up a denial or
-// a login prompt: other kinds than its own need an error that it was given.
-func (r *Run) vet(report guestError) *fault.Error {
+// trustedError turns a guest's report into an error. A guest cannot make up a denial or a
+// login prompt: it may report such a kind only if the host gave it an error of that kind.
+func (r *Run) trustedError(report guestError) *fault.Error {
 	failure := fault.New(fault.ToolError, "%s", fault.Excerpt(cmp.Or(report.Message, "the guest reported failure"), maxMessage))
 	issued := r.issued[report.Kind]
 	switch {

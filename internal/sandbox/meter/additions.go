@@ -5,8 +5,8 @@ import (
 	"strconv"
 )
 
-// The functions that the rewrite adds, in order. Each has a type of its own
-// among those added, at the same position.
+// The functions that the rewrite adds, in order. Each has a type of its own among the
+// added types, at the same position.
 const (
 	addedNothing      = iota // () -> (i32), which is the tick's type too
 	addedRefill              // () -> ()
@@ -48,11 +48,11 @@ func (w *rewriter) appendCall(out []byte, added int) []byte {
 }
 
 func (w *rewriter) appendCharge(out []byte, amount ...byte) []byte {
-	return w.appendCheck(w.appendDebit(out, amount...))
+	return w.appendCheck(w.appendSubtract(out, amount...))
 }
 
-// appendDebit appends code that takes from the counter what the code in amount yields.
-func (w *rewriter) appendDebit(out []byte, amount ...byte) []byte {
+// appendSubtract appends code that takes from the counter what the code in amount yields.
+func (w *rewriter) appendSubtract(out []byte, amount ...byte) []byte {
 	out = append(appendUint(append(out, opGlobalGet), w.counter()), amount...)
 	return appendUint(append(out, opI32Sub, opGlobalSet), w.counter())
 }
@@ -62,8 +62,7 @@ func (w *rewriter) appendCheck(out []byte) []byte {
 	return append(w.appendCall(append(w.appendIfLeft(out), opElse), addedRefill), opEnd)
 }
 
-// appendIfLeft opens an if on the counter's not being negative, since wazero makes
-// the first arm the fast one.
+// appendIfLeft opens "if counter >= 0", since wazero makes the first arm of an if faster.
 func (w *rewriter) appendIfLeft(out []byte) []byte {
 	return append(appendUint(append(out, opGlobalGet), w.counter()), opI32Const, 0, opI32GeS, opIf, emptyBlock)
 }
@@ -126,8 +125,8 @@ func (w *rewriter) chargeFor(local byte) []byte {
 	return w.appendCharge(nil, opLocalGet, local, opI32Const, lengthShift, opI32ShrU)
 }
 
-// inPieces is memory.fill or memory.copy as a loop that can be stopped. One that
-// is out of bounds may write a part before it traps, which ends the run anyway.
+// inPieces is memory.fill or memory.copy as a loop that can be stopped. An operation
+// that is out of bounds may write a part before it traps, which ends the run anyway.
 func (w *rewriter) inPieces(copies bool) []byte {
 	const to, from, length = 0, 1, 2 // for a fill, from is the value
 	var (

@@ -4,8 +4,8 @@ import "slices"
 
 // Running time is reckoned in steps, of which a simple instruction takes one.
 //
-// Each charge pays for the longest path that can have led to it from another.
-// There is one at every function's entry and backward jump, and wherever a path
+// Each charge pays for the longest path that can lead to it from an earlier charge.
+// There is a charge at every function's entry and backward jump, and wherever a path
 // would otherwise grow long.
 const (
 	stepsPerUnit = 16
@@ -44,7 +44,8 @@ func (w *rewriter) body() {
 	w.reader = reader{data: code}
 	locals, groups := signature.params, w.count()
 	for range groups {
-		if locals += int(min(w.uint(), maxLocals+1)); locals > maxLocals || groups > maxLocals {
+		locals += int(min(w.uint(), maxLocals+1))
+		if locals > maxLocals || groups > maxLocals {
 			refuse("a function has more than %d locals", maxLocals)
 		}
 		w.valueType()
@@ -67,7 +68,7 @@ func (w *rewriter) body() {
 		refuse("a function goes on after its end")
 	}
 	w.copyFrom(b.copied)
-	charge := w.appendDebit(nil, appendConst(nil, int32(min(1+b.total().working/workingPerUnit, Refill)))...)
+	charge := w.appendSubtract(nil, appendConst(nil, int32(min(1+b.total().working/workingPerUnit, Refill)))...)
 	if b.callsFresh { // or else it returns, or is charged again, before it can go deeper
 		charge = w.appendCheck(charge)
 	}
@@ -87,34 +88,33 @@ func (b *body) replace(op byte, index uint32) {
 	b.out, b.copied = appendUint(append(b.out, op), index), b.pos
 }
 
-// settle pays for the path so far, before the present instruction, if it is longer than most.
-func (b *body) settle(most int) {
+// chargeIfOver charges for the path to the present instruction, if it has more than most steps.
+func (b *body) chargeIfOver(most int) {
 	if b.unpaid > most {
 		b.flush()
-		b.out = b.appendCharge(b.out, b.owed()...)
+		b.out = b.appendCharge(b.out, b.price()...)
 		b.charged()
 	}
 }
 
-// settleAndJump pays for the path to the present instruction, which branches to a loop.
-// While the counter lasts it takes a branch of its own, which never joins the way
-// through the refill. That keeps more of a tight loop's values in registers, for a little
-// more code.
-func (b *body) settleAndJump(target int) {
+// chargeAndJump pays for the path to the present instruction, which branches to a loop.
+// While the counter lasts it takes a branch of its own, which never joins the way through
+// the refill. That keeps more of a tight loop's values in registers, for a little more code.
+func (b *body) chargeAndJump(target int) {
 	b.flush()
-	b.out = b.appendIfLeft(b.appendDebit(b.out, b.owed()...))
+	b.out = b.appendIfLeft(b.appendSubtract(b.out, b.price()...))
 	b.out = append(appendUint(append(b.out, opBr), uint32(len(b.labels)-target)), opEnd)
 	b.out = b.appendCall(b.out, addedRefill)
 	b.charged()
 	b.jump(&b.labels[target])
 }
 
-// owed is code that yields the price of the path so far.
-func (b *body) owed() []byte { return appendConst(nil, int32(1+b.unpaid/stepsPerUnit)) }
+// price returns code that yields the price of the path so far.
+func (b *body) price() []byte { return appendConst(nil, int32(1+b.unpaid/stepsPerUnit)) }
 
 func (b *body) instruction() {
 	b.start = b.pos
-	b.settle(longestPath)
+	b.chargeIfOver(longestPath)
 	constant := b.constant
 	b.constant = -1
 	switch op := b.byte(); op {
@@ -126,13 +126,13 @@ func (b *body) instruction() {
 	case opBlock, opIf:
 		b.open(op, b.blockType())
 	case opLoop:
-		b.settle(shortPath)
+		b.chargeIfOver(shortPath)
 		b.open(op, b.blockType())
 	case opElse:
 		b.otherwise()
 	case opEnd:
 		if len(b.labels) == 1 && b.called {
-			b.settle(longestTail)
+			b.chargeIfOver(longestTail)
 		}
 		b.close()
 	case opBr, opBrIf, opBrTable, opReturn, opUnreachable:
@@ -190,14 +190,14 @@ func (b *body) branch(op byte) {
 			target = len(b.labels) - 1 - int(b.index("label", len(b.labels)))
 		}
 		if target == 0 && b.called {
-			b.settle(longestTail)
+			b.chargeIfOver(longestTail)
 		}
 		if b.labels[target].op == opLoop && !paid {
 			b.unpaid++ // for the jump, so that even an empty loop pays
 			if op == opBr && b.labels[target].arity.params == 0 && !b.called {
-				b.settleAndJump(target)
+				b.chargeAndJump(target)
 			} else {
-				b.settle(0)
+				b.chargeIfOver(0)
 			}
 			paid = true
 		}
@@ -225,7 +225,8 @@ func (b *body) misc(length int) {
 			return
 		}
 		helper := addedFill
-		if b.usesMemory = true; op == miscMemoryCopy {
+		b.usesMemory = true
+		if op == miscMemoryCopy {
 			helper = addedCopy
 		}
 		b.replace(opCall, b.added(helper))

@@ -76,7 +76,7 @@ func (c *cost) count(n int, each load) {
 	c.check()
 }
 
-// function accounts for a function that the compiler passes over some times again.
+// function accounts for a function. again is the work of the compiler's repeated passes.
 func (c *cost) function(index int, l load, again int64) {
 	if l.working+again > maxWorking {
 		panic(refusal{fmt.Errorf("%w: function %d is too long, or has too many branches and variables", ErrCostly, index)})

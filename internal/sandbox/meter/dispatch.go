@@ -57,13 +57,15 @@ func (w *rewriter) readDispatch(d *dispatch) bool {
 	if !w.take(opLocalGet) {
 		return false
 	}
-	if d.local = w.uint(); !w.take(opBrTable) {
+	d.local = w.uint()
+	if !w.take(opBrTable) {
 		return false
 	}
 	for range w.count() + 1 {
 		d.table = append(d.table, int(min(w.uint(), maxDispatch)))
 	}
-	if d.casesAt = w.pos; d.table[0] != 0 || d.table[len(d.table)-1] >= blocks || !slices.IsSorted(d.table) {
+	d.casesAt = w.pos
+	if d.table[0] != 0 || d.table[len(d.table)-1] >= blocks || !slices.IsSorted(d.table) {
 		return false
 	}
 	for len(d.cases) < blocks {
@@ -119,14 +121,16 @@ func (w *rewriter) readCase(d *dispatch, blocks int) bool {
 				return false
 			}
 		case opBlock, opLoop, opIf:
-			if nest++; !w.take(emptyBlock) {
+			nest++
+			if !w.take(emptyBlock) {
 				return false
 			}
 		case opElse:
 			owned = false
 		case opEnd:
 			owned = false
-			if nest--; nest < 0 {
+			nest--
+			if nest < 0 {
 				w.pos--
 				return true
 			}

@@ -16,7 +16,7 @@ type flow struct {
 	setIn          []int // the block in which each local was last set
 	crossing       int   // how many locals are read in another block than set them
 	mutable        int   // globals
-	loops, deepest int   // those open now, and at most
+	loops, deepest int   // how many loops are open now, and the most so far
 	callsFresh     bool  // a call can be reached from the entry without a charge
 }
 
@@ -25,7 +25,7 @@ type path struct {
 	reached bool
 	unpaid  int  // steps since the last charge, on the longest way
 	called  bool // one of the ways has a call since its last charge
-	fresh   bool // one of them has had no charge since the function's entry
+	fresh   bool // one of the ways has had no charge since the function's entry
 	known   int  // accesses, weighted, and branches, on the shortest way
 }
 

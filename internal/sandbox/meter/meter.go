@@ -120,9 +120,9 @@ var sectionOrder = []byte{
 	exportSection, startSection, elementSection, dataCountSection, codeSection, dataSection,
 }
 
-// Rewrite returns a stoppable module that computes the same as wasm, unless
-// that grows its tables past their limit. Custom sections are dropped, since
-// names and debug data would no longer line up.
+// Rewrite returns a stoppable module that computes the same as wasm, unless wasm grows
+// its tables past their limit. Custom sections are dropped, since names and debug data
+// would no longer line up.
 func Rewrite(wasm []byte, opts Options) (module *Module, err error) {
 	if err := CheckHeader(wasm); err != nil {
 		return nil, err
@@ -174,8 +174,8 @@ func splitSections(r reader) map[byte][]byte {
 	return sections
 }
 
-// A section is a number and what follows it. The number counts its items, but
-// for the start and data count sections, which are nothing else.
+// A section is a number and what follows it. The number counts its items. The start
+// and data count sections hold only a number.
 type section struct {
 	present bool
 	items   uint32

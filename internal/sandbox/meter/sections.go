@@ -192,7 +192,8 @@ func (w *rewriter) tables() uint32 {
 			refuse("it uses the unsupported table type %#x", t.element)
 		}
 		t.least, t.most = w.limits()
-		if room -= int64(t.least); room < 0 {
+		room -= int64(t.least)
+		if room < 0 {
 			refuse("%w: its tables have more than %d entries", ErrTooMany, maxEntries)
 		}
 		all = append(all, t)

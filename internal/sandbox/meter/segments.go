@@ -20,7 +20,8 @@ func (w *rewriter) element() {
 		w.out = append(w.out, element)
 	}
 	n := w.count()
-	if w.elements += int(n); w.elements > maxEntries {
+	w.elements += int(n)
+	if w.elements > maxEntries {
 		refuse("%w: its element segments have more than %d entries", ErrTooMany, maxEntries)
 	}
 	w.cost.count(int(n), itemLoad)
@@ -34,8 +35,8 @@ func (w *rewriter) element() {
 	}
 }
 
-// dataSegments joins segments that lie close together. Go leaves out each run of
-// zeros, and its tens of thousands of segments take longer to load than those do.
+// dataSegments joins segments that lie close together. Go leaves out each run of zeros,
+// and its tens of thousands of segments take longer to load than the zeros would.
 func (w *rewriter) dataSegments() uint32 {
 	const passive, explicitMemory = 1, 2
 	n := w.count()
@@ -63,7 +64,7 @@ func (w *rewriter) dataSegments() uint32 {
 type joiner struct {
 	*rewriter
 	written uint32
-	earlier [][2]uint64 // the start and end of each that has a place
+	earlier [][2]uint64 // the start and end of each active segment written so far
 
 	open    bool
 	start   uint64

@@ -12,8 +12,8 @@ import (
 //
 //	end  loop  block … block  local.get N  if … br_table … end  HEAD  end CASE …  end
 //
-// A jump into those from elsewhere goes to that loop with the local as it was set. One
-// to the head sets it to 0, which skips the table.
+// A jump into these cases from elsewhere goes to that loop with the local as it was
+// set. A jump to the head sets it to 0, which skips the table.
 
 // A loop is the cases from head to last. Those after the head have their blocks inside it.
 type loop struct{ head, last int }
@@ -24,7 +24,7 @@ type straightener struct {
 	out    []byte
 	copied int     // how much of the code has been written
 	loopOf []*loop // for each case, or nil
-	// outer counts, for each case and for the end, the earlier ones whose block is in no loop.
+	// outer counts, for each case and for the end, the earlier cases whose block is in no loop.
 	outer []int
 }
 
@@ -48,7 +48,8 @@ func (s *straightener) straighten() []byte {
 		for ; len(exits) > 0 && exits[0].from == i; exits = exits[1:] {
 			s.branch(exits[0])
 		}
-		if s.copyTo(code.end); l != nil && l.last == i {
+		s.copyTo(code.end)
+		if l != nil && l.last == i {
 			s.out = append(s.out, opEnd)
 		}
 	}
@@ -56,10 +57,10 @@ func (s *straightener) straighten() []byte {
 	return s.out
 }
 
-// findLoops takes the loops that end first, and leaves out any that overlap those. One
-// with a call would gain too little to pay for its code.
+// findLoops takes the loops that end first, and leaves out any loops that overlap
+// them. A loop with a call would gain too little to pay for its code.
 func (s *straightener) findLoops() {
-	// The case for values outside the table can be in none, since no table could list those.
+	// The case for values outside the table can be in no loop, since no table could list its values.
 	cases, other := len(s.cases), s.table[len(s.table)-1]
 	last := map[int]int{}
 	for _, e := range s.exits {
@@ -84,7 +85,8 @@ func (s *straightener) findLoops() {
 		}
 	}
 	for i := range cases {
-		if s.outer = append(s.outer, s.outer[i]); s.entrance(i) == i {
+		s.outer = append(s.outer, s.outer[i])
+		if s.entrance(i) == i {
 			s.outer[i+1]++
 		}
 	}
@@ -133,7 +135,8 @@ func (s *straightener) branch(e exit) {
 	case within && e.to > e.from:
 		depth = e.to - e.from - 1
 	case within:
-		if depth = inLoop - 1; e.to == l.head {
+		depth = inLoop - 1
+		if e.to == l.head {
 			s.selectHead()
 		}
 	case e.to > e.from:

@@ -61,7 +61,8 @@ func Read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fault.From(err, fault.Usage).WithHint(fix)
 	}
-	if data, err = unpack(data); err == nil {
+	data, err = unpack(data)
+	if err == nil {
 		err = Verify(data)
 	}
 	if err != nil {

@@ -14,10 +14,10 @@ import (
 type Match struct {
 	// Start and End say where it is written.
 	Start, End int
-	// Secret is its value, or a part or a decoding of that, which a server may print alone.
+	// Secret is its value, or a part or a decoding of the value that a server may print alone.
 	Secret string
-	// Names are those that it stands under, outermost first: a variable, a header, a
-	// flag or a parameter. The password in a URL stands under "password".
+	// Names are the names that label it, outermost first: a variable, a header, a flag or
+	// a parameter. The password in a URL has the name "password".
 	Names []string
 	// Guessed is true if no name marks it, so that it may as well be an id.
 	Guessed bool
@@ -138,12 +138,12 @@ func (f Finder) inEscapedJSON(text string) []Match {
 	return matches
 }
 
-// outside returns those of found that do not start within a known match.
+// outside returns the matches in found that do not start within a known match.
 func outside(known, found []Match) []Match {
 	return slices.DeleteFunc(found, func(m Match) bool { return covers(known, m.Start) })
 }
 
-// passwords finds those that stand before the @ of an address.
+// passwords finds the passwords before the @ of an address.
 func passwords(text string) (matches []Match) {
 	if !strings.Contains(text, "@") {
 		return nil
@@ -217,7 +217,7 @@ func valueAt(text string, name, start int, separator string) (_, end int, decode
 	return start, start + scheme + ending.FindStringIndex(rest[scheme:])[0], decode
 }
 
-// decoded is whole for a value that may be escaped.
+// decoded calls whole for a value, and again for the value with its escapes undone.
 func decoded(name, value string, decode func(string) (string, error)) []Match {
 	matches := whole(name, value)
 	if plain, err := decode(value); err == nil && plain != value {
@@ -232,7 +232,8 @@ func decoded(name, value string, decode func(string) (string, error)) []Match {
 // whole returns the matches for a value that is a credential.
 func whole(name, value string) (matches []Match) {
 	add := func(secret string) {
-		if secret = strings.TrimSpace(secret); secret != "" {
+		secret = strings.TrimSpace(secret)
+		if secret != "" {
 			matches = append(matches, Match{End: len(value), Secret: secret, Names: []string{name}})
 		}
 	}
