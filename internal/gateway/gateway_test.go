@@ -108,7 +108,7 @@ func FuzzLines(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line []byte) {
 		var out bytes.Buffer
 		msg := (&lineConn{out: &out}).decode(line, 64)
-		if msg != nil || len(line) <= 64 && len(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))) == 0 {
+		if msg != nil || len(line) <= 64 && len(bytes.TrimSpace(line)) == 0 {
 			if out.Len() > 0 {
 				t.Errorf("%q got %s", line, &out)
 			}

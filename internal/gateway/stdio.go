@@ -161,7 +161,7 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, _ error) {
 func (c *lineConn) decode(line []byte, limit bytesize.Size) (messages []jsonrpc.Message) {
 	var items []json.RawMessage
 	var refusal json.RawMessage
-	switch text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); {
+	switch text := bytes.TrimSpace(line); {
 	case len(line) > int(limit):
 		refusal = refuse(text, jsonrpc.CodeInvalidRequest, "the request is over the max_request_size of "+limit.String())
 	case len(text) == 0:

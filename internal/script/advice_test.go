@@ -11,7 +11,7 @@ func TestAPastedCharacterIsNamed(t *testing.T) {
 	const character, unclosed = "unexpected character", "unexpected end of string"
 	for _, tc := range []struct{ source, message, position, want string }{
 		{"return “a”", character, "1:28", `“ (U+201C) is a curly quote; write " in its place`},
-		{"\uFEFFreturn ‘a’", character, "1:28", `‘ (U+2018) is a curly quote; write ' in its place`},
+		{"\uFEFFreturn ‘a’", character, "1:31", `‘ (U+2018) is a curly quote; write ' in its place`},
 		{"1;\r\nf(\"é“\", 1 – 2)", character, "2:14", `– (U+2013) is a dash; write - in its place`},
 		{"1;\n\u00a0\u00a0x=\u00a0…", character, "2:9", `… (U+2026) is an ellipsis; write ... in its place`},
 		{"1;\nx = {a：1}", character, "2:7", `： (U+FF1A) is a full-width character; write : in its place`},

@@ -82,11 +82,10 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 
 // code returns the source as the engine gets it.
 func (r *run) code() string {
-	source := strings.TrimPrefix(r.Source, "\uFEFF")
-	if rest, ok := strings.CutPrefix(source, "#!"); ok {
+	if rest, ok := strings.CutPrefix(r.Source, "#!"); ok {
 		return "//" + rest
 	}
-	return source
+	return r.Source
 }
 
 func (r *run) input() []byte {

@@ -148,7 +148,8 @@ func TestGatewayOnStdioSurvivesBadLinesAndLeavesNoChildren(t *testing.T) {
 			u.add("stdio chatty orphan")
 			u.configureMore("[gateway]\nmax_request_size = '1KiB'")
 			p := u.servePiped("--verbose", "--json")
-			u.sees(p.exchange("\uFEFF"+initializeRequest+"\r"), `^{"jsonrpc":"2.0","id":1,"result"`)
+			u.sees(p.exchange("\uFEFF"+initializeRequest), `"id":null.*-32700`)
+			u.sees(p.exchange(initializeRequest+"\r"), `^{"jsonrpc":"2.0","id":1,"result"`)
 			u.sees(p.exchange("\nhello"), `"id":null.*-32700`)
 			u.sees(p.exchange(`{"id":2,"method":"ping","pad":"`+strings.Repeat("x", 100<<10)+`"}`), `"id":2.*max_request_size`)
 			u.sees(p.exchange(`{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"_meta":{"progressToken":"t"},"name":"acme__slow","arguments":{"ms":600000}}}`),
