@@ -111,7 +111,7 @@ func inspectModule(ctx context.Context, session *core.Session, module *authoring
 
 // asks lists what a guest would be able to use.
 func asks(guest *core.Inspection) []string {
-	lines, asked := ungrantedText(guest.Name, []string{"*"}), requested(guest)
+	lines, asked := ungrantedText(guest.Name, []string{"*"}), guest.Requested()
 	for _, p := range rules.Permissions(asked) {
 		lines = append(lines, grantText(asked, p, guest.Name)+": needs a grant")
 	}

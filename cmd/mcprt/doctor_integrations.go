@@ -169,11 +169,11 @@ func (p *patient) checkSkill(ctx context.Context) []doctor.Finding {
 	switch {
 	case err != nil:
 		return []doctor.Finding{subject.Fail(err, "build it again, or remove "+p.skill.Path)}
-	case guest.Pinned != "" && guest.Pinned != guest.SHA256:
+	case guest.Mismatch() == config.OtherModule:
 		return []doctor.Finding{subject.Fail(fault.New(fault.Denied, "%s is not the module that was granted", guest.Path), "if you trust it, run: "+grant)}
-	case !fitsPin(guest):
+	case guest.Mismatch() == config.OtherDoc:
 		return []doctor.Finding{subject.Fail(fault.New(fault.Denied, "the SKILL.md of %s is not as it was pinned", guest.Path), "if you trust it, run: "+grant)}
-	case waitsForGrant(guest):
+	case guest.WaitsForGrant():
 		return []doctor.Finding{subject.Warn(guest.Path+" is ignored, because replacing a built-in guest needs a grant", "to use it, run: "+grant)}
 	}
 

@@ -106,7 +106,7 @@ func (f grantFlags) propose(ctx context.Context, session *core.Session, name str
 	case guest.Path == "" && slices.Contains(f.own, "*"):
 		return nil, fault.New(fault.Usage, "%s has no skill, and any that came later would get all of its server", name).
 			WithHint("install the skill first, or name each tool")
-	case !waitsForGrant(guest):
+	case !guest.WaitsForGrant():
 	case after.Servers[name] != nil || after.OwnTools != nil: // which alone would not let it replace anything
 		p.pin = true
 	default:
@@ -136,7 +136,7 @@ func (f grantFlags) access(guest *core.Inspection) (policies.Access, error) {
 		}
 	}
 	if !f.namesPatterns() {
-		access = requested(guest)
+		access = guest.Requested()
 		own = access.Servers[name]
 		delete(access.Servers, name)
 	}
@@ -178,13 +178,13 @@ func parseAccess(tools, resources []string) (policies.Access, error) {
 // changes says in words all that the proposal would change.
 func (p *proposal) changes() []string {
 	var lines []string
-	guest, name, after := p.guest, p.guest.Name, grantOf(p.guest)
+	guest, name, after := p.guest, p.guest.Name, p.guest.Grant()
 	p.apply(&after)
-	swapped := guest.Pinned != "" && guest.Pinned != guest.SHA256
+	swapped := guest.Mismatch() == config.OtherModule
 	if swapped {
 		lines = append(lines, "take the place of the module that was granted, sha256 "+guest.Pinned)
 	}
-	if waitsForGrant(guest) {
+	if guest.WaitsForGrant() {
 		lines = append(lines, "replace the built-in guest of that name")
 	}
 	// Its own server is a matter of reach as well as of grants.
@@ -229,7 +229,7 @@ func (p *proposal) apply(grant *config.Grant) {
 	}
 	grant.Access = rules.Union(grant.Access, p.access)
 	if p.pin {
-		grant.Pin = versionOf(p.guest) // what was shown, whatever is there by now
+		grant.Pin = p.guest.Version() // what was shown, whatever is there by now
 	}
 	if grant.Servers[p.guest.Name] == nil && slices.Contains(grant.OwnTools, "*") {
 		grant.OwnTools = nil // the default

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -149,14 +148,14 @@ const unnamed = "whichever tool its caller names, and even if destructive"
 func permissions(guest *core.Inspection) []string {
 	var lines []string
 	switch granted, named := guest.Granted.Servers[guest.Name]; {
-	case waitsForGrant(guest):
+	case guest.WaitsForGrant():
 		lines = append(lines, "none for now: it replaces the built-in guest only after a grant")
 	case !named:
 		lines = ungrantedText(guest.Name, rules.Reach(guest.Granted, guest.Name))
 	case len(guest.Granted.OwnTools) > 0 && !slices.Contains(granted, "*"):
 		lines = ungrantedText(guest.Name, guest.Granted.OwnTools)
 	}
-	asked := requested(guest)
+	asked := guest.Requested()
 	both := rules.Union(asked, guest.Granted)
 	for _, p := range rules.Permissions(both) {
 		status := "granted"
@@ -174,9 +173,9 @@ func permissions(guest *core.Inspection) []string {
 	}
 	switch {
 	case guest.Pinned == "":
-	case guest.Pinned != guest.SHA256:
+	case guest.Mismatch() == config.OtherModule:
 		lines = append(lines, "none of these for now: the grant is pinned to another module, "+guest.Pinned)
-	case !fitsPin(guest):
+	case guest.Mismatch() == config.OtherDoc:
 		lines = append(lines, "none of these for now: its SKILL.md is not as it was pinned")
 	case guest.PinnedDoc == "":
 		lines = append(lines, "the grant is pinned to this module, with any SKILL.md; mcprt grant pins that too")
@@ -185,28 +184,6 @@ func permissions(guest *core.Inspection) []string {
 	}
 	return lines
 }
-
-// requested returns what a guest asks for that needs a grant. The resources of its own
-// server need none, and to list some would take away the rest.
-func requested(guest *core.Inspection) policies.Access {
-	asked := rules.Union(*cmp.Or(guest.Asked, &policies.Access{}))
-	delete(asked.Resources, guest.Name)
-	if len(asked.Servers[guest.Name]) == 0 {
-		delete(asked.Servers, guest.Name)
-	}
-	return asked
-}
-
-func versionOf(guest *core.Inspection) config.Pin {
-	return config.Pin{SHA256: guest.SHA256, DocSHA256: guest.DocSHA256}
-}
-
-func grantOf(guest *core.Inspection) config.Grant {
-	return config.Grant{Access: guest.Granted, Pin: config.Pin{SHA256: guest.Pinned, DocSHA256: guest.PinnedDoc}}
-}
-
-// fitsPin is also true of a guest that has no pin.
-func fitsPin(guest *core.Inspection) bool { return grantOf(guest).Admits(versionOf(guest)) }
 
 // grantText is permissionText for the named guest.
 func grantText(access policies.Access, p rules.Permission, guest string) string {
@@ -226,9 +203,4 @@ func permissionText(access policies.Access, p rules.Permission) string {
 		return "all tools and all resources of " + terminal.Quote(p.Server)
 	}
 	return fmt.Sprintf("the tools %s of %s", terminal.Quote(p.Pattern), terminal.Quote(p.Server))
-}
-
-// waitsForGrant reports whether a skill is ignored in favour of a built-in guest.
-func waitsForGrant(guest *core.Inspection) bool {
-	return guest.Path != "" && isService(guest.Name) && !grantOf(guest).ReplacesBuiltin(guest.Name)
 }

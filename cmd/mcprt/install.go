@@ -187,14 +187,14 @@ func projectIsTrusted() bool {
 
 // grantNeeded says why an installed guest needs a grant, or else what else it lacks.
 func grantNeeded(guest *core.Inspection, in core.Integration) *fault.Error {
-	asked := rules.Permissions(requested(guest))
+	asked := rules.Permissions(guest.Requested())
 	var problem *fault.Error
 	switch {
-	case guest.Pinned != "" && guest.Pinned != guest.SHA256:
+	case guest.Mismatch() == config.OtherModule:
 		problem = fault.New(fault.Denied, "it will not run, because the name is pinned to another module")
-	case !fitsPin(guest):
+	case guest.Mismatch() == config.OtherDoc:
 		problem = fault.New(fault.Denied, "it will not run, because its SKILL.md is not as it was pinned")
-	case waitsForGrant(guest):
+	case guest.WaitsForGrant():
 		problem = fault.New(fault.Denied, "it will not replace the built-in guest until it has a grant")
 	case slices.ContainsFunc(asked, func(p rules.Permission) bool { return !rules.Covers(guest.Granted, p) }):
 		problem = fault.New(fault.Denied, "it asks for more than it has been granted")

@@ -72,7 +72,7 @@ func (a *app) revoke(ctx context.Context, inProject bool, name string) error {
 func restrictions(folder config.Folder, name string, grant config.Grant) config.Grant {
 	left := config.Grant{Access: rules.Revoked(grant.Access, name)}
 	// Under a built-in's name, no pin means no skill.
-	if skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name); skill != nil && !isService(name) && !grant.Admits(skill.Version(folder)) {
+	if skill := skills.Find(filepath.Join(folder.Dir, skills.Dir), name); skill != nil && !isService(name) && grant.Compare(skill.Version(folder)) != config.NoMismatch {
 		left.Pin = grant.Pin
 	}
 	return left

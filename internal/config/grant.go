@@ -29,18 +29,36 @@ type Pin struct {
 // NoDoc stands for the digest of a SKILL.md that is not there.
 const NoDoc = "none"
 
-// Admits reports whether that version of a skill may run.
-func (p Pin) Admits(version Pin) bool { return p.CheckPin(version, "", "") == nil }
+// A Mismatch says how a version of a skill differs from the version that is pinned.
+type Mismatch int
 
-// CheckPin returns a denial, without a fix, unless that version of a skill may run. name
-// and path are the skill's, for the message.
-func (p Pin) CheckPin(version Pin, name, path string) *fault.Error {
-	change := "has changed"
+// The results of [Pin.Compare].
+const (
+	NoMismatch  Mismatch = iota // the version may run
+	OtherModule                 // its SKILL.md may differ too
+	OtherDoc                    // only its SKILL.md differs
+)
+
+// Compare checks a version of a skill against the pin. An empty pin matches every version.
+func (p Pin) Compare(version Pin) Mismatch {
 	switch {
 	case p.SHA256 != "" && p.SHA256 != version.SHA256:
-		return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", path, version.SHA256)
-	case p.DocSHA256 == "" || p.DocSHA256 == version.DocSHA256:
+		return OtherModule
+	case p.DocSHA256 != "" && p.DocSHA256 != version.DocSHA256:
+		return OtherDoc
+	}
+	return NoMismatch
+}
+
+// CheckPin returns the result of [Pin.Compare] as a denial without a fix, or nil if the
+// version may run. name and path are the skill's, for the message.
+func (p Pin) CheckPin(version Pin, name, path string) *fault.Error {
+	change := "has changed"
+	switch mismatch := p.Compare(version); {
+	case mismatch == NoMismatch:
 		return nil
+	case mismatch == OtherModule:
+		return fault.New(fault.Denied, "%s is not the module that was granted: its sha256 is %s", path, version.SHA256)
 	case p.DocSHA256 == NoDoc:
 		change = "has been added"
 	case version.DocSHA256 == NoDoc:
@@ -49,11 +67,12 @@ func (p Pin) CheckPin(version Pin, name, path string) *fault.Error {
 	return fault.New(fault.Denied, "the SKILL.md of %s %s since the skill was pinned", name, change)
 }
 
-// Equal reports whether both would be written the same.
+// Equal reports whether the two grants would be written the same.
 func (g Grant) Equal(h Grant) bool { return slices.Equal(g.lines(), h.lines()) }
 
-// ReplacesBuiltin reports whether it lets a skill stand in for the built-in guest of
-// that name. One that only narrows the name's own server may be meant for that guest.
+// ReplacesBuiltin reports whether the grant lets a skill replace the built-in guest of that
+// name. A grant that only narrows the name's own server does not, since it may be meant
+// for the built-in guest.
 func (g Grant) ReplacesBuiltin(name string) bool {
 	return g.SHA256 != "" || slices.Contains(g.Servers[name], "*") || len(rules.Beyond(g.Access, name)) > 0
 }
@@ -99,6 +118,7 @@ func ChangeGrant(folder Folder, name string, change func(*Grant) error) (string,
 	return "", doc.uneditable(name).WithHint("write this under [integrations.%s] by hand: %s", name, strings.Join(grant.lines(), "; "))
 }
 
+// lines returns the grant as lines of TOML.
 func (g Grant) lines() []string {
 	var lines []string
 	for i, patterns := range []map[string][]string{g.Servers, g.Resources} {
@@ -123,7 +143,7 @@ func (g Grant) lines() []string {
 }
 
 // withGrant returns the text with lines in place of the table's grant, or nil
-// if the table is not one that a header can name.
+// if the table is written inline or with dotted keys, and so has no header of its own.
 func (d *document) withGrant(table, lines []string) []byte {
 	var (
 		text         []byte

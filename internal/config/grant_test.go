@@ -51,3 +51,16 @@ func TestAGrantThatCannotBeWrittenSafelyIsSpelledOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAPinSaysWhatDiffers(t *testing.T) {
+	version := Pin{"module", "doc"}
+	for pin, want := range map[Pin]Mismatch{
+		{}: NoMismatch, {"module", ""}: NoMismatch, {"module", "doc"}: NoMismatch,
+		{"other", ""}: OtherModule, {"other", "other"}: OtherModule,
+		{"module", "other"}: OtherDoc, {"module", NoDoc}: OtherDoc,
+	} {
+		if got, denial := pin.Compare(version), pin.CheckPin(version, "acme", "acme.wasm"); got != want || (denial == nil) != (want == NoMismatch) {
+			t.Errorf("%v: got %d and %v, want %d", pin, got, denial, want)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
@@ -17,7 +18,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// An Inspection is what there is to know of a guest before trusting it. runtime.Inspection
+// An Inspection describes a guest to a user who may trust it. runtime.Inspection
 // documents the fields.
 type Inspection struct {
 	Name        string            `json:"name"`
@@ -38,6 +39,35 @@ type Inspection struct {
 	GrantFile   string            `json:"grant_file"`
 	Pinned      string            `json:"pinned"`
 	PinnedDoc   string            `json:"pinned_skill_md"`
+}
+
+// Version returns what a pin would record of the guest.
+func (i *Inspection) Version() config.Pin {
+	return config.Pin{SHA256: i.SHA256, DocSHA256: i.DocSHA256}
+}
+
+// Grant returns the guest's grant, with its pin.
+func (i *Inspection) Grant() config.Grant {
+	return config.Grant{Access: i.Granted, Pin: config.Pin{SHA256: i.Pinned, DocSHA256: i.PinnedDoc}}
+}
+
+// Mismatch says how the guest differs from the version that is pinned.
+func (i *Inspection) Mismatch() config.Mismatch { return i.Grant().Compare(i.Version()) }
+
+// WaitsForGrant reports whether a skill is ignored in favour of the built-in guest of its name.
+func (i *Inspection) WaitsForGrant() bool {
+	return i.Path != "" && integrations.Services()[i.Name] != "" && !i.Grant().ReplacesBuiltin(i.Name)
+}
+
+// Requested returns what the guest asks for that needs a grant. The resources of its own
+// server need no grant, and a grant of some would take away the rest.
+func (i *Inspection) Requested() policies.Access {
+	asked := rules.Union(*cmp.Or(i.Asked, &policies.Access{}))
+	delete(asked.Resources, i.Name)
+	if len(asked.Servers[i.Name]) == 0 {
+		delete(asked.Servers, i.Name)
+	}
+	return asked
 }
 
 // Inspect describes the guest of the named integration, or the module at a path. It runs
@@ -82,7 +112,7 @@ func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, erro
 		i.ABI = "extism"
 	}
 	if m.Asked != nil {
-		i.Asked = new(rules.Union(policies.Access{Servers: m.Asked.Servers, Resources: m.Asked.Resources})) // a copy, like the rest
+		i.Asked = new(rules.Union(policies.Access{Servers: m.Asked.Servers, Resources: m.Asked.Resources})) // a copy, since the manifest is shared
 	}
 	for _, op := range m.Operations {
 		i.Operations = append(i.Operations, operationTool(in.name, op).Definition)

@@ -66,13 +66,13 @@ func (m *Module) Review(t Target) (*Review, error) {
 	}
 	after := m.versionIn(folder)
 	for _, grant := range grants {
-		// A pin of the module alone protects the SKILL.md that is there too.
-		restores := grant.Admits(after) && grant.DocSHA256 != ""
-		if grant.SHA256 != "" && grant.SHA256 == before.SHA256 && after != before && !restores {
-			return nil, m.refusePinned(installed.Path, t.InProject)
-		}
+		// A pin of the module alone also protects the SKILL.md that is there. So only a pin of
+		// both can show that a change restores the pinned version.
+		restoresPinned := grant.DocSHA256 != "" && grant.Compare(after) == config.NoMismatch
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
 			r.Grant = rules.Union(r.Grant, grant.Access)
+		} else if grant.Compare(before) != config.OtherModule && after != before && !restoresPinned {
+			return nil, m.refusePinned(installed.Path, t.InProject)
 		}
 	}
 	switch {
