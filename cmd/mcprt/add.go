@@ -15,18 +15,18 @@ import (
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
 )
 
-// addFlags is what "mcprt add" was told.
+// addFlags holds the flags of "mcprt add".
 type addFlags struct {
 	server       config.Draft
 	filter       policies.Filter
 	headers, env []string
 	clientSecret string
-	project      bool
 	// notes tell the user what was chosen for them.
 	notes []string
 }
@@ -44,27 +44,26 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
   mcprt add files --read-only -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   mcprt add notes --project --env 'DB_PASSWORD=${NOTES_PASSWORD}' -- python -m my_notes_mcp
   mcprt add linear --bearer-token-env LINEAR_API_KEY`,
-		Args: takes(1, -1),
+		Args:    takes(1, -1),
+		PreRunE: a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := f.complete(cmd, args); err != nil {
+			if err := f.complete(cmd, args, a.isBuiltin(args[0])); err != nil {
 				return err
 			}
 			var path string
-			var scope config.Scope
-			err := edit(cmd.Context(), f.project, func(folder config.Folder) (err error) {
-				scope = folder.Scope
+			err := a.target.Edit(cmd.Context(), func(folder config.Folder) (err error) {
 				if err := f.chooseFolder(folder); err != nil {
 					return err
 				}
 				f.chooseLifetime(cmd)
-				f.explainDefaults(folder)
-				path, err = config.AddAll(folder, []config.Draft{f.server}, builtinServers())
+				f.explainDefaults(folder, a.target.Builtin)
+				path, err = config.AddAll(folder, []config.Draft{f.server}, a.target.Builtin)
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			a.reportAdded(f.server.Name, path, f.notes, a.inEffect(cmd.Context(), f.server.Name, scope))
+			a.reportAdded(f.server.Name, path, f.notes, a.inEffect(cmd.Context(), f.server.Name))
 			return nil
 		},
 	}
@@ -86,12 +85,12 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 	flags.StringSliceVar(&f.filter.Include, "include", nil, "allow only the tools that match these `PATTERNS`")
 	flags.StringSliceVar(&f.filter.Exclude, "exclude", nil, "refuse the tools that match these `PATTERNS`")
 	flags.BoolVar(&f.filter.ReadOnly, "read-only", false, "allow only the tools that the server marks read-only")
-	flags.BoolVar(&f.project, "project", false, "write to the project's config, not the home's")
+	flags.BoolVar(&a.target.InProject, "project", false, "write to the project's config, not the home's")
 	return cmd
 }
 
 // complete fills in the server from the arguments and the remaining flags.
-func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
+func (f *addFlags) complete(cmd *cobra.Command, args []string, isBuiltin bool) (err error) {
 	for flag, patterns := range map[string][]string{"include": f.filter.Include, "exclude": f.filter.Exclude} {
 		for i := range patterns {
 			patterns[i] = strings.TrimSpace(patterns[i])
@@ -112,11 +111,12 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		s.Command, s.Args = args[1], args[2:]
 	case dash < 0 && len(args) == 2 && (strings.Contains(args[1], "://") || strings.HasPrefix(args[1], "${")):
 		s.URL = args[1]
-	case dash < 0 && len(args) == 1 && isBuiltin(s.Name):
+	case dash < 0 && len(args) == 1 && isBuiltin:
 	default:
 		return misused(cmd, "give a name, and then a URL that starts with https:// or a command after --")
 	}
-	if s.Headers, err = splitPairs("--header", f.headers, ":="); err != nil {
+	s.Headers, err = splitPairs("--header", f.headers, ":=")
+	if err != nil {
 		return err
 	}
 	s.Env, err = splitPairs("--env", f.env, "=")
@@ -139,8 +139,8 @@ func splitPairs(flag string, pairs []string, separators string) (map[string]stri
 	return values, nil
 }
 
-// chooseFolder keeps each relative path meaning what it does here and now. A project's
-// cwd stays relative, to its root, so that the file can be shared.
+// chooseFolder sets the server's cwd, so that its relative paths go on meaning what they mean
+// in the current folder. A project's cwd is relative to its root, so that the file can be shared.
 func (f *addFlags) chooseFolder(folder config.Folder) error {
 	s := &f.server
 	if s.Command == "" || launch.IsAnchored(s.Cwd) {
@@ -154,10 +154,10 @@ func (f *addFlags) chooseFolder(folder config.Folder) error {
 	switch {
 	case s.Cwd != "":
 	case launch.HasRelativePath(s.Command, s.Args), launch.HasRelativePath("", values):
-		f.notes = append(f.notes, "It will start in "+shortPath(dir)+", since its command refers to this folder. --cwd chooses another.")
+		f.notes = append(f.notes, "It will start in "+phrase.ShortPath(dir)+", since its command refers to this folder. --cwd chooses another.")
 	case folder.Scope != config.Project && (launch.FindsIn(dir, s.Command, s.Args) || launch.FindsIn(dir, "", values)):
 		// Only the user chooses the folder. A cloned repository can hold a file of any name.
-		f.notes = append(f.notes, "It will not see the files in "+shortPath(dir)+", although its command may mean one. If it does, add it with --cwd . instead.")
+		f.notes = append(f.notes, "It will not see the files in "+phrase.ShortPath(dir)+", although its command may mean one. If it does, add it with --cwd . instead.")
 		return nil
 	default:
 		return nil
@@ -181,15 +181,15 @@ func (f *addFlags) chooseLifetime(cmd *cobra.Command) {
 	}
 }
 
-// explainDefaults tells of the two defaults that a stdio server's user may not expect.
-// Once the folder has an entry that was added with them, they are not told again.
-func (f *addFlags) explainDefaults(folder config.Folder) {
+// explainDefaults adds a note for each of two defaults that a stdio server's user may not expect.
+// A note is left out if the user has seen it before, when adding another server to the folder.
+func (f *addFlags) explainDefaults(folder config.Folder, builtin []config.Server) {
 	s := &f.server
-	existing, err := config.Load(builtinServers(), []config.Folder{folder}, "")
+	existing, err := config.Load(builtin, []config.Folder{folder}, "")
 	if s.Command == "" || err != nil { // writing the entry reports the error
 		return
 	}
-	remarks, _ := config.Remarks(folder) // an imported entry has one
+	remarks, _ := config.Remarks(folder) // only an imported entry has a remark
 	toldOfState, toldOfFolder := s.KeepAlive || s.NoKeepAlive, s.Cwd != "" || folder.Scope == config.Project
 	for name, other := range existing.Servers {
 		if other.Command != "" && other.Scope != config.Builtin && remarks[name] == "" {
@@ -207,22 +207,19 @@ func (f *addFlags) explainDefaults(folder config.Folder) {
 // inEffect returns the integration that the new entry makes. If that entry is
 // not the one in use, it warns and returns nil: the entry is written by now, so
 // nothing here is a failure.
-func (a *app) inEffect(ctx context.Context, name string, scope config.Scope) (added *core.Integration) {
+func (a *app) inEffect(ctx context.Context, name string) (added *core.Integration) {
 	err := a.withSession(func(session *core.Session) error {
-		in := integrationNamed(ctx, session, name)
-		if in.Source != string(scope) {
+		in := session.IntegrationNamed(ctx, name)
+		if in.Source != string(a.target.Scope()) {
 			return fault.New(fault.Config, "the new entry is not in use here").WithHint("mcprt list shows where %s comes from, if anywhere", name)
 		}
 		added = &in
 		return nil
 	})
-	if err != nil {
-		a.warn(err)
-	}
+	a.warn(err)
 	return added
 }
 
-// reportAdded names the guest that now has access to the server.
 func (a *app) reportAdded(name, path string, notes []string, added *core.Integration) {
 	if a.json {
 		a.out.encode(struct {
@@ -234,7 +231,7 @@ func (a *app) reportAdded(name, path string, notes []string, added *core.Integra
 		}
 		return
 	}
-	a.out.printf("Added %s to %s.\n", name, terminal.Line(shortPath(path)))
+	a.out.printf("Added %s to %s.\n", name, phrase.Path(path))
 	for _, note := range notes {
 		a.out.text(terminal.Line(note))
 	}

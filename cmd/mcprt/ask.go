@@ -14,7 +14,7 @@ import (
 // A keyboard reads answers, for one question at a time.
 type keyboard struct {
 	lines *bufio.Reader
-	// pending is a read that outlived its question, and will serve the next.
+	// pending is a read that was still waiting when its question ended. The next question uses it.
 	pending chan typed
 }
 
@@ -48,7 +48,8 @@ func (a *app) ask(ctx context.Context, prompt string) (string, error) {
 	}
 	select {
 	case got := <-k.pending:
-		if k.pending = nil; got.err != nil {
+		k.pending = nil
+		if got.err != nil {
 			a.err.line("")
 			return "", io.EOF
 		}
@@ -63,8 +64,11 @@ func isYes(answer string) bool {
 	return strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes")
 }
 
-// confirm returns nil if the user answers yes. Without a terminal it does not wait.
+// confirm returns nil if the user answers yes, or gave --yes. Without a terminal it does not wait.
 func (a *app) confirm(ctx context.Context, question string) error {
+	if a.yes {
+		return nil
+	}
 	if !interactive() {
 		return fault.New(fault.Usage, "there is no terminal to ask on, so nothing was changed").WithHint("to agree, add --yes")
 	}

@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/audit"
-	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -35,6 +34,7 @@ the entries of that integration or server. Argument values are never recorded.`,
   mcprt audit digest --denied --since 24h --json`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.complete(false),
+		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("last") && q.last < 1 || cmd.Flags().Changed("since") && q.since <= 0 {
 				return misused(cmd, "--last and --since must be above zero")
@@ -50,18 +50,14 @@ the entries of that integration or server. Argument values are never recorded.`,
 }
 
 func (a *app) audit(ctx context.Context, q auditQuery) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
-	c, err := config.Load(nil, []config.Folder{places.HomeFolder()}, a.configFile)
+	c, err := a.target.LoadHome()
 	if err != nil {
 		return err
 	}
 	for _, warning := range c.Warnings {
 		a.warn(warning)
 	}
-	log, shown := c.Audit(places.Home), &auditListing{out: bufio.NewWriterSize(a.out, 64<<10), json: a.json}
+	log, shown := c.Audit(a.target.Home), &auditListing{out: bufio.NewWriterSize(a.out, 64<<10), json: a.json}
 	skipped, err := q.each(ctx, log, shown.add)
 	if err != nil && shown.count == 0 {
 		return fault.Wrap(err, fault.Config, "cannot read the audit log")
@@ -69,16 +65,17 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 	shown.end()
 	switch {
 	case err != nil:
-		a.json = false // the one document has been printed
+		a.json = false // a JSON document has been printed already, and there must be only one
 		return fault.Wrap(err, fault.Config, "cannot read the rest of the audit log")
 	case skipped > 0:
 		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", log.Path, skipped), "")
 	case shown.count == 0 && !a.json:
-		a.err.line("There are no such entries in " + terminal.Line(shortPath(log.Path)) + ".")
+		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ".")
 	}
 	return nil
 }
 
+// each visits the entries that match the query, and counts the lines that it could not read.
 func (q auditQuery) each(ctx context.Context, log audit.Settings, visit func(audit.Entry)) (skipped int, err error) {
 	var held []audit.Entry
 	now := time.Now()
@@ -101,7 +98,7 @@ func (q auditQuery) each(ctx context.Context, log audit.Settings, visit func(aud
 
 // An auditListing prints entries as they come, since the log may be long.
 type auditListing struct {
-	out   *bufio.Writer // to an output, which keeps the first error
+	out   *bufio.Writer // its output keeps the first error
 	json  bool
 	count int
 }

@@ -13,7 +13,6 @@ import (
 func (a *app) callCommand() *cobra.Command {
 	req := core.Request{Method: core.CallTool}
 	var whole []string
-	var rendered bool
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [key=value | key:=JSON | key@=FILE]...",
 		Short: "Call a tool and print its result",
@@ -30,21 +29,20 @@ func (a *app) callCommand() *cobra.Command {
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			joined := strings.Contains(args[0], ".") // and so no pair can be taken for the tool
-			if args = splitName(args); len(args) < 2 || !joined && strings.Contains(args[1], "=") {
+			joined := strings.Contains(args[0], ".") // in NAME.TOOL, the tool cannot be a mistaken key=value
+			args = splitName(args)
+			if len(args) < 2 || !joined && strings.Contains(args[1], "=") {
 				return misused(cmd, "no tool is named")
 			}
 			if len(whole) > 1 || slices.Contains(whole, "") {
 				return misused(cmd, "--args is repeated or empty")
 			}
-			if rendered && a.json {
-				return renderWithJSON()
-			}
 			req.Integration, req.Name = args[0], args[1]
-			if req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:]); err != nil {
+			req.Arguments, req.Untyped, err = parseArguments(cmd.Context(), strings.Join(whole, ""), args[2:])
+			if err != nil {
 				return err
 			}
-			return a.send(cmd.Context(), req, a.form(rendered), func(result *core.Result, err error) error {
+			return a.send(cmd.Context(), req, a.form(), func(result *core.Result, err error) error {
 				return a.printOutcome(fault.Call{Server: req.Integration, Tool: req.Name}.Name(), result, err)
 			})
 		},
@@ -52,7 +50,7 @@ func (a *app) callCommand() *cobra.Command {
 	hintAtUnknownFlags(cmd, "a tool's arguments are written key=value")
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
-	cmd.Flags().BoolVar(&rendered, "render", false, renderUsage)
+	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
 	return cmd
 }
 
@@ -65,7 +63,6 @@ func splitName(args []string) []string {
 }
 
 func (a *app) readCommand() *cobra.Command {
-	var rendered bool
 	cmd := &cobra.Command{
 		Use:               "read NAME URI",
 		Short:             "Read a resource and print it",
@@ -73,24 +70,17 @@ func (a *app) readCommand() *cobra.Command {
 		Args:              takes(2, 2),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if rendered && a.json {
-				return renderWithJSON()
-			}
-			return a.send(cmd.Context(), core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}, a.form(rendered), a.printResult)
+			return a.send(cmd.Context(), core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}, a.form(), a.printResult)
 		},
 	}
-	cmd.Flags().BoolVar(&rendered, "render", false, renderUsage)
+	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
 	return cmd
 }
 
 const renderUsage = "print what a model would get under the result policy, which may shorten it"
 
-func renderWithJSON() error {
-	return fault.New(fault.Usage, "--render and --json cannot be combined").
-		WithHint("use --render for what a model would get, or --json for the whole result")
-}
-
-// printOutcome is printResult for what must not be run again just because its output was lost.
+// printOutcome is printResult for a tool or a script. If the output cannot be written, its error
+// says that the call has run, so that nobody repeats the call.
 func (a *app) printOutcome(what string, result *core.Result, err error) error {
 	if err := a.printResult(result, err); err != nil || a.out.err == nil {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/text/terminal"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 )
 
 const (
@@ -139,20 +139,18 @@ func (a *app) daemonStop(ctx context.Context, folder daemon.Folder) error {
 	conn, err := folder.Dial(ctx)
 	if err == nil {
 		defer conn.Close()
-		if a.err.terminal && conn.Calls > 0 {
-			a.err.show("mcprt: waiting for calls to finish")
+		if conn.Calls > 0 {
+			a.err.working("waiting for calls to finish")
 		}
 		err = conn.Stop(ctx)
 	}
 	switch {
-	case err != nil && !errors.Is(err, daemon.ErrAbsent):
-		return err
-	case a.json:
-		a.out.encode(map[string]bool{"stopped": err == nil})
 	case err == nil:
-		a.out.text("Stopped the daemon.")
+		a.print(map[string]bool{"stopped": true}, "Stopped the daemon.")
+	case errors.Is(err, daemon.ErrAbsent):
+		a.print(map[string]bool{"stopped": false}, "The daemon is not running.")
 	default:
-		a.out.text("The daemon is not running.")
+		return err
 	}
 	return nil
 }
@@ -163,12 +161,10 @@ func (a *app) daemonStatus(ctx context.Context, folder daemon.Folder) error {
 	case err == nil:
 		defer conn.Close()
 		a.printDaemon(ctx, "The daemon is running", folder, conn)
-	case !errors.Is(err, daemon.ErrAbsent):
-		return err
-	case a.json:
-		a.out.encode(map[string]bool{"running": false})
+	case errors.Is(err, daemon.ErrAbsent):
+		a.print(map[string]bool{"running": false}, "The daemon is not running.")
 	default:
-		a.out.text("The daemon is not running.")
+		return err
 	}
 	return nil
 }
@@ -190,14 +186,14 @@ func (a *app) printDaemon(ctx context.Context, headline string, folder daemon.Fo
 		return
 	}
 	a.out.printf("%s: process %d, version %s, since %s.\n", headline, conn.PID, conn.Version, conn.Started.Local().Format(time.DateTime))
-	a.out.printf("Calls under way: %d. It exits after %s without one.\nIts log: %s\n", conn.Calls, conn.IdleTimeout, shortPath(folder.Log()))
+	a.out.printf("Calls under way: %d. It exits after %s without one.\nIts log: %s\n", conn.Calls, conn.IdleTimeout, phrase.ShortPath(folder.Log()))
 	if len(kept) > 0 {
 		a.out.text("It keeps:")
 	}
 	for _, c := range kept {
 		what := "a connection"
 		if c.PID != 0 {
-			what = fmt.Sprintf("process %d in %s", c.PID, terminal.Line(shortPath(c.Dir)))
+			what = fmt.Sprintf("process %d in %s", c.PID, phrase.Path(c.Dir))
 		}
 		a.out.printf("  %s: %s, idle for %s\n", c.Server, what, time.Since(c.Used).Round(time.Second))
 	}

@@ -23,15 +23,14 @@ type diagnostics struct {
 
 	mu     sync.Mutex
 	status bool // a progress line is showing
-	asking bool // a prompt is, which no progress line may replace
+	asking bool // a prompt is showing, and no progress line may replace it
 }
 
 func newDiagnostics(file *os.File) *diagnostics {
 	return &diagnostics{file: file, terminal: isTerminal(file) && os.Getenv("TERM") != "dumb"}
 }
 
-// show replaces the progress line with text, which is a progress line itself
-// unless it ends the line.
+// show replaces the progress line with text. Text without a final line break is the new progress line.
 func (d *diagnostics) show(text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -42,8 +41,16 @@ func (d *diagnostics) show(text string) {
 	if d.status {
 		clearLine = "\r\x1b[K"
 	}
-	if d.status = text != "" && !strings.HasSuffix(text, "\n"); clearLine+text != "" {
+	d.status = text != "" && !strings.HasSuffix(text, "\n")
+	if clearLine+text != "" {
 		_, _ = d.file.WriteString(clearLine + text) // there is nowhere else to say that it failed
+	}
+}
+
+// working says what the command is waiting for, if stderr is a terminal.
+func (d *diagnostics) working(what string) {
+	if d.terminal {
+		d.show("mcprt: " + what)
 	}
 }
 
@@ -73,7 +80,7 @@ func (d *diagnostics) problem(level, message, hint string) {
 	d.show(text)
 }
 
-// progress shows a server's report in place of the one before.
+// progress shows a server's report in place of its previous report.
 func (d *diagnostics) progress(done, total float64, message string) {
 	amount := strconv.FormatFloat(done, 'g', 10, 64)
 	if total > 0 {
@@ -83,8 +90,8 @@ func (d *diagnostics) progress(done, total float64, message string) {
 	d.show(fault.Excerpt("mcprt: "+amount+" "+terminal.Line(message), max(width(d.file), 80)/2-1))
 }
 
-// A logHandler prints warnings, on a terminal word of slow steps, and with
-// --verbose the trace.
+// A logHandler prints warnings. On a terminal it also shows slow steps as a progress line.
+// With --verbose it prints every record.
 type logHandler struct {
 	to      *diagnostics
 	verbose bool
@@ -125,5 +132,5 @@ func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return &logHandler{h.to, h.verbose, slices.Concat(h.attrs, attrs)}
 }
 
-// WithGroup does nothing, because the runtime logs no groups.
+// WithGroup does nothing, because mcprt logs no groups.
 func (h *logHandler) WithGroup(string) slog.Handler { return h }

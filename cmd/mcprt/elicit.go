@@ -10,12 +10,13 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
-// These bound a server's words, so that they cannot push its name off the screen.
+// These limit a server's question, so that it cannot push the server's name off the screen.
 const maxQuestion, maxQuestionLines = 1500, 12
 
 // elicit puts a server's question to the user at the terminal.
@@ -27,7 +28,7 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 		return nil, ctx.Err()
 	}
 	if a.keyboard.interrupted() {
-		// What was typed for that one must not answer this one.
+		// A half-typed answer to the previous question must not answer this question.
 		if _, err := a.ask(ctx, "That question was withdrawn. Press Enter for the next. "); err != nil {
 			return nil, err
 		}
@@ -38,7 +39,7 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 	}
 	a.err.line(fmt.Sprintf("The server %s asks:\n  %s", q.Server, terminal.Block(message)))
 	if q.URL != "" {
-		page, _ := url.Parse(q.URL) // the runtime has checked it
+		page, _ := url.Parse(q.URL) // the session has checked it
 		a.err.line(fmt.Sprintf("It wants you to visit %+q, at:\n  %s", page.Hostname(), terminal.Line(q.URL)))
 		if mayImitate(page.Hostname()) {
 			a.err.problem("warning", "that name has letters beyond ASCII, which can imitate another site's", "")
@@ -55,7 +56,8 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 	var answers rawjson.Object
 	for {
 		var err error
-		if answers, err = a.fillIn(ctx, form, answers); err != nil {
+		answers, err = a.fillIn(ctx, form, answers)
+		if err != nil {
 			return nil, err
 		}
 		content, err := form.Complete(answers.JSON())
@@ -94,14 +96,15 @@ func (a *app) fillIn(ctx context.Context, form *schema.Schema, earlier rawjson.O
 			value = keywords.Get("default")
 		}
 		if about := strings.Trim(rawjson.Text(keywords.Get("title"))+": "+rawjson.Text(keywords.Get("description")), ": "); about != "" {
-			a.err.line("  # " + remark(about))
+			a.err.line("  # " + phrase.Remark(about))
 		}
-		prompt := "  " + remark(field.Name) + " (" + terminal.Line(fault.Excerpt(field.Type, maxQuestion))
+		prompt := "  " + phrase.Remark(field.Name) + " (" + terminal.Line(fault.Excerpt(field.Type, maxQuestion))
 		if field.Required {
 			prompt += ", required"
 		}
-		if prompt += ")"; value != nil {
-			prompt += " [" + remark(string(value)) + "]"
+		prompt += ")"
+		if value != nil {
+			prompt += " [" + phrase.Remark(string(value)) + "]"
 		}
 		for {
 			line, err := a.ask(ctx, prompt+": ")
@@ -124,7 +127,7 @@ func (a *app) fillIn(ctx context.Context, form *schema.Schema, earlier rawjson.O
 	return answers, nil
 }
 
-// typeField types a line as key=value would be. A list has commas between its items.
+// typeField converts a line to the field's type, as is done for key=value. A list has commas between its items.
 func typeField(form *schema.Schema, field schema.Parameter, line string) (json.RawMessage, error) {
 	texts := []string{line}
 	switch {

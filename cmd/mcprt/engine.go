@@ -5,11 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/script/engine"
-	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 func (a *app) engineCommand() *cobra.Command {
@@ -28,7 +27,8 @@ Only the module with the pinned SHA-256 is accepted.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.installEngine(cmd.Context(), from) },
+		PreRunE: a.locate,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.installEngine(cmd.Context(), from) },
 	}
 	install.Flags().StringVar(&from, "from", "", "take it from this `FILE`, the package's .tgz or its quickjs.wasm, and not from npm")
 	cmd := &cobra.Command{
@@ -42,23 +42,17 @@ Only the module with the pinned SHA-256 is accepted.`,
 }
 
 func (a *app) installEngine(ctx context.Context, from string) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
-	wasm, err := engine.Load(places.Home)
+	wasm, err := engine.Load(a.target.Home)
 	changed := err != nil
 	switch {
 	case from != "":
 		wasm, err = engine.Read(from)
 	case changed:
-		if a.err.terminal {
-			a.err.show("mcprt: downloading " + engine.Package)
-		}
+		a.err.working("downloading " + engine.Package)
 		wasm, err = engine.Download(ctx)
 	}
 	if err == nil && changed {
-		err = engine.Install(places.Home, wasm)
+		err = engine.Install(a.target.Home, wasm)
 	}
 	if err != nil {
 		return err
@@ -74,18 +68,16 @@ func (a *app) installEngine(ctx context.Context, from string) error {
 		a.warn(fault.Wrap(err, fault.Config, "the engine is installed, but no script can run"))
 	}
 
-	switch path := engine.Path(places.Home); {
-	case a.json:
-		a.out.encode(struct {
-			Path    string `json:"path"`
-			Version string `json:"version"`
-			SHA256  string `json:"sha256"`
-			Changed bool   `json:"changed"`
-		}{path, engine.Version, engine.SHA256, changed})
-	case changed:
-		a.out.printf("Installed %s in %s.\n", engine.Package, terminal.Line(shortPath(path)))
-	default:
-		a.out.printf("%s is already installed, in %s.\n", engine.Package, terminal.Line(shortPath(path)))
+	path := engine.Path(a.target.Home)
+	text := engine.Package + " is already installed, in " + phrase.Path(path) + "."
+	if changed {
+		text = "Installed " + engine.Package + " in " + phrase.Path(path) + "."
 	}
+	a.print(struct {
+		Path    string `json:"path"`
+		Version string `json:"version"`
+		SHA256  string `json:"sha256"`
+		Changed bool   `json:"changed"`
+	}{path, engine.Version, engine.SHA256, changed}, text)
 	return nil
 }

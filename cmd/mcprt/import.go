@@ -15,13 +15,10 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/manage/importer"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
-
-// importFlags is what "mcprt import" was told.
-type importFlags struct{ project, yes, dryRun bool }
 
 // An importReport is what import prints with --json.
 type importReport struct {
@@ -36,7 +33,7 @@ func (r *importReport) with(action importer.Action) []*importer.Item {
 }
 
 func (a *app) importCommand() *cobra.Command {
-	var f importFlags
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "import [FILE]",
 		Short: "Add the servers that your other MCP clients are set up with",
@@ -48,84 +45,79 @@ entry that you have, copies no login, and is safe to repeat.`,
 		Example: `  mcprt import
   mcprt import ~/.cursor/mcp.json --yes
   mcprt import --project --dry-run`,
-		Args: takes(0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.importServers(cmd.Context(), f, args) },
+		Args:    takes(0, 1),
+		PreRunE: a.locate,
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.importServers(cmd.Context(), args, dryRun) },
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&f.project, "project", false, "write to the project's config, and with no FILE take only this folder's servers")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would be written, and stop")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&a.target.InProject, "project", false, "write to the project's config, and with no FILE take only this folder's servers")
+	flags.BoolVar(&dryRun, "dry-run", false, "show what would be written, and stop")
+	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	return cmd
 }
 
-func (a *app) importServers(ctx context.Context, f importFlags, args []string) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
+func (a *app) importServers(ctx context.Context, args []string, dryRun bool) error {
+	places := a.target.Places
 	machine := importer.Machine{OS: goruntime.GOOS, UserHome: places.UserHome, WorkDir: places.WorkDir, LookupEnv: os.LookupEnv}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		machine.Variables = append(machine.Variables, name)
 	}
 	var found *importer.Found
+	var err error
 	if len(args) == 0 {
-		found = machine.Search(f.project)
-	} else if found, err = machine.Read(args[0]); err != nil {
+		found = machine.Search(a.target.InProject)
+	} else {
+		found, err = machine.Read(args[0])
+	}
+	if err != nil {
 		return err
 	}
 	into := places.HomeFolder()
-	if f.project {
-		into = config.Folder{Scope: config.Project, Dir: cmp.Or(places.Project, filepath.Join(places.WorkDir, ".mcprt")), Read: files.Read}
+	if a.target.InProject {
+		into = project.Unchecked(cmp.Or(places.Project, filepath.Join(places.WorkDir, ".mcprt")))
 	}
-	report, err := a.planImport(places, into, found)
+	report, err := a.planImport(into, found)
 	if err != nil {
 		return err
 	}
 
-	// What is asked about goes to stderr with the question. In a dry run it is the result.
-	if text := importPlan(report); f.dryRun && !a.json {
+	// The plan goes to stderr with the question. In a dry run it is the result, and goes to stdout.
+	if text := importPlan(report); dryRun && !a.json {
 		a.out.write(terminal.Escape(text))
-	} else if text != "" && (!a.json || !f.yes && !f.dryRun || nothingUsable(report) != nil) {
+	} else if text != "" && (!a.json || !a.yes && !dryRun || nothingUsable(report) != nil) {
 		a.err.line(text)
 	}
 	if err := nothingUsable(report); err != nil {
 		return err
 	}
-	if added := report.with(importer.Add); len(added) > 0 && !f.dryRun {
-		if !f.yes {
-			if err := a.confirm(ctx, fmt.Sprintf("Add %s to %s?", count(len(added), "server"), terminal.Line(shortPath(report.File)))); err != nil {
-				return err
-			}
+	if added := report.with(importer.Add); len(added) > 0 && !dryRun {
+		if err := a.confirm(ctx, fmt.Sprintf("Add %s to %s?", phrase.Count(len(added), "server"), phrase.Path(report.File))); err != nil {
+			return err
 		}
-		err := edit(ctx, f.project, func(folder config.Folder) (err error) {
-			report, err = a.writeImport(places, folder, found, added)
+		err := a.target.Edit(ctx, func(folder config.Folder) (err error) {
+			report, err = a.writeImport(folder, found, added)
 			return err
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if a.json {
-		a.out.encode(report)
-	} else {
-		a.out.write(importOutcome(report, args, f.dryRun))
-	}
-	if f.project && report.Written {
-		if _, err := project.Trusted(places.Home, into.Dir); err != nil {
-			a.warn(err)
-		}
+	a.print(report, importOutcome(report, args, dryRun))
+	if a.target.InProject && report.Written {
+		_, untrusted := project.Trusted(places.Home, into.Dir)
+		a.warn(untrusted)
 	}
 	return nil
 }
 
-// planImport sets what was found against the config as it is now.
-func (a *app) planImport(places project.Places, into config.Folder, found *importer.Found) (*importReport, error) {
-	folders, _ := foldersInUse(places) // a project that is not trusted has no say in the names
+// planImport compares the servers that were found with the config as it is now.
+func (a *app) planImport(into config.Folder, found *importer.Found) (*importReport, error) {
+	folders, _ := a.target.FoldersInUse() // a project that is not trusted has no say in the names
 	if into.Scope == config.Project {
-		folders = []config.Folder{places.HomeFolder(), into}
+		folders = []config.Folder{a.target.HomeFolder(), into}
 	}
-	target, err := importer.NewTarget(into, builtinServers(), folders, a.configFile)
+	target, err := importer.NewTarget(into, a.target.Builtin, folders, a.target.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
@@ -137,8 +129,8 @@ func (a *app) planImport(places project.Places, into config.Folder, found *impor
 }
 
 // writeImport plans again, under the lock, and writes nothing that was not agreed to.
-func (a *app) writeImport(places project.Places, into config.Folder, found *importer.Found, agreed []*importer.Item) (*importReport, error) {
-	report, err := a.planImport(places, into, found)
+func (a *app) writeImport(into config.Folder, found *importer.Found, agreed []*importer.Item) (*importReport, error) {
+	report, err := a.planImport(into, found)
 	if err != nil {
 		return nil, err
 	}
@@ -158,27 +150,20 @@ func (a *app) writeImport(places project.Places, into config.Folder, found *impo
 		if err := os.Chmod(report.File, info.Mode()&^0o077); err != nil {
 			return nil, fault.New(fault.Config, "cannot make the config private, as its secrets need: %w", err).WithHint("make it a file of your own")
 		}
-		a.err.line(terminal.Line(shortPath(report.File)) + " is to hold secrets, so only you can read it now.")
+		a.err.line(phrase.Path(report.File) + " is to hold secrets, so only you can read it now.")
 	}
-	_, err = config.AddAll(into, drafts, builtinServers())
+	_, err = config.AddAll(into, drafts, a.target.Builtin)
 	report.Written = len(drafts) > 0
 	return report, err
 }
 
-// nothingUsable returns an error if there were mistakes and nothing else.
+// nothingUsable returns an error if all that was found has mistakes.
 func nothingUsable(r *importReport) error {
 	mistakes := len(r.with(importer.Unusable))
 	if mistakes == len(r.Servers) && (mistakes > 0 || slices.ContainsFunc(r.Sources, func(s *importer.Source) bool { return s.Err != nil })) {
 		return fault.New(fault.Config, "nothing that was found can be imported").WithHint("correct the mistakes that are listed, or use mcprt add")
 	}
 	return nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // importPlan lists each file, and what becomes of each server in it.
@@ -193,7 +178,7 @@ func importPlan(r *importReport) string {
 		if len(items)+len(source.Notes) == 0 && source.Err == nil {
 			continue
 		}
-		fmt.Fprintf(&text, "%s (%s):\n", terminal.Line(shortPath(source.Path)), cmp.Or(source.Client, "no known client"))
+		fmt.Fprintf(&text, "%s (%s):\n", phrase.Path(source.Path), cmp.Or(source.Client, "no known client"))
 		if source.Err != nil {
 			fmt.Fprintf(&text, "  cannot be read: %s\n", terminal.Line(strings.TrimSuffix(source.Err.Message+"; "+source.Err.Hint(), "; ")))
 		}
@@ -214,7 +199,7 @@ func importPlan(r *importReport) string {
 func describeItem(text *strings.Builder, it *importer.Item) {
 	original, notes := terminal.Quote(fault.Excerpt(it.Original, 80)), it.Notes
 	if it.Project != "" {
-		original += " (for " + terminal.Quote(shortPath(it.Project)) + ")"
+		original += " (for " + terminal.Quote(phrase.ShortPath(it.Project)) + ")"
 	}
 	switch it.Action {
 	case importer.Add:
@@ -245,7 +230,7 @@ func describeItem(text *strings.Builder, it *importer.Item) {
 // importOutcome says what was done, and what is left for the user to do.
 func importOutcome(r *importReport, named []string, dryRun bool) string {
 	var text strings.Builder
-	added, file := count(len(r.with(importer.Add)), "server"), terminal.Line(shortPath(r.File))
+	added, file := phrase.Count(len(r.with(importer.Add)), "server"), phrase.Path(r.File)
 	switch {
 	case len(r.Servers) == 0 && len(named) > 0:
 		return "Found no servers in " + terminal.Line(named[0]) + ". They are looked for under mcpServers, mcp_servers, servers and mcp.servers.\n"
@@ -259,11 +244,11 @@ func importOutcome(r *importReport, named []string, dryRun bool) string {
 		text.WriteString("There is nothing new to import.\n")
 	}
 	if n := len(r.with(importer.Unusable)); n > 0 {
-		fmt.Fprintf(&text, "Left out %s that mcprt cannot use.\n", count(n, "server"))
+		fmt.Fprintf(&text, "Left out %s that mcprt cannot use.\n", phrase.Count(n, "server"))
 	}
 	for _, source := range r.Sources {
 		if source.Err != nil {
-			fmt.Fprintf(&text, "Left out %s, which cannot be read.\n", terminal.Line(shortPath(source.Path)))
+			fmt.Fprintf(&text, "Left out %s, which cannot be read.\n", phrase.Path(source.Path))
 		}
 	}
 	for _, it := range r.Servers {

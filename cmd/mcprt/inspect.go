@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -15,17 +15,17 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/policies"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect NAME | inspect FILE",
-		Short: "Show what a guest is, what it asks for, and what it was granted",
-		Long: `Show what a guest is, what it asks for, and what it was granted. The guest runs
+		Short: "Show what an integration is, what it asks for, and what it was granted",
+		Long: `Show what an integration is, what it asks for, and what it was granted. It runs
 with no permissions, so it is safe to inspect a file that you have not installed.`,
 		Example: `  mcprt inspect linear
   mcprt inspect ~/Downloads/digest.wasm`,
@@ -37,22 +37,17 @@ with no permissions, so it is safe to inspect a file that you have not installed
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withSession(func(session *core.Session) error {
 				guest, err := session.Inspect(cmd.Context(), args[0])
-				switch {
-				case err != nil:
+				if err != nil {
 					return explainFolder(args[0], err)
-				case a.json:
-					a.out.encode(guest)
-				default:
-					a.out.write(inspection(guest))
 				}
+				a.print(guest, inspection(guest))
 				return nil
 			})
 		},
 	}
 }
 
-// explainFolder points to the module, if what could not be inspected is a folder, as
-// install takes.
+// explainFolder improves the error for a folder. install takes a folder, but inspect needs the module in it.
 func explainFolder(target string, failure error) error {
 	if info, err := os.Stat(target); err != nil || !info.IsDir() {
 		return failure
@@ -69,43 +64,54 @@ func explainFolder(target string, failure error) error {
 	return failure
 }
 
-// maxRemark bounds a guest's own words on a line.
-const maxRemark = 200
-
-func remark(text string) string { return terminal.Line(fault.Excerpt(text, maxRemark)) }
-
-func inspection(guest *core.Inspection) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	section := func(label string, lines ...string) {
-		for _, line := range slices.DeleteFunc(lines, func(line string) bool { return line == "" }) {
-			fmt.Fprintf(table, "%s\t%s\n", label, line)
+// row returns a label and its lines, with all lines in one column. It leaves out empty lines.
+func row(indent, label string, lines ...string) (text string) {
+	for _, line := range lines {
+		if line != "" {
+			text += fmt.Sprintf("%s%-13s%s\n", indent, label, line)
 			label = ""
 		}
 	}
-	module := "built in"
-	if guest.Path != "" {
-		module = terminal.Line(shortPath(guest.Path))
-	}
-	section("name", guest.Name)
-	section("module", module)
-	section("size", fmt.Sprintf("%d bytes", guest.Size))
-	section("sha256", guest.SHA256)
-	section("abi", guest.ABI)
-	section("imports", importLines(guest.Imports)...)
-	section("description", remark(guest.Description))
-	section("suggests", remark(guest.URL))
-	var operations []string
+	return text
+}
+
+func modulePath(guest *core.Inspection) string { return cmp.Or(phrase.Path(guest.Path), "built in") }
+
+// operations returns the name of each operation, and each name with its description.
+func operations(guest *core.Inspection) (names, described []string) {
 	for _, definition := range guest.Operations {
 		op, _ := rawjson.Parse(definition)
-		operations = append(operations, strings.TrimSuffix(rawjson.Text(op.Get("name"))+": "+remark(rawjson.Text(op.Get("description"))), ": "))
+		name := rawjson.Text(op.Get("name"))
+		names = append(names, name)
+		described = append(described, strings.TrimSuffix(name+": "+phrase.Remark(rawjson.Text(op.Get("description"))), ": "))
 	}
-	section("operations", operations...)
-	section("handles", quoteAll(guest.Handles))
-	section("hides", quoteAll(guest.Hides))
-	section("permissions", permissions(guest)...)
-	_ = table.Flush() // a strings.Builder cannot fail
-	return text.String()
+	return names, described
+}
+
+func inspection(guest *core.Inspection) string {
+	_, described := operations(guest)
+	return row("", "name", guest.Name) +
+		row("", "module", modulePath(guest)) +
+		row("", "size", fmt.Sprintf("%d bytes", guest.Size)) +
+		row("", "sha256", guest.SHA256) +
+		row("", "abi", guest.ABI) +
+		row("", "imports", importLines(guest.Imports)...) +
+		row("", "description", phrase.Remark(guest.Description)) +
+		row("", "suggests", phrase.Remark(guest.URL)) +
+		row("", "operations", described...) +
+		row("", "handles", phrase.QuoteAll(guest.Handles)) +
+		row("", "hides", phrase.QuoteAll(guest.Hides)) +
+		row("", "permissions", permissions(guest)...)
+}
+
+// shortInspection is the part of an [inspection] that build and install print.
+func shortInspection(guest *core.Inspection, permissions []string) string {
+	names, _ := operations(guest)
+	return row("  ", "size", fmt.Sprintf("%d bytes", guest.Size)) +
+		row("  ", "operations", phrase.Remark(strings.Join(names, ", "))) +
+		row("  ", "handles", phrase.Remark(phrase.QuoteAll(guest.Handles))) +
+		row("  ", "suggests", phrase.Remark(guest.URL)) +
+		row("  ", "permissions", permissions...)
 }
 
 // importLines groups imports by their module.
@@ -122,34 +128,21 @@ func importLines(imports []string) []string {
 	return lines
 }
 
-// ungrantedText says what a guest may do with these tools of its own server.
+// ungrantedText says what a guest may do with these tools of its own server, without a grant.
 func ungrantedText(name string, tools []string) []string {
 	return []string{
-		toolsText(name, tools) + ", its own server: needs no grant, except to call",
+		phrase.Tools(name, tools) + ", its own server: needs no grant, except to call",
 		"  a destructive tool that its caller did not name, or",
 		"  in place of one of the server's tools, another that is not read-only",
 	}
 }
 
-func toolsText(server string, patterns []string) string {
-	switch {
-	case len(patterns) == 0:
-		return "no tools of " + server
-	case slices.Contains(patterns, "*"):
-		return "all of " + server
-	}
-	return "the tools " + quoteAll(patterns) + " of " + server
-}
-
-// unnamed is what a grant of a guest's own server adds to [ungrantedText].
-const unnamed = "whichever tool its caller names, and even if destructive"
-
-// permissions sets what a guest asks for against what it was granted.
+// permissions compares what a guest asks for with what it was granted.
 func permissions(guest *core.Inspection) []string {
 	var lines []string
 	switch granted, named := guest.Granted.Servers[guest.Name]; {
 	case guest.WaitsForGrant():
-		lines = append(lines, "none for now: it replaces the built-in guest only after a grant")
+		lines = append(lines, "none for now: it replaces the built-in integration only after a grant")
 	case !named:
 		lines = ungrantedText(guest.Name, rules.Reach(guest.Granted, guest.Name))
 	case len(guest.Granted.OwnTools) > 0 && !slices.Contains(granted, "*"):
@@ -169,7 +162,7 @@ func permissions(guest *core.Inspection) []string {
 		case !wanted && !rules.Overlaps(asked, p):
 			status = "granted, but not asked for"
 		}
-		lines = append(lines, grantText(both, p, guest.Name)+": "+status)
+		lines = append(lines, phrase.Granted(both, p, guest.Name)+": "+status)
 	}
 	switch {
 	case guest.Pinned == "":
@@ -183,24 +176,4 @@ func permissions(guest *core.Inspection) []string {
 		lines = append(lines, "the grant is pinned to this module and its SKILL.md")
 	}
 	return lines
-}
-
-// grantText is permissionText for the named guest.
-func grantText(access policies.Access, p rules.Permission, guest string) string {
-	if p.Server == guest && !p.Resource {
-		return permissionText(access, p) + ", " + unnamed
-	}
-	return permissionText(access, p)
-}
-
-// permissionText describes one of the permissions in access.
-func permissionText(access policies.Access, p rules.Permission) string {
-	_, listed := access.Resources[p.Server]
-	switch {
-	case p.Resource:
-		return fmt.Sprintf("the resources %s of %s", terminal.Quote(p.Pattern), terminal.Quote(p.Server))
-	case p.Pattern == "*" && !listed:
-		return "all tools and all resources of " + terminal.Quote(p.Server)
-	}
-	return fmt.Sprintf("the tools %s of %s", terminal.Quote(p.Pattern), terminal.Quote(p.Server))
 }

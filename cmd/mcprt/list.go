@@ -1,11 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
@@ -13,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -21,18 +18,16 @@ func (a *app) listCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the integrations, and what to do next with each",
 		Long: `List the integrations, and what to do next with each. Nothing is started or
-contacted. GUEST is the code that may call the server of the same name.`,
+contacted. GUEST is the module that calls the server: an installed file, or
+mcprt's own if it says generic or built-in.`,
 		Example: `  mcprt list
   mcprt list --json`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withSession(func(session *core.Session) error {
-				if a.json {
-					a.out.encode(session.Integrations(cmd.Context()))
-				} else {
-					a.out.write(listing(session.Integrations(cmd.Context())))
-				}
+				listed := session.Integrations(cmd.Context())
+				a.print(listed, listing(listed))
 				return nil
 			})
 		},
@@ -53,40 +48,21 @@ func listing(integrations []core.Integration) string {
 			fmt.Fprintf(&problems, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint()))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, terminal.Line(shortPath(in.Guest)), terminal.Line(next))
+			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, phrase.Path(in.Guest), terminal.Line(next))
 	}
 	_ = table.Flush() // a strings.Builder cannot fail
 	return text.String() + problems.String()
 }
 
-// integrationNamed returns the zero Integration if there is none of that name.
-func integrationNamed(ctx context.Context, session *core.Session, name string) core.Integration {
-	for _, in := range session.Integrations(ctx) {
-		if in.Name == name {
-			return in
-		}
-	}
-	return core.Integration{}
-}
-
-// nextSteps names the guest that has access to a server, and what to do now.
+// nextSteps says what to do now with a server. If an installed module can call the server, it says that first.
 func nextSteps(in core.Integration) string {
 	next := "run: mcprt tools " + in.Name
 	if in.Problem != nil {
 		next = in.Problem.Hint()
 	}
-	guest := terminal.Line(shortPath(in.Guest))
-	if in.Guest == "generic" {
-		guest += " (mcprt's own, which passes calls through)"
+	text := "Next, " + terminal.Line(next) + "\n"
+	if in.Guest != "generic" && in.Guest != "built-in" {
+		return "The integration in " + phrase.Path(in.Guest) + " can call this server.\n" + text
 	}
-	return fmt.Sprintf("The guest that may call it: %s\nNext, %s\n", guest, terminal.Line(next))
-}
-
-// shortPath writes the user's home directory as ~.
-func shortPath(path string) string {
-	home, _ := os.UserHomeDir()
-	if rest, ok := strings.CutPrefix(path, cmp.Or(home, "~")+string(filepath.Separator)); ok {
-		return filepath.Join("~", rest)
-	}
-	return path
+	return text
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -34,20 +33,19 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
   mcprt login notion --client ci`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
+		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.Timeout <= 0 {
 				return misused(cmd, "--timeout must be above zero")
 			}
-			if options.Visit = a.openBrowser; noBrowser {
+			options.Visit = a.openBrowser
+			if noBrowser {
 				options.Visit, options.Paste = a.showAddress, os.Stdin
 			}
-			if err := a.checkClient(cmd, client); err != nil {
-				return err
-			}
-			return a.withAccount(client, func(session *core.Session) error {
+			return a.withAccount(cmd, client, func(session *core.Session) error {
 				status, err := session.Login(cmd.Context(), args[0], &options)
 				if err == nil {
-					a.reportLogin(integrationNamed(cmd.Context(), session, args[0]), client, status)
+					a.reportLogin(session.IntegrationNamed(cmd.Context(), args[0]), client, status)
 				}
 				return err
 			})
@@ -62,7 +60,7 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
 
 const clientUsage = "act for the gateway's client of this `NAME`, which has logins of its own"
 
-// checkClient refuses a login that nobody could use. A client that has been removed
+// checkClient refuses a login for a client that the gateway does not have. A client that has been removed
 // may still be logged out.
 func (a *app) checkClient(cmd *cobra.Command, name string) error {
 	if !cmd.Flags().Changed("client") {
@@ -74,11 +72,7 @@ func (a *app) checkClient(cmd *cobra.Command, name string) error {
 	if cmd.Name() == "logout" {
 		return nil
 	}
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
-	settings, err := config.LoadGateway(places.Home, a.configFile)
+	settings, err := config.LoadGateway(a.target.Home, a.target.ConfigFile)
 	if err != nil {
 		return err
 	}
@@ -89,8 +83,11 @@ func (a *app) checkClient(cmd *cobra.Command, name string) error {
 	return nil
 }
 
-// withAccount is withSession for a gateway's client, or for the user if that is "".
-func (a *app) withAccount(client string, use func(*core.Session) error) error {
+// withAccount is withSession for a gateway's client, or for the user if client is "".
+func (a *app) withAccount(cmd *cobra.Command, client string, use func(*core.Session) error) error {
+	if err := a.checkClient(cmd, client); err != nil {
+		return err
+	}
 	return a.withSession(func(session *core.Session) error {
 		if client != "" {
 			session = session.As(config.ClientAccount(client))
@@ -151,10 +148,7 @@ func (a *app) logoutCommand() *cobra.Command {
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.checkClient(cmd, client); err != nil {
-				return err
-			}
-			return a.withAccount(client, func(session *core.Session) error {
+			return a.withAccount(cmd, client, func(session *core.Session) error {
 				result, err := session.Logout(cmd.Context(), args[0])
 				if err == nil {
 					a.reportLogout(args[0], result)
@@ -168,9 +162,7 @@ func (a *app) logoutCommand() *cobra.Command {
 }
 
 func (a *app) reportLogout(name string, result auth.LogoutResult) {
-	if result.RevokeErr != nil {
-		a.warn(result.RevokeErr)
-	}
+	a.warn(result.RevokeErr)
 	switch {
 	case a.json:
 		a.out.encode(map[string]bool{"removed": result.Removed, "revoked": result.Revoked})

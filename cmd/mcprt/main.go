@@ -1,4 +1,4 @@
-// Command mcprt calls the tools of MCP servers through sandboxed guests.
+// Command mcprt calls the tools of MCP servers through sandboxed integrations.
 // docs/cli.md is its manual.
 package main
 
@@ -13,8 +13,8 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// repeatWindow is how long a second signal is taken for a copy of the first. timeout(1)
-// sends its own twice, and a launcher may pass on one that its child got too.
+// repeatWindow is how long a second signal is taken for a copy of the first. timeout(1) sends
+// its signal twice, and a launcher may forward a signal that its child has received already.
 const repeatWindow = 250 * time.Millisecond
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -64,8 +64,8 @@ type signalled struct{ syscall.Signal }
 
 func (s signalled) Error() string { return s.String() }
 
-// notifyContext returns a context that the first signal to stop ends. Another,
-// once the window has passed, ends the process.
+// notifyContext returns a context that ends at the first signal to stop. A second signal ends
+// the process, once the window has passed.
 func notifyContext(window time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/manage/authoring"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -22,15 +24,11 @@ It needs no network, and overwrites nothing.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(_ *cobra.Command, args []string) error {
 			made, err := authoring.New(args[0])
-			switch dir := terminal.Quote(args[0]); {
-			case err != nil:
+			if err != nil {
 				return err
-			case a.json:
-				a.out.encode(made)
-			default:
-				a.out.printf("Created %s: %s.\nTo try it, run:\n  mcprt build %s && mcprt install %[3]s\n  mcprt call %s hello name=Ada\n",
-					terminal.Line(shortPath(made.Dir)), strings.Join(made.Files, ", "), dir, made.Name)
 			}
+			a.print(made, fmt.Sprintf("Created %s: %s.\nTo try it, run:\n  mcprt build %s && mcprt install %[3]s\n  mcprt call %s hello name=Ada",
+				phrase.Path(made.Dir), strings.Join(made.Files, ", "), terminal.Quote(args[0]), made.Name))
 			return nil
 		},
 	}

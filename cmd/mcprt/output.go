@@ -58,7 +58,8 @@ func (o *output) printf(format string, args ...any) { o.write(fmt.Sprintf(format
 
 // text prints text, and a line break if it has none of its own.
 func (o *output) text(text string) {
-	if o.write(text); text != "" && !strings.HasSuffix(text, "\n") {
+	o.write(text)
+	if text != "" && !strings.HasSuffix(text, "\n") {
 		o.write("\n")
 	}
 }
@@ -84,6 +85,30 @@ func formatJSON(value json.RawMessage, indent bool) string {
 
 // encode prints one of the command line's own types as JSON.
 func (o *output) encode(value any) {
-	data, _ := rawjson.Marshal(value) // they hold nothing that could fail
+	data, _ := rawjson.Marshal(value) // these types always encode
 	o.json(data)
+}
+
+// encodePartial prints an array that may be incomplete because of the problems. The first
+// object gains the member "problems". An empty array has no place for that member, and would
+// look complete. So an empty array with problems is an error, of the first problem's kind.
+func encodePartial[T any](out *output, objects []T, problems []*fault.Error) error {
+	if len(objects) == 0 && len(problems) > 0 {
+		var causes []string
+		for _, problem := range problems {
+			causes = append(causes, problem.Message)
+		}
+		return fault.New(problems[0].Kind, "found nothing, but some integrations were left out: %s", strings.Join(causes, "; ")).WithFix(problems[0].Fix)
+	}
+	items := make([]json.RawMessage, len(objects))
+	for i, object := range objects {
+		items[i], _ = rawjson.Marshal(object) // the command line's own types always encode
+	}
+	if len(problems) > 0 {
+		first, _ := rawjson.Parse(items[0])
+		list, _ := rawjson.Marshal(problems)
+		items[0] = append(first, rawjson.Member{Name: "problems", Value: list}).JSON()
+	}
+	out.json(rawjson.Array(items))
+	return nil
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// toolPatterns respells the values of --allow or --deny as a restriction has them. Each
-// holds NAME.PATTERN or NAME__PATTERN, or several with commas between.
+// toolPatterns turns the values of --allow or --deny into the patterns of a restriction. Each
+// value holds NAME.PATTERN or NAME__PATTERN, or several of them with commas between.
 //
-// NAME alone allows all its tools. It denies none, and is refused: were it meant for a
-// tool's name, the denial would silently match nothing.
+// With --allow, NAME alone means all the integration's tools. With --deny it is refused: if the
+// user meant a tool's name, the denial would silently match nothing.
 func toolPatterns(flag string, values []string) (patterns []string, _ error) {
 	for _, value := range values {
 		for text := range strings.SplitSeq(value, ",") {
@@ -46,7 +46,7 @@ func (a *app) warnOfUnknownNames(ctx context.Context, flag string, patterns []st
 		return
 	}
 	opts := a.options()
-	opts.Logger = nil // the command's own runtime says what is wrong with the config
+	opts.Logger = nil // the gateway reports what is wrong with the config
 	opened, err := core.Open(opts)
 	if err != nil {
 		return

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/core"
@@ -16,7 +15,7 @@ func jobs() []daemon.Handler { return []daemon.Handler{callJob, queryJob, search
 
 // perform has the daemon do a job if it can, and otherwise does it in this process.
 // Either way show gets the outcome, unless the config cannot be read.
-// integration is the one that the job uses, or "" if it may use any.
+// integration names the integration that the job uses, or is "" if the job may use any.
 func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], integration string, in In, show func(Out, error) error) error {
 	caller := a.caller()
 	folder, err := daemonFolder()
@@ -37,7 +36,8 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 	return a.withSession(func(session *core.Session) error {
 		if errors.Is(err, daemon.ErrAbsent) && session.KeepsAlive(integration) {
 			caller.Warned = true
-			if conn, _, err = startDaemon(ctx, folder, ""); err == nil {
+			conn, _, err = startDaemon(ctx, folder, "")
+			if err == nil {
 				out, taken, err = job.Send(ctx, conn, caller, in)
 			}
 			if taken {
@@ -45,7 +45,7 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 			}
 			a.warnOfState(ctx, err)
 		} else if !errors.Is(err, daemon.ErrAbsent) {
-			slog.New(caller.Log).Debug("not using the daemon", "reason", err)
+			a.logger().Debug("not using the daemon", "reason", err)
 			if mayHoldState(ctx, session, integration) {
 				a.warnOfState(ctx, err)
 			}
@@ -55,7 +55,7 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 }
 
 func (a *app) caller() daemon.Caller {
-	caller := daemon.Caller{ConfigFile: a.configFile, Log: &logHandler{to: a.err, verbose: a.verbose}}
+	caller := daemon.Caller{ConfigFile: a.target.ConfigFile, Log: a.logger().Handler()}
 	caller.Console = a.err.line
 	if interactive() {
 		caller.Elicit = a.elicit
@@ -72,7 +72,7 @@ func mayHoldState(ctx context.Context, session *core.Session, integration string
 	if integration == "" || session.KeepsAlive(integration) {
 		return true
 	}
-	in := integrationNamed(ctx, session, integration)
+	in := session.IntegrationNamed(ctx, integration)
 	return in.Status == "ready" && !strings.Contains(in.Server, "://")
 }
 

@@ -8,13 +8,12 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 func (a *app) removeCommand() *cobra.Command {
-	var inProject bool
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Remove a server from the config",
@@ -23,43 +22,39 @@ func (a *app) removeCommand() *cobra.Command {
   mcprt remove notes --project`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
+		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return edit(cmd.Context(), inProject, func(folder config.Folder) error {
+			return a.target.Edit(cmd.Context(), func(folder config.Folder) error {
 				name := args[0]
 				paths, err := config.Remove(folder, name)
-				switch {
-				case err != nil:
+				if err != nil {
 					return err
-				case len(paths) == 0:
-					return notInConfig(name, folder)
-				case a.json:
-					a.out.encode(map[string][]string{"files": paths})
-				default:
-					a.out.printf("Removed %s from %s.\n", terminal.Line(name), terminal.Line(shortPath(strings.Join(paths, " and "))))
+				} else if len(paths) == 0 {
+					return a.notInConfig(name, folder)
 				}
+				a.print(map[string][]string{"files": paths}, "Removed "+terminal.Line(name)+" from "+phrase.Path(strings.Join(paths, " and "))+".")
 				a.warnOfLogin(cmd.Context(), name)
 				return nil
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&inProject, "project", false, "remove it from the project's config, not the home's")
+	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "remove it from the project's config, not the home's")
 	return cmd
 }
 
 // warnOfLogin points out tokens that no listing will show once their server is gone.
 func (a *app) warnOfLogin(ctx context.Context, name string) {
-	places, err := project.Locate("", "")
-	if err != nil || isBuiltin(name) {
+	if a.isBuiltin(name) {
 		return
 	}
-	if login, _ := auth.NewFileStore(places.Home).Load(ctx, "mcp:"+name); login != nil {
+	if login, _ := auth.NewFileStore(a.target.Home).Load(ctx, "mcp:"+name); login != nil {
 		a.err.problem("warning", "the login to "+name+" is still stored", "to end it, run: mcprt logout "+name)
 	}
 }
 
-func notInConfig(name string, folder config.Folder) error {
+func (a *app) notInConfig(name string, folder config.Folder) error {
 	err := fault.New(fault.NotFound, "the config in %s has no server named %q", folder.Dir, name)
-	if isBuiltin(name) {
+	if a.isBuiltin(name) {
 		return err.WithHint("it is built in; to turn it off, set enabled = false under [servers.%s]", name)
 	}
 	return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")

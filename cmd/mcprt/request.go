@@ -11,7 +11,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A form is how a result is to be printed. Only that much of it leaves the daemon.
+// A form is how a result is to be printed. The daemon sends only that form of the result.
 type form int
 
 const (
@@ -20,9 +20,9 @@ const (
 	asRendered
 )
 
-func (a *app) form(rendered bool) form {
+func (a *app) form() form {
 	switch {
-	case rendered:
+	case a.render:
 		return asRendered
 	case a.json:
 		return asMCP
@@ -30,8 +30,8 @@ func (a *app) form(rendered bool) form {
 	return asValue
 }
 
-// An order is a request, and the form in which its result is wanted.
-type order struct {
+// A printRequest is a request, and the form in which its result is wanted.
+type printRequest struct {
 	Request core.Request
 	Form    form
 	// Rights narrows what a script may call.
@@ -40,8 +40,8 @@ type order struct {
 
 // callJob may run a tool. queryJob runs none, so it may be done again if the daemon dies.
 var (
-	callJob  = daemon.Job[order, *core.Result]{Name: "call", Run: serveOrder}
-	queryJob = daemon.Job[order, *core.Result]{Name: "query", Run: serveOrder, Repeatable: true}
+	callJob  = daemon.Job[printRequest, *core.Result]{Name: "call", Run: serveForPrinting}
+	queryJob = daemon.Job[printRequest, *core.Result]{Name: "query", Run: serveForPrinting, Repeatable: true}
 )
 
 // send serves a request to one integration, in the daemon or else in this process.
@@ -50,16 +50,16 @@ func (a *app) send(ctx context.Context, req core.Request, as form, show func(*co
 	if req.Method == core.CallTool {
 		job = callJob
 	}
-	return perform(ctx, a, job, req.Integration, order{Request: req, Form: as}, show)
+	return perform(ctx, a, job, req.Integration, printRequest{Request: req, Form: as}, show)
 }
 
-// serveOrder returns a result that holds only what is to be printed. A rendered failure is
+// serveForPrinting returns a result that holds only what is to be printed. A rendered failure is
 // both a result and an error.
-func serveOrder(ctx context.Context, session *core.Session, in order, screen daemon.Screen) (*core.Result, error) {
+func serveForPrinting(ctx context.Context, session *core.Session, in printRequest, screen daemon.Screen) (*core.Result, error) {
 	req := in.Request
 	req.Progress, req.Script.Console = screen.Progress, screen.Console
 	if req.Method == core.RunScript {
-		var names []string // with those that are hidden from models
+		var names []string // a script may also call the integrations that are hidden from models
 		for _, integration := range session.Integrations(ctx) {
 			names = append(names, integration.Name)
 		}
@@ -69,10 +69,10 @@ func serveOrder(ctx context.Context, session *core.Session, in order, screen dae
 		response, failure := session.Respond(ctx, req, core.Reader{})
 		if failure != nil && !errors.Is(failure, fault.ToolError) {
 			return nil, failure
-		} else if failure != nil { // the tool's own words would bring all that was cut back, on stderr
+		} else if failure != nil { // the tool's message would put on stderr all that rendering has cut
 			failure = fault.New(fault.ToolError, "%s: the tool reported failure", req.Integration)
 		}
-		return &core.Result{Text: string(response)}, failure // as text it is never indented, and the limit counts every character
+		return &core.Result{Text: string(response)}, failure // Text is printed unchanged, while indented JSON could exceed the size limit
 	}
 
 	result, err := session.Do(ctx, req)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -11,6 +12,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -22,12 +25,15 @@ import (
 // demoServer is the hidden command that serves the demo over stdio.
 const demoServer = "demo-server"
 
-// An app is the global flags, and the streams that commands write to.
+// An app holds the flags that commands share, and the streams that commands write to.
 type app struct {
-	json       bool
-	verbose    bool
-	configFile string
-	configs    int // how often --config was given
+	json    bool
+	verbose bool
+	configs int  // how often --config was given
+	yes     bool // --yes, for the commands that ask
+	render  bool // --render, for the commands that print a result
+	// target holds --config and --project. Its places are set only for a command that runs [app.locate].
+	target project.Target
 
 	out      *output
 	err      *diagnostics
@@ -37,7 +43,9 @@ type app struct {
 
 func newApp() *app {
 	err := newDiagnostics(os.Stderr)
-	return &app{out: &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}, err: err, asking: make(chan struct{}, 1)}
+	out := &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}
+	target := project.Target{Builtin: config.Builtins(integrations.Services(), demoCommand())}
+	return &app{target: target, out: out, err: err, asking: make(chan struct{}, 1)}
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -65,7 +73,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON document, for an error too")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "trace to stderr, without secrets or argument values")
 	flags.Func("config", "also read this `FILE` of mcpServers JSON, or of TOML", func(file string) error {
-		a.configFile = file
+		a.target.ConfigFile = file
 		a.configs++
 		return nil
 	})
@@ -105,20 +113,33 @@ func demoCommand() []string {
 	return []string{self, demoServer}
 }
 
+func (a *app) isBuiltin(name string) bool {
+	return slices.ContainsFunc(a.target.Builtin, func(s config.Server) bool { return s.Name == name })
+}
+
+// locate finds the home and the project. It is the PreRunE of each command that uses them.
+func (a *app) locate(*cobra.Command, []string) (err error) {
+	a.target.Places, err = project.Locate("", "")
+	return err
+}
+
+// homeDir finds the home alone, and works even if the current folder is gone.
 func homeDir() (string, error) {
 	places, err := project.Locate("", string(filepath.Separator)) // from there, no project is searched for
 	return places.Home, err
 }
+
+func (a *app) logger() *slog.Logger { return slog.New(&logHandler{to: a.err, verbose: a.verbose}) }
 
 // options returns the options that every command has.
 func (a *app) options() core.Options {
 	home, _ := homeDir() // Open reports a failure
 	return core.Options{
 		UseHome:     true,
-		ServersDir:  filepath.Join(home, "servers"), // no folder's code runs because the user stands in it
-		ConfigFile:  a.configFile,
+		ServersDir:  filepath.Join(home, "servers"), // not the current folder, whose files a server might run
+		ConfigFile:  a.target.ConfigFile,
 		DemoCommand: demoCommand(),
-		Logger:      slog.New(&logHandler{to: a.err, verbose: a.verbose}),
+		Logger:      a.logger(),
 		// To exit before a refreshed token is saved would lose the login.
 		Pool: policies.Pool{ShutdownTimeout: 2 * time.Minute},
 	}
@@ -134,21 +155,36 @@ func (a *app) withSession(use func(*core.Session) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if err := opened.Close(); err != nil { // what was asked for is done by then
-			a.warn(err)
-		}
-		a.err.show("")
-	}()
+	defer a.close(opened)
 	return use(opened.Session())
 }
 
-func (a *app) warn(err error) {
-	e := fault.From(err, fault.Config)
-	a.err.problem("warning", e.Message, e.Hint())
+// close only warns of a failure, since the command has done its work by then.
+func (a *app) close(opened io.Closer) {
+	a.warn(opened.Close())
+	a.err.show("")
 }
 
-// report prints the error that ended cmd. One without a kind is from the parsing
+// warn prints each problem that is not nil.
+func (a *app) warn(problems ...error) {
+	for _, problem := range problems {
+		if problem != nil {
+			e := fault.From(problem, fault.Config)
+			a.err.problem("warning", e.Message, e.Hint())
+		}
+	}
+}
+
+// print prints a command's result: the value with --json, and otherwise the text.
+func (a *app) print(value any, text string) {
+	if a.json {
+		a.out.encode(value)
+	} else {
+		a.out.text(text)
+	}
+}
+
+// report prints the error that ended cmd. An error without a kind comes from the parsing
 // of flags.
 func (a *app) report(cmd *cobra.Command, args []string, err error) *fault.Error {
 	failure, ok := errors.AsType[*fault.Error](err)
@@ -186,9 +222,5 @@ func (a *app) versionCommand() *cobra.Command {
 }
 
 func (a *app) printVersion() {
-	if a.json {
-		a.out.encode(map[string]string{"version": version.String()})
-	} else {
-		a.out.printf("mcprt %s\n", version.String())
-	}
+	a.print(map[string]string{"version": version.String()}, "mcprt "+version.String())
 }

@@ -15,7 +15,6 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var code, allow []string
 	var rights policies.Restriction
-	var render bool
 	cmd := &cobra.Command{
 		Use:   "run FILE | -e CODE | -",
 		Short: "Run JavaScript that calls integrations, and print what it returns",
@@ -32,25 +31,24 @@ It needs the engine, which "mcprt engine install" gets.`,
 			if len(args)+len(code) != 1 {
 				return misused(cmd, "give one script: a file, -e CODE, or - for standard input")
 			}
-			if render && a.json {
-				return renderWithJSON()
-			}
-			if rights.Allow, err = toolPatterns("allow", allow); err != nil {
+			rights.Allow, err = toolPatterns("allow", allow)
+			if err != nil {
 				return err
 			}
 			script := core.Script{Source: strings.Join(code, "")}
 			if len(args) == 1 {
-				if script.Name, script.Source, err = readScript(cmd.Context(), args[0]); err != nil {
+				script.Name, script.Source, err = readScript(cmd.Context(), args[0])
+				if err != nil {
 					return err
 				}
 			}
-			return a.runScript(cmd.Context(), script, rights, render)
+			return a.runScript(cmd.Context(), script, rights)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&code, "eval", "e", nil, "run this `CODE`")
 	cmd.Flags().StringArrayVar(&allow, "allow", nil, "let it call only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
 	cmd.Flags().BoolVar(&rights.ReadOnly, "read-only", false, "let it call only the tools that their server marks read-only")
-	cmd.Flags().BoolVar(&render, "render", false, renderUsage)
+	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
 	return cmd
 }
 
@@ -65,15 +63,15 @@ func readScript(ctx context.Context, path string) (name, source string, _ error)
 	return path, string(text), err
 }
 
-func (a *app) runScript(ctx context.Context, script core.Script, rights policies.Restriction, render bool) error {
-	in := order{core.Request{Method: core.RunScript, Script: script}, a.form(render), rights}
+func (a *app) runScript(ctx context.Context, script core.Script, rights policies.Restriction) error {
+	in := printRequest{core.Request{Method: core.RunScript, Script: script}, a.form(), rights}
 	err := perform(ctx, a, callJob, "", in, func(result *core.Result, err error) error {
 		if err == nil && a.out.terminal && result.JSON == nil && result.Text == "" {
 			a.err.line("The script returned nothing. To print a value, end it with return.")
 		}
 		return a.printOutcome("the script", result, err)
 	})
-	if render && errors.Is(err, fault.ToolError) { // its words have been printed
+	if a.render && errors.Is(err, fault.ToolError) { // the script's own message has been printed
 		return fault.New(fault.ToolError, "the script failed")
 	}
 	return err

@@ -13,8 +13,8 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// searchPatience is how long a search waits for a server that has no cached catalogue.
-const searchPatience = 15 * time.Second
+// searchTimeout is how long a search waits for a server that has no cached catalogue.
+const searchTimeout = 15 * time.Second
 
 func (a *app) searchCommand() *cobra.Command {
 	var limit int
@@ -60,7 +60,7 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 				ready = append(ready, found.Name)
 			}
 		}
-		set := session.Only(ready...).Lenient(searchPatience)
+		set := session.Only(ready...).Lenient(searchTimeout)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
 		out := searchOutput{Tools: tools}
 		for _, problem := range set.Problems() {
@@ -89,7 +89,7 @@ func (a *app) printFound(found searchOutput) error {
 		tool.Name = tool.Integration + "." + tool.OwnName
 		a.out.text(toolLine(tool))
 	}
-	if len(found.Problems) > 0 { // the runtime does not warn of each, as of names that collide
+	if len(found.Problems) > 0 { // some problems, such as names that collide, get no warning of their own
 		a.err.line("Not every tool could be searched. For all the reasons, add --json.")
 	}
 	return nil

@@ -32,32 +32,37 @@ that --print-token prints, or one of those in [gateway.clients].`,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			overHTTP := cmd.Flags().Changed("http")
 			if !overHTTP && !printToken {
-				a.json = false // stdout is the protocol's, even for an error
+				a.json = false // stdout carries only MCP messages, so an error goes to stderr
 			}
-			if opts.Restriction.Allow, err = toolPatterns("allow", allow); err != nil {
+			opts.Restriction.Allow, err = toolPatterns("allow", allow)
+			if err != nil {
 				return err
 			}
-			if opts.Restriction.Deny, err = toolPatterns("deny", deny); err != nil {
+			opts.Restriction.Deny, err = toolPatterns("deny", deny)
+			if err != nil {
 				return err
 			}
 			a.warnOfUnknownNames(cmd.Context(), "allow", opts.Restriction.Allow)
 			a.warnOfUnknownNames(cmd.Context(), "deny", opts.Restriction.Deny)
 			opts.Core = a.options()
 			if !overHTTP && !isTerminal(os.Stdin) {
-				opts.Core.ServersDir = "" // the client has chosen the folder, as it would for a server of its own
+				opts.Core.ServersDir = "" // servers start in the folder that the client chose, as the client's own servers do
 			}
 			a.limitHeap()
-			return a.withGateway(opts, func(g *gateway.Gateway) error {
-				switch {
-				case printToken:
-					return a.printToken(g)
-				case overHTTP:
-					return a.serveHTTP(cmd.Context(), g, address)
-				case isTerminal(os.Stdin):
-					a.err.line("Waiting for an MCP client on standard input. Ctrl-D ends it; --http serves on a port.")
-				}
-				return g.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
-			})
+			g, err := gateway.Open(opts)
+			if err != nil {
+				return err
+			}
+			defer a.close(g)
+			switch {
+			case printToken:
+				return a.printToken(g)
+			case overHTTP:
+				return a.serveHTTP(cmd.Context(), g, address)
+			case isTerminal(os.Stdin):
+				a.err.line("Waiting for an MCP client on standard input. Ctrl-D ends it; --http serves on a port.")
+			}
+			return g.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
 		},
 	}
 	flags := cmd.Flags()
@@ -65,24 +70,9 @@ that --print-token prints, or one of those in [gateway.clients].`,
 	flags.BoolVar(&opts.Code, "code", false, "offer only search and run, which calls the other tools from a script")
 	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
 	flags.StringArrayVar(&allow, "allow", nil, "offer only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
-	flags.StringArrayVar(&deny, "deny", nil, "refuse the tools that match a `NAME.PATTERN`, to guests too")
+	flags.StringArrayVar(&deny, "deny", nil, "refuse the tools that match a `NAME.PATTERN`, even when an integration calls them")
 	flags.BoolVar(&opts.Restriction.ReadOnly, "read-only", false, "let only those calls through that their server marks read-only")
 	return cmd
-}
-
-// withGateway opens the gateway for the length of use.
-func (a *app) withGateway(opts gateway.Options, use func(*gateway.Gateway) error) error {
-	g, err := gateway.Open(opts)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err := g.Close(); err != nil {
-			a.warn(err)
-		}
-		a.err.show("")
-	}()
-	return use(g)
 }
 
 func (a *app) printToken(g *gateway.Gateway) error {
@@ -90,11 +80,7 @@ func (a *app) printToken(g *gateway.Gateway) error {
 	if err != nil {
 		return err
 	}
-	if a.json {
-		a.out.encode(map[string]string{"token": token})
-	} else {
-		a.out.text(token)
-	}
+	a.print(map[string]string{"token": token}, token)
 	return nil
 }
 
@@ -126,7 +112,7 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		a.err.line("Serving at " + url + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token")
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // little is live, so by default a busy gateway collects all the time
+		debug.SetGCPercent(400) // the live heap is small, so with the default a busy gateway would collect all the time
 	}
 	return g.Serve(ctx, listener)
 }

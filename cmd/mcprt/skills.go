@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
@@ -31,7 +32,8 @@ They then add no tools to its prompt. No server is contacted.`,
 			if a.json {
 				return encodePartial(a.out, skills, leftOut(listed, skills))
 			}
-			if a.out.text(skilldoc.Prompt(skills)); len(skills) == 0 {
+			a.out.text(skilldoc.Prompt(skills))
+			if len(skills) == 0 {
 				a.err.line("No integration is enabled. To see what to do next, run: mcprt list")
 			}
 			return nil
@@ -52,6 +54,7 @@ earlier export that are no longer enabled. A SKILL.md that mcprt did not write, 
 for another home or project, is left alone.`,
 		Example: "  mcprt skills export ~/.agents/skills",
 		Args:    takes(1, 1),
+		PreRunE: a.locate,
 		RunE:    a.withSkills(a.exportSkills),
 	})
 	return cmd
@@ -92,15 +95,12 @@ func (a *app) showSkill(_ []core.Integration, args []string, skills []skilldoc.S
 	for _, skill := range skills {
 		names = append(names, skill.Integration)
 	}
-	switch i := slices.Index(names, args[0]); {
-	case i < 0:
+	i := slices.Index(names, args[0])
+	if i < 0 {
 		return fault.New(fault.NotFound, "no enabled integration is named %q", args[0]).
 			WithHint("%s", spell.Hint(args[0], names, "to see why, run: mcprt list"))
-	case a.json:
-		a.out.encode(skills[i])
-	default:
-		a.out.text(skills[i].Markdown)
 	}
+	a.print(skills[i], skills[i].Markdown)
 	return nil
 }
 
@@ -118,17 +118,14 @@ func holdsModules(dir string, places project.Places) bool {
 }
 
 func (a *app) exportSkills(listed []core.Integration, args []string, skills []skilldoc.Skill) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
+	places := a.target.Places
 	if holdsModules(args[0], places) {
 		return fault.New(fault.Usage, "%s is where mcprt looks for modules, and it would read the export back as their own words", args[0]).
 			WithHint("name your agent's folder, such as ~/.agents/skills")
 	}
 	from := skilldoc.Origin{Home: places.Home, Project: places.Project}
 	for _, in := range listed {
-		// Source is the server's, and the project may have only the skill.
+		// Source says where the server is configured. A skill of the project's may use a server of the home's.
 		if in.Source == string(config.Project) || places.Project != "" && strings.HasPrefix(in.Guest, places.Project+string(filepath.Separator)) {
 			from.Local = append(from.Local, in.Name)
 		}
@@ -152,10 +149,10 @@ func (a *app) exportSkills(listed []core.Integration, args []string, skills []sk
 		return nil
 	}
 	for _, path := range done.Written {
-		a.out.printf("Wrote %s\n", terminal.Line(shortPath(path)))
+		a.out.printf("Wrote %s\n", phrase.Path(path))
 	}
 	for _, path := range done.Removed {
-		a.out.printf("Removed %s\n", terminal.Line(shortPath(path)))
+		a.out.printf("Removed %s\n", phrase.Path(path))
 	}
 	if len(skills) == 0 {
 		a.err.line("No integration is enabled. To see what to do next, run: mcprt list")

@@ -24,7 +24,8 @@ func (a *app) toolsCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if args = splitName(args); len(args) > 2 {
+			args = splitName(args)
+			if len(args) > 2 {
 				return misused(cmd, "too many arguments")
 			}
 			req := toolsRequest(args)
@@ -111,8 +112,8 @@ func summary(tool core.Tool) string {
 	return terminal.Line(fault.Excerpt(line, 120))
 }
 
-// plainName matches a name that means nothing more to the command line: it is
-// no flag, and makes no pair read a file.
+// plainName matches a name that is safe to put on a command line. It cannot be taken for a
+// flag, or for the key@=FILE form.
 var plainName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // example returns a command with the required arguments, safe to paste.

@@ -13,12 +13,13 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 func (a *app) trustCommand() *cobra.Command {
-	var yes, revoke bool
+	var revoke bool
 	cmd := &cobra.Command{
 		Use:   "trust",
 		Short: "Review this project's .mcprt folder, and allow it to be used",
@@ -29,65 +30,57 @@ trust it, and again whenever it changes. The review then ends with what changed.
   mcprt trust --revoke`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return a.trust(cmd.Context(), yes, revoke) },
+		PreRunE:           a.locate,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return a.trust(cmd.Context(), revoke) },
 	}
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&revoke, "revoke", false, "stop trusting the project")
 	return cmd
 }
 
-func (a *app) trust(ctx context.Context, yes, revoke bool) error {
-	places, err := project.Locate("", "")
-	if err != nil {
-		return err
-	}
+func (a *app) trust(ctx context.Context, revoke bool) error {
+	places := a.target.Places
 	if places.Project == "" {
 		return fault.New(fault.NotFound, "there is no project here: no .mcprt folder in %s or above it", places.WorkDir).
 			WithHint("to start one, run: mcprt add NAME URL --project")
 	}
 	record, outcome := func(config.Folder) error { return project.Distrust(places.Home, places.Project) }, "No longer trusting"
 	if !revoke {
-		// What is recorded is what was shown, whatever changes in the meantime.
+		// The user trusts the snapshot that was shown, even if the files change during the question.
 		snapshot, err := project.Scan(places.Project)
 		if err != nil {
 			return err
 		}
-		if err := a.review(places, snapshot); err != nil {
+		if err := a.review(snapshot); err != nil {
 			return err
 		}
-		if !yes {
-			if err := a.confirm(ctx, "Trust it?"); err != nil {
-				return err
-			}
+		if err := a.confirm(ctx, "Trust it?"); err != nil {
+			return err
 		}
 		record, outcome = func(config.Folder) error { return project.Trust(places.Home, snapshot) }, "Trusted"
 	}
-	if err := edit(ctx, false, record); err != nil {
+	if err := a.target.Edit(ctx, record); err != nil {
 		return err
 	}
-	if a.json {
-		a.out.encode(struct {
-			Project string `json:"project"`
-			Trusted bool   `json:"trusted"`
-		}{places.Project, !revoke})
-	} else {
-		a.out.printf("%s %s.\n", outcome, terminal.Line(places.Project))
-	}
+	a.print(struct {
+		Project string `json:"project"`
+		Trusted bool   `json:"trusted"`
+	}{places.Project, !revoke}, outcome+" "+terminal.Line(places.Project)+".")
 	return nil
 }
 
 // review shows all that trusting the project would let it do, and then what is new.
-func (a *app) review(places project.Places, snapshot *project.Snapshot) error {
+func (a *app) review(snapshot *project.Snapshot) error {
 	folder := snapshot.Folder()
-	c, err := config.Load(builtinServers(), []config.Folder{folder}, "")
+	c, err := config.Load(a.target.Builtin, []config.Folder{folder}, "")
 	if err != nil {
 		return err
 	}
-	home, err := config.Load(builtinServers(), []config.Folder{places.HomeFolder()}, a.configFile)
+	home, err := a.target.LoadHome()
 	if err != nil {
 		return err
 	}
-	changes, err := project.Changes(places.Home, snapshot)
+	changes, err := project.Changes(a.target.Home, snapshot)
 	if err != nil {
 		return err
 	}
@@ -112,7 +105,7 @@ func (a *app) review(places project.Places, snapshot *project.Snapshot) error {
 	for _, name := range slices.Sorted(slices.Values(c.IntegrationNames())) {
 		grant := c.Integration(config.Project, name).Grant
 		for _, permission := range rules.Permissions(grant.Access) {
-			a.err.line("  grant to " + terminal.Quote(name) + ": " + grantText(grant.Access, permission, name))
+			a.err.line("  grant to " + terminal.Quote(name) + ": " + phrase.Granted(grant.Access, permission, name))
 		}
 	}
 	for _, name := range []string{config.TOMLFile, config.JSONFile} {
@@ -152,7 +145,7 @@ func serverFacts(s *config.Server) []string {
 	var facts []string
 	add := func(label string, words ...string) {
 		if words[0] != "" {
-			facts = append(facts, label+" "+quoteAll(words))
+			facts = append(facts, label+" "+phrase.QuoteAll(words))
 		}
 	}
 	if s.Err != nil {
@@ -185,15 +178,7 @@ func serverFacts(s *config.Server) []string {
 		add("with", name+"="+s.Env[name])
 	}
 	if len(secretKeys) > 0 { // a stranger can make anything look like a secret
-		facts = append(facts, config.Mask+" hides part of "+quoteAll(secretKeys)+"; if that is not yours, read it in "+filepath.Base(s.File))
+		facts = append(facts, config.Mask+" hides part of "+phrase.QuoteAll(secretKeys)+"; if that is not yours, read it in "+filepath.Base(s.File))
 	}
 	return facts
-}
-
-func quoteAll(words []string) string {
-	var quoted []string
-	for _, word := range words {
-		quoted = append(quoted, terminal.Quote(word))
-	}
-	return strings.Join(quoted, " ")
 }

@@ -4,8 +4,7 @@ package main
 
 import "syscall"
 
-// Every file is created with a mode that suits it, from which a umask can only take.
-// A umask such as 277 takes from the user too, and so would leave folders that mcprt
-// cannot write in, some of them made by libraries. Only the user's bits are cleared,
-// since servers inherit the rest.
+// A umask such as 277 removes the user's own permissions, and so would leave folders that
+// mcprt cannot write in. Libraries make some of those folders, so the umask itself is corrected.
+// Its bits for the group and for others stay, since servers inherit them.
 func init() { syscall.Umask(syscall.Umask(0o077) &^ 0o700) }

@@ -21,13 +21,13 @@ func unknownCommand(root *cobra.Command, args []string) error {
 		}
 	}
 	hint := spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help")
-	if args[0] == "uninstall" { // whose nearest is its opposite
+	if args[0] == "uninstall" { // the nearest name would be install
 		hint = "to uninstall a skill, delete it from the skills folder, and run mcprt revoke NAME; for a server, run: mcprt remove NAME"
 	}
 	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
 }
 
-// knownTopic refuses help on a command that there is not.
+// knownTopic refuses help on a command that does not exist.
 func knownTopic(help *cobra.Command, args []string) error {
 	if topic, _, _ := help.Root().Find(args); topic == help.Root() {
 		return unknownCommand(topic, args)
@@ -54,14 +54,18 @@ func misused(cmd *cobra.Command, problem string) error {
 	return fault.New(fault.Usage, "%s", problem).WithHint("usage: %s %s", cmd.Parent().CommandPath(), cmd.Use)
 }
 
-// checkFlags refuses those that would silently do nothing. An empty one is most often
-// a variable that is not set.
+// checkFlags refuses the flags that would silently do nothing. An empty value most often comes
+// from a variable that is not set.
 func (a *app) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 	if a.configs > 1 {
 		return fault.New(fault.Usage, "--config is given more than once").WithHint("put the entries in one file")
 	}
+	if a.render && a.json {
+		return fault.New(fault.Usage, "--render and --json cannot be combined").
+			WithHint("use --render for what a model would get, or --json for the whole result")
+	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Value.Type() == "string" && flag.Value.String() == "" || flag.Name == "config" && a.configFile == "" {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" || flag.Name == "config" && a.target.ConfigFile == "" {
 			err = fault.New(fault.Usage, "--%s is empty", flag.Name).WithHint("give it a value, or leave it out")
 		}
 	})

@@ -93,7 +93,7 @@ func TestLogInOnceAndStayLoggedIn(t *testing.T) {
 			a := newAccount(t, oauthtest.Options{}, era, "--oauth")
 			a.gets(3, "not logged in\n.*run: mcprt login acme", whoami)
 			a.counted("resource", 0)
-			a.gets(0, "Logged in to acme.*\nThe guest that may call it: generic .*\n", "login acme")
+			a.gets(0, "Logged in to acme.*\nNext, run: mcprt tools acme\n", "login acme")
 			a.gets(0, `acme +ready`, "list")
 			a.gets(0, redactedToken, whoami)
 

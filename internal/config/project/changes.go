@@ -78,7 +78,7 @@ func keysOfBoth[V any](a, b map[string]V) []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
 }
 
-// recordable returns nil for settings so many that a few projects could fill trust.json.
+// recordable returns the settings, or nil if they are so large that a few projects could fill trust.json.
 func recordable(settings map[string]config.Setting) map[string]config.Setting {
 	if data, err := json.Marshal(settings); err != nil || len(data) > int(bytesize.MiB) {
 		return nil

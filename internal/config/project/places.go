@@ -36,7 +36,7 @@ func Locate(home, workDir string) (Places, error) {
 		}
 		home = filepath.Join(p.UserHome, dirName)
 	}
-	// No shell has seen a value from a client's JSON or a service's unit.
+	// No shell has expanded the ~ in a value from a client's JSON or a service's unit file.
 	if rest, ok := strings.CutPrefix(filepath.ToSlash(home)+"/", "~/"); ok && p.UserHome != "" {
 		home = filepath.Join(p.UserHome, rest)
 	}
@@ -76,49 +76,29 @@ func (p Places) HomeFolder() config.Folder {
 	return config.Folder{Scope: config.Home, Dir: p.Home, Read: files.Read}
 }
 
-// EditProject runs change on the project, which is made in the working
-// directory if there is none. The user's own edit keeps a trusted or empty
-// project trusted, and trusts no other. The caller holds the config lock.
-func (p Places) EditProject(change func(config.Folder) error) error {
-	dir, err := p.ProjectToChange()
-	if err != nil {
-		return err
-	}
-	if err := refuseOutsideConfig(dir); err != nil {
-		return err
-	}
-	before, err := Trusted(p.Home, dir)
-	if err != nil {
-		return change(config.Folder{Scope: config.Project, Dir: dir, Read: files.Read})
-	}
-	if err := change(before.Folder()); err != nil {
-		return err
-	}
-	after, err := Scan(dir)
-	if err != nil {
-		return err
-	}
-	// Only the config was edited, so every other digest stays the trusted one.
-	for name := range after.files {
-		if name != config.TOMLFile && name != config.JSONFile {
-			after.files[name] = before.files[name]
-		}
-	}
-	return Trust(p.Home, after)
+// Unchecked returns the project folder dir as a source of config and skills, whether or not
+// the user trusts it.
+func Unchecked(dir string) config.Folder {
+	return config.Folder{Scope: config.Project, Dir: dir, Read: files.Read}
 }
 
-// ProjectToChange returns the project's folder, which need not exist yet.
-func (p Places) ProjectToChange() (string, error) {
-	dir := cmp.Or(p.Project, filepath.Join(p.WorkDir, dirName))
-	if p.isHome(dir) {
-		return "", fault.New(fault.Usage, "%s is a home, and cannot be a project", dir).WithHint("run this in the project's own folder")
+// FoldersInUse returns the home, and the project if it is trusted. The error says why the
+// project is left out.
+func (p Places) FoldersInUse() ([]config.Folder, error) {
+	folders := []config.Folder{p.HomeFolder()}
+	if p.Project == "" {
+		return folders, nil
 	}
-	return dir, RefuseLink(dir)
+	trusted, err := Trusted(p.Home, p.Project)
+	if err != nil {
+		return folders, err
+	}
+	return append(folders, trusted.Folder()), nil
 }
 
-// isHome counts ~/.mcprt too, even while MCPRT_HOME points elsewhere.
+// isHome reports whether dir is a home. ~/.mcprt is one even while MCPRT_HOME points elsewhere.
 func (p Places) isHome(dir string) bool {
-	if dir == p.Home { // the usual case, which every call of a runtime comes to
+	if dir == p.Home { // the usual case, which must be quick, since every call checks it
 		return true
 	}
 	dir = realPath(dir)

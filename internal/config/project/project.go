@@ -28,8 +28,8 @@ type Snapshot struct {
 	files map[string]fingerprint // by slash-separated path below dir
 }
 
-// A fingerprint's size and time only save hashing a module that a call does
-// not use. Whatever is loaded is checked against the digest.
+// A fingerprint identifies a file's content. Its size and time only spare a call from hashing
+// modules that it does not use. Every file that is loaded is checked against the digest.
 type fingerprint struct {
 	SHA256   string    `json:"sha256"`
 	Size     int64     `json:"size"`
@@ -77,7 +77,7 @@ func (s *Snapshot) name(path string) string {
 	return filepath.ToSlash(name)
 }
 
-// maxHashed bounds a file of a project, which is a stranger's until it has been hashed.
+// maxHashed is the size of the largest file that is hashed. An untrusted project could hold an endless file.
 const maxHashed = bytesize.GiB
 
 func hashFile(path string) (string, error) {
@@ -92,7 +92,7 @@ func hashFile(path string) (string, error) {
 	}
 	hash := sha256.New()
 	n, err := io.Copy(hash, io.LimitReader(file, int64(maxHashed)+1))
-	if n > int64(maxHashed) { // its size was not the truth
+	if n > int64(maxHashed) { // it is larger than Stat said
 		return "", tooLarge
 	}
 	return hex.EncodeToString(hash.Sum(nil)), err
@@ -107,7 +107,8 @@ func (s *Snapshot) Folder() config.Folder {
 	return config.Folder{Scope: config.Project, Dir: s.dir, Read: s.read}
 }
 
-// Lasting is Folder, but it goes on yielding the config files as it first found them.
+// Lasting is [Snapshot.Folder], except that it remembers the config files. They can then
+// still be read after they have changed on disk.
 func (s *Snapshot) Lasting() config.Folder {
 	type content struct {
 		data []byte
@@ -133,13 +134,13 @@ func (s *Snapshot) read(path string, limit bytesize.Size) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != s.files[s.name(path)].SHA256 {
+	if skills.Digest(data) != s.files[s.name(path)].SHA256 {
 		return nil, fault.New(fault.Denied, "%s has changed since the project was trusted", path).WithCommand(toReview, "trust", "")
 	}
 	return data, nil
 }
 
-// matches reports whether the files now in the folder are those in s.
+// matches reports whether the folder now has the same files as s.
 func (s *Snapshot) matches(now *Snapshot) bool {
 	for name, current := range now.files {
 		trusted, ok := s.files[name]

@@ -26,7 +26,7 @@ type trustStore struct {
 	Projects map[string]map[string]fingerprint `json:"projects"` // by real path
 }
 
-// ErrChanged is wrapped by the error for a project that was trusted as it once was.
+// ErrChanged is wrapped by the error for a project that the user trusted, and that has changed since.
 var ErrChanged = errors.New("has changed since it was trusted")
 
 // Trusted returns the snapshot that the user trusted, if the project folder dir

@@ -23,22 +23,22 @@ import (
 // Dir is the name of the skills directory in a home or a project.
 const Dir = "skills"
 
-// A Skill is one integration on disk.
+// A Skill is an integration's module and its SKILL.md.
 type Skill struct {
 	Name string
-	// Path is the module, or the folder if that does not hold exactly one.
+	// Path is the module, or the folder if the skill has more than one module.
 	Path string
-	// Read is set if the module is not a file of the system's, and Path only a label.
-	// It returns the module, or enough of it to show that it is over the limit.
+	// Read is set if the module is not on disk. Path is then only a label.
+	// Read returns the module, or enough of it to show that it is over the limit.
 	Read func(limit bytesize.Size) ([]byte, error)
 	// Err says why the skill cannot be used. It affects no other skill.
 	Err error
 
 	doc  string // where its SKILL.md would be
-	fsys fs.FS  // or nil for the system's files
+	fsys fs.FS  // or nil for a skill on disk
 }
 
-// Doc returns the skill's SKILL.md. If that is a file of the system's, read gets it.
+// Doc returns the skill's SKILL.md. It calls read if the skill is on disk.
 func (s *Skill) Doc(read func(path string, limit bytesize.Size) ([]byte, error)) ([]byte, error) {
 	switch {
 	case s.doc == "":
@@ -55,20 +55,23 @@ func DocDigest(doc []byte, err error) string {
 	if err != nil {
 		return config.NoDoc
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(doc))
+	return Digest(doc)
 }
+
+// Digest returns the SHA-256 of a file's content, in lower-case hex.
+func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // Version returns what a pin would record of a skill in the folder. Its SHA256 is "" if
 // the module cannot be read.
 func (s *Skill) Version(folder config.Folder) config.Pin {
 	version := config.Pin{DocSHA256: DocDigest(s.Doc(folder.Read))}
 	if module, err := folder.Read(s.Path, bytesize.GiB); err == nil {
-		version.SHA256 = fmt.Sprintf("%x", sha256.Sum256(module))
+		version.SHA256 = Digest(module)
 	}
 	return version
 }
 
-// readFS stops one byte past the limit.
+// readFS reads at most one byte more than limit, so that the caller can tell that a file is too large.
 func readFS(fsys fs.FS, name string, limit bytesize.Size) ([]byte, error) {
 	file, err := fsys.Open(name)
 	if err != nil {
@@ -94,7 +97,7 @@ func Names(dir string) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
-// hidden covers editors' and macOS's side files, such as ._acme.wasm.
+// hidden reports whether a name starts with a dot, as the side files of editors and of macOS do.
 func hidden(name string) bool { return strings.HasPrefix(name, ".") }
 
 // Find returns the named skill, or nil. It looks at nothing else in dir, so

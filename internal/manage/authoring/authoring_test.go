@@ -70,7 +70,7 @@ func TestTheCopyOfTheSDK(t *testing.T) {
 
 func TestAReaderNeverSeesTwoModulesOrPartOfOne(t *testing.T) {
 	places := project.Places{Home: t.TempDir()}
-	target := Target{Places: places}
+	target := project.Target{Places: places}
 	install := func(i int) error {
 		m := &Module{Name: "acme", Wasm: bytes.Repeat([]byte{byte(i)}, 1<<20)}
 		if i%2 == 1 {
@@ -100,7 +100,7 @@ func TestAReaderNeverSeesTwoModulesOrPartOfOne(t *testing.T) {
 }
 
 func TestAnAnswerCoversOnlyWhatWasAsked(t *testing.T) {
-	target, m := Target{Places: project.Places{Home: t.TempDir()}}, &Module{Name: "acme", Wasm: []byte("module")}
+	target, m := project.Target{Places: project.Places{Home: t.TempDir()}}, &Module{Name: "acme", Wasm: []byte("module")}
 	review, err := m.Review(target)
 	must(t, err)
 	must(t, os.WriteFile(filepath.Join(target.Home, "config.toml"), []byte(`servers.acme.command = "acme"`), 0o600))

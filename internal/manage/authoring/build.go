@@ -26,13 +26,13 @@ const installGo = "install Go " + minGo + " or newer, from https://go.dev/dl/"
 type BuildOptions struct {
 	// UpdateSDK replaces a copy from another version of mcprt.
 	UpdateSDK bool
-	// Note is told what was changed, and Warn what should be.
+	// Note is told of each change that Build made. Warn is told of each change that the user should make.
 	Note func(string)
 	Warn func(error)
 }
 
-// Build compiles the Go package in dir. It writes no module: the result's Path is
-// where one belongs.
+// Build compiles the Go package in dir. It does not write the module: the result's Path is
+// where [Module.Save] would put it.
 func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -62,7 +62,7 @@ func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) 
 	if _, err := tool.run(ctx, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", out, "."); err != nil {
 		return nil, goFailure(ctx, fault.GuestFault, dir+" does not compile", err)
 	}
-	skill, _ := readSkill(dir) // one that cannot be read gives no name, and install says why
+	skill, _ := readSkill(dir) // an unreadable SKILL.md gives no name, and install reports it
 	m := &Module{Name: folderName(dir, skill)}
 	m.Path = filepath.Join(dir, m.Name+".wasm")
 	if m.Wasm, err = os.ReadFile(out); err != nil {
@@ -77,8 +77,8 @@ type goTool struct {
 	env []string
 }
 
-// guestEnv overrides the user's. No value is empty, since the go command would then
-// take the one from "go env -w".
+// guestEnv overrides the user's environment. No value is empty, since the go command would
+// then take the value from "go env -w".
 var guestEnv = []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GO111MODULE=on"}
 
 // findGo checks the go command, and returns it with the root of dir's module.
@@ -114,7 +114,7 @@ func findGo(ctx context.Context, dir string) (goTool, string, error) {
 
 func (g goTool) workspaceHas(ctx context.Context, root string) bool {
 	want, _ := os.Stat(root)
-	out, _ := g.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace has nothing
+	out, _ := g.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace lists no module
 	return slices.ContainsFunc(strings.Split(string(out), "\n"), func(dir string) bool {
 		info, err := os.Stat(dir)
 		return err == nil && os.SameFile(info, want)

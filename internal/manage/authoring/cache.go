@@ -1,31 +1,22 @@
 package authoring
 
 import (
-	"context"
-	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // cacheDir has a folder for each module, named by its digest.
 func cacheDir(home string) string { return filepath.Join(home, "cache", "guests") }
 
-// Warm compiles all that a call to the module needs, into the home's cache.
-func (m *Module) Warm(ctx context.Context, home string, limits policies.Limits, log *slog.Logger) error {
-	return guests.Warm(ctx, cacheDir(home), m.Wasm, limits, log)
-}
-
 // forget removes the machine code of an earlier version, unless that is still installed.
 // Otherwise every edit would leave several times the module's size in the cache.
 func (m *Module) forget(places project.Places, earlier string) {
-	if earlier == "" || earlier == digestOf(m.Wasm) {
+	if earlier == "" || earlier == skills.Digest(m.Wasm) {
 		return
 	}
 	for _, dir := range []string{places.Home, places.Project} {
@@ -42,5 +33,5 @@ func fileDigest(path string) string {
 	if err != nil {
 		return ""
 	}
-	return digestOf(data)
+	return skills.Digest(data)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// An Installed is a module's place among the skills.
+// An Installed says where a module was written.
 type Installed struct {
 	Path string
 	// Replaced names the files that were there, and held something else.
@@ -31,7 +31,7 @@ type Installed struct {
 // Install copies the module, and its SKILL.md if it has one, into the home's skills or
 // the project's. agreed is the [Module.Review] that the user has accepted. At no time
 // does a reader find two modules, or part of one.
-func (m *Module) Install(ctx context.Context, target Target, agreed *Review) (*Installed, error) {
+func (m *Module) Install(ctx context.Context, target project.Target, agreed *Review) (*Installed, error) {
 	places, inProject := target.Places, target.InProject
 	unlock, err := config.Lock(ctx, places.Home)
 	if err != nil {
@@ -73,7 +73,7 @@ func (m *Module) Install(ctx context.Context, target Target, agreed *Review) (*I
 	return in, nil
 }
 
-// place writes over the module that has the name, wherever its file is: to change
+// place writes the module over the existing module of that name, wherever its file is. To move
 // from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
 func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
 	folder := filepath.Join(dir, m.Name)

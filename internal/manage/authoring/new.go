@@ -1,5 +1,5 @@
-// Package authoring takes an integration from nothing to installed: it writes a new
-// one's source, builds that with the go command, and puts a module among the skills.
+// Package authoring writes the source of a new integration, builds it with the go command,
+// and installs a module among the skills. It asks nothing and prints nothing.
 package authoring
 
 import (
@@ -46,7 +46,7 @@ func New(dir string) (*Scaffold, error) {
 	}
 
 	files := sources(name)
-	if inWorkspace(dir) { // which would refuse to build a module that it does not list
+	if inWorkspace(dir) { // the workspace would refuse to build a module that it does not list
 		files["go.work"] = []byte("go " + minGo + "\n\nuse .\n")
 	}
 	names := append(slices.Sorted(maps.Keys(files)), sdkDir)
@@ -95,8 +95,8 @@ func writeTree(dir string, files map[string][]byte) error {
 	return nil
 }
 
-// The modes of the folders that are made, whose files get the same without execution.
-// A umask can only take from them.
+// The modes of new folders. A new file gets its folder's mode without the execute bits.
+// A umask may remove more bits.
 const (
 	private fs.FileMode = 0o700 // in the home
 	shared  fs.FileMode = 0o755 // in a project or beside source, where others may read

@@ -1,13 +1,12 @@
 package authoring
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 )
 
 const originVersion = 1
@@ -21,10 +20,10 @@ type origin struct {
 }
 
 func originOf(home, installed string) diskcache.Entry[origin] {
-	return diskcache.At[origin](filepath.Join(home, "origins"), digestOf([]byte(installed)))
+	return diskcache.At[origin](filepath.Join(home, "origins"), skills.Digest([]byte(installed)))
 }
 
-// source is the module's file without links, which could be aimed at another's.
+// source returns the module's path with links resolved, since a link can be pointed at another file later.
 func (m *Module) source() string {
 	if path, err := filepath.EvalSymlinks(m.Path); err == nil {
 		return path
@@ -32,7 +31,8 @@ func (m *Module) source() string {
 	return m.Path
 }
 
-// updates reports whether the module at installed, which has that digest, was copied from m's file.
+// updates reports whether the module at installed, which has that digest, was copied from
+// m's own file. m is then a new build of it.
 func (m *Module) updates(home, installed, digest string) bool {
 	from, _ := originOf(home, installed).Load()
 	return from == origin{originVersion, m.source(), digest} && !receivesDownloads(filepath.Dir(from.Path))
@@ -50,7 +50,5 @@ func receivesDownloads(dir string) bool {
 }
 
 func (m *Module) recordOrigin(home, installed string) {
-	originOf(home, installed).Store(origin{originVersion, m.source(), digestOf(m.Wasm)})
+	originOf(home, installed).Store(origin{originVersion, m.source(), skills.Digest(m.Wasm)})
 }
-
-func digestOf(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }

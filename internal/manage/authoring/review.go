@@ -8,24 +8,15 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Target is where a module is to be installed, and the config that applies there.
-type Target struct {
-	project.Places
-	InProject bool
-	Builtin   []config.Server
-	// ConfigFile is the extra config, or "".
-	ConfigFile string
-}
-
-// A Review is what a module would come into by its name. It is empty for a new build
-// from the file that the installed module came from.
+// A Review is what a module would gain by its name. It is empty for a new build of the file
+// that the installed module came from.
 type Review struct {
 	// Servers names each config file that has a server of that name, or says "built-in".
 	Servers []string
@@ -36,14 +27,14 @@ type Review struct {
 	// HidesPinned is true if Displaced is pinned in the home, and a project's skill would hide it.
 	HidesPinned bool
 
-	// onlyCopy is true if the module is installed already, from elsewhere. Its file does
-	// not become the origin, or a copy would earn the right to replace the original.
+	// onlyCopy is true if the same module is installed already, from another file. The copy
+	// is not recorded as the origin, or its next version could replace the module unasked.
 	onlyCopy bool
 }
 
 // Review returns what the user must agree to before the module is installed, or why it
 // cannot be. It changes nothing.
-func (m *Module) Review(t Target) (*Review, error) {
+func (m *Module) Review(t project.Target) (*Review, error) {
 	home := t.HomeFolder()
 	folder, extra := home, t.ConfigFile
 	if t.InProject {
@@ -51,7 +42,7 @@ func (m *Module) Review(t Target) (*Review, error) {
 		if err != nil {
 			return nil, err
 		}
-		folder, extra = projectFolder(dir), ""
+		folder, extra = project.Unchecked(dir), "" // an untrusted project's pins count too, since it may be trusted again
 	}
 	grants, err := grantsIn(folder, extra, m.Name)
 	if err != nil {
@@ -72,7 +63,8 @@ func (m *Module) Review(t Target) (*Review, error) {
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
 			r.Grant = rules.Union(r.Grant, grant.Access)
 		} else if grant.Compare(before) != config.OtherModule && after != before && !restoresPinned {
-			return nil, m.refusePinned(installed.Path, t.InProject)
+			return nil, fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md", m.Name).
+				WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", installed.Path, phrase.Command("grant", m.Name, t.Scope()))
 		}
 	}
 	switch {
@@ -88,7 +80,7 @@ func (m *Module) Review(t Target) (*Review, error) {
 		}
 		r.Displaced, r.HidesPinned = hidden.Path, slices.ContainsFunc(grants, func(g config.Grant) bool { return g.SHA256 != "" })
 	}
-	r.Servers, err = t.serversNamed(m.Name)
+	r.Servers, err = serversNamed(t, m.Name)
 	return r, err
 }
 
@@ -99,26 +91,11 @@ func (m *Module) versionIn(folder config.Folder) config.Pin {
 	if doc == nil {
 		doc, err = folder.Read(filepath.Join(folder.Dir, skills.Dir, m.Name, skilldoc.File), skilldoc.MaxSize)
 	}
-	return config.Pin{SHA256: digestOf(m.Wasm), DocSHA256: skills.DocDigest(doc, err)}
+	return config.Pin{SHA256: skills.Digest(m.Wasm), DocSHA256: skills.DocDigest(doc, err)}
 }
 
-func (m *Module) refusePinned(path string, inProject bool) error {
-	grant := "mcprt grant " + m.Name
-	if inProject {
-		grant += " --project"
-	}
-	return fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md", m.Name).
-		WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", path, grant)
-}
-
-// projectFolder reads a project whether or not it is trusted. Its pins and its servers
-// count either way, since it may be trusted again.
-func projectFolder(dir string) config.Folder {
-	return config.Folder{Scope: config.Project, Dir: dir, Read: files.Read}
-}
-
-// grantsIn returns the name's grant in the folder, and in the extra file. Neither hides
-// the other, since a later command may be run without that file.
+// grantsIn returns the name's grant in the folder, and in the extra file. Both grants
+// count, since a later command may be run without that file.
 func grantsIn(folder config.Folder, extra, name string) ([]config.Grant, error) {
 	var grants []config.Grant
 	for _, extra := range slices.Compact([]string{"", extra}) {
@@ -135,9 +112,9 @@ func grantsIn(folder config.Folder, extra, name string) ([]config.Grant, error) 
 	return grants, nil
 }
 
-// serversNamed returns where the servers are that a skill of that name would get. One in
-// the home runs in every project, so the servers of every trusted project count.
-func (t Target) serversNamed(name string) ([]string, error) {
+// serversNamed returns the config files whose server a skill of that name would get. A skill
+// in the home runs in every project, so the servers of every trusted project count.
+func serversNamed(t project.Target, name string) ([]string, error) {
 	var found []string
 	look := func(builtin []config.Server, folder config.Folder, extra string) error {
 		c, err := config.Load(builtin, []config.Folder{folder}, extra)
@@ -155,7 +132,7 @@ func (t Target) serversNamed(name string) ([]string, error) {
 	}
 	for _, dir := range projects {
 		if dir != "" {
-			_ = look(nil, projectFolder(dir), "") // a config that does not parse gives no server
+			_ = look(nil, project.Unchecked(dir), "") // a config that does not parse gives no server
 		}
 	}
 	slices.Sort(found)

@@ -50,7 +50,7 @@ func readTree(root fs.FS) (map[string][]byte, error) {
 	})
 }
 
-// digest leaves out the stamp itself, and line ends, which Git may have changed.
+// digest hashes a copy of the SDK. It ignores the stamp and the kind of line ends, which Git may have changed.
 func digest(files map[string][]byte) string {
 	hash := sha256.New()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -63,6 +63,7 @@ func digest(files map[string][]byte) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
+// stamp returns the digest that a copy of the SDK was written with.
 func stamp(files map[string][]byte) string {
 	line, _, _ := strings.Cut(string(files["go.mod"]), "\n")
 	return strings.TrimSpace(strings.TrimPrefix(line, stampLine))
@@ -74,9 +75,9 @@ func usesCopy(dir string) bool {
 	return strings.Contains(strings.Join(strings.Fields(string(text)), " ")+" ", sdkModule+" => ./"+sdkDir+" ")
 }
 
-// syncSDK looks after the SDK of the module in dir. It writes a copy that is missing.
-// One from another mcprt still works, since the ABI is stable, so it is replaced only
-// on request. One with edits never is.
+// syncSDK writes the module's copy of the SDK if that is missing. A copy from another version
+// of mcprt still works, since the ABI is stable, so it is replaced only on request. A copy that
+// has been edited is never replaced.
 func syncSDK(dir string, opts BuildOptions) error {
 	if !usesCopy(dir) {
 		if opts.UpdateSDK {
@@ -111,7 +112,7 @@ func syncSDK(dir string, opts BuildOptions) error {
 	return nil
 }
 
-// replaceTree makes dir hold files alone. A reader sees all of them or none.
+// replaceTree replaces all that is in dir with files. A reader sees all of the files or none.
 func replaceTree(dir string, files map[string][]byte) error {
 	staged, old := beside(dir), beside(dir)
 	defer os.RemoveAll(staged)

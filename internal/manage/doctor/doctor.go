@@ -1,10 +1,15 @@
-// Package doctor holds the findings of "mcprt doctor", and those of its checks
-// that need no runtime, so that they work when the config does not.
+// Package doctor runs the checks of "mcprt doctor", and returns its findings. It prints nothing.
 package doctor
 
 import (
-	"fmt"
+	"cmp"
+	"context"
+	"slices"
 
+	"github.com/mcprt/mcprt/integrations"
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
@@ -22,7 +27,7 @@ const (
 // A Finding is one line of the report. Its text may quote a server or a guest.
 type Finding struct {
 	Check string `json:"check"`
-	// Name is the integration that it is about, or "".
+	// Name is the integration that the finding is about, or "".
 	Name   string `json:"integration"`
 	Status Status `json:"status"`
 	// Kind is set if the check failed.
@@ -32,29 +37,85 @@ type Finding struct {
 	Hint string `json:"hint"`
 }
 
-// A Subject is a check, and the integration that it is made of, if any.
-type Subject struct{ Check, Name string }
-
-// Passed returns a finding that all is well.
-func (s Subject) Passed(format string, args ...any) Finding {
-	return Finding{Check: s.Check, Name: s.Name, Status: OK, Message: fmt.Sprintf(format, args...)}
+// Failures returns the findings of the checks that failed.
+func Failures(findings []Finding) []Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return f.Status != Failed })
 }
 
-// Skipped returns a finding that there was nothing to check. hint may be "".
-func (s Subject) Skipped(message, hint string) Finding {
-	return Finding{Check: s.Check, Name: s.Name, Status: Skipped, Message: message, Hint: hint}
+// A report collects the findings on one integration, or on the setup if name is "".
+type report struct {
+	name     string
+	findings []Finding
 }
 
-// Warn returns a finding that does not fail the report.
-func (s Subject) Warn(message, hint string) Finding {
-	return Finding{Check: s.Check, Name: s.Name, Status: Warning, Message: message, Hint: hint}
+func (r *report) add(check string, status Status, message, hint string) {
+	r.findings = append(r.findings, Finding{Check: check, Name: r.name, Status: status, Message: message, Hint: hint})
 }
 
-// Fail returns a finding for an error. fix is the hint if the error has none.
-func (s Subject) Fail(err error, fix string) Finding {
+func (r *report) pass(check, message string)       { r.add(check, OK, message, "") }
+func (r *report) skip(check, message string)       { r.add(check, Skipped, message, "") }
+func (r *report) warn(check, message, hint string) { r.add(check, Warning, message, hint) }
+
+// fail records an error. hint is used if the error has no fix of its own.
+func (r *report) fail(check string, err error, hint string) {
 	e := fault.From(err, fault.Config)
-	if e.Hint() != "" {
-		fix = e.Hint()
+	r.findings = append(r.findings, Finding{Check: check, Name: r.name, Status: Failed, Kind: e.Kind, Message: e.Message, Hint: cmp.Or(e.Hint(), hint)})
+}
+
+func (r *report) hasFailed() bool { return len(Failures(r.findings)) > 0 }
+
+// A setup is the user's files, and the report on all that belongs to no integration.
+type setup struct {
+	report
+	opts    core.Options
+	places  project.Places
+	folders []config.Folder // the home, and the project if it is trusted
+	config  *config.Config  // empty if it cannot be read
+
+	// Each of these says why that part cannot be used, or is nil.
+	trustErr, configErr, auditErr, loginsErr error
+}
+
+// Examine checks the setup, and then each integration. With names it checks only those
+// integrations, and reports only the failures of the setup.
+func Examine(ctx context.Context, opts core.Options, names []string) ([]Finding, error) {
+	places, err := project.Locate(opts.Home, opts.WorkDir)
+	if err != nil {
+		return nil, err
 	}
-	return Finding{Check: s.Check, Name: s.Name, Status: Failed, Kind: e.Kind, Message: e.Message, Hint: fix}
+	s := &setup{opts: opts, places: places}
+	s.folders, s.trustErr = places.FoldersInUse()
+	s.config, s.configErr = config.Load(config.Builtins(integrations.Services(), opts.DemoCommand), s.folders, opts.ConfigFile)
+	s.config = cmp.Or(s.config, &config.Config{})
+
+	// These checks run even if the config does not parse.
+	s.checkConfig()
+	s.checkProject()
+	s.checkFiles()
+	s.checkAudit()
+	s.checkLogins(ctx)
+	s.checkSkillFolders()
+	s.checkEngine()
+	s.checkDaemon(ctx)
+	if len(names) > 0 {
+		s.findings = Failures(s.findings)
+	}
+	if s.configErr != nil {
+		s.skip("connection", "no server or skill is checked until the config can be read")
+		return s.findings, nil
+	}
+
+	opened, err := core.Open(opts)
+	if err != nil {
+		s.fail("config", err, "correct the config")
+		return s.findings, nil
+	}
+	err = s.checkIntegrations(ctx, opened.Session(), names)
+	if err := opened.Close(); err != nil {
+		s.fail("credentials", err, "run mcprt doctor again")
+	}
+	if ctx.Err() != nil {
+		return nil, fault.Interrupted(ctx)
+	}
+	return s.findings, err
 }

@@ -17,74 +17,75 @@ import (
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
-// A guarded file is one that other users must not change, and perhaps not read.
-type guarded struct {
+// A privateFile is a file that other users must not change, and perhaps must not read.
+type privateFile struct {
 	path string
-	// ifRead is the verdict if they can read it, and holds says what they would see.
+	// ifRead is the verdict if other users can read the file, and holds says what they would see.
 	ifRead Status
 	holds  string
 }
 
-// Files checks who can read and change the home's files, and any config that has a
-// secret written out. gateway is the gateway's directory. It changes nothing.
-func Files(home, gateway string, c *config.Config) []Finding {
-	subject, cache := Subject{Check: "files"}, filepath.Join(home, "cache")
-	list := []guarded{
+// checkFiles checks who can read and change the home's files, and each config file that has
+// a secret written out. It changes nothing.
+func (s *setup) checkFiles() {
+	home := s.places.Home
+	cache, gateway := filepath.Join(home, "cache"), filepath.Join(home, "gateway")
+	if settings, err := config.LoadGateway(home, s.opts.ConfigFile); err == nil { // checkConfig reports a mistake there
+		gateway = settings.Directory
+	}
+	list := []privateFile{
 		{home, Warning, "mcprt's files"},
 		{filepath.Join(home, "auth.json"), Failed, "your logins"},
 		{filepath.Join(gateway, "token"), Failed, "the gateway's token"},
 		{filepath.Join(gateway, "key"), Failed, "the gateway's key"},
-		{c.Audit(home).Path, Warning, "a record of your calls"},
+		{s.config.Audit(home).Path, Warning, "a record of your calls"},
 		{cache, Warning, "your servers' lists of tools"},
 	}
-	secrets := secretsByFile(c)
+	secrets := secretsByFile(s.config)
 	for _, path := range slices.Sorted(maps.Keys(secrets)) {
-		list = append(list, guarded{path, Failed, "secrets (" + fault.Excerpt(strings.Join(secrets[path], ", "), 200) + ")"})
+		list = append(list, privateFile{path, Failed, "secrets (" + fault.Excerpt(strings.Join(secrets[path], ", "), 200) + ")"})
 	}
 	for _, name := range []string{config.TOMLFile, config.JSONFile, "trust.json", skills.Dir} {
 		if path := filepath.Join(home, name); secrets[path] == nil {
-			list = append(list, guarded{path: path, ifRead: OK})
+			list = append(list, privateFile{path: path, ifRead: OK})
 		}
 	}
 
-	var findings []Finding
+	earlier := len(s.findings)
 	for _, file := range list {
-		if finding, found := file.check(subject); found && runtime.GOOS != "windows" {
-			findings = append(findings, finding)
-		}
+		s.checkMode(file)
 	}
 	if err := folderWritable(cache); err != nil {
-		findings = append(findings, subject.Warn("the cache cannot be written, so every call compiles its guest again: "+err.Error(),
-			"remove "+terminal.Quote(cache)+", or make it a folder that you can write in"))
+		s.warn("files", "the cache cannot be written, so every call compiles its guest again: "+err.Error(),
+			"remove "+terminal.Quote(cache)+", or make it a folder that you can write in")
 	}
 	switch {
-	case findings != nil:
-		return findings
+	case len(s.findings) > earlier:
 	case runtime.GOOS == "windows":
-		return []Finding{subject.Skipped("Windows has no file modes to check", "")}
+		s.skip("files", "Windows has no file modes to check")
+	default:
+		s.pass("files", "no other user can read or change what matters in "+home)
 	}
-	return []Finding{subject.Passed("no other user can read or change what matters in %s", home)}
 }
 
-func (g guarded) check(subject Subject) (Finding, bool) {
-	info, err := os.Stat(g.path)
-	if err != nil {
-		return Finding{}, false // whatever needs it will say so
+func (s *setup) checkMode(file privateFile) {
+	info, err := os.Stat(file.path)
+	if err != nil || runtime.GOOS == "windows" { // a missing file is reported by the check that needs it
+		return
 	}
-	mode, fix := info.Mode().Perm(), "run: chmod go-rwx "+terminal.Quote(g.path)
-	read := fmt.Sprintf("other users can read %s (mode %o), which holds %s", g.path, mode, g.holds)
-	changed := fmt.Sprintf("other users can change %s (mode %o)", g.path, mode)
+	mode, fix := info.Mode().Perm(), "run: chmod go-rwx "+terminal.Quote(file.path)
+	read := fmt.Sprintf("other users can read %s (mode %o), which holds %s", file.path, mode, file.holds)
+	changed := fmt.Sprintf("other users can change %s (mode %o)", file.path, mode)
 	switch {
 	case mode&0o002 != 0:
-		return subject.Fail(errors.New(changed), fix), true
-	case mode&0o044 != 0 && g.ifRead == Failed:
-		return subject.Fail(errors.New(read), fix), true
+		s.fail("files", errors.New(changed), fix)
+	case mode&0o044 != 0 && file.ifRead == Failed:
+		s.fail("files", errors.New(read), fix)
 	case mode&0o020 != 0: // many systems give each user a group of their own
-		return subject.Warn(changed+", if they are in its group", fix), true
-	case mode&0o044 != 0 && g.ifRead == Warning:
-		return subject.Warn(read, fix), true
+		s.warn("files", changed+", if they are in its group", fix)
+	case mode&0o044 != 0 && file.ifRead == Warning:
+		s.warn("files", read, fix)
 	}
-	return Finding{}, false
 }
 
 // secretsByFile returns the keys that have a secret written out.
@@ -101,26 +102,18 @@ func secretsByFile(c *config.Config) map[string][]string {
 	return secrets
 }
 
-// AuditLog checks that the log at path can be written, and adds nothing to it.
-func AuditLog(path string) Finding {
-	subject := Subject{Check: "audit"}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		err = folderWritable(filepath.Dir(path))
-	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
-	default:
-		var file *os.File
-		if file, err = os.OpenFile(path, os.O_RDWR, 0); err == nil {
-			err = file.Close()
-		}
+// fileWritable returns nil if the file at path can be written, or can be made.
+func fileWritable(path string) error {
+	if info, err := os.Stat(path); err != nil {
+		return folderWritable(filepath.Dir(path))
+	} else if !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
 	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
 	if err != nil {
-		return subject.Fail(fault.New(fault.Denied, "%s cannot be written, so every call is refused: %w", path, err),
-			"make it a file that you can write, or set path under [audit] in the home's config")
+		return err
 	}
-	return subject.Passed("%s can be written", path)
+	return file.Close()
 }
 
 // folderWritable returns nil if a file can be made in dir, or dir itself can be.

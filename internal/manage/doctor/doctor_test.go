@@ -1,4 +1,4 @@
-package main
+package doctor
 
 import (
 	"errors"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/core"
-	"github.com/mcprt/mcprt/internal/manage/doctor"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
@@ -28,13 +27,13 @@ func examineHome(t *testing.T, name, text string, transport transportFunc) []str
 	if err := os.WriteFile(filepath.Join(home, name), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	findings, err := examine(t.Context(), core.Options{Home: home, WorkDir: home, Transport: transport}, nil)
+	findings, err := Examine(t.Context(), core.Options{Home: home, WorkDir: home, Transport: transport}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var lines []string
 	for _, f := range findings {
-		if lines = append(lines, fmt.Sprintf("%s %s %s", f.Status, f.Check, f.Name)); f.Hint == "" && (f.Status == doctor.Failed || f.Status == doctor.Warning) {
+		if lines = append(lines, fmt.Sprintf("%s %s %s", f.Status, f.Check, f.Name)); f.Hint == "" && (f.Status == Failed || f.Status == Warning) {
 			t.Errorf("no fix for %+v", f)
 		}
 	}
@@ -73,6 +72,16 @@ func TestDoctorChecksServersAtOnce(t *testing.T) {
 		return answer.Result(), nil
 	})
 	if !slices.Contains(got, "ok connection a") || !slices.Contains(got, "ok connection b") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestDoctorBlamesDamagedLoginsOnce(t *testing.T) {
+	got := examineHome(t, "auth.json", `{"version":`, func(req *http.Request) (*http.Response, error) {
+		t.Errorf("%s was contacted", req.URL.Host)
+		return nil, errors.New("there is no network")
+	})
+	if !slices.Contains(got, "error credentials ") || !slices.Contains(got, "skipped connection linear") {
 		t.Errorf("got %q", got)
 	}
 }
