@@ -54,7 +54,7 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 		if len(args) > 0 {
 			args = splitName(args)
 		}
-		// An error leaves nothing to offer, and has no place in a prompt.
+		// Errors are ignored: they leave nothing to offer, and must not be printed into a prompt.
 		switch {
 		case len(args) == 0: // no server is involved
 			_ = a.withSession(func(session *core.Session) error {

@@ -37,10 +37,15 @@ keep_alive = true starts it on demand.`,
 	var idle string
 	var foreground bool
 	start := a.daemonSubcommand("start", "Start the daemon, unless it is running", func(ctx context.Context, folder daemon.Folder) error {
-		if foreground {
-			return a.serveDaemon(ctx, folder, idle)
+		timeout, err := idleTimeout(idle)
+		if err != nil {
+			return err
 		}
-		return a.daemonStart(ctx, folder, idle)
+		if !foreground {
+			return a.daemonStart(ctx, folder, idle, timeout)
+		}
+		a.limitHeap()
+		return folder.Serve(ctx, daemon.Options{IdleTimeout: timeout, ServersDir: a.options().ServersDir, DemoCommand: demoCommand(), Jobs: jobs()})
 	})
 	start.Flags().StringVar(&idle, "idle-timeout", "", "exit after this `TIME` without a call (default $"+idleVariable+", or "+defaultIdle+")")
 	start.Flags().BoolVar(&foreground, "foreground", false, "do not detach, as for a service manager")
@@ -81,15 +86,6 @@ func idleTimeout(flag string) (time.Duration, error) {
 	return timeout, nil
 }
 
-func (a *app) serveDaemon(ctx context.Context, folder daemon.Folder, idle string) error {
-	timeout, err := idleTimeout(idle)
-	if err != nil {
-		return err
-	}
-	a.limitHeap()
-	return folder.Serve(ctx, daemon.Options{IdleTimeout: timeout, ServersDir: a.options().ServersDir, DemoCommand: demoCommand(), Jobs: jobs()})
-}
-
 // startDaemon is [daemon.Folder.Start] for this program.
 func startDaemon(ctx context.Context, folder daemon.Folder, idle string) (_ *daemon.Conn, started bool, _ error) {
 	timeout, err := idleTimeout(idle)
@@ -103,11 +99,7 @@ func startDaemon(ctx context.Context, folder daemon.Folder, idle string) (_ *dae
 	return folder.Start(ctx, []string{self, "daemon", "start", "--foreground", "--json", "--idle-timeout", timeout.String()})
 }
 
-func (a *app) daemonStart(ctx context.Context, folder daemon.Folder, idle string) error {
-	timeout, err := idleTimeout(idle)
-	if err != nil {
-		return err
-	}
+func (a *app) daemonStart(ctx context.Context, folder daemon.Folder, idle string, timeout time.Duration) error {
 	started := false
 	conn, err := folder.Dial(ctx)
 	if err == nil && conn.Stopping {

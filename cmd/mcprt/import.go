@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	goruntime "runtime"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -58,7 +58,7 @@ entry that you have, copies no login, and is safe to repeat.`,
 
 func (a *app) importServers(ctx context.Context, args []string, dryRun bool) error {
 	places := a.target.Places
-	machine := importer.Machine{OS: goruntime.GOOS, UserHome: places.UserHome, WorkDir: places.WorkDir, LookupEnv: os.LookupEnv}
+	machine := importer.Machine{OS: runtime.GOOS, UserHome: places.UserHome, WorkDir: places.WorkDir, LookupEnv: os.LookupEnv}
 	for _, pair := range os.Environ() {
 		name, _, _ := strings.Cut(pair, "=")
 		machine.Variables = append(machine.Variables, name)
@@ -146,7 +146,7 @@ func (a *app) writeImport(into config.Folder, found *importer.Found, agreed []*i
 		}
 		drafts, holdsSecret = append(drafts, it.Draft), holdsSecret || it.HoldsSecret
 	}
-	if info, err := os.Stat(report.File); err == nil && holdsSecret && info.Mode()&0o077 != 0 && goruntime.GOOS != "windows" {
+	if info, err := os.Stat(report.File); err == nil && holdsSecret && info.Mode()&0o077 != 0 && runtime.GOOS != "windows" {
 		if err := os.Chmod(report.File, info.Mode()&^0o077); err != nil {
 			return nil, fault.New(fault.Config, "cannot make the config private, as its secrets need: %w", err).WithHint("make it a file of your own")
 		}

@@ -40,7 +40,7 @@ func toolPatterns(flag string, values []string) (patterns []string, _ error) {
 }
 
 // warnOfUnknownNames points out the patterns whose integration does not exist. That is
-// no error, since it may yet be added.
+// no error, since the integration may be added later.
 func (a *app) warnOfUnknownNames(ctx context.Context, flag string, patterns []string) {
 	if len(patterns) == 0 {
 		return

@@ -92,9 +92,10 @@ func ChangeGrant(folder Folder, name string, change func(*Grant) error) (string,
 	}
 	var grant Grant
 	if entry := doc.decode(folder, nil).integrations[name]; entry != nil {
-		if grant = entry.Grant; entry.Err != nil {
+		if entry.Err != nil {
 			return "", entry.Err
 		}
+		grant = entry.Grant
 	}
 	before := grant.lines()
 	if err := change(&grant); err != nil || slices.Equal(grant.lines(), before) {

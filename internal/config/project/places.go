@@ -30,7 +30,8 @@ type Places struct {
 func Locate(home, workDir string) (Places, error) {
 	var p Places
 	p.UserHome, _ = os.UserHomeDir()
-	if home = cmp.Or(home, os.Getenv("MCPRT_HOME")); home == "" {
+	home = cmp.Or(home, os.Getenv("MCPRT_HOME"))
+	if home == "" {
 		if p.UserHome == "" {
 			return p, fault.New(fault.Config, "there is no home directory for mcprt's files").WithHint("set MCPRT_HOME to a folder")
 		}

@@ -46,7 +46,8 @@ func Scan(dir string) (*Snapshot, error) {
 		return nil, err
 	}
 	for name, file := range s.files {
-		if file.SHA256, err = hashFile(filepath.Join(dir, name)); err != nil {
+		file.SHA256, err = hashFile(filepath.Join(dir, name))
+		if err != nil {
 			return nil, fault.From(err, fault.Config)
 		}
 		s.files[name] = file

@@ -65,7 +65,8 @@ func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) 
 	skill, _ := readSkill(dir) // an unreadable SKILL.md gives no name, and install reports it
 	m := &Module{Name: folderName(dir, skill)}
 	m.Path = filepath.Join(dir, m.Name+".wasm")
-	if m.Wasm, err = os.ReadFile(out); err != nil {
+	m.Wasm, err = os.ReadFile(out)
+	if err != nil {
 		return nil, fault.From(err, fault.Config)
 	}
 	return m, nil

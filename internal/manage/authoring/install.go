@@ -32,8 +32,7 @@ type Installed struct {
 // the project's. agreed is the [Module.Review] that the user has accepted. At no time
 // does a reader find two modules, or part of one.
 func (m *Module) Install(ctx context.Context, target project.Target, agreed *Review) (*Installed, error) {
-	places, inProject := target.Places, target.InProject
-	unlock, err := config.Lock(ctx, places.Home)
+	unlock, err := config.Lock(ctx, target.Home)
 	if err != nil {
 		return nil, err
 	}
@@ -43,22 +42,17 @@ func (m *Module) Install(ctx context.Context, target project.Target, agreed *Rev
 	} else if !reflect.DeepEqual(now, agreed) {
 		return nil, fault.New(fault.Denied, "what goes with the name %s has just changed, so nothing was installed", m.Name).WithHint("run the command again")
 	}
-	mode := private
-	if inProject {
-		mode = shared
-	}
 	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
-	write := func(dir string) (map[string][]byte, error) {
-		dir = filepath.Join(dir, skills.Dir)
-		if err := project.RefuseLink(dir); err != nil && inProject { // the home's links are the user's own
-			return nil, err
-		}
-		return in.written, in.place(m, dir, mode)
-	}
-	if inProject {
-		err = places.WriteProject(write)
-	} else {
-		_, err = write(places.Home)
+	if target.InProject {
+		err = target.WriteProject(func(dir string) (map[string][]byte, error) {
+			dir = filepath.Join(dir, skills.Dir)
+			if err := project.RefuseLink(dir); err != nil {
+				return nil, err
+			}
+			return in.written, in.place(m, dir, shared)
+		})
+	} else { // the home's skills may be behind a link, since the user made it
+		err = in.place(m, filepath.Join(target.Home, skills.Dir), private)
 	}
 	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained {
 		return nil, fault.New(fault.Config, "cannot install %s: %w", m.Name, err)
@@ -66,9 +60,9 @@ func (m *Module) Install(ctx context.Context, target project.Target, agreed *Rev
 	if err != nil {
 		return nil, err
 	}
-	m.forget(places, in.earlier)
+	m.forget(target.Places, in.earlier)
 	if !agreed.onlyCopy {
-		m.recordOrigin(places.Home, in.Path)
+		m.recordOrigin(target.Home, in.Path)
 	}
 	return in, nil
 }

@@ -71,7 +71,7 @@ func PlanInstall(ctx context.Context, session *core.Session, target project.Targ
 	return p, nil
 }
 
-// Inspect describes the m. It uses a temporary file that has the module's name, since
+// Inspect describes the module. It uses a temporary file that has the module's name, since
 // the manifest may depend on that name.
 func (m *Module) Inspect(ctx context.Context, session *core.Session) (*core.Inspection, error) {
 	dir, err := os.MkdirTemp("", "mcprt-module-")

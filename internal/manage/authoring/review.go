@@ -75,7 +75,8 @@ func (m *Module) Review(t project.Target) (*Review, error) {
 	}
 
 	if hidden := skills.Find(filepath.Join(t.Home, skills.Dir), m.Name); installed == nil && hidden != nil {
-		if grants, err = grantsIn(home, t.ConfigFile, m.Name); err != nil {
+		grants, err := grantsIn(home, t.ConfigFile, m.Name)
+		if err != nil {
 			return nil, err
 		}
 		r.Displaced, r.HidesPinned = hidden.Path, slices.ContainsFunc(grants, func(g config.Grant) bool { return g.SHA256 != "" })
