@@ -32,9 +32,9 @@ type Caller struct {
 	Log *slog.Logger
 }
 
-// logFor returns the log for one caller's request. Its records must name the server.
+// logFor returns the log for a request, whose caller may be nil. Each record must name the server.
 func (c *Client) logFor(from *Caller) *slog.Logger {
-	if from.Log != nil {
+	if from != nil && from.Log != nil {
 		return from.Log
 	}
 	return c.pool.opts.Log

@@ -135,19 +135,19 @@ func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time)
 // list fills catalog from the server, page by page.
 func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *failure {
 	const maxIdlePages = 20 // in a row, that add no tool
-	limited, failed := c.connectedFor(ctx, from, c.endpoint.DiscoveryTimeout, "discovery_timeout")
+	op, failed := c.begin(ctx, from, c.endpoint.DiscoveryTimeout, "discovery_timeout")
 	if failed != nil {
 		return failed
 	}
-	defer limited.stop()
+	defer op.end()
 
-	req := request{method: methodListTools, from: from}
+	req := request{method: methodListTools}
 	if from.Via != nil {
 		req.params.Meta = mcp.Meta{Via: from.Via}
 	}
 	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
 	for {
-		result, failed := c.send(limited, req)
+		result, failed := op.send(req)
 		switch {
 		case failed == nil:
 		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:

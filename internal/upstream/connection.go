@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -18,13 +19,35 @@ type connection struct {
 	// no further call may join it.
 	admitted, done, retired chan struct{}
 	users                   sync.WaitGroup
+	ranTool                 atomic.Bool
 
 	// The pool's mutex guards these. The first two are fixed once done is closed.
 	session *session
 	failed  *failure
 	busy    int
 	used    time.Time
-	ranTool bool
+}
+
+// acquire returns a working session, which the caller must release.
+func (c *Client) acquire(ctx context.Context, lease *quota.Lease) (*session, *failure) {
+	for ctx.Err() == nil {
+		conn := c.join()
+		if conn == nil {
+			return nil, &failure{Error: errClosed}
+		}
+		if failed := conn.await(ctx, lease); failed != nil {
+			conn.release()
+			return nil, failed
+		}
+		if !c.isHung(ctx, conn.session) {
+			return conn.session, nil
+		}
+		if ctx.Err() == nil {
+			conn.retire()
+		}
+		conn.release()
+	}
+	return nil, &failure{Error: fault.Interrupted(ctx)}
 }
 
 // join returns the client's connection, which the caller must release, or nil once

@@ -10,9 +10,6 @@ import (
 type deadline struct {
 	context.Context
 	cancel context.CancelCauseFunc
-	from   *Caller
-	// declined logs the first question that the call leaves unanswered.
-	declined sync.Once
 
 	mu     sync.Mutex
 	timer  *time.Timer
@@ -22,8 +19,8 @@ type deadline struct {
 }
 
 // newDeadline starts the timeout that the config key names. The caller must stop it.
-func newDeadline(ctx context.Context, from *Caller, timeout time.Duration, key string) *deadline {
-	d := &deadline{from: from, at: time.Now().Add(timeout)}
+func newDeadline(ctx context.Context, timeout time.Duration, key string) *deadline {
+	d := &deadline{at: time.Now().Add(timeout)}
 	d.Context, d.cancel = context.WithCancelCause(ctx)
 	d.timer = time.AfterFunc(timeout, func() { d.cancel(timedOut(key, timeout)) })
 	return d

@@ -44,7 +44,7 @@ var (
 
 // answer puts a question to the user, and returns the result for the server. The
 // time that this takes does not count against the calls that wait for it.
-func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...*deadline) json.RawMessage {
+func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...*operation) json.RawMessage {
 	question, ok := c.question(params)
 	newest := waiting[len(waiting)-1]
 	log := c.logFor(newest.from)
@@ -53,11 +53,11 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 		if !ok {
 			hint = "it was malformed or too large; tell the server's makers"
 		}
-		newest.declined.Do(func() { log.WarnContext(ctx, "declined a question", "server", c.endpoint.Name, "hint", hint) })
+		newest.warnDeclined.Do(func() { log.WarnContext(ctx, "declined a question", "server", c.endpoint.Name, "hint", hint) })
 		return declined
 	}
-	for _, d := range waiting {
-		defer d.pause()()
+	for _, call := range waiting {
+		defer call.pause()()
 	}
 	content, err := newest.from.Ask(ctx, question)
 	if err == nil && question.Schema != nil {
@@ -128,14 +128,15 @@ func (c *Client) questions(requests rawjson.Object) (rawjson.Object, *fault.Erro
 }
 
 // answerAll answers the inputRequests of a 2026-07-28 result.
-func (c *Client) answerAll(ctx *deadline, requests rawjson.Object) (json.RawMessage, *fault.Error) {
+func (c *Client) answerAll(op *operation, requests rawjson.Object) (json.RawMessage, *fault.Error) {
 	answers, problem := c.questions(requests)
 	if problem != nil {
 		return nil, problem
 	}
 	for i := range answers {
-		if answers[i].Value = c.answer(ctx, answers[i].Value, ctx); ctx.Err() != nil {
-			return nil, fault.Interrupted(ctx)
+		answers[i].Value = c.answer(op, answers[i].Value, op)
+		if op.Err() != nil {
+			return nil, fault.Interrupted(op)
 		}
 	}
 	if len(answers) == 0 {

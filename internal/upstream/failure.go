@@ -27,7 +27,14 @@ type failure struct {
 	refused      bool  // the server turned the request away unprocessed
 	sessionLost  bool  // a new session may help
 	unauthorized bool  // no request would fare better
+	abandoned    bool  // the answer could not be read, and the server may still be at work
+	unexplained  bool  // an HTTP refusal gave no reason that mcprt knows, so the url may be wrong
 }
+
+// An abandonedError says why a request's event stream was given up. The session is sound.
+type abandonedError struct{ cause error }
+
+func (e *abandonedError) Error() string { return e.cause.Error() }
 
 // report makes the error that leaves the package.
 func (c *Client) report(f *failure) error {
@@ -53,26 +60,29 @@ func tooLarge(e config.Endpoint) *fault.Error {
 		WithHint("ask for less, or raise the server's max_message_size")
 }
 
-// sdkContext matches what the SDK's messages say of its own workings.
-var sdkContext = regexp.MustCompile(`connection closed: |rejected by transport: |(calling|sending) "[^"]*": | \(session ID: [^)]*\)|Get "[^"]*": `)
+// sdkContext matches the prefix that the SDK gives an error in the handshake.
+var sdkContext = regexp.MustCompile(`^calling "[^"]*": `)
 
-// classify explains an error from the SDK. It keeps none of the original error,
-// which may quote a secret.
+// classify explains the error of a request or a handshake. It keeps none of the original
+// error, which may quote a secret.
 func classify(ctx context.Context, err error, e config.Endpoint) *failure {
+	if abandoned, ok := errors.AsType[*abandonedError](err); ok {
+		return &failure{Error: classify(ctx, abandoned.cause, e).Error, abandoned: true}
+	}
 	if token, ok := errors.AsType[*tokenError](err); ok && ctx.Err() == nil {
 		return &failure{Error: token.cause, unauthorized: true}
 	}
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return classifyStatus(status, e)
 	}
-	if server, ok := errors.AsType[*serverError](err); ok {
-		return classifyRPC(server.rpc, e)
+	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return classifyRPC(rpc, e)
 	}
 	if ctx.Err() != nil {
 		return &failure{Error: fault.Interrupted(ctx)}
 	}
 	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return &failure{Error: known, sessionLost: known.Kind == fault.Transport || errors.Is(err, mcp.ErrConnectionClosed)}
+		return &failure{Error: known, sessionLost: known.Kind == fault.Transport || errors.Is(err, errSessionEnded)}
 	}
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // without the URL
@@ -154,6 +164,7 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		return classifyRPC(s.rpc, e)
 	default:
 		failed.Error = fault.New(fault.Protocol, "the server refused the request (%s)", says).WithHint("%s", s.hint)
+		failed.unexplained = s.rpc == nil
 	}
 	return failed
 }

@@ -29,7 +29,7 @@ func (c *Client) orSSE(ctx context.Context, first *handshake, firstFailure *fail
 		return nil, firstFailure
 	}
 	if c.endpoint.Type != "" {
-		if firstFailure.Fix.Advice == streamableHint {
+		if firstFailure.unexplained {
 			firstFailure.Error = firstFailure.WithHint(`%s; for the older SSE transport, set type = "sse"`, streamableHint)
 		}
 		return nil, firstFailure
@@ -68,15 +68,4 @@ func modernRefusal(err error) bool {
 func (c *Client) expectsSSE() bool {
 	address, err := url.Parse(c.endpoint.URL)
 	return c.endpoint.Type == config.TypeSSE || err == nil && path.Base(address.Path) == "sse"
-}
-
-// openSSE dials. Where the transport is a guess it gives up soon, because a
-// Streamable HTTP server may answer the GET with a stream that stays silent.
-func (c *Client) openSSE(ctx context.Context, t *roundTripper) (*sseConn, error) {
-	if !c.expectsSSE() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.patience())
-		defer cancel()
-	}
-	return dialSSE(ctx, t)
 }

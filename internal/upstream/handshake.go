@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -93,7 +94,7 @@ func (c *Client) probe(ctx context.Context) (*session, *failure) {
 	default:
 		return c.orSSE(ctx, probe, failed)
 	}
-	if failed == nil && !s.wire.modern() && !passing(probe.discoverErr) {
+	if failed == nil && !s.modern() && !passing(probe.discoverErr) {
 		c.era.Store(era{Found: time.Now()})
 	}
 	return s, failed
@@ -112,16 +113,15 @@ func fresh(since time.Time, lifetime time.Duration) bool {
 
 // open starts the transport and makes one handshake over it.
 func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
-	s := &session{wire: newWire(c)}
-	var err error
-	if c.endpoint.Command != "" {
-		if s.child, err = startStdio(c.endpoint, c.log); err != nil {
-			return nil, classify(ctx, err, c.endpoint)
-		}
-		defer s.child.process.StopWatching()
-		s.wire.Connection = s.child
-	} else if h.dialErr = c.dialHTTP(ctx, s, h.overSSE); h.dialErr != nil {
+	s := newSession(c)
+	h.session = s
+	h.dialErr = h.dial(ctx)
+	if h.dialErr != nil {
+		s.end(h.dialErr)
 		return nil, classify(ctx, h.dialErr, c.endpoint)
+	}
+	if s.child != nil {
+		defer s.child.process.StopWatching()
 	}
 
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
@@ -131,15 +131,13 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		}},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 	})
-	h.session = s
 	began := time.Now()
 	client.AddSendingMiddleware(h.steer)
-	if err = addRawMethods(client); err == nil {
-		s.mcp, err = client.Connect(ctx, s.wire, &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
-	}
+	var err error
+	s.sdk, err = client.Connect(ctx, newSDKConn(h), &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
 	if err != nil {
 		failed := classify(ctx, err, c.endpoint)
-		if failed.code != 0 && failed.Kind != fault.Authorization && failed.Kind != fault.NotEnabled {
+		if (failed.code != 0 || failed.abandoned) && failed.Kind != fault.Authorization && failed.Kind != fault.NotEnabled {
 			failed.Error = fault.New(fault.Protocol, "the handshake failed: %s", failed.Message)
 		} else if failed.Kind == fault.Timeout && s.child != nil {
 			failed.Error = s.child.withStderr(failed.Error)
@@ -147,11 +145,12 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		s.close()
 		return nil, failed
 	}
-	if h.done = true; s.side != nil {
+	h.done = true
+	if s.side != nil {
 		s.side.await(ctx, min(max(time.Since(began), 100*time.Millisecond), time.Second))
 	}
-	s.wire.setProtocol(s.mcp.InitializeResult().ProtocolVersion)
-	c.log.Debug("connected", "protocol", s.mcp.InitializeResult().ProtocolVersion)
+	s.version.Store(s.sdk.InitializeResult().ProtocolVersion)
+	c.log.Debug("connected", "protocol", s.revision())
 	return s, nil
 }
 
@@ -163,6 +162,7 @@ type handshake struct {
 	patience time.Duration // how long silence may last, or 0 for as long as it takes
 	overSSE  bool
 	*session
+	http *httpClient // nil over stdio
 
 	dialErr, discoverErr, initializeErr error
 	done                                bool
@@ -170,29 +170,56 @@ type handshake struct {
 
 var errSilent = errors.New("the server does not answer")
 
+// dial gives the session its transport.
+func (h *handshake) dial(ctx context.Context) (err error) {
+	c, s := h.client, h.session
+	if c.endpoint.Command != "" {
+		s.child, err = startStdio(s)
+		s.transport = s.child
+		return err
+	}
+	origin, err := url.Parse(c.endpoint.URL)
+	if err != nil {
+		return err
+	}
+	h.http = &httpClient{Client: c, session: s, origin: origin, overSSE: h.overSSE}
+	if !h.overSSE {
+		s.transport = streamableTransport{h.http}
+		return nil
+	}
+	s.stream, err = dialSSE(ctx, h.http)
+	s.transport = s.stream
+	return err
+}
+
+// steer is middleware for the requests that the SDK sends during the handshake.
 func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		switch {
 		case h.done:
 		case method == "server/discover":
+			h.meta = req.GetParams().GetMeta()
+			offered, _ := h.meta[mcp.MetaKeyProtocolVersion].(string)
+			h.version.Store(offered)
 			result, h.discoverErr = h.impatiently(ctx, h.patience, next, method, req)
 			if status, ok := errors.AsType[*statusError](h.discoverErr); ok && status.rpc != nil && status.rpc.Code == mcp.CodeUnsupportedProtocolVersion {
-				return nil, &serverError{status.rpc} // the SDK tries again with a version that it lists
+				return nil, status.rpc // the SDK tries again with a version that it lists
 			}
 			return result, h.discoverErr
-		case method == "initialize" && (lacksToken(h.discoverErr) || onlyNewer(h.discoverErr)):
+		case method == methodInitialize && (lacksToken(h.discoverErr) || onlyNewer(h.discoverErr)):
 			return nil, h.discoverErr
-		case method == "initialize" && h.pinned && h.protocol == modernProtocol:
+		case method == methodInitialize && h.pinned && h.protocol == modernProtocol:
 			if h.discoverErr != nil {
 				return nil, h.discoverErr
 			}
 			return nil, fault.New(fault.Protocol, "the server does not speak %s", modernProtocol).WithHint("remove its protocol setting")
-		case method == "initialize":
+		case method == methodInitialize:
+			h.version.Store("")
 			result, err = h.initialize(ctx, next, req)
 			if initialized, ok := result.(*mcp.InitializeResult); ok {
-				h.wire.setProtocol(initialized.ProtocolVersion) // the notification that follows needs it
-				if id := h.wire.SessionID(); err == nil && id != "" {
-					h.side = openSideStream(h.wire.http, id)
+				h.version.Store(initialized.ProtocolVersion) // the notification that follows needs it
+				if err == nil && h.http != nil && h.http.sessionID.Load() != nil {
+					h.side = openSideStream(h.http)
 				}
 			}
 			return result, err
@@ -207,23 +234,21 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 	if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
 		patience = 2 * h.patience // longer, because the price of being wrong is a second start
 	}
-	// Some gateways turn away every method that they do not know as unauthorized.
-	turnedAway := unauthorized(h.discoverErr)
-	if turnedAway {
-		ctx = withoutRemedy(ctx)
-	}
 	// Servers on older Java SDKs refuse the modes of elicitation as unknown fields.
 	capabilities := req.GetParams().(*mcp.InitializeParams).Capabilities
 	withModes := h.protocol >= olderProtocol
 	if !withModes {
 		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
 	}
-	result, err := h.impatiently(ctx, patience, next, "initialize", req)
+	result, err := h.impatiently(ctx, patience, next, methodInitialize, req)
 	if withModes && misread(err) {
 		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
-		result, err = h.impatiently(ctx, patience, next, "initialize", req)
+		result, err = h.impatiently(ctx, patience, next, methodInitialize, req)
 	}
-	if h.initializeErr = err; err != nil && turnedAway {
+	h.initializeErr = err
+	// Some gateways refuse every method that they do not know as unauthorized, so initialize was
+	// worth a try. If it has failed too, the credentials are the likely cause.
+	if err != nil && unauthorized(h.discoverErr) {
 		return nil, h.discoverErr
 	}
 	return result, err
@@ -232,11 +257,9 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 // onlyNewer reports whether err lists the server's revisions, and none of them has
 // the older handshake.
 func onlyNewer(err error) bool {
-	var rpc *jsonrpc.Error
+	rpc, _ := errors.AsType[*jsonrpc.Error](err)
 	if status, ok := errors.AsType[*statusError](err); ok {
 		rpc = status.rpc
-	} else if server, ok := errors.AsType[*serverError](err); ok {
-		rpc = server.rpc
 	}
 	var data mcp.UnsupportedProtocolVersionData
 	return rpc != nil && rpc.Code == mcp.CodeUnsupportedProtocolVersion && json.Unmarshal(rpc.Data, &data) == nil &&
@@ -248,7 +271,7 @@ func misread(err error) bool {
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return status.code == http.StatusBadRequest || status.code == http.StatusInternalServerError
 	}
-	_, answered := errors.AsType[*serverError](err)
+	_, answered := errors.AsType[*jsonrpc.Error](err)
 	return answered
 }
 

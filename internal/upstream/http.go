@@ -2,8 +2,8 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,16 +13,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // NewTransport returns the default HTTP set-up. It honours HTTPS_PROXY and
@@ -40,131 +38,106 @@ func NewTransport() *http.Transport {
 	}
 }
 
-const streamableHint = "check that the url is its Streamable HTTP address, which often ends in /mcp"
+const (
+	eventStreamType = "text/event-stream"
+	sessionHeader   = "Mcp-Session-Id"
+)
 
-// dialHTTP gives s its connection.
-func (c *Client) dialHTTP(ctx context.Context, s *session, overSSE bool) error {
-	origin, err := url.Parse(c.endpoint.URL)
-	if err != nil {
-		return err
-	}
-	w := s.wire
-	w.http = &roundTripper{c, origin, w}
-	if overSSE {
-		s.stream, err = c.openSSE(ctx, w.http)
-		w.Connection = s.stream
-		return err
-	}
-	transport := &mcp.StreamableClientTransport{
-		Endpoint:             c.endpoint.URL,
-		HTTPClient:           &http.Client{Transport: w.http},
-		DisableStandaloneSSE: true,
-		// Reaching either of these would fail every call on the session, so resume
-		// and eventStream hold limits that come first and fail one.
-		MaxRetries:   2 * maxResumes,
-		MaxEventSize: -1,
-	}
-	w.Connection, err = transport.Connect(ctx)
-	return err
-}
-
-// A roundTripper adds credentials to requests and bounds responses. It turns
-// each bad response into an error of its own: that keeps the status, and fails
-// one call where the SDK would fail the whole session.
-type roundTripper struct {
+// An httpClient makes the HTTP requests of one session, for either HTTP transport.
+type httpClient struct {
 	*Client
-	origin *url.URL
-	wire   *wire
+	session   *session
+	origin    *url.URL
+	overSSE   bool
+	sessionID atomic.Pointer[string] // nil unless a Streamable HTTP server has given one
 }
 
-type callIDKey struct{}
-
-// withCallID tells the roundTripper which response a request must get.
-func withCallID(ctx context.Context, id jsonrpc.ID) context.Context {
-	return context.WithValue(ctx, callIDKey{}, id)
+// post sends the message of x.
+func (h *httpClient) post(ctx context.Context, x *exchange, address string) (*http.Response, error) {
+	header := http.Header{"Accept": {"application/json, " + eventStreamType}, "Content-Type": {"application/json"}}
+	return h.do(ctx, x, http.MethodPost, address, header)
 }
 
-func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
-	if x := exchangeOf(req.Context()); x != nil && req.Method == http.MethodGet {
-		return t.resume(req, x)
+// getEvents asks for an event stream. Unless lastID is "", the stream goes on after that event.
+func (h *httpClient) getEvents(ctx context.Context, x *exchange, lastID string) (*http.Response, error) {
+	header := http.Header{"Accept": {eventStreamType}}
+	if lastID != "" {
+		header.Set("Last-Event-ID", lastID)
 	}
-	return t.forward(req)
+	if h.overSSE {
+		header.Set("Cache-Control", "no-cache")
+	}
+	return h.do(ctx, x, http.MethodGet, h.endpoint.URL, header)
 }
 
-// maxResumes bounds the tries to pick a broken stream up at one place.
-const maxResumes = 2
-
-// resume asks for the rest of a call's stream, which repeats no call.
-func (t *roundTripper) resume(req *http.Request, x *exchange) (*http.Response, error) {
-	if from := req.Header.Get("Last-Event-ID"); from != x.resumedFrom {
-		x.resumedFrom, x.resumes = from, 0
+// do makes a request on behalf of x. A response that is not a success becomes a *statusError.
+func (h *httpClient) do(ctx context.Context, x *exchange, method, address string, header http.Header) (*http.Response, error) {
+	var body io.Reader
+	if method == http.MethodPost {
+		body = bytes.NewReader(x.body)
 	}
-	if x.resumes++; x.resumes <= maxResumes {
-		resp, err := t.forward(req)
-		if _, refused := errors.AsType[*statusError](err); err == nil || !refused && x.resumes < maxResumes {
-			return resp, err
-		}
-	}
-	broken := fault.New(fault.Transport, "the connection broke before the answer came, and could not be resumed")
-	x.abort(broken)
-	return nil, broken
-}
-
-func (t *roundTripper) forward(req *http.Request) (*http.Response, error) {
-	if !oauth.SameOrigin(req.URL, t.origin) {
-		return nil, errors.New("refusing to leave the server's origin")
-	}
-	ctx := req.Context()
-	if req.Method == http.MethodDelete { // the end of the session, which nobody should wait long for
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, noticeTimeout)
-		defer cancel()
-	}
-	req = req.Clone(ctx)
-	t.restoreBody(req)
-	x := exchangeOf(ctx)
-	t.addHeaders(req, x)
-	resp, err := t.authorized(req, x)
+	req, err := http.NewRequestWithContext(ctx, method, address, body)
 	if err != nil {
 		return nil, err
 	}
+	req.Header = header
+	return (&http.Client{Transport: roundTripper{h, x}}).Do(req)
+}
 
-	id, _ := ctx.Value(callIDKey{}).(jsonrpc.ID)
-	mediaType := mediaTypeOf(resp)
-	switch {
-	case t.follows(resp):
-		if req.Method == http.MethodPost {
-			x.setSent(false)
-		}
-		return resp, nil
-	case resp.StatusCode >= http.StatusMultipleChoices:
-		defer resp.Body.Close()
-		return nil, readStatus(req, resp, mediaType)
-	case req.Method == http.MethodPost:
-		x.setSent(true)
+// A roundTripper sends the HTTP request of one exchange, and sends it again after a redirect.
+type roundTripper struct {
+	*httpClient
+	exchange *exchange
+}
+
+func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !oauth.SameOrigin(req.URL, t.origin) {
+		return nil, errors.New("refusing to leave the server's origin")
 	}
-	if id.IsValid() && x != nil {
-		resp.Body = &chargedBody{body: resp.Body, ctx: ctx, wire: t.wire, exchange: x}
+	req = req.Clone(req.Context())
+	t.addHeaders(req)
+	resp, err := t.sendWithToken(req)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case !id.IsValid():
-	case mediaType == "text/event-stream":
-		resp.Body = &answerStream{eventReader: newEventReader(resp.Body, t.endpoint), id: id, exchange: x}
-	default:
+	redirected := t.mayFollow(resp)
+	if !redirected && resp.StatusCode >= http.StatusMultipleChoices {
 		defer resp.Body.Close()
-		body, err := t.readJSON(resp, mediaType, id, x)
-		if err != nil {
-			return nil, err
-		}
-		resp.Body = io.NopCloser(bytes.NewReader(body))
+		return nil, t.readStatus(req, resp)
+	}
+	if req.Method == http.MethodPost {
+		t.exchange.setSent(!redirected)
 	}
 	return resp, nil
 }
 
-// attempt sends a request that is the caller's to change.
-func (t *roundTripper) attempt(req *http.Request, x *exchange) (*http.Response, error) {
-	if req.Method == http.MethodPost {
-		watchBody(req, x)
+func (t roundTripper) addHeaders(req *http.Request) {
+	header, x := req.Header, t.exchange
+	header.Set("User-Agent", "mcprt/"+version.String())
+	for name, values := range t.endpoint.Header {
+		if header[name] == nil || name == "User-Agent" { // Accept and Content-Type are the protocol's
+			header[name] = values
+		}
+	}
+	if id := t.sessionID.Load(); id != nil {
+		header.Set(sessionHeader, *id)
+	}
+	if revision := t.session.revision(); revision != "" {
+		header.Set("Mcp-Protocol-Version", revision)
+	}
+	if t.session.modern() && req.Method == http.MethodPost && x.method != "" {
+		maps.Copy(header, x.header)
+		header.Set("Mcp-Method", x.method)
+		if name := cmp.Or(x.params.Name, x.params.URI); name != "" {
+			header.Set("Mcp-Name", paramheader.Encode(name))
+		}
+	}
+}
+
+// sendOnce sends a request, which it may change.
+func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodPost && t.exchange.from != nil { // the session's own messages are safe to repeat
+		watchBody(req, t.exchange)
 	}
 	resp, err := t.pool.opts.Transport.RoundTrip(req)
 	if err == nil {
@@ -173,124 +146,69 @@ func (t *roundTripper) attempt(req *http.Request, x *exchange) (*http.Response, 
 	return resp, err
 }
 
+// mayFollow reports whether resp is a redirect that keeps the method and the origin, and
+// brings no credentials of its own.
+func (h *httpClient) mayFollow(resp *http.Response) bool {
+	location := resp.Header.Get("Location")
+	if location == "" || resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
+		return false
+	}
+	target, err := h.origin.Parse(location)
+	return err == nil && oauth.SameOrigin(target, h.origin) && (target.User == nil || target.User.String() == h.origin.User.String())
+}
+
 func mediaTypeOf(resp *http.Response) string {
 	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	return mediaType
 }
 
-func (t *roundTripper) addHeaders(req *http.Request, x *exchange) {
-	req.Header.Set("User-Agent", "mcprt/"+version.String())
-	for name, values := range t.endpoint.Header {
-		if req.Header[name] == nil || name == "User-Agent" { // Accept and Content-Type are the protocol's
-			req.Header[name] = values
-		}
-	}
-	if protocol := t.wire.settledProtocol(); protocol != "" {
-		req.Header.Set("Mcp-Protocol-Version", protocol)
-	}
-	if x != nil && t.wire.modern() {
-		maps.Copy(req.Header, x.header)
-		if x.name != "" { // the SDK leaves it out if a number in the arguments does not fit a float64
-			req.Header.Set("Mcp-Name", paramheader.Encode(x.name))
-		}
-	}
-}
-
-// follows reports whether resp is a redirect that keeps the method and origin.
-func (t *roundTripper) follows(resp *http.Response) bool {
-	if resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
-		return false
-	}
-	target, err := t.origin.Parse(resp.Header.Get("Location"))
-	return err == nil && resp.Header.Get("Location") != "" && oauth.SameOrigin(target, t.origin)
-}
-
-// watchBody marks the exchange as sent when the transport first reads the body.
-// Until then no server can have acted, whatever kind of transport it is.
+// watchBody marks the exchange as sent when the http.RoundTripper first reads the body.
+// Until then no server can have acted, whichever RoundTripper an embedder has chosen.
 func watchBody(req *http.Request, x *exchange) {
-	req.Body = &watchedBody{req.Body, x.sender()}
-	again := req.GetBody
-	if again == nil {
-		return
-	}
-	// net/http repeats a POST that it has sent if it has an Idempotency-Key, or
-	// after some HTTP/2 resets. It cannot without a second copy of the body.
+	req.Body = &watchedBody{bytes.NewReader(x.body), x.newUpload()}
+	// net/http repeats a POST that it has sent if the POST has an Idempotency-Key, or
+	// after some HTTP/2 resets. To do so it needs a second copy of the body.
 	req.GetBody = func() (io.ReadCloser, error) {
 		if x.wasSent() {
 			return nil, errors.New("it was cut after the request had left")
 		}
-		body, err := again()
-		return &watchedBody{body, x.sender()}, err
+		return &watchedBody{bytes.NewReader(x.body), x.newUpload()}, nil
 	}
 }
 
 type watchedBody struct {
-	io.ReadCloser
-	leaving func() bool
+	body     io.Reader
+	markSent func() (mayLeave bool)
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	if !b.leaving() {
+	if !b.markSent() {
 		return 0, context.Canceled
 	}
-	return b.ReadCloser.Read(p)
+	return b.body.Read(p)
 }
 
-// readJSON reads a response that must be the one answer to call id. The SDK
-// would wait for ever on any other.
-func (t *roundTripper) readJSON(resp *http.Response, mediaType string, id jsonrpc.ID, x *exchange) ([]byte, error) {
-	if mediaType != "application/json" {
-		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
-			WithHint(streamableHint)
-	}
-	limit := int64(t.endpoint.MaxMessageSize)
-	if resp.ContentLength > limit {
-		return nil, tooLarge(t.endpoint)
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, limit+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(body)) > limit {
-		return nil, tooLarge(t.endpoint)
-	}
-	if envelope, answers, _ := x.receive(body, id); answers {
-		return envelope, nil
-	}
-	if rpc := errorIn(body); rpc != nil {
-		return nil, &serverError{rpc} // one with a null id
-	}
-	if rawjson.Depth(body) > maxDepth {
-		return nil, fault.New(fault.Limit, "the server's response is nested more than %d deep", maxDepth).WithHint("ask for less, or tell the server's makers")
-	}
-	return nil, fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
-}
-
-func errorIn(body []byte) *jsonrpc.Error {
-	var envelope struct {
-		Error *jsonrpc.Error `json:"error"`
-	}
-	if json.Unmarshal(body, &envelope) != nil || envelope.Error == nil || envelope.Error.Code == 0 {
-		return nil
-	}
-	return envelope.Error
-}
+func (*watchedBody) Close() error { return nil }
 
 // A statusError is an HTTP response that is not a success.
 type statusError struct {
 	code       int
 	header     http.Header
 	rpc        *jsonrpc.Error // the body, if it is a JSON-RPC error
-	text       string         // else the body, if it is fit to show
+	text       string         // the body, if it is fit to show
 	hadSession bool
 	hint       string // for a refusal that nothing else explains
 }
 
-func readStatus(req *http.Request, resp *http.Response, mediaType string) *statusError {
+func (h *httpClient) readStatus(req *http.Request, resp *http.Response) *statusError {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), hint: streamableHint}
-	s.hadSession = req.Header.Get("Mcp-Session-Id") != ""
-	if mediaType == "text/plain" || mediaType == "application/json" || mediaType == "" {
+	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body)}
+	if h.overSSE {
+		s.hint, s.hadSession = sseHint, h.session.revision() != ""
+	} else {
+		s.hint, s.hadSession = streamableHint, req.Header.Get(sessionHeader) != ""
+	}
+	if mediaType := mediaTypeOf(resp); mediaType == "text/plain" || mediaType == "application/json" || mediaType == "" {
 		s.text = string(body)
 	}
 	return s

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"testing"
 )
@@ -47,17 +46,17 @@ func TestAnHTTP2ResetDoesNotRepeatACall(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 
-	x := &exchange{}
-	req, err := http.NewRequestWithContext(withExchange(t.Context(), x), http.MethodPost, server.URL, strings.NewReader("{}"))
+	origin, err := url.Parse(server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	client := &Client{pool: &Pool{opts: Options{Transport: server.Client().Transport}}, log: slog.New(slog.DiscardHandler)}
-	transport := &roundTripper{Client: client, origin: &url.URL{Scheme: "https", Host: req.Host}, wire: &wire{}}
-	if resp, err := transport.RoundTrip(req); err == nil {
+	h := &httpClient{Client: client, session: newSession(client), origin: origin}
+	x := &exchange{request: request{from: &Caller{}}, body: []byte("{}")}
+	if resp, err := h.post(t.Context(), x, server.URL); err == nil {
 		_ = resp.Body.Close()
 	}
-	if sent := x.seal(); !sent || taken.Load() != 1 {
+	if sent := x.wasSent(); !sent || taken.Load() != 1 {
 		t.Errorf("the server took it %d times; sent = %v", taken.Load(), sent)
 	}
 }

@@ -1,70 +1,159 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/quota"
 )
 
-// A session is one handshake with a server, shared by every call.
+// A transport is stdio, Streamable HTTP or HTTP+SSE. It gives each message that the server
+// sends to its session.
+type transport interface {
+	// send sends a message, and records in x whether the message left. The answer may reach
+	// the session before or after send returns.
+	send(ctx context.Context, x *exchange) error
+	// close is called once the session has ended. It returns when the transport is gone.
+	close()
+}
+
+// A session is one handshake with a server, which every call shares. It matches the server's
+// answers to the requests that are under way.
 type session struct {
 	*connection // nil until the handshake is done
 
-	mcp    *mcp.ClientSession
-	wire   *wire
-	child  *stdioConn  // nil over HTTP
-	side   *sideStream // or nil
-	stream *sseConn    // nil unless the transport is HTTP+SSE
+	client    *Client
+	transport transport
+	child     *stdioTransport // the transport if it is stdio, or else nil
+	stream    *sseTransport   // the transport if it is HTTP+SSE, or else nil
+	side      *sideStream     // nil unless the server has Streamable HTTP sessions
+	sdk       *mcp.ClientSession
+	inbox     *inbox
+	silence   silence
+
+	ctx    context.Context // ends with the session, and its cause says why
+	cancel context.CancelCauseFunc
+
+	version atomic.Value // the revision of the protocol that is in use, as a string
+	meta    mcp.Meta     // what each 2026-07-28 request says about the client
+	lastID  atomic.Int64
+
+	mu      sync.Mutex
+	pending map[int64]*exchange // the requests under way, by id
+}
+
+var errSessionEnded = errors.New("the session has ended")
+
+func newSession(c *Client) *session {
+	s := &session{client: c, pending: map[int64]*exchange{}}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.inbox = newInbox(s)
+	s.version.Store("")
+	return s
+}
+
+func (s *session) revision() string { return s.version.Load().(string) }
+
+func (s *session) modern() bool { return s.revision() >= modernProtocol }
+
+// end fails the requests that wait for an answer, and every later request.
+func (s *session) end(cause error) { s.cancel(fmt.Errorf("%w: %w", errSessionEnded, cause)) }
+
+// lost returns a channel that is closed once the session can take no new request.
+func (s *session) lost() <-chan struct{} {
+	if s.stream != nil {
+		return s.stream.ended
+	}
+	return s.ctx.Done()
 }
 
 func (s *session) close() {
+	s.inbox.close()
+	if s.sdk != nil {
+		_ = s.sdk.Close()
+	}
+	s.end(fault.New(fault.Transport, "the connection is closed"))
 	if s.side != nil {
-		s.side.close()
+		<-s.side.ended
 	}
-	s.wire.inbox.close()
-	if s.mcp != nil {
-		_ = s.mcp.Close()
-	}
-	if s.child != nil {
-		s.child.stop()
-	}
-	if s.stream != nil {
-		s.stream.stop()
+	s.transport.close()
+}
+
+// receive gives an answer to its request, and any other message to the inbox.
+func (s *session) receive(msg jsonrpc.Message) {
+	switch msg := msg.(type) {
+	case *jsonrpc.Response:
+		if x := s.find(msg.ID); x != nil {
+			x.finish(msg.Result, msg.Error)
+		}
+	case *jsonrpc.Request:
+		if x := s.find(cancelledBy(msg)); x != nil && x.method == methodListen {
+			x.finish(nil, nil) // over stdio, this may be the only sign that a subscription has ended
+		} else if s.ctx.Err() == nil {
+			s.inbox.receive(msg)
+		}
 	}
 }
 
-// lost returns a channel that is closed if the session's one stream ends, or nil.
-func (s *session) lost() <-chan struct{} {
-	switch {
-	case s.stream != nil:
-		return s.stream.ended
-	case s.child != nil:
-		return s.child.ctx.Done()
+// receiveShared is receive for a transport whose one stream carries the answers of all calls.
+func (s *session) receiveShared(msg jsonrpc.Message) {
+	s.silence.noteMessage()
+	s.receive(msg)
+	if response, ok := msg.(*jsonrpc.Response); ok && len(response.Result) > smallResult {
+		s.awaitMemory()
 	}
-	return nil
 }
 
-// acquire returns a working session, which the caller must release.
-func (c *Client) acquire(ctx context.Context, lease *quota.Lease) (*session, *failure) {
-	for ctx.Err() == nil {
-		conn := c.join()
-		if conn == nil {
-			return nil, &failure{Error: errClosed}
+func (s *session) track(x *exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pending[x.id] = x
+}
+
+func (s *session) untrack(x *exchange) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.pending, x.id)
+}
+
+// find returns the request with the given id if it is under way, or else nil.
+func (s *session) find(id jsonrpc.ID) *exchange {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pending[numberOf(id)]
+}
+
+// underWay returns the requests that are under way, oldest first.
+func (s *session) underWay() []*exchange {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.pending), func(a, b *exchange) int { return cmp.Compare(a.id, b.id) })
+}
+
+// calls returns the tool calls and reads that have a request under way, oldest first.
+func (s *session) calls() (calls []*operation) {
+	for _, x := range s.underWay() {
+		if x.call != nil {
+			calls = append(calls, x.call)
 		}
-		if failed := conn.await(ctx, lease); failed != nil {
-			conn.release()
-			return nil, failed
-		}
-		if !c.isHung(ctx, conn.session) {
-			return conn.session, nil
-		}
-		if ctx.Err() == nil {
-			conn.retire()
-		}
-		conn.release()
 	}
-	return nil, &failure{Error: fault.Interrupted(ctx)}
+	return calls
+}
+
+// reportProgress holds the mutex, so that no report comes after its request has returned.
+func (s *session) reportProgress(id jsonrpc.ID, p Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if x := s.pending[numberOf(id)]; x != nil && x.wantsProgress() {
+		x.from.Progress(p.Done, p.Total, p.Message)
+	}
 }

@@ -17,23 +17,23 @@ import (
 // Nothing that happens to it affects a call.
 type sideStream struct {
 	// tried is closed once the first request has had its answer, or has failed.
-	tried  chan struct{}
-	cancel context.CancelFunc
-	ended  chan struct{}
+	tried chan struct{}
+	ended chan struct{}
 }
 
-func openSideStream(t *roundTripper, sessionID string) *sideStream {
-	ctx, cancel := context.WithCancel(withoutRemedy(context.Background()))
-	s := &sideStream{tried: make(chan struct{}), cancel: cancel, ended: make(chan struct{})}
+// openSideStream keeps the stream open until the session ends.
+func openSideStream(h *httpClient) *sideStream {
+	ctx := h.session.ctx
+	s := &sideStream{tried: make(chan struct{}), ended: make(chan struct{})}
 	go func() {
 		defer close(s.ended)
 		tried := sync.OnceFunc(func() { close(s.tried) })
 		var at position
 		keepOpen(ctx, &at, func() bool {
 			defer tried()
-			return t.listen(ctx, sessionID, &at, func() {
+			return h.readSideStream(ctx, &at, func() {
 				if isClosed(s.tried) { // after a gap, in which a change would be missed
-					t.catalog.forget()
+					h.catalog.forget()
 				}
 				tried()
 			})
@@ -58,19 +58,10 @@ func keepOpen(ctx context.Context, at *position, stream func() (again bool)) {
 	}
 }
 
-// listen reads the stream from at until it ends, leaves at there, and reports
-// whether to open it again.
-func (t *roundTripper) listen(ctx context.Context, sessionID string, at *position, opened func()) (again bool) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.endpoint.URL, nil)
-	if err != nil {
-		return false
-	}
-	req.Header.Set("Accept", "text/event-stream")
-	req.Header.Set("Mcp-Session-Id", sessionID)
-	if at.lastID != "" {
-		req.Header.Set("Last-Event-ID", at.lastID)
-	}
-	resp, err := (&http.Client{Transport: t}).Do(req)
+// readSideStream reads the stream until it ends, and reports whether to open it again.
+// It starts from the position at, and keeps that position up to date.
+func (h *httpClient) readSideStream(ctx context.Context, at *position, opened func()) (again bool) {
+	resp, err := h.getEvents(ctx, &exchange{request: request{keepsToken: true}}, at.lastID)
 	if status, refused := errors.AsType[*statusError](err); refused {
 		if at.lastID != "" && !passing(err) && !unauthorized(err) {
 			at.lastID = "" // the server may have forgotten that event, and still offer a new stream
@@ -78,18 +69,18 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, at *positio
 		}
 		// A conflict is the server not having seen the last stream end, and the next
 		// call replaces a rejected token.
-		return passing(err) || status.code == http.StatusConflict || unauthorized(err) && t.endpoint.Tokens != nil
+		return passing(err) || status.code == http.StatusConflict || unauthorized(err) && h.endpoint.Tokens != nil
 	} else if token, ok := errors.AsType[*tokenError](err); ok {
 		return token.cause.Kind != fault.NotEnabled && token.cause.Kind != fault.Authorization
 	} else if err != nil {
 		return true
 	}
 	defer resp.Body.Close()
-	if mediaTypeOf(resp) != "text/event-stream" {
+	if mediaTypeOf(resp) != eventStreamType {
 		return false
 	}
 	opened()
-	events := newEventReader(resp.Body, t.endpoint)
+	events := newEventReader(resp.Body, h.endpoint)
 	events.position = *at
 	for {
 		name, data, err := events.next()
@@ -99,9 +90,9 @@ func (t *roundTripper) listen(ctx context.Context, sessionID string, at *positio
 			}
 			return true
 		}
-		msg, _ := jsonrpc.DecodeMessage(data)
+		msg, _ := decodeMessage(data)
 		if request, ok := msg.(*jsonrpc.Request); ok && name == messageEvent {
-			t.wire.inbox.receive(request)
+			h.session.inbox.receive(request)
 		}
 	}
 }
@@ -114,9 +105,4 @@ func (s *sideStream) await(ctx context.Context, patience time.Duration) {
 	case <-time.After(patience):
 	case <-ctx.Done():
 	}
-}
-
-func (s *sideStream) close() {
-	s.cancel()
-	<-s.ended
 }

@@ -36,10 +36,10 @@ func withoutToken(e config.Endpoint, err error) *tokenError {
 
 // token gets the token to send, and makes it a secret before the server
 // can echo it.
-func (c *Client) token(ctx context.Context, x *exchange) (token auth.Token, err error) {
+func (c *Client) token(ctx context.Context, from *Caller) (token auth.Token, err error) {
 	e := c.endpoint
-	if x != nil && c.canReuseToken(x.from) {
-		token = x.from.Token
+	if from != nil && c.canReuseToken(from) {
+		token = from.Token
 	} else {
 		token, err = e.Tokens.Token(ctx, e.Server, *c.account.Load())
 	}
@@ -64,30 +64,22 @@ func (c *Client) token(ctx context.Context, x *exchange) (token auth.Token, err 
 	return token, nil
 }
 
-type noRemedyKey struct{}
-
-// withoutRemedy marks requests whose refusal says nothing new of the token, and so
-// must neither spend a refresh nor change what the next login asks for.
-func withoutRemedy(ctx context.Context) context.Context {
-	return context.WithValue(ctx, noRemedyKey{}, true)
-}
-
-// authorized sends a request with the provider's token. A server that answers 401
-// has not acted, so the request is sent once more, with a new one.
-func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Response, error) {
-	e, ctx := t.endpoint, req.Context()
+// sendWithToken sends a request with the provider's token, if there is a provider. A server that
+// answers 401 has not acted, so the request is sent once more, with a new token.
+func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
+	e, x, ctx := t.endpoint, t.exchange, req.Context()
 	if e.Tokens == nil {
-		return t.attempt(req, x)
+		return t.sendOnce(req)
 	}
 	for retry := req.Method != http.MethodDelete; ; retry = false {
-		token, err := t.token(ctx, x)
+		token, err := t.token(ctx, x.from)
 		if err != nil {
 			return nil, err
 		}
 		signed := req.Clone(ctx)
 		signed.Header.Set("Authorization", "Bearer "+token.Value.Reveal())
-		resp, err := t.attempt(signed, x)
-		if err != nil || ctx.Value(noRemedyKey{}) != nil || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
+		resp, err := t.sendOnce(signed)
+		if err != nil || x.keepsToken || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
 			return resp, err
 		}
 		if req.Method == http.MethodPost {
@@ -111,7 +103,7 @@ func (t *roundTripper) authorized(req *http.Request, x *exchange) (*http.Respons
 }
 
 // forbidden has a login remember the scopes that a 403 asks for, if it asks for any.
-func (t *roundTripper) forbidden(ctx context.Context, resp *http.Response) (*http.Response, error) {
+func (t roundTripper) forbidden(ctx context.Context, resp *http.Response) (*http.Response, error) {
 	if oauth, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
 		if err := oauth.StepUp(ctx, t.endpoint.Server, *t.account.Load(), resp.Header); err != nil {
 			_ = resp.Body.Close()

@@ -3,8 +3,11 @@ package upstream
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
 // A silence tells a stdio server that has hung from one that is busy. Many serve one request
@@ -20,14 +23,14 @@ type silence struct {
 	due [2]time.Time
 }
 
-func (s *silence) hear() {
+func (s *silence) noteMessage() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.heard, s.due = time.Now(), [2]time.Time{}
 }
 
-// abandon notes that a request which had the given timeout was left unanswered.
-func (s *silence) abandon(sent time.Time, timeout time.Duration) {
+// noteUnanswered notes that a request which had the given timeout was left unanswered.
+func (s *silence) noteUnanswered(sent time.Time, timeout time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.heard.After(sent) {
@@ -55,17 +58,21 @@ func (s *silence) isDue(lasting bool) bool {
 
 // isHung reports whether a stdio server has long been silent, and does not answer a ping.
 func (c *Client) isHung(ctx context.Context, s *session) bool {
-	if s.child == nil || !s.wire.silence.isDue(c.promisesState()) || s.wire.traffic.isPaused() {
+	if s.child == nil || !s.silence.isDue(c.promisesState()) {
+		return false
+	}
+	// While a call waits for the user or for memory, the server has reason to be silent.
+	if slices.ContainsFunc(s.calls(), (*operation).isPaused) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	var err error
-	if s.wire.modern() {
-		_, err = s.mcp.Discover(ctx, nil)
+	if s.modern() {
+		_, err = s.sdk.Discover(ctx, nil)
 	} else {
-		err = s.mcp.Ping(ctx, nil)
+		err = s.sdk.Ping(ctx, nil)
 	}
-	_, answered := errors.AsType[*serverError](err)
-	return err != nil && !answered && s.wire.silence.isDue(c.promisesState())
+	_, answered := errors.AsType[*jsonrpc.Error](err)
+	return err != nil && !answered && s.silence.isDue(c.promisesState())
 }

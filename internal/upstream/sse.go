@@ -1,17 +1,13 @@
 package upstream
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
@@ -24,76 +20,65 @@ var (
 	errBadEndpoint = errors.New("which is not on the origin of its url")
 )
 
-// An sseConn is an mcp.Connection over the HTTP+SSE transport of 2024-11-05. One
-// GET stream carries all that the server sends, and first names the address to which
-// messages are posted. The session ends with that stream.
-//
-// Unlike the SDK's, it posts only to the server's own origin, and a POST that fails
-// costs only its own call.
-type sseConn struct {
-	feed
-	http    *roundTripper
-	address string        // for posts
+// An sseTransport speaks the HTTP+SSE transport of 2024-11-05. One GET stream carries all that
+// the server sends. Its first event names the address to which messages are posted. The
+// session ends with the stream.
+type sseTransport struct {
+	*httpClient
+	address string        // for POSTs
 	ended   chan struct{} // closed, under mu, once the stream has ended
+	stopped chan struct{} // closed once the POSTs have ended too
 
 	mu    sync.Mutex
-	posts sync.WaitGroup // of calls; none is added after ended
+	posts sync.WaitGroup // the POSTs of requests; none is added after the stream has ended
 }
 
-// dialSSE opens the stream, and waits for its endpoint event.
-func dialSSE(ctx context.Context, t *roundTripper) (*sseConn, error) {
-	c := &sseConn{feed: newFeed(), http: t, ended: make(chan struct{})}
-	defer context.AfterFunc(ctx, func() { c.fail(context.Cause(ctx)) })()
-	events, err := c.open()
+// dialSSE opens the stream, and waits for its endpoint event. If the transport is only a guess,
+// it gives up soon, because a Streamable HTTP server may answer with a stream that stays silent.
+func dialSSE(ctx context.Context, h *httpClient) (*sseTransport, error) {
+	if !h.expectsSSE() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, h.patience())
+		defer cancel()
+	}
+	defer context.AfterFunc(ctx, func() { h.session.end(context.Cause(ctx)) })()
+	t := &sseTransport{httpClient: h, ended: make(chan struct{}), stopped: make(chan struct{})}
+	events, err := t.open()
 	if err != nil {
-		c.fail(err)
 		return nil, err
 	}
-	go c.supervise(events)
-	return c, nil
+	go t.supervise(events)
+	return t, nil
 }
 
-// open returns the stream, once that has given the address for posts.
-func (c *sseConn) open() (*eventReader, error) {
-	e := c.http.endpoint
-	req, err := http.NewRequestWithContext(c.ctx, http.MethodGet, e.URL, nil)
+// open returns the stream, once the stream has given the address for POSTs.
+func (t *sseTransport) open() (*eventReader, error) {
+	e := t.endpoint
+	resp, err := t.getEvents(t.session.ctx, &exchange{}, "")
 	if err != nil {
 		return nil, err
 	}
-	req.Header.Set("Accept", "text/event-stream")
-	req.Header.Set("Cache-Control", "no-cache")
-	resp, err := c.do(req)
-	if err != nil {
-		return nil, err
-	}
-	if mediaType := mediaTypeOf(resp); mediaType != "text/event-stream" {
+	if mediaType := mediaTypeOf(resp); mediaType != eventStreamType {
 		_ = resp.Body.Close()
 		return nil, fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with an event stream", resp.StatusCode, loggable(e, mediaType)).
 			WithHint(sseHint)
 	}
-	base := *req.URL
+	base := *t.origin
 	if resp.Request != nil { // after a redirect, a relative address starts from where that led
 		base = *resp.Request.URL
-		base.Host = req.URL.Host
+		base.Host = t.origin.Host
 	}
 	events := newEventReader(resp.Body, e)
-	if c.address, err = c.awaitEndpoint(events, &base); err != nil {
+	t.address, err = t.awaitEndpoint(events, &base)
+	if err != nil {
 		_ = events.Close()
 		return nil, err
 	}
 	return events, nil
 }
 
-func (c *sseConn) do(req *http.Request) (*http.Response, error) {
-	resp, err := (&http.Client{Transport: c.http}).Do(req)
-	if status, ok := errors.AsType[*statusError](err); ok {
-		status.hint, status.hadSession = sseHint, c.http.wire.settledProtocol() != ""
-	}
-	return resp, err
-}
-
 // awaitEndpoint returns the address for posts.
-func (c *sseConn) awaitEndpoint(events *eventReader, base *url.URL) (string, error) {
+func (t *sseTransport) awaitEndpoint(events *eventReader, base *url.URL) (string, error) {
 	for {
 		name, data, err := events.next()
 		switch {
@@ -107,7 +92,7 @@ func (c *sseConn) awaitEndpoint(events *eventReader, base *url.URL) (string, err
 		if address, ok := resolveEndpoint(base, string(data)); ok {
 			return address, nil
 		}
-		shown, _, _ := strings.Cut(loggable(c.http.endpoint, string(data)), "?") // the query names the session
+		shown, _, _ := strings.Cut(loggable(t.endpoint, string(data)), "?") // the query names the session
 		return "", fault.New(fault.Protocol, "the server asks for messages to be sent to %q, %w", shown, errBadEndpoint).
 			WithHint("nothing was sent there; if you trust that address, use its scheme, host and port in the server's url")
 	}
@@ -124,43 +109,43 @@ func resolveEndpoint(server *url.URL, named string) (string, bool) {
 	return target.String(), true
 }
 
-// supervise ends the connection when the stream ends, and the other way round.
-func (c *sseConn) supervise(events *eventReader) {
-	defer close(c.stopped)
-	cause := c.relay(events)
+// supervise ends the session when the stream ends.
+func (t *sseTransport) supervise(events *eventReader) {
+	defer close(t.stopped)
+	cause := t.readEvents(events)
 	_ = events.Close()
-	if c.ctx.Err() == nil {
-		c.http.log.Debug("the event stream ended")
-		c.http.catalog.forget() // a change would now be missed
+	if t.session.ctx.Err() == nil {
+		t.log.Debug("the event stream ended")
+		t.catalog.forget() // a change would now be missed
 	}
-	c.mu.Lock()
-	close(c.ended)
-	c.mu.Unlock()
+	t.mu.Lock()
+	close(t.ended)
+	t.mu.Unlock()
 
 	// A POST under way may yet be refused, which shows that its call has not run.
-	defer time.AfterFunc(settleTime, func() { c.fail(cause) }).Stop()
-	c.posts.Wait()
-	c.fail(cause)
+	defer time.AfterFunc(settleTime, func() { t.session.end(cause) }).Stop()
+	t.posts.Wait()
+	t.session.end(cause)
 }
 
-// relay passes on the stream's messages, and returns why there are no more.
-func (c *sseConn) relay(events *eventReader) error {
-	e := c.http.endpoint
+// readEvents gives the stream's messages to the session, and returns why there are no more.
+func (t *sseTransport) readEvents(events *eventReader) error {
+	e := t.endpoint
 	for {
 		name, data, err := events.next()
 		if errors.Is(err, fault.Limit) {
-			if err := events.skip(c.deliver); err != nil {
+			if err := events.skip(t.session.receiveShared); err != nil {
 				return err
 			}
 			continue
 		}
 		if name == messageEvent && len(data) > 0 {
-			if msg, malformed := jsonrpc.DecodeMessage(data); malformed == nil {
-				c.deliver(msg)
+			if msg, malformed := decodeMessage(data); malformed == nil {
+				t.session.receiveShared(msg)
 			} else if answer := damagedAnswer(data); answer != nil && err == nil {
-				c.deliver(answer)
+				t.session.receiveShared(answer)
 			} else {
-				c.http.log.Debug("skipped an event that is not MCP", "data", loggable(e, string(data)))
+				t.log.Debug("skipped an event that is not MCP", "data", loggable(e, string(data)))
 			}
 		}
 		if err != nil {
@@ -169,49 +154,36 @@ func (c *sseConn) relay(events *eventReader) error {
 	}
 }
 
-// Write posts a call in the background, because its answer or the end of the stream
-// may come before the POST returns. A failure is given as the call's answer: if Write
-// returned it, the SDK would end the session.
-func (c *sseConn) Write(ctx context.Context, msg jsonrpc.Message) error {
-	body, err := jsonrpc.EncodeMessage(msg)
-	if err != nil {
-		return err
+// send posts a request in the background, because its answer or the end of the stream may
+// come before the POST returns.
+func (t *sseTransport) send(ctx context.Context, x *exchange) error {
+	if x.id == 0 {
+		return t.postMessage(ctx, x)
 	}
-	call, ok := msg.(*jsonrpc.Request)
-	if !ok || !call.IsCall() {
-		return c.post(ctx, body)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if isClosed(c.ended) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if isClosed(t.ended) {
 		return errStreamEnded
 	}
-	c.posts.Go(func() {
-		if err := c.post(ctx, body); err != nil && c.ctx.Err() == nil {
-			c.deliver(&jsonrpc.Response{ID: call.ID, Error: err})
+	t.posts.Go(func() {
+		if err := t.postMessage(ctx, x); err != nil {
+			x.finish(nil, err)
 		}
 	})
 	return nil
 }
 
-func (c *sseConn) post(ctx context.Context, body []byte) error {
-	ctx, cancel := context.WithCancel(withCallID(ctx, jsonrpc.ID{})) // the response holds no answer
+func (t *sseTransport) postMessage(ctx context.Context, x *exchange) error {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.ctx, cancel)()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.address, bytes.NewReader(body))
+	defer context.AfterFunc(t.session.ctx, cancel)()
+	resp, err := t.post(ctx, x, t.address) //nolint:bodyclose // drain closes it
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(t.session.ctx), err)
 	}
-	req.Header.Set("Accept", "application/json, text/event-stream")
-	req.Header.Set("Content-Type", "application/json")
-	resp, err := c.do(req)
-	if err != nil && c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
-	} else if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
 	defer time.AfterFunc(linger, cancel).Stop()
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // so that the HTTP connection can be reused
+	drain(resp.Body)
 	return nil
 }
+
+func (t *sseTransport) close() { <-t.stopped }

@@ -10,11 +10,11 @@ import (
 
 // This file is about the state that a server may hold for a connection, such as a browser's page.
 
-// holdsState reports whether to close the connection might lose something: it has run a
-// tool, in a process or a session of its own. The pool's mutex is held.
+// holdsState reports whether closing an open connection might lose something. That is so if
+// the connection has run a tool, and has a process or a session of its own.
 func (conn *connection) holdsState() bool {
 	s := conn.session
-	return conn.ranTool && (s.child != nil || s.side != nil || s.stream != nil)
+	return conn.ranTool.Load() && (s.child != nil || s.side != nil || s.stream != nil)
 }
 
 // isKept reports whether the connection outlasts the idle timeout. The pool's mutex is held.
@@ -30,16 +30,11 @@ func (c *Client) promisesState() bool {
 	return e.KeepAlive && len(e.TokenCommand) == 0 || e.Command != "" && c.pool.opts.Keep != nil
 }
 
-// noteTool records that a tool call is about to be sent on the connection.
-func (conn *connection) noteTool() {
+// noteToolCall records that a tool call is about to be sent on the connection.
+func (conn *connection) noteToolCall() {
 	c, p := conn.client, conn.client.pool
 	e := &c.endpoint
-	p.mu.Lock()
-	first := !conn.ranTool
-	conn.ranTool = true
-	holdsState := conn.holdsState()
-	p.mu.Unlock()
-	if !first || !holdsState || !c.promisesState() {
+	if conn.ranTool.Swap(true) || !conn.holdsState() || !c.promisesState() {
 		return
 	}
 	// With keep_alive, the earlier server may have been that of a daemon which has ended.

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
@@ -30,14 +28,14 @@ const (
 	neutralHint = `it starts in an empty folder; if it needs files from another, name that as its cwd, or set cwd = "${workdir}" for the current one`
 )
 
-// A stdioConn is an mcp.Connection to a child process. Unlike the SDK's, it
-// skips lines that are not MCP, and never blocks past a deadline.
-type stdioConn struct {
-	feed
-	endpoint config.Endpoint
-	log      *slog.Logger
-	process  *child.Process
+// A stdioTransport talks to a child process. It skips lines that are not MCP, and never
+// blocks past a deadline.
+type stdioTransport struct {
+	*Client
+	session *session
+	process *child.Process
 
+	stopped    chan struct{} // closed once the child is gone
 	writing    chan struct{} // a lock that can be waited for with a context
 	stdoutDone chan struct{}
 	stderrDone chan struct{}
@@ -47,7 +45,8 @@ type stdioConn struct {
 	stderr []string // the last lines, scrubbed
 }
 
-func startStdio(e config.Endpoint, log *slog.Logger) (*stdioConn, error) {
+func startStdio(s *session) (*stdioTransport, error) {
+	e := s.client.endpoint
 	dir := e.Dir
 	if e.Neutral && os.MkdirAll(dir, 0o700) != nil {
 		dir = filepath.VolumeName(dir) + string(filepath.Separator) // a home may be read-only
@@ -62,96 +61,96 @@ func startStdio(e config.Endpoint, log *slog.Logger) (*stdioConn, error) {
 		}
 		return nil, fault.New(fault.Transport, "cannot start the server: %s", loggable(e, err.Error())).WithHint("%s", hint)
 	}
-	log.Debug("started", "command", loggable(e, e.Command))
-	c := &stdioConn{
-		feed: newFeed(), endpoint: e, log: log, process: process,
+	s.client.log.Debug("started", "command", loggable(e, e.Command))
+	t := &stdioTransport{
+		Client: s.client, session: s, process: process, stopped: make(chan struct{}),
 		writing: make(chan struct{}, 1), stdoutDone: make(chan struct{}), stderrDone: make(chan struct{}),
 	}
-	go c.readStdout()
-	go c.readStderr()
-	go c.supervise()
-	return c, nil
+	go t.readStdout()
+	go t.readStderr()
+	go t.supervise()
+	return t, nil
 }
 
-// supervise ends the connection when the child ends, and the other way round.
-func (c *stdioConn) supervise() {
-	defer close(c.stopped)
+// supervise ends the session when the child exits, and stops the child when the session ends.
+func (t *stdioTransport) supervise() {
+	defer close(t.stopped)
 	select {
-	case <-c.ctx.Done():
-	case <-c.process.Exited:
-	case <-c.stdoutDone:
+	case <-t.session.ctx.Done():
+	case <-t.process.Exited:
+	case <-t.stdoutDone:
 	}
 	// A grandchild may hold the outputs open for ever, so wait only so long.
-	settling, cancel := context.WithTimeout(c.ctx, settleTime)
+	settling, cancel := context.WithTimeout(t.session.ctx, settleTime)
 	defer cancel()
-	for _, done := range []<-chan struct{}{c.process.Exited, c.stdoutDone, c.stderrDone} {
+	for _, done := range []<-chan struct{}{t.process.Exited, t.stdoutDone, t.stderrDone} {
 		select {
 		case <-done:
 		case <-settling.Done():
 		}
 	}
 	select {
-	case <-c.process.Exited:
-		exited := fault.New(fault.Transport, "the server exited (%s)", c.process.Status())
-		if c.endpoint.Neutral && !c.spoke.Load() {
+	case <-t.process.Exited:
+		exited := fault.New(fault.Transport, "the server exited (%s)", t.process.Status())
+		if t.endpoint.Neutral && !t.spoke.Load() {
 			exited.Fix.Advice = neutralHint
 		}
-		c.fail(c.withStderr(exited))
+		t.session.end(t.withStderr(exited))
 	default:
-		c.fail(c.withStderr(fault.New(fault.Transport, "the server closed its output")))
+		t.session.end(t.withStderr(fault.New(fault.Transport, "the server closed its output")))
 	}
-	c.process.Stop(c.stdoutDone)
+	t.process.Stop(t.stdoutDone)
 }
 
 // withStderr adds the end of the child's standard error to err.
-func (c *stdioConn) withStderr(err *fault.Error) *fault.Error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func (t *stdioTransport) withStderr(err *fault.Error) *fault.Error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	explained := *err
-	if len(c.stderr) > 0 {
-		explained.Message += "; the end of its stderr:\n" + strings.Join(c.stderr, "\n")
+	if len(t.stderr) > 0 {
+		explained.Message += "; the end of its stderr:\n" + strings.Join(t.stderr, "\n")
 	}
 	return &explained
 }
 
-func (c *stdioConn) readStderr() {
-	defer close(c.stderrDone)
-	r := bufio.NewReaderSize(c.process.Stderr, 64<<10)
+func (t *stdioTransport) readStderr() {
+	defer close(t.stderrDone)
+	r := bufio.NewReaderSize(t.process.Stderr, 64<<10)
 	for rest := false; ; {
 		line, more, err := r.ReadLine()
 		if err != nil {
 			return
 		}
-		if text := loggable(c.endpoint, string(line)); !rest && text != "" {
-			c.log.Debug("stderr", "line", text)
-			c.mu.Lock()
-			c.stderr = append(c.stderr[max(0, len(c.stderr)-stderrLines+1):], text)
-			c.mu.Unlock()
+		if text := loggable(t.endpoint, string(line)); !rest && text != "" {
+			t.log.Debug("stderr", "line", text)
+			t.mu.Lock()
+			t.stderr = append(t.stderr[max(0, len(t.stderr)-stderrLines+1):], text)
+			t.mu.Unlock()
 		}
 		rest = more // of an overlong line, only the start is kept
 	}
 }
 
-func (c *stdioConn) readStdout() {
-	defer close(c.stdoutDone)
-	r := bufio.NewReaderSize(c.process.Stdout, 64<<10)
+func (t *stdioTransport) readStdout() {
+	defer close(t.stdoutDone)
+	r := bufio.NewReaderSize(t.process.Stdout, 64<<10)
 	for line := []byte(nil); ; {
 		piece, more, err := r.ReadLine()
 		if err != nil {
 			return
 		}
 		switch line = append(line, piece...); {
-		case int64(len(line)) > int64(c.endpoint.MaxMessageSize):
-			if !c.skip(r, line, more) {
-				c.fail(tooLarge(c.endpoint))
+		case int64(len(line)) > int64(t.endpoint.MaxMessageSize):
+			if !t.skip(r, line, more) {
+				t.session.end(tooLarge(t.endpoint))
 				_, _ = io.Copy(io.Discard, r)
 			}
 		case more:
 			continue
 		default:
-			if msg := c.decode(line); msg != nil {
-				c.spoke.Store(true)
-				c.deliver(msg)
+			if msg := t.decode(line); msg != nil {
+				t.spoke.Store(true)
+				t.session.receiveShared(msg)
 			}
 		}
 		line = nil
@@ -159,8 +158,8 @@ func (c *stdioConn) readStdout() {
 }
 
 // skip reads the rest of a line that is too long, and reports whether the stream can go on.
-func (c *stdioConn) skip(r *bufio.Reader, read []byte, more bool) bool {
-	message := skipOversize(read, c.endpoint, c.deliver)
+func (t *stdioTransport) skip(r *bufio.Reader, read []byte, more bool) bool {
+	message := skipOversize(read, t.endpoint, t.session.receiveShared)
 	if message == nil {
 		return false
 	}
@@ -175,40 +174,34 @@ func (c *stdioConn) skip(r *bufio.Reader, read []byte, more bool) bool {
 }
 
 // decode returns nil for a line that is not MCP, such as a banner or a log.
-func (c *stdioConn) decode(line []byte) jsonrpc.Message {
-	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-	msg, err := jsonrpc.DecodeMessage(line)
+func (t *stdioTransport) decode(line []byte) jsonrpc.Message {
+	msg, err := decodeMessage(line)
 	if err == nil {
 		return msg
 	}
 	// Output without a line break, such as "working...", runs into the answer. A
 	// log line that quotes a message sets it off, and must not be taken for one.
 	if at := bytes.IndexByte(line, '{'); at > 0 && !strings.ContainsRune(" \t:=>|\"'([", rune(line[at-1])) {
-		if msg, err := jsonrpc.DecodeMessage(line[at:]); err == nil {
+		if msg, err := decodeMessage(line[at:]); err == nil {
 			return msg
 		}
 	}
 	if answer := damagedAnswer(line); answer != nil {
 		return answer
 	}
-	c.log.Debug("skipped a line that is not MCP", "line", loggable(c.endpoint, string(line)))
+	t.log.Debug("skipped a line that is not MCP", "line", loggable(t.endpoint, string(line)))
 	return nil
 }
 
-// Write returns when ctx ends, even if the server is not reading. Half a message cannot be
-// taken back, and the server may only be busy with another call, so the write goes on.
-func (c *stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(msg)
-	if err != nil {
-		return err
-	}
-	// A notice or an answer is owed to the server, however late it comes.
-	wanted := c.ctx
-	if request, ok := msg.(*jsonrpc.Request); ok && request.IsCall() {
-		wanted = ctx
+// send returns when ctx ends, even if the server is not reading. The write goes on, because half
+// a message cannot be taken back, and the server may only be busy with another call.
+func (t *stdioTransport) send(ctx context.Context, x *exchange) error {
+	wanted := ctx
+	if x.id == 0 { // the server should get a notification or a reply, however late
+		wanted = t.session.ctx
 	}
 	written := make(chan error, 1)
-	go func() { written <- c.writeLine(wanted, data) }()
+	go func() { written <- t.writeLine(wanted, x) }()
 	select {
 	case err := <-written:
 		return err
@@ -218,25 +211,26 @@ func (c *stdioConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 }
 
 // writeLine gives up if ctx ends before it has begun.
-func (c *stdioConn) writeLine(ctx context.Context, data []byte) error {
+func (t *stdioTransport) writeLine(ctx context.Context, x *exchange) error {
 	select {
-	case c.writing <- struct{}{}:
-		defer func() { <-c.writing }()
+	case t.writing <- struct{}{}:
+		defer func() { <-t.writing }()
 	case <-ctx.Done():
 	}
-	x := exchangeOf(ctx)
-	if c.ctx.Err() != nil {
-		return context.Cause(c.ctx)
+	if t.session.ctx.Err() != nil {
+		return context.Cause(t.session.ctx)
 	}
 	if ctx.Err() != nil || !x.setSent(true) {
 		return context.Canceled
 	}
-	n, err := c.process.Stdin.Write(append(data, '\n'))
+	n, err := t.process.Stdin.Write(append(x.body, '\n'))
 	if err == nil {
 		return nil
 	}
-	x.setSent(n >= len(data))
-	sleep(c.ctx, 2*settleTime) // supervise may find a better reason
-	c.fail(fault.New(fault.Transport, "the server closed its input"))
-	return context.Cause(c.ctx)
+	x.setSent(n >= len(x.body))
+	sleep(t.session.ctx, 2*settleTime) // supervise may find a better reason
+	t.session.end(fault.New(fault.Transport, "the server closed its input"))
+	return context.Cause(t.session.ctx)
 }
+
+func (t *stdioTransport) close() { <-t.stopped }

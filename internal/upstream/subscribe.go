@@ -12,12 +12,16 @@ import (
 // watched. Older servers do so unasked. Nothing that happens to the subscription
 // affects a call.
 func (c *Client) subscribe(s *session) (stop func()) {
-	defer s.wire.inbox.inUse.Store(true)
-	offers := s.mcp.InitializeResult().Capabilities
-	if !s.wire.modern() || offers == nil || offers.Tools == nil || !offers.Tools.ListChanged {
+	defer s.inbox.inUse.Store(true)
+	offers := s.sdk.InitializeResult().Capabilities
+	if !s.modern() || offers == nil || offers.Tools == nil || !offers.Tools.ListChanged {
 		return func() {}
 	}
-	ctx, cancel := context.WithCancel(withoutRemedy(c.pool.ctx))
+	ctx, cancel := context.WithCancel(c.pool.ctx)
+	listen := request{
+		method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)},
+		from: &Caller{}, keepsToken: true,
+	}
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -27,7 +31,7 @@ func (c *Client) subscribe(s *session) (stop func()) {
 			return
 		}
 		keepOpen(ctx, &position{}, func() bool {
-			_, failed := c.exchange(ctx, s, request{from: &Caller{}, method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)}})
+			_, failed := s.send(ctx, listen)
 			if failed != nil && failed.sessionLost && s.child != nil {
 				return false // the next call starts it again
 			}
@@ -36,7 +40,7 @@ func (c *Client) subscribe(s *session) (stop func()) {
 	}()
 	if isClosed(c.watched) { // so that no change falls between the first listing and this
 		select {
-		case <-s.wire.inbox.subscribed:
+		case <-s.inbox.subscribed:
 		case <-ended:
 		case <-time.After(c.patience() / 2):
 		}

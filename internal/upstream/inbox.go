@@ -3,8 +3,7 @@ package upstream
 import (
 	"context"
 	"encoding/json"
-	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,28 +11,29 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// An inbox serves what a server sends unasked: notifications and, in the older
-// era, requests. The SDK would queue them without bound, deliver progress after
-// the result that it came before, and never see those of the side stream.
+// replyTimeout bounds the sending of an answer to the server.
+const replyTimeout = 10 * time.Second
+
+// An inbox handles what a server sends unasked: notifications and, in the older era, requests.
 type inbox struct {
-	client *Client
-	// reply sends a response, and gives up soon if it cannot.
-	reply   func(context.Context, *jsonrpc.Response)
+	session *session
 	serving sync.WaitGroup
-	// replies ends shortly after close has begun.
-	replies context.Context
-	abandon context.CancelFunc
-	// subscribed is closed if the server agrees to report changes before inUse is set,
-	// which is before any listing.
+	// replies is the context of the answers to the server. It ends shortly after close has begun.
+	replies     context.Context
+	stopReplies context.CancelFunc
+	// subscribed is closed if the server accepts a subscription before the session is in use.
 	subscribed chan struct{}
 	inUse      atomic.Bool
 
-	mu        sync.Mutex
-	closed    bool
-	lastToken int
-	watchers  map[string]func(Progress) // by progress token
-	calls     []*deadline               // those under way, oldest first
-	open      map[jsonrpc.ID]context.CancelFunc
+	mu     sync.Mutex
+	closed bool
+	open   map[jsonrpc.ID]context.CancelFunc // withdraws each request that has yet to be answered
+}
+
+func newInbox(s *session) *inbox {
+	in := &inbox{session: s, subscribed: make(chan struct{}), open: map[jsonrpc.ID]context.CancelFunc{}}
+	in.replies, in.stopReplies = context.WithCancel(context.Background())
+	return in
 }
 
 func (in *inbox) receive(msg *jsonrpc.Request) {
@@ -41,7 +41,8 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		in.serve(msg)
 		return
 	}
-	e := in.client.endpoint
+	c := in.session.client
+	e := c.endpoint
 	content := e.Redactor.JSON(msg.Params)
 	var notice struct {
 		Progress
@@ -52,8 +53,8 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 	defer in.mu.Unlock()
 	switch {
 	case wellFormed && msg.Method == "notifications/progress":
-		if watcher := in.watchers[notice.Token]; watcher != nil {
-			watcher(notice.Progress)
+		if id, ok := strings.CutPrefix(notice.Token, progressPrefix); ok {
+			in.session.reportProgress(parseID([]byte(id)), notice.Progress)
 		}
 	case msg.Method == methodCancelled:
 		if withdraw := in.open[cancelledBy(msg)]; withdraw != nil {
@@ -63,10 +64,10 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		close(in.subscribed)
 	case msg.Method == "notifications/subscriptions/acknowledged", // after a gap, in which a change would be missed
 		msg.Method == "notifications/tools/list_changed":
-		in.client.log.Debug("its tools may have changed")
-		in.client.catalog.forget()
+		c.log.Debug("its tools may have changed")
+		c.catalog.forget()
 	default:
-		in.client.log.Debug("notified", "method", loggable(e, msg.Method), "params", loggable(e, string(content)))
+		c.log.Debug("notified", "method", loggable(e, msg.Method), "params", loggable(e, string(content)))
 	}
 }
 
@@ -77,7 +78,7 @@ func (in *inbox) serve(req *jsonrpc.Request) {
 	if in.closed || len(in.open) >= maxQuestions || in.open[req.ID] != nil {
 		return
 	}
-	calls := slices.Clone(in.calls)
+	calls := in.session.calls()
 	ctx, withdraw := whileAny(calls)
 	in.open[req.ID] = withdraw
 	in.serving.Go(func() {
@@ -90,19 +91,28 @@ func (in *inbox) serve(req *jsonrpc.Request) {
 		case len(calls) == 0: // nobody is there to ask
 			response.Result = declined
 		default:
-			response.Result = in.client.answer(ctx, req.Params, calls...)
+			response.Result = in.session.client.answer(ctx, req.Params, calls...)
 		}
 		withdraw()
-		in.reply(in.replies, response)
+		in.reply(response)
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		delete(in.open, req.ID)
 	})
 }
 
+func (in *inbox) reply(response *jsonrpc.Response) {
+	ctx, cancel := context.WithTimeout(in.replies, replyTimeout)
+	defer cancel()
+	body, err := jsonrpc.EncodeMessage(response)
+	if err != nil || in.session.transport.send(ctx, &exchange{body: body}) != nil {
+		in.session.client.log.Debug("could not answer the server")
+	}
+}
+
 // whileAny returns a context that lasts until all the calls have ended, since a
 // request does not say which it belongs to. Its values are those of the newest.
-func whileAny(calls []*deadline) (context.Context, context.CancelFunc) {
+func whileAny(calls []*operation) (context.Context, context.CancelFunc) {
 	if len(calls) == 0 {
 		return context.WithCancel(context.Background())
 	}
@@ -119,31 +129,6 @@ func whileAny(calls []*deadline) (context.Context, context.CancelFunc) {
 	return ctx, cancel
 }
 
-// attend says that a call is under way, until leave is called.
-func (in *inbox) attend(call *deadline) (leave func()) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.calls = append(in.calls, call)
-	return func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		in.calls = slices.DeleteFunc(in.calls, func(c *deadline) bool { return c == call })
-	}
-}
-
-func (in *inbox) watchProgress(watcher func(Progress)) (token string, stop func()) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.lastToken++
-	token = "p" + strconv.Itoa(in.lastToken)
-	in.watchers[token] = watcher
-	return token, func() {
-		in.mu.Lock()
-		defer in.mu.Unlock()
-		delete(in.watchers, token)
-	}
-}
-
 // close withdraws the open questions, and gives their answers a moment to leave.
 func (in *inbox) close() {
 	in.mu.Lock()
@@ -152,6 +137,6 @@ func (in *inbox) close() {
 		withdraw()
 	}
 	in.mu.Unlock()
-	defer time.AfterFunc(noticeTimeout, in.abandon).Stop()
+	defer time.AfterFunc(noticeTimeout, in.stopReplies).Stop()
 	in.serving.Wait()
 }

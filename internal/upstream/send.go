@@ -1,0 +1,127 @@
+package upstream
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
+
+const (
+	// noticeTimeout bounds a message that nobody waits for, such as a cancellation.
+	noticeTimeout = time.Second
+	// progressPrefix and a request's id make up the request's progress token.
+	progressPrefix = "p"
+)
+
+// send sends a caller's request once, and returns the result as the server wrote it.
+func (s *session) send(ctx context.Context, req request) (json.RawMessage, *failure) {
+	if ctx.Err() != nil {
+		return nil, &failure{Error: fault.Interrupted(ctx)}
+	}
+	if req.method == methodCallTool {
+		s.noteToolCall()
+	}
+	e, log, started := &s.client.endpoint, s.client.logFor(req.from), time.Now()
+	x := &exchange{request: req, id: s.lastID.Add(1)}
+	x.params.Meta = s.metaFor(x)
+	result, err := s.roundTrip(ctx, x, &x.params)
+	if err == nil {
+		log.DebugContext(ctx, "answered", "server", e.Name, "method", req.method, "bytes", len(result), "took", time.Since(started))
+		if ctx.Err() != nil { // the call's questions were withdrawn, and the result may say only that
+			return nil, &failure{Error: req.afterSend(fault.Interrupted(ctx))}
+		}
+		return result, nil
+	}
+
+	failed := classify(ctx, err, *e)
+	if x.wasSent() && !failed.refused {
+		failed.Error = req.afterSend(failed.Error)
+	}
+	if x.err != nil && (ctx.Err() != nil || failed.abandoned) {
+		s.abandon(x, started)
+	}
+	log.DebugContext(ctx, "failed", "server", e.Name, "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
+	return nil, failed
+}
+
+// metaFor returns the _meta of a request.
+func (s *session) metaFor(x *exchange) mcp.Meta {
+	meta := mcp.Meta{}
+	if s.modern() {
+		maps.Copy(meta, s.meta)
+		meta[mcp.MetaKeyProtocolVersion] = s.revision()
+	}
+	maps.Copy(meta, x.params.Meta)
+	if x.wantsProgress() {
+		meta["progressToken"] = progressPrefix + strconv.FormatInt(x.id, 10)
+	}
+	return meta
+}
+
+// roundTrip sends a request, and waits for its answer and for the memory that the answer needs.
+func (s *session) roundTrip(ctx context.Context, x *exchange, params any) (_ json.RawMessage, err error) {
+	if s.ctx.Err() != nil {
+		return nil, context.Cause(s.ctx)
+	}
+	x.body, err = encodeRequest(x.id, x.method, params)
+	if err != nil {
+		return nil, err
+	}
+	// The transport gets a context of its own, because a response may linger after ctx has ended.
+	sending, abort := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, func() { abort(fault.Interrupted(ctx)) })()
+	x.abort, x.done = abort, make(chan struct{})
+	s.track(x)
+	defer s.untrack(x)
+
+	s.client.logFor(x.from).DebugContext(ctx, "sending", "server", s.client.endpoint.Name, "method", x.method)
+	if err := s.transport.send(sending, x); err != nil {
+		x.finish(nil, err)
+	}
+	select {
+	case <-x.done:
+	case <-ctx.Done():
+		x.finish(nil, fault.Interrupted(ctx))
+	case <-s.ctx.Done():
+		x.finish(nil, context.Cause(s.ctx))
+	}
+	if x.err != nil {
+		return nil, x.err
+	}
+	return x.result, x.charge(ctx, int64(len(x.result)), nil)
+}
+
+// notify sends a notification.
+func (s *session) notify(ctx context.Context, method string, params any) error {
+	body, err := encodeRequest(0, method, params)
+	if err != nil {
+		return err
+	}
+	s.client.log.DebugContext(ctx, "sending", "method", method)
+	return s.transport.send(ctx, &exchange{request: request{method: method}, body: body})
+}
+
+// abandon is called when nobody waits for a request's answer any more. It tells the server so.
+func (s *session) abandon(x *exchange, started time.Time) {
+	if e := &s.client.endpoint; x.method == methodListTools {
+		s.silence.noteUnanswered(started, e.DiscoveryTimeout)
+	} else if x.call != nil {
+		s.silence.noteUnanswered(started, e.ToolTimeout)
+	}
+	// A 2026-07-28 HTTP server knows already, because the response was closed.
+	if !x.wasSent() || s.child == nil && s.modern() {
+		return
+	}
+	// The notification counts as a user of the session, or a process that exits at once would lose it.
+	s.users.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)
+		defer cancel()
+		_ = s.notify(ctx, methodCancelled, &mcp.CancelledParams{RequestID: x.id, Reason: context.Canceled.Error()})
+	})
+}
