@@ -34,7 +34,7 @@ type Tool struct {
 type Catalog struct {
 	Tools []*Tool
 
-	byName  map[string]*Tool // nil for one that was listed and cannot be used
+	byName  map[string]*Tool // nil for a tool that was listed but cannot be used
 	fetched time.Time
 }
 
@@ -50,11 +50,11 @@ type catalogCache struct {
 	memory  atomic.Pointer[Catalog]
 	disk    diskcache.Entry[savedCatalog]
 	listing chan struct{}           // a lock that can be waited for with a context
-	failed  atomic.Pointer[failure] // the last listing to fail
-	changed func()                  // or nil
+	failed  atomic.Pointer[failure] // why a listing last failed
+	changed func()                  // unless nil, called when the catalogue is found stale
 
 	mu      sync.Mutex // held to change memory and disk
-	changes int        // how often it has been found stale
+	changes int        // how often the catalogue has been found stale
 }
 
 func (c *catalogCache) forget() {
@@ -68,9 +68,9 @@ func (c *catalogCache) forget() {
 	}
 }
 
-// keeper returns a function that caches a catalogue, and saves it unless saved is
-// nil. That does nothing if the tools have changed in the meantime.
-func (c *catalogCache) keeper() func(catalog *Catalog, saved *savedCatalog) {
+// beginUpdate returns a function that keeps a catalogue in memory, and on disk unless saved
+// is nil. The function does nothing if the tools have changed since beginUpdate was called.
+func (c *catalogCache) beginUpdate() func(catalog *Catalog, saved *savedCatalog) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	changes := c.changes
@@ -80,16 +80,17 @@ func (c *catalogCache) keeper() func(catalog *Catalog, saved *savedCatalog) {
 		if c.changes != changes {
 			return
 		}
-		if c.memory.Store(catalog); saved != nil {
+		c.memory.Store(catalog)
+		if saved != nil {
 			c.disk.Store(*saved)
 			c.disk.Expire()
 		}
 	}
 }
 
-// Catalog returns the server's tools as they were no longer ago than
-// catalog_ttl, and no earlier than notBefore. A caller that finds the cached
-// ones wanting passes the time at which it began, so it causes one listing at most.
+// Catalog returns the server's tools. It lists them again if the cached catalogue is older than
+// catalog_ttl, or was fetched before notBefore. A caller that suspects a stale catalogue passes
+// the time at which its call began, so the call causes one listing at most.
 func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time) (*Catalog, error) {
 	usable := func(fetched time.Time) bool {
 		return fresh(fetched, c.endpoint.CatalogTTL) && !fetched.Before(notBefore)
@@ -108,10 +109,10 @@ func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time)
 		return cached, nil
 	}
 	if failed := c.catalog.failed.Load(); failed != earlier {
-		return nil, c.report(failed) // or each who waited would sit out the same timeout in turn
+		return nil, c.report(failed) // share the failure, or each waiting caller would sit out the same timeout in turn
 	}
 
-	catalog, keep := &Catalog{byName: map[string]*Tool{}}, c.catalog.keeper()
+	catalog, keep := &Catalog{byName: map[string]*Tool{}}, c.catalog.beginUpdate()
 	if saved, ok := c.catalog.disk.Load(); ok && usable(saved.Fetched) {
 		catalog.fetched = saved.Fetched
 		c.addTools(catalog, saved.Tools)
@@ -119,7 +120,7 @@ func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time)
 		return catalog, nil
 	}
 	if failed := c.list(ctx, from, catalog); failed != nil {
-		if ctx.Err() == nil { // one caller's giving up says nothing to the others
+		if ctx.Err() == nil { // a caller's own cancellation is not shared
 			c.catalog.failed.Store(failed)
 		}
 		return nil, c.report(failed)
@@ -153,7 +154,7 @@ func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *fail
 		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:
 			result = json.RawMessage("{}") // a server with only resources
 		case failed.code == jsonrpc.CodeInvalidParams && cursors[""] && *req.params.Cursor == "":
-			result = json.RawMessage("{}") // it meant the empty cursor as the end
+			result = json.RawMessage("{}") // the server meant the empty cursor as the end
 		case failed.Kind == fault.ToolError || failed.Kind == fault.InvalidArguments || failed.Kind == fault.NotFound:
 			return &failure{Error: fault.New(fault.Protocol, "cannot list the tools: %s", failed.Message)}
 		default:
@@ -169,16 +170,18 @@ func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *fail
 		}
 		before := len(catalog.byName)
 		c.addTools(catalog, page.Tools)
-		if idlePages++; len(catalog.byName) > before {
+		idlePages++
+		if len(catalog.byName) > before {
 			idlePages = 0
 		}
 
-		// Since 2026-07-28 an empty cursor is one like any other. A server that still
-		// means it as the end answers it with tools that it has already listed.
+		// Since 2026-07-28 an empty cursor is an ordinary cursor. A server that still
+		// means it as the end replies with tools that it has already listed.
 		next := page.NextCursor
 		last := next == nil || *next == "" && page.ResultType == "" || cursors[""] && cursors[*next] && idlePages > 0
 
-		switch size += int64(len(result)); {
+		size += int64(len(result))
+		switch {
 		case len(catalog.byName) > c.endpoint.MaxTools:
 			return &failure{Error: fault.New(fault.Limit, "the server lists more than the max_tools of %d", c.endpoint.MaxTools).
 				WithHint("raise the server's max_tools")}
@@ -200,8 +203,8 @@ func nameOf(entry json.RawMessage) string {
 	return rawjson.Text(members.Get("name"))
 }
 
-// addTools skips an entry that cannot be used, so that it costs only itself. One that
-// gets a warning counts towards max_tools, which thus bounds the warnings too.
+// addTools skips an entry that cannot be used, and keeps the other entries. An entry
+// that gets a warning counts towards max_tools, which thus bounds the warnings too.
 func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 	for _, raw := range entries {
 		if len(catalog.byName) > c.endpoint.MaxTools {
@@ -232,12 +235,13 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 		tool := &Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.InputSchema, ReadOnly: entry.Annotations.ReadOnlyHint, Raw: raw}
 		tool.Destructive = entry.Annotations.DestructiveHint && !tool.ReadOnly // MCP gives it no meaning on a read-only tool
 		if c.endpoint.URL != "" {
-			var err error
-			if tool.bindings, err = paramheader.Find(tool.InputSchema); err != nil {
+			bindings, err := paramheader.Find(tool.InputSchema)
+			if err != nil {
 				c.log.Warn("ignoring a tool", "tool", fault.Excerpt(tool.Name, maxQuoted), "reason", err)
 				catalog.byName[tool.Name] = nil
 				continue
 			}
+			tool.bindings = bindings
 		}
 		catalog.Tools, catalog.byName[tool.Name] = append(catalog.Tools, tool), tool
 	}

@@ -1,10 +1,13 @@
-// Package upstream talks to MCP servers, over Streamable HTTP or stdio, in
+// Package upstream talks to MCP servers, over Streamable HTTP, HTTP+SSE or stdio, in
 // either era of the protocol. It knows nothing of WebAssembly.
 //
 // It keeps three promises. What a server sends comes back as raw JSON, bounded
 // in size and scrubbed of secrets. A tool call that may have reached the server
-// is never sent again. And no failure outlasts its call: the next one
+// is never sent again. And no failure outlasts its call: the next call
 // reconnects if it has to.
+//
+// A call goes from a [Client] through an operation, which owns the timeout, to a
+// session, which matches answers to requests, and then to a transport.
 package upstream
 
 import (
@@ -36,10 +39,10 @@ type Client struct {
 	log      *slog.Logger
 	era      diskcache.Entry[era]
 	catalog  catalogCache
-	// account is the one that was last given for its key.
+	// account is the latest value that the pool was given for the account's key.
 	account atomic.Pointer[auth.Account]
-	// lateToken is why the last wait for a token ran out, until another wait ends in
-	// time. The SDK reports only the timeout that passed, which blames the server.
+	// lateToken is the provider's error if the last wait for a token timed out, or else nil.
+	// It is reported in place of the call's own timeout, which would blame the server.
 	lateToken atomic.Pointer[fault.Error]
 	// tokenRejected is when the server last rejected a token, or nil.
 	tokenRejected atomic.Pointer[time.Time]
@@ -49,14 +52,14 @@ type Client struct {
 	watched chan struct{} // closed by Watch
 
 	// The pool's mutex guards these.
-	current *connection // or nil
-	asked   time.Time   // when the pool last gave it out
+	current   *connection // nil unless the client is connecting or connected
+	lastAsked time.Time   // when the pool last returned the client
 }
 
 func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 	e := *source
 	e.Account, e.Tokens, e.Identity = user.Account.Key, user.Tokens, user.Identity
-	e.Redactor = e.Redactor.Fork() // or other accounts' tokens would crowd this one's out
+	e.Redactor = e.Redactor.Fork() // a redactor remembers only so many tokens, so each account has its own
 	key := e.Key()
 	c := &Client{
 		pool: p, endpoint: e, log: p.opts.Log.With("server", e.Name),
@@ -92,7 +95,7 @@ type Result struct {
 	IsError bool
 	// Scrubbed is true if a secret was removed, so JSON is not what the server sent.
 	Scrubbed bool
-	// Grown is how many bytes longer that made it.
+	// Grown is how many bytes the scrubbing added.
 	Grown int
 	// Restarted is true, even beside an error, if a server whose state was meant to last has
 	// started afresh since the last tool call.
@@ -116,7 +119,7 @@ func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, argumen
 	}
 	result, failed := op.complete(req, relay)
 	if failed != nil && failed.code == mcp.CodeHeaderMismatch && !failed.MayHaveRun {
-		// Refused unread, because the schema that the headers came from is stale.
+		// The server refused the call unread, because the headers came from a stale schema.
 		if fresh, _ := c.Catalog(op, from, started); fresh != nil && fresh.Find(tool.Name) != nil {
 			if header := fresh.Find(tool.Name).bindings.Header(arguments); !maps.EqualFunc(header, req.header, slices.Equal) {
 				req.header = header
@@ -125,7 +128,7 @@ func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, argumen
 		}
 	}
 	if failed != nil && (failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound) || rejectsCall(result.JSON) {
-		c.catalog.forget() // it allowed a call that the server does not
+		c.catalog.forget() // the catalogue allowed a call that the server does not
 	}
 	if failed != nil {
 		return Result{Restarted: c.restarted()}, c.report(failed)

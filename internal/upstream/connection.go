@@ -10,18 +10,19 @@ import (
 	"github.com/mcprt/mcprt/internal/quota"
 )
 
-// A connection is a place in the pool: one effort to connect, which any number of
-// calls wait for, and then the session that they share.
+// A connection is a place in the pool. It starts as one attempt to connect, which any number of
+// calls wait for. It then holds the session that the calls share.
 type connection struct {
 	client *Client
 	share  *share
-	// These are closed when there is room for it, when the effort has ended, and when
-	// no further call may join it.
-	admitted, done, retired chan struct{}
-	users                   sync.WaitGroup
-	ranTool                 atomic.Bool
 
-	// The pool's mutex guards these. The first two are fixed once done is closed.
+	admitted chan struct{} // closed when the pool has room for the connection
+	done     chan struct{} // closed when the attempt to connect has ended
+	retired  chan struct{} // closed when no further call may join
+	users    sync.WaitGroup
+	ranTool  atomic.Bool
+
+	// The pool's mutex guards these fields. session and failed do not change once done is closed.
 	session *session
 	failed  *failure
 	busy    int
@@ -68,8 +69,8 @@ func (c *Client) join() *connection {
 	return c.current
 }
 
-// await waits for the session. Calls that wait for a silent HTTP server give up early if
-// others need their memory. A stdio server is often just slow to start.
+// await waits for the session. A call that waits for a silent HTTP server gives up early if other
+// calls need its memory. It does not for a stdio server, which is often just slow to start.
 func (conn *connection) await(ctx context.Context, lease *quota.Lease) *failure {
 	p := conn.client.pool
 	for !isClosed(conn.done) {
@@ -114,19 +115,19 @@ func (conn *connection) retireLocked() {
 // serve connects, and closes the session once it is retired and unused.
 func (conn *connection) serve() {
 	c, p := conn.client, conn.client.pool
-	defer p.dismiss(conn)
+	defer p.leave(conn)
 	var s *session
 	failed := p.admit(conn)
 	if failed == nil {
 		s, failed = c.connect()
 	}
 	if failed != nil {
-		conn.settle(nil, failed)
+		conn.finishOpening(nil, failed)
 		return
 	}
 	s.connection = conn
 	unsubscribe := c.subscribe(s)
-	conn.settle(s, nil)
+	conn.finishOpening(s, nil)
 	select {
 	case <-conn.retired:
 	case <-s.lost():
@@ -139,18 +140,19 @@ func (conn *connection) serve() {
 	s.close()
 }
 
-// settle tells those who wait how the effort has ended.
-func (conn *connection) settle(s *session, failed *failure) {
+// finishOpening tells the waiting calls how the attempt to connect has ended.
+func (conn *connection) finishOpening(s *session, failed *failure) {
 	conn.client.pool.mu.Lock()
 	defer conn.client.pool.mu.Unlock()
-	if conn.session, conn.failed, conn.used = s, failed, time.Now(); failed != nil {
+	conn.session, conn.failed, conn.used = s, failed, time.Now()
+	if failed != nil {
 		conn.retireLocked()
 	} else {
 		conn.share.opened = conn.used
 	}
 	if p := conn.client.pool; p.admitted[conn] {
 		conn.share.opening--
-		p.advance()
+		p.admitQueued()
 	}
 	close(conn.done)
 }

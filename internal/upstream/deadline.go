@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A deadline ends a context after some time, less the pauses.
+// A deadline is a context with a timeout that can be paused.
 type deadline struct {
 	context.Context
 	cancel context.CancelCauseFunc
@@ -36,14 +36,16 @@ func (d *deadline) stop() {
 func (d *deadline) pause() (resume func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.pauses++; d.pauses == 1 {
+	d.pauses++
+	if d.pauses == 1 {
 		d.timer.Stop()
 		d.left = time.Until(d.at)
 	}
 	return func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		if d.pauses--; d.pauses == 0 && d.Err() == nil {
+		d.pauses--
+		if d.pauses == 0 && d.Err() == nil {
 			d.at = time.Now().Add(d.left)
 			d.timer.Reset(d.left)
 		}

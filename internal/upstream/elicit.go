@@ -17,7 +17,7 @@ import (
 
 const (
 	methodElicit = "elicitation/create"
-	// maxQuestions bounds those in one result, and those open at once on a session.
+	// maxQuestions bounds the questions in one result, and the questions open at once on a session.
 	maxQuestions = 16
 	// A question past these limits could not be shown whole, and is declined.
 	maxQuestionSize, maxQuestionDepth, maxPageURL = 64 << 10, 16, 4096
@@ -34,7 +34,7 @@ type Elicitation struct {
 }
 
 // An Elicit answers a question with the form's content. An error of the kind
-// Denied declines it, and any other cancels it.
+// Denied declines it, and any other error cancels it.
 type Elicit func(ctx context.Context, question Elicitation) (json.RawMessage, error)
 
 var (
@@ -61,7 +61,8 @@ func (c *Client) answer(ctx context.Context, params json.RawMessage, waiting ...
 	}
 	content, err := newest.from.Ask(ctx, question)
 	if err == nil && question.Schema != nil {
-		if content, err = schema.Parse(question.Schema).Complete(content); err != nil {
+		content, err = schema.Parse(question.Schema).Complete(content)
+		if err != nil {
 			log.WarnContext(ctx, "an answer was not sent, because it does not fit the server's form", "server", c.endpoint.Name)
 		}
 	}
@@ -84,7 +85,8 @@ func (c *Client) question(params json.RawMessage) (Elicitation, bool) {
 	q := Elicitation{Server: c.endpoint.Name, Message: rawjson.Text(members.Get("message"))}
 	switch rawjson.Text(members.Get("mode")) {
 	case "", "form":
-		if q.Schema = members.Get("requestedSchema"); !rawjson.IsObject(q.Schema) {
+		q.Schema = members.Get("requestedSchema")
+		if !rawjson.IsObject(q.Schema) {
 			q.Schema = json.RawMessage(`{"type":"object"}`)
 		}
 		return q, members != nil

@@ -17,12 +17,12 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// messageEvent is the name of an event that gives none.
+// messageEvent is the name of an event that has no event field.
 const messageEvent = "message"
 
 // A position says where and when a broken event stream may be picked up.
 type position struct {
-	lastID string        // of the last whole event that had one
+	lastID string        // of the last whole event that had an id
 	retry  time.Duration // how long to wait first, or 0
 }
 
@@ -33,8 +33,8 @@ type eventReader struct {
 	source   *bufio.Reader
 	endpoint config.Endpoint
 
-	begun   bool // a byte order mark would no longer be one
-	afterCR bool // a line feed would belong to the last line's end
+	begun   bool // the first line has been read; only that line may start with a byte order mark
+	afterCR bool // the last line ended in CR, so an LF that follows is part of that line's end
 	midLine bool // the last line was too long, and the rest of it is yet to be read
 	// After an event that was too large, excess is the data that was read of it.
 	excess []byte
@@ -45,14 +45,15 @@ func newEventReader(body io.ReadCloser, e config.Endpoint) *eventReader {
 }
 
 // next returns the next event, which may have no data. If the stream ends inside
-// one, it returns what has come of that, beside the error.
+// an event, next returns the unfinished event and the error.
 func (r *eventReader) next() (name string, data []byte, _ error) {
 	const framing = 4 << 10 // room for a field's name, and for lines other than data
 	limit, id := int64(r.endpoint.MaxMessageSize), r.lastID
 	for hasData := false; ; {
 		line, err := r.line(limit + framing - int64(len(data)))
 		field, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
 		case "data":
 			if hasData {
 				value = append(append(data, '\n'), value...)
@@ -61,7 +62,7 @@ func (r *eventReader) next() (name string, data []byte, _ error) {
 		case "event":
 			name = string(value)
 		case "id":
-			if !bytes.ContainsFunc(value, unicode.IsControl) { // it has to fit in a header
+			if !bytes.ContainsFunc(value, unicode.IsControl) { // the id has to fit in a header
 				id = string(value)
 			}
 		case "retry":
@@ -85,7 +86,8 @@ func (r *eventReader) next() (name string, data []byte, _ error) {
 // skip reads to the end of an event that next found too large, and fails the call that it answers.
 func (r *eventReader) skip(deliver func(jsonrpc.Message)) error {
 	message := skipOversize(r.excess, r.endpoint, deliver)
-	if r.excess = nil; message == nil {
+	r.excess = nil
+	if message == nil {
 		return tooLarge(r.endpoint)
 	}
 	for isData := true; ; {
@@ -107,12 +109,13 @@ func (r *eventReader) skip(deliver func(jsonrpc.Message)) error {
 }
 
 // line reads a line, and drops its end: CR, LF or both. Past limit it returns what it has
-// read, beside the error. It never waits for what follows a CR, which may be the end of an answer.
+// read and an error. It never waits for the byte after a CR, because the CR may end an answer.
 func (r *eventReader) line(limit int64) ([]byte, error) {
 	var pieces [][]byte
 	var err error
 	for ended := false; !ended; {
-		if _, err = r.source.Peek(1); err != nil {
+		_, err = r.source.Peek(1)
+		if err != nil {
 			break
 		}
 		piece, _ := r.source.Peek(r.source.Buffered())
@@ -126,7 +129,8 @@ func (r *eventReader) line(limit int64) ([]byte, error) {
 		}
 		pieces, r.midLine = append(pieces, bytes.Clone(piece)), !ended
 		_, _ = r.source.Discard(used)
-		if limit -= int64(len(piece)); limit < 0 {
+		limit -= int64(len(piece))
+		if limit < 0 {
 			err, ended = tooLarge(r.endpoint), true
 		}
 	}

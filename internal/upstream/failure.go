@@ -20,13 +20,13 @@ import (
 // maxQuoted bounds a server's own text in a message or a log line.
 const maxQuoted = 500
 
-// A failure is an error, and what it tells about the request and the session.
+// A failure is an error, with what it tells about the request and the session.
 type failure struct {
 	*fault.Error
 	code         int64 // the server's JSON-RPC error code, or 0
 	refused      bool  // the server turned the request away unprocessed
 	sessionLost  bool  // a new session may help
-	unauthorized bool  // no request would fare better
+	unauthorized bool  // the credentials are at fault, so any other request would fail too
 	abandoned    bool  // the answer could not be read, and the server may still be at work
 	unexplained  bool  // an HTTP refusal gave no reason that mcprt knows, so the url may be wrong
 }
@@ -44,8 +44,8 @@ func (c *Client) report(f *failure) error {
 	return fault.In(f.Error, c.endpoint.Name)
 }
 
-// loggable makes a server's text fit for a message. Secrets go first, since a
-// cut could leave part of one that no longer matches.
+// loggable makes a server's text fit for a message. Secrets are removed before the text
+// is cut, because a cut could leave part of a secret, which would no longer match.
 func loggable(e config.Endpoint, text string) string {
 	return fault.Excerpt(strings.TrimSpace(e.Redactor.Text(text)), maxQuoted)
 }
@@ -106,7 +106,8 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 	case jsonrpc.CodeInvalidParams:
 		// A tool may raise this half way. The TypeScript SDK even sends it after
 		// the tool has finished, if its result is malformed.
-		if refused = false; !strings.Contains(rpc.Message, "Invalid tools/call result") {
+		refused = false
+		if !strings.Contains(rpc.Message, "Invalid tools/call result") {
 			kind = fault.InvalidArguments
 		}
 	case jsonrpc.CodeMethodNotFound:

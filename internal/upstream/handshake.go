@@ -12,7 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
 )
@@ -22,94 +21,7 @@ const (
 	// server/discover, which older servers refuse, ignore or crash on.
 	modernProtocol = "2026-07-28"
 	olderProtocol  = "2025-11-25"
-
-	// eraLifetime is how long a server is taken to be old without asking again.
-	eraLifetime = 24 * time.Hour
 )
-
-// An era records that a server needs the older handshake.
-type era struct {
-	Found time.Time `json:"found"`
-	// SSE is true if it needs the HTTP+SSE transport too.
-	SSE bool `json:"sse,omitempty"`
-}
-
-// patience is how long a running server may take over a trivial request.
-func (c *Client) patience() time.Duration { return min(2*time.Second, c.endpoint.ConnectTimeout/4) }
-
-// connect finds a handshake that the server accepts, within connect_timeout.
-func (c *Client) connect() (*session, *failure) {
-	// A token that is slow to get must not pass for a server that is silent.
-	if c.endpoint.Tokens != nil {
-		if _, err := c.token(c.pool.ctx, nil); err != nil {
-			return nil, classify(c.pool.ctx, err, c.endpoint)
-		}
-	}
-	late := timedOut("connect_timeout", c.endpoint.ConnectTimeout)
-	if c.endpoint.Command != "" {
-		late.Fix.Advice += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
-	}
-	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, late)
-	defer cancel()
-	if c.endpoint.Type == config.TypeSSE {
-		return c.open(ctx, c.sseHandshake())
-	}
-	if known, ok := c.era.Load(); ok && fresh(known.Found, eraLifetime) {
-		h := &handshake{protocol: olderProtocol}
-		if known.SSE {
-			h = c.sseHandshake()
-		}
-		s, failed := c.open(ctx, h)
-		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization || failed.unauthorized {
-			return s, failed
-		}
-		c.era.Delete() // it may have been upgraded
-		if ctx.Err() != nil {
-			return nil, failed
-		}
-	}
-	if pinned := c.endpoint.Protocol; pinned != "" { // whose era is stored only if it is SSE
-		h := &handshake{protocol: pinned, pinned: true}
-		s, failed := c.open(ctx, h)
-		if failed != nil {
-			return c.orSSE(ctx, h, failed)
-		}
-		return s, nil
-	}
-	return c.probe(ctx)
-}
-
-// probe tries the handshakes from the newest down, and remembers an older one.
-func (c *Client) probe(ctx context.Context) (*session, *failure) {
-	probe := &handshake{protocol: modernProtocol, patience: c.patience()}
-	s, failed := c.open(ctx, probe)
-	switch {
-	case failed == nil || ctx.Err() != nil:
-	case failed.code != 0 && errors.Is(probe.discoverErr, errSilent):
-		// It refuses the older handshake, so it was not old, only slow.
-		return c.open(ctx, &handshake{protocol: modernProtocol})
-	case failed.sessionLost && probe.discoverErr != nil && c.endpoint.Command != "":
-		// The probe may be what killed or wedged it.
-		s, failed = c.open(ctx, &handshake{protocol: olderProtocol})
-	default:
-		return c.orSSE(ctx, probe, failed)
-	}
-	if failed == nil && !s.modern() && !passing(probe.discoverErr) {
-		c.era.Store(era{Found: time.Now()})
-	}
-	return s, failed
-}
-
-// passing reports whether a probe failed for a reason that may not recur.
-func passing(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && (status.code > http.StatusNotImplemented || status.code == http.StatusTooManyRequests)
-}
-
-func fresh(since time.Time, lifetime time.Duration) bool {
-	age := time.Since(since)
-	return 0 <= age && age < lifetime
-}
 
 // open starts the transport and makes one handshake over it.
 func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
@@ -125,14 +37,14 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 	}
 
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
-		// It is offered even with nobody to ask, since a server's tools may depend on it.
+		// Elicitation is offered even with nobody to ask, because a server's tools may depend on the offer.
 		Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
 			Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{},
 		}},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 	})
 	began := time.Now()
-	client.AddSendingMiddleware(h.steer)
+	client.AddSendingMiddleware(h.intercept)
 	var err error
 	s.sdk, err = client.Connect(ctx, newSDKConn(h), &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
 	if err != nil {
@@ -154,12 +66,12 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 	return s, nil
 }
 
-// A handshake steers the SDK's own, which tries server/discover and falls back
-// to initialize on any error.
+// A handshake is one try at opening a session. The SDK sends server/discover, and falls back to
+// initialize after any error. The handshake adds timeouts, and stops a fallback that cannot work.
 type handshake struct {
 	protocol string
-	pinned   bool          // forbids the fallback
-	patience time.Duration // how long silence may last, or 0 for as long as it takes
+	pinned   bool          // the config names the protocol, which forbids the fallback
+	timeout  time.Duration // for server/discover, or 0 for none
 	overSSE  bool
 	*session
 	http *httpClient // nil over stdio
@@ -192,8 +104,8 @@ func (h *handshake) dial(ctx context.Context) (err error) {
 	return err
 }
 
-// steer is middleware for the requests that the SDK sends during the handshake.
-func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
+// intercept is middleware for the requests that the SDK sends during the handshake.
+func (h *handshake) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		switch {
 		case h.done:
@@ -201,9 +113,9 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 			h.meta = req.GetParams().GetMeta()
 			offered, _ := h.meta[mcp.MetaKeyProtocolVersion].(string)
 			h.version.Store(offered)
-			result, h.discoverErr = h.impatiently(ctx, h.patience, next, method, req)
+			result, h.discoverErr = h.sendWithin(ctx, h.timeout, next, method, req)
 			if status, ok := errors.AsType[*statusError](h.discoverErr); ok && status.rpc != nil && status.rpc.Code == mcp.CodeUnsupportedProtocolVersion {
-				return nil, status.rpc // the SDK tries again with a version that it lists
+				return nil, status.rpc // the SDK then tries a revision that the server lists
 			}
 			return result, h.discoverErr
 		case method == methodInitialize && (lacksToken(h.discoverErr) || onlyNewer(h.discoverErr)):
@@ -230,9 +142,9 @@ func (h *handshake) steer(next mcp.MethodHandler) mcp.MethodHandler {
 
 // initialize makes the older handshake.
 func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req mcp.Request) (mcp.Result, error) {
-	var patience time.Duration
+	var timeout time.Duration
 	if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
-		patience = 2 * h.patience // longer, because the price of being wrong is a second start
+		timeout = 2 * h.timeout // longer, because a wrong guess costs a restart of the child
 	}
 	// Servers on older Java SDKs refuse the modes of elicitation as unknown fields.
 	capabilities := req.GetParams().(*mcp.InitializeParams).Capabilities
@@ -240,10 +152,10 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 	if !withModes {
 		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
 	}
-	result, err := h.impatiently(ctx, patience, next, methodInitialize, req)
-	if withModes && misread(err) {
+	result, err := h.sendWithin(ctx, timeout, next, methodInitialize, req)
+	if withModes && isDecodeFailure(err) {
 		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
-		result, err = h.impatiently(ctx, patience, next, methodInitialize, req)
+		result, err = h.sendWithin(ctx, timeout, next, methodInitialize, req)
 	}
 	h.initializeErr = err
 	// Some gateways refuse every method that they do not know as unauthorized, so initialize was
@@ -266,8 +178,8 @@ func onlyNewer(err error) bool {
 		len(data.Supported) > 0 && slices.Min(data.Supported) >= modernProtocol
 }
 
-// misread reports whether err is how a server answers what it cannot decode.
-func misread(err error) bool {
+// isDecodeFailure reports whether err is how a server answers what it cannot decode.
+func isDecodeFailure(err error) bool {
 	if status, ok := errors.AsType[*statusError](err); ok {
 		return status.code == http.StatusBadRequest || status.code == http.StatusInternalServerError
 	}
@@ -275,6 +187,7 @@ func misread(err error) bool {
 	return answered
 }
 
+// canSeeReading reports whether the system can tell that the child has read its input.
 func (h *handshake) canSeeReading() bool {
 	if h.child == nil {
 		return false
@@ -283,11 +196,11 @@ func (h *handshake) canSeeReading() bool {
 	return known
 }
 
-// impatiently sends a request, and gives up with errSilent if the server leaves
-// it unanswered. The time before a child first reads does not count, since a
-// launcher may spend long on downloading it.
-func (h *handshake) impatiently(ctx context.Context, patience time.Duration, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
-	if patience == 0 {
+// sendWithin sends a request, and returns errSilent if no answer comes within timeout. A timeout
+// of 0 is no limit. The time before a child first reads its input does not count, because a
+// launcher such as npx may first have to download the server.
+func (h *handshake) sendWithin(ctx context.Context, timeout time.Duration, next mcp.MethodHandler, method string, req mcp.Request) (mcp.Result, error) {
+	if timeout == 0 {
 		return next(ctx, method, req)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -298,7 +211,7 @@ func (h *handshake) impatiently(ctx context.Context, patience time.Duration, nex
 			read, known := h.child.process.InputRead()
 			starting = known && !read
 		}
-		if sleep(ctx, patience) {
+		if sleep(ctx, timeout) {
 			cancel(errSilent)
 		}
 	}()

@@ -62,7 +62,7 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		}
 	case msg.Method == "notifications/subscriptions/acknowledged" && !in.inUse.Load() && !isClosed(in.subscribed):
 		close(in.subscribed)
-	case msg.Method == "notifications/subscriptions/acknowledged", // after a gap, in which a change would be missed
+	case msg.Method == "notifications/subscriptions/acknowledged", // a change may have been missed before the subscription
 		msg.Method == "notifications/tools/list_changed":
 		c.log.Debug("its tools may have changed")
 		c.catalog.forget()
@@ -71,7 +71,7 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 	}
 }
 
-// serve answers a request in the background. One too many gets no answer.
+// serve answers a request in the background. A request beyond maxQuestions gets no answer.
 func (in *inbox) serve(req *jsonrpc.Request) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -79,7 +79,7 @@ func (in *inbox) serve(req *jsonrpc.Request) {
 		return
 	}
 	calls := in.session.calls()
-	ctx, withdraw := whileAny(calls)
+	ctx, withdraw := untilAllEnd(calls)
 	in.open[req.ID] = withdraw
 	in.serving.Go(func() {
 		response := &jsonrpc.Response{ID: req.ID}
@@ -110,9 +110,9 @@ func (in *inbox) reply(response *jsonrpc.Response) {
 	}
 }
 
-// whileAny returns a context that lasts until all the calls have ended, since a
-// request does not say which it belongs to. Its values are those of the newest.
-func whileAny(calls []*operation) (context.Context, context.CancelFunc) {
+// untilAllEnd returns a context that lasts until all the calls have ended, because a server's
+// request does not say which call it belongs to. The context has the values of the newest call.
+func untilAllEnd(calls []*operation) (context.Context, context.CancelFunc) {
 	if len(calls) == 0 {
 		return context.WithCancel(context.Background())
 	}

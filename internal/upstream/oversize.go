@@ -14,7 +14,7 @@ import (
 // keptOfOversize is how much of each end of an oversize message is searched for its id.
 const keptOfOversize = 256
 
-// An answer has its id before its result or after it, so at one end or the other.
+// An answer has its id before its result or after it, so the id is near one end of the message.
 var (
 	answerStart = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[^{]*\{\s*(?:"jsonrpc"\s*:\s*"2.0"\s*,\s*|"id"\s*:\s*(\d+)\s*,\s*)*"(?:result|error)"`)
@@ -31,11 +31,11 @@ type oversize struct {
 	deliver  func(jsonrpc.Message)
 	size     int64
 	end      []byte
-	needsID  bool // it is an answer, and its start did not say to what
+	needsID  bool // the message is an answer, and its start held no id
 }
 
-// skipOversize takes as much of the message as has been read. It returns nil for what is not
-// even JSON, after which the stream is of no more use.
+// skipOversize takes as much of the message as has been read. It returns nil if the message
+// is not JSON. The stream is then of no more use.
 func skipOversize(read []byte, e config.Endpoint, deliver func(jsonrpc.Message)) *oversize {
 	start := read[:min(len(read), keptOfOversize)]
 	if !bytes.ContainsRune(start, '{') {

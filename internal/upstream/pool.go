@@ -21,7 +21,7 @@ type Options struct {
 	Transport http.RoundTripper
 	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
 	CacheDir string
-	// Changed, unless nil, is told that one of an account's servers has other tools.
+	// Changed, unless nil, is called when the tools of one of an account's servers may have changed.
 	// It must not block.
 	Changed func(account string)
 	// Keep, unless nil, reports whether an account's connections that may hold state
@@ -31,12 +31,12 @@ type Options struct {
 	Log    *slog.Logger
 }
 
-// A User is on whose behalf a client acts, and with what.
+// A User is the account that a client acts for, with the account's credentials.
 type User struct {
 	Account auth.Account
 	// Tokens is nil if the endpoint holds all the credentials.
 	Tokens auth.Provider
-	// Identity is that of the tokens, or "" if any will do.
+	// Identity names the login that the tokens must come from. It is "" if any token will do.
 	Identity string
 }
 
@@ -48,19 +48,20 @@ type Pool struct {
 	ctx        context.Context // ends with Close
 	cancel     context.CancelFunc
 	background sync.WaitGroup
-	crowded    chan struct{} // wakes tend
+	needsRoom  chan struct{} // wakes cleanUp when a connection is queued
 
 	mu       sync.Mutex
-	clients  map[seat]*Client
+	clients  map[clientKey]*Client
 	admitted map[*connection]bool // opening, open or closing
 	queue    []*connection        // waiting for room, oldest first
 	shares   map[string]*share    // by server name
-	// restarted has the lineage of each server that has run a tool, and whose state is meant
-	// to last. It is true from when another session runs a tool until the caller has been told.
-	restarted map[seat]bool
+	// restarted has an entry, by lineage, for each server that has run a tool and whose state is
+	// meant to last. The entry is true from when a new session runs a tool until a caller is told.
+	restarted map[clientKey]bool
 }
 
-type seat struct{ endpoint, account string }
+// A clientKey names a client by its endpoint's digest or lineage, and by its account.
+type clientKey struct{ endpoint, account string }
 
 var errClosed = fault.New(fault.Cancelled, "the runtime is closed")
 
@@ -68,11 +69,11 @@ var errClosed = fault.New(fault.Cancelled, "the runtime is closed")
 func NewPool(opts Options) *Pool {
 	opts.Limits = opts.Limits.WithDefaults()
 	p := &Pool{
-		opts: opts, crowded: make(chan struct{}, 1),
-		clients: map[seat]*Client{}, admitted: map[*connection]bool{}, shares: map[string]*share{}, restarted: map[seat]bool{},
+		opts: opts, needsRoom: make(chan struct{}, 1),
+		clients: map[clientKey]*Client{}, admitted: map[*connection]bool{}, shares: map[string]*share{}, restarted: map[clientKey]bool{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.background.Go(p.tend)
+	p.background.Go(p.cleanUp)
 	return p
 }
 
@@ -88,70 +89,70 @@ func (p *Pool) Close() {
 	p.background.Wait()
 }
 
-// Client returns the user's client for an endpoint, which must never change. It
-// replaces one that has another identity. It does no I/O.
+// Client returns the user's client for an endpoint. The endpoint must never change. A client
+// that belongs to another login is replaced. Client does no I/O.
 func (p *Pool) Client(e *config.Endpoint, user User) *Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at := seat{e.Digest, user.Account.Key}
-	c := p.clients[at]
+	key := clientKey{e.Digest, user.Account.Key}
+	c := p.clients[key]
 	if c == nil || c.endpoint.Identity != user.Identity {
-		p.vacate(at)
+		p.dropLocked(key)
 		p.shareOf(e.Name)
 		c = newClient(p, e, user)
 		if changed := p.opts.Changed; changed != nil {
-			c.catalog.changed = func() { changed(at.account) }
+			c.catalog.changed = func() { changed(key.account) }
 		}
-		p.clients[at] = c
+		p.clients[key] = c
 	}
-	c.asked = time.Now()
+	c.lastAsked = time.Now()
 	c.account.Store(&user.Account)
 	return c
 }
 
-// Identity returns that of the account's client for an endpoint, and whether there is one.
+// Identity returns the identity of the account's client for an endpoint, and whether that client exists.
 func (p *Pool) Identity(e *config.Endpoint, account string) (string, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.clients[seat{e.Digest, account}]; c != nil {
+	if c := p.clients[clientKey{e.Digest, account}]; c != nil {
 		return c.endpoint.Identity, true
 	}
 	return "", false
 }
 
-// Drop ends the account's session with an endpoint, once its calls have.
+// Drop ends the account's session with an endpoint, once its calls have ended.
 func (p *Pool) Drop(e *config.Endpoint, account string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.vacate(seat{e.Digest, account})
+	p.dropLocked(clientKey{e.Digest, account})
 }
 
 // Retire is Drop for every account, and every endpoint that is outdated.
 func (p *Pool) Retire(outdated func(*config.Endpoint) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for at, c := range p.clients {
+	for key, c := range p.clients {
 		if outdated(&c.endpoint) {
-			p.vacate(at)
+			p.dropLocked(key)
 		}
 	}
 }
 
-func (p *Pool) vacate(at seat) {
-	if c := p.clients[at]; c != nil && c.current != nil {
+func (p *Pool) dropLocked(key clientKey) {
+	if c := p.clients[key]; c != nil && c.current != nil {
 		c.current.retireLocked()
 	}
-	delete(p.clients, at)
+	delete(p.clients, key)
 }
 
-// tend closes idle connections, and forgets the clients of accounts that have left.
-func (p *Pool) tend() {
+// cleanUp closes idle connections, and forgets the clients of accounts that have left.
+func (p *Pool) cleanUp() {
 	forgetting := time.NewTicker(p.opts.Limits.IdleTimeout)
 	defer forgetting.Stop()
 	for {
 		select {
 		case <-time.After(p.retireIdle()):
-		case <-p.crowded:
+		case <-p.needsRoom:
 		case <-forgetting.C:
 			p.forgetUnused()
 		case <-p.ctx.Done():
@@ -163,8 +164,8 @@ func (p *Pool) tend() {
 func (p *Pool) forgetUnused() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.clients, func(_ seat, c *Client) bool {
-		return c.current == nil && time.Since(c.asked) > max(p.opts.Limits.IdleTimeout, c.endpoint.CatalogTTL)
+	maps.DeleteFunc(p.clients, func(_ clientKey, c *Client) bool {
+		return c.current == nil && time.Since(c.lastAsked) > max(p.opts.Limits.IdleTimeout, c.endpoint.CatalogTTL)
 	})
 }
 

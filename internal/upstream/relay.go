@@ -12,14 +12,14 @@ import (
 // A Relay lets a call stop where a 2026-07-28 server asks its questions, so that any
 // process can go on from there. It serves one run of a guest.
 //
-// To go on is to run the guest again, which must repeat nothing. So a call stops
-// only if it is the one call that the run has made; otherwise [Elicit] is asked.
+// Going on means running the guest again, and that must repeat no other call. So a call
+// stops only if it is the run's only call. Otherwise the questions go to the caller's [Elicit].
 type Relay struct {
 	// Server and Tool name the call that may stop.
 	Server, Tool string
 	// From is where to go on, or the zero Pause for a new call.
 	From Pause
-	// CanAsk reports whether the user can be asked a question. Others are declined.
+	// CanAsk reports whether the user can be asked a question. Other questions are declined.
 	CanAsk func(Elicitation) bool
 
 	mu        sync.Mutex
@@ -41,14 +41,14 @@ type Pause struct {
 var errSuspended = fault.New("input_required", "the call goes on once the user has answered")
 
 // Suspended returns where the call stopped, and its questions by key. If there are
-// any, what the run returned means nothing.
+// questions, the run's own result must be ignored.
 func (r *Relay) Suspended() (Pause, map[string]Elicitation) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.pause, r.questions
 }
 
-// claim counts a call, and returns the relay if the call is its own.
+// claim counts a call, and returns the relay if this is the call that may stop.
 func (r *Relay) claim(server, tool string) (*Relay, *fault.Error) {
 	if r == nil {
 		return nil, nil
@@ -62,7 +62,8 @@ func (r *Relay) claim(server, tool string) (*Relay, *fault.Error) {
 	case !own && r.calls == 0 && r.From.Rounds > 0:
 		return nil, fault.New(fault.GuestFault, "the guest did not go on with the call that the user has answered")
 	}
-	if r.calls++; !own {
+	r.calls++
+	if !own {
 		return nil, nil
 	}
 	return r, nil
@@ -73,7 +74,8 @@ func (r *Relay) resume(p *params) int {
 	if r == nil {
 		return 0
 	}
-	if p.RequestState = r.From.State; len(r.From.Answers) > 0 {
+	p.RequestState = r.From.State
+	if len(r.From.Answers) > 0 {
 		p.InputResponses, _ = rawjson.Marshal(r.From.Answers) // they are valid
 	}
 	return r.From.Rounds

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -66,8 +67,8 @@ func (s *session) metaFor(x *exchange) mcp.Meta {
 
 // roundTrip sends a request, and waits for its answer and for the memory that the answer needs.
 func (s *session) roundTrip(ctx context.Context, x *exchange, params any) (_ json.RawMessage, err error) {
-	if s.ctx.Err() != nil {
-		return nil, context.Cause(s.ctx)
+	if err := cmp.Or(ctx.Err(), context.Cause(s.ctx)); err != nil {
+		return nil, err
 	}
 	x.body, err = encodeRequest(x.id, x.method, params)
 	if err != nil {

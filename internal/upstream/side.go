@@ -13,8 +13,8 @@ import (
 )
 
 // A sideStream is the GET stream of a session in the older era. Servers built on
-// the TypeScript SDK ask their questions there, and drop them if it is not open.
-// Nothing that happens to it affects a call.
+// the TypeScript SDK ask their questions there, and drop them if the stream is not open.
+// No call depends on the stream.
 type sideStream struct {
 	// tried is closed once the first request has had its answer, or has failed.
 	tried chan struct{}
@@ -32,7 +32,7 @@ func openSideStream(h *httpClient) *sideStream {
 		keepOpen(ctx, &at, func() bool {
 			defer tried()
 			return h.readSideStream(ctx, &at, func() {
-				if isClosed(s.tried) { // after a gap, in which a change would be missed
+				if isClosed(s.tried) { // the tools may have changed while the stream was closed
 					h.catalog.forget()
 				}
 				tried()
@@ -42,8 +42,8 @@ func openSideStream(h *httpClient) *sideStream {
 	return s
 }
 
-// keepOpen calls stream for as long as it asks for that, with growing pauses. None
-// is shorter than the server has asked for, by at.
+// keepOpen calls stream until it returns false, with growing pauses between the calls.
+// No pause is shorter than at.retry, which the server may set.
 func keepOpen(ctx context.Context, at *position, stream func() (again bool)) {
 	const shortest, longest = 250 * time.Millisecond, 30 * time.Second
 	for pause := shortest; ; pause = min(2*pause, longest) {
@@ -63,13 +63,13 @@ func keepOpen(ctx context.Context, at *position, stream func() (again bool)) {
 func (h *httpClient) readSideStream(ctx context.Context, at *position, opened func()) (again bool) {
 	resp, err := h.getEvents(ctx, &exchange{request: request{keepsToken: true}}, at.lastID)
 	if status, refused := errors.AsType[*statusError](err); refused {
-		if at.lastID != "" && !passing(err) && !unauthorized(err) {
+		if at.lastID != "" && !isTemporary(err) && !unauthorized(err) {
 			at.lastID = "" // the server may have forgotten that event, and still offer a new stream
 			return true
 		}
-		// A conflict is the server not having seen the last stream end, and the next
-		// call replaces a rejected token.
-		return passing(err) || status.code == http.StatusConflict || unauthorized(err) && h.endpoint.Tokens != nil
+		// A 409 means that the server has yet to notice the end of the last stream.
+		// After a 401, the next call will replace the token.
+		return isTemporary(err) || status.code == http.StatusConflict || unauthorized(err) && h.endpoint.Tokens != nil
 	} else if token, ok := errors.AsType[*tokenError](err); ok {
 		return token.cause.Kind != fault.NotEnabled && token.cause.Kind != fault.Authorization
 	} else if err != nil {
@@ -84,9 +84,10 @@ func (h *httpClient) readSideStream(ctx context.Context, at *position, opened fu
 	events.position = *at
 	for {
 		name, data, err := events.next()
-		if *at = events.position; err != nil {
+		*at = events.position
+		if err != nil {
 			if errors.Is(err, fault.Limit) {
-				at.lastID = "" // or the same event would come again
+				at.lastID = "" // or else the server would send the same event again
 			}
 			return true
 		}
@@ -97,12 +98,12 @@ func (h *httpClient) readSideStream(ctx context.Context, at *position, opened fu
 	}
 }
 
-// await gives the stream some time to open. Some servers send no headers until
-// they have an event, so it cannot be waited for in full.
-func (s *sideStream) await(ctx context.Context, patience time.Duration) {
+// await gives the stream some time to open. It cannot wait until the stream
+// is open, because some servers send no headers until they have an event.
+func (s *sideStream) await(ctx context.Context, timeout time.Duration) {
 	select {
 	case <-s.tried:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// A tokenError says why a request had no token that would do. The server has not
-// acted on it, and a new session would not help.
+// A tokenError says why a request had no usable token. The server has not
+// acted on the request, and a new session would not help.
 type tokenError struct {
 	cause *fault.Error
-	// tooNarrow is true if there is a token, which may do for other requests.
+	// tooNarrow is true if the token lacks a scope, and may still do for other requests.
 	tooNarrow bool
 }
 
@@ -30,12 +30,13 @@ func withoutToken(e config.Endpoint, err error) *tokenError {
 		cause = *fault.Withhold(fault.Authorization, "the token provider failed", err)
 		cause.Fix.ForProgram = e.Redactor.Text(cause.Fix.ForProgram)
 	}
+	// Package auth starts some messages with the server's name, which report adds to every message.
 	cause.Message = e.Redactor.Text(strings.TrimPrefix(cause.Message, e.Name+": "))
 	return &tokenError{cause: &cause}
 }
 
-// token gets the token to send, and makes it a secret before the server
-// can echo it.
+// token returns the token to send. It gives the token to the redactor before the server
+// can echo it. from may be nil.
 func (c *Client) token(ctx context.Context, from *Caller) (token auth.Token, err error) {
 	e := c.endpoint
 	if from != nil && c.canReuseToken(from) {
@@ -54,7 +55,7 @@ func (c *Client) token(ctx context.Context, from *Caller) (token auth.Token, err
 	case token.Value.IsZero() || strings.ContainsFunc(token.Value.Reveal(), unicode.IsControl):
 		return token, withoutToken(e, fault.New(fault.Authorization, "the provider's token is empty, or holds a line break").
 			WithProgramHint("make its Token method return the token alone, or an error"))
-	case e.Identity != "" && token.Identity != e.Identity: // the session and the catalogue are the earlier login's
+	case e.Identity != "" && token.Identity != e.Identity: // the session and the catalogue belong to the earlier login
 		return token, withoutToken(e, fault.New(fault.Transport, "the login changed during the call").WithHint("try again"))
 	}
 	for _, secret := range token.Secrets {

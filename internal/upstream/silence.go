@@ -10,16 +10,17 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
-// A silence tells a stdio server that has hung from one that is busy. Many serve one request
-// at a time and answer nothing meanwhile, not even a ping, and a server need not answer
-// a request that was cancelled. To replace a server loses its state, so that is done only
-// after it has said nothing for as long as a request may take. If its state is meant to
-// last, a later request must have gone unanswered for as long too.
+// A silence records how long a stdio server has sent nothing, to tell a hung server from a busy one.
+//
+// Many servers handle one request at a time and answer nothing meanwhile, not even a ping.
+// A server need not answer a cancelled request at all. Replacing a server loses its state. So a
+// server is replaced only after it has been silent for as long as a request may take. If its
+// state is meant to last, a second request must have gone unanswered for as long too.
 type silence struct {
 	mu    sync.Mutex
 	heard time.Time // when the server last sent anything
-	// due is when to check on it if it stays silent, or zero. The second is that time for
-	// a request that was sent after the first.
+	// due[0] is when the first unanswered request should have ended, or zero.
+	// due[1] is the same for a request that was sent after due[0].
 	due [2]time.Time
 }
 
@@ -46,11 +47,11 @@ func (s *silence) noteUnanswered(sent time.Time, timeout time.Duration) {
 	}
 }
 
-func (s *silence) isDue(lasting bool) bool {
+func (s *silence) isDue(expectsState bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	due := s.due[0]
-	if lasting {
+	if expectsState {
 		due = s.due[1]
 	}
 	return !due.IsZero() && time.Now().After(due)
@@ -58,14 +59,14 @@ func (s *silence) isDue(lasting bool) bool {
 
 // isHung reports whether a stdio server has long been silent, and does not answer a ping.
 func (c *Client) isHung(ctx context.Context, s *session) bool {
-	if s.child == nil || !s.silence.isDue(c.promisesState()) {
+	if s.child == nil || !s.silence.isDue(c.expectsState()) {
 		return false
 	}
 	// While a call waits for the user or for memory, the server has reason to be silent.
 	if slices.ContainsFunc(s.calls(), (*operation).isPaused) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.probeTimeout())
 	defer cancel()
 	var err error
 	if s.modern() {
@@ -74,5 +75,5 @@ func (c *Client) isHung(ctx context.Context, s *session) bool {
 		err = s.sdk.Ping(ctx, nil)
 	}
 	_, answered := errors.AsType[*jsonrpc.Error](err)
-	return err != nil && !answered && s.silence.isDue(c.promisesState())
+	return err != nil && !answered && s.silence.isDue(c.expectsState())
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // A spool reads a response ahead into a file while there is no memory for it. A server that
-// answers one request at a time would otherwise be held up, and with it the call that the
-// memory has to come from.
+// answers one request at a time would otherwise be stuck on this response. It could then never
+// answer the call that has to finish before memory is freed.
 type spool struct {
 	source io.ReadCloser
 	file   *os.File
@@ -40,7 +40,7 @@ func newSpool(source io.ReadCloser, limit int64) io.ReadCloser {
 	s.named = os.Remove(file.Name()) != nil
 	go func() {
 		defer close(s.ended)
-		_, _ = io.CopyN(s, source, limit) // a response gives its error again, to Read
+		_, _ = io.CopyN(s, source, limit) // Read gets the same error from the source
 	}()
 	return s
 }

@@ -38,7 +38,7 @@ type sseTransport struct {
 func dialSSE(ctx context.Context, h *httpClient) (*sseTransport, error) {
 	if !h.expectsSSE() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, h.patience())
+		ctx, cancel = context.WithTimeout(ctx, h.probeTimeout())
 		defer cancel()
 	}
 	defer context.AfterFunc(ctx, func() { h.session.end(context.Cause(ctx)) })()
@@ -64,7 +64,7 @@ func (t *sseTransport) open() (*eventReader, error) {
 			WithHint(sseHint)
 	}
 	base := *t.origin
-	if resp.Request != nil { // after a redirect, a relative address starts from where that led
+	if resp.Request != nil { // after a redirect, a relative address starts from the redirect's target
 		base = *resp.Request.URL
 		base.Host = t.origin.Host
 	}
@@ -77,7 +77,7 @@ func (t *sseTransport) open() (*eventReader, error) {
 	return events, nil
 }
 
-// awaitEndpoint returns the address for posts.
+// awaitEndpoint returns the address for POSTs.
 func (t *sseTransport) awaitEndpoint(events *eventReader, base *url.URL) (string, error) {
 	for {
 		name, data, err := events.next()
@@ -98,7 +98,7 @@ func (t *sseTransport) awaitEndpoint(events *eventReader, base *url.URL) (string
 	}
 }
 
-// resolveEndpoint returns the address that an endpoint event names, if that is on
+// resolveEndpoint returns the address that an endpoint event names, if the address is on
 // the server's origin. A user name is refused, since it would be sent as a credential.
 func resolveEndpoint(server *url.URL, named string) (string, bool) {
 	target, err := server.Parse(strings.TrimSpace(named))

@@ -23,9 +23,9 @@ func (conn *connection) isKept() bool {
 	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account)
 }
 
-// promisesState reports whether the user expects the server's state to last between calls.
-// Commands never share a connection that has a token_command.
-func (c *Client) promisesState() bool {
+// expectsState reports whether the user expects the server's state to last between calls.
+// keep_alive does not apply with a token_command, because commands never share such a connection.
+func (c *Client) expectsState() bool {
 	e := &c.endpoint
 	return e.KeepAlive && len(e.TokenCommand) == 0 || e.Command != "" && c.pool.opts.Keep != nil
 }
@@ -34,10 +34,10 @@ func (c *Client) promisesState() bool {
 func (conn *connection) noteToolCall() {
 	c, p := conn.client, conn.client.pool
 	e := &c.endpoint
-	if conn.ranTool.Swap(true) || !conn.holdsState() || !c.promisesState() {
+	if conn.ranTool.Swap(true) || !conn.holdsState() || !c.expectsState() {
 		return
 	}
-	// With keep_alive, the earlier server may have been that of a daemon which has ended.
+	// With keep_alive, an earlier daemon may have run this server. Only a mark on disk shows that.
 	usedBefore := false
 	if e.KeepAlive && p.opts.Keep == nil {
 		mark := diskcache.At[bool](p.opts.CacheDir, e.Lineage()+".used")
@@ -46,39 +46,39 @@ func (conn *connection) noteToolCall() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	at := seat{e.Lineage(), e.Account}
-	_, known := p.restarted[at]
-	p.restarted[at] = usedBefore || known
+	key := clientKey{e.Lineage(), e.Account}
+	_, known := p.restarted[key]
+	p.restarted[key] = usedBefore || known
 }
 
 // restarted reports, once, that a server whose state was meant to last has started
 // afresh since it ran a tool.
 func (c *Client) restarted() bool {
-	if !c.promisesState() {
+	if !c.expectsState() {
 		return false
 	}
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
-	at := seat{c.endpoint.Lineage(), c.endpoint.Account}
-	restarted := c.pool.restarted[at]
+	key := clientKey{c.endpoint.Lineage(), c.endpoint.Account}
+	restarted := c.pool.restarted[key]
 	if restarted {
-		c.pool.restarted[at] = false
+		c.pool.restarted[key] = false
 	}
 	return restarted
 }
 
-// A Connection describes one that is open.
+// A Connection describes an open connection.
 type Connection struct {
 	Server  string `json:"server"`
 	Account string `json:"account,omitempty"`
-	// Dir and PID are those of a stdio server, or else zero.
+	// Dir and PID are zero unless the server is a child process.
 	Dir string `json:"cwd,omitempty"`
 	PID int    `json:"pid,omitempty"`
-	// Used is when a call last ended on it, or the present if one is under way.
+	// Used is when a call last ended on the connection, or the present if a call is under way.
 	Used time.Time `json:"used"`
 }
 
-// Connections lists those that are open, by server.
+// Connections lists the open connections, sorted by server.
 func (p *Pool) Connections() (open []Connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

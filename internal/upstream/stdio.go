@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// settleTime is how long the signs of a connection's end may trail each other:
-	// a child's exit, the ends of its outputs, and a write that fails.
+	// settleTime is how far apart the signs of a session's end may be. The signs are
+	// a child's exit, the end of each of its outputs, and a write that fails.
 	settleTime = 500 * time.Millisecond
 	// stderrLines is how much of a child's standard error a failure shows.
 	stderrLines = 10
 
-	neutralHint = `it starts in an empty folder; if it needs files from another, name that as its cwd, or set cwd = "${workdir}" for the current one`
+	emptyFolderHint = `it starts in an empty folder; if it needs files from another, name that as its cwd, or set cwd = "${workdir}" for the current one`
 )
 
 // A stdioTransport talks to a child process. It skips lines that are not MCP, and never
@@ -39,7 +39,7 @@ type stdioTransport struct {
 	writing    chan struct{} // a lock that can be waited for with a context
 	stdoutDone chan struct{}
 	stderrDone chan struct{}
-	spoke      atomic.Bool // it has sent a message
+	spoke      atomic.Bool // the child has sent a message
 
 	mu     sync.Mutex
 	stderr []string // the last lines, scrubbed
@@ -57,7 +57,7 @@ func startStdio(s *session) (*stdioTransport, error) {
 		if strings.Contains(e.Command, " ") && len(e.Args) == 0 {
 			hint = "command names only the program; put its arguments in args"
 		} else if e.Neutral && !filepath.IsAbs(e.Command) && filepath.Base(e.Command) != e.Command {
-			hint = neutralHint
+			hint = emptyFolderHint
 		}
 		return nil, fault.New(fault.Transport, "cannot start the server: %s", loggable(e, err.Error())).WithHint("%s", hint)
 	}
@@ -93,7 +93,7 @@ func (t *stdioTransport) supervise() {
 	case <-t.process.Exited:
 		exited := fault.New(fault.Transport, "the server exited (%s)", t.process.Status())
 		if t.endpoint.Neutral && !t.spoke.Load() {
-			exited.Fix.Advice = neutralHint
+			exited.Fix.Advice = emptyFolderHint
 		}
 		t.session.end(t.withStderr(exited))
 	default:
@@ -139,7 +139,8 @@ func (t *stdioTransport) readStdout() {
 		if err != nil {
 			return
 		}
-		switch line = append(line, piece...); {
+		line = append(line, piece...)
+		switch {
 		case int64(len(line)) > int64(t.endpoint.MaxMessageSize):
 			if !t.skip(r, line, more) {
 				t.session.end(tooLarge(t.endpoint))
@@ -164,7 +165,7 @@ func (t *stdioTransport) skip(r *bufio.Reader, read []byte, more bool) bool {
 		return false
 	}
 	for more {
-		read, more, _ = r.ReadLine() // the next read fails too
+		read, more, _ = r.ReadLine() // after an error, the caller's next read fails too
 		if !message.add(read) {
 			return false
 		}
@@ -179,8 +180,8 @@ func (t *stdioTransport) decode(line []byte) jsonrpc.Message {
 	if err == nil {
 		return msg
 	}
-	// Output without a line break, such as "working...", runs into the answer. A
-	// log line that quotes a message sets it off, and must not be taken for one.
+	// Output without a line break, such as "working...", runs into the message that follows it.
+	// A log line that quotes a message has a space or punctuation before it, and is skipped.
 	if at := bytes.IndexByte(line, '{'); at > 0 && !strings.ContainsRune(" \t:=>|\"'([", rune(line[at-1])) {
 		if msg, err := decodeMessage(line[at:]); err == nil {
 			return msg
@@ -210,7 +211,7 @@ func (t *stdioTransport) send(ctx context.Context, x *exchange) error {
 	}
 }
 
-// writeLine gives up if ctx ends before it has begun.
+// writeLine gives up if ctx ends before the write has begun.
 func (t *stdioTransport) writeLine(ctx context.Context, x *exchange) error {
 	select {
 	case t.writing <- struct{}{}:

@@ -112,7 +112,7 @@ func (t streamableTransport) followStream(ctx context.Context, x *exchange, body
 		case !sleep(ctx, cmp.Or(at.retry, time.Second+rand.N(time.Second))):
 			return ctx.Err()
 		}
-		resp, err := t.getEvents(ctx, x, at.lastID)
+		resp, err := t.getEvents(ctx, x, at.lastID) //nolint:bodyclose // readEvents closes it
 		if _, refused := errors.AsType[*statusError](err); refused {
 			return errNotResumed
 		}

@@ -9,8 +9,7 @@ import (
 )
 
 // subscribe has a 2026-07-28 server report changes to its tools, once the client is
-// watched. Older servers do so unasked. Nothing that happens to the subscription
-// affects a call.
+// watched. Older servers do so unasked. No call depends on the subscription.
 func (c *Client) subscribe(s *session) (stop func()) {
 	defer s.inbox.inUse.Store(true)
 	offers := s.sdk.InitializeResult().Capabilities
@@ -33,16 +32,16 @@ func (c *Client) subscribe(s *session) (stop func()) {
 		keepOpen(ctx, &position{}, func() bool {
 			_, failed := s.send(ctx, listen)
 			if failed != nil && failed.sessionLost && s.child != nil {
-				return false // the next call starts it again
+				return false // the next call starts the child again
 			}
 			return failed == nil || failed.Kind == fault.Transport || failed.Kind == fault.Capacity || failed.Kind == fault.Timeout || failed.unauthorized
 		})
 	}()
-	if isClosed(c.watched) { // so that no change falls between the first listing and this
+	if isClosed(c.watched) { // wait, so that no change falls between the first listing and the subscription
 		select {
 		case <-s.inbox.subscribed:
 		case <-ended:
-		case <-time.After(c.patience() / 2):
+		case <-time.After(c.probeTimeout() / 2):
 		}
 	}
 	return func() {

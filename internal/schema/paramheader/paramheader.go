@@ -41,7 +41,7 @@ func (bs Bindings) Header(arguments json.RawMessage) http.Header {
 	return header
 }
 
-// Find returns a schema's annotations, or an error if one breaks the
+// Find returns a schema's annotations, or an error if an annotation breaks the
 // specification's rules, in which case the tool must not be used over HTTP.
 func Find(schema json.RawMessage) (Bindings, error) {
 	var root any
@@ -61,7 +61,7 @@ type bindingFinder struct {
 	err      error
 }
 
-// walk visits a schema. It is direct if only "properties" keys lead to it.
+// walk visits a schema. direct is true if only "properties" keys lead to the schema.
 func (f *bindingFinder) walk(node any, path []string, direct bool) {
 	if list, ok := node.([]any); ok {
 		for _, item := range list {
@@ -120,7 +120,7 @@ func (b binding) argument(arguments json.RawMessage) (value any) {
 		object, _ := rawjson.Parse(arguments)
 		arguments = object.Get(name)
 	}
-	_ = json.Unmarshal(arguments, &value) // an absent one stays nil
+	_ = json.Unmarshal(arguments, &value) // an absent argument leaves value nil
 	return value
 }
 
@@ -139,7 +139,7 @@ func Encode(text string) string {
 func Check(schema, arguments json.RawMessage, header http.Header) error {
 	bindings, broken := Find(schema)
 	if broken != nil {
-		bindings = nil // a client sends none for a schema that breaks the rules
+		bindings = nil // a client sends no headers for a schema that breaks the rules
 	}
 	for _, b := range bindings {
 		name := "Mcp-Param-" + b.header
@@ -159,8 +159,8 @@ func isNumber(text string, argument any) bool {
 	return text != "null" && json.Unmarshal([]byte(text), &number) == nil && argument == number
 }
 
-// decodeHeader undoes the wrapping of a value that is unfit for a header. One that
-// is malformed comes to a text that no argument equals, since it is not UTF-8.
+// decodeHeader undoes the wrapping of a value that is unfit for a header. For a malformed
+// value it returns a text that is not UTF-8, which no argument can equal.
 func decodeHeader(value string) string {
 	encoded, opens := strings.CutPrefix(value, "=?base64?")
 	encoded, closes := strings.CutSuffix(encoded, "?=")

@@ -124,7 +124,7 @@ type verbatim struct {
 
 func (v *verbatim) MarshalJSON() ([]byte, error) { return v.raw, nil }
 
-// intercept notes a request, and answers those that the SDK's types cannot.
+// intercept notes a request, and answers it if the SDK's types cannot express the answer.
 func intercept(ctx context.Context, o Options, method string, req mcp.Request) mcp.Result {
 	switch params := req.GetParams().(type) {
 	case *mcp.CallToolParamsRaw:

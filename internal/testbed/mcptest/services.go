@@ -57,7 +57,8 @@ func addLinear(server *mcp.Server) {
 			for ; next < total && len(p.Issues) < args.Limit; next++ {
 				p.Issues = append(p.Issues, issue{fmt.Sprintf("ENG-%d", next+1), args.Team, 9007199254740993})
 			}
-			if p.HasNextPage = next < total; args.Team == "Stuck" {
+			p.HasNextPage = next < total
+			if args.Team == "Stuck" {
 				p.Cursor = "1"
 			} else if p.HasNextPage {
 				p.Cursor = strconv.Itoa(next)
@@ -136,7 +137,8 @@ func addNotion(server *mcp.Server, o Options) {
 	})
 	addLimited(mcp.Tool{Name: "notion-fetch"}, func(a args) *mcp.CallToolResult {
 		mu.Lock()
-		if fetching++; fetching == max(together, 1) {
+		fetching++
+		if fetching == max(together, 1) {
 			close(allFetching)
 		}
 		mu.Unlock()

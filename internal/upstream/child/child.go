@@ -51,14 +51,15 @@ func Start(c Command) (*Process, error) {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
 	}
 
-	// With pipes of exec's own making, Wait would wait for every grandchild.
+	// If exec made the pipes, Wait would wait for every grandchild.
 	var stdin, stdout, stderr *os.File
 	var errs [3]error
 	stdin, p.Stdin, errs[0] = os.Pipe()
 	p.Stdout, stdout, errs[1] = os.Pipe()
 	p.Stderr, stderr, errs[2] = os.Pipe()
 	defer closeAll(stdout, stderr)
-	if err = errors.Join(errs[:]...); err == nil {
+	err = errors.Join(errs[:]...)
+	if err == nil {
 		p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, stderr
 		p.group, err = startInGroup(p.cmd)
 	}
@@ -84,7 +85,7 @@ func lookPath(c Command) (string, error) {
 		if filepath.IsAbs(c.Path) {
 			return exec.LookPath(c.Path)
 		}
-		// Left relative, "./name" would be sought on the PATH, and any other in Dir twice.
+		// Left relative, "./name" would be sought on the PATH, and any other path would be joined to Dir twice.
 		path, err := filepath.Abs(filepath.Join(c.Dir, c.Path))
 		if err != nil {
 			return "", err
@@ -111,8 +112,8 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Status says how the program ended. Exited must be closed.
 func (p *Process) Status() string { return p.cmd.ProcessState.String() }
 
-// InputRead reports whether the program has read all that was written to it,
-// which tells one that is slow to start from one that chose not to answer.
+// InputRead reports whether the program has read all that was written to it. That tells
+// a program that is slow to start from a program that chose not to answer.
 // known is false where the system cannot tell, and after StopWatching.
 func (p *Process) InputRead() (read, known bool) { return p.input.drained() }
 

@@ -25,7 +25,7 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
-		// Its own console group keeps Ctrl-C from it, so that calls are cancelled properly.
+		// In its own console group the child does not get Ctrl-C, so mcprt can cancel its calls properly.
 		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 		err = cmd.Start()
 	}
@@ -34,7 +34,8 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 		err = cmd.Process.WithHandle(func(process uintptr) {
 			assignErr = windows.AssignProcessToJobObject(job, windows.Handle(process))
 		})
-		if err = errors.Join(err, assignErr); err != nil {
+		err = errors.Join(err, assignErr)
+		if err != nil {
 			_ = cmd.Process.Kill()
 			_ = cmd.Wait()
 		}
@@ -50,7 +51,7 @@ func (g *group) terminate() { _ = windows.TerminateJobObject(g.job, 1) }
 
 func (g *group) kill() { _ = windows.CloseHandle(g.job) }
 
-// An inputWatch cannot look at a pipe here while the program waits on it.
+// An inputWatch does nothing on Windows, which cannot look at a pipe while the program waits on it.
 type inputWatch struct{}
 
 func watchInput(pipe *os.File) *inputWatch {

@@ -9,17 +9,17 @@ import (
 
 // This file decides which connections the pool has room for.
 
-// serverShare is how many times the pool's free places one server may hold, if there are
-// other servers. A connection with a call under way cannot be taken back, so without this
-// a server that never answers would come to hold them all.
-// Its connections that have yet to open may be only one such part of the free places.
+// serverShare limits one server's part of the pool, if there are other servers. A server may hold
+// four times as many connections as the pool has free places. Its connections that are still
+// opening may number a quarter of the free places. A connection with a call under way cannot be
+// evicted, so without these limits a server that never answers would come to fill the pool.
 const serverShare = 4
 
 // A share is what one server has of the pool, for all accounts.
 type share struct {
 	held    int       // connections that are opening, open or closing
-	opening int       // those of them that have had no answer yet
-	opened  time.Time // when one last opened
+	opening int       // connections that are still opening
+	opened  time.Time // when a connection last opened
 }
 
 // Expect tells the pool of a server that may need connections later.
@@ -36,18 +36,18 @@ func (p *Pool) shareOf(server string) *share {
 	return p.shares[server]
 }
 
-// admit waits until there is room for conn. The caller must then call dismiss,
+// admit waits until there is room for conn. The caller must then call leave,
 // even after a failure.
 func (p *Pool) admit(conn *connection) *failure {
 	p.mu.Lock()
 	p.queue = append(p.queue, conn)
-	p.advance()
+	p.admitQueued()
 	p.mu.Unlock()
 	if isClosed(conn.admitted) {
 		return nil
 	}
 	select {
-	case p.crowded <- struct{}{}:
+	case p.needsRoom <- struct{}{}:
 	default:
 	}
 	for queued, wait := time.Now(), p.opts.Limits.MaxWait; wait > 0; wait = p.waitLeft(conn, queued) {
@@ -59,11 +59,12 @@ func (p *Pool) admit(conn *connection) *failure {
 		case <-time.After(wait):
 		}
 	}
-	return &failure{Error: p.full(conn)}
+	return &failure{Error: p.fullError(conn)}
 }
 
-// waitLeft lets a connection wait on for as long as those to its server keep opening. While
-// the pool has room, it waits for them for as long as it could have taken to open itself.
+// waitLeft returns how much longer a queued connection may wait. The wait starts anew whenever
+// another connection to the same server opens. If the pool has room, the connection is waiting
+// only for those other connections, and it may do so for the whole connect_timeout.
 func (p *Pool) waitLeft(conn *connection, queued time.Time) time.Duration {
 	left := p.opts.Limits.MaxWait - p.sinceOpened(conn)
 	p.mu.Lock()
@@ -81,7 +82,7 @@ func (p *Pool) sinceOpened(conn *connection) time.Duration {
 	return time.Since(conn.share.opened)
 }
 
-func (p *Pool) full(conn *connection) *fault.Error {
+func (p *Pool) fullError(conn *connection) *fault.Error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	limits := p.opts.Limits
@@ -95,7 +96,7 @@ func (p *Pool) full(conn *connection) *fault.Error {
 	})
 }
 
-func (p *Pool) dismiss(conn *connection) {
+func (p *Pool) leave(conn *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.admitted[conn] {
@@ -103,13 +104,13 @@ func (p *Pool) dismiss(conn *connection) {
 	}
 	delete(p.admitted, conn)
 	p.queue = slices.DeleteFunc(p.queue, func(queued *connection) bool { return queued == conn })
-	p.advance()
+	p.admitQueued()
 }
 
-// advance admits as many of the queue as there is room for, oldest first.
-func (p *Pool) advance() {
+// admitQueued admits as many queued connections as there is room for, oldest first.
+func (p *Pool) admitQueued() {
 	p.queue = slices.DeleteFunc(p.queue, func(conn *connection) bool {
-		if !p.hasRoom(conn) || len(p.shares) > 1 && conn.share.opening*serverShare > p.left() {
+		if !p.hasRoom(conn) || len(p.shares) > 1 && conn.share.opening*serverShare > p.spare() {
 			return false
 		}
 		p.admitted[conn] = true
@@ -120,23 +121,23 @@ func (p *Pool) advance() {
 	})
 }
 
-// left returns how many places would be free after one more connection.
-func (p *Pool) left() int { return p.opts.Limits.MaxConnections - len(p.admitted) - 1 }
+// spare returns how many places would be free after one more connection.
+func (p *Pool) spare() int { return p.opts.Limits.MaxConnections - len(p.admitted) - 1 }
 
 func (p *Pool) hasRoom(conn *connection) bool {
-	return p.left() >= 0 && (len(p.shares) <= 1 || conn.share.held <= serverShare*p.left())
+	return p.spare() >= 0 && (len(p.shares) <= 1 || conn.share.held <= serverShare*p.spare())
 }
 
 // retireIdle retires the connections that have been idle too long, and as many more
 // as the queue needs. It returns how soon to look again.
 func (p *Pool) retireIdle() time.Duration {
-	// A call takes its connection several times, and must not lose it in between.
-	const settled = 25 * time.Millisecond
+	// A call often follows a listing at once, and should not lose the connection in between.
+	const minIdle = 25 * time.Millisecond
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// The rest of the queue is waiting only for its servers to answer.
-	crowded := slices.DeleteFunc(slices.Clone(p.queue), p.hasRoom)
-	needed, next := len(crowded), p.opts.Limits.IdleTimeout
+	// A queued connection that has room is waiting only for its server to answer.
+	waiting := slices.DeleteFunc(slices.Clone(p.queue), p.hasRoom)
+	needed, next := len(waiting), p.opts.Limits.IdleTimeout
 	var stateless, stateful []*connection
 	for conn := range p.admitted {
 		switch {
@@ -155,9 +156,9 @@ func (p *Pool) retireIdle() time.Duration {
 	slices.SortFunc(stateful, byLastUse)
 	for _, conn := range append(stateless, stateful...) {
 		age, kept := time.Since(conn.used), conn.isKept()
-		// An HTTP server may end a session at any time, so even one that is kept makes room.
-		yields := needed > 0 && age >= settled && p.mayYield(conn, crowded) && (!kept || conn.session.child == nil)
-		if yields || !kept && age >= p.opts.Limits.IdleTimeout {
+		// An HTTP server may end a session at any time, so even a kept HTTP connection may be evicted.
+		evict := needed > 0 && age >= minIdle && p.mayEvict(conn, waiting) && (!kept || conn.session.child == nil)
+		if evict || !kept && age >= p.opts.Limits.IdleTimeout {
 			conn.retireLocked()
 			needed--
 		} else if !kept {
@@ -165,14 +166,14 @@ func (p *Pool) retireIdle() time.Duration {
 		}
 	}
 	if len(p.queue) > 0 {
-		return min(next, settled)
+		return min(next, minIdle)
 	}
 	return next
 }
 
-// mayYield reports whether an idle connection should make room for one in a queue. It keeps
-// its state if only servers with many connections are waiting: those may never answer.
-func (p *Pool) mayYield(idle *connection, queue []*connection) bool {
+// mayEvict reports whether an idle connection should make room for a queued connection. A connection
+// that holds state stays if only servers with many connections are waiting, since they may never answer.
+func (p *Pool) mayEvict(idle *connection, queue []*connection) bool {
 	many := max(idle.share.held, p.opts.Limits.MaxConnections/serverShare)
 	return !idle.holdsState() || slices.ContainsFunc(queue, func(queued *connection) bool { return queued.share.held <= many })
 }
