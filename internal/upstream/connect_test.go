@@ -183,3 +183,9 @@ func TestUnusableToolsCountTowardsMaxTools(t *testing.T) {
 		t.Errorf("got %v, %v", catalog, err)
 	}
 }
+
+func TestAChildMayStartWithAByteOrderMark(t *testing.T) {
+	if (&stdioTransport{}).decode([]byte("\uFEFF"+`{"jsonrpc":"2.0","id":1,"result":{}}`)) == nil {
+		t.Error("the message was skipped")
+	}
+}
