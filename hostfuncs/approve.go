@@ -84,30 +84,19 @@ func miscasedKey(schema, arguments json.RawMessage) (meant string, found bool) {
 
 // repeatedKey finds a key that an object in valid JSON has twice, in any case.
 func repeatedKey(arguments json.RawMessage) (key string, found bool) {
-	type level struct {
-		keys    map[string]bool // nil in an array
-		isValue bool            // the next token is a member's value
-	}
-	open := []level{{}}
-	tokens := json.NewDecoder(bytes.NewReader(arguments))
-	tokens.UseNumber()
-	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
-		in := &open[len(open)-1]
-		if key, ok := token.(string); ok && in.keys != nil && !in.isValue {
-			folded := fold(key)
-			if in.keys[folded] {
+	var open []map[string]bool // the folded keys of each object around the token
+	for token := range rawjson.Tokens(arguments) {
+		switch top := len(open) - 1; {
+		case token.Kind == '{':
+			open = append(open, map[string]bool{})
+		case token.Kind == '}':
+			open = open[:top]
+		case token.IsName:
+			key := rawjson.Text(arguments[token.Start:token.End])
+			if open[top][fold(key)] {
 				return key, true
 			}
-			in.keys[folded], in.isValue = true, true
-			continue
-		}
-		switch in.isValue = false; token {
-		case json.Delim('{'):
-			open = append(open, level{keys: map[string]bool{}})
-		case json.Delim('['):
-			open = append(open, level{})
-		case json.Delim('}'), json.Delim(']'):
-			open = open[:len(open)-1]
+			open[top][fold(key)] = true
 		}
 	}
 	return "", false

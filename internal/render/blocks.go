@@ -35,12 +35,12 @@ func (s *selection) eachBlock(visit func(block)) {
 	several := false // a read with one part needs no name for it
 	if s.isRead {
 		count := 0
-		for range elements(s.content) {
+		for range rawjson.Elements(s.content) {
 			count++
 		}
 		several = count > 1
 	}
-	for element := range elements(s.content) {
+	for element := range rawjson.Elements(s.content) {
 		if s.nodes >= s.policy.MaxNodes || s.chars >= s.policy.MaxProcessedChars {
 			s.skipped++
 			s.incomplete = true
@@ -86,7 +86,7 @@ func (s *selection) toolBlock(data []byte, object rawjson.Object) (b block, take
 	case kind == "text":
 		return s.flawed(unreadable, data), true
 	case kind == "resource_link" && s.client != nil: // in full, or a cut would need an id
-		b.text = compact(string(data))
+		b.text = string(rawjson.Compact(data))
 		b = s.spend(b, len(b.text))
 	case hasData || kind == "resource_link":
 		b = s.spend(block{meta: metadata(cmp.Or(kind, "unknown"), fields)}, 0)

@@ -99,9 +99,9 @@ func (c Client) intact(s *selection) (response, bool) {
 			return r, false
 		case b.media != "":
 			rest := slices.DeleteFunc(slices.Clone(b.source), func(m rawjson.Member) bool { return m.Name == "data" })
-			b.meta, b.media = compact(string(rest.JSON())), compact(string(b.source.JSON()))
+			b.meta, b.media = string(rawjson.Compact(rest.JSON())), string(rawjson.Compact(b.source.JSON()))
 		case c.takes(b.source):
-			b.meta = compact(string(b.source.JSON()))
+			b.meta = string(rawjson.Compact(b.source.JSON()))
 		default:
 			b = b.plain()
 		}

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -40,14 +39,10 @@ func saying(result json.RawMessage, message string) json.RawMessage {
 	if err != nil {
 		return result
 	}
-	content := members.Get("content")
-	if !bytes.HasPrefix(content, []byte("[")) {
-		content = nil
-	}
 	var said strings.Builder
 	kept := append(rawjson.AppendString([]byte("["+textOpen), message), '}')
 	texts := 0
-	for block := range elements(content) {
+	for block := range rawjson.Elements(members.Get("content")) {
 		fields, _ := rawjson.Parse(block) // what is not an object has no text
 		if value := fields.Get("text"); value != nil {
 			text := rawjson.Text(value)

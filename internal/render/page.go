@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 const (
@@ -145,35 +147,36 @@ func (p *page) text(text string) {
 	}
 }
 
-// indented yields each token of valid JSON with the indentation of the line that it
-// starts, or -1 if it starts none. Each value is on a line of its own.
+// indented yields each token of valid JSON, and each comma and colon. With each it yields
+// the indentation of the line that the token starts, or -1 if the token starts no line.
 func indented(text string) iter.Seq2[int, string] {
+	tokens := rawjson.Tokens([]byte(text))
 	return func(yield func(int, string) bool) {
-		depth, last := 0, byte(0)
-		for _, token := range tokens(text) {
-			opened, closes := last == '{' || last == '[', token[0] == '}' || token[0] == ']'
+		depth, last := 0, rawjson.Token{}
+		for token := range tokens {
+			opened, closes := last.Kind == '{' || last.Kind == '[', token.Kind == '}' || token.Kind == ']'
 			if opened {
 				depth++
 			}
 			if closes {
 				depth--
 			}
-			spaces := -1
-			if last == ',' || opened != closes {
+			separator, spaces := strings.TrimSpace(text[last.End:token.Start]), -1
+			if separator == "," || opened != closes {
 				spaces = 2 * min(depth, maxIndent)
 			}
-			last = token[0]
-			if !yield(spaces, token) {
+			if separator != "" && !yield(-1, separator) || !yield(spaces, text[token.Start:token.End]) {
 				return
 			}
+			last = token
 		}
 	}
 }
 
 // json indents valid JSON, unless that would add more than the page can spare.
 func (p *page) json(text string) {
-	added := 0
-	for spaces, token := range indented(text) {
+	added, tokens := 0, indented(text)
+	for spaces, token := range tokens {
 		added += spaces + 1
 		if token == ":" {
 			added++
@@ -185,7 +188,7 @@ func (p *page) json(text string) {
 		p.data = slices.Grow(p.data, max(0, min(len(text)+added+1, p.room)))
 	}
 	margin := strings.Repeat(" ", 2*maxIndent)
-	for spaces, token := range indented(text) {
+	for spaces, token := range tokens {
 		if indent && spaces >= 0 {
 			p.newline()
 			p.put(margin[:spaces])

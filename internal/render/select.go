@@ -63,7 +63,7 @@ func choose(policy policies.Results, result []byte, client *Client) *selection {
 	nodes, chars := 0, 0
 	structured := top.Get("structuredContent")
 	if present(structured) && !policy.OmitStructured {
-		nodes, chars = s.takeStructured(compact(string(structured)))
+		nodes, chars = s.takeStructured(rawjson.Compact(structured))
 	}
 	s.content = top.Get("content")
 	if !present(s.content) {
@@ -137,8 +137,8 @@ func (s *selection) omit(f flaw) block {
 	return block{text: string(f)}
 }
 
-func (s *selection) takeStructured(text string) (nodes, chars int) {
-	found := walk(text, s.policy.MaxDepth, s.policy.MaxNodes)
+func (s *selection) takeStructured(data []byte) (nodes, chars int) {
+	found, text := walk(data, s.policy.MaxDepth, s.policy.MaxNodes), string(data)
 	switch {
 	case found.flaw != "" && s.policy.StrictJSON:
 		s.keep(s.omit(found.flaw))
@@ -182,23 +182,24 @@ func (s *selection) redundant(text string, isResource bool) bool {
 	switch {
 	case s.failed || s.structured.text == "":
 		return false
-	case s.policy.StructuredOnly && !isResource || text == s.structured.text || known(digestOf('"', text)):
+	case s.policy.StructuredOnly && !isResource || text == s.structured.text || known(digestOfText(text)):
 		return true
-	case s.known == nil || !rawjson.Valid([]byte(text)):
+	case s.known == nil:
 		return false
 	}
-	found := walk(text, s.policy.MaxDepth, s.policy.MaxNodes)
-	return found.end == len(text) && known(found.whole)
+	data := []byte(text)
+	found := walk(data, s.policy.MaxDepth, s.policy.MaxNodes)
+	return found.end == len(data) && known(found.whole) && rawjson.Valid(data)
 }
 
 // text finds out whether a block's text is JSON, and holds it to the limits.
 func (s *selection) text(b block) block {
-	if start := strings.TrimLeft(b.text, space); start == "" || start[0] != '{' && start[0] != '[' {
+	if start := strings.TrimLeft(b.text, " \t\r\n"); start == "" || start[0] != '{' && start[0] != '[' {
 		return s.spend(b, len(b.text))
 	}
 	found, data := survey{flaw: unreadable}, []byte(b.text)
 	if rawjson.Valid(data) {
-		found = walk(b.text, s.policy.MaxDepth, s.policy.MaxNodes-s.nodes)
+		found = walk(data, s.policy.MaxDepth, s.policy.MaxNodes-s.nodes)
 	} else if s.policy.StrictJSON && rawjson.Depth(data) > parserDepth {
 		found.flaw = tooDeep
 	}

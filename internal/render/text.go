@@ -52,6 +52,8 @@ func quotedPrefix(text string, room int) string {
 	return text
 }
 
+func length(text string) int { return utf8.RuneCountInString(text) }
+
 // prefix returns the first count characters of text.
 func prefix(text string, count int) string {
 	if count >= len(text) {

@@ -1,16 +1,14 @@
 package render
 
 import (
+	"bytes"
 	"hash/maphash"
-	"iter"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A flaw is a reason to treat JSON as text. Under strict_json, its words take the JSON's place.
+// A flaw is a reason to treat JSON as text. Under strict_json, the flaw's text is shown in place of the JSON.
 type flaw string
 
 const (
@@ -20,152 +18,88 @@ const (
 	unreadable flaw = "[JSON omitted: not a valid result.]"
 )
 
-const space = " \t\r\n"
-
-// tokens yields the tokens of valid JSON with their offsets.
-func tokens(text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for start, end := 0, 0; start < len(text); start = end {
-			switch end++; text[start] {
-			case ' ', '\t', '\r', '\n':
-				continue
-			case '{', '}', '[', ']', ',', ':':
-			case '"':
-				for ; text[end] != '"'; end++ {
-					if text[end] == '\\' {
-						end++
-					}
-				}
-				end++
-			default:
-				for end < len(text) && strings.IndexByte(",]}"+space, text[end]) < 0 {
-					end++
-				}
-			}
-			if !yield(start, text[start:end]) {
-				return
-			}
-		}
-	}
-}
-
-// elements yields those of a valid JSON array.
-func elements(array []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		depth, start := 0, 0
-		for i, token := range tokens(string(array)) {
-			c := token[0]
-			if depth == 1 && (c == ',' || c == ']') {
-				if start > 0 && !yield(array[start:i]) {
-					return
-				}
-				start = 0
-			} else if depth == 1 && start == 0 {
-				start = i
-			}
-			switch c {
-			case '{', '[':
-				depth++
-			case '}', ']':
-				depth--
-			}
-		}
-	}
-}
-
-func compact(text string) string {
-	var out strings.Builder
-	out.Grow(len(text))
-	for _, token := range tokens(text) {
-		out.WriteString(token)
-	}
-	return out.String()
-}
-
 // A digest is the same for values that differ only in spacing, escapes and the
 // order of keys. Its seed is secret, so a server cannot aim at a collision.
 type digest uint64
 
 var seed = maphash.MakeSeed()
 
-func digestOf(kind byte, text string) digest {
-	return mix(digest(kind), digest(maphash.String(seed, text)))
+func digestOfText(text string) digest { return digest(maphash.String(seed, text)) }
+
+// digestOfScalar takes a string, a number or a literal, as JSON writes it.
+func digestOfScalar(token []byte) digest {
+	switch {
+	case token[0] != '"':
+		return mix('0', digest(maphash.Bytes(seed, token))) // so that 1 differs from "1"
+	case bytes.IndexByte(token, '\\') < 0:
+		return digest(maphash.Bytes(seed, token[1:len(token)-1]))
+	}
+	return digestOfText(rawjson.Text(token))
 }
 
 func mix(a, b digest) digest { return digest(maphash.Comparable(seed, [2]digest{a, b})) }
 
-// A survey is what [walk] learned of a value.
+// A survey is what [walk] learned about a JSON value.
 type survey struct {
 	flaw   flaw
-	end    int // of what was checked: before the text's end if the nodes ran out
-	nodes  int
-	whole  digest
-	fields []digest // of an object's own members
+	end    int      // the offset where checking stopped, which is early if maxNodes was reached
+	nodes  int      // how many values were checked
+	whole  digest   // the digest of the value
+	fields []digest // the digests of its members' values, if it is an object
 }
 
-// A frame is an open array or object.
-type frame struct {
-	object, atKey bool
-	keys          []digest
-	sum           digest
+// A container is an array or an object whose end has not been reached.
+type container struct {
+	isObject bool
+	keys     []digest
+	sum      digest // the digest of its content so far
 }
 
-func (f frame) hasDuplicates() bool {
-	slices.Sort(f.keys)
-	return len(slices.Compact(f.keys)) < len(f.keys)
+func (c container) hasDuplicates() bool {
+	slices.Sort(c.keys)
+	return len(slices.Compact(c.keys)) < len(c.keys)
 }
 
-// walk checks up to maxNodes values of valid JSON, without recursion.
-func walk(text string, maxDepth, maxNodes int) survey {
-	s := survey{end: len(text)}
-	var open []frame
-	for i, token := range tokens(text) {
+// walk checks up to maxNodes values of JSON, without recursion. It does not report invalid JSON.
+func walk(data []byte, maxDepth, maxNodes int) survey {
+	s := survey{end: len(data)}
+	var open []container
+	for token := range rawjson.Tokens(data) {
 		var value digest
-		switch c, top := token[0], len(open)-1; {
-		case c == ',' || c == ':':
-			continue
-		case c == '}' || c == ']':
+		switch top := len(open) - 1; {
+		case token.Kind == '}' || token.Kind == ']':
 			if open[top].hasDuplicates() {
 				return survey{flaw: duplicated, nodes: s.nodes}
 			}
-			value, open = mix(digest(c), open[top].sum), open[:top]
-		case top >= 0 && open[top].atKey:
-			f := &open[top]
-			f.keys, f.atKey = append(f.keys, digestOf('"', unquote(token))), false
+			value, open = mix(digest(token.Kind), open[top].sum), open[:top]
+		case token.IsName:
+			open[top].keys = append(open[top].keys, digestOfScalar(data[token.Start:token.End]))
 			continue
-		case s.nodes >= maxNodes && slices.ContainsFunc(open, frame.hasDuplicates):
+		case s.nodes >= maxNodes && slices.ContainsFunc(open, container.hasDuplicates):
 			return survey{flaw: duplicated, nodes: s.nodes}
 		case s.nodes >= maxNodes:
-			return survey{end: i, nodes: s.nodes}
-		case c == '{' || c == '[':
-			if s.nodes++; len(open) >= maxDepth {
+			return survey{end: token.Start, nodes: s.nodes}
+		case token.Kind == '{' || token.Kind == '[':
+			s.nodes++
+			if len(open) >= maxDepth {
 				return survey{flaw: tooDeep, nodes: s.nodes}
 			}
-			open = append(open, frame{object: c == '{', atKey: c == '{'})
+			open = append(open, container{isObject: token.Kind == '{'})
 			continue
-		case c == '"':
-			s.nodes++
-			value = digestOf('"', unquote(token))
 		default:
 			s.nodes++
-			value = digestOf('0', token)
+			value = digestOfScalar(data[token.Start:token.End])
 		}
 		if len(open) == 0 {
 			s.whole = value
-		} else if f := &open[len(open)-1]; !f.object {
-			f.sum = mix(f.sum, value)
-		} else if f.sum, f.atKey = f.sum+mix(f.keys[len(f.keys)-1], value), true; len(open) == 1 {
+		} else if parent := &open[len(open)-1]; parent.isObject {
+			parent.sum += mix(parent.keys[len(parent.keys)-1], value) // a sum ignores the order of keys
+		} else {
+			parent.sum = mix(parent.sum, value)
+		}
+		if len(open) == 1 && open[0].isObject {
 			s.fields = append(s.fields, value)
 		}
 	}
 	return s
 }
-
-func unquote(token string) string {
-	if !strings.Contains(token, `\`) {
-		return token[1 : len(token)-1]
-	}
-	return rawjson.Text([]byte(token))
-}
-
-func length(text string) int { return utf8.RuneCountInString(text) }

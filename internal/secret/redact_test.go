@@ -177,3 +177,13 @@ func FuzzRedactor(f *testing.F) {
 		}
 	})
 }
+
+func TestASecretAfterAFaultInJSONIsScrubbed(t *testing.T) {
+	const secret = "n0t/a&real=token"
+	r := NewRedactor([]string{secret})
+	for _, before := range []string{`{"a":1,,"b":"`, `{"cut":"`, strings.Repeat("[", 10_001) + `"`} {
+		if clean := string(r.JSON([]byte(before + secret))); clean != before+redacted {
+			t.Errorf("got %.80q", clean)
+		}
+	}
+}

@@ -12,11 +12,11 @@ import (
 // maxNesting is how many levels of JSON within JSON are kept valid. Each costs a pass.
 const maxNesting = 4
 
-// An isName reports whether a string value is to be treated as a key is. path has the key
+// An isName reports whether a string value should be scrubbed like a key. path has the key
 // of each object around the value, outermost first, and "" for each array.
 type isName func(path []string, value string) bool
 
-// scrub returns data itself if that holds no secret.
+// scrub returns data without secrets. It makes no copy if data holds none.
 func (set *secretSet) scrub(data []byte, names isName) []byte {
 	if set.isEmpty() || !set.mayBeIn(string(data)) {
 		return data
@@ -26,29 +26,27 @@ func (set *secretSet) scrub(data []byte, names isName) []byte {
 
 // json scrubs the strings of valid JSON. names may be nil.
 func (set *secretSet) json(data []byte, depth int, names isName) []byte {
-	clean, path := make([]byte, 0, len(data)), []string{""}
-	for {
-		start := bytes.IndexByte(data, '"')
-		if start < 0 {
-			return append(clean, data...)
-		}
-		for _, c := range data[:start] {
-			if c == '{' || c == '[' {
-				path = append(path, "")
-			} else if (c == '}' || c == ']') && len(path) > 1 {
-				path = path[:len(path)-1]
+	clean, path, done := make([]byte, 0, len(data)), []string{""}, 0
+	for token := range rawjson.Tokens(data) {
+		raw := data[token.Start:token.End]
+		switch token.Kind {
+		case '{', '[':
+			path = append(path, "")
+		case '}', ']':
+			path = path[:len(path)-1]
+		case '"':
+			text, secrets := unquote(raw), set
+			if token.IsName {
+				path[len(path)-1], secrets = text, set.inNames
+			} else if names != nil && set.inNames != set && names(path, text) {
+				secrets = set.inNames
 			}
+			raw = secrets.token(raw, text, depth)
 		}
-		end := rawjson.StringEnd(data, start)
-		raw, text, secrets := data[start:end], unquote(data[start:end]), set
-		if bytes.HasPrefix(bytes.TrimLeft(data[end:], " \t\r\n"), []byte(":")) {
-			path[len(path)-1], secrets = text, set.inNames
-		} else if names != nil && set.inNames != set && names(path, text) {
-			secrets = set.inNames
-		}
-		clean = append(append(clean, data[:start]...), secrets.token(raw, text, depth)...)
-		data = data[end:]
+		clean, done = append(append(clean, data[done:token.Start]...), raw...), token.End
 	}
+	// Only space is left of valid JSON. Whatever follows a fault must be scrubbed too.
+	return append(clean, set.replace(string(data[done:]))...)
 }
 
 // token returns raw, a JSON string that means text, or its scrubbed replacement.
@@ -62,7 +60,7 @@ func (set *secretSet) token(raw []byte, text string, depth int) []byte {
 		return raw
 	}
 	// A secret that was pasted after a backslash has lost its start to an escape, and
-	// shows only in the token's own bytes. Those may hold keys.
+	// shows only in the token's raw bytes. The raw bytes may hold keys of nested JSON.
 	inside := string(raw[1 : len(raw)-1])
 	if !set.inNames.mayBeIn(inside) {
 		return raw
@@ -98,7 +96,7 @@ func (set *secretSet) text(text string, depth int) string {
 }
 
 // nextJSON returns the bounds of the first JSON object or array in text, or two zeros.
-// It passes over one without a string, such as [1].
+// It skips JSON that holds no string, such as [1].
 func nextJSON(text string) (start, end int) {
 	for {
 		at := strings.IndexAny(text[end:], "{[")
@@ -122,10 +120,10 @@ func nextJSON(text string) (start, end int) {
 	}
 }
 
+// unquote keeps the invalid UTF-8 of a string without escapes, since a secret may hold some.
 func unquote(quoted []byte) string {
-	var text string
-	if bytes.IndexByte(quoted, '\\') < 0 || json.Unmarshal(quoted, &text) != nil {
-		return string(bytes.Trim(quoted, `"`))
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return string(quoted[1 : len(quoted)-1])
 	}
-	return text
+	return rawjson.Text(quoted)
 }

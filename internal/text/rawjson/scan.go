@@ -2,24 +2,52 @@ package rawjson
 
 import (
 	"bytes"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"slices"
-	"strings"
+	"io"
+	"iter"
+	"sync"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Results are large, and each crosses the host several times. This scanner
-// accepts what encoding/json does, several times faster, and copies nothing.
+// lenient makes jsontext accept the same JSON as encoding/json does.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
-const maxDepth = 10_000 // as in encoding/json
+// A decoder reads JSON in place. Decoders are pooled, since one call scans many small objects.
+type decoder struct {
+	jsontext.Decoder
+	input bytes.Buffer // jsontext copies from any other reader
+}
+
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+func newDecoder(data []byte) *decoder {
+	d := decoders.Get().(*decoder)
+	d.input = *bytes.NewBuffer(data)
+	d.Reset(&d.input, lenient...)
+	return d
+}
+
+// release returns d to the pool, without its reference to the input.
+func (d *decoder) release() {
+	d.input = bytes.Buffer{}
+	d.Reset(&d.input)
+	decoders.Put(d)
+}
+
+// next reads a value and returns it as a slice of data, or returns nil if no valid value comes next.
+func (d *decoder) next(data []byte) []byte {
+	value, err := d.ReadValue()
+	if err != nil {
+		return nil
+	}
+	end := int(d.InputOffset())
+	return data[end-len(value) : end : end]
+}
 
 // Valid reports whether data is one JSON value.
-func Valid(data []byte) bool {
-	end := skipValue(data, 0, 0)
-	return end >= 0 && skipSpace(data, end) == len(data)
-}
+func Valid(data []byte) bool { return jsontext.Value(data).IsValid(lenient...) }
 
 var errNotObject = errors.New("not a valid JSON object")
 
@@ -37,17 +65,77 @@ func Parse(data []byte) (Object, error) {
 // Scan is [Parse] for a caller that keeps few of the members. It is an error
 // for visit to return false.
 func Scan(data []byte, visit func(Member) bool) error {
-	start := skipSpace(data, 0)
-	if start == len(data) || data[start] != '{' {
+	if !IsObject(data) {
 		return errNotObject
 	}
-	end := skipContainer(data, start, 1, func(name, value []byte) bool {
-		return visit(Member{Text(name), slices.Clip(value)})
-	})
-	if end < 0 || skipSpace(data, end) != len(data) {
+	d := newDecoder(data)
+	defer d.release()
+	_, _ = d.ReadToken() // the opening brace
+	for d.PeekKind() == '"' {
+		name, value := d.next(data), d.next(data)
+		if name == nil || value == nil || !visit(Member{Text(name), value}) {
+			return errNotObject
+		}
+	}
+	_, closeErr := d.ReadToken()
+	if _, endErr := d.ReadToken(); closeErr != nil || !errors.Is(endErr, io.EOF) {
 		return errNotObject
 	}
 	return nil
+}
+
+// Elements yields the elements of a valid JSON array, as slices of data. Any other value has none.
+func Elements(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		d := newDecoder(data)
+		defer d.release()
+		if first, _ := d.ReadToken(); first.Kind() != '[' {
+			return
+		}
+		for d.PeekKind() != ']' {
+			if element := d.next(data); element == nil || !yield(element) {
+				return
+			}
+		}
+	}
+}
+
+// A Token is a bracket, a string, a number or a literal. Commas and colons are not tokens.
+type Token struct {
+	Start, End int  // offsets in the JSON
+	Kind       byte // the token's first byte
+	IsName     bool // the token is a member's name
+}
+
+// Tokens yields the tokens of JSON. It stops at the first fault.
+func Tokens(data []byte) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		d := newDecoder(data)
+		defer d.release()
+		for start := 0; ; start = int(d.InputOffset()) {
+			if _, err := d.ReadToken(); err != nil {
+				return
+			}
+			for data[start] <= ' ' || data[start] == ',' || data[start] == ':' {
+				start++
+			}
+			container, count := d.StackIndex(d.StackDepth()) // count includes names and values
+			if !yield(Token{start, int(d.InputOffset()), data[start], container == '{' && count%2 == 1 && data[start] == '"'}) {
+				return
+			}
+		}
+	}
+}
+
+// Compact returns a copy of valid JSON without the space between its tokens.
+// jsontext's own Compact would make a second copy, and keep it in a pool.
+func Compact(data []byte) []byte {
+	compact, end := make([]byte, 0, len(data)), 0
+	for token := range Tokens(data) {
+		compact = append(compact, bytes.TrimSpace(data[end:token.Start])...) // a comma, a colon or nothing
+		compact, end = append(compact, data[token.Start:token.End]...), token.End
+	}
+	return compact
 }
 
 // Text returns the content of a valid JSON string, and "" for any other value.
@@ -58,140 +146,6 @@ func Text(value []byte) string {
 	if bytes.IndexByte(value, '\\') < 0 && utf8.Valid(value) {
 		return string(value[1 : len(value)-1])
 	}
-	var text string
-	_ = json.Unmarshal(value, &text) // it is valid
-	return text
-}
-
-// Each function below returns the offset after what it skips, or -1.
-
-func skipSpace(data []byte, i int) int {
-	for i < len(data) && data[i] <= ' ' && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
-		i++
-	}
-	return i
-}
-
-func skipValue(data []byte, i, depth int) int {
-	if i = skipSpace(data, i); i == len(data) {
-		return -1
-	}
-	word := "null"
-	switch data[i] {
-	case '"':
-		return skipString(data, i)
-	case '{', '[':
-		return skipContainer(data, i, depth+1, nil)
-	case 't':
-		word = "true"
-	case 'f':
-		word = "false"
-	case 'n':
-	default:
-		return skipNumber(data, i)
-	}
-	if string(data[i:min(len(data), i+len(word))]) != word {
-		return -1
-	}
-	return i + len(word)
-}
-
-func skipContainer(data []byte, i, depth int, visit func(name, value []byte) bool) int {
-	closer := data[i] + 2 // in ASCII, for both kinds
-	if i = skipSpace(data, i+1); depth > maxDepth || i == len(data) {
-		return -1
-	} else if data[i] == closer {
-		return i + 1
-	}
-	for {
-		var name []byte
-		if closer == '}' {
-			end := skipString(data, i)
-			if end < 0 {
-				return -1
-			}
-			if name, i = data[i:end], skipSpace(data, end); i == len(data) || data[i] != ':' {
-				return -1
-			}
-			i = skipSpace(data, i+1)
-		}
-		end := skipValue(data, i, depth)
-		if end < 0 || visit != nil && !visit(name, data[i:end]) {
-			return -1
-		}
-		switch i = skipSpace(data, end); {
-		case i < len(data) && data[i] == closer:
-			return i + 1
-		case i == len(data) || data[i] != ',':
-			return -1
-		}
-		i = skipSpace(data, i+1)
-	}
-}
-
-func skipString(data []byte, i int) int {
-	if i == len(data) || data[i] != '"' {
-		return -1
-	}
-	for i++; i < len(data); i++ {
-		for i+8 < len(data) && ordinary(binary.LittleEndian.Uint64(data[i:])) {
-			i += 8
-		}
-		for i+1 < len(data) && data[i] >= ' ' && data[i] != '"' && data[i] != '\\' {
-			i++
-		}
-		switch c := data[i]; {
-		case c == '"':
-			return i + 1
-		case c != '\\' || i+1 == len(data):
-			return -1
-		case data[i+1] == 'u' && i+6 <= len(data) && len(bytes.TrimLeft(data[i+2:i+6], "0123456789abcdefABCDEF")) == 0:
-			i += 5
-		case data[i+1] == '"' || strings.IndexByte(`\/bfnrt`, data[i+1]) >= 0:
-			i++
-		default:
-			return -1
-		}
-	}
-	return -1
-}
-
-// ordinary reports whether none of eight bytes is a quote, a backslash or a
-// control character. Subtracting sets the top bit of a byte that is too small.
-func ordinary(word uint64) bool {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	return ((word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&^word&tops == 0
-}
-
-func skipNumber(data []byte, i int) int {
-	next := func(one, other byte) bool { return i >= 0 && i < len(data) && (data[i] == one || data[i] == other) }
-	if next('-', '-') {
-		i++
-	}
-	if next('0', '0') {
-		i++
-	} else {
-		i = skipDigits(data, i)
-	}
-	if next('.', '.') {
-		i = skipDigits(data, i+1)
-	}
-	if next('e', 'E') {
-		if i++; next('+', '-') {
-			i++
-		}
-		i = skipDigits(data, i)
-	}
-	return i
-}
-
-func skipDigits(data []byte, start int) int {
-	i := start
-	for i < len(data) && data[i]-'0' <= 9 {
-		i++
-	}
-	if i == start {
-		return -1
-	}
-	return i
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(value)), value) // invalid UTF-8 becomes U+FFFD
+	return string(text)
 }

@@ -17,7 +17,7 @@ func FuzzScan(f *testing.F) {
 			f.Add([]byte(whole[:i] + spoiler + whole[i+1:]))
 		}
 	}
-	for _, depth := range []int{maxDepth, maxDepth + 1} {
+	for _, depth := range []int{10_000, 10_001} {
 		f.Add([]byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
