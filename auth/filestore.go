@@ -99,7 +99,8 @@ func (f *fileStore) read() (*snapshot, error) {
 }
 
 func (f *fileStore) parse(data []byte) (entries map[string]json.RawMessage, err error) {
-	if data, _, err = textfile.Decode(data); err == nil {
+	data, err = textfile.Decode(data)
+	if err == nil {
 		err = json.Unmarshal(data, &entries)
 	}
 	version := formatVersion

@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/pasted"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -120,7 +121,7 @@ func checkJSON(text []byte, hint string) *fault.Error {
 	err := json.Unmarshal(text, new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
-		return fault.New(fault.Usage, "line %d: %w", line, err).WithHint("%s", textfile.SyntaxHint(text, line, hint))
+		return fault.New(fault.Usage, "line %d: %w", line, err).WithHint("%s", pasted.LineHint(text, line, hint))
 	}
 	return nil
 }
@@ -152,7 +153,7 @@ func (in *inputs) read(path string) ([]byte, error) {
 		return nil, fault.New(fault.Limit, "%s is over the limit of %s for an argument or a script", source, maxInput).
 			WithHint("give less at a time")
 	}
-	text, _, err := textfile.Decode(data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fault.New(fault.Usage, "%s: %w", source, err).WithHint("save it as UTF-8; give binary data as base64")
 	}

@@ -69,7 +69,7 @@ func each(ctx context.Context, file io.Reader, visit func(Entry)) (skipped int, 
 		}
 		// After a crash, a line may follow the start of one that was never finished.
 		if at := bytes.LastIndex(line, []byte(`{"v":`)); at > 0 {
-			if len(bytes.Trim(line[:at], " \uFEFF")) > 0 {
+			if len(bytes.TrimSpace(line[:at])) > 0 {
 				skipped++
 			}
 			line = line[at:]

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -14,17 +12,16 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // A document is one parsed file, in either format.
 type document struct {
-	path     string
-	text     []byte
-	encoding textfile.Encoding
-	json     bool
-	root     map[string]any
+	path  string
+	saved []byte // the file as it is on disk
+	text  []byte // the same as UTF-8
+	json  bool
+	root  map[string]any
 	// lines returns the line on which each key first appears, by keyID.
 	lines func() map[string]int
 }
@@ -45,52 +42,11 @@ func parse(path string, data []byte) (*document, error) {
 }
 
 func newDocument(path string, data []byte) (*document, error) {
-	text, encoding, err := textfile.Decode(data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, fault.New(fault.Config, "%s: %w", path, err).WithHint("save the file as UTF-8")
 	}
-	return &document{path: path, text: text, encoding: encoding, json: !strings.EqualFold(filepath.Ext(path), ".toml")}, nil
-}
-
-// ParseForeign reads another program's file, which is JSON with or without comments,
-// or TOML, and returns its top-level keys with their values as plain JSON.
-func ParseForeign(path string, data []byte) (rawjson.Object, error) {
-	doc, err := newDocument(path, data)
-	if err != nil {
-		return nil, err
-	}
-	if object, err := rawjson.Parse(doc.text); err == nil {
-		return object, nil // with no syntax tree, which is many times the size of the file
-	}
-	if len(doc.text) > int(maxFileSize) {
-		return nil, doc.notPlainJSON()
-	}
-	if doc.json && !startsAsTOML(doc.text) {
-		tree, err := doc.syntaxTree()
-		if err != nil || tree.Value == nil {
-			return nil, err
-		}
-		tree.Minimize()
-		object, err := rawjson.Parse(tree.Pack())
-		if err != nil {
-			return nil, fault.New(fault.Config, "%s: %w", path, err)
-		}
-		return object, nil
-	}
-	if err := doc.parseTOML(); err != nil {
-		return nil, err
-	}
-	return rawjson.Parse(tomlAsJSON(doc.root))
-}
-
-// notPlainJSON is the error for a file that is too large for a syntax tree.
-func (d *document) notPlainJSON() error {
-	line := 1
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(struct{}))); ok {
-		line = lineAt(d.text, int(max(0, syntax.Offset-1)))
-	}
-	return fault.New(fault.Config, "%s:%d: not a plain JSON object, which a file over %s must be", d.path, line, maxFileSize).
-		WithHint("correct that line, or copy the servers to a file of their own")
+	return &document{path: path, saved: data, text: text, json: !strings.EqualFold(filepath.Ext(path), ".toml")}, nil
 }
 
 // place returns "file:line" for a key, or for the nearest table around it.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 )
 
 // Lock makes this process the only one that edits configuration, the home's or
@@ -228,7 +229,7 @@ func (d *document) rewrite(text []byte, names []string, defined bool) error {
 }
 
 func (d *document) save(text []byte) error {
-	data := d.encoding.Encode(text)
+	data := textfile.EncodeLike(d.saved, text)
 	if len(data) > int(maxFileSize) { // no command could read it again
 		return fault.New(fault.Config, "%s would pass the limit of %s, so it was left as it is", d.path, maxFileSize).WithHint("keep fewer servers in it")
 	}

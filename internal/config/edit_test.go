@@ -23,11 +23,10 @@ func content(t *testing.T, f Folder, name string) string {
 
 func TestAddThenRemoveRestoresTheFile(t *testing.T) {
 	const text = "# mine\n[servers.a] # note\nurl = 'https://a.example'\nheaders = { A = \"${TOKEN}\" }\n"
-	_, utf16, _ := textfile.Decode([]byte("\xFF\xFE"))
 	for name, saved := range map[string]string{
 		"plain":  text,
 		"CRLF":   "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"),
-		"UTF-16": string(utf16.Encode([]byte(text))),
+		"UTF-16": string(textfile.EncodeLike([]byte("\xFF\xFE"), []byte(text))),
 	} {
 		home := folder(t, Home, TOMLFile, saved)
 		args := []string{`C:\x`, "a \"b\"\n[servers.evil]\x7f", "é"}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -101,7 +103,7 @@ func FuzzEdit(f *testing.F) {
 			refusal := change()
 			saved := content(t, home, name)
 			after, err := parse(name, []byte(saved))
-			if err != nil || refusal != nil && saved != text || after.encoding != before.encoding && len(after.text) > 0 ||
+			if err != nil || refusal != nil && saved != text || !bytes.Equal(textfile.EncodeLike(before.saved, after.text), after.saved) && len(after.text) > 0 ||
 				!slices.Equal(leaves(after.root, nil, own), leaves(before.root, nil, own)) {
 				t.Fatalf("editing %q: %v, %v, and it left %q", own, refusal, err, saved)
 			} else if refusal != nil {

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,7 +12,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/text/pasted"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -47,10 +48,12 @@ func (d *document) syntaxTree() (hujson.Value, error) {
 		hint := `correct that line; text goes in "double quotes", with each backslash doubled`
 		if bytes.HasPrefix(bytes.TrimSpace(d.text), []byte(`"`)) {
 			hint = "put { before all of it, and } after"
+		} else if !strings.HasPrefix(strings.ToLower(filepath.Ext(d.path)), ".json") {
+			hint += "; if the file is TOML, end its name in .toml"
 		}
 		var line int
 		_, _ = fmt.Sscanf(message, "%d:", &line) // without one, the hint is the general one
-		return tree, fault.New(fault.Config, "%s:%s", d.path, message).WithHint("%s", textfile.SyntaxHint(d.text, line, hint))
+		return tree, fault.New(fault.Config, "%s:%s", d.path, message).WithHint("%s", pasted.LineHint(d.text, line, hint))
 	}
 	if tree.Value.Kind() != '{' {
 		return tree, fault.New(fault.Config, "%s: not a JSON object", d.path).WithHint(`write {"mcpServers": {...}}`)

@@ -154,7 +154,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		}
 		key, err := files.Read(path, 64*bytesize.KiB)
 		if err == nil {
-			key, _, err = textfile.Decode(key)
+			key, err = textfile.Decode(key)
 		}
 		if err != nil && !strings.Contains(path, "-----") {
 			r.fail("private_key_file", err.Error(), "name a PEM file that you can read")

@@ -12,7 +12,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/text/pasted"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -31,7 +31,7 @@ func (d *document) parseTOML() error {
 			where = " near " + syntax.LastKey
 		}
 		return fault.New(fault.Config, "%s:%d: invalid TOML%s: %s", d.path, syntax.Position.Line, where, quotedValue.ReplaceAllString(syntax.Message, "...")).
-			WithHint("%s", textfile.SyntaxHint(d.text, syntax.Position.Line, `correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`))
+			WithHint("%s", pasted.LineHint(d.text, syntax.Position.Line, `correct that line; text goes in "double quotes", or in 'single quotes' if it holds backslashes`))
 	} else if err != nil {
 		return fault.New(fault.Config, "%s: %w", d.path, err)
 	}
@@ -46,12 +46,6 @@ func (d *document) parseTOML() error {
 	})
 	return nil
 }
-
-// startsAsTOML knows a file whose name does not say, such as config.toml.bak, by
-// a first line that no JSON could have.
-func startsAsTOML(text []byte) bool { return tomlStart.Match(text) }
-
-var tomlStart = regexp.MustCompile(`^\s*(#|\[[A-Za-z][^\n,]*\]\s|[\w.-]+[ \t]*=)`)
 
 // tomlAsJSON encodes what the TOML library decoded. What JSON lacks, such as inf, is null.
 func tomlAsJSON(value any) json.RawMessage {

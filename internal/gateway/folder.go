@@ -53,7 +53,7 @@ func (f *folder) secret(name string) (text, path string, _ error) {
 		}
 	}
 	if err == nil {
-		data, _, err = textfile.Decode(data)
+		data, err = textfile.Decode(data)
 	}
 	if err != nil {
 		return "", "", f.failure(err)

@@ -3,7 +3,10 @@ package script
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/mcprt/mcprt/internal/text/pasted"
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
@@ -66,6 +69,34 @@ func (r *run) nameAdvice(name string) string {
 	}
 	if meant := spell.Nearest(name, r.Enabled()); meant != "" {
 		return fmt.Sprintf("did you mean %s?", reference(meant))
+	}
+	return ""
+}
+
+// characterAdvice names the character at an offset of the line, unless it is ASCII.
+func characterAdvice(line string, at int) string {
+	const context = 20 // characters
+	c, _ := utf8.DecodeRuneInString(line[at:])
+	switch hint := pasted.Hint(c); {
+	case c <= unicode.MaxASCII || c == utf8.RuneError:
+		return ""
+	case hint != "":
+		return hint
+	case unicode.IsPrint(c) && !unicode.IsMark(c):
+		return fmt.Sprintf("%c (%U) may stand only in a string or a comment", c, c)
+	case at == 0:
+		return fmt.Sprintf("the line starts with an invisible character, %U; delete it", c)
+	}
+	before := []rune(line[max(0, at-context*utf8.UTFMax):at])
+	return fmt.Sprintf("the line has an invisible character, %U, after %q; delete it", c, string(before[max(0, len(before)-context):]))
+}
+
+// unclosedAdvice finds the curly quote that was meant to close the string that starts
+// at an offset of the line.
+func unclosedAdvice(line string, at int) string {
+	closer := map[byte]string{'"': "”", '\'': "’"}[line[at]]
+	if end := strings.LastIndex(line, closer); closer != "" && end > at {
+		return characterAdvice(line, end)
 	}
 	return ""
 }

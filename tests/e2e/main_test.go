@@ -109,9 +109,7 @@ func TestScripts(t *testing.T) {
 	}
 	// resave FILE writes a file again as Windows PowerShell would: UTF-16, with CRLF.
 	params.Cmds["resave"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		_, utf16, err := textfile.Decode([]byte("\xFF\xFE"))
-		ts.Check(err)
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), utf16.Encode([]byte(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))), 0o600))
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), textfile.EncodeLike([]byte("\xFF\xFE"), []byte(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))), 0o600))
 	}
 	// size FILE prints a file's size, for output that is too long to match.
 	params.Cmds["size"] = func(ts *testscript.TestScript, _ bool, args []string) {

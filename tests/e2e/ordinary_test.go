@@ -81,7 +81,7 @@ func TestOrdinaryFiles(t *testing.T) {
 			}
 			spoilt := map[string]string{"is not UTF-8": strings.ReplaceAll(file.text, "é", "\xE9")}
 			if !file.plain {
-				spoilt["curly quotes"] = strings.ReplaceAll(file.text, `"Café"`, "“Café”")
+				spoilt["curly quote"] = strings.ReplaceAll(file.text, `"Café"`, "“Café”")
 				spoilt["no-break"] = strings.ReplaceAll(file.text, ` "Café"`, "\u00A0\"Café\"")
 			}
 			for cause, text := range spoilt {

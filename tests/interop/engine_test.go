@@ -69,9 +69,9 @@ func TestScriptsThroughTheCommand(t *testing.T) {
 	}
 	// resave FILE MARK writes a file again with CRLF, in the encoding of a byte order mark.
 	params.Cmds["resave"] = func(ts *testscript.TestScript, _ bool, args []string) {
-		_, encoding, err := textfile.Decode([]byte(map[string]string{"utf-8": "\uFEFF", "utf-16": "\xFF\xFE"}[args[1]]))
-		ts.Check(err)
-		ts.Check(os.WriteFile(ts.MkAbs(args[0]), encoding.Encode([]byte(strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n"))), 0o600))
+		mark := map[string]string{"utf-8": "\uFEFF", "utf-16": "\xFF\xFE"}[args[1]]
+		text := strings.ReplaceAll(ts.ReadFile(args[0]), "\n", "\r\n")
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), textfile.EncodeLike([]byte(mark), []byte(text)), 0o600))
 	}
 	testscript.Run(t, params)
 }

@@ -12,7 +12,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if text, encoding, err := Decode(data); err == nil && (!utf8.Valid(text) || !bytes.Equal(encoding.Encode(text), data)) {
+		if text, err := Decode(data); err == nil && (!utf8.Valid(text) || !bytes.Equal(EncodeLike(data, text), data)) {
 			t.Errorf("%q was read as %q", data, text)
 		}
 	})
@@ -20,7 +20,7 @@ func FuzzDecode(f *testing.F) {
 
 func TestUTF32IsNotTakenForUTF16(t *testing.T) {
 	for _, data := range []string{"\xFF\xFE\x00\x00a\x00\x00\x00", "a\x00\x00\x00b\x00\x00\x00"} {
-		if text, _, err := Decode([]byte(data)); err == nil {
+		if text, err := Decode([]byte(data)); err == nil {
 			t.Errorf("%q was read as %q", data, text)
 		}
 	}

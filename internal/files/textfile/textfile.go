@@ -1,88 +1,50 @@
-// Package textfile reads text as editors and shells save it: UTF-8 with or
-// without a byte order mark, or UTF-16 as Windows PowerShell writes it.
+// Package textfile reads text as editors and shells save it: UTF-8, or UTF-16 with a
+// byte order mark, as Windows PowerShell writes it.
 package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-const byteOrderMark = "\uFEFF"
-
-// An Encoding is how a file was saved. The zero value is plain UTF-8.
-type Encoding struct {
-	marked bool
-	utf16  byteOrder // nil for UTF-8
-}
-
-type byteOrder interface {
-	binary.ByteOrder
-	binary.AppendByteOrder
-}
-
-// Decode returns data as UTF-8 without a byte order mark, and the encoding
-// that restores it. Line ends are left alone.
-func Decode(data []byte) ([]byte, Encoding, error) {
-	var enc Encoding
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		enc.utf16 = binary.LittleEndian
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		enc.utf16 = binary.BigEndian
+// Decode returns data as UTF-8 without a byte order mark. Line ends are left alone.
+// It refuses data that it could only misread, and the error names the line.
+func Decode(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
-	if enc.utf16 != nil {
-		var err error
-		if data, err = decodeUTF16(data, enc.utf16); err != nil {
-			return nil, enc, err
-		}
-	}
-	data, enc.marked = bytes.CutPrefix(data, []byte(byteOrderMark))
 	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
-			return nil, enc, fmt.Errorf("line %d is not UTF-8 text", number)
+	for line := range bytes.Lines(text) {
+		number++
+		// UTF-32, and UTF-16 without a mark, would pass for text that is full of zero bytes.
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, fmt.Errorf("line %d is not UTF-8 text", number)
 		}
 	}
-	return data, enc, nil
-}
-
-// decodeUTF16 refuses what only starts as UTF-16 does, such as UTF-32 or binary data.
-func decodeUTF16(data []byte, order byteOrder) ([]byte, error) {
-	if len(data)%2 != 0 {
-		return nil, errors.New("it looks like UTF-16 but ends in the middle of a character")
-	}
-	text := make([]byte, 0, len(data)/2)
-	for ; len(data) > 0; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) && len(data) > 2 {
-			if pair := utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); pair != utf8.RuneError {
-				r, data = pair, data[2:]
-			}
-		}
-		if r == 0 || utf16.IsSurrogate(r) {
-			return nil, fmt.Errorf("line %d is neither UTF-8 nor UTF-16 text", 1+bytes.Count(text, []byte("\n")))
-		}
-		text = utf8.AppendRune(text, r)
+	// The library replaces damaged UTF-16 with U+FFFD, and reports nothing.
+	if before, _, found := bytes.Cut(text, []byte("\uFFFD")); found && !bytes.Equal(EncodeLike(data, text), data) {
+		return nil, fmt.Errorf("line %d is not valid UTF-16 text", 1+bytes.Count(before, []byte("\n")))
 	}
 	return text, nil
 }
 
-// Encode is the inverse of [Decode].
-func (e Encoding) Encode(text []byte) []byte {
-	if e.marked {
-		text = append([]byte(byteOrderMark), text...)
+// EncodeLike returns text with the encoding and the byte order mark of the file original.
+func EncodeLike(original, text []byte) []byte {
+	for mark, marked := range map[string]encoding.Encoding{
+		"\xEF\xBB\xBF": unicode.UTF8,
+		"\xFF\xFE":     unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"\xFE\xFF":     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+	} {
+		if bytes.HasPrefix(original, []byte(mark)) {
+			data, _ := marked.NewEncoder().Bytes(text) // all of these can encode any text
+			return append([]byte(mark), data...)
+		}
 	}
-	if e.utf16 == nil {
-		return text
-	}
-	var data []byte
-	for _, unit := range utf16.Encode([]rune(string(text))) {
-		data = e.utf16.AppendUint16(data, unit)
-	}
-	return data
+	return text
 }

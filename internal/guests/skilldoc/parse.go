@@ -27,7 +27,7 @@ type Doc struct {
 
 // Parse reads a SKILL.md, whose front matter is optional.
 func Parse(data []byte) (Doc, error) {
-	data, _, err := textfile.Decode(data)
+	data, err := textfile.Decode(data)
 	if err != nil {
 		return Doc{}, err
 	}

@@ -30,10 +30,11 @@ func readSkill(dir string) ([]byte, error) {
 	case err != nil:
 		return nil, fault.From(err, fault.Usage)
 	}
-	if data, _, err = textfile.Decode(data); err != nil {
+	text, err := textfile.Decode(data)
+	if err != nil {
 		return nil, fault.Wrap(err, fault.Usage, path).WithHint("save it as UTF-8")
 	}
-	return data, nil
+	return text, nil
 }
 
 // skillName spells an integration's name for front matter, which allows no underscore.

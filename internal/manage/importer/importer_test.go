@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -239,7 +240,6 @@ func TestShapesOfAFile(t *testing.T) {
 		`{"mcp.servers": ` + a + `} // "[`: 1,
 		`{"settings": {"mcp": {"servers": ` + a + `}}}`: 1,
 		servers(`"a": {}, "a": {"command": "x"}`):       1,
-		"# mine\n[mcp_servers.a]\ncommand = 'x'":        1,
 	} {
 		u := newUser(t, "repo/saved.bak", text)
 		found, err := u.Read("saved.bak")
@@ -249,10 +249,11 @@ func TestShapesOfAFile(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		`{"mcpServer": ` + a + `}`:             "unknown key",
+		"[mcp_servers.a]\ncommand = 'x'":       "end its name in .toml",
 		"[]":                                   "not a JSON object",
 		"// \"\n" + strings.Repeat("[", 1<<20): "nested more than",
 	} {
-		if _, err := newUser(t, "repo/f.json", text).Read("f.json"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newUser(t, "repo/saved.bak", text).Read("saved.bak"); err == nil || !strings.Contains(err.Error()+fault.From(err, fault.Config).Hint(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -122,7 +122,7 @@ func (t *translator) envFile(path string) {
 	}
 	data, err := files.Read(path, bytesize.MiB)
 	if err == nil {
-		data, _, err = textfile.Decode(data)
+		data, err = textfile.Decode(data)
 	}
 	if err != nil {
 		t.note("not carried over: its envFile, since %s cannot be read; add its variables to env", t.short(path))
