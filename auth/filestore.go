@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -28,7 +27,7 @@ const (
 	formatVersion = 1
 	maxFileSize   = 64 * bytesize.MiB
 	lockPoll      = 10 * time.Millisecond
-	// wholeFile is the lock for rewriting the file. No entry has this key.
+	// wholeFile is the key of the lock for rewriting the file. No entry has this key.
 	wholeFile = "version"
 )
 
@@ -63,18 +62,21 @@ func (f *fileStore) Load(_ context.Context, key string) ([]byte, error) {
 		return nil, nil
 	}
 	latest := f.latest.Load()
+	if err == nil && latest.isOf(info) {
+		return bytes.Clone(latest.entries[key]), nil
+	}
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	latest = f.latest.Load() // another goroutine may have read the file meanwhile
 	if err != nil || !latest.isOf(info) {
-		f.reading.Lock()
-		defer f.reading.Unlock()
-		if latest = f.latest.Load(); err != nil || !latest.isOf(info) {
-			if latest, err = f.read(); err != nil {
-				return nil, err
-			}
-			if latest.info != nil {
-				f.latest.Store(latest)
-			}
-			f.sweep()
+		latest, err = f.read()
+		if err != nil {
+			return nil, err
 		}
+		if latest.info != nil {
+			f.latest.Store(latest)
+		}
+		f.sweep()
 	}
 	return bytes.Clone(latest.entries[key]), nil
 }
@@ -84,7 +86,7 @@ func (f *fileStore) read() (*snapshot, error) {
 	info, err := os.Stat(f.path)
 	var data []byte
 	if err == nil {
-		err = patiently(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
+		err = files.RetryOnWindows(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return &snapshot{entries: map[string]json.RawMessage{}}, nil
@@ -109,7 +111,7 @@ func (f *fileStore) parse(data []byte) (entries map[string]json.RawMessage, err 
 	}
 	switch {
 	case err != nil || entries == nil || version < 1:
-		place := f.path // and not err's text, which quotes the file
+		place := f.path // err's text is left out, since it may quote a token
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			place = fmt.Sprintf("%s:%d", f.path, 1+bytes.Count(data[:min(int(syntax.Offset), len(data))], []byte("\n")))
 		}
@@ -146,7 +148,8 @@ func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err = encoder.Encode(entries); err == nil && data.Len() > int(maxFileSize) {
+	err = encoder.Encode(entries)
+	if err == nil && data.Len() > int(maxFileSize) {
 		err = fmt.Errorf("%s would pass %s", f.path, maxFileSize)
 	}
 	if err == nil {
@@ -155,28 +158,25 @@ func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {
 	return f.unwritable(err)
 }
 
-// replace differs from files.Replace in that it never keeps a loose mode, syncs
-// the folder, and has one name for its temporary file, so that none can pile up.
+// replace writes the store's file. Unlike files.Replace, it always makes the file private and
+// syncs the folder. Its temporary file has a fixed name, so that copies of tokens cannot pile up.
 func (f *fileStore) replace(data []byte, old fs.FileInfo) error {
 	dir := filepath.Dir(f.path)
 	if info, err := os.Stat(dir); err == nil && info.Mode()&0o077 != 0 && info.Mode()&fs.ModeSticky == 0 {
-		_ = os.Chmod(dir, 0o700) // it may be another user's, and the file's own mode still holds
+		_ = os.Chmod(dir, 0o700) // this fails for another user's folder, but the file is still private
 	}
 	path := f.target()
-	temp, err := writeTemp(path, data)
-	if err != nil {
+	temp := tempOf(path)
+	defer os.Remove(temp)
+	if err := writeTemp(path, data); err != nil {
 		return err
 	}
-	// Inodes are reused and clocks are coarse, so only a time that always moves on
-	// lets a reader tell every version by its stat.
-	if info, statErr := temp.Stat(); statErr == nil && old != nil && !info.ModTime().After(old.ModTime()) {
-		_ = os.Chtimes(temp.Name(), time.Time{}, old.ModTime().Add(time.Microsecond))
+	// A reader tells versions apart by their stat. Inodes are reused and clocks are
+	// coarse, so each version must have a later time than the last.
+	if info, err := os.Stat(temp); err == nil && old != nil && !info.ModTime().After(old.ModTime()) {
+		_ = os.Chtimes(temp, time.Time{}, old.ModTime().Add(time.Microsecond))
 	}
-	if err = errors.Join(temp.Sync(), temp.Close()); err == nil {
-		err = patiently(func() error { return os.Rename(temp.Name(), path) })
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
+	if err := files.Rename(temp, path); err != nil {
 		return err
 	}
 	keepRoom(path, len(data))
@@ -200,8 +200,8 @@ func (f *fileStore) sweep() {
 	}
 }
 
-// Lock writes the process's id in the lock file, for those who wait to name. A disk
-// that is full, or a system that bars a locked file, leaves the holder unknown.
+// Lock writes the process's id in the lock file, so that a waiting process can name the holder.
+// The holder stays unknown if the disk is full, or if the system bars access to a locked file.
 func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
 	path := f.lockPath(key)
 	release, err := f.locks.Lock(ctx, key)
@@ -209,7 +209,8 @@ func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
 		return nil, interrupted(ctx, heldError(path))
 	}
 	lock := flock.New(path)
-	if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+	err = os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}
 	if err != nil {
@@ -220,7 +221,7 @@ func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
 		return nil, f.unwritable(err)
 	}
 	_ = os.WriteFile(path, fmt.Append(nil, os.Getpid()), 0o600)
-	f.forget() // a refresh must not rest on a stat, which a network file system caches
+	f.forget() // a refresh must read the file again, since a network file system caches a stat
 	return func() {
 		_ = os.Truncate(path, 0)
 		_ = lock.Unlock()
@@ -228,7 +229,7 @@ func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
 	}, nil
 }
 
-// heldError names the holder of a lock that was waited for in vain.
+// heldError is the error of a wait for a lock that did not succeed. It names the lock's holder.
 func heldError(lockPath string) error {
 	text, _ := files.Read(lockPath, bytesize.KiB)
 	switch pid, err := strconv.Atoi(string(text)); {
@@ -268,15 +269,4 @@ func (f *fileStore) unwritable(err error) error {
 	}
 	return fault.New(fault.Config, "cannot write the logins: %w", err).
 		WithHint("check that you may write in %s, and that its disk has room", filepath.Dir(f.path))
-}
-
-// patiently repeats a step on Windows, where a reader and a rename of one file
-// make each other fail.
-func patiently(step func() error) error {
-	err := step()
-	for try := 0; runtime.GOOS == "windows" && err != nil && !errors.Is(err, fs.ErrNotExist) && try < 100; try++ {
-		time.Sleep(lockPoll)
-		err = step()
-	}
-	return err
 }

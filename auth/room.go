@@ -1,21 +1,24 @@
 package auth
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/mcprt/mcprt/internal/files"
 )
 
-// An issuer has spent the old refresh token by the time that the new one is saved, so
-// a full disk would end the login. A file of zeros therefore holds room for one more
-// version of the store. That is of no use where a file is never written over in place.
+// An issuer has invalidated the old refresh token by the time that the new token is saved,
+// so a full disk would end the login. A file of zeros therefore reserves room for one more
+// version of the store. This does not help on a copy-on-write file system.
 
-// roomToGrow is how much larger than the last version the next may be.
+// roomToGrow is how many bytes larger than the last version the next version may be.
 const roomToGrow = 16 << 10
 
 func roomOf(path string) string { return filepath.Join(path+".locks", "room") }
 
-// keepRoom takes as much of that room as the disk has. size is the store's.
+// keepRoom reserves room for a store of size bytes, or as much of that room as the disk has.
 func keepRoom(path string, size int) {
 	room, err := os.OpenFile(roomOf(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -27,30 +30,20 @@ func keepRoom(path string, size int) {
 	}
 }
 
-// writeTemp returns the store's temporary file, open and holding data.
-func writeTemp(path string, data []byte) (*os.File, error) {
-	temp, err := writeOver(tempOf(path), os.O_CREATE|os.O_EXCL, data)
-	if err != nil && os.Rename(roomOf(path), tempOf(path)) == nil {
-		return writeOver(tempOf(path), 0, data)
+// writeTemp writes data to the store's temporary file. If a new file cannot be written,
+// the reserved file becomes the temporary file, and is written over in place.
+func writeTemp(path string, data []byte) error {
+	err := files.WriteNew(context.Background(), tempOf(path), data, files.Private)
+	if err == nil || os.Rename(roomOf(path), tempOf(path)) != nil {
+		return err
 	}
-	return temp, err
-}
-
-// writeOver removes the file if it cannot write it.
-func writeOver(path string, flags int, data []byte) (*os.File, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
+	file, err := os.OpenFile(tempOf(path), os.O_WRONLY, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if flags&os.O_CREATE == 0 {
-		err = file.Chmod(0o600)
-	}
+	err = file.Chmod(0o600)
 	if err == nil {
 		_, err = file.Write(data)
 	}
-	if err = errors.Join(err, file.Truncate(int64(len(data)))); err != nil {
-		_, _ = file.Close(), os.Remove(path)
-		return nil, err
-	}
-	return file, nil
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Sync(), file.Close())
 }

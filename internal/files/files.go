@@ -1,4 +1,4 @@
-// Package files reads, replaces and follows whole files safely.
+// Package files reads, writes and watches whole files safely.
 package files
 
 import (
@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
@@ -41,32 +39,4 @@ func Read(path string, limit bytesize.Size) ([]byte, error) {
 		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
 	}
 	return data.Bytes(), nil
-}
-
-// Replace gives path the content data, so that a reader or a crash sees either
-// the old content or the new. It follows a symbolic link and keeps an existing
-// file's mode, but for letting anyone write. What it creates is private to the user.
-func Replace(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	mode := fs.FileMode(0o600)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm() &^ 0o002
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
-	}
-	return err
 }

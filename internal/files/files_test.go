@@ -29,3 +29,11 @@ func TestReplaceKeepsLinkAndMode(t *testing.T) {
 		t.Error("read a folder")
 	}
 }
+
+func TestReplaceAllTouchesNothingUntilAllIsReady(t *testing.T) {
+	dir := t.TempDir()
+	err := ReplaceAll(Private, File{filepath.Join(dir, "a"), []byte("a")}, File{dir, []byte("b")})
+	if left, _ := os.ReadDir(dir); err == nil || len(left) > 0 {
+		t.Errorf("left %v, %v", left, err)
+	}
+}

@@ -16,38 +16,34 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
-	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// A folder is all that replicas share. Its files are private, and appear whole:
+// A folder holds all the state that replicas share. Its files are private, and are written atomically:
 //
 //	token             the default token
-//	key               what seals a requestState
+//	key               the key that seals a requestState
 //	spent/NONCE       says that a requestState has been used
 //	results/CLIENT/ID a full result, after a line that names its integration
 type folder struct {
 	dir    string
-	saving sync.Mutex // so that two results do not both count on the same room
+	saving sync.Mutex // held while old results are removed, so that two saves do not count on the same space
 }
 
-// maxSavedResults is for each client. It bounds the work of making room.
+// maxSavedResults bounds each client's results, and so the work of removing old results.
 const maxSavedResults = 1000
 
 func (f *folder) failure(err error) error {
-	if e, ok := errors.AsType[*fault.Error](err); ok { // it would speak of a result
-		err = cmp.Or(e.Unwrap(), err)
-	}
 	return fault.New(fault.Config, "cannot use the gateway's directory: %w", err).
 		WithHint("check that %s is a folder that you can write to, on a disk with space", f.dir)
 }
 
-// secret returns the text and the path of a file, which the first to ask fills.
+// secret returns the text and the path of a file. The first replica that asks fills it with random text.
 func (f *folder) secret(name string) (text, path string, _ error) {
 	path = filepath.Join(f.dir, name)
 	data, err := files.Read(path, 4*bytesize.KiB)
 	if errors.Is(err, fs.ErrNotExist) {
-		err = render.Files{}.WriteResult(context.Background(), path, []byte(rand.Text()+rand.Text()+"\n"))
+		err = files.Create(context.Background(), path, []byte(rand.Text()+rand.Text()+"\n"))
 		if err == nil || errors.Is(err, fs.ErrExist) {
 			data, err = files.Read(path, 4*bytesize.KiB)
 		}
@@ -58,13 +54,14 @@ func (f *folder) secret(name string) (text, path string, _ error) {
 	if err != nil {
 		return "", "", f.failure(err)
 	}
-	if text = strings.TrimSpace(string(data)); text == "" {
+	text = strings.TrimSpace(string(data))
+	if text == "" {
 		return "", "", fault.New(fault.Config, "%s is empty", path).WithHint("delete it, and a new one is made")
 	}
 	return text, path, nil
 }
 
-// spend succeeds once for a nonce, so that a server is sent no round twice.
+// spend marks a nonce as used, and fails if it already was. So no answer is sent to a server twice.
 func (f *folder) spend(nonce string) error {
 	dir := filepath.Join(f.dir, "spent")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -84,13 +81,13 @@ func (f *folder) results(client string) string {
 	return filepath.Join(f.dir, "results", cmp.Or(client, "_user"))
 }
 
-// save stores a client's result, and removes the oldest ones that leave it no room.
+// save stores a client's result, and removes the oldest results until all fit in room.
 func (f *folder) save(client string, content []byte, room bytesize.Size) (id string, _ error) {
 	if bytesize.Size(len(content)) > room {
 		return "", fault.New(fault.Limit, "a full result is over the max_saved_size of %s", room).WithHint("raise that under [gateway]")
 	}
 	dir, id := f.results(client), rand.Text()[:idLength]
-	if err := (render.Files{}).WriteResult(context.Background(), filepath.Join(dir, id), content); err != nil {
+	if err := files.Create(context.Background(), filepath.Join(dir, id), content); err != nil {
 		return "", f.failure(err)
 	}
 	f.saving.Lock()
@@ -99,7 +96,8 @@ func (f *folder) save(client string, content []byte, room bytesize.Size) (id str
 	slices.SortFunc(others, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	used := int64(len(content))
 	for i, info := range others {
-		if used += info.Size(); used > int64(room) || i+1 >= maxSavedResults {
+		used += info.Size()
+		if used > int64(room) || i+1 >= maxSavedResults {
 			_ = os.Remove(filepath.Join(dir, info.Name())) // another replica may have been first
 		}
 	}
@@ -110,7 +108,8 @@ func (f *folder) save(client string, content []byte, room bytesize.Size) (id str
 func (f *folder) sweep(savedTTL time.Duration) {
 	removeOlder := func(dir string, age time.Duration) {
 		for _, info := range list(dir) {
-			if time.Since(info.ModTime()) > age && (isRandom(info.Name()) || strings.HasPrefix(info.Name(), ".result-")) {
+			name := strings.ReplaceAll(info.Name(), ".", "") // a writer that was killed leaves .ID.RANDOM
+			if time.Since(info.ModTime()) > age && isRandom(name) {
 				_ = os.Remove(filepath.Join(dir, info.Name())) // the next sweep tries again
 			}
 		}
@@ -121,7 +120,7 @@ func (f *folder) sweep(savedTTL time.Duration) {
 	}
 }
 
-// list returns what can be read of a directory.
+// list returns the entries of a directory that can be read.
 func list(dir string) (infos []fs.FileInfo) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -132,12 +131,12 @@ func list(dir string) (infos []fs.FileInfo) {
 	return infos
 }
 
-// idLength lets a marker fit in the least max_text_chars.
+// idLength is short enough for the marker that names a result to fit in the smallest max_text_chars.
 const idLength = 16
 
 func isID(text string) bool { return len(text) == idLength && isRandom(text) }
 
-// isRandom reports whether text may be from [rand.Text], and so is a name of our own.
+// isRandom reports whether text may be from [rand.Text], and so is a name that the gateway made.
 func isRandom(text string) bool {
 	return len(text) >= idLength && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
 }

@@ -49,10 +49,10 @@ func (m *Module) Install(ctx context.Context, target project.Target, agreed *Rev
 			if err := project.RefuseLink(dir); err != nil {
 				return nil, err
 			}
-			return in.written, in.place(m, dir, shared)
+			return in.written, in.place(m, dir, files.Shared)
 		})
 	} else { // the home's skills may be behind a link, since the user made it
-		err = in.place(m, filepath.Join(target.Home, skills.Dir), private)
+		err = in.place(m, filepath.Join(target.Home, skills.Dir), files.Private)
 	}
 	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained {
 		return nil, fault.New(fault.Config, "cannot install %s: %w", m.Name, err)
@@ -85,19 +85,19 @@ func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
 	default:
 		in.Path = folder + ".wasm"
 	}
-	var all []file
+	var all []files.File
 	if m.Skill != nil { // first, since a folder is no skill until it has a module
-		all = append(all, file{filepath.Join(folder, skilldoc.File), m.Skill})
+		all = append(all, files.File{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill})
 	}
-	all = append(all, file{in.Path, m.Wasm})
+	all = append(all, files.File{Path: in.Path, Data: m.Wasm})
 	for _, f := range all {
-		old, err := files.Read(f.path, bytesize.Size(len(f.data)))
-		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.data) {
-			in.Replaced = append(in.Replaced, f.path)
+		old, err := files.Read(f.Path, bytesize.Size(len(f.Data)))
+		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.Data) {
+			in.Replaced = append(in.Replaced, f.Path)
 		}
-		in.written[f.path] = f.data
+		in.written[f.Path] = f.Data
 	}
-	err = replace(mode, all...)
+	err = files.ReplaceAll(mode, all...)
 	if err != nil && info == nil {
 		_ = os.Remove(folder) // it was made for the SKILL.md
 	}

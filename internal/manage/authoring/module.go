@@ -2,8 +2,6 @@ package authoring
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +15,9 @@ import (
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
-// A Module is a guest on its way to being installed.
+// A Module is a guest that is about to be installed.
 type Module struct {
-	// Name is the integration's. It has not been checked.
+	// Name is the integration's name. It has not been checked.
 	Name string
 	Path string
 	Wasm []byte
@@ -27,8 +25,8 @@ type Module struct {
 	Skill []byte
 }
 
-// Find returns the module at path, or the one in that folder with its SKILL.md, without
-// reading it. A module is named by its file, and a skill's folder by [folderName].
+// Find returns the module at path, without reading it. If path is a folder, Find returns
+// the folder's module and SKILL.md. A lone module is named after its file, and a skill by [folderName].
 func Find(path string) (*Module, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -51,7 +49,8 @@ func Find(path string) (*Module, error) {
 		return nil, fault.New(fault.Usage, "%s has more than one module: %s", path, strings.Join(modules, ", ")).WithHint("keep one, or give its file")
 	}
 	m := &Module{Name: fileName(modules[0]), Path: modules[0]}
-	if m.Skill, err = readSkill(path); m.Skill != nil {
+	m.Skill, err = readSkill(path)
+	if m.Skill != nil {
 		m.Name = folderName(path, m.Skill)
 	}
 	return m, err
@@ -59,8 +58,8 @@ func Find(path string) (*Module, error) {
 
 func fileName(path string) string { return strings.TrimSuffix(filepath.Base(path), ".wasm") }
 
-// folderName returns the name in a folder's SKILL.md, which outlasts a clone under
-// another name, or else the folder's own.
+// folderName returns the name in a folder's SKILL.md, or else the folder's name. The
+// name in SKILL.md comes first, since a repository may be cloned under another name.
 func folderName(dir string, skill []byte) string {
 	if name, _, _ := findName(skill); config.CheckName(name) == nil && !sameName(name, filepath.Base(dir)) {
 		return name
@@ -68,9 +67,9 @@ func folderName(dir string, skill []byte) string {
 	return filepath.Base(dir)
 }
 
-// filesIn returns the paths of what is in dir, is not hidden, and ends in suffix.
+// filesIn returns the paths of the entries in dir that end in suffix and are not hidden.
 func filesIn(dir, suffix string) []string {
-	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	entries, _ := os.ReadDir(dir) // a folder that cannot be listed counts as empty
 	var paths []string
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasSuffix(name, suffix) && !strings.HasPrefix(name, ".") {
@@ -111,43 +110,9 @@ func (m *Module) Rename(name string) (changed bool) {
 // Save writes the module to its Path.
 func (m *Module) Save(places project.Places) error {
 	earlier := fileDigest(m.Path)
-	if err := replace(shared, file{m.Path, m.Wasm}); err != nil {
+	if err := files.ReplaceAll(files.Shared, files.File{Path: m.Path, Data: m.Wasm}); err != nil {
 		return fault.New(fault.Usage, "cannot write the module: %w", err)
 	}
 	m.forget(places, earlier)
-	return nil
-}
-
-// A file is the content that a path is to have.
-type file struct {
-	path string
-	data []byte
-}
-
-// replace writes files in order, and touches none until all are ready. Unlike
-// files.Replace it replaces a link, and not what that points to, which a cloned project
-// could aim anywhere.
-func replace(mode fs.FileMode, all ...file) error {
-	var staged []string
-	defer func() {
-		for _, path := range staged {
-			_ = os.Remove(path)
-		}
-	}()
-	for _, f := range all {
-		if info, err := os.Lstat(f.path); err == nil && info.IsDir() {
-			return fmt.Errorf("%s is a folder", f.path)
-		}
-		path := beside(f.path)
-		if err := create(path, f.data, mode); err != nil {
-			return err
-		}
-		staged = append(staged, path)
-	}
-	for i, f := range all {
-		if err := os.Rename(staged[i], f.path); err != nil {
-			return err
-		}
-	}
 	return nil
 }

@@ -3,6 +3,7 @@
 package authoring
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 //go:embed template/*
@@ -80,11 +82,11 @@ func inWorkspace(dir string) bool {
 
 // writeTree writes files by their slash-separated paths. It overwrites none, and
 // after a failure it removes those that it made.
-func writeTree(dir string, files map[string][]byte) error {
+func writeTree(dir string, tree map[string][]byte) error {
 	var made []string
-	for name, content := range files {
+	for name, content := range tree {
 		path := filepath.Join(dir, name)
-		if err := create(path, content, shared); err != nil {
+		if err := files.WriteNew(context.Background(), path, content, files.Shared); err != nil {
 			for _, path := range made {
 				_ = os.Remove(path)
 			}
@@ -93,27 +95,4 @@ func writeTree(dir string, files map[string][]byte) error {
 		made = append(made, path)
 	}
 	return nil
-}
-
-// The modes of new folders. A new file gets its folder's mode without the execute bits.
-// A umask may remove more bits.
-const (
-	private fs.FileMode = 0o700 // in the home
-	shared  fs.FileMode = 0o755 // in a project or beside source, where others may read
-)
-
-func create(path string, content []byte, mode fs.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), mode); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode&^0o111)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	err = errors.Join(err, file.Sync(), file.Close())
-	if err != nil {
-		_ = os.Remove(path)
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package authoring
 
 import (
 	"bytes"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -112,11 +112,11 @@ func syncSDK(dir string, opts BuildOptions) error {
 	return nil
 }
 
-// replaceTree replaces all that is in dir with files. A reader sees all of the files or none.
-func replaceTree(dir string, files map[string][]byte) error {
-	staged, old := beside(dir), beside(dir)
+// replaceTree replaces all that is in dir with the tree. A reader sees all of its files or none.
+func replaceTree(dir string, tree map[string][]byte) error {
+	staged, old := files.Beside(dir), files.Beside(dir)
 	defer os.RemoveAll(staged)
-	if err := writeTree(staged, files); err != nil {
+	if err := writeTree(staged, tree); err != nil {
 		return err
 	}
 	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -127,10 +127,4 @@ func replaceTree(dir string, files map[string][]byte) error {
 		return err
 	}
 	return os.RemoveAll(old)
-}
-
-// beside returns an unused path next to path. It is hidden, so neither the go command
-// nor a search for skills sees it.
-func beside(path string) string {
-	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+rand.Text())
 }

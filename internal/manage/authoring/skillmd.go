@@ -38,7 +38,7 @@ func readSkill(dir string) ([]byte, error) {
 }
 
 // skillName spells an integration's name for front matter, which allows no underscore.
-// It quotes one that YAML might take for a number, a boolean or null.
+// It quotes a name that YAML might take for a number, a boolean or null.
 func skillName(name string) string {
 	name = strings.ReplaceAll(name, "_", "-")
 	if name[0] <= '9' || slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "y", "n", "null"}, name) {
@@ -47,8 +47,8 @@ func skillName(name string) string {
 	return name
 }
 
-// findName returns the name in a SKILL.md's front matter, and the offsets of all that
-// follows "name:" on its line. They are 0 if there is none.
+// findName returns the name in a SKILL.md's front matter, and the offsets of the rest of
+// the line after "name:". The offsets are 0 if the front matter has no name.
 func findName(skill []byte) (name string, start, end int) {
 	offset := 0
 	for line := range strings.Lines(string(skill)) {
@@ -65,7 +65,7 @@ func findName(skill []byte) (name string, start, end int) {
 	return "", 0, 0
 }
 
-// withName returns a SKILL.md whose front matter, if it gives a name, gives this one.
+// withName replaces the name in a SKILL.md's front matter. It adds no name where there is none.
 func withName(skill []byte, name string) (_ []byte, changed bool) {
 	old, start, end := findName(skill)
 	if start == 0 || sameName(old, name) {
