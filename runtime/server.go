@@ -78,15 +78,14 @@ func (s Server) LogValue() slog.Value { return slog.StringValue(s.Name) }
 func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 
 func (s Server) given() config.Given {
-	keys := config.Keys{
-		"url": s.URL, "type": s.Type, "allow_insecure_http": s.AllowInsecureHTTP, "headers": s.Header,
-		"command": s.Command, "args": s.Args, "cwd": s.Dir, "env": s.Env,
-		"secrets": s.Secrets, "not_secrets": s.NotSecrets, "required": !s.Optional, "protocol": s.Protocol, "max_tools": s.MaxTools,
-		"include": s.Filter.Include, "exclude": s.Filter.Exclude, "read_only": s.Filter.ReadOnly, "resources": s.Filter.Resources,
-		"connect_timeout": s.ConnectTimeout, "discovery_timeout": s.DiscoveryTimeout, "tool_timeout": s.ToolTimeout, "catalog_ttl": s.CatalogTTL,
+	entry := config.Server{
+		URL: s.URL, AllowInsecureHTTP: s.AllowInsecureHTTP, Headers: s.Header,
+		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env,
+		Secrets: s.Secrets, NotSecrets: s.NotSecrets, Optional: s.Optional,
+		Tuning: config.Tuning{
+			Type: s.Type, Protocol: s.Protocol, MaxMessageSize: policies.Size(s.MaxMessageSize), MaxTools: s.MaxTools,
+			ConnectTimeout: s.ConnectTimeout, DiscoveryTimeout: s.DiscoveryTimeout, ToolTimeout: s.ToolTimeout, CatalogTTL: s.CatalogTTL,
+		},
 	}
-	if s.MaxMessageSize != 0 {
-		keys["max_message_size"] = fmt.Sprint(s.MaxMessageSize, "B")
-	}
-	return config.Given{Name: s.Name, Keys: keys, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
+	return config.Given{Name: s.Name, Entry: entry, Filter: s.Filter, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
 }

@@ -22,7 +22,8 @@ type document struct {
 	text  []byte // the same as UTF-8
 	json  bool
 	root  map[string]any
-	// lines returns the line on which each key first appears, by keyID.
+	// lines returns the line on which each key first appears, by keyID. It is nil
+	// if the values come from a program and not from a file.
 	lines func() map[string]int
 }
 
@@ -51,7 +52,7 @@ func newDocument(path string, data []byte) (*document, error) {
 
 // place returns "file:line" for a key, or for the nearest table around it.
 func (d *document) place(key []string) string {
-	for ; len(key) > 0; key = key[:len(key)-1] {
+	for ; len(key) > 0 && d.lines != nil; key = key[:len(key)-1] {
 		if line, ok := d.lines()[keyID(key)]; ok {
 			return d.path + ":" + strconv.Itoa(line)
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -34,12 +35,11 @@ func (d *Draft) Check(builtin []Server) error {
 	if err != nil {
 		return err
 	}
-	doc.lines = func() map[string]int { return nil }
-	if err := doc.decode(Folder{Scope: Home}, byName(builtin)).servers[0].Err; err != nil {
-		mistake := fault.From(err, fault.Config)
-		return fault.New(fault.Usage, "%s", strings.TrimPrefix(mistake.Message, TOMLFile+": ")).WithFix(mistake.Fix)
+	err = doc.decode(Folder{Scope: Home}, byName(builtin)).servers[0].Err
+	if mistake, ok := errors.AsType[*Mistake](err); ok { // without the file and the line, which do not exist yet
+		return fault.New(fault.Usage, "%w", mistake).WithFix(fault.From(err, fault.Config).Fix)
 	}
-	return nil
+	return err
 }
 
 // TOML returns the entry's text. A loopback URL is allowed to be plain HTTP.

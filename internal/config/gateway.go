@@ -158,7 +158,7 @@ func decodeClient(t *table) GatewayClient {
 	}
 	check := func(key string, r policies.Restriction) {
 		if _, err := (rules.Restrictions{}).With(r); err != nil {
-			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint())
+			t.failWith(key, err)
 		}
 	}
 	check("allow", policies.Restriction{Allow: c.Restriction.Allow})

@@ -1,73 +1,69 @@
 package config
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 	"github.com/mcprt/mcprt/policies"
 )
 
-// Given is what a program says of a server.
+// Given is a server that a program names. No placeholder in it is expanded, and a zero
+// field means the default.
 type Given struct {
-	Name    string
-	Keys    Keys
+	Name string
+	// Entry has the fields that a file's entry could set, except for the filter and the sign-in.
+	Entry   Server
+	Filter  policies.Filter
 	Tokens  auth.Provider
 	OAuth   *auth.Server
 	Results *policies.Results
 }
 
-// Keys are those of a [servers] entry, as a program sets them. Their values are used
-// as they are, and a zero value counts as absent.
-type Keys map[string]any
+// programFields are the parts of a Server that only a program can give.
+type programFields struct {
+	tokens     auth.Provider
+	privateKey auth.Secret
+	results    *policies.Results
+}
 
-// Add checks a program's server as it would an entry, and puts it over the others.
+// Add checks a program's server as it would a file's entry, and puts it over the other servers.
 func (c *Config) Add(given Given, env Environment) error {
 	const place = "Options.Servers"
-	name, keys := given.Name, given.Keys
-	given.Keys = nil
-	if o := given.OAuth; o != nil {
-		keys["oauth"], keys["scopes"], keys["issuer"] = true, o.Scopes, o.Issuer
-		keys["client_id"], keys["client_secret"], keys["client_credentials"] = o.ClientID, o.ClientSecret.Reveal(), o.ClientCredentials
-		keys["key_id"], keys["client_metadata_url"], keys["redirect_url"] = o.KeyID, o.ClientMetadataURL, o.RedirectURL
-		given.OAuth = new(*o)
-	}
-	t := &table{doc: &document{path: place, lines: func() map[string]int { return nil }}, key: []string{name}, values: keys.decoded(), mistakes: new([]*fault.Error)}
-	if given.Tokens != nil {
-		t.values["oauth"] = false
-	}
-	if err := CheckName(name); err != nil {
+	t := &table{doc: &document{path: place}, key: []string{given.Name}, mistakes: new([]*fault.Error)}
+	if err := CheckName(given.Name); err != nil {
 		t.fail("", err.Error(), "rename the server")
-	} else if weaker := c.Servers[name]; weaker != nil && weaker.Scope == Program {
+	} else if weaker := c.Servers[given.Name]; weaker != nil && weaker.Scope == Program {
 		t.fail("", "two servers have this name", "give each its own")
 	} else if given.Tokens != nil && given.OAuth != nil {
 		t.fail("", "has both Tokens and OAuth", "keep one way to sign in")
 	}
-	s := decodeServer(name, t, Folder{Scope: Program, Dir: env.WorkDir}, c.builtin[name])
-	if given.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()) {
-		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
-	}
-	s.given, s.Filters[0].File = given, ""
-	s.checkGiven(t, env)
+	s := given.server(t)
+	s.File, s.baseDir = place, env.WorkDir
+	s.check(t, c.builtin[s.Name])
+	given.checkProgramFields(t, s)
+	s.checkSecretNames(t, env)
 	if given.Results != nil {
 		if err := render.Check(*given.Results); err != nil {
-			complaint := fault.From(err, fault.Config)
-			t.fail("results", complaint.Message, complaint.Hint())
+			t.failWith("results", err)
 		}
 	}
 	c.given = append(c.given, *s)
-	if c.layer(s); t.err() != nil {
-		return t.err()
+	c.layer(s)
+	if err := t.err(); err != nil {
+		return err
 	}
-	_, err := s.Resolve(env) // it has no variables, so it will never fare better
+	_, err := s.Resolve(env) // the server has no variables, so an error now would recur on every call
 	return err
 }
 
-// AddGiven puts the servers that a program added to earlier over those of c.
+// AddGiven puts the servers that a program added to earlier over the servers of c.
 func (c *Config) AddGiven(earlier *Config) {
 	c.given = earlier.given
 	for _, server := range c.given {
@@ -75,9 +71,43 @@ func (c *Config) AddGiven(earlier *Config) {
 	}
 }
 
-// checkGiven finds what a file's entry may leave until its variables are known.
-func (s *Server) checkGiven(t *table, env Environment) {
-	switch o := s.given.OAuth; {
+// server returns the entry, with copies of the program's maps and slices. It records in t
+// each value that a file's getter would refuse.
+func (g Given) server(t *table) *Server {
+	s := g.Entry
+	s.Name, s.Scope, s.URL = g.Name, Program, strings.TrimSpace(s.URL)
+	s.Headers, s.Env = maps.Clone(s.Headers), maps.Clone(s.Env)
+	s.Args, s.Secrets, s.NotSecrets = slices.Clone(s.Args), slices.Clone(s.Secrets), slices.Clone(s.NotSecrets)
+	s.Filters = rules.Filters{{Filter: policies.Filter{
+		Include:   t.checkPatterns("include", slices.Clone(g.Filter.Include)),
+		Exclude:   t.checkPatterns("exclude", slices.Clone(g.Filter.Exclude)),
+		ReadOnly:  g.Filter.ReadOnly,
+		Resources: t.checkPatterns("resources", slices.Clone(g.Filter.Resources)),
+	}}}
+	s.setDefaults()
+	t.checkDuration("connect_timeout", s.ConnectTimeout, s.ConnectTimeout.String())
+	t.checkDuration("discovery_timeout", s.DiscoveryTimeout, s.DiscoveryTimeout.String())
+	t.checkDuration("tool_timeout", s.ToolTimeout, s.ToolTimeout.String())
+	t.checkDuration("catalog_ttl", s.CatalogTTL, s.CatalogTTL.String())
+	t.checkSize("max_message_size", s.MaxMessageSize, fmt.Sprintf("%dB", int64(s.MaxMessageSize)))
+	t.checkCount("max_tools", int64(s.MaxTools))
+
+	s.program, s.noOAuth = programFields{tokens: g.Tokens, results: g.Results}, g.Tokens != nil
+	if o := g.OAuth; o != nil {
+		s.OAuth, s.program.privateKey = true, o.PrivateKey
+		s.Client = Client{
+			Scopes: slices.Clone(o.Scopes), Issuer: o.Issuer, ID: o.ClientID, Secret: o.ClientSecret, KeyID: o.KeyID,
+			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials,
+		}
+	}
+	return &s
+}
+
+// checkProgramFields checks Tokens and OAuth against each other and the rest of s.
+func (g Given) checkProgramFields(t *table, s *Server) {
+	switch o := g.OAuth; {
+	case g.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()):
+		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
 	case o == nil:
 	case s.overrides:
 		t.fail("", "a built-in name with another URL cannot use OAuth", "give the server another name")
@@ -86,6 +116,11 @@ func (s *Server) checkGiven(t *table, env Environment) {
 	case o.ClientCredentials && o.ClientSecret.IsZero() && o.PrivateKey.IsZero():
 		t.fail("", "ClientCredentials needs ClientSecret or PrivateKey", "set one")
 	}
+}
+
+// checkSecretNames checks that each name in Secrets and NotSecrets is in use. A file's
+// entry is not checked in this way, since a variable may supply a name later.
+func (s *Server) checkSecretNames(t *table, env Environment) {
 	r := resolver{server: s, env: env}
 	r.endpoint()
 	names := slices.AppendSeq(slices.Collect(maps.Keys(s.Headers)), maps.Keys(s.Env))
@@ -97,40 +132,4 @@ func (s *Server) checkGiven(t *table, env Environment) {
 			t.fail(key, "holds what is not the name of a header, a variable, a flag or a parameter", "list names, not values")
 		}
 	}
-}
-
-// decoded returns the values as a file's decoder would have given them.
-func (keys Keys) decoded() map[string]any {
-	values := map[string]any{}
-	for key, value := range keys {
-		switch value := value.(type) {
-		case []string:
-			list := make([]any, len(value))
-			for i, text := range value {
-				list[i] = text
-			}
-			if value != nil {
-				values[key] = list
-			}
-		case map[string]string:
-			table := map[string]any{}
-			for name, text := range value {
-				table[name] = text
-			}
-			values[key] = table
-		case time.Duration:
-			if value != 0 {
-				values[key] = value.String()
-			}
-		case int:
-			if value != 0 {
-				values[key] = int64(value)
-			}
-		default:
-			if value != "" {
-				values[key] = value
-			}
-		}
-	}
-	return values
 }

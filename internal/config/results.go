@@ -1,8 +1,8 @@
 package config
 
 import (
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
@@ -24,7 +24,7 @@ type resultSetting struct {
 }
 
 // decodeResults reads a [results] table, whose relative directory starts at the
-// file's folder. Its mistakes also go to outer.
+// file's folder. Its mistakes are also recorded in outer.
 func decodeResults(outer *table, folder Folder) resultsTable {
 	t := outer.inner("results", new([]*fault.Error))
 	var r resultsTable
@@ -33,16 +33,10 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 			r.settings = append(r.settings, resultSetting{t, key, apply})
 		}
 	}
-	count := func(key string, field func(*policies.Results) *int) {
-		n := t.count(key)
-		set(key, func(p *policies.Results) { *field(p) = n })
+	for i, limit := range render.Limits(new(policies.Results)) {
+		n := t.count(limit.Key)
+		set(limit.Key, func(p *policies.Results) { *render.Limits(p)[i].Value = n })
 	}
-	count("max_content_blocks", func(p *policies.Results) *int { return &p.MaxContentBlocks })
-	count("max_text_chars", func(p *policies.Results) *int { return &p.MaxTextChars })
-	count("max_depth", func(p *policies.Results) *int { return &p.MaxDepth })
-	count("max_nodes", func(p *policies.Results) *int { return &p.MaxNodes })
-	count("max_processed_chars", func(p *policies.Results) *int { return &p.MaxProcessedChars })
-	count("max_saved_chars", func(p *policies.Results) *int { return &p.MaxSavedChars })
 	include, only := t.bool("include_structured_content", true), t.bool("structured_only", false)
 	set("include_structured_content", func(p *policies.Results) { p.OmitStructured = !include })
 	set("structured_only", func(p *policies.Results) { p.StructuredOnly = only })
@@ -60,15 +54,15 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 	return r
 }
 
-// Results returns the result policy of the named integration: the top-level
-// tables, or instead if that is not nil, under the table of its server.
+// Results returns the result policy of the named integration: its server's
+// table, applied over the top-level tables. If instead is not nil, it replaces the top-level tables.
 func (c *Config) Results(name string, instead *policies.Results) (policies.Results, error) {
 	base, tables := policies.Results{}, slices.Clip(c.results)
 	if instead != nil {
 		base, tables = *instead, nil
 	}
-	if server := c.Servers[name]; server != nil && server.given.Results != nil {
-		base, tables = *server.given.Results, nil
+	if server := c.Servers[name]; server != nil && server.program.results != nil {
+		base, tables = *server.program.results, nil
 	} else if server != nil {
 		tables = append(tables, server.results)
 	}
@@ -103,7 +97,7 @@ func (c *Config) ResultDirectories() []string {
 }
 
 // applyResults applies settings, weakest first. If they cannot be honoured
-// together, it blames the strongest of those that the complaint names.
+// together, the error points at the strongest setting that is involved.
 func applyResults(policy policies.Results, settings []resultSetting) (policies.Results, error) {
 	for _, s := range settings {
 		s.apply(&policy)
@@ -112,12 +106,12 @@ func applyResults(policy policies.Results, settings []resultSetting) (policies.R
 	if err == nil {
 		return policy, nil
 	}
-	complaint := fault.From(err, fault.Config)
+	cause, _ := errors.AsType[*render.PolicyError](err)
 	for _, s := range slices.Backward(settings) {
-		if strings.Contains(complaint.Message, s.key) {
+		if cause != nil && slices.Contains(cause.Keys, s.key) {
 			t := *s.table // a copy, since a loaded Config is shared
 			t.mistakes = new([]*fault.Error)
-			t.fail(s.key, complaint.Message, complaint.Hint())
+			t.failWith(s.key, err)
 			return policies.Results{}, t.err()
 		}
 	}

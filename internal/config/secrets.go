@@ -80,9 +80,3 @@ func (s *Server) PlainSecrets(env Environment) []string {
 	r.endpoint()
 	return r.sortSecrets().plainNames
 }
-
-func (s *Server) checkSecrets(t *table) {
-	if slices.ContainsFunc(s.NotSecrets, func(name string) bool { return credential.HasName(s.Secrets, name) }) {
-		t.fail("not_secrets", "holds a name that secrets holds too", "remove the name from one of the two")
-	}
-}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -52,12 +50,12 @@ type Server struct {
 	// Filters holds the entry's own filter and those of the entries it replaced.
 	Filters rules.Filters
 	// Secrets names the headers, variables, flags and parameters whose values are
-	// scrubbed from everything, and NotSecrets those whose values never are.
+	// scrubbed from everything, and NotSecrets names the values that are never scrubbed.
 	Secrets, NotSecrets []string
 	Tuning
 
-	given       Given  // if a program gave the entry
-	written     string // its digest, if a file gave it
+	program     programFields // zero unless a program gave the entry
+	written     string        // the entry's digest, if a file gave the entry
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
@@ -65,10 +63,10 @@ type Server struct {
 	filtersOnly bool   // its one mistake is that it has no address
 }
 
-// Format keeps what may be written in its headers out of anything that prints a Server.
+// Format prints the name alone, since the headers may hold a secret.
 func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
 
-// digest covers all that a connection depends on, and so not the filters.
+// digest covers every field that a connection depends on. It leaves out the filters.
 func (s *Server) digest() string {
 	return digestOf(s.URL, s.Headers, s.OAuth, s.Client, s.Client.Secret.Reveal(), s.BearerTokenEnv, s.TokenCommand,
 		s.Command, s.Args, s.Cwd, s.Env, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
@@ -76,8 +74,8 @@ func (s *Server) digest() string {
 
 // Tuning is the part of an entry that is used as it is written.
 type Tuning struct {
-	Type             string // the transport, or "" to find out
-	Protocol         string // "" to find out
+	Type             string // the transport, or "" to detect it
+	Protocol         string // the revision of MCP, or "" to negotiate it
 	ConnectTimeout   time.Duration
 	DiscoveryTimeout time.Duration
 	ToolTimeout      time.Duration
@@ -95,17 +93,14 @@ func (t *Tuning) setDefaults() {
 	t.MaxTools = cmp.Or(t.MaxTools, 10_000)
 }
 
+// decodeServer reads and checks a file's entry.
 func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server {
-	tokenKey := "bearer_token_env"
-	if t.doc.json && !t.has(tokenKey) {
-		tokenKey = "bearerTokenEnvVar"
-	}
 	s := &Server{
 		Name: name, Scope: folder.Scope, File: t.doc.path, baseDir: folder.Dir,
 
 		URL:               strings.TrimSpace(t.string("url")),
 		Headers:           t.stringMap("headers"),
-		BearerTokenEnv:    t.string(tokenKey),
+		BearerTokenEnv:    t.string(t.tokenKey()),
 		AllowInsecureHTTP: t.bool("allow_insecure_http", false),
 
 		Command: t.string("command"),
@@ -137,123 +132,21 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	s.decodeSignIn(t)
 	s.Optional = !t.bool("required", true)
 	s.Description = t.string("description")
-	s.KeepAlive = t.bool("keep_alive", folder.Scope != Program && launch.HoldsState(s.Command, s.Args))
+	s.KeepAlive = t.bool("keep_alive", launch.HoldsState(s.Command, s.Args))
 	s.results = decodeResults(t, folder)
 	t.rejectUnknownKeys()
-	s.checkSecrets(t)
-
+	s.check(t, builtin)
 	if folder.Scope == Project {
 		// A project's commands run from its root, wherever in it the user stands.
 		s.baseDir, s.Cwd = filepath.Dir(folder.Dir), cmp.Or(s.Cwd, ".")
 	}
-	if builtin != nil {
-		s.inherit(builtin)
-	}
-	if s.Protocol != "" && !slices.Contains(protocols, s.Protocol) {
-		t.fail("protocol", fmt.Sprintf("%q is not a known revision of MCP", s.Protocol), "use one of "+strings.Join(protocols, ", "))
-	}
-	switch {
-	case s.URL != "" && s.Command != "":
-		t.fail("", "has both url and command", "keep one: url for an HTTP server, command for a local one")
-	case s.URL != "":
-		s.checkHTTP(t, tokenKey)
-	case s.Command != "":
-		s.checkStdio(t, tokenKey)
-	default:
-		s.filtersOnly = t.err() == nil
-		t.fail("", "has neither url nor command", "add url for an HTTP server, or command for a local one")
-	}
-	s.Err = t.err()
 	return s
 }
 
-// inherit fills in a built-in's address, so that an entry need only hold the
-// filter or the token variable that the user wants to add.
-func (s *Server) inherit(builtin *Server) {
-	if s.URL == "" && s.Command == "" {
-		s.URL, s.Command = builtin.URL, builtin.Command
-		if s.Args == nil {
-			s.Args = builtin.Args
-		}
+// tokenKey returns the key of bearer_token_env, which has a second name in JSON.
+func (t *table) tokenKey() string {
+	if t.doc.json && !t.has("bearer_token_env") {
+		return "bearerTokenEnvVar"
 	}
-	s.overrides = builtin.OAuth && s.URL != builtin.URL
-	if !s.overrides && !s.noOAuth && s.BearerTokenEnv == "" && s.TokenCommand == nil && !s.hasAuthorizationHeader() {
-		s.OAuth = s.OAuth || builtin.OAuth
-	}
-}
-
-func (s *Server) hasAuthorizationHeader() bool {
-	for name := range s.Headers {
-		if strings.EqualFold(name, "Authorization") {
-			return true
-		}
-	}
-	return false
-}
-
-var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	headerName   = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	// transportHeader matches the headers that HTTP and MCP set themselves.
-	transportHeader = regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
-)
-
-// ValidHeaderName reports whether HTTP allows name as a header's.
-func ValidHeaderName(name string) bool { return headerName.MatchString(name) }
-
-func (s *Server) checkHTTP(t *table, tokenKey string) {
-	if s.Type == TypeSSE && s.Protocol == protocols[0] {
-		t.fail("protocol", s.Protocol+" has no SSE transport", "remove protocol or type")
-	} else if !slices.Contains([]string{"", TypeSSE, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
-		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http" or "sse", or leave it out`)
-	}
-	rejectKeys(t, "command", "args", "cwd", "env")
-	if !placeholder.MatchString(s.URL) {
-		if problem, fix := checkURL(s.URL, s.AllowInsecureHTTP); problem != "" {
-			t.fail("url", problem, fix)
-		}
-	}
-	// The value is not echoed: the usual mistake is to paste the token itself.
-	if s.BearerTokenEnv != "" && !variableName.MatchString(s.BearerTokenEnv) || looksLikeToken(s.BearerTokenEnv) {
-		t.fail(tokenKey, "not the name of a variable", "write the bare name of the variable that holds the token, such as ACME_TOKEN")
-	}
-	if s.BearerTokenEnv != "" && s.hasAuthorizationHeader() {
-		t.fail(tokenKey, "clashes with the Authorization header", "remove one of the two")
-	}
-	s.checkSignIn(t)
-	for name := range s.Headers {
-		if !ValidHeaderName(name) {
-			t.fail("headers", "holds a name that HTTP does not allow", "use letters, digits and hyphens, with the value apart from the name")
-		} else if transportHeader.MatchString(name) {
-			t.fail("headers", name+" is set by mcprt itself", "remove that header")
-		}
-	}
-}
-
-// looksLikeToken knows the long random tail of keys such as lin_api_... and ghp_....
-func looksLikeToken(name string) bool {
-	tail := name[strings.LastIndexByte(name, '_')+1:]
-	return len(tail) >= 20 && strings.ContainsAny(tail, "0123456789") && tail != strings.ToUpper(tail)
-}
-
-func (s *Server) checkStdio(t *table, tokenKey string) {
-	if s.Type != "" && s.Type != "stdio" {
-		t.fail("type", fmt.Sprintf("%q does not go with command", s.Type), `write "stdio", or leave it out`)
-	}
-	rejectKeys(t, "url", append([]string{"headers", "oauth", tokenKey, "token_command", "allow_insecure_http"}, clientKeys...)...)
-	for name := range s.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") {
-			t.fail("env", "holds an invalid variable name", "give each variable a name without =")
-		}
-	}
-}
-
-// rejectKeys refuses the keys that only go with the other kind of address.
-// Empty values are let through, since tools that generate config write them.
-func rejectKeys(t *table, address string, keys ...string) {
-	for _, key := range keys {
-		if !slices.Contains([]string{"<nil>", "", "false", "[]", "map[]"}, fmt.Sprint(t.values[t.spelling(key)])) {
-			t.fail(key, "applies only to a server with "+address, "remove it")
-		}
-	}
+	return "bearer_token_env"
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/auth"
@@ -11,8 +12,8 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// A Client is how an entry signs in with OAuth, as it is written. Any of it
-// implies oauth = true.
+// A Client is how an entry signs in with OAuth, as it is written. Setting any
+// field implies oauth = true.
 type Client struct {
 	Scopes         []string
 	Issuer         string
@@ -25,11 +26,16 @@ type Client struct {
 	Credentials    bool
 }
 
-var clientKeys = strings.Fields("scopes issuer client_id client_secret private_key_file key_id client_metadata_url redirect_url client_credentials")
+func (c Client) keys() []keyUse {
+	return []keyUse{
+		{"scopes", len(c.Scopes) > 0}, {"issuer", c.Issuer != ""}, {"client_id", c.ID != ""}, {"client_secret", !c.Secret.IsZero()},
+		{"private_key_file", c.PrivateKeyFile != ""}, {"key_id", c.KeyID != ""}, {"client_metadata_url", c.MetadataURL != ""},
+		{"redirect_url", c.RedirectURL != ""}, {"client_credentials", c.Credentials},
+	}
+}
 
 func (c Client) isSet() bool {
-	return len(c.Scopes) > 0 || !c.Secret.IsZero() || c.Credentials ||
-		c.Issuer+c.ID+c.PrivateKeyFile+c.KeyID+c.MetadataURL+c.RedirectURL != ""
+	return slices.ContainsFunc(c.keys(), func(use keyUse) bool { return use.used })
 }
 
 func (s *Server) decodeSignIn(t *table) {
@@ -41,14 +47,14 @@ func (s *Server) decodeSignIn(t *table) {
 		Credentials: t.bool("client_credentials", false),
 	}
 	s.TokenCommand = t.strings("token_command")
-	s.OAuth = t.bool("oauth", s.Client.isSet())
+	s.OAuth = t.bool("oauth", false)
 	s.noOAuth = t.has("oauth") && !s.OAuth
 }
 
 func (s *Server) checkSignIn(t *table) {
 	c := s.Client
 	switch {
-	case t.has("token_command") && (len(s.TokenCommand) == 0 || s.TokenCommand[0] == ""):
+	case s.TokenCommand != nil && (len(s.TokenCommand) == 0 || s.TokenCommand[0] == ""):
 		t.fail("token_command", "is empty", `write the program and its arguments, such as ["pass", "show", "acme"]`)
 	case s.noOAuth && c.isSet():
 		t.fail("oauth", "is false, but the entry sets up an OAuth client", "remove oauth = false, or the client's keys")
@@ -63,19 +69,19 @@ func (s *Server) checkSignIn(t *table) {
 	}
 }
 
-// mayLogIn reports whether a stored login is used. One is, even without oauth =
-// true, by an entry that says nothing of credentials.
+// mayLogIn reports whether a stored login is used. An entry that says nothing about
+// credentials uses a stored login even without oauth = true.
 func (s *Server) mayLogIn(hasCredentialHeader bool) bool {
 	silent := !s.noOAuth && s.BearerTokenEnv == "" && len(s.TokenCommand) == 0 && !hasCredentialHeader
 	return !s.overrides && (s.OAuth || silent)
 }
 
 // HowToEnable completes "ask the user to" for an entry that lacks credentials, or
-// returns "" if it takes none from mcprt.
+// returns "" if the entry takes no credentials from mcprt.
 func (s *Server) HowToEnable() string {
 	login, variable := "run `mcprt login "+s.Name+"`", "set the variable "+s.BearerTokenEnv+" to their token"
 	switch {
-	case s.URL == "" || s.Client.Credentials || s.given.Tokens != nil:
+	case s.URL == "" || s.Client.Credentials || s.program.tokens != nil:
 	case len(s.TokenCommand) > 0:
 		return "sign in to the program that gives its token; it has no login in mcprt"
 	case s.BearerTokenEnv != "" && s.mayLogIn(false):
@@ -88,7 +94,7 @@ func (s *Server) HowToEnable() string {
 	return ""
 }
 
-// signIn finds the entry's token, or else how to get one.
+// signIn finds the entry's token, or else how to get a token.
 func (r *resolver) signIn(e *Endpoint) {
 	s := r.server
 	e.SignIn = SignIn{Server: auth.Server{Name: s.Name, URL: e.URL}, MayLogIn: s.mayLogIn(e.Credentials != "")}
@@ -105,8 +111,8 @@ func (r *resolver) signIn(e *Endpoint) {
 		e.Header.Set("Authorization", "Bearer "+token)
 		e.Credentials, e.MayLogIn = "the token in "+s.BearerTokenEnv, false
 		r.noteSecret(s.BearerTokenEnv, token)
-	case s.given.Tokens != nil:
-		e.Credentials, e.Tokens = "the provider's token", s.given.Tokens
+	case s.program.tokens != nil:
+		e.Credentials, e.Tokens = "the provider's token", s.program.tokens
 	case len(s.TokenCommand) > 0:
 		e.Credentials, e.TokenCommand, e.Dir = "the token from token_command", []string{r.path("token_command", s.TokenCommand[0])}, s.baseDir
 		for _, arg := range s.TokenCommand[1:] {
@@ -140,10 +146,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		Scopes: c.Scopes, Issuer: r.expand("issuer", c.Issuer),
 		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
 		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
-		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials,
-	}
-	if s := r.server.given.OAuth; s != nil {
-		server.PrivateKey = s.PrivateKey
+		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.program.privateKey,
 	}
 	for name := range e.Header {
 		server.Header[name] = auth.NewSecret(e.Header.Get(name))
@@ -158,7 +161,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		}
 		if err != nil && !strings.Contains(path, "-----") {
 			r.fail("private_key_file", err.Error(), "name a PEM file that you can read")
-		} else if err != nil { // the error would quote it
+		} else if err != nil { // the error would quote the key
 			r.fail("private_key_file", "holds a key, not the name of a file", "put the key in a file, and name that")
 		}
 		server.PrivateKey = auth.NewSecret(string(key))
@@ -179,7 +182,7 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 		return refuse("it is a program that runs on this machine", "if it needs a token, give it one with env in its entry")
 	case s.overrides:
 		return auth.Server{}, s.overridden(fault.Usage)
-	case s.given.Tokens != nil:
+	case s.program.tokens != nil:
 		return refuse("its tokens come from Server.Tokens", "log in through that provider")
 	case len(s.TokenCommand) > 0:
 		return refuse("its token comes from token_command", "sign in to whatever that program reads")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,14 +31,34 @@ type table struct {
 	mistakes *[]*fault.Error
 }
 
+// A Mistake is the cause of an error in one value or table of a config.
+type Mistake struct {
+	Key     []string // from the root of the file
+	Problem string
+}
+
+func (m *Mistake) Error() string { return toml.Key(m.Key).String() + ": " + m.Problem }
+
+// InEntry describes a mistake in a [servers.NAME] entry, without the entry's name.
+func (m *Mistake) InEntry() string {
+	if len(m.Key) <= 2 {
+		return m.Problem
+	}
+	return (&Mistake{m.Key[2:], m.Problem}).Error()
+}
+
 // fail records a mistake in the value of key, or in the table if key is "".
 func (t *table) fail(key, problem, fix string) {
 	path := t.key
 	if key != "" {
 		path = append(slices.Clip(path), t.spelling(key))
 	}
-	*t.mistakes = append(*t.mistakes,
-		fault.New(fault.Config, "%s: %s: %s", t.doc.place(path), toml.Key(path), problem).WithHint("%s", fix))
+	*t.mistakes = append(*t.mistakes, fault.New(fault.Config, "%s: %w", t.doc.place(path), &Mistake{path, problem}).WithHint("%s", fix))
+}
+
+// failWith is like fail, for an error that has its own fix.
+func (t *table) failWith(key string, err error) {
+	t.fail(key, err.Error(), fault.From(err, fault.Config).Hint())
 }
 
 // err returns the first mistake, or nil.
@@ -91,39 +112,55 @@ func (t *table) bool(key string, absent bool) bool {
 	return absent
 }
 
+// How to write each kind of number.
+const (
+	wantCount    = "a whole number above zero, without quotes"
+	wantDuration = `a time above zero in quotes, such as "500ms", "30s" or "5m"`
+	wantSize     = `a size above zero in quotes, such as "512KiB" or "64MiB"`
+)
+
 func (t *table) count(key string) int {
-	const want = "a whole number above zero, without quotes"
-	n, ok := get[int64](t, key, want)
-	if ok && (n < 1 || n > math.MaxInt32) {
-		t.fail(key, "out of range", "write "+want)
-		return 0
+	if n, ok := get[int64](t, key, wantCount); ok && t.checkCount(key, n) {
+		return int(n)
 	}
-	return int(n)
+	return 0
+}
+
+func (t *table) checkCount(key string, n int64) bool {
+	return t.require(1 <= n && n <= math.MaxInt32, key, "out of range", wantCount)
 }
 
 func (t *table) duration(key string) time.Duration {
-	const (
-		want    = `a time above zero in quotes, such as "500ms", "30s" or "5m"`
-		longest = 365 * 24 * time.Hour // so that sums of timeouts cannot overflow
-	)
-	text, ok := get[string](t, key, want)
-	d, err := time.ParseDuration(text)
-	if ok && (err != nil || d <= 0 || d > longest) {
-		t.fail(key, fmt.Sprintf("%q is not a time above zero and within a year", text), "write "+want)
-		return 0
+	text, ok := get[string](t, key, wantDuration)
+	if d, _ := time.ParseDuration(text); ok && t.checkDuration(key, d, text) { // what does not parse is 0
+		return d
 	}
-	return d
+	return 0
+}
+
+func (t *table) checkDuration(key string, d time.Duration, written string) bool {
+	const longest = 365 * 24 * time.Hour // so that sums of timeouts cannot overflow
+	return t.require(0 < d && d <= longest, key, strconv.Quote(written)+" is not a time above zero and within a year", wantDuration)
 }
 
 func (t *table) size(key string) bytesize.Size {
-	const want = `a size above zero in quotes, such as "512KiB" or "64MiB"`
-	text, ok := get[string](t, key, want)
-	size, valid := bytesize.Parse(text)
-	if ok && !valid {
-		t.fail(key, fmt.Sprintf("%q is not a size", text), "write "+want)
-		return 0
+	text, ok := get[string](t, key, wantSize)
+	if size, _ := bytesize.Parse(text); ok && t.checkSize(key, size, text) { // what does not parse is 0
+		return size
 	}
-	return size
+	return 0
+}
+
+func (t *table) checkSize(key string, size bytesize.Size, written string) bool {
+	return t.require(1 <= size && size < bytesize.Max, key, strconv.Quote(written)+" is not a size", wantSize)
+}
+
+// require records a mistake unless the value of key is valid, and returns valid.
+func (t *table) require(valid bool, key, problem, want string) bool {
+	if !valid {
+		t.fail(key, problem, "write "+want)
+	}
+	return valid
 }
 
 // strings returns nil only if the key is absent.
@@ -142,11 +179,13 @@ func (t *table) strings(key string) []string {
 	return texts
 }
 
-func (t *table) patterns(key string) []string {
-	patterns := t.strings(key)
+func (t *table) patterns(key string) []string { return t.checkPatterns(key, t.strings(key)) }
+
+// checkPatterns returns its argument.
+func (t *table) checkPatterns(key string, patterns []string) []string {
 	for _, pattern := range patterns {
 		if err := rules.CheckPattern(pattern); err != nil {
-			t.fail(key, err.Error(), fault.From(err, fault.Config).Hint())
+			t.failWith(key, err)
 		}
 	}
 	return patterns

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -258,7 +259,10 @@ func (t *translator) check() {
 		trial.URL = sample
 	}
 	if err := trial.Check(nil); err != nil {
-		mistake := fault.From(err, fault.Config)
-		t.fail("%s; %s", strings.TrimLeft(strings.TrimPrefix(mistake.Message, "servers.x"), ".: "), mistake.Hint())
+		problem := err.Error()
+		if mistake, ok := errors.AsType[*config.Mistake](err); ok {
+			problem = mistake.InEntry()
+		}
+		t.fail("%s; %s", problem, fault.From(err, fault.Config).Hint())
 	}
 }

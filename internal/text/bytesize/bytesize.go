@@ -19,19 +19,24 @@ const (
 	GiB Size = 1 << 30
 )
 
+// Max is above every size that [Parse] accepts, so that the sum of two sizes cannot overflow.
+const Max Size = math.MaxInt64 / 2
+
 // units lists "B" last, because every other name ends in it.
 var units = []struct {
 	name string
 	size Size
 }{{"GiB", GiB}, {"MiB", MiB}, {"KiB", KiB}, {"GB", 1e9}, {"MB", 1e6}, {"kB", 1e3}, {"B", 1}}
 
-// Parse reads a positive number followed by a unit, in any letter case.
+// Parse reads a positive number followed by a unit, in any letter case. It returns 0 for any other text.
 func Parse(text string) (Size, bool) {
 	for _, unit := range units {
 		if number, ok := strings.CutSuffix(strings.ToLower(text), strings.ToLower(unit.name)); ok {
 			n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-			n *= float64(unit.size)
-			return Size(n), err == nil && n >= 1 && n < math.MaxInt64/2
+			if bytes := n * float64(unit.size); err == nil && bytes >= 1 && bytes < float64(Max) {
+				return Size(bytes), true
+			}
+			break
 		}
 	}
 	return 0, false
