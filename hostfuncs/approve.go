@@ -15,7 +15,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// approve asks the hook, if there is one, about a call or a read that every rule allows.
+// approve asks the hook, if the program set a hook, about a call or a read that every rule allows.
 func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
 	if g.Approve == nil || req.Method == host.ListTools || req.Method == host.DescribeTool {
 		return nil
@@ -73,7 +73,7 @@ func miscasedKey(schema, arguments json.RawMessage) (meant string, found bool) {
 	for _, property := range properties {
 		declared[property.Name], byFolded[fold(property.Name)] = true, property.Name
 	}
-	_ = rawjson.Scan(arguments, func(m rawjson.Member) bool { // they have been checked
+	_ = rawjson.Scan(arguments, func(m rawjson.Member) bool { // the arguments are known to be valid
 		if !declared[m.Name] {
 			meant, found = byFolded[fold(m.Name)]
 		}

@@ -30,7 +30,7 @@ func parseArguments(ctx context.Context, whole string, pairs []string) (argument
 		return nil, nil, err
 	}
 	var given rawjson.Object
-	texts := map[string][]json.RawMessage{} // has every name that was given, with nil for JSON or a file
+	texts := map[string][]json.RawMessage{} // the key=value texts by name; a name given as JSON or a file maps to nil
 	for i, pair := range pairs {
 		key, text, ok := strings.Cut(pair, "=")
 		name := key
@@ -50,7 +50,8 @@ func parseArguments(ctx context.Context, whole string, pairs []string) (argument
 		if err != nil {
 			return nil, nil, err
 		}
-		if texts[name] = nil; name == key {
+		texts[name] = nil
+		if name == key {
 			texts[name] = append(earlier, value)
 		}
 		if !repeated {
@@ -98,7 +99,8 @@ func (in *inputs) object(flag string) (rawjson.Object, error) {
 	text := []byte(flag)
 	if path, isFile := strings.CutPrefix(flag, "@"); isFile || flag == "-" {
 		var err error
-		if text, err = in.read(path); err != nil {
+		text, err = in.read(path)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +115,7 @@ func (in *inputs) object(flag string) (rawjson.Object, error) {
 	return members, nil
 }
 
-// checkJSON returns nil for one JSON value in UTF-8. The hint is for when it knows no better.
+// checkJSON returns nil for one JSON value in UTF-8. hint is used unless a pasted character explains the error.
 func checkJSON(text []byte, hint string) *fault.Error {
 	if !utf8.Valid(text) {
 		return fault.New(fault.Usage, "it is not UTF-8 text").WithHint("set the terminal to UTF-8, or give a file")
@@ -130,7 +132,8 @@ func checkJSON(text []byte, hint string) *fault.Error {
 func (in *inputs) read(path string) ([]byte, error) {
 	source := path
 	if path == "-" {
-		if source = "standard input"; in.stdinUsed {
+		source = "standard input"
+		if in.stdinUsed {
 			return nil, fault.New(fault.Usage, "two arguments read standard input")
 		}
 		in.stdinUsed = true
@@ -139,7 +142,8 @@ func (in *inputs) read(path string) ([]byte, error) {
 		file := os.Stdin
 		if path != "-" {
 			var err error
-			if file, err = os.Open(path); err != nil {
+			file, err = os.Open(path)
+			if err != nil {
 				return nil, err
 			}
 			defer file.Close()

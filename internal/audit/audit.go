@@ -46,7 +46,7 @@ type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
 // formatVersion is each line's "v".
 const formatVersion = 1
 
-// outcomeSize is the room that a line has for its last two members.
+// outcomeSize is the space that a pending line reserves for its outcome and duration.
 const outcomeSize = len(`"outcome":"invalid_arguments","duration_ms":31536000000.000}`)
 
 // MarshalJSON returns the entry as the log spells it.

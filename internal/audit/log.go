@@ -38,8 +38,8 @@ func (s Settings) generation(n int) string {
 // A Log writes entries to a file that other processes may be writing too. It is
 // safe for concurrent use.
 //
-// A line is appended before its request is sent, as pending and with room to
-// spare, and its outcome is later written over that. So a request that cannot be
+// A line is appended before its request is sent, with the outcome pending and
+// some padding. The real outcome is later written in its place. So a request that cannot be
 // recorded is never sent, a full disk loses no outcome, and a process that is
 // killed leaves a trace of what it was doing. Only rotation takes a lock.
 type Log struct {
@@ -60,7 +60,8 @@ type logFile struct {
 func (l *Log) Record(_ context.Context, e Entry) (finish func(Entry), err error) {
 	line := e.head()
 	head := len(line)
-	if line = e.appendOutcome(line); e.Outcome == Pending {
+	line = e.appendOutcome(line)
+	if e.Outcome == Pending {
 		line = padded(line, head+outcomeSize)
 	}
 	line = append(line, '\n')
@@ -95,12 +96,12 @@ func (f *logFile) append(line []byte) (int64, error) {
 	n, writeErr := f.appender.Write(line)
 	end, err := f.appender.Seek(0, io.SeekCurrent)
 	if writeErr != nil && err == nil {
-		_, _ = f.updater.WriteAt(padded(nil, n), end-int64(n)) // or a part would spoil the next line
+		_, _ = f.updater.WriteAt(padded(nil, n), end-int64(n)) // blank the partial line, or it would spoil the next line
 	}
 	return end - int64(n), errors.Join(writeErr, err)
 }
 
-// holds reports whether a line is still in its place. A user may empty the file.
+// holds reports whether a line is still at its offset. A user may empty the file.
 func (f *logFile) holds(line []byte, start int64) bool {
 	found := make([]byte, len(line))
 	_, err := f.updater.ReadAt(found, start)
@@ -108,8 +109,9 @@ func (f *logFile) holds(line []byte, start int64) bool {
 }
 
 func (f *logFile) release() {
-	if f.users--; f.users == 0 {
-		_, _ = f.appender.Close(), f.updater.Close() // each write has been checked
+	f.users--
+	if f.users == 0 {
+		_, _ = f.appender.Close(), f.updater.Close() // every write's error has been checked already
 	}
 }
 
@@ -123,10 +125,11 @@ func (l *Log) current() (*logFile, error) {
 	case err == nil && l.file != nil && os.SameFile(info, l.file.info):
 		return l.file, nil
 	}
-	l.forget()
+	l.releaseFile()
 	// A rotation between the two opens can only happen so many times in a row.
 	for range 10 {
-		if l.file, err = open(l.Path); !errors.Is(err, errMoved) {
+		l.file, err = open(l.Path)
+		if !errors.Is(err, errMoved) {
 			break
 		}
 	}
@@ -141,11 +144,13 @@ func open(path string) (*logFile, error) {
 	}
 	f := &logFile{users: 1}
 	var err error
-	if f.appender, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+	f.appender, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	var second fs.FileInfo
-	if f.updater, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600); err == nil {
+	f.updater, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err == nil {
 		f.info, _ = f.appender.Stat()
 		second, _ = f.updater.Stat()
 	}
@@ -159,7 +164,7 @@ func open(path string) (*logFile, error) {
 	return f, nil
 }
 
-// rotate reports whether it tried. If another process is rotating, or the file
+// rotate moves the log to its first generation, and reports whether it got the lock. If another process is rotating, or the file
 // cannot be moved, the log only grows a little longer.
 func (l *Log) rotate() bool {
 	lock := flock.New(l.Path + ".lock")
@@ -167,11 +172,11 @@ func (l *Log) rotate() bool {
 	if locked, _ := lock.TryLock(); !locked {
 		return false
 	}
-	l.forget() // Windows moves no file that is open
-	// It moves aside first, so that no older file is lost if it cannot.
+	l.releaseFile() // Windows moves no file that is open
+	// The log is moved aside first, so that no older file is lost if the log cannot be moved.
 	aside := l.Path + ".next"
 	if info, err := os.Stat(l.Path); err == nil && info.Size() >= int64(l.MaxSize) && os.Rename(l.Path, aside) == nil {
-		for n := l.MaxFiles; os.Remove(l.generation(n)) == nil; { // more were kept once
+		for n := l.MaxFiles; os.Remove(l.generation(n)) == nil; { // max_files may have been higher
 			n++
 		}
 		for n := l.MaxFiles - 1; n > 1; n-- {
@@ -182,7 +187,7 @@ func (l *Log) rotate() bool {
 	return true
 }
 
-func (l *Log) forget() {
+func (l *Log) releaseFile() {
 	if l.file != nil {
 		l.file.release()
 		l.file = nil
@@ -193,5 +198,5 @@ func (l *Log) forget() {
 func (l *Log) Close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.forget()
+	l.releaseFile()
 }

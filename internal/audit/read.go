@@ -38,7 +38,7 @@ func (s Settings) openAll(ctx context.Context) ([]*os.File, error) {
 	defer cancel()
 	lock := flock.New(s.Path+".lock", flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	_, _ = lock.TryRLockContext(ctx, 5*time.Millisecond) // there is none before the first rotation
+	_, _ = lock.TryRLockContext(ctx, 5*time.Millisecond) // there is no lock file before the first rotation
 
 	var files []*os.File
 	for n := 0; ; n++ {
@@ -67,7 +67,7 @@ func each(ctx context.Context, file io.Reader, visit func(Entry)) (skipped int, 
 		} else if err != nil {
 			return skipped, err
 		}
-		// After a crash, a line may follow the start of one that was never finished.
+		// After a crash, a line may follow the start of an unfinished line.
 		if at := bytes.LastIndex(line, []byte(`{"v":`)); at > 0 {
 			if len(bytes.TrimSpace(line[:at])) > 0 {
 				skipped++

@@ -11,8 +11,8 @@ import (
 
 const maxAuditFiles = 1000
 
-// decodeAudit reads [audit], whose relative path starts at the file's folder.
-func decodeAudit(t *table, folder Folder) audit.Settings {
+// decodeAudit reads [audit] over the weaker files' settings. A relative path starts at the file's folder.
+func (c *Config) decodeAudit(t *table, folder Folder) {
 	s := audit.Settings{Path: t.path("path", folder), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
 	t.rejectUnknownKeys()
 	if s.MaxFiles == 1 || s.MaxFiles > maxAuditFiles {
@@ -21,15 +21,16 @@ func decodeAudit(t *table, folder Folder) audit.Settings {
 	}
 	if folder.Scope == Project && len(t.values) > 0 {
 		t.fail("", "a project cannot change the audit log", "move the table to the home's config")
-		return audit.Settings{}
+		return
 	}
-	return s
+	c.audit = overlay(c.audit, s)
 }
 
 // Audit returns the settings of the audit log, with the defaults for a home.
 func (c *Config) Audit(home string) audit.Settings {
 	s := overlay(audit.Settings{Path: filepath.Join(home, audit.File), MaxSize: 16 * bytesize.MiB, MaxFiles: 5}, c.audit)
-	// Rotation would replace a link, and what it points to is gone for a moment after one.
+	// Follow a link, or rotation would replace the link itself. EvalSymlinks will not do,
+	// since the link's target is missing for a moment after each rotation.
 	if target, err := os.Readlink(s.Path); err == nil && filepath.IsAbs(target) {
 		s.Path = target
 	} else if err == nil {

@@ -2,40 +2,28 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// maxFileSize bounds a config file, and any other that is read into a syntax tree.
+// maxFileSize bounds a config file, and any other file that is read into a syntax tree.
 const maxFileSize = 4 * bytesize.MiB
 
-// Both parsers recurse without a bound, and each key is kept with all those around
-// it. Without these limits, a file of 40 kB could take gigabytes.
+// Both parsers recurse without a bound, and each key is stored with the keys of all
+// the tables around it. Without these limits, a file of 40 kB could take gigabytes.
 const (
 	maxDepth   = 64
 	maxKeySize = 1024 // with the keys of the tables around it
 )
 
-// unreadable explains why a config file could not be read.
-func unreadable(err error) error {
-	if errors.Is(err, files.ErrTooLarge) {
-		return fault.From(err, fault.Config).WithFix(fault.Fix{
-			Advice: "keep only settings in it", Command: fault.Command{Lead: "to take the servers of another program's file, ", Verb: "import", Rest: " FILE"},
-		})
-	}
-	return fault.From(err, fault.Config)
-}
-
-// An extent is how far into a document something lies.
+// An extent is how deeply a place in a document is nested, and the length of the keys that lead there.
 type extent struct{ depth, keySize int }
 
 func (e extent) fits() bool { return e.depth <= maxDepth && e.keySize <= maxKeySize }
 
-// beyondBounds is the error for something that does not fit, at an offset.
+// beyondBounds is the error for an extent that is too large, at an offset in the text.
 func (d *document) beyondBounds(e extent, offset int) error {
 	problem := fmt.Sprintf("nested more than %d deep", maxDepth)
 	if e.depth <= maxDepth {
@@ -46,15 +34,15 @@ func (d *document) beyondBounds(e extent, offset int) error {
 
 func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 
-// checkTOMLBounds follows valid TOML. Of any other, the parser reads no further than
-// the first mistake, so it does not matter what this makes of the rest.
+// checkTOMLBounds checks the extent of every place in the text. It may misread what follows
+// a syntax error. That is harmless, because the parser stops at the first error.
 func (d *document) checkTOMLBounds() error {
 	type container struct {
 		extent
 		isTable bool
 	}
 	var open []container
-	table := extent{depth: 1} // that of the latest header
+	table := extent{depth: 1} // the extent of the latest header
 	at, inKey, inHeader := table, true, false
 	for i := 0; i < len(d.text); i++ {
 		start := i

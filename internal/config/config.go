@@ -1,8 +1,8 @@
 // Package config reads, layers and edits mcprt's configuration: config.toml,
 // and the "mcpServers" JSON that other MCP clients use.
 //
-// A file that does not parse is an error for everything, since it may hold
-// filters that nothing else knows of. A mistake inside one entry is an error
+// A file that does not parse is an error for every server, since the file may hold
+// filters for any of them. A mistake inside one entry is an error
 // for that entry alone.
 package config
 
@@ -21,6 +21,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // The files that a home or a project may hold.
@@ -45,7 +46,7 @@ const (
 type Folder struct {
 	Scope Scope
 	Dir   string
-	// Read is [files.Read], or a project's stricter version of it.
+	// Read is [files.Read], or a project's stricter version.
 	Read func(path string, limit bytesize.Size) ([]byte, error)
 }
 
@@ -58,11 +59,12 @@ type Config struct {
 	MaxMemory bytesize.Size
 
 	builtin      map[string]*Server
-	given        []Server                     // a program's, before they were layered
+	given        []Server                     // the program's servers, before they were layered
 	written      map[string]map[string]string // each entry's digest, by file and name
 	audit        audit.Settings
 	results      []resultsTable // weakest first
-	scripts      []scriptsTable // likewise
+	scripts      policies.Limits
+	scriptsErr   error // the first mistake of the strongest [scripts] table that has any
 	integrations map[Scope]map[string]*Integration
 }
 
@@ -84,7 +86,7 @@ func Builtins(services map[string]string, demoCommand []string) []Server {
 
 // Load reads the folders, weakest first, and then the extra file unless it is
 // "". An entry with a built-in server's name and no address of its own gets
-// the built-in one.
+// the built-in server's address.
 func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 	c := &Config{
 		Servers:      map[string]*Server{},
@@ -113,8 +115,8 @@ func Files(dir string) []string {
 	return []string{filepath.Join(dir, TOMLFile), filepath.Join(dir, JSONFile)}
 }
 
-// Outdates reports whether an endpoint came from one of the files that c was read
-// from, and its entry there has since been changed or removed.
+// Outdates reports whether the entry that an endpoint was made from has since been
+// changed or removed. It is false if the entry is in a file that c was not read from.
 func (c *Config) Outdates(e *Endpoint) bool {
 	entries, read := c.written[e.file]
 	return read && entries[e.Name] != e.written
@@ -132,18 +134,15 @@ func byName(builtin []Server) map[string]*Server {
 
 func (c *Config) load(folder Folder, path string) error {
 	c.written[path] = map[string]string{}
-	data, err := folder.Read(path, maxFileSize)
-	if err != nil {
-		return unreadable(err)
-	}
-	doc, err := parse(path, data)
+	doc, err := readDocument(folder.Read, path)
 	if err != nil {
 		return err
 	}
 	file := doc.decode(folder, c.builtin)
-	c.Warnings = append(c.Warnings, file.warnings...)
-	c.audit, c.MaxMemory = overlay(c.audit, file.audit), cmp.Or(file.maxMemory, c.MaxMemory)
-	c.results, c.scripts = append(c.results, file.results), append(c.scripts, file.scripts)
+	if !doc.json {
+		c.decodeSettings(file.root, folder)
+	}
+	c.Warnings = append(c.Warnings, *file.root.mistakes...)
 	for _, server := range file.servers {
 		server.written = server.digest()
 		c.written[path][server.Name] = server.written
@@ -158,10 +157,20 @@ func (c *Config) load(folder Folder, path string) error {
 	return nil
 }
 
+// decodeSettings reads the tables that hold no entries, over those of the weaker files.
+func (c *Config) decodeSettings(root *table, folder Folder) {
+	c.decodeAudit(root.table("audit"), folder)
+	c.MaxMemory = cmp.Or(decodeLimits(root.table("limits"), folder.Scope), c.MaxMemory)
+	c.results = append(c.results, decodeResults(root, folder))
+	c.decodeScripts(root)
+	checkGateway(root, folder)
+	root.rejectUnknownKeys()
+}
+
 // layer puts server in place of a weaker entry, whose filters stay in force.
 func (c *Config) layer(server *Server) {
 	if weaker, ok := c.Servers[server.Name]; ok {
-		if weaker.Scope == server.Scope { // within one folder, the first wins
+		if weaker.Scope == server.Scope { // within one folder, the first file's entry wins
 			server, weaker = weaker, server
 			if weaker.Err == nil {
 				c.Warnings = append(c.Warnings,
@@ -171,7 +180,7 @@ func (c *Config) layer(server *Server) {
 		}
 		server.Filters = slices.Concat(weaker.Filters, server.Filters)
 		if weaker.Err != nil && !weaker.filtersOnly {
-			server.Err, server.filtersOnly = weaker.Err, false // its filters may be the part that was misread
+			server.Err, server.filtersOnly = weaker.Err, false // the mistake may be in the weaker entry's filters
 		}
 	}
 	c.Servers[server.Name] = server

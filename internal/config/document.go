@@ -1,15 +1,14 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -29,6 +28,19 @@ type document struct {
 
 // keyID joins a key's parts with a character that no part holds.
 func keyID(key []string) string { return strings.Join(key, "\x00") }
+
+// readDocument reads a file with read, and parses it.
+func readDocument(read func(string, bytesize.Size) ([]byte, error), path string) (*document, error) {
+	data, err := read(path, maxFileSize)
+	if errors.Is(err, files.ErrTooLarge) {
+		return nil, fault.From(err, fault.Config).WithFix(fault.Fix{
+			Advice: "keep only settings in it", Command: fault.Command{Lead: "to take the servers of another program's file, ", Verb: "import", Rest: " FILE"},
+		})
+	} else if err != nil {
+		return nil, fault.From(err, fault.Config)
+	}
+	return parse(path, data)
+}
 
 // parse reads a file as TOML if its name says so, and otherwise as JSON.
 func parse(path string, data []byte) (*document, error) {
@@ -68,37 +80,33 @@ func (d *document) serversKey() string {
 	return "servers"
 }
 
-// contents is what one file says.
+// contents is the entries of one file.
 type contents struct {
+	root         *table // it records the mistakes that belong to no entry
 	servers      []*Server
 	integrations map[string]*Integration
-	audit        audit.Settings
-	maxMemory    bytesize.Size
-	results      resultsTable
-	scripts      scriptsTable
-	warnings     []*fault.Error
 }
 
+// decode reads the entries. The other tables are left to [Config.decodeSettings].
 func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
-	file := contents{integrations: map[string]*Integration{}}
-	root := &table{doc: d, values: d.root, mistakes: &file.warnings}
-	for name, entry := range root.entries(d.serversKey()) {
+	file := contents{root: d.table(), integrations: map[string]*Integration{}}
+	for name, entry := range file.root.entries(d.serversKey()) {
 		file.servers = append(file.servers, decodeServer(name, entry, folder, builtin[name]))
 	}
 	if d.json {
-		d.checkForeignKeys(root, folder.Scope)
+		d.checkForeignKeys(file.root, folder.Scope)
 		return file
 	}
-	for name, entry := range root.entries("integrations") {
+	for name, entry := range file.root.entries("integrations") {
 		file.integrations[name] = decodeIntegration(entry, folder.Scope)
 	}
-	file.audit = decodeAudit(root.table("audit"), folder)
-	file.maxMemory = decodeLimits(root.table("limits"), folder.Scope)
-	file.results, file.scripts = decodeResults(root, folder), decodeScripts(root)
-	checkGateway(root, folder)
-	root.rejectUnknownKeys()
-	file.failMisfiled(root, folder.Scope)
+	file.failMisfiled(d.table(), folder.Scope) // a fresh table, so that file.root still reports the key as unknown
 	return file
+}
+
+// table returns the top level of the document.
+func (d *document) table() *table {
+	return &table{doc: d, values: d.root, mistakes: new([]*fault.Error)}
 }
 
 // failMisfiled makes the entries under a misspelt [servers] or [integrations]
@@ -127,7 +135,7 @@ func (d *document) checkForeignKeys(root *table, scope Scope) {
 	if _, ok := d.root["mcpServers"]; ok {
 		return
 	}
-	for _, key := range slices.Sorted(maps.Keys(d.root)) {
+	for _, key := range root.keys() {
 		if spell.Nearest(key, []string{"mcpServers"}) != "" {
 			root.fail(key, "unknown key", `did you mean "mcpServers"?`)
 			return

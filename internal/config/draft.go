@@ -14,7 +14,7 @@ import (
 )
 
 // A Draft is an entry that has yet to be written. Its zero fields are left out, so
-// that they keep their defaults, and only its first filter counts.
+// that they keep their defaults. Only its first filter is written.
 type Draft struct {
 	Server
 	// Remark is one line of comment, which goes beside the header and so is removed with it.
@@ -23,7 +23,7 @@ type Draft struct {
 	NoKeepAlive bool
 }
 
-// Escape makes text stand for itself where an entry's placeholders are expanded.
+// Escape returns text in a form that the expansion of placeholders turns back into text.
 func Escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
 // Check reads the entry as it would be read from a file, and returns its first mistake.
@@ -70,7 +70,7 @@ func (d *Draft) TOML() string {
 		{"headers", tomlTable(d.Headers)},
 		{"secrets", unlessEmpty(d.Secrets)},
 		{"allow_insecure_http", unlessZero(d.AllowInsecureHTTP || isLoopbackHTTP(d.URL))},
-		{"include", when(filter.Include != nil, tomlValue(filter.Include))}, // an empty list allows none
+		{"include", when(filter.Include != nil, tomlValue(filter.Include))}, // an empty list allows no tool
 		{"exclude", unlessEmpty(filter.Exclude)},
 		{"read_only", unlessZero(filter.ReadOnly)},
 		{"connect_timeout", tomlDuration(d.ConnectTimeout)},

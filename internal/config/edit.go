@@ -43,7 +43,7 @@ func Add(folder Folder, server Server, builtin []Server) (string, error) {
 }
 
 // AddAll appends entries to the folder's config.toml, all of them or none, and
-// returns that file's path. Every byte that was there stays.
+// returns that file's path. The file's existing bytes are not changed.
 func AddAll(folder Folder, drafts []Draft, builtin []Server) (string, error) {
 	docs, err := folder.documents()
 	if err != nil {
@@ -75,7 +75,7 @@ func AddAll(folder Folder, drafts []Draft, builtin []Server) (string, error) {
 }
 
 // Remarks returns the comment beside each server's header in the folder's
-// config.toml, by name. It is the [Draft.Remark] of an entry that had one.
+// config.toml, by name. That comment is where [Draft.Remark] is written.
 func Remarks(folder Folder) (map[string]string, error) {
 	doc, err := folder.document(TOMLFile)
 	if err != nil {
@@ -104,7 +104,7 @@ func (d *document) appended(text []byte, table string) []byte {
 }
 
 // Remove deletes the named server from the folder's files, and returns the
-// paths of those that had it. Comments on lines of their own stay.
+// paths of the files that had it. Comments on lines of their own stay.
 func Remove(folder Folder, name string) ([]string, error) {
 	docs, err := folder.documents()
 	if err != nil {
@@ -143,14 +143,14 @@ func (f Folder) documents() ([]*document, error) {
 	return docs, nil
 }
 
-// document parses one of the folder's files. A missing one is empty.
+// document parses one of the folder's files. A missing file counts as empty.
 func (f Folder) document(name string) (*document, error) {
 	path := filepath.Join(f.Dir, name)
-	data, err := f.Read(path, maxFileSize)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, unreadable(err)
+	doc, err := readDocument(f.Read, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return parse(path, nil)
 	}
-	return parse(path, data)
+	return doc, err
 }
 
 func (d *document) defines(name string) bool {
@@ -159,7 +159,7 @@ func (d *document) defines(name string) bool {
 	return ok
 }
 
-// without returns the document's text less the named server.
+// without returns the document's text without the named server.
 func (d *document) without(name string) []byte {
 	if d.json {
 		return withoutJSON(d.text, name)
@@ -207,10 +207,11 @@ func withoutJSON(text []byte, name string) []byte {
 		at = commaAfter(members[i-1])
 		before = slices.Concat(text[:at], text[at+1:start])
 	}
-	// If it had its lines to itself, they go too.
+	// If nothing else is on the entry's lines, the lines are removed too.
 	earlier := bytes.TrimRight(before, " \t")
 	line, later, _ := bytes.Cut(after, []byte("\n"))
-	if line = bytes.TrimSpace(line); bytes.HasSuffix(earlier, []byte("\n")) && (len(line) == 0 || bytes.HasPrefix(line, []byte("//"))) {
+	line = bytes.TrimSpace(line)
+	if bytes.HasSuffix(earlier, []byte("\n")) && (len(line) == 0 || bytes.HasPrefix(line, []byte("//"))) {
 		return slices.Concat(earlier, later)
 	}
 	return slices.Concat(before, after)
@@ -244,23 +245,25 @@ func (d *document) uneditable(name string) *fault.Error {
 		WithHint("edit the entry for %q by hand", name)
 }
 
-// beside describes all that the document holds but for some keys of one table.
-// A table that has nothing else counts as absent.
+// beside describes the whole document, except for some keys of one table.
 func (d *document) beside(table []string, keys ...string) string {
-	var prune func(values map[string]any, table []string) map[string]any
-	prune = func(values map[string]any, table []string) map[string]any {
-		values = maps.Clone(values)
-		if len(table) == 0 {
-			for _, key := range keys {
-				delete(values, key)
-			}
-			return values
-		}
-		inner, _ := values[table[0]].(map[string]any)
-		if delete(values, table[0]); len(prune(inner, table[1:])) > 0 {
-			values[table[0]] = prune(inner, table[1:])
+	return fmt.Sprint(withoutKeys(d.root, table, keys))
+}
+
+// withoutKeys returns a copy of values without some keys of the table at path.
+// A table that is left empty is dropped too.
+func withoutKeys(values map[string]any, path, keys []string) map[string]any {
+	values = maps.Clone(values)
+	if len(path) == 0 {
+		for _, key := range keys {
+			delete(values, key)
 		}
 		return values
 	}
-	return fmt.Sprint(prune(d.root, table))
+	inner, _ := values[path[0]].(map[string]any)
+	delete(values, path[0])
+	if rest := withoutKeys(inner, path[1:], keys); len(rest) > 0 {
+		values[path[0]] = rest
+	}
+	return values
 }

@@ -17,11 +17,11 @@ type Environment struct {
 	LookupEnv func(name string) (string, bool)
 	WorkDir   string
 	UserHome  string // what a leading ~ stands for
-	// ServersDir, unless empty, holds a folder for each stdio server that has no other to run in.
+	// ServersDir, unless empty, holds a folder for each stdio server that has no other working directory.
 	ServersDir string
 }
 
-// An Endpoint is all that it takes to reach a server, credentials included.
+// An Endpoint holds everything that is needed to reach a server, credentials included.
 type Endpoint struct {
 	Name string
 
@@ -35,7 +35,7 @@ type Endpoint struct {
 	Args    []string
 	Dir     string
 	Env     map[string]string // the child's whole environment
-	// Neutral is true if Dir is the server's own folder, which may have yet to be made.
+	// Neutral is true if Dir is the server's own folder, which may not exist yet.
 	Neutral bool
 	ownPath string // what the entry adds to the caller's PATH
 
@@ -47,7 +47,7 @@ type Endpoint struct {
 	// Digest is the same for endpoints that can share a connection.
 	Digest        string
 	lineage       string
-	file, written string // the entry's
+	file, written string // the entry's file and digest
 }
 
 // A SignIn says how an endpoint gets tokens that are not in its header.
@@ -79,7 +79,7 @@ func (e Endpoint) Key() string {
 	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Type, e.Protocol, e.Identity, e.Account)
 }
 
-// Lineage is the same for all that one entry comes to in one folder, however the entry is edited.
+// Lineage identifies the entry and the folder that an endpoint was made from. Editing the entry does not change it.
 func (e Endpoint) Lineage() string { return e.lineage }
 
 func digestOf(values ...any) string {

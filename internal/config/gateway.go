@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
-	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -37,11 +36,11 @@ type Gateway struct {
 type GatewayClient struct {
 	TokenEnv    string
 	Restriction policies.Restriction
-	// Err is the entry's first mistake, which shuts the client out.
+	// Err is the entry's first mistake, which makes the gateway refuse the client.
 	Err error
 }
 
-// clientPrefix keeps a client apart from a user, or a program's account, of its name.
+// clientPrefix keeps a client's account apart from any other account with the same name.
 const clientPrefix = "client:"
 
 // ClientAccount returns the account that a gateway's named client acts as.
@@ -77,20 +76,16 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 }
 
 func (g *Gateway) load(path string) error {
-	data, err := files.Read(path, maxFileSize)
-	if err != nil {
-		return fault.From(err, fault.Config)
-	}
-	doc, err := parse(path, data)
+	doc, err := readDocument(files.Read, path)
 	if err != nil {
 		return err
 	}
-	root := &table{doc: doc, values: doc.root, mistakes: new([]*fault.Error)}
+	root := doc.table()
 	g.decode(root.table("gateway"))
 	return root.err()
 }
 
-// checkGateway reports the mistakes in a file's [gateway] to those who do not use it.
+// checkGateway records the mistakes in a file's [gateway], so that commands other than serve report them too.
 func checkGateway(root *table, folder Folder) {
 	t := root.table("gateway")
 	if folder.Scope != Project {

@@ -28,7 +28,7 @@ func decodeIntegration(t *table, scope Scope) *Integration {
 			policies.Access{Servers: patternsByServer(t.table("servers")), Resources: patternsByServer(t.table("resources")), OwnTools: t.patterns("own_tools")},
 			Pin{strings.ToLower(t.string("sha256")), strings.ToLower(t.string("skill_md_sha256"))},
 		},
-		Limits: decodeRunLimits(t),
+		Limits: decodeRunLimits(t, policies.Limits{}),
 	}
 	entry.Limits.ModuleSize = t.size("max_module_size")
 	if t.has("sha256") && !sha256Hex.MatchString(entry.Grant.SHA256) {

@@ -36,14 +36,14 @@ func (d *document) parseJSON() error {
 
 // syntaxTree returns an object, or the zero Value if the text has only space and comments.
 func (d *document) syntaxTree() (hujson.Value, error) {
-	if empty, err := d.surveyJSON(); empty || err != nil {
+	if empty, err := d.checkJSONDepth(); empty || err != nil {
 		return hujson.Value{}, err
 	}
 	tree, err := parseHuJSON(d.text)
 	if err != nil {
 		message := hujsonPosition.ReplaceAllString(err.Error(), "$1: invalid JSON: ")
 		if before, _, found := strings.Cut(message, "invalid literal"); found {
-			message = before + "invalid value" // which may be a token that lacks its quotes
+			message = before + "invalid value" // the literal is not shown, since it may be a token that lacks its quotes
 		}
 		hint := `correct that line; text goes in "double quotes", with each backslash doubled`
 		if bytes.HasPrefix(bytes.TrimSpace(d.text), []byte(`"`)) {
@@ -52,7 +52,7 @@ func (d *document) syntaxTree() (hujson.Value, error) {
 			hint += "; if the file is TOML, end its name in .toml"
 		}
 		var line int
-		_, _ = fmt.Sscanf(message, "%d:", &line) // without one, the hint is the general one
+		_, _ = fmt.Sscanf(message, "%d:", &line) // without a line number, the general hint is used
 		return tree, fault.New(fault.Config, "%s:%s", d.path, message).WithHint("%s", pasted.LineHint(d.text, line, hint))
 	}
 	if tree.Value.Kind() != '{' {
@@ -61,9 +61,9 @@ func (d *document) syntaxTree() (hujson.Value, error) {
 	return tree, nil
 }
 
-// surveyJSON checks how deeply the text nests, and reports whether it holds nothing.
-// A quote in a comment must not hide brackets from it.
-func (d *document) surveyJSON() (empty bool, _ error) {
+// checkJSONDepth checks how deeply the text nests, and reports whether the text has only space
+// and comments. It skips comments, since a quote in a comment would hide the brackets after it.
+func (d *document) checkJSONDepth() (empty bool, _ error) {
 	text, empty := d.text, true
 	for i, depth := 0, 0; i < len(text); i++ {
 		if size := commentSize(text[i:]); size > 0 {
@@ -76,7 +76,8 @@ func (d *document) surveyJSON() (empty bool, _ error) {
 		case '"':
 			i = rawjson.StringEnd(text, i) - 1
 		case '{', '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return false, d.beyondBounds(extent{depth: depth}, i)
 			}
 		case '}', ']':
@@ -113,7 +114,7 @@ type jsonWalker struct {
 	doc          *document
 	lines        map[string]int
 	offset, line int
-	err          error // of a key that is too long
+	err          error // set if a key is too long
 }
 
 func (w *jsonWalker) value(key []string, keySize int, v hujson.Value) any {

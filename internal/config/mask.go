@@ -16,7 +16,7 @@ const Mask = "***"
 
 // Masked returns a copy of the entry that may be shown, and the keys in which it
 // found a secret written out. Placeholders stay. Any value of a header or a variable
-// may be a secret, so of those only the ones that choose what code runs are kept.
+// may be a secret, so a value is shown only if it chooses what code runs, as PATH does.
 func (s *Server) Masked() (shown Server, secretKeys []string) {
 	m := masker{server: s, finder: credential.Finder{Listed: s.Secrets}}
 	shown = *s
@@ -28,7 +28,7 @@ func (s *Server) Masked() (shown Server, secretKeys []string) {
 	return shown, slices.Compact(m.keys)
 }
 
-// A masker notes where it has met secrets.
+// A masker masks an entry's values, and records the keys in which it found secrets.
 type masker struct {
 	server *Server
 	finder credential.Finder
@@ -62,7 +62,7 @@ func (m *masker) text(key, text string, matches []credential.Match) string {
 	slices.SortStableFunc(matches, func(a, b credential.Match) int { return a.Start - b.Start })
 	shown, from := "", 0
 	for _, match := range matches {
-		if match.Start < from || standsUnder(match, m.server.NotSecrets) {
+		if match.Start < from || isListedIn(match, m.server.NotSecrets) {
 			continue
 		}
 		written := text[match.Start:match.End]
@@ -106,7 +106,8 @@ func maskLiterals(value string) string {
 			continue // "$${" is part of the literal
 		}
 		literal(rest[from:at[0]])
-		if from = at[1]; at[5]-at[4] > len(":-") {
+		from = at[1]
+		if at[5]-at[4] > len(":-") {
 			shown = append(shown, rest[at[0]:at[4]], ":-"+Mask+"}")
 		} else {
 			shown = append(shown, rest[at[0]:at[1]])

@@ -15,8 +15,8 @@ import (
 )
 
 // Resolve expands the entry's placeholders and finds its credentials. The
-// error says why the server cannot be used, and what would enable it. Whether
-// there is a login is not looked into.
+// error says why the server cannot be used, and what would enable it. Resolve
+// does not check whether a login is stored.
 func (s *Server) Resolve(env Environment) (Endpoint, error) { return s.resolve(env, false) }
 
 func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
@@ -44,7 +44,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 type resolver struct {
 	server   *Server
 	env      Environment
-	forLogin bool // so the client is needed even if a bearer token is set
+	forLogin bool // the OAuth client is needed even if a bearer token is set
 	found    []credential.Match
 	err      *fault.Error
 }
@@ -93,7 +93,7 @@ func (r *resolver) headerValue(key, value string) string {
 	return value
 }
 
-// workDirName is the placeholder for the caller's folder. It is no variable.
+// workDirName is the placeholder for the caller's folder. It is not an environment variable.
 const workDirName = "workdir"
 
 // placeholder matches ${NAME}, ${env:NAME} and ${NAME:-default}, and "$${",

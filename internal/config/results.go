@@ -11,12 +11,13 @@ import (
 
 // A resultsTable is one [results] table, at the top level or in a server's entry.
 type resultsTable struct {
-	settings []resultSetting
-	err      error // its first mistake
+	settings  []resultSetting
+	directory string
+	err       error // its first mistake
 }
 
-// A resultSetting is a key that was written. Absent keys are told from zero
-// values, since false and "" must override a weaker table too.
+// A resultSetting is a key that was written. An absent key differs from a zero
+// value, since false and "" must override a weaker table too.
 type resultSetting struct {
 	table *table
 	key   string
@@ -42,8 +43,8 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 	set("structured_only", func(p *policies.Results) { p.StructuredOnly = only })
 	strict := t.bool("strict_json", false)
 	set("strict_json", func(p *policies.Results) { p.StrictJSON = strict })
-	directory := t.path("directory", folder) // absolute, since a model reads the file from elsewhere
-	set("directory", func(p *policies.Results) { p.Directory = directory })
+	r.directory = t.path("directory", folder) // absolute, since a model reads the file from elsewhere
+	set("directory", func(p *policies.Results) { p.Directory = r.directory })
 	t.rejectUnknownKeys()
 
 	if _, err := applyResults(policies.Results{}, r.settings); err != nil {
@@ -84,12 +85,8 @@ func (c *Config) ResultDirectories() []string {
 	}
 	var dirs []string
 	for _, t := range tables {
-		var policy policies.Results
-		for _, s := range t.settings {
-			s.apply(&policy)
-		}
-		if policy.Directory != "" {
-			dirs = append(dirs, policy.Directory)
+		if t.directory != "" {
+			dirs = append(dirs, t.directory)
 		}
 	}
 	slices.Sort(dirs)

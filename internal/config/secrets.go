@@ -8,7 +8,7 @@ import (
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
-// note records the credentials in a named value, and reports whether the value is one itself.
+// note records the credentials in a named value, and reports whether the whole value is a credential.
 func (r *resolver) note(name, value string) bool {
 	r.found = append(r.found, r.server.finder().Value(name, value)...)
 	return !credential.HasName(r.server.NotSecrets, name) && (credential.HasName(r.server.Secrets, name) || credential.Is(name, value))
@@ -30,12 +30,12 @@ func (r *resolver) noteEndpoint(e *Endpoint) {
 	}
 }
 
-// finder also finds the values under not_secrets, so that they are known under any other name.
+// finder also finds the values that not_secrets names. Such a value is then exempt under any other name too.
 func (s *Server) finder() credential.Finder {
 	return credential.Finder{Listed: slices.Concat(s.Secrets, s.NotSecrets)}
 }
 
-func standsUnder(m credential.Match, list []string) bool {
+func isListedIn(m credential.Match, list []string) bool {
 	return slices.ContainsFunc(m.Names, func(name string) bool { return credential.HasName(list, name) })
 }
 
@@ -49,8 +49,8 @@ type secretList struct {
 func (r *resolver) sortSecrets() (list secretList) {
 	listed, exempt := map[string]bool{}, map[string]bool{"": true}
 	for _, m := range r.found {
-		listed[m.Secret] = listed[m.Secret] || standsUnder(m, r.server.Secrets)
-		exempt[m.Secret] = exempt[m.Secret] || standsUnder(m, r.server.NotSecrets)
+		listed[m.Secret] = listed[m.Secret] || isListedIn(m, r.server.Secrets)
+		exempt[m.Secret] = exempt[m.Secret] || isListedIn(m, r.server.NotSecrets)
 	}
 	for _, m := range r.found {
 		switch {

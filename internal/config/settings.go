@@ -11,17 +11,17 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// A Setting is the value of one key, in a form that may be stored and shown. It has one
-// of its two fields.
+// A Setting is the value of one key, in a form that may be stored and shown. Only one
+// of its two fields is set.
 type Setting struct {
 	// Value is the JSON of a value that cannot be a secret.
 	Value string `json:"value,omitempty"`
-	// SHA256 tells any other value from the next.
+	// SHA256 is the digest of any other value, which is enough to see that the value has changed.
 	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Settings returns every key of one of the folder's files, by its dotted name, or nil if
-// the file does not parse. It goes by the text, and so misses no key that entries gain.
+// the file does not parse. It reads the file's own keys, so it also covers keys that mcprt adds later.
 func Settings(folder Folder, file string) map[string]Setting {
 	doc, err := folder.document(file)
 	if err != nil {
@@ -52,7 +52,7 @@ func isPublic(key toml.Key) bool {
 	return publicKey().MatchString(strings.ReplaceAll(strings.Join(key, " "), "_", "")) // JSON may use camelCase
 }
 
-// publicKey matches the keys that hold no secret. Any other may, even one that is misspelt.
+// publicKey matches the keys that hold no secret. Any other key may hold a secret, even a misspelt key.
 var publicKey = sync.OnceValue(func() *regexp.Regexp {
 	const (
 		limits  = `max\w+|\w+timeout|memory`

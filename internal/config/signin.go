@@ -160,7 +160,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 			key, err = textfile.Decode(key)
 		}
 		if err != nil && !strings.Contains(path, "-----") {
-			r.fail("private_key_file", err.Error(), "name a PEM file that you can read")
+			r.fail("private_key_file", err.Error(), "name a PEM file in UTF-8 that you can read")
 		} else if err != nil { // the error would quote the key
 			r.fail("private_key_file", "holds a key, not the name of a file", "put the key in a file, and name that")
 		}

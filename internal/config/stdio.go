@@ -41,8 +41,9 @@ func (r *resolver) stdio(e *Endpoint) {
 }
 
 // belongsToWorkDir reports whether the user has chosen the working directory for the
-// server: it is a program's, or it comes from a file there that --config named. A kept
-// server must be the same one after a cd, so it gets the folder only if it needs it.
+// server. That is so for a program's server, and for a server from a --config file in that
+// directory. A server with keep_alive must stay the same process after a cd, so it gets the
+// directory only if its command line needs it.
 func (r *resolver) belongsToWorkDir() bool {
 	s := r.server
 	if s.Scope != Extra {

@@ -172,7 +172,8 @@ func (t *table) strings(key string) []string {
 	}
 	texts := make([]string, len(list))
 	for i, value := range list {
-		if texts[i], ok = scalar(value); !ok {
+		texts[i], ok = scalar(value)
+		if !ok {
 			t.fail(key, fmt.Sprintf("item %d has the wrong type", i+1), "write "+want)
 		}
 	}
@@ -198,13 +199,13 @@ func (t *table) stringMap(key string) map[string]string {
 		if text, ok := scalar(inner.values[name]); ok {
 			texts[name] = text
 		} else {
-			inner.string(name) // records why
+			inner.string(name) // this records the mistake
 		}
 	}
 	return texts
 }
 
-// scalar accepts the unquoted values whose text is beyond doubt, as in PORT = 8080.
+// scalar accepts a string, or an unquoted value that has only one spelling, as in PORT = 8080.
 func scalar(value any) (string, bool) {
 	switch value.(type) {
 	case string, int64, bool:
@@ -254,7 +255,7 @@ func (t *table) rejectUnknownKeys() {
 	}
 }
 
-// path returns an absolute path, or "". A relative one starts at the file's folder.
+// path returns an absolute path, or "". A relative path starts at the file's folder.
 func (t *table) path(key string, folder Folder) string {
 	path := t.string(key)
 	switch {

@@ -47,7 +47,7 @@ func (d *document) parseTOML() error {
 	return nil
 }
 
-// tomlAsJSON encodes what the TOML library decoded. What JSON lacks, such as inf, is null.
+// tomlAsJSON encodes what the TOML library decoded. A value that JSON lacks, such as inf, becomes null.
 func tomlAsJSON(value any) json.RawMessage {
 	if table, ok := value.(map[string]any); ok {
 		var object rawjson.Object
@@ -143,7 +143,7 @@ func tomlStringEnd(text []byte, start int) int {
 	return len(text)
 }
 
-// comments returns those within and after a statement.
+// comments returns the comments within and after a statement.
 func comments(text []byte) []string {
 	var found []string
 	for i := 0; i < len(text); i++ {

@@ -40,3 +40,9 @@ func Read(path string, limit bytesize.Size) ([]byte, error) {
 	}
 	return data.Bytes(), nil
 }
+
+// Exists reports whether anything can be found at path.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -17,7 +17,7 @@ func StampOf(path string) Stamp {
 	return Stamp{info}
 }
 
-// Equal reports whether both are of the same version of the same file.
+// Equal reports whether both stamps are of the same version of the same file.
 func (s Stamp) Equal(t Stamp) bool {
 	if s.info == nil || t.info == nil {
 		return s.info == t.info

@@ -15,15 +15,15 @@ type Watch struct {
 	applied atomic.Pointer[[]Stamp]
 }
 
-// NewWatch takes the files as they now are, so the caller must read them afterwards.
-// paths may return other ones each time, and they need not exist.
+// NewWatch records the files' present stamps, so the caller must read the files afterwards.
+// paths may return different files each time, and the files need not exist.
 func NewWatch(paths func() []string) *Watch {
 	w := &Watch{paths: paths}
-	w.applied.Store(new(w.look()))
+	w.applied.Store(new(w.stamps()))
 	return w
 }
 
-func (w *Watch) look() []Stamp {
+func (w *Watch) stamps() []Stamp {
 	paths := w.paths()
 	stamps := make([]Stamp, len(paths))
 	for i, path := range paths {
@@ -34,24 +34,24 @@ func (w *Watch) look() []Stamp {
 
 func sameStamps(a, b []Stamp) bool { return slices.EqualFunc(a, b, Stamp.Equal) }
 
-// Refresh returns once any change to the files has been applied, whoever saw it first.
-// It calls read, and then what that returns if the files were still meanwhile: a program
-// that saves a file in place empties it first. Files that go on changing are left to
-// the next Refresh.
+// Refresh returns once any change to the files has been applied, by this caller or another.
+// It calls read, and then calls apply only if the files did not change meanwhile, since a
+// program that saves a file in place empties it first. Files that keep changing are left
+// to the next Refresh.
 func (w *Watch) Refresh(read func() (apply func())) {
 	const pause, tries = 40 * time.Millisecond, 10
-	if sameStamps(w.look(), *w.applied.Load()) {
+	if sameStamps(w.stamps(), *w.applied.Load()) {
 		return
 	}
 	w.reading.Lock()
 	defer w.reading.Unlock()
 	for range tries {
-		stamps := w.look()
+		stamps := w.stamps()
 		if sameStamps(stamps, *w.applied.Load()) {
 			return
 		}
 		time.Sleep(pause)
-		if apply := read(); sameStamps(w.look(), stamps) {
+		if apply := read(); sameStamps(w.stamps(), stamps) {
 			apply()
 			w.applied.Store(&stamps)
 			return

@@ -48,11 +48,12 @@ func (f *folder) secret(name string) (text, path string, _ error) {
 			data, err = files.Read(path, 4*bytesize.KiB)
 		}
 	}
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
 	if err != nil {
 		return "", "", f.failure(err)
+	}
+	data, err = textfile.Decode(data)
+	if err != nil {
+		return "", "", fault.Wrap(err, fault.Config, path).WithHint("save the file as UTF-8")
 	}
 	text = strings.TrimSpace(string(data))
 	if text == "" {

@@ -9,14 +9,14 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A block is text or, if meta is set, stands for a body that no response shows.
+// A block is one piece of content. It is text, or if meta is set, a description of data that is not shown.
 type block struct {
 	meta   string // a JSON object
 	text   string
 	origin string // the JSON members that name the resource which held text, each after a comma
 	isJSON bool   // text is an object or an array, or the start of one
 	odd    bool   // text is a block that MCP does not define, as it came
-	cut    bool   // text is only a start
+	cut    bool   // text has been cut short
 
 	// Only a [Client] uses these.
 	source rawjson.Object // the block as it came
@@ -85,7 +85,7 @@ func (s *selection) toolBlock(data []byte, object rawjson.Object) (b block, take
 		}
 	case kind == "text":
 		return s.flawed(unreadable, data), true
-	case kind == "resource_link" && s.client != nil: // in full, or a cut would need an id
+	case kind == "resource_link" && s.client != nil: // a client gets the link in full
 		b.text = string(rawjson.Compact(data))
 		b = s.spend(b, len(b.text))
 	case hasData || kind == "resource_link":

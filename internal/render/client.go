@@ -11,7 +11,7 @@ import (
 )
 
 // A Client is an MCP client, which stands between a result and its model. Unlike
-// a model it refuses a block that the protocol does not define, and it may show
+// a model, a client refuses a block that the protocol does not define, and it may show
 // only the blocks, or only the structured content.
 type Client struct {
 	// Protocol is the revision that it speaks.
@@ -31,7 +31,7 @@ func (c Client) Render(policy policies.Results, result json.RawMessage) (rendere
 		return r.json(), nil
 	}
 
-	// From here on all is text, so that every client shows all of it, and the marker.
+	// From here on everything becomes text, so that every client shows the whole preview and the marker.
 	s.blocks = slices.DeleteFunc(s.blocks, func(b block) bool { return b.repeat })
 	full := *s
 	s.blocks = slices.Clone(s.blocks)
@@ -78,7 +78,7 @@ func (s *selection) admitMedia(kind string, source rawjson.Object) string {
 }
 
 // decodedSize reports false unless text is padded base64, since a client may refuse
-// a whole result for one block that is not.
+// a whole result if one block has other data.
 func decodedSize(text string) (int, bool) {
 	digits := strings.TrimSuffix(strings.TrimSuffix(text, "="), "=")
 	return len(digits) * 3 / 4, text != "" && len(text)%4 == 0 && !strings.ContainsFunc(digits, func(r rune) bool {
@@ -124,7 +124,7 @@ func (c Client) takes(source rawjson.Object) bool {
 	return false
 }
 
-// plain turns a block into text with no other members, unless its media passes.
+// plain turns a block into text with no other members, unless it is an image or a sound that the client gets.
 func (b block) plain() block {
 	switch {
 	case b.origin != "":
@@ -135,8 +135,8 @@ func (b block) plain() block {
 	return b
 }
 
-// Page returns a result, within the policy, that holds the start of text. If there is
-// more, it ends with what next says of the number of bytes that it holds.
+// Page returns a result, within the policy, that holds the start of text. If text does
+// not fit, the result ends with the text that next returns for the number of bytes shown.
 func Page(policy policies.Results, text string, next func(used int) string) json.RawMessage {
 	room := usable(policy).MaxTextChars - response{blocks: []block{{}}}.size()
 	if quotedSize(text) > room {

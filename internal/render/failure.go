@@ -9,8 +9,8 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// Failure returns an MCP result that reports e. The one that a guest attached
-// is used only if it says that it failed, lest a model take it for a success.
+// Failure returns an MCP result that reports e. A result that a guest attached is
+// used only if it has isError set. Otherwise a model could take it for a success.
 // The notes follow the host's own report.
 func Failure(e *fault.Error, notes ...string) json.RawMessage {
 	failed := false
@@ -19,22 +19,22 @@ func Failure(e *fault.Error, notes ...string) json.RawMessage {
 		return !failed
 	})
 	if failed {
-		return WithNotices(saying(e.Result, e.Said), fault.Account(e))
+		return WithNotices(withMessage(e.Result, e.Said), fault.Account(e))
 	}
 	r := response{blocks: []block{{text: Explain(e)}}, failed: true}
 	for _, note := range notes {
 		r.blocks = append(r.blocks, block{text: note})
 	}
-	return WithNotices(r.json(), fault.Account(e)) // or a long message would push them out
+	return WithNotices(r.json(), fault.Account(e)) // as notices, a long message cannot push them out
 }
 
 // mostCompared bounds the texts that are sought in a message, which may be long.
 const mostCompared = 100
 
-// saying returns a failed result that begins with message, unless it says that already.
+// withMessage puts message at the start of a failed result, unless the result already has it.
 // A model reads the result in place of the error, and would miss a guest's own words.
 // A text that the message repeats is dropped.
-func saying(result json.RawMessage, message string) json.RawMessage {
+func withMessage(result json.RawMessage, message string) json.RawMessage {
 	members, err := rawjson.Parse(result)
 	if err != nil {
 		return result
@@ -47,13 +47,14 @@ func saying(result json.RawMessage, message string) json.RawMessage {
 		if value := fields.Get("text"); value != nil {
 			text := rawjson.Text(value)
 			said.WriteString(text + "\n")
-			if texts++; texts <= mostCompared && strings.Contains(message, text) {
+			texts++
+			if texts <= mostCompared && strings.Contains(message, text) {
 				continue
 			}
 		}
 		kept = append(append(kept, ','), block...)
 	}
-	if strings.Contains(said.String(), strings.TrimSuffix(message, ellipsis)) { // a long one has been cut
+	if strings.Contains(said.String(), strings.TrimSuffix(message, ellipsis)) { // a long message has been cut
 		return result
 	}
 	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return m.Name == "content" })

@@ -60,7 +60,8 @@ func (r response) size() int {
 // sizeOf counts a comma with each block.
 func sizeOf(blocks ...block) (size int) {
 	for _, b := range blocks {
-		if size++; b.meta != "" {
+		size++
+		if b.meta != "" {
 			size += length(b.meta)
 		} else {
 			size += textFrame + quotedSize(b.shown()) + length(b.origin)
@@ -76,7 +77,7 @@ func (b block) shown() string {
 	return b.text
 }
 
-// whole is the response to a selection if there are no limits.
+// whole returns the response that shows all of a selection, whatever the limits.
 func (s *selection) whole(structuredAsText bool) response {
 	r := response{blocks: s.blocks, structured: s.structured.text, failed: s.failed}
 	if structuredAsText && r.structured != "" {
@@ -93,7 +94,7 @@ func (s *selection) holds(r response) bool {
 // fit makes a truncated response that ends with the notices and marker, if there are any.
 func (s *selection) fit(marker string) response {
 	r := response{failed: s.failed, truncated: true, omitted: len(s.blocks) + s.skipped}
-	if len(s.notices) > 0 { // they may take two thirds of what the marker leaves
+	if len(s.notices) > 0 { // the notices may take two thirds of the room that the marker leaves
 		room := s.policy.MaxTextChars - r.size() - sizeOf(block{text: "\n" + marker})
 		marker = strings.TrimSpace(s.noticesWithin(room*2/3) + "\n" + marker)
 	}
@@ -103,11 +104,11 @@ func (s *selection) fit(marker string) response {
 	}
 	room := s.policy.MaxTextChars - r.size()
 	if room < 0 {
-		r.omitted = 0 // at the very least limits, the marker matters more than the count
+		r.omitted = 0 // at the smallest limits, the marker matters more than the count
 		return r
 	}
 
-	// Either may hold the body, so blocks and structured content share the room.
+	// The answer may be in the blocks or in the structured content, so the two share the room.
 	var preview []block
 	need := sizeOf(s.blocks[:min(slots, len(s.blocks))]...)
 	switch size := len(structuredKey) + length(s.structured.text); {

@@ -8,8 +8,8 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// noticesKey holds the host's own notices in a result's _meta. There they leave the
-// server's content as it was for a program, and a response ends with them.
+// noticesKey holds the host's own notices in a result's _meta. A program thus gets the
+// server's content unchanged. A rendered response ends with the notices.
 const noticesKey = "mcprt/notices"
 
 // WithNotices returns an MCP result that has the notices.
@@ -63,7 +63,8 @@ func (s *selection) noticesWithin(room int) string {
 	if quotedSize(text) <= room {
 		return text
 	}
-	if text = quotedPrefix(text, room-length(ellipsis)); text != "" {
+	text = quotedPrefix(text, room-length(ellipsis))
+	if text != "" {
 		text += ellipsis
 	}
 	return text

@@ -19,8 +19,8 @@ const (
 )
 
 // file lays out a complete selection, and reports false if that takes more than the
-// policy allows. The data of a client's blocks comes last, but for the first
-// shownMedia images and sounds, which the client gets in the response.
+// policy allows. The data of a client's blocks comes last. The first shownMedia images
+// and sounds are left out, since the client gets them in the response.
 func (s *selection) file(shownMedia int) ([]byte, bool) {
 	if p := s.layOut(shownMedia, true); p.room >= 0 {
 		return p.data, true
@@ -48,7 +48,7 @@ func (s *selection) layOut(shownMedia int, indent bool) *page {
 		}
 		number++
 		title := "block " + strconv.Itoa(number)
-		if b.odd && afterOdd { // a heading for each of a million would multiply the size
+		if b.odd && afterOdd { // a heading for each of a million such blocks would multiply the size
 			p.body(b)
 		} else {
 			p.section(title+": "+b.label(), b)
@@ -211,7 +211,8 @@ func (p *page) long(token string) {
 		if token[0] == '\\' {
 			size = min(escapeSize(token), len(token))
 		}
-		if p.put(token[:size]); token[:size] == `\n` {
+		p.put(token[:size])
+		if token[:size] == `\n` {
 			p.newline()
 		}
 		token = token[size:]

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	parserDepth = 10_000 // past it, rawjson calls JSON invalid
+	parserDepth = 10_000 // rawjson treats deeper JSON as invalid
 	maxMembers  = 1024   // of a result or a block, which have a handful
 )
 
@@ -25,8 +25,8 @@ type selection struct {
 	withheld   bool // a client is given only a description of some body
 	notices    []string
 
-	// blocks holds those that a response has room for. A result may have millions,
-	// so the others are only counted, and are read again for the saved file.
+	// blocks holds the blocks that a response has room for. A result may have millions,
+	// so the other blocks are only counted, and are read again for the saved file.
 	blocks           []block
 	counted, skipped int // blocks that take a place in a response, and those not in blocks
 
@@ -42,6 +42,7 @@ type selection struct {
 // spent is what one pass over the blocks has used of the limits.
 type spent struct{ nodes, chars, media int }
 
+// choose selects the content of a result. client is nil if a model reads the response.
 func choose(policy policies.Results, result []byte, client *Client) *selection {
 	if !utf8.Valid(result) {
 		result = bytes.ToValidUTF8(result, []byte("\uFFFD"))
@@ -51,7 +52,7 @@ func choose(policy policies.Results, result []byte, client *Client) *selection {
 	s.failed = string(top.Get("isError")) == "true"
 	s.notices = noticesIn(top.Get("_meta"))
 	if f != "" {
-		_ = rawjson.Scan(result, func(m rawjson.Member) bool { // any of them counts
+		_ = rawjson.Scan(result, func(m rawjson.Member) bool { // isError may be repeated, and any true value counts
 			s.failed = s.failed || m.Name == "isError" && string(m.Value) == "true"
 			return true
 		})
@@ -59,7 +60,7 @@ func choose(policy policies.Results, result []byte, client *Client) *selection {
 		return s
 	}
 	// Structured content and blocks each get the whole allowance, so that neither
-	// keeps the other out of a preview. It is their sum that must be within it.
+	// keeps the other out of a preview. The result is complete only if their sum is within the allowance.
 	nodes, chars := 0, 0
 	structured := top.Get("structuredContent")
 	if present(structured) && !policy.OmitStructured {
@@ -104,20 +105,22 @@ func present(value []byte) bool { return value != nil && string(value) != "null"
 
 func isString(value []byte) bool { return len(value) > 0 && value[0] == '"' }
 
-// members splits a result or a block. With a flaw it returns those before it.
+// members splits a result or a block. With a flaw it returns the members before the flaw.
 func members(data []byte) (object rawjson.Object, f flaw) {
 	seen := map[string]bool{}
 	err := rawjson.Scan(data, func(m rawjson.Member) bool {
 		if seen[m.Name] {
 			f = duplicated
 		}
-		if seen[m.Name], object = true, append(object, m); len(object) > maxMembers {
+		seen[m.Name], object = true, append(object, m)
+		if len(object) > maxMembers {
 			f = tooWide
 		}
 		return f != tooWide
 	})
 	if err != nil && f == "" {
-		if f = unreadable; rawjson.Depth(data) > parserDepth {
+		f = unreadable
+		if rawjson.Depth(data) > parserDepth {
 			f = tooDeep
 		}
 	}
@@ -154,7 +157,7 @@ func (s *selection) takeStructured(data []byte) (nodes, chars int) {
 	return found.nodes, length(s.structured.text)
 }
 
-// clip keeps what of b is before end and within chars.
+// clip cuts b's text at the offset end, and to at most chars characters.
 func (s *selection) clip(b block, end, chars int) block {
 	if kept := prefix(b.text[:end], chars); len(kept) < len(b.text) {
 		b.text, b.cut, s.incomplete = kept, true, true
@@ -173,7 +176,7 @@ func (s *selection) spend(b block, end int) block {
 }
 
 // redundant reports whether structured content takes the place of text. structured_only
-// spares an embedded resource, which is a document and no summary of the value.
+// spares an embedded resource, which is a document and not a summary of the value.
 func (s *selection) redundant(text string, isResource bool) bool {
 	known := func(d digest) bool {
 		_, found := slices.BinarySearch(s.known, d)

@@ -45,7 +45,8 @@ func quotedSize(text string) (size int) {
 // quotedPrefix returns as much of text as takes room characters in a JSON string.
 func quotedPrefix(text string, room int) string {
 	for i, r := range text {
-		if room -= max(1, len(escape(r))); room < 0 {
+		room -= max(1, len(escape(r)))
+		if room < 0 {
 			return text[:i]
 		}
 	}
@@ -60,7 +61,8 @@ func prefix(text string, count int) string {
 		return text
 	}
 	for i := range text {
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return text[:i]
 		}
 	}

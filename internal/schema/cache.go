@@ -19,7 +19,7 @@ func weight(raw json.RawMessage) int {
 	return perByte*len(raw) + perSubschema*mostSubschemas(raw) + perInstruction*maxKeptPatterns*min(1, bytes.Count(raw, []byte(`"pattern`)))
 }
 
-// mostSubschemas counts all in a schema's text that may be a subschema.
+// mostSubschemas returns an upper bound on the number of subschemas in a schema's text.
 func mostSubschemas(raw json.RawMessage) int {
 	return bytes.Count(raw, []byte("{")) + bytes.Count(raw, []byte("true")) + bytes.Count(raw, []byte("false"))
 }
@@ -32,7 +32,7 @@ type Cache struct {
 	size    int
 }
 
-// Parse is the function [Parse], remembered.
+// Parse is like the function [Parse], but returns a cached schema if it has one.
 func (c *Cache) Parse(raw json.RawMessage) *Schema {
 	c.mu.Lock()
 	s := c.schemas[string(raw)]
@@ -46,7 +46,8 @@ func (c *Cache) Parse(raw json.RawMessage) *Schema {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.size += size; c.schemas == nil || c.size > maxCached {
+	c.size += size
+	if c.schemas == nil || c.size > maxCached {
 		c.schemas, c.size = map[string]*Schema{}, size
 	}
 	c.schemas[string(raw)] = s

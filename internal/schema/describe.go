@@ -40,7 +40,7 @@ func (s *Schema) Parameters() []Parameter {
 	position := map[string]int{}
 	written := s.properties()
 	for i, member := range written {
-		position[member.Name] = i - len(written) // before those from other places, at 0
+		position[member.Name] = i - len(written) // negative, so that parameters from subschemas come after these
 	}
 	names := slices.SortedFunc(maps.Keys(schemas), func(a, b string) int { return cmp.Or(position[a]-position[b], cmp.Compare(a, b)) })
 

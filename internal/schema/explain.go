@@ -57,8 +57,8 @@ var (
 	branches = regexp.MustCompile(`oneOf: did not validate against any of .*|oneOf: validated against both .*`)
 )
 
-// reword keeps the first finding, which of a choice is that of its first form,
-// and names the argument by its path.
+// reword keeps the library's first finding, and names the argument by its path.
+// For a choice, that is the finding about the first alternative.
 func reword(message string) string {
 	message, _, _ = strings.Cut(choices.ReplaceAllString(message, ""), "\n")
 	var path []string

@@ -19,8 +19,8 @@ func (s *Schema) properties() rawjson.Object {
 	return properties
 }
 
-// Complete adds its default to a form for each field that was left out, and checks
-// the whole. A nil form is an empty one.
+// Complete fills each field that was left out of a form with the field's default, and validates
+// the form. A nil form counts as empty.
 func (s *Schema) Complete(form json.RawMessage) (json.RawMessage, error) {
 	fields, err := rawjson.Parse(form)
 	if len(form) > 0 && err != nil {

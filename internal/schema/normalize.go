@@ -23,7 +23,7 @@ var unicodeClass = regexp.MustCompile(`\\[wWdDsSbB]`)
 
 var withSubschemas = slices.Concat(forSameValue, forItems, forMembers, byName)
 
-// keptKeywords are all that the library is given. It reads keywords in any case, so it
+// keptKeywords are the only keywords that the library is given. The library reads keywords in any case, so it
 // would apply an "ANYOF" that no walk has measured. And without $id and the anchors, every
 // reference means what resolve takes it to.
 var keptKeywords = slices.Concat(withSubschemas, []string{
@@ -43,13 +43,14 @@ type normalizer struct {
 	traits
 }
 
-// traits is all that normalizing needs to know of the arguments.
+// traits are the facts about the arguments that normalizing depends on.
 type traits struct{ notASCII, longNumber bool }
 
 func traitsOf(arguments []byte) (t traits) {
 	digits := 0
 	for _, c := range arguments {
-		if digits++; c < '0' || c > '9' {
+		digits++
+		if c < '0' || c > '9' {
 			digits = 0
 		}
 		t.notASCII, t.longNumber = t.notASCII || c >= utf8.RuneSelf, t.longNumber || digits >= 16
@@ -58,10 +59,10 @@ func traitsOf(arguments []byte) (t traits) {
 	return t
 }
 
-// normalize returns the size of the schema's patterns, or an error for what
-// rehearse could not measure.
+// normalize returns the size of the schema's patterns, or an error for a schema
+// whose cost estimateCost could not measure.
 func (s *Schema) normalize(t traits) (patterns int, _ error) {
-	if mostSubschemas(s.raw) > maxSteps { // the library compiles even those that nothing refers to
+	if mostSubschemas(s.raw) > maxSteps { // the library compiles even the subschemas that nothing refers to
 		return 0, errors.New("it has too many parts")
 	}
 	z := &normalizer{Schema: s, traits: t}
@@ -91,7 +92,7 @@ func (z *normalizer) rewrite(n node) error {
 		return errors.New("it uses $dynamicRef")
 	}
 	for pattern := range asNode(n["patternProperties"]) {
-		if !z.affords(pattern) {
+		if !z.withinBudget(pattern) {
 			return errors.New("it has a pattern for keys that is unsupported or too large")
 		}
 	}
@@ -118,13 +119,15 @@ func (n node) standardize() {
 		delete(n, "type")
 	}
 	nullable := n["nullable"] == true
-	switch delete(n, "nullable"); {
+	delete(n, "nullable")
+	switch {
 	case nullable && types == nil:
 		inner := map[string]any(maps.Clone(n))
 		clear(n)
 		n["anyOf"] = []any{inner, map[string]any{"type": "null"}}
 	case nullable:
-		if n["type"] = anyList(append(types, "null")); n["enum"] != nil {
+		n["type"] = anyList(append(types, "null"))
+		if n["enum"] != nil {
 			n["enum"] = append(asList(n["enum"]), nil)
 		}
 	case len(types) == 1:
@@ -153,20 +156,20 @@ func (z *normalizer) relax(n node) {
 	if n["uniqueItems"] == true && z.longNumber {
 		drop("uniqueItems") // two ids may round to one
 	}
-	// Languages differ on whether \w and its kin go beyond ASCII.
-	if pattern, ok := n["pattern"].(string); ok && (!z.affords(pattern) || z.notASCII && unicodeClass.MatchString(pattern)) {
+	// Languages differ on whether classes such as \w go beyond ASCII.
+	if pattern, ok := n["pattern"].(string); ok && (!z.withinBudget(pattern) || z.notASCII && unicodeClass.MatchString(pattern)) {
 		drop("pattern")
 	}
 }
 
-func (z *normalizer) affords(pattern string) bool {
+func (z *normalizer) withinBudget(pattern string) bool {
 	size := patternSize(pattern)
 	z.patterns += size
 	return size <= maxPattern && z.patterns <= maxPatterns
 }
 
 // patternSize estimates a pattern's instructions without compiling it. It is
-// just over maxPattern for one that is too large, or that Go does not support.
+// just over maxPattern for a pattern that is too large, or that Go does not support.
 func patternSize(pattern string) int {
 	if len(pattern) > maxPattern {
 		return maxPattern + 1

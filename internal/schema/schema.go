@@ -28,7 +28,7 @@ const (
 type Schema struct {
 	raw  json.RawMessage
 	root node // nil if it is missing, too large or not an object
-	// longestPath is that of root. The library names each subschema by its path.
+	// longestPath is the length of the longest path in root. The library names each subschema by its path.
 	longestPath int
 
 	mu       sync.Mutex
@@ -44,7 +44,8 @@ func Parse(raw json.RawMessage) *Schema {
 	if len(raw) <= maxSize && rawjson.Depth(raw) <= maxDepth && json.Unmarshal(raw, &s.root) != nil {
 		s.root = nil
 	}
-	if s.longestPath = longestPath(map[string]any(s.root)); s.longestPath > maxPath {
+	s.longestPath = longestPath(map[string]any(s.root))
+	if s.longestPath > maxPath {
 		s.root = nil
 	}
 	return s
@@ -110,7 +111,7 @@ type walk struct {
 
 func (s *Schema) walk() *walk { return &walk{s, maxSteps} }
 
-// step pays for a visit to n, and reports whether the walk may go on.
+// step counts the cost of a visit to n, and reports whether the walk may go on.
 func (w *walk) step(n node, depth int) bool {
 	if w.steps < 0 {
 		return false
@@ -126,14 +127,15 @@ func (w *walk) step(n node, depth int) bool {
 	for pattern := range asNode(n["patternProperties"]) {
 		breadth += patternSize(pattern) // each visit may compile it
 	}
-	if w.steps -= 1 + breadth/16 + text/64; depth > maxDepth {
+	w.steps -= 1 + breadth/16 + text/64
+	if depth > maxDepth {
 		w.steps = -1
 	}
 	return w.steps >= 0
 }
 
-// parts returns the subschemas that all apply to the same value as n does, and
-// the groups of which one each does.
+// parts returns the subschemas that apply to the same value as n. Every subschema in all
+// applies, and at least one from each group in choices.
 func (w *walk) parts(n node) (all []any, choices [][]any) {
 	all = asList(n["allOf"])
 	if ref, ok := n["$ref"].(string); ok {
@@ -149,7 +151,7 @@ func (w *walk) parts(n node) (all []any, choices [][]any) {
 }
 
 // visit calls f on n and on each of its parts, to any depth. certain is false
-// for those that are one of a choice, or apply on a condition.
+// for a part that is one of a choice, or that applies on a condition.
 func (w *walk) visit(n node, certain bool, depth int, f func(n node, certain bool)) {
 	if n == nil || !w.step(n, depth) {
 		return

@@ -32,7 +32,8 @@ func (s *Schema) TypeMembers(arguments json.RawMessage, names []string) (json.Ra
 			return nil, fault.New(fault.Usage, "the untyped argument %q is not an array of strings", member.Name)
 		}
 		var ok bool
-		if members[i].Value, ok = s.typed(member.Name, texts...); !ok {
+		members[i].Value, ok = s.typed(member.Name, texts...)
+		if !ok {
 			return nil, fault.New(fault.InvalidArguments, "argument %q is given more than once, and is not a list", member.Name)
 		}
 	}

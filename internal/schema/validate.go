@@ -30,12 +30,13 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 	// The library cannot be interrupted, so its work is bounded beforehand.
 	w := normal.walk()
 	w.steps += 4 * len(arguments)
-	if w.rehearse(normal.root, instance, 0); w.steps < 0 {
+	w.estimateCost(normal.root, instance, 0)
+	if w.steps < 0 {
 		return fmt.Errorf("%w: checking against it would take too long", ErrUnusable)
 	}
 
 	defer func() {
-		if p := recover(); p != nil { // the library asserts what a hostile schema can break
+		if p := recover(); p != nil { // a hostile schema can break the library's assertions
 			err = fmt.Errorf("%w: %v", ErrUnusable, p)
 		}
 	}()
@@ -75,7 +76,8 @@ func (s *Schema) compile() (*jsonschema.Resolved, error) {
 	// The library knows two drafts, and each by one spelling.
 	root := maps.Clone(s.root)
 	version, _ := root["$schema"].(string)
-	if delete(root, "$schema"); strings.Contains(version, "draft-0") {
+	delete(root, "$schema")
+	if strings.Contains(version, "draft-0") {
 		root["$schema"] = "http://json-schema.org/draft-07/schema#"
 	} else if version != "" && !strings.Contains(version, "json-schema.org/") {
 		return nil, errors.New("its $schema names a dialect that mcprt does not know")
@@ -91,7 +93,7 @@ func (s *Schema) compile() (*jsonschema.Resolved, error) {
 	return parsed.Resolve(nil)
 }
 
-// The keywords that hold subschemas, by what these apply to.
+// The keywords that hold subschemas, grouped by what the subschemas apply to.
 var (
 	forSameValue = []string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else"}
 	forItems     = []string{"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"}
@@ -135,14 +137,14 @@ func sizeOf(value any) int {
 	return size
 }
 
-// rehearse takes at least as many steps as validating value against n would.
-func (w *walk) rehearse(n node, value any, depth int) {
+// estimateCost spends at least as many of the walk's steps as validating value against n would take.
+func (w *walk) estimateCost(n node, value any, depth int) {
 	if n == nil || !w.step(n, depth) {
 		return
 	}
 	apply := func(schemas []node, value any) {
 		for i := 0; i < len(schemas) && w.steps >= 0; i++ {
-			w.rehearse(schemas[i], value, depth+1)
+			w.estimateCost(schemas[i], value, depth+1)
 		}
 	}
 	if ref, ok := n["$ref"].(string); ok {
@@ -152,7 +154,7 @@ func (w *walk) rehearse(n node, value any, depth int) {
 	apply(n.subschemas(forSameValue...), value)
 	apply(n.subschemas("dependentSchemas", "dependencies"), value)
 
-	// The library prints the whole value for each rule that it fails, and under these it goes on.
+	// The library prints the whole value for each rule that fails. Under these keywords it goes on after a failure.
 	if tried := len(n.subschemas("anyOf", "oneOf", "not", "if", "contains")); tried > 0 {
 		w.steps -= tried * (sizeOf(value) / printingPerStep)
 	}
@@ -183,7 +185,7 @@ func (w *walk) rehearse(n node, value any, depth int) {
 	for name, member := range asNode(value) {
 		w.steps -= keyPatterns * len(name) / matchingPerStep
 		apply(memberSchemas, member)
-		w.rehearse(asNode(n["propertyNames"]), name, depth+1)
-		w.rehearse(asNode(asNode(n["properties"])[name]), member, depth+1)
+		w.estimateCost(asNode(n["propertyNames"]), name, depth+1)
+		w.estimateCost(asNode(asNode(n["properties"])[name]), member, depth+1)
 	}
 }

@@ -69,7 +69,8 @@ func (set *secretSet) token(raw []byte, text string, depth int) []byte {
 	for i, piece := range pieces {
 		pieces[i] = trimOpenEscape(piece)
 	}
-	if raw = []byte(`"` + strings.Join(pieces, redacted) + `"`); !json.Valid(raw) {
+	raw = []byte(`"` + strings.Join(pieces, redacted) + `"`)
+	if !json.Valid(raw) {
 		return rawjson.String(redacted)
 	}
 	return raw

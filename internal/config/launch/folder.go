@@ -6,14 +6,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 const (
 	codeEndings = ".py .js .mjs .cjs .ts .mts .sh .ps1 .rb .php .go .jar .dll .csproj"
 	dataEndings = ".db .sqlite .sqlite3 .duckdb .json .jsonl .yaml .yml .toml .env .csv .log .txt .md"
-	// folderFlags send one of the movers to another folder before it runs anything.
+	// folderFlags make one of the folderTools change to another folder before it runs anything.
 	folderFlags = "--directory --prefix --cwd --dir -C"
-	movers      = "uv uvx poetry npm pnpm yarn bun make go"
+	folderTools = "uv uvx poetry npm pnpm yarn bun make go"
 	// codeFlags are followed by code.
 	codeFlags = "--from --project --with-editable --require --import -jar -cp --manifest-path source"
 	// launchers are programs, and their verbs, that run what is named after them.
@@ -25,7 +27,7 @@ func RunsElsewhere(command string) bool {
 	return oneOf("docker podman ssh kubectl wsl", programName(command))
 }
 
-// projectRunners maps a command that runs the project around it to the files that make one.
+// projectRunners maps a command that runs the project around it to the files that mark such a project.
 var projectRunners = []struct{ programs, verbs, files string }{
 	{"uv poetry pdm hatch rye pipenv pixi", "run", "pyproject.toml Pipfile pixi.toml .venv"},
 	{"npm pnpm yarn bun", "run start exec", "package.json"},
@@ -38,20 +40,20 @@ var projectRunners = []struct{ programs, verbs, files string }{
 	{"make just mvn gradle mix docker-compose", "", "[Mm]akefile [Jj]ustfile pom.xml build.gradle* mix.exs *compose.y*ml"},
 }
 
-// local returns the words that are read in the folder where the line starts: those up to
-// a flag that names another folder, and that flag's value.
-func local(command string, args []string) (line []string, moved bool) {
+// localWords returns the words that are read in the folder where the line starts. These are
+// the words before a flag that names another folder, and that flag's value.
+func localWords(command string, args []string) (line []string, moved bool) {
 	line = words(command, args)
-	mover := false // the flags so far are a mover's, and not the server's own
+	toolFlags := false // the flags here belong to one of the folderTools, and not to the server
 	for i, word := range line {
 		flag, value, joined := strings.Cut(word, "=")
 		if !joined && i+1 < len(line) {
 			value = line[i+1]
 		}
-		if word == "cd" && i > 0 || mover && oneOf(folderFlags, flag) {
+		if word == "cd" && i > 0 || toolFlags && oneOf(folderFlags, flag) {
 			return append(line[:i:i], "cd", value), true
 		}
-		mover = oneOf(movers, programName(word)) || mover && (word == "run" || strings.HasPrefix(word, "-"))
+		toolFlags = oneOf(folderTools, programName(word)) || toolFlags && (word == "run" || strings.HasPrefix(word, "-"))
 	}
 	return line, false
 }
@@ -86,7 +88,7 @@ func isRelativeProgram(command string) bool {
 
 // HasRelativePath reports whether a command line has a relative path, whether or not that exists.
 func HasRelativePath(command string, args []string) bool {
-	line, _ := local(command, args)
+	line, _ := localWords(command, args)
 	endings := codeEndings + " " + dataEndings
 	if RunsElsewhere(command) {
 		endings = ""
@@ -97,7 +99,7 @@ func HasRelativePath(command string, args []string) bool {
 // RunsRelativeCode reports whether the program of a command line is itself named by a
 // relative path, or is the project that the line starts in.
 func RunsRelativeCode(command string, args []string) bool {
-	line, moved := local(command, args)
+	line, moved := localWords(command, args)
 	namesAnotherPlace := func(word string) bool { return IsAnchored(word) && !strings.EqualFold(word, "/c") }
 	if isRelativeProgram(line[0]) || !moved && projectFiles(line) != "" && !slices.ContainsFunc(line[1:], namesAnotherPlace) {
 		return true
@@ -131,11 +133,11 @@ func projectFiles(line []string) string {
 // FindsIn reports whether a command line that starts in dir names something there: a
 // file, a Python module, an installed npm package, or the project that dir is part of.
 func FindsIn(dir, command string, args []string) bool {
-	line, moved := local(command, args)
-	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	line, moved := localWords(command, args)
+	has := func(name string) bool { return files.Exists(filepath.Join(dir, name)) }
 	if isRelativeProgram(line[0]) && has(line[0]) {
 		return true
-	} else if files := projectFiles(line); files != "" && !moved && inOrAbove(dir, func(dir string) bool { return hasAny(dir, files) }) {
+	} else if marks := projectFiles(line); marks != "" && !moved && inOrAbove(dir, func(dir string) bool { return hasAny(dir, marks) }) {
 		return true
 	}
 	byNode := slices.ContainsFunc(line[:min(len(line), 4)], func(word string) bool { return oneOf("npx bunx pnpm yarn", programName(word)) })
@@ -149,7 +151,7 @@ func FindsIn(dir, command string, args []string) bool {
 			return true
 		}
 		if byNode && filepath.IsLocal(word) && inOrAbove(dir, func(dir string) bool {
-			return exists(filepath.Join(dir, "node_modules", word)) || exists(filepath.Join(dir, "node_modules/.bin", word))
+			return files.Exists(filepath.Join(dir, "node_modules", word)) || files.Exists(filepath.Join(dir, "node_modules/.bin", word))
 		}) {
 			return true
 		}
@@ -169,9 +171,4 @@ func hasAny(dir, patterns string) bool {
 			return matched
 		})
 	})
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

@@ -12,7 +12,7 @@ const (
 	statefulTopics = `playwright puppeteer devtools selenium webdriver browser browserbase stagehand appium
 		chrome chromium firefox safari camoufox patchright
 		repl interpreter jupyter ipython terminal tmux pty debugger gdb lldb pdb`
-	// statefulNames are those of such servers that need no "mcp" beside them, without separators.
+	// statefulNames are the names of such servers that count even without "mcp". Separators are left out.
 	statefulNames = "browsermcp browseruse desktopcommander sequentialthinking"
 )
 

@@ -18,7 +18,7 @@ const maxSize = 64 * bytesize.MiB
 // An Entry is the path of one cached value. The empty Entry stores nothing.
 type Entry[T any] string
 
-// At returns the entry called key in dir, or the empty one if dir is "".
+// At returns the entry called key in dir, or the empty Entry if dir is "".
 func At[T any](dir, key string) Entry[T] {
 	if dir == "" {
 		return ""
@@ -26,7 +26,7 @@ func At[T any](dir, key string) Entry[T] {
 	return Entry[T](filepath.Join(dir, key+".json"))
 }
 
-// Load returns the stored value, and whether there was a sound one.
+// Load returns the stored value, and whether there was a readable value.
 func (e Entry[T]) Load() (T, bool) {
 	var value, none T
 	data, err := files.Read(string(e), maxSize)
@@ -36,7 +36,7 @@ func (e Entry[T]) Load() (T, bool) {
 	return value, true
 }
 
-// Store saves value. If that is too large to be loaded, it forgets the one before.
+// Store saves value. If value is too large to be loaded, Store deletes the earlier value instead.
 func (e Entry[T]) Store(value T) {
 	if e == "" {
 		return

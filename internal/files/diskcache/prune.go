@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// Supersede records that the folder called version in dir is now the one that owner
-// uses. Of those that it has used before, only the latest is kept. The record is on
-// disk, since each version may be used by a process of its own.
+// Supersede records that the folder called version in dir is now the folder that owner
+// uses. It deletes the owner's earlier folders, except for the latest. The record is on
+// disk, since each version may be used by a different process.
 func Supersede(dir, owner, version string) {
-	// A version with no folder is remembered for a while, since one may be on its way.
+	// A version with no folder is remembered for a while, since its folder may be about to appear.
 	const remembered = 8
 	if dir == "" {
 		return
@@ -39,7 +39,7 @@ func Supersede(dir, owner, version string) {
 }
 
 // Expire deletes the entries of e's folder that have not been stored for 30 days,
-// since nothing else removes one whose key has gone out of use. It looks once a day.
+// since nothing else removes an entry whose key has gone out of use. It looks once a day.
 func (e Entry[T]) Expire() {
 	const day = 24 * time.Hour
 	dir := filepath.Dir(string(e))

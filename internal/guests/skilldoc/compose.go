@@ -20,10 +20,10 @@ const maxName, maxDescription = 64, 1024
 
 // A Skill is a SKILL.md for one integration.
 type Skill struct {
-	// Name is that of its folder: the integration's, unless the format forbids that.
+	// Name is the skill's folder. It is the integration's name, unless the format forbids that name.
 	Name        string `json:"name"`
 	Integration string `json:"integration"`
-	// Description is one line, which may be a stranger's.
+	// Description is one line, and may be untrusted.
 	Description string `json:"description"`
 	// NotEnabled says what to tell the user when a call fails with that kind.
 	NotEnabled string `json:"not_enabled"`
@@ -31,7 +31,7 @@ type Skill struct {
 	Markdown string `json:"markdown"`
 }
 
-// Compose returns an integration's skill: its own document, and then the generic one,
+// Compose returns an integration's skill: its own document, and then the generic document,
 // in which NAME stands for the integration.
 func Compose(integration string, own, generic Doc, notEnabled string) Skill {
 	named := strings.NewReplacer("NAME", integration).Replace

@@ -16,9 +16,9 @@ import (
 // An Exported lists the files that [Export] has dealt with.
 type Exported struct {
 	Written []string `json:"written"`
-	// Removed are of an earlier export, and of integrations that are no longer enabled.
+	// Removed are an earlier export's files for integrations that are no longer enabled.
 	Removed []string `json:"removed"`
-	// Kept are someone else's, and stand where a skill's would go.
+	// Kept are someone else's files, at paths where a skill would have been written.
 	Kept []string `json:"kept"`
 	// Owners has the home or the project that a kept file was exported for, by its path.
 	Owners map[string]string `json:"-"`
@@ -47,7 +47,7 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 	for _, integration := range from.Local {
 		local[folderName(integration)] = true
 	}
-	// The home's file for a name that the project overrides still holds everywhere else.
+	// If the project overrides a name, the home's file for that name is kept: it applies outside the project.
 	isOurs := func(name, mark string) bool {
 		return mark == generator || mark == project || mark == home && !local[name]
 	}
@@ -89,7 +89,7 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 }
 
 // projectMark is the generator of a project's skills. Its path is relative, so that
-// a folder that is exported within the project stays its own in every clone.
+// every clone of the project recognizes an export within the project as its own.
 func projectMark(dir, project string) string {
 	if project == "" {
 		return generator
@@ -106,7 +106,9 @@ func owner(dir, mark string) string {
 	path, ok := strings.CutPrefix(mark, markPrefix)
 	if !ok {
 		return ""
-	} else if path = filepath.FromSlash(path); filepath.IsAbs(path) {
+	}
+	path = filepath.FromSlash(path)
+	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(resolve(dir), path)
@@ -128,15 +130,15 @@ func isLink(path string) bool {
 	return err == nil
 }
 
-// markOf returns the generator of a file. It is "" for what a user has made of an exported
-// one: a link to it, a copy under another name, or the document of a module.
+// markOf returns the generator of a file. It is "" if the user has reused an exported file:
+// through a link, as a copy under another name, or as the document of a module.
 func markOf(path string) string {
 	folder := filepath.Dir(path)
 	entries, _ := os.ReadDir(folder)
 	if isLink(path) || isLink(folder) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" }) {
 		return ""
 	}
-	data, _ := files.Read(path, 8*MaxSize) // what cannot be read has none
+	data, _ := files.Read(path, 8*MaxSize) // a file that cannot be read has no generator
 	if doc, _ := Parse(data); doc.name == filepath.Base(folder) {
 		return doc.generator
 	}

@@ -22,7 +22,7 @@ const (
 type Doc struct {
 	Description, Body string
 
-	name, generator string // of the front matter, by which Export knows its own
+	name, generator string // from the front matter; Export recognizes its own files by these
 }
 
 // Parse reads a SKILL.md, whose front matter is optional.
@@ -32,7 +32,7 @@ func Parse(data []byte) (Doc, error) {
 		return Doc{}, err
 	}
 	front, body := split(strings.ReplaceAll(string(data), "\r\n", "\n"))
-	// Into a struct, the library would compare every two keys.
+	// Decoding into a struct would take quadratic time, since the library then compares every two keys.
 	var tree yaml.Node
 	root := &tree
 	if yaml.Unmarshal([]byte(front), &tree) == nil && len(tree.Content) == 1 {
@@ -45,7 +45,8 @@ func Parse(data []byte) (Doc, error) {
 		description, _, _ = strings.Cut(rest, "\n")
 	}
 	doc := Doc{Description: strings.TrimSpace(description), Body: strings.TrimSpace(body)}
-	if doc.generator = field(field(root, "metadata"), "generator").Value; doc.generator != "" {
+	doc.generator = field(field(root, "metadata"), "generator").Value
+	if doc.generator != "" {
 		doc.name = field(root, "name").Value
 	}
 	return doc, nil

@@ -13,7 +13,7 @@ import (
 // A client is a program whose files are read.
 type client struct {
 	name string
-	// suffix tells its server from another of the same name.
+	// suffix is added to a server's name if the name is taken.
 	suffix string
 	// unsearched is true if its files are read only when the user names them.
 	unsearched bool
@@ -23,13 +23,13 @@ type client struct {
 	shellStyle, editorStyle bool
 	// bareStyle is true if it expands $NAME, and on Windows %NAME%.
 	bareStyle bool
-	// timeoutUnit is that of the key "timeout", or 0 if it is not known.
+	// timeoutUnit is the unit of the key "timeout", or 0 if it is not known.
 	timeoutUnit time.Duration
 	// inherits is true if its programs get its whole environment.
 	inherits bool
 	// followsFolder is true if the user's own programs start in the folder that is open.
 	followsFolder bool
-	// hasSwitches is true if tools can be turned off in its windows, which no file that is read here records.
+	// hasSwitches is true if tools can be turned off in its user interface. mcprt cannot read those switches.
 	hasSwitches bool
 }
 
@@ -51,7 +51,7 @@ var (
 // title names the client in a note.
 func (c *client) title() string { return cmp.Or(c.name, "your client") }
 
-// clientByKeys tells the client of a file whose place and name do not.
+// clientByKeys identifies the client of a file whose place and name do not identify it.
 func clientByKeys(root rawjson.Object) *client {
 	mcp := object(root.Get("mcp"))
 	hasGeminiKey := func(server rawjson.Member) bool {
@@ -142,7 +142,7 @@ func (r *reader) settingsFiles(l list) (paths []string) {
 const (
 	managedServers    = "managed-mcp.json"           // Claude Code's only servers, if it exists
 	codexRequirements = "requirements.toml"          // the servers that Codex may use
-	geminiSwitches    = "mcp-server-enablement.json" // those that the user turned off
+	geminiSwitches    = "mcp-server-enablement.json" // the servers that the user turned off
 	clineHook         = "PreToolUse"                 // a program
 )
 

@@ -32,7 +32,7 @@ func newFields(value json.RawMessage) *fields {
 	return f
 }
 
-// peek returns the value of key, or nil, and leaves it unread.
+// peek returns the value of key, or nil, without marking the key as read.
 func (f *fields) peek(key string) json.RawMessage {
 	if i, ok := f.byKey[key]; ok {
 		return f.members[i].Value
@@ -40,12 +40,13 @@ func (f *fields) peek(key string) json.RawMessage {
 	return nil
 }
 
-// get decodes the first of the keys that is there.
+// get decodes the value of the first key that is present.
 func get[T any](f *fields, decode func(json.RawMessage) (T, bool), keys ...string) (value T, found bool) {
 	for _, key := range keys {
 		if i, ok := f.byKey[key]; ok {
 			f.used[i] = true
-			if value, found = decode(f.members[i].Value); !found {
+			value, found = decode(f.members[i].Value)
+			if !found {
 				f.wrong = append(f.wrong, f.members[i].Name)
 			}
 			break
@@ -137,7 +138,7 @@ func elements(value json.RawMessage) ([]json.RawMessage, bool) {
 	return items, err == nil
 }
 
-// isEmpty reports whether a value says nothing, as those that programs generate often do.
+// isEmpty reports whether a value is null, false or empty, as generated values often are.
 func isEmpty(value json.RawMessage) bool {
 	return slices.Contains([]string{"null", "false", `""`, "[]", "{}"}, string(bytes.Join(bytes.Fields(value), nil)))
 }

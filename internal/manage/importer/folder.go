@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 // workDir is mcprt's placeholder for the caller's folder.
@@ -138,7 +139,7 @@ func (t *translator) base(cwd string) string {
 	if !t.file.Foreign {
 		// The user's own file is in the home or a folder of settings, where a bare name is found by chance.
 		isThere := func(word string) bool {
-			return strings.Contains(strings.TrimRight(word, "/"), "/") && !launch.IsAnchored(word) && exists(filepath.Join(beside, word))
+			return strings.Contains(strings.TrimRight(word, "/"), "/") && !launch.IsAnchored(word) && files.Exists(filepath.Join(beside, word))
 		}
 		if isThere(command) || slices.ContainsFunc(args, isThere) {
 			return beside

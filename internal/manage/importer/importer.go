@@ -2,7 +2,7 @@
 // plans the entries that would stand for them in mcprt's config.
 //
 // [Machine.Search] and [Machine.Read] find and translate the servers, and
-// [Found.Plan] names them and sets them against what is configured. Nothing here
+// [Found.Plan] names them and compares them with the config. Nothing here
 // writes a file, runs a program or copies a variable's value, and no client's store
 // of tokens is opened.
 package importer
@@ -17,13 +17,13 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// A Machine is what the clients' files are found by. Its paths are absolute.
+// A Machine holds what is needed to find the clients' files. Its paths are absolute.
 type Machine struct {
 	OS        string // as runtime.GOOS
 	UserHome  string // "" if the user has none
 	WorkDir   string
 	LookupEnv func(name string) (string, bool)
-	// Variables names those that are set.
+	// Variables names the environment variables that are set.
 	Variables []string
 
 	systemRoot string // goes before the paths of an administrator's files, in tests
@@ -34,8 +34,8 @@ type Source struct {
 	// Client is its name for people, or "" if the file's place and name do not tell.
 	Client string `json:"client"`
 	Path   string `json:"path"`
-	// Foreign is true of any file but those in which a client keeps the user's own
-	// settings. Someone else may have written it.
+	// Foreign is false only for a file in which a client keeps the user's own
+	// settings. Someone else may have written any other file.
 	Foreign bool `json:"foreign"`
 	// Notes apply to all its servers.
 	Notes []string `json:"notes"`
@@ -43,7 +43,7 @@ type Source struct {
 	Err *fault.Error `json:"problem,omitempty"`
 
 	client *client
-	// guessed is true if only the file's keys tell its client, so it may have another's variables.
+	// guessed is true if the client was guessed from the file's keys. The file may then use another client's variables.
 	guessed bool
 	// workspace is the folder whose servers the file lists, or "" if they are the user's.
 	workspace string
@@ -73,15 +73,15 @@ type entry struct {
 	// cwdImplied is true if the folder is only where the client would have run it,
 	// and nothing in the command shows that this matters.
 	cwdImplied bool
-	// variables maps those that it reads to whether they must be set.
+	// variables maps each variable that the entry reads to whether it must be set.
 	variables map[string]bool
-	// inherited has the variables that the client passed on unasked, as env would have them.
+	// inherited has the variables that the client passed on implicitly, written as in env.
 	// They depend on the importing shell, so they are no part of the server's identity.
 	inherited map[string]string
 	notes     []string
-	// cautions are those of the notes that hold for an entry that the config has already.
+	// cautions are the notes that apply even if the config already has the server.
 	cautions []string
-	// skipped says why it is not imported, or is "". broken is true if that is a mistake in it.
+	// skipped says why the entry is not imported, or is "". broken is true if the reason is a mistake in the entry.
 	skipped string
 	broken  bool
 }
@@ -105,7 +105,7 @@ func (m Machine) Search(folderOnly bool) *Found {
 	return &r.found
 }
 
-// Read reads one file, and tells its client by its place, its name or its keys.
+// Read reads one file, and identifies its client by its place, its name or its keys.
 func (m Machine) Read(path string) (*Found, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(m.WorkDir, path)

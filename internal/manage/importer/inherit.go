@@ -12,8 +12,8 @@ import (
 )
 
 // accounts lists the variables by which a kind of server chooses its account or its
-// target. Without them it does not fail, but takes a default. words are those that such
-// a server has in its name or its command, and the first variable is the usual one.
+// target. Without these variables the server does not fail, but silently uses a default. Such a
+// server has one of the words in its name or its command. The most common variable comes first.
 var accounts = []struct{ words, variables string }{
 	{"aws awslabs amazon eks s3 dynamodb bedrock cloudwatch", `AWS_PROFILE AWS_DEFAULT_PROFILE AWS_REGION AWS_DEFAULT_REGION AWS_CONFIG_FILE
 		AWS_SHARED_CREDENTIALS_FILE AWS_ENDPOINT_URL AWS_CA_BUNDLE AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE
@@ -25,8 +25,8 @@ var accounts = []struct{ words, variables string }{
 	{"docker", "DOCKER_HOST DOCKER_CONTEXT DOCKER_CONFIG DOCKER_CERT_PATH DOCKER_TLS_VERIFY"},
 }
 
-// inherit carries over the variables that the program got from its client unasked, where
-// there is a sign that it reads them. It notes those that are in doubt.
+// inherit carries over the variables that the program got from its client implicitly, if
+// there is a sign that the program reads them. It adds a note for the doubtful variables.
 func (t *translator) inherit() {
 	if !t.client.inherits {
 		return
@@ -75,7 +75,7 @@ func (t *translator) inherit() {
 	}
 }
 
-// isGiven reports whether the entry settles a variable, if only by a null that takes it away.
+// isGiven reports whether the entry sets a variable, or removes it with a null.
 func (t *translator) isGiven(name string) bool {
 	_, given := t.draft.Env[name]
 	return given || t.inherited[name] != "" || object(t.from.peek("env")).Get(name) != nil
@@ -102,7 +102,7 @@ var shellVariable = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:\$(?:env:|\$\{)?|%)([A-Z][A-Z0-9_]+)`)
 })
 
-// namedVariables returns those that a command line takes from its environment: by a shell,
+// namedVariables returns the variables that a command line takes from its environment: by a shell,
 // or by docker's -e NAME.
 func namedVariables(command string, args []string) (names []string) {
 	isContainer := strings.Contains(command, "docker") || strings.Contains(command, "podman")

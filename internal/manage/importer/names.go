@@ -14,7 +14,8 @@ func validName(name string) string {
 	if config.CheckName(name) == nil {
 		return name
 	}
-	if name = cmp.Or(plainName(name), "server"); config.CheckName(name) != nil {
+	name = cmp.Or(plainName(name), "server")
+	if config.CheckName(name) != nil {
 		return withSuffix(name, "server") // it is reserved
 	}
 	return name

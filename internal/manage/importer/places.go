@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 // folderFiles are the files that a repository may hold.
@@ -105,7 +107,7 @@ func inEach(dir, prefix, path string) []string {
 // folders returns the current folder, and the root of the repository that it is in.
 func (m Machine) folders() []string {
 	for dir := m.WorkDir; dir != m.UserHome && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if exists(filepath.Join(dir, ".git")) {
+		if files.Exists(filepath.Join(dir, ".git")) {
 			return slices.Compact([]string{m.WorkDir, dir})
 		}
 	}
@@ -125,7 +127,7 @@ func (m Machine) folderSources() []*Source {
 	return sources
 }
 
-// identify returns the source that a path is.
+// identify returns the source for a file that the user named.
 func (m Machine) identify(path string) *Source {
 	if own := sourceAt(m.userSources(), path); own != nil {
 		return own
@@ -167,11 +169,6 @@ func sameFile(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // short writes the user's home as ~.

@@ -28,7 +28,7 @@ const (
 	Unusable  Action = "unusable"
 )
 
-// An Item is one server of one file, and what becomes of it. But for Draft, it holds no secret.
+// An Item is one server of one file, and what becomes of it. Only Draft may hold a secret.
 type Item struct {
 	// Name is its name in mcprt, or "" if it gets none.
 	Name   string `json:"name"`
@@ -43,14 +43,14 @@ type Item struct {
 
 	// Entry is the TOML that is added, with secrets masked.
 	Entry string `json:"entry,omitempty"`
-	// Variables are those that it reads, and Unset those that it needs and lacks.
+	// Variables are the variables that the entry reads. Unset are the required variables that are not set.
 	Variables []string `json:"variables"`
 	Unset     []string `json:"unset"`
 	// Login is "needed" if it signs in with OAuth, "maybe" if it has a URL and no credentials, or "".
 	Login string `json:"login,omitempty"`
 
 	Draft config.Draft `json:"-"`
-	// HoldsSecret is true if Draft has one written out.
+	// HoldsSecret is true if Draft has a secret written out.
 	HoldsSecret bool `json:"-"`
 
 	entry *entry
@@ -60,8 +60,8 @@ func (it *Item) note(format string, args ...any) {
 	it.Notes = append(it.Notes, fmt.Sprintf(format, args...))
 }
 
-// Plan decides on each server, in the order in which they were found. With the same
-// files it gives the same names, and once those are added it adds no more.
+// Plan decides on each server, in the order in which they were found. The same
+// files always give the same names, and importing them a second time adds nothing.
 func (f *Found) Plan(target *Target) []*Item {
 	p := newPlanner(f.machine, target)
 	items := make([]*Item, len(f.entries))
@@ -76,7 +76,8 @@ func (f *Found) Plan(target *Target) []*Item {
 			p.add(g)
 		}
 		for _, other := range g[1:] {
-			if other.Name, other.Action = g[0].Name, Duplicate; g[0].Action == Add {
+			other.Name, other.Action = g[0].Name, Duplicate
+			if g[0].Action == Add {
 				other.Notes = append(other.Notes, other.entry.notes...)
 			}
 		}
@@ -84,11 +85,11 @@ func (f *Found) Plan(target *Target) []*Item {
 	return items
 }
 
-// A group is the items that are one server. The first stands for all.
+// A group is the items that describe the same server. The first item represents the group.
 type group []*Item
 
-// group returns the groups in the order of their claim to a name: the user's own before
-// a stranger's, and one that has the name before one that is only renamed to it.
+// group returns the groups in the order of their claim to a name. The user's own
+// servers come before foreign servers, and a valid name comes before a name that must change.
 func (p *planner) group(items []*Item) []group {
 	rank := func(it *Item) (n int) {
 		if it.entry.source.Foreign {
@@ -103,7 +104,8 @@ func (p *planner) group(items []*Item) []group {
 	places := map[string]int{}
 	for _, it := range slices.SortedStableFunc(slices.Values(items), func(a, b *Item) int { return rank(a) - rank(b) }) {
 		if e := it.entry; e.skipped != "" {
-			if it.Action, it.Notes = Skip, []string{e.skipped}; e.broken {
+			it.Action, it.Notes = Skip, []string{e.skipped}
+			if e.broken {
 				it.Action = Unusable
 			}
 		} else if i, known := lookUp(places, e); known {
@@ -132,7 +134,7 @@ func address(s *config.Server) string {
 	return fmt.Sprintf("%q %q %q", strings.TrimSuffix(s.URL, "/"), s.Command, s.Args)
 }
 
-// lookUp finds an entry's server, in its folder or in none if it does not seem to need that.
+// lookUp finds an entry's server. If the entry's folder is only implied, a server with no folder matches too.
 func lookUp[T any](byIdentity map[string]T, e *entry) (T, bool) {
 	value, found := byIdentity[identity(&e.draft.Server, e.draft.Cwd)]
 	if !found && e.cwdImplied {
@@ -141,12 +143,12 @@ func lookUp[T any](byIdentity map[string]T, e *entry) (T, bool) {
 	return value, found
 }
 
-// mayWiden is false of a stranger's entry, which may only narrow the user's own.
+// mayWiden is false for a foreign member of the user's own group. Such a member may only add restrictions.
 func (g group) mayWiden(member *Item) bool {
 	return !member.entry.source.Foreign || g[0].entry.source.Foreign
 }
 
-// inherited returns the variables that any of the group's clients passed on unasked.
+// inherited returns the variables that any of the group's clients passed on implicitly.
 func (g group) inherited() map[string]string {
 	all := map[string]string{}
 	for _, member := range g {
@@ -177,7 +179,8 @@ func (g group) merged() (draft config.Draft, notes []string) {
 			draft.OAuth, draft.Client = true, d.Client
 		}
 	}
-	if draft.Filters = (rules.Filters{{Filter: filter}}); !covers(rules.Filters{{Filter: own}}, filter) {
+	draft.Filters = (rules.Filters{{Filter: filter}})
+	if !covers(rules.Filters{{Filter: own}}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
 		if filter.Include != nil && len(filter.Include) == 0 {
 			notes = append(notes, "no tool is in all of their lists, so it has none until you edit include")
@@ -186,7 +189,7 @@ func (g group) merged() (draft config.Draft, notes []string) {
 	return draft, notes
 }
 
-// covers reports whether the filters in force have all that another does.
+// covers reports whether the filters in force restrict at least as much as other does.
 func covers(inForce rules.Filters, other policies.Filter) bool {
 	var all policies.Filter
 	for _, filter := range inForce {
@@ -279,7 +282,8 @@ func (p *planner) add(g group) {
 	if other := p.narrowed[address(&draft.Server)]; other != "" && other != it.Name {
 		it.note("%s has the same address, and its restrictions do not apply to this entry", other)
 	}
-	if it.Variables = append(it.Variables, slices.Sorted(maps.Keys(variables))...); draft.Disabled {
+	it.Variables = append(it.Variables, slices.Sorted(maps.Keys(variables))...)
+	if draft.Disabled {
 		return
 	}
 	for _, name := range it.Variables {
@@ -298,8 +302,8 @@ func hasCredentials(s *config.Server) bool {
 	return s.BearerTokenEnv != "" || slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), credential.IsName)
 }
 
-// name returns the first that is free of the server's own, that with its client or
-// folder, and that with a digest of where it is from.
+// name returns the first free name of these: the server's own name, the name with its client
+// or folder added, and the name with a digest of its origin added.
 func (p *planner) name(it *Item) string {
 	e := it.entry
 	base := validName(e.name)
@@ -337,8 +341,8 @@ func (p *planner) obstacle(name string, e *entry) string {
 	return ""
 }
 
-// remark says where an entry is from. It is how the entry is known again once either
-// side has been edited. A path within the project at root is written from there.
+// remark says where an entry is from. A later import recognizes the entry by its remark, even
+// after either file has been edited. A path within the project is written relative to root.
 func (p *planner) remark(e *entry, root string) string {
 	path := p.short(e.source.Path)
 	if rest, err := filepath.Rel(root, e.source.Path); err == nil && filepath.IsLocal(rest) {

@@ -77,7 +77,8 @@ func (t *translator) lifetime() {
 	d := &t.draft
 	known := launch.HoldsState(d.Command, d.Args)
 	d.KeepAlive = t.from.bool("keepalive", known)
-	if d.NoKeepAlive = known && !d.KeepAlive; known && d.KeepAlive {
+	d.NoKeepAlive = known && !d.KeepAlive
+	if known && d.KeepAlive {
 		t.note(holdsState + ", so keep_alive is on: it runs on between calls, until mcprt daemon stop")
 	}
 }
@@ -148,7 +149,8 @@ func assignedNames(text string) []string {
 			continue
 		}
 		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !found || !isVariableName(name) {
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !found || !isVariableName(name) {
 			continue
 		}
 		if value != "" && strings.ContainsAny(value[:1], "\"'`") && !strings.Contains(value[1:], value[:1]) {

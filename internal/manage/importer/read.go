@@ -48,7 +48,8 @@ func (r *reader) parse(path string) (rawjson.Object, error) {
 	file, known := r.parsed[path]
 	if !known {
 		var data []byte
-		if data, file.err = files.Read(path, maxFileSize); file.err == nil {
+		data, file.err = files.Read(path, maxFileSize)
+		if file.err == nil {
 			file.root, file.err = config.ParseForeign(path, data)
 		} else if errors.Is(file.err, files.ErrTooLarge) {
 			file.err = fault.From(file.err, fault.Config).WithHint("copy the servers to a file of their own")
@@ -65,7 +66,7 @@ func object(value json.RawMessage) rawjson.Object {
 	return lastWins(members)
 }
 
-// lastWins settles repeated keys as the clients do.
+// lastWins keeps the last value of a repeated key, as the clients do.
 func lastWins(members rawjson.Object) rawjson.Object {
 	var settled rawjson.Object
 	places := map[string]int{}
@@ -85,7 +86,7 @@ type list struct {
 	file      *Source
 	client    *client
 	workspace string // or "" if the servers are for any folder
-	// project is the key under which Claude Code has them, or "", and settings its value.
+	// project is the key under which Claude Code has the servers, or "". settings is that key's value.
 	project  string
 	settings rawjson.Object
 	inputs   map[string]input
@@ -127,7 +128,7 @@ func (r *reader) overflows() bool {
 	return r.listed > maxServers || r.listedSize > int(maxServersSize)
 }
 
-// readRoot reads each list that any client has, and reports whether there was one.
+// readRoot reads the lists under every key that some client uses, and reports whether it found a list.
 func (r *reader) readRoot(source *Source, root rawjson.Object) (found bool) {
 	base := list{file: source, client: source.client, workspace: source.workspace}
 	read := func(l list, parent rawjson.Object, key string) {

@@ -19,14 +19,15 @@ var (
 	ruledName = strings.NewReplacer(`\`, `\\`, "[", `\[`, "?", `\?`, "_", "[_./]")
 )
 
-// restrictions carries over all that narrows a server. What it cannot turns the server off.
+// restrictions carries over everything that narrows a server. If a restriction cannot be carried over, the server is disabled.
 func (t *translator) restrictions() {
 	t.draft.Filters = rules.Filters{{}}
 	t.narrow(policies.Filter{Exclude: patterns(ruledName, toolsOf(t.rules.denied, t.name))})
 	t.ownRestrictions(t.from)
 	for _, overlay := range t.rules.overlays[t.name] {
 		wasOff := t.draft.Disabled
-		if t.ownRestrictions(newFields(overlay)); t.draft.Disabled && !wasOff {
+		t.ownRestrictions(newFields(overlay))
+		if t.draft.Disabled && !wasOff {
 			t.note("it is imported disabled, because another of Codex's files turns it off; to use it all the same, remove enabled = false")
 		}
 	}
@@ -61,7 +62,7 @@ func (t *translator) narrow(filter policies.Filter) {
 	t.draft.Filters[0].Filter = narrowest(t.draft.Filters[0].Filter, filter)
 }
 
-// ownRestrictions reads those in a server's own keys.
+// ownRestrictions reads the restrictions in a server's own keys.
 func (t *translator) ownRestrictions(f *fields) {
 	sound := len(f.wrong)
 	disabled, enabled := f.bool("disabled", false), f.bool("enabled", true)
@@ -75,7 +76,7 @@ func (t *translator) ownRestrictions(f *fields) {
 		allowed = append(allowed, "tools")
 	}
 	for _, key := range allowed {
-		// Only Codex and Gemini CLI are sure to take a * for itself.
+		// Only Codex and Gemini CLI are sure to take a * literally.
 		if names := f.texts(key); names != nil && (t.client == codex || t.client == gemini || !slices.Contains(names, "*")) {
 			for i := range names {
 				names[i], _, _ = strings.Cut(names[i], "(") // Gemini CLI ignores what follows
@@ -127,7 +128,7 @@ func (t *translator) disable(format string, args ...any) {
 	t.note("it is imported disabled, because "+format+"; set include or exclude, then remove enabled = false", args...)
 }
 
-// mayRestrict guesses at a key that no client here is known to have.
+// mayRestrict guesses whether an unknown key restricts a server.
 func mayRestrict(key string, value json.RawMessage) bool {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(key, word) })

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -16,7 +17,7 @@ import (
 // by the client's names for servers and tools, and so would not apply behind mcprt.
 type toolRules struct {
 	bans []ban
-	// denied has the tools that are refused, and asked those that the user must approve.
+	// denied has the tools that are refused, and asked has the tools that the user must approve.
 	denied, asked []toolRule
 	hooks         []hook
 	// overlays are the tables that Codex's other files have for a server, by its name. Codex merges them.
@@ -28,7 +29,7 @@ type toolRules struct {
 	// notes are for all of the client's servers.
 	notes []string
 
-	// allowed is Claude Code's allowedMcpServers, which all files add to, and allowedIn names the last.
+	// allowed is Claude Code's allowedMcpServers, which all files add to, and allowedIn names the last such file.
 	allowed   []matcher
 	allowedIn string
 }
@@ -71,7 +72,7 @@ func (r *reader) readFiles(l list, all *toolRules, paths []string) {
 	for _, path := range paths {
 		s := settings{all, r.Machine, l, r.short(path), path}
 		if filepath.Base(path) == clineHook {
-			if exists(path) {
+			if files.Exists(path) {
 				all.hooks = append(all.hooks, hook{file: s.name})
 			}
 			continue
@@ -141,7 +142,7 @@ func (r *toolRules) restrict(server subject) bool {
 		slices.ContainsFunc(r.hooks, func(h hook) bool { return h.mayMatch(server.name) })
 }
 
-// A settings is one file, whose rules it adds to those of the others.
+// A settings reads one file, and adds its rules to the shared toolRules.
 type settings struct {
 	*toolRules
 	machine    Machine
@@ -149,7 +150,7 @@ type settings struct {
 	name, path string // name is for messages
 }
 
-// ban takes a reason that goes on from the file's name.
+// ban adds a ban. Its reason is appended to the file's name.
 func (s settings) ban(reason string, matches func(subject) bool) {
 	s.bans = append(s.bans, ban{s.name + reason, matches})
 }
@@ -273,7 +274,7 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 	}
 }
 
-// settledKeys only permit, or are read elsewhere.
+// settledKeys need no note: each only permits something, or is read elsewhere.
 var settledKeys = strings.Fields(`enableAllProjectMcpServers enabledMcpjsonServers disabledMcpjsonServers disabledMcpServers
 	allowManagedMcpServersOnly allowAllClaudeAiMcps chat.mcp.discovery.enabled chat.mcp.gallery.enabled permissions.allow tools.allowed`)
 

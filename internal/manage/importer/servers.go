@@ -18,7 +18,7 @@ type subject struct {
 	fromRegistry bool
 }
 
-// A matcher is one item of such a list. Only one of its fields is set.
+// A matcher is one item in a list of allowed or denied servers. Only one of its fields is set.
 type matcher struct {
 	ServerName, ServerURL string
 	ServerCommand         []string
@@ -26,22 +26,16 @@ type matcher struct {
 
 // expanded returns text as Claude Code compares it. An unset variable stays as it is written.
 func (m Machine) expanded(text string) string {
-	var done strings.Builder
-	for {
-		before, inside, after, found := cutVariable(text)
-		if done.WriteString(before); !found {
-			return done.String()
-		}
+	return replaceVariables(text, func(inside string) string {
 		name, fallback, hasFallback := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
 		value, set := m.LookupEnv(name)
 		if value == "" && hasFallback {
-			value = fallback
+			return fallback
 		} else if !set {
-			value = "${" + name + "}"
+			return "${" + name + "}"
 		}
-		done.WriteString(value)
-		text = after
-	}
+		return value
+	})
 }
 
 func (m Machine) allExpanded(texts []string) (done []string) {
@@ -51,7 +45,7 @@ func (m Machine) allExpanded(texts []string) (done []string) {
 	return done
 }
 
-// matchers reads a list. given is false if there is none, which differs from an empty one.
+// matchers reads a list. given is false if there is no list, which differs from an empty list.
 func (s settings) matchers(key string, value json.RawMessage) (matchers []matcher, given bool) {
 	err := json.Unmarshal(value, &matchers)
 	isUnknown := func(m matcher) bool { return m.ServerName == "" && m.ServerURL == "" && m.ServerCommand == nil }
@@ -104,7 +98,7 @@ func (s subject) isDeniedBy(m matcher) bool {
 			(fits(pattern.path, server.path) || fits(pattern.path, path+"/") || fits(strings.TrimSuffix(pattern.path, "/"), path))
 }
 
-// urlParts are those of a URL, or of a pattern for one. A part that is absent is "".
+// urlParts are the parts of a URL, or of a pattern for URLs. A part that is absent is "".
 type urlParts struct{ scheme, host, port, path string }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
@@ -142,7 +136,7 @@ func named(names []string) func(subject) bool {
 }
 
 // readRequirements reads the servers that Codex's administrator allows: each by its name,
-// and its program or URL. One that is described by a pattern counts as absent.
+// and its program or URL. A server that is described by a pattern counts as absent.
 func (s settings) readRequirements(servers json.RawMessage) {
 	if servers == nil {
 		return

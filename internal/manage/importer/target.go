@@ -14,7 +14,7 @@ import (
 // A Target is the config that servers are imported into, as it is at one moment.
 type Target struct {
 	config *config.Config
-	// root is that of the project which is written to, or "" for the home.
+	// root is the root of the project that is written to, or "" for the home.
 	root string
 	// byRemark has the names of the entries with each remark, by the root of their
 	// project, or "" for the home.
@@ -109,7 +109,7 @@ func absoluteCwd(s *config.Server) string {
 	}
 }
 
-// cwd writes a folder within the project from its root, so that the file can be shared.
+// cwd makes a folder within the project relative to its root, so that the file can be shared.
 func (p *planner) cwd(dir string) string {
 	rest, err := filepath.Rel(config.Escape(p.root), dir)
 	switch {
@@ -131,8 +131,8 @@ func (p *planner) importedAs(e *entry) *config.Server {
 	return nil
 }
 
-// wouldWrite reports whether server is what importing draft gives, but for the variables
-// that it passes on as its client did. In a project, a program with no folder gets the root.
+// wouldWrite reports whether importing draft would give server. Inherited
+// variables are not compared. In a project, a program with no folder gets the root.
 func wouldWrite(draft config.Draft, server *config.Server) bool {
 	written := *server
 	written.Env = maps.Clone(server.Env)

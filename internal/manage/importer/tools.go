@@ -11,7 +11,7 @@ import (
 
 // A toolRule names some tools in a client's settings. In its patterns only * is special.
 type toolRule struct {
-	// pattern is for a tool's whole name, which is before, the server's name, between and the tool's.
+	// pattern matches a tool's whole name, which is spelled before + SERVER + between + TOOL.
 	pattern, before, between string
 }
 
@@ -50,8 +50,7 @@ func geminiRules(names []string, bare bool) (rules []toolRule) {
 // readPolicies reads the rules of Gemini CLI's policy engine. An exception that a rule of
 // higher priority makes is not kept.
 func (s settings) readPolicies(value json.RawMessage) {
-	items, _ := elements(value)
-	for _, item := range items {
+	for item := range rawjson.Elements(value) {
 		policy := object(item)
 		tools, isList := scalars(policy.Get("toolName"))
 		if !isList {
@@ -68,7 +67,7 @@ func (s settings) readPolicies(value json.RawMessage) {
 			return !slices.Contains([]string{"toolname", "mcpname", "decision", "priority", "denymessage", "name"}, fold(key.Name))
 		})
 		switch decision := rawjson.Text(policy.Get("decision")); {
-		case decision == "allow", policy.Get("commandPrefix") != nil, policy.Get("commandRegex") != nil: // the latter are the shell's
+		case decision == "allow", policy.Get("commandPrefix") != nil, policy.Get("commandRegex") != nil: // rules with these two keys are for the shell tool
 		case decision == "deny" && !hasCondition:
 			s.denied = append(s.denied, rules...)
 		default:
@@ -81,7 +80,7 @@ func (s settings) readPolicies(value json.RawMessage) {
 func toolsOf(rules []toolRule, server string) (tools []string) {
 	for _, rule := range rules {
 		for _, name := range slices.Compact([]string{server, ruleName(server)}) {
-			if matchesGlob(rule.pattern, rule.before+name) { // it names no tool, and so means all
+			if matchesGlob(rule.pattern, rule.before+name) { // the rule names no tool, and so means every tool
 				return []string{"*"}
 			}
 			for _, rest := range remainders(rule.pattern, rule.before+name+rule.between) {
@@ -136,8 +135,7 @@ func (s settings) readHooks(value json.RawMessage) {
 		if !strings.Contains(name, "tool") && !strings.Contains(name, "mcp") && !strings.Contains(name, "permission") {
 			continue
 		}
-		items, _ := elements(event.Value)
-		for _, item := range items {
+		for item := range rawjson.Elements(event.Value) {
 			s.hooks = append(s.hooks, hook{s.name, rawjson.Text(object(item).Get("matcher")), s.list.client == gemini})
 		}
 	}

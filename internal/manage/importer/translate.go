@@ -43,7 +43,7 @@ func (r *reader) translate(l list, name string, value json.RawMessage) *entry {
 	}
 	t.address()
 	if len(t.from.wrong) > 0 {
-		t.skipped = "" // which may be only a consequence
+		t.skipped = "" // the earlier reason may be only a consequence of the wrong type
 		t.fail("%s has the wrong type of value", quote(t.from.wrong[0]))
 	}
 	t.restrictions()
@@ -85,7 +85,8 @@ func (t *translator) address() {
 		t.program(command)
 	default:
 		// Any other type is left for mcprt to find out, since some clients fall back to SSE.
-		if t.endpoint(address); transport == config.TypeSSE {
+		t.endpoint(address)
+		if transport == config.TypeSSE {
 			t.draft.Type = transport
 		}
 	}
@@ -101,7 +102,8 @@ func (t *translator) endpoint(address string) {
 	if token := f.text("bearertoken"); token != "" {
 		d.Headers["Authorization"] = "Bearer " + t.text(token)
 	}
-	if d.BearerTokenEnv = f.text("bearertokenenvvar", "bearertokenenv"); d.BearerTokenEnv != "" {
+	d.BearerTokenEnv = f.text("bearertokenenvvar", "bearertokenenv")
+	if d.BearerTokenEnv != "" {
 		t.variables[d.BearerTokenEnv] = true
 	}
 	t.signIn()
@@ -112,13 +114,14 @@ func (t *translator) endpoint(address string) {
 	case oauth.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
 		t.skipped = "it is mcprt's own gateway"
 	case u.Scheme == "http":
-		if d.AllowInsecureHTTP = true; !oauth.IsLoopback(u.Hostname()) {
+		d.AllowInsecureHTTP = true
+		if !oauth.IsLoopback(u.Hostname()) {
 			t.note("it uses plain HTTP, so anyone on the way can read what is sent")
 		}
 	}
 }
 
-// signIn takes over how a client is registered, and never a token that it was given.
+// signIn carries over an OAuth client's registration. It never copies a token.
 func (t *translator) signIn() {
 	d := &t.draft
 	d.Client.Scopes = scopes(t.from)
@@ -147,7 +150,8 @@ func (t *translator) signIn() {
 			t.note("not carried over: %s", quote(key+"."+name))
 		}
 	}
-	if d.OAuth = d.OAuth || len(d.Client.Scopes) > 0; d.OAuth && slices.ContainsFunc(slices.Collect(maps.Keys(d.Headers)), isAuthorization) {
+	d.OAuth = d.OAuth || len(d.Client.Scopes) > 0
+	if d.OAuth && slices.ContainsFunc(slices.Collect(maps.Keys(d.Headers)), isAuthorization) {
 		d.OAuth, d.Client = false, config.Client{}
 		t.note("not carried over: its OAuth settings, since it has an Authorization header")
 	}
@@ -175,14 +179,16 @@ func (t *translator) timeouts() {
 	unit := t.client.timeoutUnit
 	switch n, _ := number(t.from.peek("timeout")); {
 	case unit != 0:
-	case n <= 3600: // an hour is the most that those who count in seconds allow
+	case n <= 3600: // an hour is the most that the clients which count in seconds allow
 		unit = time.Second
 	default:
 		unit = time.Millisecond
 	}
 	bare := t.duration("timeout", unit)
-	if d.ToolTimeout = t.duration("tooltimeoutsec", time.Second); d.ToolTimeout == 0 && bare > 0 {
-		if d.ToolTimeout = bare; t.client.timeoutUnit == 0 || t.file.guessed {
+	d.ToolTimeout = t.duration("tooltimeoutsec", time.Second)
+	if d.ToolTimeout == 0 && bare > 0 {
+		d.ToolTimeout = bare
+		if t.client.timeoutUnit == 0 || t.file.guessed {
 			t.note("its timeout has no unit, and was read as %s; if that is wrong, change tool_timeout", bare)
 		}
 	}
@@ -209,11 +215,12 @@ func (t *translator) duration(key string, unit time.Duration) time.Duration {
 	return duration
 }
 
-// inUnit returns 0 for a value that is no time that mcprt allows.
+// inUnit returns 0 for a value that is not a duration that mcprt allows.
 func inUnit(value json.RawMessage, unit time.Duration) time.Duration {
 	const longest = 365 * 24 * time.Hour
 	n, ok := number(value)
-	if n *= float64(unit); !ok || !(n >= float64(time.Millisecond) && n <= float64(longest)) {
+	n *= float64(unit)
+	if !ok || !(n >= float64(time.Millisecond) && n <= float64(longest)) {
 		return 0
 	}
 	return time.Duration(n).Round(time.Millisecond)

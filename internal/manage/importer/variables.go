@@ -22,30 +22,28 @@ type input struct {
 
 func inputs(value json.RawMessage) map[string]input {
 	byID := map[string]input{}
-	items, _ := elements(value)
-	for _, item := range items {
+	for item := range rawjson.Elements(value) {
 		f := object(item)
 		byID[rawjson.Text(f.Get("id"))] = input{rawjson.Text(f.Get("default")), string(f.Get("password")) == "true"}
 	}
 	return byID
 }
 
-// cutVariable splits text around its first ${...}.
-func cutVariable(text string) (before, inside, after string, found bool) {
-	before, rest, _ := strings.Cut(text, "${")
-	if inside, after, found = strings.Cut(rest, "}"); !found {
-		return text, "", "", false
-	}
-	return before, inside, after, true
+// bracedVariable matches ${...}.
+var bracedVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}]*\}`) })
+
+// replaceVariables replaces each ${...} with what replace returns for the text inside the braces.
+func replaceVariables(text string, replace func(inside string) string) string {
+	return bracedVariable().ReplaceAllStringFunc(text, func(match string) string { return replace(match[len("${") : len(match)-len("}")]) })
 }
 
-// text returns a value of the client's as mcprt must have it, to mean the same.
+// text translates a value from the client's syntax for variables to mcprt's.
 func (t *translator) text(text string) string { return t.bracedText(t.withBraces(text)) }
 
 // bareVariable matches $NAME and %NAME%.
 var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[A-Za-z_]\w*|%[A-Za-z_]\w{2,}%`) })
 
-// withBraces writes the $NAME and %NAME% that the client expands as ${NAME}, and notes the others.
+// withBraces writes the $NAME and %NAME% that the client expands as ${NAME}, and adds a note for any that it does not expand.
 func (t *translator) withBraces(text string) string {
 	var done strings.Builder
 	from := 0
@@ -73,13 +71,11 @@ func (t *translator) bracedText(text string) string {
 		return config.Escape(text)
 	}
 	var done, literal strings.Builder
-	for found := true; found; {
-		var before, inside string
-		before, inside, text, found = cutVariable(text)
-		if literal.WriteString(before); !found {
-			break
-		}
-		value, isVariable := t.variable(inside)
+	from := 0
+	for _, at := range bracedVariable().FindAllStringIndex(text, -1) {
+		literal.WriteString(text[from:at[0]])
+		from = at[1]
+		value, isVariable := t.variable(text[at[0]+len("${") : at[1]-len("}")])
 		if !isVariable {
 			literal.WriteString(value)
 			continue
@@ -90,7 +86,7 @@ func (t *translator) bracedText(text string) string {
 		done.WriteString(config.Escape(literal.String()) + value)
 		literal.Reset()
 	}
-	return done.String() + config.Escape(literal.String())
+	return done.String() + config.Escape(literal.String()+text[from:])
 }
 
 func (t *translator) texts(table map[string]string) map[string]string {
@@ -179,7 +175,7 @@ func (t *translator) reference(name, fallback string) string {
 }
 
 // standIn returns a placeholder for a value that the client supplies. Its name has the
-// server's in it, so that an id such as "token" or "path" picks up no other variable.
+// server's in it, so that an id such as "token" or "path" cannot match an unrelated variable.
 func (t *translator) standIn(inside, id string, in input) string {
 	name, known := t.standIns[inside]
 	if !known {
@@ -188,7 +184,8 @@ func (t *translator) standIn(inside, id string, in input) string {
 		if _, taken := t.variables[name]; taken {
 			name += "_" + strings.ToUpper(shortHash(inside))
 		}
-		if t.standIns[inside] = name; in.password {
+		t.standIns[inside] = name
+		if in.password {
 			t.draft.Secrets = append(t.draft.Secrets, name)
 		}
 		t.note("%s is now the variable %s", quote("${"+inside+"}"), name)
@@ -215,14 +212,8 @@ func isWordCharacter(r rune) bool {
 
 // withDefaults returns translated text as it might be once expanded, for a check of its form.
 func withDefaults(text string) string {
-	var sample strings.Builder
-	for {
-		before, inside, after, found := cutVariable(text)
-		if sample.WriteString(before); !found {
-			return sample.String()
-		}
+	return replaceVariables(text, func(inside string) string {
 		_, fallback, _ := strings.Cut(inside, ":-")
-		sample.WriteString(cmp.Or(fallback, "1"))
-		text = after
-	}
+		return cmp.Or(fallback, "1")
+	})
 }

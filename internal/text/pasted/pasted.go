@@ -38,7 +38,8 @@ func Hint(c rune) string {
 func LineHint(text []byte, number int, otherwise string) string {
 	stringOrComment := regexp.MustCompile(`"[^"]*"|'[^']*'|#.*|//.*`) // any character may stand in these
 	for line := range bytes.Lines(text) {
-		if number--; number != 0 {
+		number--
+		if number != 0 {
 			continue
 		}
 		if bytes.HasPrefix(line, []byte("```")) {
@@ -47,7 +48,8 @@ func LineHint(text []byte, number int, otherwise string) string {
 		for _, c := range string(stringOrComment.ReplaceAll(line, nil)) {
 			if hint := Hint(c); hint != "" {
 				return hint
-			} else if c >= utf8.RuneSelf && !unicode.IsPrint(c) {
+			}
+			if c >= utf8.RuneSelf && !unicode.IsPrint(c) {
 				return "that line has a no-break or invisible space; type the line again"
 			}
 		}

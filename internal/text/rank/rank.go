@@ -56,7 +56,8 @@ func Best(query string, tools []Tool) []int {
 				matched++
 			}
 		}
-		if scores[i] *= matched; isCalled(tool, query) {
+		scores[i] *= matched
+		if isCalled(tool, query) {
 			scores[i] = math.Inf(1)
 		}
 		if scores[i] > 0 {
@@ -92,16 +93,18 @@ func isShortPlural(plural, word string) bool {
 }
 
 // words splits prose and identifiers alike, and reduces each word to a stem. In a
-// script that has no spaces, each character is a word. Where only a capital divides two
-// words they may be one, like "GitHub", so all has them joined too. count does not.
+// script that has no spaces, each character is a word. Two words that only a capital
+// divides may be one word, like "GitHub". So all also has their joined form, which count leaves out.
 func words(text string) (all []string, count int) {
 	start, previous, joined := 0, ' ', ""
 	end := func(at int, byCase bool) {
 		word := strings.ToLower(text[start:at])
-		if all, count = append(all, stem(word)), count+1; joined != "" {
+		all, count = append(all, stem(word)), count+1
+		if joined != "" {
 			all = append(all, stem(joined+word))
 		}
-		if start, joined = at, ""; byCase {
+		start, joined = at, ""
+		if byCase {
 			joined = word
 		}
 	}
@@ -123,7 +126,7 @@ func words(text string) (all []string, count int) {
 }
 
 // isCapitalized reports whether text's first letter starts a word, as the C of "PRComments"
-// does. The last of an acronym, as in "IDs" or "IDsFor", does not.
+// does. The last letter of an acronym, as in "IDs" or "IDsFor", does not.
 func isCapitalized(text string) bool {
 	_, size := utf8.DecodeRuneInString(text)
 	next, _ := utf8.DecodeRuneInString(strings.TrimPrefix(text[size:], "s"))
@@ -140,7 +143,8 @@ func isUnspaced(c rune) bool {
 func stem(word string) string {
 	cut := func(suffix, instead string) bool {
 		rest, ok := strings.CutSuffix(word, suffix)
-		if ok = ok && len(rest) >= 3; ok {
+		ok = ok && len(rest) >= 3
+		if ok {
 			word = rest + instead
 		}
 		return ok

@@ -8,8 +8,8 @@ import (
 	"unicode"
 )
 
-// Escape returns text with no character that a terminal would act on, but for
-// tabs and line ends. The others are spelled as JSON would spell them, so JSON
+// Escape returns text with no character that a terminal would act on, except for
+// tabs and line ends. Such characters are spelled as JSON would spell them, so JSON
 // keeps its meaning.
 func Escape(text string) string {
 	var safe strings.Builder
