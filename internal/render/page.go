@@ -147,36 +147,56 @@ func (p *page) text(text string) {
 	}
 }
 
-// indented yields each token of valid JSON, and each comma and colon. With each it yields
-// the indentation of the line that the token starts, or -1 if the token starts no line.
+// indented yields each token of valid JSON, commas and colons included. With each token it
+// yields the indentation of the line that the token starts, or -1 if the token starts no line.
+// rawjson.Tokens would validate the JSON again, and saving a result would take half as long again.
 func indented(text string) iter.Seq2[int, string] {
-	tokens := rawjson.Tokens([]byte(text))
 	return func(yield func(int, string) bool) {
-		depth, last := 0, rawjson.Token{}
-		for token := range tokens {
-			opened, closes := last.Kind == '{' || last.Kind == '[', token.Kind == '}' || token.Kind == ']'
+		depth, last := 0, byte(0)
+		for start, end := 0, 0; start < len(text); start = end {
+			end = tokenEnd(text, start)
+			first := text[start]
+			if first <= ' ' {
+				continue
+			}
+			opened, closes := last == '{' || last == '[', first == '}' || first == ']'
 			if opened {
 				depth++
 			}
 			if closes {
 				depth--
 			}
-			separator, spaces := strings.TrimSpace(text[last.End:token.Start]), -1
-			if separator == "," || opened != closes {
+			spaces := -1
+			if last == ',' || opened != closes {
 				spaces = 2 * min(depth, maxIndent)
 			}
-			if separator != "" && !yield(-1, separator) || !yield(spaces, text[token.Start:token.End]) {
+			last = first
+			if !yield(spaces, text[start:end]) {
 				return
 			}
-			last = token
+		}
+	}
+}
+
+// tokenEnd returns the offset after the token or the space at start, in valid JSON.
+func tokenEnd(text string, start int) int {
+	switch text[start] {
+	case '"':
+		return rawjson.StringEnd(text, start)
+	case '{', '}', '[', ']', ',', ':', ' ', '\t', '\r', '\n':
+		return start + 1
+	}
+	for end := start; ; end++ {
+		if end == len(text) || text[end] <= ' ' || text[end] == ',' || text[end] == ']' || text[end] == '}' {
+			return end
 		}
 	}
 }
 
 // json indents valid JSON, unless that would add more than the page can spare.
 func (p *page) json(text string) {
-	added, tokens := 0, indented(text)
-	for spaces, token := range tokens {
+	added := 0
+	for spaces, token := range indented(text) {
 		added += spaces + 1
 		if token == ":" {
 			added++
@@ -188,7 +208,7 @@ func (p *page) json(text string) {
 		p.data = slices.Grow(p.data, max(0, min(len(text)+added+1, p.room)))
 	}
 	margin := strings.Repeat(" ", 2*maxIndent)
-	for spaces, token := range tokens {
+	for spaces, token := range indented(text) {
 		if indent && spaces >= 0 {
 			p.newline()
 			p.put(margin[:spaces])

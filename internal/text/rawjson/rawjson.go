@@ -87,7 +87,7 @@ func Marshal(value any) (json.RawMessage, error) {
 
 // StringEnd returns the offset just past the string that opens at data[start],
 // or len(data) if it never closes.
-func StringEnd(data []byte, start int) int {
+func StringEnd[T ~string | ~[]byte](data T, start int) int {
 	for i := start + 1; i < len(data); i++ {
 		switch data[i] {
 		case '\\':
@@ -114,4 +114,18 @@ func Depth(data []byte) int {
 		}
 	}
 	return deepest
+}
+
+// Compact returns a copy of valid JSON without the space between its tokens.
+// It is faster than jsontext's Compact, which validates the JSON again.
+func Compact(data []byte) []byte {
+	compact, from := make([]byte, 0, len(data)), 0
+	for i := 0; i < len(data); i++ {
+		if data[i] == '"' {
+			i = StringEnd(data, i) - 1
+		} else if data[i] <= ' ' {
+			compact, from = append(compact, data[from:i]...), i+1
+		}
+	}
+	return append(compact, data[from:]...)
 }

@@ -127,17 +127,6 @@ func Tokens(data []byte) iter.Seq[Token] {
 	}
 }
 
-// Compact returns a copy of valid JSON without the space between its tokens.
-// jsontext's own Compact would make a second copy, and keep it in a pool.
-func Compact(data []byte) []byte {
-	compact, end := make([]byte, 0, len(data)), 0
-	for token := range Tokens(data) {
-		compact = append(compact, bytes.TrimSpace(data[end:token.Start])...) // a comma, a colon or nothing
-		compact, end = append(compact, data[token.Start:token.End]...), token.End
-	}
-	return compact
-}
-
 // Text returns the content of a valid JSON string, and "" for any other value.
 func Text(value []byte) string {
 	if len(value) < 2 || value[0] != '"' {
