@@ -22,7 +22,7 @@ func (g *Gate) decide(ctx context.Context, req host.Request) (*upstream.Tool, er
 		if err != nil {
 			return nil, err
 		}
-		return nil, cmp.Or(filters.CheckResource(req.Name), g.Caller.CheckResources(req.Server))
+		return nil, cmp.Or(filters.CheckResource(req.Name), g.Restrictions.CheckResources(req.Server))
 	case host.ListTools:
 		_, err := g.filters(ctx, req, g.Rights.CheckServer(req.Server))
 		return nil, err
@@ -48,7 +48,7 @@ func (g *Gate) checkTool(filters rules.Filters, server, tool string, readOnly bo
 	if err := filters.CheckTool(tool, readOnly); err != nil {
 		return err
 	}
-	return g.Caller.CheckTool(server, tool, readOnly)
+	return g.Restrictions.CheckTool(server, tool, readOnly)
 }
 
 // decideTool finds the tool that a request names, if that tool may be called.

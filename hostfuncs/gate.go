@@ -30,16 +30,16 @@ type Upstream interface {
 	Send(ctx context.Context, req host.Request, tool *upstream.Tool) (upstream.Result, error)
 }
 
-// A Gate stands between one call to an integration and the servers. Nothing reaches a
-// server except through a Gate.
+// A Gate stands between one call to an integration and the servers. No tool is called or
+// listed, and no resource is read, except through a Gate.
 type Gate struct {
 	Upstream Upstream
-	// Rights are those of the guest, and Caller holds the restrictions of whoever called it.
-	Rights rules.Rights
-	Caller rules.Restrictions
+	// Rights are those of the guest, and Restrictions those of the session that called it.
+	Rights       rules.Rights
+	Restrictions rules.Restrictions
 	// Approve, unless nil, may refuse a request that every rule allows.
 	Approve func(context.Context, policies.Call) error
-	// Audit records each decision. Each entry has the Identity, SHA256 and Script of Origin.
+	// Audit records each decision. Origin has the fields that say who asks: the account, the guest and any script.
 	Audit  audit.Sink
 	Origin audit.Entry
 	// CallID tells the decisions of one call from those of others in the Log.
@@ -77,8 +77,8 @@ func (g *Gate) Do(ctx context.Context, req host.Request) (host.Result, error) {
 var errToolFailed = fault.New(fault.ToolError, "the tool reported failure")
 
 // Resolve finds the tool that a call is for, before the guest runs. It records only a
-// refusal, which ends the call. Otherwise the guest's own request is recorded, and the
-// tool is not looked up again for it.
+// refusal, which ends the call. If the tool is allowed, Do later records the guest's request
+// for it, and does not look it up again.
 func (g *Gate) Resolve(ctx context.Context, req host.Request) (host.Tool, error) {
 	g.resolved = nil
 	tool, err := g.decideTool(ctx, req)
@@ -97,7 +97,7 @@ func (g *Gate) Refuse(ctx context.Context, req host.Request, refusal error) erro
 	return g.recordRefusal(ctx, entry, refusal)
 }
 
-// send carries out a request that is allowed, and says what the host changed in its result.
+// send carries out a request that is allowed, and adds a notice for each thing that the caller must know.
 func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) (result host.Result, err error) {
 	switch req.Method {
 	case host.DescribeTool:
@@ -127,15 +127,15 @@ func describe(server string, t *upstream.Tool) host.Tool {
 // maxRecorded bounds each name in the audit log, since a guest or a model chooses the names.
 const maxRecorded = 256
 
-// entry returns the audit entry of a request that is allowed, and has yet to be sent.
+// entry returns a request's audit entry as it starts out: allowed, and pending.
 func (g *Gate) entry(req host.Request) audit.Entry {
 	e := g.Origin
 	e.Time, e.Action, e.Decision, e.Outcome = time.Now(), string(req.Method), audit.Allowed, audit.Pending
 	e.Integration, e.Server = fault.Excerpt(g.Rights.Integration, maxRecorded), fault.Excerpt(req.Server, maxRecorded)
-	if req.Method == host.DescribeTool {
+	if req.Method == host.DescribeTool { // the log's format calls that a listing
 		e.Action = string(host.ListTools)
 	}
-	if req.Method != host.ReadResource { // a URI is an argument, and the log holds none
+	if req.Method != host.ReadResource { // a URI counts as an argument, and the log holds no arguments
 		e.Tool = fault.Excerpt(req.Name, maxRecorded)
 	}
 	return e
@@ -165,7 +165,7 @@ func (g *Gate) record(ctx context.Context, e audit.Entry) (finish func(audit.Ent
 
 // recordRefusal records a request that will not be sent, and returns the error to report.
 func (g *Gate) recordRefusal(ctx context.Context, e audit.Entry, refusal error) error {
-	if errors.Is(refusal, fault.Denied) {
+	if errors.Is(refusal, fault.Denied) { // any other failure, such as an unknown tool, shows in the outcome
 		e.Decision = audit.Denied
 	}
 	e = concluded(e, refusal)

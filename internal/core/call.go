@@ -27,26 +27,26 @@ type Call struct {
 	session *Session
 	config  *snapshot
 	began   time.Time
-	// caller says where the servers' questions and progress go.
-	caller upstream.Caller
+	// replyTo says where the servers' questions, progress reports and log lines go.
+	replyTo upstream.Caller
 	// lease is the memory of the script that made the call, or nil.
 	lease *quota.Lease
 	// scriptDigest is the SHA-256 of the script that this call runs, or "".
 	scriptDigest string
 
-	// open sets these.
+	// useIntegration sets these, as it finds them.
 	integration *integration
 	guest       *guests.Guest
 	manifest    *guests.Manifest
 	gate        *hostfuncs.Gate
 
-	resolving sync.Mutex
+	serversMu sync.Mutex
 	servers   map[string]*server // by name
 }
 
-// Respond serves a request, and renders its outcome for a reader. Every front end's call
-// takes this path. failure is the request's own error, which the response reports too.
-// The response is nil only if the request could not begin.
+// Respond checks the result policy, serves a request, and renders its outcome for a reader.
+// failure is the request's own error, which the response reports too. The response is nil
+// only if the request could not begin.
 func (s *Session) Respond(ctx context.Context, req Request, to Reader) (response json.RawMessage, failure error) {
 	ctx, c, end, err := s.begin(ctx)
 	if err != nil {
@@ -61,7 +61,7 @@ func (s *Session) Respond(ctx context.Context, req Request, to Reader) (response
 	return c.render(ctx, to, req.Integration, policy, result, failure), failure
 }
 
-// Do is [Session.Respond] for a program, which gets the result whole.
+// Do serves a request as [Session.Respond] does, but returns the result whole.
 func (s *Session) Do(ctx context.Context, req Request) (Result, error) {
 	ctx, c, end, err := s.begin(ctx)
 	if err != nil {
@@ -85,20 +85,20 @@ func (s *Session) begin(ctx context.Context) (_ context.Context, _ *Call, end fu
 
 // newCall returns a call under the config as it now is.
 func (s *Session) newCall() *Call {
-	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), caller: upstream.Caller{Ask: s.ask, Log: s.log}}
+	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Log: s.log}}
 }
 
 // part returns a call that is a part of c, under the given config.
 func (c *Call) part(config *snapshot) *Call {
 	s := c.session
-	return &Call{id: s.core.lastCallID.Add(1), parent: c, session: s, config: config, began: time.Now(), caller: c.caller}
+	return &Call{id: s.core.lastCallID.Add(1), parent: c, session: s, config: config, began: time.Now(), replyTo: c.replyTo}
 }
 
 // do serves a request of any kind.
 func (c *Call) do(ctx context.Context, req Request) (Result, error) {
-	c.caller.Progress, c.caller.Relay, c.caller.Via = req.Progress, req.Relay, req.Via
+	c.replyTo.Progress, c.replyTo.Relay, c.replyTo.Via = req.Progress, req.Relay, req.Via
 	if req.Ask != nil {
-		c.caller.Ask = req.Ask
+		c.replyTo.Ask = req.Ask
 	}
 	switch {
 	case req.Method == RunScript:
@@ -131,7 +131,7 @@ func (c *Call) useIntegration(ctx context.Context, req Request) (Result, error) 
 // runIntegration opens the integration's gate, and has a guest serve the request through it.
 func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) {
 	in, runsGuest := c.integration, req.Method == CallTool || req.Method == ReadResource
-	if runsGuest && in.skill == nil && c.session.core.guests.Builtin().Preload(in.guestLimits()) && in.isService {
+	if runsGuest && in.skill == nil && c.session.core.guests.Builtin().StartLoading(in.guestLimits()) && in.isService {
 		c.connect(ctx) // while the built-in guest compiles, which it must do before it can name its tools
 	}
 	if err := c.loadGuest(ctx); err != nil {
@@ -170,7 +170,7 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 	if in.skill != nil && !handled { // a skill's limits may be too tight for the built-in guest
 		guest, limits = c.session.core.guests.Builtin(), in.withDefaults(policies.Limits{})
 	}
-	if guest.Preload(limits) && asked.Method == CallTool && c.manifest.Operation(asked.Name) == nil {
+	if guest.StartLoading(limits) && asked.Method == CallTool && c.manifest.Operation(asked.Name) == nil {
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256
@@ -181,7 +181,7 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 	s := c.session
 	gate := &hostfuncs.Gate{
-		Upstream: upstreams{c}, Rights: rights, Caller: s.restrictions,
+		Upstream: upstreams{c}, Rights: rights, Restrictions: s.restrictions,
 		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
 	}
 	if c.parent != nil {

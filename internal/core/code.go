@@ -91,7 +91,7 @@ func (c *Call) codeArguments(req Request) (args codeArguments, _ error) {
 func (c *Call) searchForModel(ctx context.Context, query string, limit int) (Result, error) {
 	const mostProblems, longestProblem = 5, 300
 	set := c.session.plain().Lenient(cmp.Or(c.session.patience, searchPatience))
-	tools, err := set.Search(ctx, query, limit, c.caller.Via...)
+	tools, err := set.Search(ctx, query, limit, c.replyTo.Via...)
 	if err != nil {
 		return Result{}, err
 	}

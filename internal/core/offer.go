@@ -13,7 +13,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// An offer is the tools that one listing of a whole session found, under a model's names.
+// An offer is the tools that one listing of a whole session found, with the names that a model sees.
 type offer struct {
 	tools    []Tool
 	byName   map[string]Tool
@@ -26,12 +26,12 @@ type member struct {
 	// call is the member's part of the listing. Its integration is nil if the name is unknown.
 	call     *Call
 	required bool    // its failure fails the listing
-	version  version // tells one outage from another; set only if the member is not required
+	version  version // of its config and login, so that a change ends an outage; only if it is not required
 	tools    []Tool
 	err      error
 }
 
-// memberNames returns every name that may be that of one of the session's integrations.
+// memberNames returns the names that the session's integrations may have. Some may be unknown.
 func (c *Call) memberNames() []string {
 	if c.session.only != nil {
 		return c.session.only
@@ -48,10 +48,10 @@ func (c *Call) members(ctx context.Context, within rules.Restrictions) (members 
 		}
 		m, in := &member{name: name, call: c.part(c.config)}, c.find(name)
 		if s.only == nil && (in == nil || in.server != nil && in.server.Disabled || m.call.describe(ctx, in).Hidden) {
-			continue
+			continue // a session that names its integrations gets these too, and hears why they fail
 		}
 		switch {
-		case s.patience > 0:
+		case s.patience > 0: // a lenient session requires none
 		case in != nil && in.server != nil:
 			m.required = !in.server.Optional
 		default: // a bad file in a skills directory affects only itself
@@ -79,7 +79,7 @@ func (s *Session) discover(ctx context.Context, within rules.Restrictions, via [
 		return nil, err
 	}
 	defer end()
-	c.caller.Via = via
+	c.replyTo.Via = via
 	if s.codeMode {
 		return c.codeOffer(ctx)
 	}
@@ -219,7 +219,7 @@ func collision(a, b Tool) error {
 // type or properties.
 func forModel(tool Tool) Tool {
 	tool.Name = policies.ModelName(tool.Integration, tool.OwnName)
-	keywords, _ := rawjson.Parse(tool.InputSchema) // a schema that is not an object says nothing
+	keywords, _ := rawjson.Parse(tool.InputSchema) // a schema that is not an object counts as empty
 	set := func(name string, value json.RawMessage) {
 		keywords = slices.DeleteFunc(keywords, func(m rawjson.Member) bool { return m.Name == name })
 		keywords = append(keywords, rawjson.Member{Name: name, Value: value})

@@ -30,13 +30,13 @@ type server struct {
 
 // server resolves a server and its credentials, once for the call. It does not connect.
 func (c *Call) server(ctx context.Context, name string) *server {
-	c.resolving.Lock()
-	defer c.resolving.Unlock()
+	c.serversMu.Lock()
+	defer c.serversMu.Unlock()
 	if known := c.servers[name]; known != nil {
 		return known
 	}
 	resolved, err := c.resolveServer(ctx, name)
-	if err != nil && ctx.Err() != nil { // that says nothing to the guest's other requests
+	if err != nil && ctx.Err() != nil { // it is not remembered, since the guest's other requests may go on
 		return &server{err: fault.Interrupted(ctx)}
 	} else if err != nil {
 		resolved = &server{err: err}
@@ -60,7 +60,7 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 	if err != nil {
 		return nil, err
 	}
-	if s.workspace.isForOneRequest() {
+	if s.workspace.isForOneRequest() { // the daemon routes a server's log lines by this record
 		e.announced.Do(func() { s.log.Debug("using", "server", name) })
 	}
 	resolved := &server{filters: entry.Filters, tokenRead: time.Now()}
@@ -76,7 +76,8 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 }
 
 // credentials finds where the account's tokens for an endpoint come from. For a login it
-// also returns the token, if that needs no refresh. This is a warm call's one read of the store.
+// also returns the token, if that needs no refresh. On an open connection, the call reads
+// the store only here.
 func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, auth.Token, error) {
 	s, oauth := c.session, c.session.core.oauth
 	user := upstream.User{Account: s.account, Tokens: e.Tokens}
@@ -94,23 +95,24 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 	case e.NeedsLogin || ctx.Err() != nil:
 		return user, token, err
 	case !errors.Is(err, fault.NotEnabled):
-		identity, connected := s.core.pool.Identity(&e.Endpoint, s.account.Key)
+		// The store has failed, and a login is optional. An account that was logged in must not go on as nobody.
+		identity, seenBefore := s.core.pool.Identity(&e.Endpoint, s.account.Key)
 		if identity != "" {
-			return user, token, err // a store that fails is no logout
-		} else if !connected { // the server may well need no login
+			return user, token, err
+		} else if !seenBefore {
 			c.warnOnce(fault.Wrap(err, fault.Config, "going on without a login"))
 		}
 	}
 	return user, token, nil
 }
 
-// An endpoint is what a server's entry came to, with the variables that the entry read.
+// An endpoint is a server's entry after its variables were expanded, with those variables.
 // To see that the variables are unchanged is far quicker than to resolve the entry again.
 type endpoint struct {
 	config.Endpoint
 	variables []variable
 	command   *auth.Command // the token_command, or nil
-	private   bool          // its connection belongs to one workspace
+	private   bool          // isolateTokenCommands has changed it, so it must not be resolved again
 	announced sync.Once
 }
 
@@ -120,7 +122,7 @@ type variable struct {
 	isSet bool
 }
 
-// endpoint resolves an entry. It returns the same endpoint until a variable changes.
+// endpoint resolves an entry. Unless the endpoint is private, it does so again when a variable changes.
 func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
 	env, known := c.session.workspace.env, &c.config.endpoints
 	lookUp := env.LookupEnv
@@ -200,7 +202,7 @@ func (u upstreams) Send(ctx context.Context, req host.Request, tool *upstream.To
 }
 
 func (u upstreams) caller(s *server, req host.Request) *upstream.Caller {
-	caller := u.call.caller
+	caller := u.call.replyTo
 	caller.Token, caller.TokenRead, caller.Lease = s.token, s.tokenRead, req.Lease
 	return &caller
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A request is one tools/call on its way to an answer. A request from [directCall] has no Session.
+// A request is one tools/call on its way to a response. A request from [directCall] has no
+// MCP session, and asks for no progress.
 type request struct {
 	*mcp.CallToolRequest
 	client   *client
@@ -22,12 +23,13 @@ type request struct {
 	tool     core.Tool
 }
 
-// A call is one run of a tool. It outlasts its request if it waits for an answer.
+// A call is one run of a tool. It outlasts its request if it waits for the user to answer a question.
 type call struct {
 	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
 	ask      func(context.Context, core.Question) (*mcp.ElicitResult, error)
-	// For a 2026-07-28 client, a question either suspends the relay or arrives on questions.
+	// A 2026-07-28 client gets a question as a result, and calls again. If the server works that
+	// way too, the relay stops the call. Otherwise the call waits, and its question arrives on questions.
 	relay     *core.Relay
 	questions chan *question
 

@@ -68,9 +68,9 @@ func (g *Guest) cacheDir(folder string) string {
 	return filepath.Join(g.loader.cacheDir, g.SHA256, folder)
 }
 
-// Preload starts to load the module, so that other work can go on meanwhile. It
+// StartLoading starts to load the module, so that other work can go on meanwhile. It
 // reports whether a run would still have to wait for that.
-func (g *Guest) Preload(limits policies.Limits) (loading bool) {
+func (g *Guest) StartLoading(limits policies.Limits) (loading bool) {
 	select {
 	case <-g.begin(limits.Memory).done:
 		return false

@@ -10,10 +10,10 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
-// This file decides who gets memory.
+// This file decides which job gets memory. A job is one call or script, and a caller is one account.
 //
-// A job is charged for what it uses, since reserving its limits would allow only eight
-// calls at once. So jobs can fill the budget and then all need more. To avoid that
+// A job is charged for what it uses, since to reserve its 256 MiB limit would allow only
+// eight calls in 2 GiB. So jobs can fill the budget and then all need more. To avoid that
 // deadlock, one job at a time may go over the budget, and never waits: it is overdrawn.
 // Other jobs stop short of the budget, which leaves room for the overdrawn job.
 
@@ -21,12 +21,13 @@ import (
 const MinMemory = 16 * bytesize.MiB
 
 const (
-	// smallJob is the size up to which a job may use seven eighths of the budget.
+	// Jobs up to this size are granted until all jobs hold seven eighths of the budget. Larger
+	// jobs stop at three quarters, so that a small call can always begin.
 	smallJob = int64(8 * bytesize.MiB)
-	// A large job reserves the budget in this many steps. With smaller steps, many jobs
+	// A large job reserves 1/steps of the budget at a time. With smaller steps, many jobs
 	// would each get a part of what they need, and only the overdrawn job could go on.
 	steps = 32
-	// One caller may hold callerShare times the room that remains. So some is always left.
+	// One caller may hold callerShare times the room that would remain below the ceiling. So some is always left.
 	callerShare = 8
 	// A caller that holds at most 1/modestShare of the budget gets a higher ceiling for
 	// large jobs. So its results do not wait for the scripts of callers that hold the rest.
@@ -52,7 +53,7 @@ func budgetWithin(bounds ...uint64) bytesize.Size {
 	return max(bytesize.Size(budget), MinMemory)
 }
 
-// SetMemory sets the budget, which is at least [MinMemory], or 0 for the default.
+// SetMemory sets the budget. The caller gives 0 for the default, or at least [MinMemory].
 func (q *Quota) SetMemory(budget bytesize.Size) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -98,7 +99,7 @@ func (m *memory) request(g *growth) bool {
 }
 
 func (m *memory) grant(g *growth) bool {
-	if g.lease.released { // the request was cancelled, and is about to free its memory
+	if g.lease.released { // the request was cancelled, so it need not wait and gets nothing
 		return true
 	}
 	j := g.lease.job
@@ -128,7 +129,7 @@ func (m *memory) grant(g *growth) bool {
 
 // fits reports whether a caller may reserve more for a job of the given size.
 func (m *memory) fits(c *caller, more, jobSize int64) bool {
-	if m.reserved+more <= int64(MinMemory)/2 { // a single call need not look the default up
+	if m.reserved+more <= int64(MinMemory)/2 { // this spares a single call the reading of the cgroup's files
 		return true
 	}
 	var ceiling int64
@@ -163,7 +164,7 @@ func (m *memory) trim(j *job) {
 	m.advance()
 }
 
-// advance ends the overdraft if it now fits in the budget, and grants what it can of the queue.
+// advance ends the overdraft if it now fits below the ceiling, and grants what it can of the queue.
 func (m *memory) advance() {
 	if j := m.overdrawn; j != nil && (m.overdraft == 0 || m.fits(j.caller, m.overdraft, j.size)) {
 		m.reserve(j.caller, m.overdraft)

@@ -22,7 +22,7 @@ type share struct {
 	opened  time.Time // when a connection last opened
 }
 
-// Expect tells the pool of a server that may need connections later.
+// Expect tells the pool of a server that may need connections later, so that others leave it room.
 func (p *Pool) Expect(server string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -107,7 +107,8 @@ func (p *Pool) leave(conn *connection) {
 	p.admitQueued()
 }
 
-// admitQueued admits as many queued connections as there is room for, oldest first.
+// admitQueued admits as many queued connections as there is room for, oldest first. A server with
+// too many connections that are still opening gets no more, even if there is room.
 func (p *Pool) admitQueued() {
 	p.queue = slices.DeleteFunc(p.queue, func(conn *connection) bool {
 		if !p.hasRoom(conn) || len(p.shares) > 1 && conn.share.opening*serverShare > p.spare() {
@@ -144,7 +145,7 @@ func (p *Pool) retireIdle() time.Duration {
 		case conn.busy > 0:
 		case isClosed(conn.retired):
 			needed--
-		case conn.session == nil:
+		case conn.session == nil: // it is still opening
 		case conn.holdsState():
 			stateful = append(stateful, conn)
 		default:
@@ -172,7 +173,8 @@ func (p *Pool) retireIdle() time.Duration {
 }
 
 // mayEvict reports whether an idle connection should make room for a queued connection. A connection
-// that holds state stays if only servers with many connections are waiting, since they may never answer.
+// that holds state stays if each waiting server has a quarter of the pool already, and more than the idle
+// connection's server has. Such a server may never answer.
 func (p *Pool) mayEvict(idle *connection, queue []*connection) bool {
 	many := max(idle.share.held, p.opts.Limits.MaxConnections/serverShare)
 	return !idle.holdsState() || slices.ContainsFunc(queue, func(queued *connection) bool { return queued.share.held <= many })

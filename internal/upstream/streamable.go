@@ -59,7 +59,7 @@ func (t streamableTransport) checkSessionID(x *exchange, id string) error {
 func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *http.Response) error {
 	limit := int64(t.endpoint.MaxMessageSize)
 	body := &chargedBody{ReadCloser: resp.Body, ctx: ctx, exchange: x, limit: limit}
-	defer func() { _ = body.Close() }() // by then the body may be a spool
+	defer func() { _ = body.Close() }() // the read may replace the inner body with a temporary file
 	if mediaType := mediaTypeOf(resp); mediaType != "application/json" {
 		return fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
 			WithHint(streamableHint)
@@ -79,17 +79,17 @@ func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *ht
 		x.finish(answer.Result, answer.Error)
 		return nil
 	}
-	if rpc := errorIn(data); rpc != nil { // its id is null
+	if rpc := errorIn(data); rpc != nil { // a server that could not read the request answers with a null id
 		return rpc
 	}
-	if rawjson.Depth(data) > maxDepth {
+	if rawjson.Depth(data) > maxDepth { // this only explains why it could not be decoded
 		return fault.New(fault.Limit, "the server's response is nested more than %d deep", maxDepth).WithHint("ask for less, or tell the server's makers")
 	}
 	return fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
 }
 
 // followStream reads events until x is answered. If the stream breaks after an event with an
-// id, followStream asks for the rest with a GET, which repeats no call.
+// id, followStream asks for the rest with a GET, which does not run the tool again.
 func (t streamableTransport) followStream(ctx context.Context, x *exchange, body io.ReadCloser) error {
 	var at position
 	for tries := 0; ; tries++ {
@@ -126,10 +126,10 @@ func (t streamableTransport) followStream(ctx context.Context, x *exchange, body
 var errNotResumed = &abandonedError{fault.New(fault.Transport, "the connection broke before the answer came, and could not be resumed")}
 
 // readEvents gives a stream's messages to the session, until x is answered or the stream ends.
-// It keeps at up to date, and closes the stream. An error means that an event was unusable.
+// It updates the position, and closes the stream. An error means that an event was unusable.
 func (t streamableTransport) readEvents(ctx context.Context, x *exchange, stream io.ReadCloser, at *position) error {
 	body := &chargedBody{ReadCloser: stream, ctx: ctx, exchange: x, limit: int64(t.endpoint.MaxMessageSize)}
-	defer func() { go drain(body.ReadCloser) }()
+	defer func() { go drain(body.ReadCloser) }() // the exchange ends this soon after its answer
 	events := newEventReader(body, t.endpoint)
 	events.position = *at
 	for !isClosed(x.done) {
@@ -157,7 +157,7 @@ func (t streamableTransport) readEvents(ctx context.Context, x *exchange, stream
 }
 
 func badEvent(data []byte) error {
-	if rpc := errorIn(data); rpc != nil { // its id is null
+	if rpc := errorIn(data); rpc != nil { // a server that could not read the request answers with a null id
 		return rpc
 	}
 	return fault.New(fault.Protocol, "the server sent an event that is not JSON-RPC, or nests too deeply")

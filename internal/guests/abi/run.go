@@ -170,7 +170,7 @@ func (r *Run) wait(ctx context.Context, req request, clock *quota.Clock) []byte 
 }
 
 func (r *Run) cancel(req request) []byte {
-	call := r.requests.Cancel(req.id)
+	call := r.requests.Remove(req.id)
 	if call == nil {
 		return r.reply(nil, nil, notPending(req.id))
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 // Requests holds the requests of one run of a module or a script. It records which tools
-// ran, since the sandboxed code cannot be trusted to say. Only the run's goroutine uses it.
+// ran, since the sandboxed code cannot be trusted to say. Only the run's goroutine calls its methods.
 //
 // A request that is started is pending until it is collected or cancelled. A finished
-// request still counts towards the limit until then, which bounds what the host holds.
+// request still counts towards atOnce until then, which bounds what the host holds.
 type Requests struct {
 	host   Host
 	atOnce int
@@ -24,12 +24,12 @@ type Requests struct {
 	running sync.WaitGroup
 	wake    chan struct{} // signalled when a request finishes
 
-	mu       sync.Mutex
+	mu       sync.Mutex     // guards the rest, which the goroutines of started requests write
 	finished []*Pending     // in the order in which they finished
-	sent     [][]fault.Call // for each request, in the order in which they were made
+	sent     [][]fault.Call // for each request in turn, its tool calls; an operation makes several
 	notices  []string
-	held     int64
-	grown    int
+	held     int64 // see Held
+	grown    int   // see Grown
 }
 
 // A Pending is a request that was started. It has its Result or Err once it is collected.
@@ -67,7 +67,7 @@ func (rs *Requests) register(req Request) int {
 func (rs *Requests) send(ctx context.Context, req Request, index int) (Result, error) {
 	result, err := rs.host.Do(ctx, req)
 	var sent []fault.Call
-	if err != nil { // an operation that failed half way has a record of its own
+	if err != nil { // the error of an operation that failed half way names the calls that it made
 		failure := fault.From(err, fault.Transport)
 		sent = fault.Calls(failure)
 		rs.Notice(fault.Notices(failure)...)
@@ -76,7 +76,7 @@ func (rs *Requests) send(ctx context.Context, req Request, index int) (Result, e
 	if result.Failed {
 		call.Outcome = fault.Failed
 	}
-	if req.Method == CallTool && call.Outcome != fault.NotSent && !slices.Contains(sent, call) {
+	if req.Method == CallTool && call.Outcome != fault.NotSent && !slices.Contains(sent, call) { // a tool that was passed through is among those
 		sent = append([]fault.Call{call}, sent...)
 	}
 	rs.Notice(result.Notices...)
@@ -123,7 +123,7 @@ func (rs *Requests) Collect(ctx context.Context, ids []int, timeout <-chan time.
 	rs.startQueued()
 	for {
 		if p := rs.firstFinished(ids); p != nil {
-			return rs.Cancel(p.ID)
+			return rs.Remove(p.ID)
 		}
 		select {
 		case <-rs.wake:
@@ -150,9 +150,9 @@ func (rs *Requests) dropUnwanted() {
 	rs.finished = slices.DeleteFunc(rs.finished, func(p *Pending) bool { return !rs.IsPending(p.ID) })
 }
 
-// Cancel ends a request that has had its turn, and returns it. It returns nil if the
-// request is not pending.
-func (rs *Requests) Cancel(id int) *Pending {
+// Remove returns a pending request, or nil, and cancels it if it is still under way. It must
+// not be given a request that is waiting for its turn.
+func (rs *Requests) Remove(id int) *Pending {
 	p := rs.pending[id]
 	if p != nil {
 		p.cancel()
@@ -177,7 +177,7 @@ func (rs *Requests) Held() int64 {
 	return rs.held
 }
 
-// Grown returns the most bytes that scrubbing has added to one result.
+// Grown returns the most bytes that scrubbing has added to one result. A size limit is for one result.
 func (rs *Requests) Grown() int {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -199,11 +199,12 @@ func (rs *Requests) Notice(notices ...string) {
 // wait for their turn are never sent. It returns the calls that were sent, and the notices.
 func (rs *Requests) End(grace time.Duration) (sent []fault.Call, notices []string) {
 	if len(rs.pending) > 0 {
-		defer time.AfterFunc(grace, func() {
+		cancelAll := time.AfterFunc(grace, func() {
 			for _, p := range rs.pending {
 				p.cancel()
 			}
-		}).Stop()
+		})
+		defer cancelAll.Stop()
 	}
 	rs.running.Wait()
 	for _, p := range rs.pending {
