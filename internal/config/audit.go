@@ -11,15 +11,15 @@ import (
 
 const maxAuditFiles = 1000
 
-// decodeAudit reads [audit] over the weaker files' settings. A relative path starts at the file's folder.
-func (c *Config) decodeAudit(t *table, folder Folder) {
-	s := audit.Settings{Path: t.path("path", folder), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
+// decodeAudit reads [audit] over the weaker files' settings.
+func (c *Config) decodeAudit(t *table, scope Scope) {
+	s := audit.Settings{Path: t.path("path"), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
 	t.rejectUnknownKeys()
 	if s.MaxFiles == 1 || s.MaxFiles > maxAuditFiles {
 		t.fail("max_files", "out of range", "write a number from 2 to 1000")
 		s.MaxFiles = 0
 	}
-	if folder.Scope == Project && len(t.values) > 0 {
+	if scope == Project && len(t.values) > 0 {
 		t.fail("", "a project cannot change the audit log", "move the table to the home's config")
 		return
 	}

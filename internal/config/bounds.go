@@ -21,8 +21,6 @@ const (
 // An extent is how deeply a place in a document is nested, and the length of the keys that lead there.
 type extent struct{ depth, keySize int }
 
-func (e extent) fits() bool { return e.depth <= maxDepth && e.keySize <= maxKeySize }
-
 // beyondBounds is the error for an extent that is too large, at an offset in the text.
 func (d *document) beyondBounds(e extent, offset int) error {
 	problem := fmt.Sprintf("nested more than %d deep", maxDepth)
@@ -75,7 +73,7 @@ func (d *document) checkTOMLBounds() error {
 				at.keySize += i + 1 - start
 			}
 		}
-		if !at.fits() {
+		if at.depth > maxDepth || at.keySize > maxKeySize {
 			return d.beyondBounds(at, start)
 		}
 	}

@@ -46,12 +46,13 @@ func (s *Server) inherit(builtin *Server) {
 		}
 	}
 	s.overrides = builtin.OAuth && s.URL != builtin.URL
-	if !s.overrides && !s.noOAuth && s.BearerTokenEnv == "" && s.TokenCommand == nil && !s.hasAuthorizationHeader() {
+	if !s.overrides && !s.noOAuth && s.BearerTokenEnv == "" && s.TokenCommand == nil && !s.HasAuthorizationHeader() {
 		s.OAuth = s.OAuth || builtin.OAuth
 	}
 }
 
-func (s *Server) hasAuthorizationHeader() bool {
+// HasAuthorizationHeader reports whether Headers has Authorization, in any case.
+func (s *Server) HasAuthorizationHeader() bool {
 	for name := range s.Headers {
 		if strings.EqualFold(name, "Authorization") {
 			return true
@@ -66,6 +67,9 @@ var (
 	// transportHeader matches the headers that HTTP and MCP set themselves.
 	transportHeader = regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
 )
+
+// IsVariableName reports whether a placeholder can name the variable.
+func IsVariableName(name string) bool { return variableName.MatchString(name) }
 
 // ValidHeaderName reports whether HTTP allows name as a header's.
 func ValidHeaderName(name string) bool { return headerName.MatchString(name) }
@@ -87,7 +91,7 @@ func (s *Server) checkHTTP(t *table) {
 	if s.BearerTokenEnv != "" && !variableName.MatchString(s.BearerTokenEnv) || looksLikeToken(s.BearerTokenEnv) {
 		t.fail(t.tokenKey(), "not the name of a variable", "write the bare name of the variable that holds the token, such as ACME_TOKEN")
 	}
-	if s.BearerTokenEnv != "" && s.hasAuthorizationHeader() {
+	if s.BearerTokenEnv != "" && s.HasAuthorizationHeader() {
 		t.fail(t.tokenKey(), "clashes with the Authorization header", "remove one of the two")
 	}
 	s.checkSignIn(t)

@@ -140,7 +140,7 @@ func (c *Config) load(folder Folder, path string) error {
 	}
 	file := doc.decode(folder, c.builtin)
 	if !doc.json {
-		c.decodeSettings(file.root, folder)
+		c.decodeSettings(file.root, folder.Scope)
 	}
 	c.Warnings = append(c.Warnings, *file.root.mistakes...)
 	for _, server := range file.servers {
@@ -158,12 +158,12 @@ func (c *Config) load(folder Folder, path string) error {
 }
 
 // decodeSettings reads the tables that hold no entries, over those of the weaker files.
-func (c *Config) decodeSettings(root *table, folder Folder) {
-	c.decodeAudit(root.table("audit"), folder)
-	c.MaxMemory = cmp.Or(decodeLimits(root.table("limits"), folder.Scope), c.MaxMemory)
-	c.results = append(c.results, decodeResults(root, folder))
+func (c *Config) decodeSettings(root *table, scope Scope) {
+	c.decodeAudit(root.table("audit"), scope)
+	c.MaxMemory = cmp.Or(decodeLimits(root.table("limits"), scope), c.MaxMemory)
+	c.results = append(c.results, decodeResults(root))
 	c.decodeScripts(root)
-	checkGateway(root, folder)
+	checkGateway(root, scope)
 	root.rejectUnknownKeys()
 }
 

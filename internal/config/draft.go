@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -48,11 +49,8 @@ func (d *Draft) TOML() string {
 	if len(d.Filters) > 0 {
 		filter = d.Filters[0].Filter
 	}
-	lines := []string{"[servers." + d.Name + "]"}
-	if d.Remark != "" {
-		lines[0] += " # " + d.Remark
-	}
-	for _, field := range []struct{ key, value string }{
+	header := "[servers." + d.Name + "]" + when(d.Remark != "", " # "+d.Remark)
+	return header + "\n" + tomlLines([]tomlField{
 		{"description", unlessZero(d.Description)},
 		{"type", unlessZero(d.Type)},
 		{"url", unlessZero(d.URL)},
@@ -78,12 +76,17 @@ func (d *Draft) TOML() string {
 		{"keep_alive", when(d.KeepAlive || d.NoKeepAlive, tomlValue(d.KeepAlive))},
 		{"required", when(d.Optional, "false")},
 		{"enabled", when(d.Disabled, "false")},
-	} {
-		if field.value != "" {
-			lines = append(lines, field.key+" = "+field.value)
-		}
+	})
+}
+
+// A tomlField is a key and the TOML of its value, which is "" if the key is left out.
+type tomlField struct{ key, value string }
+
+func tomlLines(fields []tomlField) (text string) {
+	for _, field := range fields {
+		text += when(field.value != "", field.key+" = "+field.value+"\n")
 	}
-	return strings.Join(lines, "\n") + "\n"
+	return text
 }
 
 func when(wanted bool, text string) string {
@@ -95,10 +98,7 @@ func when(wanted bool, text string) string {
 
 func unlessZero[T string | bool](value T) string {
 	var zero T
-	if value == zero {
-		return ""
-	}
-	return tomlValue(value)
+	return when(value != zero, tomlValue(value))
 }
 
 func unlessEmpty(list []string) string { return when(len(list) > 0, tomlValue(list)) }
@@ -106,11 +106,11 @@ func unlessEmpty(list []string) string { return when(len(list) > 0, tomlValue(li
 func tomlDuration(d time.Duration) string { return when(d != 0, `"`+d.String()+`"`) }
 
 func tomlValue[T string | bool | []string](value T) string {
-	line, _ := toml.Marshal(map[string]T{"v": value}) // these types always encode
-	return strings.TrimSpace(strings.TrimPrefix(string(line), "v = "))
+	line, _ := toml.Marshal(map[string]T{"v": value})                                // these types always encode
+	return cmp.Or(strings.TrimSpace(strings.TrimPrefix(string(line), "v = ")), "[]") // the library leaves out a nil list
 }
 
-func tomlTable(values map[string]string) string {
+func tomlTable[T string | []string](values map[string]T) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		pairs = append(pairs, toml.Key{name}.String()+" = "+tomlValue(values[name]))

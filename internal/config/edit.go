@@ -57,7 +57,7 @@ func AddAll(folder Folder, drafts []Draft, builtin []Server) (string, error) {
 		for _, doc := range docs {
 			if doc.defines(draft.Name) {
 				return "", fault.New(fault.Usage, "%s already has a server named %q", doc.path, draft.Name).
-					WithHint("choose another name, or first run: mcprt remove %s%s", draft.Name, folder.flag())
+					WithHint("choose another name, or first run: mcprt remove %s%s", draft.Name, when(folder.Scope == Project, " --project"))
 			}
 		}
 		names, entries = append(names, draft.Name), append(entries, draft.TOML())
@@ -83,10 +83,8 @@ func Remarks(folder Folder) (map[string]string, error) {
 	}
 	remarks := map[string]string{}
 	for _, s := range statements(doc.text) {
-		if s.header && len(s.key) == 2 && s.key[0] == "servers" {
-			for _, comment := range comments(doc.text[s.start:s.end]) {
-				remarks[s.key[1]] = strings.TrimSpace(comment[len("#"):])
-			}
+		if s.header && len(s.key) == 2 && s.key[0] == "servers" && s.comments != nil {
+			remarks[s.key[1]] = strings.TrimSpace(s.comments[0][len("#"):])
 		}
 	}
 	return remarks, nil
@@ -121,13 +119,6 @@ func Remove(folder Folder, name string) ([]string, error) {
 		changed = append(changed, doc.path)
 	}
 	return changed, nil
-}
-
-func (f Folder) flag() string {
-	if f.Scope == Project {
-		return " --project"
-	}
-	return ""
 }
 
 // documents parses config.toml and settings.json.
@@ -192,10 +183,7 @@ func (d *document) lineEnd() string {
 
 // withoutJSON cuts the text itself, since the library's patch takes comments with it.
 func withoutJSON(text []byte, name string) []byte {
-	tree, err := parseHuJSON(text)
-	if err != nil {
-		return text
-	}
+	tree, _ := parseHuJSON(text)                                       // the text has been parsed before
 	members := tree.Find("/mcpServers").Value.(*hujson.Object).Members // the document defines the name
 	i := slices.IndexFunc(members, func(m hujson.ObjectMember) bool { return memberName(m) == name })
 	commaAfter := func(m hujson.ObjectMember) int { return m.Value.EndOffset + len(m.Value.AfterExtra) }
@@ -221,9 +209,8 @@ func withoutJSON(text []byte, name string) []byte {
 // in whether the named servers are defined.
 func (d *document) rewrite(text []byte, names []string, defined bool) error {
 	edited, err := parse(d.path, text)
-	servers := []string{d.serversKey()}
 	if err != nil || slices.ContainsFunc(names, func(name string) bool { return edited.defines(name) != defined }) ||
-		edited.beside(servers, names...) != d.beside(servers, names...) {
+		!edited.differsOnlyIn(d, []string{d.serversKey()}, names) {
 		return d.uneditable(names[0])
 	}
 	return d.save(text)
@@ -245,9 +232,9 @@ func (d *document) uneditable(name string) *fault.Error {
 		WithHint("edit the entry for %q by hand", name)
 }
 
-// beside describes the whole document, except for some keys of one table.
-func (d *document) beside(table []string, keys ...string) string {
-	return fmt.Sprint(withoutKeys(d.root, table, keys))
+// differsOnlyIn reports whether the documents are the same, except for some keys of one table.
+func (d *document) differsOnlyIn(other *document, table, keys []string) bool {
+	return fmt.Sprint(withoutKeys(d.root, table, keys)) == fmt.Sprint(withoutKeys(other.root, table, keys))
 }
 
 // withoutKeys returns a copy of values without some keys of the table at path.

@@ -19,8 +19,13 @@ func ParseForeign(path string, data []byte) (rawjson.Object, error) {
 	if object, err := rawjson.Parse(doc.text); err == nil && doc.json {
 		return object, nil // plain JSON needs no syntax tree, which is many times the size of the file
 	}
-	if len(doc.text) > int(maxFileSize) {
-		return nil, doc.notPlainJSON()
+	if len(doc.text) > int(maxFileSize) { // too large for a syntax tree
+		line := 1
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(doc.text, new(struct{}))); ok {
+			line = lineAt(doc.text, int(max(0, syntax.Offset-1)))
+		}
+		return nil, fault.New(fault.Config, "%s:%d: not a plain JSON object, which a file over %s must be", path, line, maxFileSize).
+			WithHint("correct that line, or copy the servers to a file of their own")
 	}
 	if !doc.json {
 		if err := doc.parseTOML(); err != nil {
@@ -38,14 +43,4 @@ func ParseForeign(path string, data []byte) (rawjson.Object, error) {
 		return nil, fault.Wrap(err, fault.Config, path)
 	}
 	return object, nil
-}
-
-// notPlainJSON is the error for a file that is too large for a syntax tree.
-func (d *document) notPlainJSON() error {
-	line := 1
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(struct{}))); ok {
-		line = lineAt(d.text, int(max(0, syntax.Offset-1)))
-	}
-	return fault.New(fault.Config, "%s:%d: not a plain JSON object, which a file over %s must be", d.path, line, maxFileSize).
-		WithHint("correct that line, or copy the servers to a file of their own")
 }

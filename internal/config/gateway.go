@@ -86,9 +86,9 @@ func (g *Gateway) load(path string) error {
 }
 
 // checkGateway records the mistakes in a file's [gateway], so that commands other than serve report them too.
-func checkGateway(root *table, folder Folder) {
+func checkGateway(root *table, scope Scope) {
 	t := root.table("gateway")
-	if folder.Scope != Project {
+	if scope != Project {
 		(&Gateway{Clients: map[string]GatewayClient{}}).decode(t)
 	} else if len(t.values) > 0 {
 		t.fail("", "a project cannot configure the gateway", "move the table to the home's config")
@@ -97,7 +97,7 @@ func checkGateway(root *table, folder Folder) {
 
 // decode overrides g, key by key. A client's entry is replaced whole.
 func (g *Gateway) decode(t *table) {
-	g.Directory = cmp.Or(t.path("directory", Folder{Dir: filepath.Dir(t.doc.path)}), g.Directory)
+	g.Directory = cmp.Or(t.path("directory"), g.Directory)
 	if hosts := t.strings("hosts"); hosts != nil {
 		g.Hosts = decodeHosts(t, hosts)
 	}
@@ -148,7 +148,7 @@ func decodeClient(t *table) GatewayClient {
 	c := GatewayClient{TokenEnv: t.string("token_env")}
 	c.Restriction = policies.Restriction{Allow: t.strings("allow"), Deny: t.strings("deny"), ReadOnly: t.bool("read_only", false)}
 	t.rejectUnknownKeys()
-	if variable := "${" + c.TokenEnv + "}"; placeholder.FindString(variable) != variable || strings.Contains(c.TokenEnv, ":") {
+	if !variableName.MatchString(c.TokenEnv) {
 		t.fail("token_env", "missing, or not a variable's name", `name the variable that holds the client's token, such as "CI_TOKEN"`)
 	}
 	check := func(key string, r policies.Restriction) {

@@ -26,13 +26,6 @@ type Given struct {
 	Results *policies.Results
 }
 
-// programFields are the parts of a Server that only a program can give.
-type programFields struct {
-	tokens     auth.Provider
-	privateKey auth.Secret
-	results    *policies.Results
-}
-
 // Add checks a program's server as it would a file's entry, and puts it over the other servers.
 func (c *Config) Add(given Given, env Environment) error {
 	const place = "Options.Servers"
@@ -92,9 +85,9 @@ func (g Given) server(t *table) *Server {
 	t.checkSize("max_message_size", s.MaxMessageSize, fmt.Sprintf("%dB", int64(s.MaxMessageSize)))
 	t.checkCount("max_tools", int64(s.MaxTools))
 
-	s.program, s.noOAuth = programFields{tokens: g.Tokens, results: g.Results}, g.Tokens != nil
+	s.tokens, s.givenResults, s.noOAuth = g.Tokens, g.Results, g.Tokens != nil
 	if o := g.OAuth; o != nil {
-		s.OAuth, s.program.privateKey = true, o.PrivateKey
+		s.OAuth, s.privateKey = true, o.PrivateKey
 		s.Client = Client{
 			Scopes: slices.Clone(o.Scopes), Issuer: o.Issuer, ID: o.ClientID, Secret: o.ClientSecret, KeyID: o.KeyID,
 			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials,
@@ -106,7 +99,7 @@ func (g Given) server(t *table) *Server {
 // checkProgramFields checks Tokens and OAuth against each other and the rest of s.
 func (g Given) checkProgramFields(t *table, s *Server) {
 	switch o := g.OAuth; {
-	case g.Tokens != nil && (s.Command != "" || s.hasAuthorizationHeader()):
+	case g.Tokens != nil && (s.Command != "" || s.HasAuthorizationHeader()):
 		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
 	case o == nil:
 	case s.overrides:

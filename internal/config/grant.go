@@ -2,8 +2,7 @@ package config
 
 import (
 	"bytes"
-	"fmt"
-	"maps"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -68,7 +67,7 @@ func (p Pin) CheckPin(version Pin, name, path string) *fault.Error {
 }
 
 // Equal reports whether the two grants would be written the same.
-func (g Grant) Equal(h Grant) bool { return slices.Equal(g.lines(), h.lines()) }
+func (g Grant) Equal(h Grant) bool { return g.lines() == h.lines() }
 
 // ReplacesBuiltin reports whether the grant lets a skill replace the built-in guest of that
 // name. A grant that only narrows the name's own server does not, since it may be meant
@@ -90,62 +89,44 @@ func ChangeGrant(folder Folder, name string, change func(*Grant) error) (string,
 	if err != nil {
 		return "", err
 	}
-	var grant Grant
-	if entry := doc.decode(folder, nil).integrations[name]; entry != nil {
-		if entry.Err != nil {
-			return "", entry.Err
-		}
-		grant = entry.Grant
+	entryIn := func(d *document) *Integration {
+		return cmp.Or(d.decode(folder, nil).integrations[name], &Integration{})
 	}
+	entry := entryIn(doc)
+	if entry.Err != nil {
+		return "", entry.Err
+	}
+	grant := entry.Grant
 	before := grant.lines()
-	if err := change(&grant); err != nil || slices.Equal(grant.lines(), before) {
+	if err := change(&grant); err != nil || grant.lines() == before {
 		return doc.path, err
 	}
 
 	table := []string{"integrations", name}
 	edited, err := parse(doc.path, doc.withGrant(table, grant.lines()))
-	if err == nil {
-		var written Grant
-		if entry := edited.decode(folder, nil).integrations[name]; entry != nil {
-			written = entry.Grant
-		}
-		if written.Equal(grant) && edited.beside(table, grantKeys...) == doc.beside(table, grantKeys...) {
-			return doc.path, doc.save(edited.text)
-		}
+	if err == nil && entryIn(edited).Grant.Equal(grant) && edited.differsOnlyIn(doc, table, grantKeys) {
+		return doc.path, doc.save(edited.text)
 	}
-	if len(grant.lines()) == 0 {
+	if grant.lines() == "" {
 		return "", doc.uneditable(name)
 	}
-	return "", doc.uneditable(name).WithHint("write this under [integrations.%s] by hand: %s", name, strings.Join(grant.lines(), "; "))
+	return "", doc.uneditable(name).WithHint("write this under [integrations.%s] by hand: %s", name, strings.ReplaceAll(strings.TrimSpace(grant.lines()), "\n", "; "))
 }
 
 // lines returns the grant as lines of TOML.
-func (g Grant) lines() []string {
-	var lines []string
-	for i, patterns := range []map[string][]string{g.Servers, g.Resources} {
-		var entries []string
-		for _, server := range slices.Sorted(maps.Keys(patterns)) {
-			entries = append(entries, server+" = "+tomlValue(append([]string{}, patterns[server]...)))
-		}
-		if len(entries) > 0 {
-			lines = append(lines, fmt.Sprintf("%s = { %s }", grantKeys[i], strings.Join(entries, ", ")))
-		}
-	}
-	if g.OwnTools != nil {
-		lines = append(lines, "own_tools = "+tomlValue(g.OwnTools))
-	}
-	if g.SHA256 != "" {
-		lines = append(lines, "sha256 = "+tomlValue(g.SHA256))
-	}
-	if g.DocSHA256 != "" {
-		lines = append(lines, "skill_md_sha256 = "+tomlValue(g.DocSHA256))
-	}
-	return lines
+func (g Grant) lines() string {
+	return tomlLines([]tomlField{
+		{"servers", tomlTable(g.Servers)},
+		{"resources", tomlTable(g.Resources)},
+		{"own_tools", when(g.OwnTools != nil, tomlValue(g.OwnTools))},
+		{"sha256", unlessZero(g.SHA256)},
+		{"skill_md_sha256", unlessZero(g.DocSHA256)},
+	})
 }
 
 // withGrant returns the text with lines in place of the table's grant, or nil
 // if the table is written inline or with dotted keys, and so has no header of its own.
-func (d *document) withGrant(table, lines []string) []byte {
+func (d *document) withGrant(table []string, lines string) []byte {
 	var (
 		text         []byte
 		header       *statement
@@ -161,7 +142,7 @@ func (d *document) withGrant(table, lines []string) []byte {
 		switch {
 		case own && len(s.key) > 2 && slices.Contains(grantKeys, s.key[2]):
 			text, from = append(text, d.text[from:s.start]...), s.end
-			for _, comment := range comments(d.text[s.start:s.end]) {
+			for _, comment := range s.comments {
 				text = append(text, comment+d.lineEnd()...)
 			}
 			if inTable {
@@ -177,16 +158,15 @@ func (d *document) withGrant(table, lines []string) []byte {
 	}
 	text = append(text, d.text[from:]...)
 
-	added := strings.Join(append(lines, ""), "\n")
 	switch {
-	case header == nil && len(lines) == 0:
+	case header == nil && lines == "":
 		return text
 	case header == nil:
-		return d.appended(text, "["+strings.Join(table, ".")+"]\n"+added)
-	case len(lines)+others+len(comments(d.text[header.start:header.end])) == 0:
+		return d.appended(text, "["+strings.Join(table, ".")+"]\n"+lines)
+	case lines == "" && others == 0 && header.comments == nil:
 		return d.withoutStatements(text, func(key []string) bool { return slices.Equal(key, table) })
-	case len(lines) > 0 && !bytes.HasSuffix(text[:at], []byte("\n")):
-		added = "\n" + added
+	case lines != "" && !bytes.HasSuffix(text[:at], []byte("\n")):
+		lines = "\n" + lines
 	}
-	return slices.Concat(text[:at], []byte(strings.ReplaceAll(added, "\n", d.lineEnd())), text[at:])
+	return slices.Concat(text[:at], []byte(strings.ReplaceAll(lines, "\n", d.lineEnd())), text[at:])
 }

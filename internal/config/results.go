@@ -26,7 +26,7 @@ type resultSetting struct {
 
 // decodeResults reads a [results] table, whose relative directory starts at the
 // file's folder. Its mistakes are also recorded in outer.
-func decodeResults(outer *table, folder Folder) resultsTable {
+func decodeResults(outer *table) resultsTable {
 	t := outer.inner("results", new([]*fault.Error))
 	var r resultsTable
 	set := func(key string, apply func(*policies.Results)) {
@@ -43,7 +43,7 @@ func decodeResults(outer *table, folder Folder) resultsTable {
 	set("structured_only", func(p *policies.Results) { p.StructuredOnly = only })
 	strict := t.bool("strict_json", false)
 	set("strict_json", func(p *policies.Results) { p.StrictJSON = strict })
-	r.directory = t.path("directory", folder) // absolute, since a model reads the file from elsewhere
+	r.directory = t.path("directory") // absolute, since a model reads the file from elsewhere
 	set("directory", func(p *policies.Results) { p.Directory = r.directory })
 	t.rejectUnknownKeys()
 
@@ -62,8 +62,8 @@ func (c *Config) Results(name string, instead *policies.Results) (policies.Resul
 	if instead != nil {
 		base, tables = *instead, nil
 	}
-	if server := c.Servers[name]; server != nil && server.program.results != nil {
-		base, tables = *server.program.results, nil
+	if server := c.Servers[name]; server != nil && server.givenResults != nil {
+		base, tables = *server.givenResults, nil
 	} else if server != nil {
 		tables = append(tables, server.results)
 	}

@@ -30,9 +30,4 @@ func (c *Config) decodeScripts(root *table) {
 // ScriptLimits returns the limits of scripts, each from the strongest file that sets
 // it. A mistake in any [scripts] table is an error, since it may be a limit that the
 // user relies on.
-func (c *Config) ScriptLimits() (policies.Limits, error) {
-	if c.scriptsErr != nil {
-		return policies.Limits{}, c.scriptsErr
-	}
-	return c.scripts, nil
-}
+func (c *Config) ScriptLimits() (policies.Limits, error) { return c.scripts, c.scriptsErr }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -54,8 +55,12 @@ type Server struct {
 	Secrets, NotSecrets []string
 	Tuning
 
-	program     programFields // zero unless a program gave the entry
-	written     string        // the entry's digest, if a file gave the entry
+	// Only a program can give these.
+	tokens       auth.Provider
+	privateKey   auth.Secret
+	givenResults *policies.Results
+
+	written     string // the entry's digest, if a file gave the entry
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
@@ -133,7 +138,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 	s.Optional = !t.bool("required", true)
 	s.Description = t.string("description")
 	s.KeepAlive = t.bool("keep_alive", launch.HoldsState(s.Command, s.Args))
-	s.results = decodeResults(t, folder)
+	s.results = decodeResults(t)
 	t.rejectUnknownKeys()
 	s.check(t, builtin)
 	if folder.Scope == Project {

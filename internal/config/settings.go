@@ -30,11 +30,12 @@ func Settings(folder Folder, file string) map[string]Setting {
 	settings := map[string]Setting{}
 	var walk func(key toml.Key, value any)
 	walk = func(key toml.Key, value any) {
+		words := strings.ReplaceAll(strings.Join(key, " "), "_", "") // JSON may use camelCase
 		if table, ok := value.(map[string]any); ok && len(table) > 0 {
 			for name, inner := range table {
 				walk(append(slices.Clip(key), name), inner)
 			}
-		} else if text := string(tomlAsJSON(value)); isPublic(key) {
+		} else if text := string(tomlAsJSON(value)); publicKey().MatchString(words) {
 			settings[key.String()] = Setting{Value: text}
 		} else {
 			settings[key.String()] = Setting{SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(doc.path+key.String()+text)))}
@@ -46,10 +47,6 @@ func Settings(folder Folder, file string) map[string]Setting {
 		}
 	}
 	return settings
-}
-
-func isPublic(key toml.Key) bool {
-	return publicKey().MatchString(strings.ReplaceAll(strings.Join(key, " "), "_", "")) // JSON may use camelCase
 }
 
 // publicKey matches the keys that hold no secret. Any other key may hold a secret, even a misspelt key.

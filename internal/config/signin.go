@@ -58,9 +58,9 @@ func (s *Server) checkSignIn(t *table) {
 		t.fail("token_command", "is empty", `write the program and its arguments, such as ["pass", "show", "acme"]`)
 	case s.noOAuth && c.isSet():
 		t.fail("oauth", "is false, but the entry sets up an OAuth client", "remove oauth = false, or the client's keys")
-	case len(s.TokenCommand) > 0 && (s.OAuth || s.hasAuthorizationHeader()):
+	case len(s.TokenCommand) > 0 && (s.OAuth || s.HasAuthorizationHeader()):
 		t.fail("token_command", "clashes with OAuth or the Authorization header", "keep one way to sign in")
-	case s.OAuth && s.hasAuthorizationHeader():
+	case s.OAuth && s.HasAuthorizationHeader():
 		t.fail("oauth", "clashes with the Authorization header", "remove one of the two")
 	case !c.Secret.IsZero() && c.PrivateKeyFile != "":
 		t.fail("client_secret", "clashes with private_key_file", "remove one of the two")
@@ -81,14 +81,14 @@ func (s *Server) mayLogIn(hasCredentialHeader bool) bool {
 func (s *Server) HowToEnable() string {
 	login, variable := "run `mcprt login "+s.Name+"`", "set the variable "+s.BearerTokenEnv+" to their token"
 	switch {
-	case s.URL == "" || s.Client.Credentials || s.program.tokens != nil:
+	case s.URL == "" || s.Client.Credentials || s.tokens != nil:
 	case len(s.TokenCommand) > 0:
 		return "sign in to the program that gives its token; it has no login in mcprt"
 	case s.BearerTokenEnv != "" && s.mayLogIn(false):
 		return login + ", or to " + variable
 	case s.BearerTokenEnv != "":
 		return variable + "; it has no login"
-	case s.mayLogIn(s.hasAuthorizationHeader()):
+	case s.mayLogIn(s.HasAuthorizationHeader()):
 		return login
 	}
 	return ""
@@ -111,8 +111,8 @@ func (r *resolver) signIn(e *Endpoint) {
 		e.Header.Set("Authorization", "Bearer "+token)
 		e.Credentials, e.MayLogIn = "the token in "+s.BearerTokenEnv, false
 		r.noteSecret(s.BearerTokenEnv, token)
-	case s.program.tokens != nil:
-		e.Credentials, e.Tokens = "the provider's token", s.program.tokens
+	case s.tokens != nil:
+		e.Credentials, e.Tokens = "the provider's token", s.tokens
 	case len(s.TokenCommand) > 0:
 		e.Credentials, e.TokenCommand, e.Dir = "the token from token_command", []string{r.path("token_command", s.TokenCommand[0])}, s.baseDir
 		for _, arg := range s.TokenCommand[1:] {
@@ -146,7 +146,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		Scopes: c.Scopes, Issuer: r.expand("issuer", c.Issuer),
 		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
 		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
-		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.program.privateKey,
+		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.privateKey,
 	}
 	for name := range e.Header {
 		server.Header[name] = auth.NewSecret(e.Header.Get(name))
@@ -182,7 +182,7 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 		return refuse("it is a program that runs on this machine", "if it needs a token, give it one with env in its entry")
 	case s.overrides:
 		return auth.Server{}, s.overridden(fault.Usage)
-	case s.program.tokens != nil:
+	case s.tokens != nil:
 		return refuse("its tokens come from Server.Tokens", "log in through that provider")
 	case len(s.TokenCommand) > 0:
 		return refuse("its token comes from token_command", "sign in to whatever that program reads")

@@ -30,7 +30,6 @@ func (r *resolver) stdio(e *Endpoint) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		e.Env[name] = r.expand("env."+name, s.Env[name])
-		r.note(name, e.Env[name])
 	}
 	e.ownPath = r.expand("env.PATH", placeholder.ReplaceAllStringFunc(s.Env["PATH"], func(match string) string {
 		if placeholder.FindStringSubmatch(match)[1] == "PATH" {

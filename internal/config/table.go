@@ -256,7 +256,7 @@ func (t *table) rejectUnknownKeys() {
 }
 
 // path returns an absolute path, or "". A relative path starts at the file's folder.
-func (t *table) path(key string, folder Folder) string {
+func (t *table) path(key string) string {
 	path := t.string(key)
 	switch {
 	case path == "":
@@ -273,7 +273,7 @@ func (t *table) path(key string, folder Folder) string {
 		path = filepath.Join(home, path[1:])
 	}
 	if !filepath.IsAbs(path) {
-		path, _ = filepath.Abs(filepath.Join(folder.Dir, path)) // the working directory is known by now
+		path, _ = filepath.Abs(filepath.Join(filepath.Dir(t.doc.path), path)) // the working directory is known by now
 	}
 	return path
 }

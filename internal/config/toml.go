@@ -69,7 +69,8 @@ type statement struct {
 	key        []string // from the root of the document
 	header     bool
 	line       int
-	start, end int // whole lines
+	start, end int      // whole lines
+	comments   []string // within and after the statement
 }
 
 // statements splits valid TOML, leaving out blank lines and comments.
@@ -77,7 +78,7 @@ func statements(text []byte) []statement {
 	var all []statement
 	var header []string
 	for start, line := 0, 1; start < len(text); {
-		end := statementEnd(text, start)
+		end, comments := scanStatement(text, start)
 		source := bytes.TrimSpace(text[start:end])
 		var discard map[string]any
 		if meta, err := toml.Decode(string(source), &discard); err == nil && len(meta.Keys()) > 0 {
@@ -88,7 +89,7 @@ func statements(text []byte) []statement {
 			} else {
 				key = slices.Concat(header, key)
 			}
-			all = append(all, statement{key, source[0] == '[', line, start, end})
+			all = append(all, statement{key, source[0] == '[', line, start, end, comments})
 		}
 		line += bytes.Count(text[start:end], []byte("\n"))
 		start = end
@@ -96,9 +97,9 @@ func statements(text []byte) []statement {
 	return all
 }
 
-// statementEnd returns the offset after the first line break that is outside
-// every string and bracket.
-func statementEnd(text []byte, i int) int {
+// scanStatement returns the offset after the first line break that is outside
+// every string and bracket, and the comments before that offset.
+func scanStatement(text []byte, i int) (end int, comments []string) {
 	for depth := 0; i < len(text); i++ {
 		switch text[i] {
 		case '[', '{':
@@ -108,16 +109,16 @@ func statementEnd(text []byte, i int) int {
 		case '"', '\'':
 			i = tomlStringEnd(text, i) - 1
 		case '#':
-			for i+1 < len(text) && text[i+1] != '\n' {
-				i++
-			}
+			comment, _, _ := bytes.Cut(text[i:], []byte("\n"))
+			comments = append(comments, string(bytes.TrimSpace(comment)))
+			i += len(comment) - 1
 		case '\n':
 			if depth == 0 {
-				return i + 1
+				return i + 1, comments
 			}
 		}
 	}
-	return len(text)
+	return len(text), comments
 }
 
 func tomlStringEnd(text []byte, start int) int {
@@ -141,19 +142,4 @@ func tomlStringEnd(text []byte, start int) int {
 		}
 	}
 	return len(text)
-}
-
-// comments returns the comments within and after a statement.
-func comments(text []byte) []string {
-	var found []string
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"', '\'':
-			i = tomlStringEnd(text, i) - 1
-		case '#':
-			line, _, _ := bytes.Cut(text[i:], []byte("\n"))
-			found, i = append(found, string(bytes.TrimSpace(line))), i+len(line)
-		}
-	}
-	return found
 }

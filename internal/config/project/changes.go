@@ -25,11 +25,9 @@ func Changes(home string, now *Snapshot) ([]string, error) {
 			continue
 		}
 		line := verb(before.SHA256 != "", after.SHA256 != "") + " the file " + name
-		if name != config.TOMLFile && name != config.JSONFile {
-			lines = append(lines, line)
-			continue
-		}
 		switch settings := changedSettings(before.Settings, after.Settings); {
+		case !isConfig(name):
+			lines = append(lines, line)
 		case before.SHA256 != "" && before.Settings == nil, after.SHA256 != "" && after.Settings == nil:
 			lines = append(lines, line+", whose settings were not recorded: check all of them, and any filter that you expect")
 		case len(settings) == 0:

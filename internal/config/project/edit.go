@@ -72,7 +72,7 @@ func (p Places) EditProject(change func(config.Folder) error) error {
 	}
 	// Only the config was edited, so every other file keeps the digest that was trusted.
 	for name := range after.files {
-		if name != config.TOMLFile && name != config.JSONFile {
+		if !isConfig(name) {
 			after.files[name] = before.files[name]
 		}
 	}

@@ -51,9 +51,7 @@ func Scan(dir string) (*Snapshot, error) {
 			return nil, fault.From(err, fault.Config)
 		}
 		s.files[name] = file
-	}
-	for _, name := range []string{config.TOMLFile, config.JSONFile} {
-		if file, ok := s.files[name]; ok {
+		if isConfig(name) { // s.Folder reads only a file whose digest is recorded
 			file.Settings = recordable(config.Settings(s.Folder(), name))
 			s.files[name] = file
 		}
@@ -77,6 +75,8 @@ func (s *Snapshot) name(path string) string {
 	name, _ := filepath.Rel(s.dir, path)
 	return filepath.ToSlash(name)
 }
+
+func isConfig(name string) bool { return name == config.TOMLFile || name == config.JSONFile }
 
 // maxHashed is the size of the largest file that is hashed. An untrusted project could hold an endless file.
 const maxHashed = bytesize.GiB
