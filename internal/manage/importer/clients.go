@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -72,10 +71,6 @@ func (m Machine) systemDir(linux, mac, windows string) string {
 	return m.systemRoot + cmp.Or(map[string]string{"darwin": mac, "windows": windows}[m.OS], linux)
 }
 
-func (m Machine) claudeSystemDir() string {
-	return m.systemDir("/etc/claude-code", "/Library/Application Support/ClaudeCode", `C:\Program Files\ClaudeCode`)
-}
-
 // foldersOf returns the folders whose settings apply to a list.
 func (r *reader) foldersOf(l list) []string {
 	if l.workspace != "" {
@@ -89,11 +84,7 @@ func (r *reader) foldersOf(l list) []string {
 func (r *reader) settingsFiles(l list) (paths []string) {
 	add := func(dir string, names ...string) {
 		for _, name := range names {
-			if parent, pattern := filepath.Split(under(dir, name)); pattern != "" && pattern[0] == '*' {
-				paths = append(paths, filesEndingIn(parent, pattern[1:])...)
-			} else if dir != "" {
-				paths = append(paths, parent+pattern)
-			}
+			paths = append(paths, pathsIn(dir, name)...)
 		}
 	}
 	inFolders := func(names ...string) {
@@ -105,7 +96,8 @@ func (r *reader) settingsFiles(l list) (paths []string) {
 	case claudeCode:
 		add(cmp.Or(r.getenv("CLAUDE_CONFIG_DIR"), under(r.UserHome, ".claude")), "settings.json")
 		inFolders(".claude/settings.json", ".claude/settings.local.json")
-		add(r.claudeSystemDir(), "managed-settings.json", "managed-settings.d/*.json", managedServers)
+		system := r.systemDir("/etc/claude-code", "/Library/Application Support/ClaudeCode", `C:\Program Files\ClaudeCode`)
+		add(system, "managed-settings.json", "managed-settings.d/*.json", managedServers)
 	case cursor:
 		add(under(r.UserHome, ".cursor"), "cli-config.json", "hooks.json")
 		inFolders(".cursor/cli.json", ".cursor/hooks.json")
@@ -140,18 +132,9 @@ func (r *reader) settingsFiles(l list) (paths []string) {
 
 // These files are known by name, and not by their keys.
 const (
+	claudeState       = ".claude.json"               // the user's servers, and what the user chose in each folder
 	managedServers    = "managed-mcp.json"           // Claude Code's only servers, if it exists
 	codexRequirements = "requirements.toml"          // the servers that Codex may use
 	geminiSwitches    = "mcp-server-enablement.json" // the servers that the user turned off
 	clineHook         = "PreToolUse"                 // a program
 )
-
-func filesEndingIn(dir, ending string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // it need not exist
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == ending {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-		}
-	}
-	return paths
-}

@@ -67,8 +67,9 @@ func (f *fields) texts(keys ...string) []string {
 }
 
 func (f *fields) table(keys ...string) map[string]string {
-	table, _ := get(f, func(value json.RawMessage) (map[string]string, bool) {
-		table, sound := map[string]string{}, rawjson.IsObject(value) || isEmpty(value)
+	table := map[string]string{}
+	get(f, func(value json.RawMessage) (map[string]string, bool) {
+		sound := rawjson.IsObject(value) || isEmpty(value)
 		for _, member := range object(value) {
 			if text, ok := scalar(member.Value); ok {
 				table[member.Name] = text
@@ -78,9 +79,6 @@ func (f *fields) table(keys ...string) map[string]string {
 		}
 		return table, sound
 	}, keys...)
-	if table == nil {
-		return map[string]string{}
-	}
 	return table
 }
 

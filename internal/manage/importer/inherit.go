@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
@@ -58,12 +59,14 @@ func (t *translator) inherit() {
 	}
 	for _, name := range slices.Sorted(slices.Values(t.Variables)) { // as GITHUB_TOKEN is to a server named github
 		first, _, found := strings.Cut(name, "_")
-		if found && isVariableName(name) && first != "MCP" && first == strings.ToUpper(first) && slices.Contains(words, strings.ToLower(first)) {
+		if found && config.IsVariableName(name) && first != "MCP" && first == strings.ToUpper(first) && slices.Contains(words, strings.ToLower(first)) {
 			likely = append(likely, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.rules.env)) {
-		if isVariableName(name) && !hasPrefix(name, "MCP_", "MAX_", "CLAUDE_", "ANTHROPIC_", "DISABLE_", "OTEL_", "BASH_") { // Claude Code's own
+		first, _, found := strings.Cut(name, "_")
+		isClaudes := found && slices.Contains(strings.Fields("MCP MAX CLAUDE ANTHROPIC DISABLE OTEL BASH"), first)
+		if config.IsVariableName(name) && !isClaudes {
 			possible = append(possible, name)
 		}
 	}
@@ -93,10 +96,6 @@ func (t *translator) passOn(name string) {
 	}
 }
 
-func hasPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
 // shellVariable matches $NAME, %NAME% and the $${NAME} that mcprt leaves for the shell.
 var shellVariable = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:\$(?:env:|\$\{)?|%)([A-Z][A-Z0-9_]+)`)
@@ -107,7 +106,7 @@ var shellVariable = sync.OnceValue(func() *regexp.Regexp {
 func namedVariables(command string, args []string) (names []string) {
 	isContainer := strings.Contains(command, "docker") || strings.Contains(command, "podman")
 	for i, arg := range args {
-		if name, joined := strings.CutPrefix(arg, "--env="); isContainer && isVariableName(name) && (joined || i > 0 && (args[i-1] == "-e" || args[i-1] == "--env")) {
+		if name, joined := strings.CutPrefix(arg, "--env="); isContainer && config.IsVariableName(name) && (joined || i > 0 && (args[i-1] == "-e" || args[i-1] == "--env")) {
 			names = append(names, name)
 		} else if launch.IsShellLine(command, args[:i]) {
 			for _, match := range shellVariable().FindAllStringSubmatch(arg, -1) {

@@ -2,11 +2,10 @@ package importer
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 )
 
 // validName returns name if mcprt allows it, and otherwise the nearest one that it does.
@@ -45,7 +44,4 @@ func withSuffix(name, suffix string) string { return cut(name, maxName-1-len(suf
 
 func cut(name string, size int) string { return strings.TrimRight(name[:min(len(name), size)], "-_") }
 
-func shortHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:3])
-}
+func shortHash(text string) string { return skills.Digest([]byte(text))[:6] }

@@ -38,6 +38,25 @@ func under(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// pathsIn is [under] for a path that may hold one *, which stands for the name of a file or of a real folder.
+func pathsIn(dir, pattern string) (paths []string) {
+	before, after, isPattern := strings.Cut(pattern, "*")
+	if dir == "" {
+		return nil
+	} else if !isPattern {
+		return []string{filepath.Join(dir, pattern)}
+	}
+	parent, prefix := filepath.Split(before)
+	suffix, within, _ := strings.Cut(after, "/")
+	entries, _ := os.ReadDir(filepath.Join(dir, parent)) // it need not exist
+	for _, entry := range entries {
+		if matchesGlob(prefix+"*"+suffix, entry.Name()) && (within == "" || entry.IsDir()) {
+			paths = append(paths, filepath.Join(dir, parent, entry.Name(), within))
+		}
+	}
+	return paths
+}
+
 // configDir is where the system has programs keep their settings.
 func (m Machine) configDir() string {
 	switch m.OS {
@@ -50,9 +69,7 @@ func (m Machine) configDir() string {
 	}
 }
 
-func (m Machine) claudeState() string {
-	return under(cmp.Or(m.getenv("CLAUDE_CONFIG_DIR"), m.UserHome), ".claude.json")
-}
+func (m Machine) claudeStateDir() string { return cmp.Or(m.getenv("CLAUDE_CONFIG_DIR"), m.UserHome) }
 
 func (m Machine) codexHome() string {
 	return cmp.Or(m.getenv("CODEX_HOME"), under(m.UserHome, ".codex"))
@@ -64,44 +81,32 @@ func (m Machine) geminiHome() string {
 
 func (m Machine) userSources() []*Source {
 	var sources []*Source
-	add := func(c *client, paths ...string) {
-		for _, path := range paths {
-			if path != "" {
+	add := func(c *client, dir string, names ...string) {
+		for _, name := range names {
+			for _, path := range pathsIn(dir, name) {
 				sources = append(sources, &Source{Client: c.name, Path: path, Notes: []string{}, client: c})
 			}
 		}
 	}
-	add(claudeCode, m.claudeState())
+	add(claudeCode, m.claudeStateDir(), claudeState)
 	const desktopFile = "Claude/claude_desktop_config.json"
-	add(claudeDesktop, under(m.configDir(), desktopFile))
+	add(claudeDesktop, m.configDir(), desktopFile)
 	if m.OS == "windows" { // an app from the Store has a folder of its own
-		add(claudeDesktop, inEach(under(m.getenv("LOCALAPPDATA"), "Packages"), "Claude_", "LocalCache/Roaming/"+desktopFile)...)
+		add(claudeDesktop, m.getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming/"+desktopFile)
 	}
-	add(cursor, under(m.UserHome, ".cursor/mcp.json"))
+	add(cursor, m.UserHome, ".cursor/mcp.json")
 	for _, user := range []string{under(m.configDir(), "Code/User"), under(m.configDir(), "Code - Insiders/User"), under(m.UserHome, ".vscode-server/data/User")} {
-		add(vsCode, under(user, "mcp.json"), under(user, "settings.json"))
-		add(vsCode, inEach(under(user, "profiles"), "", "mcp.json")...)
+		add(vsCode, user, "mcp.json", "settings.json", "profiles/*/mcp.json")
 	}
-	add(codex, under(m.codexHome(), "config.toml"))
-	add(primeAgent, under(m.UserHome, ".prime/agent/settings.json"))
-	add(gemini, under(m.geminiHome(), "settings.json"))
-	add(windsurf, under(m.UserHome, ".codeium/windsurf/mcp_config.json"))
+	add(codex, m.codexHome(), "config.toml")
+	add(primeAgent, m.UserHome, ".prime/agent/settings.json")
+	add(gemini, m.geminiHome(), "settings.json")
+	add(windsurf, m.UserHome, ".codeium/windsurf/mcp_config.json")
 	storage := under(m.configDir(), "Code/User/globalStorage")
-	add(cline, under(storage, "saoudrizwan.claude-dev/settings/cline_mcp_settings.json"), under(m.UserHome, ".cline/data/settings/cline_mcp_settings.json"))
-	add(roo, under(storage, "rooveterinaryinc.roo-cline/settings/mcp_settings.json"))
+	add(cline, storage, "saoudrizwan.claude-dev/settings/cline_mcp_settings.json")
+	add(cline, m.UserHome, ".cline/data/settings/cline_mcp_settings.json")
+	add(roo, storage, "rooveterinaryinc.roo-cline/settings/mcp_settings.json")
 	return sources
-}
-
-// inEach returns path within each folder of dir whose name starts with prefix.
-func inEach(dir, prefix, path string) []string {
-	var paths []string
-	entries, _ := os.ReadDir(dir) // it need not exist
-	for _, entry := range entries {
-		if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
-			paths = append(paths, filepath.Join(dir, entry.Name(), path))
-		}
-	}
-	return paths
 }
 
 // folders returns the current folder, and the root of the repository that it is in.

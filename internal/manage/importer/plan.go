@@ -179,7 +179,7 @@ func (g group) merged() (draft config.Draft, notes []string) {
 			draft.OAuth, draft.Client = true, d.Client
 		}
 	}
-	draft.Filters = (rules.Filters{{Filter: filter}})
+	draft.Filters = rules.Filters{{Filter: filter}}
 	if !covers(rules.Filters{{Filter: own}}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
 		if filter.Include != nil && len(filter.Include) == 0 {
@@ -199,8 +199,6 @@ func covers(inForce rules.Filters, other policies.Filter) bool {
 	return both.ReadOnly == all.ReadOnly && len(both.Exclude) == len(all.Exclude) &&
 		len(both.Include) == len(all.Include) && (both.Include == nil) == (all.Include == nil)
 }
-
-func isNarrowing(filter rules.Filter) bool { return !covers(nil, filter.Filter) }
 
 // recognize reports whether the group's server is configured already.
 func (p *planner) recognize(g group) bool {

@@ -1,11 +1,13 @@
 package importer
 
 import (
+	"cmp"
 	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
@@ -35,7 +37,11 @@ func (t *translator) program(command string) {
 	d.Env = t.texts(f.table("env"))
 	for name, value := range d.Env {
 		if t.client == vsCode && strings.EqualFold(name, "PATH") { // VS Code adds to its own
-			d.Env[name] = "${PATH}" + t.pathListSeparator() + value
+			separator := ":"
+			if t.OS == "windows" {
+				separator = ";"
+			}
+			d.Env[name] = "${PATH}" + separator + value
 		}
 	}
 	t.folder(f.text("cwd", "workingdirectory"))
@@ -50,13 +56,6 @@ func (t *translator) program(command string) {
 	}
 	t.inherit()
 	t.lifetime()
-}
-
-func (m Machine) pathListSeparator() string {
-	if m.OS == "windows" {
-		return ";"
-	}
-	return ":"
 }
 
 func (t *translator) argument(arg string) string {
@@ -111,10 +110,7 @@ func variableNames(value json.RawMessage) ([]string, bool) {
 
 // envFile passes on the variables that a file names. Their values stay in the file.
 func (t *translator) envFile(path string) {
-	dir := t.root()
-	if dir == "" {
-		dir = t.WorkDir
-	}
+	dir := cmp.Or(t.root(), t.WorkDir)
 	path = strings.NewReplacer("${workspaceFolder}", dir, "${workspaceRoot}", dir, "${userHome}", t.UserHome, "${/}", "/", "${pathSeparator}", "/").Replace(path)
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(t.UserHome, rest)
@@ -150,7 +146,7 @@ func assignedNames(text string) []string {
 		}
 		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		if !found || !isVariableName(name) {
+		if !found || !config.IsVariableName(name) {
 			continue
 		}
 		if value != "" && strings.ContainsAny(value[:1], "\"'`") && !strings.Contains(value[1:], value[:1]) {

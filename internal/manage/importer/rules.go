@@ -25,18 +25,14 @@ type toolRules struct {
 	// env has the variables that Claude Code's settings give to every program.
 	env map[string]string
 	// elsewhere has the rules that Claude Code has for the user's servers in other folders.
-	elsewhere []folderRules
+	elsewhere []*toolRules
+	folder    string // for messages, in the rules of elsewhere
 	// notes are for all of the client's servers.
 	notes []string
 
 	// allowed is Claude Code's allowedMcpServers, which all files add to, and allowedIn names the last such file.
 	allowed   []matcher
 	allowedIn string
-}
-
-type folderRules struct {
-	*toolRules
-	folder string // for messages
 }
 
 func newRules() *toolRules {
@@ -58,11 +54,11 @@ func (r *reader) rulesOf(l list) *toolRules {
 	if root, _ := r.parse(l.file.Path); !l.bare {
 		own.read(root)
 	}
-	if all.allowedIn != "" {
-		own.name = all.allowedIn
-		own.allowOnly("allowedMcpServers", all.allowed, true)
-	}
-	if l.client == claudeCode {
+	own.applyAllowed()
+	if l.project != "" {
+		own.turnedOff(l.settings)
+		own.readProject(l.settings)
+	} else if l.client == claudeCode {
 		r.readSwitches(l, all)
 	}
 	return all
@@ -89,13 +85,8 @@ func (r *reader) readFiles(l list, all *toolRules, paths []string) {
 
 // readSwitches reads what Claude Code's user has turned off or denied, folder by folder.
 func (r *reader) readSwitches(l list, all *toolRules) {
-	if l.project != "" {
-		s := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
-		s.turnedOff(l.settings)
-		s.readProject(l.settings)
-		return
-	}
-	s := settings{all, r.Machine, l, r.short(r.claudeState()), r.claudeState()}
+	path := under(r.claudeStateDir(), claudeState)
+	s := settings{all, r.Machine, l, r.short(path), path}
 	state, _ := r.parse(s.path) // if it is damaged, Claude Code has lost these too
 	var elsewhere []string
 	for _, project := range object(state.Get("projects")) {
@@ -115,15 +106,22 @@ func (r *reader) readSwitches(l list, all *toolRules) {
 }
 
 // rulesIn returns the rules that only another folder has. project is its part of Claude Code's state.
-func (r *reader) rulesIn(folder string, state settings, project rawjson.Object) folderRules {
+func (r *reader) rulesIn(folder string, state settings, project rawjson.Object) *toolRules {
 	shared, there := r.settingsFiles(state.list), state.list
 	there.workspace, state.toolRules = folder, newRules()
 	state.readProject(project)
 	r.readFiles(state.list, state.toolRules, slices.DeleteFunc(r.settingsFiles(there), func(path string) bool { return slices.Contains(shared, path) }))
-	if state.allowedIn != "" {
-		state.allowOnly("allowedMcpServers", state.allowed, true)
+	state.applyAllowed()
+	state.folder = r.short(folder)
+	return state.toolRules
+}
+
+// applyAllowed bans the servers that the joined lists lack, once every file has been read.
+func (s settings) applyAllowed() {
+	if s.allowedIn != "" {
+		s.name = s.allowedIn
+		s.allowOnly("allowedMcpServers", s.allowed, true)
 	}
-	return folderRules{state.toolRules, r.short(folder)}
 }
 
 // readProject reads the rules in a folder's part of Claude Code's state.
@@ -199,16 +197,16 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 		}
 
 	case "deniedMcpServers", "chat.mcp.deniedServers":
-		matchers, _ := s.matchers(key, value)
+		matchers := s.matchers(key, value)
 		s.ban(" has it in "+key, func(server subject) bool { return slices.ContainsFunc(matchers, server.isDeniedBy) })
 	case "allowedMcpServers", "chat.mcp.allowedServers":
-		matchers, given := s.matchers(key, value)
+		matchers := s.matchers(key, value)
 		// Claude Code joins the lists of its settings, unless the administrator's is to be the only one.
 		joined := key == "allowedMcpServers" && s.path != s.list.file.Path
-		if given && joined {
+		if matchers != nil && joined {
 			s.allowed, s.allowedIn = append(s.allowed, matchers...), s.name
 		}
-		if given && (!joined || string(root.Get("allowManagedMcpServersOnly")) == "true") {
+		if matchers != nil && (!joined || string(root.Get("allowManagedMcpServersOnly")) == "true") {
 			s.allowOnly(key, matchers, key == "allowedMcpServers")
 		}
 	case "mcp.excluded", "excludeMCPServers":

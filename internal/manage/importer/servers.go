@@ -45,8 +45,8 @@ func (m Machine) allExpanded(texts []string) (done []string) {
 	return done
 }
 
-// matchers reads a list. given is false if there is no list, which differs from an empty list.
-func (s settings) matchers(key string, value json.RawMessage) (matchers []matcher, given bool) {
+// matchers reads a list. It returns nil if there is no list, which differs from an empty list.
+func (s settings) matchers(key string, value json.RawMessage) (matchers []matcher) {
 	err := json.Unmarshal(value, &matchers)
 	isUnknown := func(m matcher) bool { return m.ServerName == "" && m.ServerURL == "" && m.ServerCommand == nil }
 	if err != nil || slices.ContainsFunc(matchers, isUnknown) {
@@ -55,7 +55,7 @@ func (s settings) matchers(key string, value json.RawMessage) (matchers []matche
 	for i, m := range matchers {
 		matchers[i].ServerURL, matchers[i].ServerCommand = s.machine.expanded(m.ServerURL), s.machine.allExpanded(m.ServerCommand)
 	}
-	return matchers, matchers != nil
+	return matchers
 }
 
 // allowOnly bans the servers that a list lacks. If addressFirst is set, a name counts only

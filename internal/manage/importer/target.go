@@ -88,7 +88,7 @@ func newPlanner(m Machine, target *Target) *planner {
 		if id := identity(server, absoluteCwd(server)); p.byIdentity[id] == nil || server.Scope != config.Builtin {
 			p.byIdentity[id] = server
 		}
-		if server.Disabled || slices.ContainsFunc(server.Filters, isNarrowing) {
+		if server.Disabled || slices.ContainsFunc(server.Filters, func(filter rules.Filter) bool { return !covers(nil, filter.Filter) }) {
 			p.narrowed[address(server)] = name
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -151,7 +150,7 @@ func (t *translator) signIn() {
 		}
 	}
 	d.OAuth = d.OAuth || len(d.Client.Scopes) > 0
-	if d.OAuth && slices.ContainsFunc(slices.Collect(maps.Keys(d.Headers)), isAuthorization) {
+	if d.OAuth && d.HasAuthorizationHeader() {
 		d.OAuth, d.Client = false, config.Client{}
 		t.note("not carried over: its OAuth settings, since it has an Authorization header")
 	}
@@ -159,8 +158,6 @@ func (t *translator) signIn() {
 		t.note("if that OAuth client has a secret, add client_secret: it was not in the file")
 	}
 }
-
-func isAuthorization(header string) bool { return strings.EqualFold(header, "Authorization") }
 
 // scopes reads a list, or one text with spaces in it.
 func scopes(f *fields) []string {
@@ -177,9 +174,9 @@ func (t *translator) timeouts() {
 	d := &t.draft
 	d.ConnectTimeout = cmp.Or(t.duration("startuptimeoutsec", time.Second), t.duration("startuptimeoutms", time.Millisecond))
 	unit := t.client.timeoutUnit
-	switch n, _ := number(t.from.peek("timeout")); {
+	switch {
 	case unit != 0:
-	case n <= 3600: // an hour is the most that the clients which count in seconds allow
+	case number(t.from.peek("timeout")) <= 3600: // an hour is the most that the clients which count in seconds allow
 		unit = time.Second
 	default:
 		unit = time.Millisecond
@@ -218,18 +215,17 @@ func (t *translator) duration(key string, unit time.Duration) time.Duration {
 // inUnit returns 0 for a value that is not a duration that mcprt allows.
 func inUnit(value json.RawMessage, unit time.Duration) time.Duration {
 	const longest = 365 * 24 * time.Hour
-	n, ok := number(value)
-	n *= float64(unit)
-	if !ok || !(n >= float64(time.Millisecond) && n <= float64(longest)) {
+	n := number(value) * float64(unit)
+	if !(n >= float64(time.Millisecond) && n <= float64(longest)) {
 		return 0
 	}
 	return time.Duration(n).Round(time.Millisecond)
 }
 
-func number(value json.RawMessage) (float64, bool) {
+func number(value json.RawMessage) float64 {
 	text, _ := scalar(value)
-	n, err := strconv.ParseFloat(text, 64)
-	return n, err == nil
+	n, _ := strconv.ParseFloat(text, 64) // what does not parse is 0 or infinite
+	return n
 }
 
 // labels are keys that change nothing about a server.

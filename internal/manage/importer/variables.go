@@ -121,18 +121,18 @@ func (t *translator) variable(inside string) (value string, isVariable bool) {
 		return t.home(), true
 	case name == "/" || name == "pathSeparator":
 		return string(filepath.Separator), false
-	case kind == "env" && isVariableName(argument):
+	case kind == "env" && config.IsVariableName(argument):
 		return t.reference(argument, fallback), true
 	case kind == "input" && hasKind:
 		return t.standIn(inside, argument, t.inputs[argument]), true
 	case hasKind && slices.Contains([]string{"env", "config", "command", "file", "workspaceFolder"}, kind),
 		name == "workspaceFolderBasename", slices.Contains(editorState, name):
 		return t.standIn(inside, cmp.Or(argument, name), input{}), true
-	case isVariableName(name) && (t.client.shellStyle || t.file.guessed):
+	case config.IsVariableName(name) && (t.client.shellStyle || t.file.guessed):
 		return t.reference(name, fallback), true
-	case isVariableName(name):
+	case config.IsVariableName(name):
 		t.note("%s does not expand ${%s}, so it stays as text; to expand it, remove the first $", t.client.name, name)
-	case hasKind && isVariableName(kind):
+	case hasKind && config.IsVariableName(kind):
 		t.note("mcprt does not know ${%s:...}, so it stays as text; put a variable in its place, as ${NAME}", kind)
 	}
 	return "${" + inside + "}", false
@@ -161,7 +161,7 @@ func (t *translator) root() string {
 
 // reference returns a placeholder. fallback is "", or starts with ":-".
 func (t *translator) reference(name, fallback string) string {
-	if !isVariableName(name) { // it is not echoed, since it may be the token itself
+	if !config.IsVariableName(name) { // it is not echoed, since it may be the token itself
 		t.fail("it has something other than a name where a variable is expected")
 		return ""
 	} else if name == "workdir" {
@@ -200,14 +200,8 @@ func upperWords(text string) string {
 	return strings.ToUpper(strings.ReplaceAll(plainName(text), "-", "_"))
 }
 
-func isVariableName(name string) bool {
-	return name != "" && !isDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool { return !isWordCharacter(r) })
-}
-
-func isDigit(r rune) bool { return '0' <= r && r <= '9' }
-
 func isWordCharacter(r rune) bool {
-	return isDigit(r) || r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+	return '0' <= r && r <= '9' || r == '_' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 }
 
 // withDefaults returns translated text as it might be once expanded, for a check of its form.
