@@ -7,7 +7,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -155,16 +154,6 @@ func (c *Config) load(folder Folder, path string) error {
 	}
 	maps.Copy(c.integrations[scope], file.integrations)
 	return nil
-}
-
-// decodeSettings reads the tables that hold no entries, over those of the weaker files.
-func (c *Config) decodeSettings(root *table, scope Scope) {
-	c.decodeAudit(root.table("audit"), scope)
-	c.MaxMemory = cmp.Or(decodeLimits(root.table("limits"), scope), c.MaxMemory)
-	c.results = append(c.results, decodeResults(root))
-	c.decodeScripts(root)
-	checkGateway(root, scope)
-	root.rejectUnknownKeys()
 }
 
 // layer puts server in place of a weaker entry, whose filters stay in force.

@@ -121,7 +121,6 @@ func Remove(folder Folder, name string) ([]string, error) {
 	return changed, nil
 }
 
-// documents parses config.toml and settings.json.
 func (f Folder) documents() ([]*document, error) {
 	var docs []*document
 	for _, name := range []string{TOMLFile, JSONFile} {
@@ -150,7 +149,6 @@ func (d *document) defines(name string) bool {
 	return ok
 }
 
-// without returns the document's text without the named server.
 func (d *document) without(name string) []byte {
 	if d.json {
 		return withoutJSON(d.text, name)

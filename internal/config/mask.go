@@ -28,11 +28,10 @@ func (s *Server) Masked() (shown Server, secretKeys []string) {
 	return shown, slices.Compact(m.keys)
 }
 
-// A masker masks an entry's values, and records the keys in which it found secrets.
 type masker struct {
 	server *Server
 	finder credential.Finder
-	keys   []string
+	keys   []string // the keys in which secrets were found
 	known  []string // each secret and its Mask
 }
 

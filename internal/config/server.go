@@ -98,7 +98,6 @@ func (t *Tuning) setDefaults() {
 	t.MaxTools = cmp.Or(t.MaxTools, 10_000)
 }
 
-// decodeServer reads and checks a file's entry.
 func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server {
 	s := &Server{
 		Name: name, Scope: folder.Scope, File: t.doc.path, baseDir: folder.Dir,

@@ -119,21 +119,19 @@ func scalar(value json.RawMessage) (string, bool) {
 }
 
 func scalars(value json.RawMessage) ([]string, bool) {
-	items, ok := elements(value)
-	texts := make([]string, len(items))
-	for i := 0; ok && i < len(items); i++ {
-		texts[i], ok = scalar(items[i])
-	}
-	if !ok {
+	var items []json.RawMessage
+	if json.Unmarshal(value, &items) != nil {
 		return nil, false
 	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		text, ok := scalar(item)
+		if !ok {
+			return nil, false
+		}
+		texts[i] = text
+	}
 	return texts, true
-}
-
-func elements(value json.RawMessage) ([]json.RawMessage, bool) {
-	var items []json.RawMessage
-	err := json.Unmarshal(value, &items)
-	return items, err == nil
 }
 
 // isEmpty reports whether a value is null, false or empty, as generated values often are.

@@ -97,15 +97,14 @@ func isGateway(words []string) bool {
 
 // variableNames reads a list of names, each of which may be an object with a name.
 func variableNames(value json.RawMessage) ([]string, bool) {
-	items, ok := elements(value)
 	var names []string
-	for _, item := range items {
+	for item := range rawjson.Elements(value) {
 		if rawjson.IsObject(item) {
 			item = object(item).Get("name")
 		}
 		names = append(names, rawjson.Text(item))
 	}
-	return names, ok && !slices.Contains(names, "")
+	return names, value[0] == '[' && !slices.Contains(names, "")
 }
 
 // envFile passes on the variables that a file names. Their values stay in the file.

@@ -29,7 +29,6 @@ func inputs(value json.RawMessage) map[string]input {
 	return byID
 }
 
-// bracedVariable matches ${...}.
 var bracedVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[^}]*\}`) })
 
 // replaceVariables replaces each ${...} with what replace returns for the text inside the braces.
