@@ -45,7 +45,7 @@ keep_alive = true starts it on demand.`,
 			return a.daemonStart(ctx, folder, idle, timeout)
 		}
 		a.limitHeap()
-		return folder.Serve(ctx, daemon.Options{IdleTimeout: timeout, ServersDir: a.options().ServersDir, DemoCommand: demoCommand(), Jobs: jobs()})
+		return folder.Serve(ctx, daemon.Options{IdleTimeout: timeout, ServersDir: a.options().ServersDir, DemoCommand: demoCommand(), Jobs: jobs})
 	})
 	start.Flags().StringVar(&idle, "idle-timeout", "", "exit after this `TIME` without a call (default $"+idleVariable+", or "+defaultIdle+")")
 	start.Flags().BoolVar(&foreground, "foreground", false, "do not detach, as for a service manager")

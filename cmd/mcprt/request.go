@@ -45,6 +45,7 @@ type printRequest struct {
 var (
 	callJob  = daemon.Job[printRequest, *core.Result]{Name: "call", Run: serveForPrinting}
 	queryJob = daemon.Job[printRequest, *core.Result]{Name: "query", Run: serveForPrinting, Repeatable: true}
+	jobs     = []daemon.Handler{callJob, queryJob, searchJob} // every job that is given to perform
 )
 
 // send serves a request to one integration, in the daemon or else in this process.
@@ -91,14 +92,17 @@ func serveForPrinting(ctx context.Context, session *core.Session, in printReques
 	return &core.Result{JSON: result.JSON, Text: result.Text, Notes: append(result.Notes, result.Notices...), Tools: result.Tools}, nil
 }
 
-// jobs returns every job that is given to perform.
-func jobs() []daemon.Handler { return []daemon.Handler{callJob, queryJob, searchJob} }
-
 // perform has the daemon do a job if it can, and otherwise does it in this process.
 // Either way show gets the outcome, unless the config cannot be read.
 // integration names the integration that the job uses, or is "" if the job may use any.
 func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], integration string, in In, show func(Out, error) error) error {
-	caller := a.caller()
+	caller := daemon.Caller{ConfigFile: a.target.ConfigFile, Log: a.logger().Handler(), Screen: daemon.Screen{Console: a.err.line}}
+	if interactive() {
+		caller.Ask = a.elicit
+	}
+	if a.err.terminal {
+		caller.Progress = a.err.progress
+	}
 	folder, err := daemonFolder()
 	if err != nil {
 		return err
@@ -133,18 +137,6 @@ func perform[In, Out any](ctx context.Context, a *app, job daemon.Job[In, Out], 
 		}
 		return show(job.Run(ctx, session, in, caller.Screen))
 	})
-}
-
-func (a *app) caller() daemon.Caller {
-	caller := daemon.Caller{ConfigFile: a.target.ConfigFile, Log: a.logger().Handler()}
-	caller.Console = a.err.line
-	if interactive() {
-		caller.Elicit = a.elicit
-	}
-	if a.err.terminal {
-		caller.Progress = a.err.progress
-	}
-	return caller
 }
 
 // mayHoldState is false if the integration is known to have only an HTTP server

@@ -28,10 +28,6 @@ type caller struct {
 	questions sync.Map // by id, the channel for each open question's reply
 }
 
-func newCaller(req request) *caller {
-	return &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{})}
-}
-
 // forward sends the events, until the job has finished and none is left.
 func (c *caller) forward(send func(*event)) {
 	for {
@@ -81,7 +77,7 @@ func (c *caller) screen(ctx context.Context) (screen Screen) {
 		screen.Console = func(text string) { c.print(ctx, text) }
 	}
 	if c.CanAsk {
-		screen.ask = c.ask
+		screen.Ask = c.ask
 	}
 	return screen
 }

@@ -19,11 +19,11 @@ type Job[In, Out any] struct {
 	Run func(ctx context.Context, session *core.Session, in In, screen Screen) (Out, error)
 }
 
-// A Screen is where a job shows things while it runs. Any field may be nil.
+// A Screen is where a job shows things and asks questions while it runs. Any field may be nil.
 type Screen struct {
 	Progress func(done, total float64, message string)
 	Console  func(text string)
-	ask      core.Ask
+	Ask      core.Ask
 }
 
 // A Handler is a [Job] of any types.

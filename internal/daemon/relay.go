@@ -18,6 +18,9 @@ func (*relay) Enabled(context.Context, slog.Level) bool { return true }
 func (h *relay) Handle(ctx context.Context, from slog.Record) error {
 	r := &record{Level: from.Level, Message: from.Message}
 	for _, a := range slices.AppendSeq(slices.Clip(h.attrs), from.Attrs) {
+		if a.Key == "server" && r.server == "" {
+			r.server = a.Value.String()
+		}
 		if a.Value.Kind() == slog.KindDuration && a.Value.Duration() != 0 {
 			r.Attrs = append(r.Attrs, attr{Key: a.Key, Duration: a.Value.Duration()})
 		} else {
@@ -35,18 +38,10 @@ func (h *relay) WithAttrs(attrs []slog.Attr) slog.Handler {
 // WithGroup does nothing, because the core logs no groups.
 func (h *relay) WithGroup(string) slog.Handler { return h }
 
-// server returns the name of the server that r is about, or "".
-func (r *record) server() string {
-	if i := slices.IndexFunc(r.Attrs, func(a attr) bool { return a.Key == "server" }); i >= 0 {
-		return r.Attrs[i].Text
-	}
-	return ""
-}
-
 // logOwn takes a record from the caller's own workspace.
 func (c *caller) logOwn(_ context.Context, r *record) {
-	if server := r.server(); server != "" {
-		c.servers.Store(server, true)
+	if r.server != "" {
+		c.servers.Store(r.server, true)
 	}
 	c.log(r)
 }
@@ -64,10 +59,9 @@ func (s *server) route(ctx context.Context, r *record) {
 	if r.Level >= slog.LevelWarn {
 		_ = s.log.Handler().Handle(ctx, r.restore())
 	}
-	server := r.server()
 	for key := range s.callers.Range {
 		c := key.(*caller)
-		if _, uses := c.servers.Load(server); uses || server == "" {
+		if _, uses := c.servers.Load(r.server); uses || r.server == "" {
 			c.log(r)
 		}
 	}

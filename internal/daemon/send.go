@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/gob"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
@@ -31,8 +30,6 @@ type Caller struct {
 	Log        slog.Handler
 	// Warned is true if the caller has shown the warnings of its config already.
 	Warned bool
-	// Elicit is as in [core.Options].
-	Elicit func(context.Context, core.Question) (json.RawMessage, error)
 	Screen
 }
 
@@ -88,7 +85,7 @@ func (x *exchange) request(ctx context.Context, job string, in any) (err error) 
 	}
 	req := request{
 		Job: job, Environ: os.Environ(), LogLevel: slog.LevelDebug,
-		Warned: x.Warned, CanAsk: x.Elicit != nil, ShowsProgress: x.Progress != nil, ShowsConsole: x.Console != nil,
+		Warned: x.Warned, CanAsk: x.Ask != nil, ShowsProgress: x.Progress != nil, ShowsConsole: x.Console != nil,
 	}
 	for req.LogLevel < slog.LevelError && !x.Log.Enabled(ctx, req.LogLevel) {
 		req.LogLevel++
@@ -160,7 +157,7 @@ func (x *exchange) ask(ctx context.Context, id int, question core.Question) {
 	asking, withdraw := context.WithCancel(ctx)
 	x.open[id] = withdraw
 	x.asking.Go(func() {
-		content, err := x.Elicit(asking, question)
+		content, err := x.Ask(asking, question)
 		// After Ctrl-C, an answer that overtook the cancellation would let the call go on.
 		if asking.Err() == nil {
 			_ = x.write(reply{ID: id, Content: content, Declined: errors.Is(err, fault.Denied), Dismissed: err != nil})

@@ -48,7 +48,7 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 		screen.Progress(1, 2, name)
 		screen.Console("")
 		screen.Console(name)
-		answer, _ := screen.ask(ctx, core.Question{Message: name})
+		answer, _ := screen.Ask(ctx, core.Question{Message: name})
 		return answer, failure(name)
 	}}
 	dial := serving(t, job)
@@ -62,8 +62,8 @@ func TestEachCallerGetsItsOwnProgressQuestionAndError(t *testing.T) {
 				Screen: Screen{
 					Progress: func(done, total float64, message string) { shown += fmt.Sprint(done/total, " ", message) },
 					Console:  func(text string) { shown += "|" + text },
+					Ask:      func(_ context.Context, q core.Question) (json.RawMessage, error) { return []byte(q.Message), nil },
 				},
-				Elicit: func(_ context.Context, q core.Question) (json.RawMessage, error) { return []byte(q.Message), nil },
 			}, name)
 			got, _ := errors.AsType[*fault.Error](err)
 			if !taken || string(answer) != name || shown != "0.5 "+name+"||"+name || !reflect.DeepEqual(got, failure(name)) {

@@ -86,6 +86,7 @@ type record struct {
 	Level   slog.Level
 	Message string
 	Attrs   []attr
+	server  string // the server that it is about, or ""
 }
 
 type attr struct {

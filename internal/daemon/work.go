@@ -27,7 +27,8 @@ func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
 	s.countJob(1)
 	defer s.countJob(-1)
 
-	c, began := newCaller(req), time.Now()
+	began := time.Now()
+	c := &caller{request: req, events: make(chan *event, maxBacklog), finished: make(chan struct{})}
 	ctx, cancel := context.WithCancel(s.jobs)
 	defer cancel()
 	go c.listen(decoder, cancel) // it ends with the connection
@@ -87,7 +88,7 @@ func (s *server) do(ctx context.Context, c *caller, run task) (event, any) {
 	c.muted.Store(c.Warned)
 	screen := c.screen(ctx)
 	session, leave, err := s.core.Session().At(core.Origin{
-		WorkDir: c.WorkDir, ConfigFile: c.ConfigFile, Logger: slog.New(&relay{to: c.logOwn}), Ask: screen.ask,
+		WorkDir: c.WorkDir, ConfigFile: c.ConfigFile, Logger: slog.New(&relay{to: c.logOwn}), Ask: screen.Ask,
 		Environ: append([]string{}, c.Environ...), // nil would mean the daemon's
 	})
 	c.muted.Store(false)
