@@ -221,21 +221,18 @@ func (a *app) inEffect(ctx context.Context, name string) (added *core.Integratio
 }
 
 func (a *app) reportAdded(name, path string, notes []string, added *core.Integration) {
+	a.print(struct {
+		File        string            `json:"file"`
+		Integration *core.Integration `json:"integration"`
+	}{path, added}, "Added "+name+" to "+phrase.Path(path)+".")
+	say := a.out.text
 	if a.json {
-		a.out.encode(struct {
-			File        string            `json:"file"`
-			Integration *core.Integration `json:"integration"`
-		}{path, added})
-		for _, note := range notes {
-			a.err.line(terminal.Line(note))
-		}
-		return
+		say = a.err.line
 	}
-	a.out.printf("Added %s to %s.\n", name, phrase.Path(path))
 	for _, note := range notes {
-		a.out.text(terminal.Line(note))
+		say(terminal.Line(note))
 	}
-	if added != nil {
+	if added != nil && !a.json {
 		a.out.write(nextSteps(*added))
 	}
 }

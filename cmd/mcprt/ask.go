@@ -33,9 +33,6 @@ func (a *app) ask(ctx context.Context, prompt string) (string, error) {
 	k := &a.keyboard
 	a.err.prompt(terminal.Escape(prompt))
 	defer a.err.answered()
-	if k.lines == nil {
-		k.lines = bufio.NewReader(os.Stdin)
-	}
 	if len(k.pending) > 0 { // it was typed when nothing was being asked
 		k.pending = nil
 	}

@@ -57,19 +57,27 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 	for _, warning := range c.Warnings {
 		a.warn(warning)
 	}
-	log, shown := c.Audit(a.target.Home), &auditListing{out: bufio.NewWriterSize(a.out, 64<<10), json: a.json}
-	skipped, err := q.each(ctx, log, shown.add)
-	if err != nil && shown.count == 0 {
+	log, out, shown := c.Audit(a.target.Home), bufio.NewWriterSize(a.out, 64<<10), 0
+	skipped, err := q.each(ctx, log, func(e audit.Entry) { // entries are printed as they come, since the log may be long
+		fmt.Fprint(out, terminal.Escape(a.auditText(e, shown == 0)))
+		shown++
+	})
+	_ = out.Flush() // a.out keeps the first error
+	switch {
+	case shown == 0 && err != nil:
 		return fault.Wrap(err, fault.Config, "cannot read the audit log")
+	case a.json && shown == 0:
+		a.out.text("[]")
+	case a.json:
+		a.out.text("]")
 	}
-	shown.end()
 	switch {
 	case err != nil:
 		a.json = false // a JSON document has been printed already, and there must be only one
 		return fault.Wrap(err, fault.Config, "cannot read the rest of the audit log")
 	case skipped > 0:
 		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", log.Path, skipped), "")
-	case shown.count == 0 && !a.json:
+	case shown == 0 && !a.json:
 		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ".")
 	}
 	return nil
@@ -96,43 +104,26 @@ func (q auditQuery) each(ctx context.Context, log audit.Settings, visit func(aud
 	return skipped, err
 }
 
-// An auditListing prints entries as they come, since the log may be long.
-type auditListing struct {
-	out   *bufio.Writer // its output keeps the first error
-	json  bool
-	count int
-}
-
-func (l *auditListing) add(e audit.Entry) {
-	const columns = "%-19s  %-10s  %-12s  %-8s  %-15s  %9s  %s\n"
-	switch l.count++; {
-	case l.json && l.count == 1:
-		fmt.Fprint(l.out, "[")
-	case l.json:
-		fmt.Fprint(l.out, ",")
-	case l.count == 1:
-		fmt.Fprintf(l.out, columns, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "REQUEST")
-	}
-	if l.json {
-		line, _ := e.MarshalJSON() // it never fails
-		fmt.Fprint(l.out, terminal.Escape(string(line)))
-		return
+// auditText returns an entry as a row of the table, or with --json as an item of the array.
+// The first entry also opens the table or the array.
+func (a *app) auditText(e audit.Entry, first bool) string {
+	if a.json {
+		item, _ := e.MarshalJSON() // it never fails
+		if first {
+			return "[" + string(item)
+		}
+		return "," + string(item)
 	}
 	request := e.Action + " " + strings.TrimSuffix(e.Server+"."+e.Tool, ".")
 	if e.Script != "" {
 		request += fmt.Sprintf(" (script %.12s)", e.Script)
 	}
-	fmt.Fprint(l.out, terminal.Escape(fmt.Sprintf(columns, e.Time.Local().Format(time.DateTime),
+	const columns = "%-19s  %-10s  %-12s  %-8s  %-15s  %9s  %s\n"
+	row := fmt.Sprintf(columns, e.Time.Local().Format(time.DateTime),
 		terminal.Line(e.Identity), terminal.Line(e.Integration), terminal.Line(e.Decision), terminal.Line(e.Outcome),
-		e.Duration.Round(100*time.Microsecond), terminal.Line(request))))
-}
-
-func (l *auditListing) end() {
-	if l.json && l.count == 0 {
-		fmt.Fprint(l.out, "[")
+		e.Duration.Round(100*time.Microsecond), terminal.Line(request))
+	if first {
+		return fmt.Sprintf(columns, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "REQUEST") + row
 	}
-	if l.json {
-		fmt.Fprintln(l.out, "]")
-	}
-	_ = l.out.Flush()
+	return row
 }

@@ -26,10 +26,6 @@ type diagnostics struct {
 	asking bool // a prompt is showing, and no progress line may replace it
 }
 
-func newDiagnostics(file *os.File) *diagnostics {
-	return &diagnostics{file: file, terminal: isTerminal(file) && os.Getenv("TERM") != "dumb"}
-}
-
 // show replaces the progress line with text. Text without a final line break is the new progress line.
 func (d *diagnostics) show(text string) {
 	d.mu.Lock()

@@ -169,12 +169,8 @@ func nothingUsable(r *importReport) error {
 // importPlan lists each file, and what becomes of each server in it.
 func importPlan(r *importReport) string {
 	var text strings.Builder
-	byPath := map[string][]*importer.Item{}
-	for _, it := range r.Servers {
-		byPath[it.Path] = append(byPath[it.Path], it)
-	}
 	for _, source := range r.Sources {
-		items := byPath[source.Path]
+		items := slices.DeleteFunc(slices.Clone(r.Servers), func(it *importer.Item) bool { return it.Path != source.Path })
 		if len(items)+len(source.Notes) == 0 && source.Err == nil {
 			continue
 		}

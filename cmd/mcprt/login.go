@@ -60,40 +60,25 @@ paste the one that you are sent back to. Or forward a port, and give --port.`,
 
 const clientUsage = "act for the gateway's client of this `NAME`, which has logins of its own"
 
-// checkClient refuses a login for a client that the gateway does not have. A client that has been removed
-// may still be logged out.
-func (a *app) checkClient(cmd *cobra.Command, name string) error {
-	if !cmd.Flags().Changed("client") {
-		return nil
-	}
-	if err := config.CheckName(name); err != nil {
-		return misused(cmd, "--client: "+err.Error())
-	}
-	if cmd.Name() == "logout" {
-		return nil
-	}
-	settings, err := config.LoadGateway(a.target.Home, a.target.ConfigFile)
-	if err != nil {
-		return err
-	}
-	if _, ok := settings.Clients[name]; !ok {
-		return fault.New(fault.NotFound, "the gateway has no client named %q", name).
-			WithHint("%s", spell.Hint(name, slices.Sorted(maps.Keys(settings.Clients)), "add [gateway.clients."+name+"] to the home's config"))
-	}
-	return nil
-}
-
 // withAccount is withSession for a gateway's client, or for the user if client is "".
 func (a *app) withAccount(cmd *cobra.Command, client string, use func(*core.Session) error) error {
-	if err := a.checkClient(cmd, client); err != nil {
-		return err
+	if client == "" {
+		return a.withSession(use)
 	}
-	return a.withSession(func(session *core.Session) error {
-		if client != "" {
-			session = session.As(config.ClientAccount(client))
+	if err := config.CheckName(client); err != nil {
+		return misused(cmd, "--client: "+err.Error())
+	}
+	if cmd.Name() == "login" { // a client that has been removed may still be logged out
+		settings, err := config.LoadGateway(a.target.Home, a.target.ConfigFile)
+		if err != nil {
+			return err
 		}
-		return use(session)
-	})
+		if _, ok := settings.Clients[client]; !ok {
+			return fault.New(fault.NotFound, "the gateway has no client named %q", client).
+				WithHint("%s", spell.Hint(client, slices.Sorted(maps.Keys(settings.Clients)), "add [gateway.clients."+client+"] to the home's config"))
+		}
+	}
+	return a.withSession(func(session *core.Session) error { return use(session.As(config.ClientAccount(client))) })
 }
 
 // openBrowser does not end the login if it fails, since the address is shown.

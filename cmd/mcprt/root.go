@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"log/slog"
@@ -42,10 +43,10 @@ type app struct {
 }
 
 func newApp() *app {
-	err := newDiagnostics(os.Stderr)
+	err := &diagnostics{file: os.Stderr, terminal: isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb"}
 	out := &output{file: os.Stdout, terminal: isTerminal(os.Stdout), before: func() { err.show("") }}
 	target := project.Target{Builtin: config.Builtins(integrations.Services(), demoCommand())}
-	return &app{target: target, out: out, err: err, asking: make(chan struct{}, 1)}
+	return &app{target: target, out: out, err: err, keyboard: keyboard{lines: bufio.NewReader(os.Stdin)}, asking: make(chan struct{}, 1)}
 }
 
 func (a *app) rootCommand() *cobra.Command {

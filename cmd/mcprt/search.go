@@ -28,12 +28,7 @@ A server that fails is left out, with a warning. With --json the first hit then 
 		Args:              takes(1, -1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return perform(cmd.Context(), a, searchJob, "", searchInput{strings.Join(args, " "), limit}, func(found searchOutput, err error) error {
-				if err != nil {
-					return err
-				}
-				return a.printFound(found)
-			})
+			return perform(cmd.Context(), a, searchJob, "", searchInput{strings.Join(args, " "), limit}, a.printFound)
 		},
 	}
 	cmd.Flags().IntVar(&limit, "limit", 10, "print at most `N` tools, or with 0 all")
@@ -70,7 +65,10 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 	},
 }
 
-func (a *app) printFound(found searchOutput) error {
+func (a *app) printFound(found searchOutput, err error) error {
+	if err != nil {
+		return err
+	}
 	if a.json {
 		type hit struct {
 			Integration string          `json:"integration"`

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,11 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/config"
-	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
-	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/manage/authoring"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
@@ -74,13 +72,10 @@ func (a *app) withSkills(use func(listed []core.Integration, args []string, skil
 
 // leftOut says why each of the integrations that should have a skill has none.
 func leftOut(integrations []core.Integration, skills []skilldoc.Skill) (problems []*fault.Error) {
-	listed := map[string]bool{}
-	for _, skill := range skills {
-		listed[skill.Integration] = true
-	}
 	for _, in := range integrations {
+		hasSkill := slices.ContainsFunc(skills, func(skill skilldoc.Skill) bool { return skill.Integration == in.Name })
 		switch {
-		case listed[in.Name] || in.Hidden || in.Status == "disabled":
+		case hasSkill || in.Hidden || in.Status == "disabled":
 		case in.Status == "error":
 			problems = append(problems, fault.In(in.Problem, "leaving out "+in.Name))
 		default:
@@ -104,22 +99,9 @@ func (a *app) showSkill(_ []core.Integration, args []string, skills []skilldoc.S
 	return nil
 }
 
-// holdsModules reports whether dir, which need not exist, is the home's skills or the project's.
-func holdsModules(dir string, places project.Places) bool {
-	same := func(a, b string) bool {
-		first, _ := os.Stat(a)
-		second, _ := os.Stat(b)
-		return os.SameFile(first, second)
-	}
-	return slices.ContainsFunc([]string{places.Home, places.Project}, func(folder string) bool {
-		return folder != "" && (same(dir, filepath.Join(folder, skills.Dir)) ||
-			filepath.Base(dir) == skills.Dir && same(filepath.Dir(filepath.Clean(dir)), folder))
-	})
-}
-
 func (a *app) exportSkills(listed []core.Integration, args []string, skills []skilldoc.Skill) error {
 	places := a.target.Places
-	if holdsModules(args[0], places) {
+	if authoring.HoldsModules(args[0], places) {
 		return fault.New(fault.Usage, "%s is where mcprt looks for modules, and it would read the export back as their own words", args[0]).
 			WithHint("name your agent's folder, such as ~/.agents/skills")
 	}

@@ -85,11 +85,16 @@ func (a *app) printTool(integration string, tool core.Tool) {
 	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
 }
 
+// toolLine returns a tool's signature, and the first sentence of its description.
 func toolLine(tool core.Tool) string {
-	if about := summary(tool); about != "" {
-		return signature(tool) + "  # " + about
+	about, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
+	if about == "" {
+		return signature(tool)
 	}
-	return signature(tool)
+	if end := strings.Index(about, ". "); end >= 0 {
+		about = about[:end+1]
+	}
+	return signature(tool) + "  # " + terminal.Line(fault.Excerpt(about, 120))
 }
 
 func signature(tool core.Tool) string {
@@ -101,15 +106,6 @@ func signature(tool core.Tool) string {
 		parameters = append(parameters, p.Name+": "+p.Type)
 	}
 	return terminal.Line(tool.Name + "(" + strings.Join(parameters, ", ") + ")")
-}
-
-// summary returns the first sentence of a tool's description.
-func summary(tool core.Tool) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
-	if end := strings.Index(line, ". "); end >= 0 {
-		line = line[:end+1]
-	}
-	return terminal.Line(fault.Excerpt(line, 120))
 }
 
 // plainName matches a name that is safe to put on a command line. It cannot be taken for a

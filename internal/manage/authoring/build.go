@@ -107,19 +107,13 @@ func findGo(ctx context.Context, dir string) (goTool, string, error) {
 		return tool, "", fault.New(fault.Usage, "%s is not in a Go module", dir).WithHint("start with mcprt new NAME, and move your code there")
 	}
 	root := filepath.Dir(env.GOMOD)
-	if env.GOWORK != "" && env.GOWORK != "off" && !tool.workspaceHas(ctx, root) {
-		tool.env = append(slices.Clip(tool.env), "GOWORK=off")
+	if env.GOWORK != "" && env.GOWORK != "off" {
+		modules, _ := tool.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace lists no module
+		if !isOneOf(root, strings.Split(string(modules), "\n")...) {
+			tool.env = append(slices.Clip(tool.env), "GOWORK=off")
+		}
 	}
 	return tool, root, nil
-}
-
-func (g goTool) workspaceHas(ctx context.Context, root string) bool {
-	want, _ := os.Stat(root)
-	out, _ := g.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace lists no module
-	return slices.ContainsFunc(strings.Split(string(out), "\n"), func(dir string) bool {
-		info, err := os.Stat(dir)
-		return err == nil && os.SameFile(info, want)
-	})
 }
 
 // run returns the command's output. Its error holds what the command complained of.

@@ -62,7 +62,7 @@ func (m *Module) Install(ctx context.Context, target project.Target, agreed *Rev
 	}
 	m.forget(target.Places, in.earlier)
 	if !agreed.onlyCopy {
-		m.recordOrigin(target.Home, in.Path)
+		originOf(target.Home, in.Path).Store(origin{originVersion, m.source(), skills.Digest(m.Wasm)})
 	}
 	return in, nil
 }

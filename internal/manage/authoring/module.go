@@ -1,7 +1,6 @@
 package authoring
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -79,16 +78,21 @@ func filesIn(dir, suffix string) []string {
 	return paths
 }
 
-// Load reads the module's file.
-func (m *Module) Load(limit bytesize.Size) (err error) {
-	m.Wasm, err = files.Read(m.Path, limit)
-	switch {
-	case errors.Is(err, files.ErrTooLarge):
-		return fault.From(err, fault.Limit).WithHint("to allow more, raise max_module_size under [integrations.%s] in the home's config", m.Name)
-	case err != nil:
-		return fault.From(err, fault.Usage)
-	}
-	return nil
+// isOneOf reports whether path leads to the same file as any of the others.
+func isOneOf(path string, others ...string) bool {
+	file, _ := os.Stat(path) // a missing file is the same as no other
+	return slices.ContainsFunc(others, func(other string) bool {
+		info, _ := os.Stat(other)
+		return os.SameFile(file, info)
+	})
+}
+
+// HoldsModules reports whether dir, which need not exist, is the home's skills or the project's.
+func HoldsModules(dir string, places project.Places) bool {
+	return slices.ContainsFunc([]string{places.Home, places.Project}, func(folder string) bool {
+		return folder != "" && (isOneOf(dir, filepath.Join(folder, skills.Dir)) ||
+			filepath.Base(dir) == skills.Dir && isOneOf(filepath.Dir(filepath.Clean(dir)), folder))
+	})
 }
 
 // Stale reports whether Go source beside the module has changed since it was built.
@@ -98,13 +102,6 @@ func (m *Module) Stale() bool {
 		source, err := os.Stat(path)
 		return err == nil && !strings.HasSuffix(path, "_test.go") && source.ModTime().After(built.ModTime())
 	})
-}
-
-// Rename gives the module another name, and reports whether that changed its SKILL.md.
-func (m *Module) Rename(name string) (changed bool) {
-	m.Name = name
-	m.Skill, changed = withName(m.Skill, name)
-	return changed
 }
 
 // Save writes the module to its Path.

@@ -73,11 +73,8 @@ func sources(name string) map[string][]byte {
 }
 
 func inWorkspace(dir string) bool {
-	if _, err := os.Stat(filepath.Join(dir, "go.work")); err == nil {
-		return true
-	}
 	parent := filepath.Dir(dir)
-	return parent != dir && inWorkspace(parent)
+	return files.Exists(filepath.Join(dir, "go.work")) || parent != dir && inWorkspace(parent)
 }
 
 // writeTree writes files by their slash-separated paths. It overwrites none, and

@@ -3,8 +3,8 @@ package authoring
 import (
 	"os"
 	"path/filepath"
-	"slices"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 )
@@ -42,13 +42,5 @@ func (m *Module) updates(home, installed, digest string) bool {
 // says nothing of where a file came from.
 func receivesDownloads(dir string) bool {
 	userHome, _ := os.UserHomeDir() // without one, the temporary folder is left
-	here, err := os.Stat(dir)
-	return err != nil || slices.ContainsFunc([]string{os.TempDir(), userHome, filepath.Join(userHome, "Downloads"), filepath.Join(userHome, "Desktop")}, func(path string) bool {
-		there, err := os.Stat(path)
-		return err == nil && os.SameFile(here, there)
-	})
-}
-
-func (m *Module) recordOrigin(home, installed string) {
-	originOf(home, installed).Store(origin{originVersion, m.source(), skills.Digest(m.Wasm)})
+	return !files.Exists(dir) || isOneOf(dir, os.TempDir(), userHome, filepath.Join(userHome, "Downloads"), filepath.Join(userHome, "Desktop"))
 }

@@ -3,6 +3,7 @@ package authoring
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
@@ -40,17 +42,22 @@ func PlanInstall(ctx context.Context, session *core.Session, target project.Targ
 	if err != nil {
 		return nil, err
 	}
-	if err := config.CheckName(cmp.Or(name, m.Name)); err != nil {
+	m.Name = cmp.Or(name, m.Name)
+	if err := config.CheckName(m.Name); err != nil {
 		return nil, fault.From(err, fault.Usage).WithHint("give it a name with --name NAME")
 	}
-	p := &Plan{module: m, target: target, renamed: m.Rename(cmp.Or(name, m.Name))}
+	p := &Plan{module: m, target: target}
+	m.Skill, p.renamed = withName(m.Skill, m.Name)
 	home, err := target.LoadHome() // a module that is not installed yet has the home's limits
 	if err != nil {
 		return nil, err
 	}
 	p.limits = cmp.Or(home.Integration(config.Home, m.Name), &config.Integration{}).Limits.WithDefaults()
-	if err := m.Load(p.limits.ModuleSize); err != nil {
-		return nil, err
+	m.Wasm, err = files.Read(m.Path, p.limits.ModuleSize)
+	if errors.Is(err, files.ErrTooLarge) {
+		return nil, fault.From(err, fault.Limit).WithHint("to allow more, raise max_module_size under [integrations.%s] in the home's config", m.Name)
+	} else if err != nil {
+		return nil, fault.From(err, fault.Usage)
 	}
 	p.Guest, err = m.Inspect(ctx, session)
 	if err != nil {
