@@ -45,7 +45,7 @@ func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) 
 		return nil, fault.New(fault.Usage, "%s has no Go files", dir).
 			WithHint("give the folder of an integration in Go; mcprt new NAME makes one, and mcprt install takes a module in any language")
 	}
-	tool, root, err := findGo(ctx, dir)
+	env, root, err := findGo(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) 
 	}
 	defer os.RemoveAll(temp)
 	out := filepath.Join(temp, "guest.wasm")
-	if _, err := tool.run(ctx, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", out, "."); err != nil {
+	if _, err := runGo(ctx, dir, env, "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w -buildid=", "-o", out, "."); err != nil {
 		return nil, goFailure(ctx, fault.GuestFault, dir+" does not compile", err)
 	}
 	skill, _ := readSkill(dir) // an unreadable SKILL.md gives no name, and install reports it
@@ -72,56 +72,49 @@ func Build(ctx context.Context, dir string, opts BuildOptions) (*Module, error) 
 	return m, nil
 }
 
-// A goTool is the go command, set up to build the guest in dir.
-type goTool struct {
-	dir string
-	env []string
-}
-
 // guestEnv overrides the user's environment. No value is empty, since the go command would
 // then take the value from "go env -w".
 var guestEnv = []string{"GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GO111MODULE=on"}
 
-// findGo checks the go command, and returns it with the root of dir's module.
-func findGo(ctx context.Context, dir string) (goTool, string, error) {
-	tool := goTool{dir, guestEnv}
+// findGo checks the go command, and returns the environment to build in and the root of dir's module.
+func findGo(ctx context.Context, dir string) (_ []string, root string, _ error) {
 	if _, err := exec.LookPath("go"); err != nil {
-		return tool, "", fault.New(fault.Config, "building needs the go command, which is not on the PATH").WithHint(installGo)
+		return nil, "", fault.New(fault.Config, "building needs the go command, which is not on the PATH").WithHint(installGo)
 	}
 	var env struct{ GOVERSION, GOMOD, GOWORK string }
-	out, err := tool.run(ctx, "env", "-json", "GOVERSION", "GOMOD", "GOWORK")
+	out, err := runGo(ctx, dir, guestEnv, "env", "-json", "GOVERSION", "GOMOD", "GOWORK")
 	if err == nil {
 		err = json.Unmarshal(out, &env)
 	}
 	if err != nil { // as when an old Go does not know wasip1, or cannot fetch a newer one
-		out, _ := goTool{dir, []string{"GOTOOLCHAIN=local"}}.run(ctx, "version")
+		out, _ := runGo(ctx, dir, []string{"GOTOOLCHAIN=local"}, "version")
 		env.GOVERSION = strings.TrimPrefix(string(out), "go version ")
 	}
 	have, _, _ := strings.Cut(env.GOVERSION, " ")
 	switch {
 	case version.IsValid(have) && version.Compare(have, "go"+minGo) < 0:
-		return tool, "", fault.New(fault.Config, "the go command is %s, which is too old", have).WithHint(installGo)
+		return nil, "", fault.New(fault.Config, "the go command is %s, which is too old", have).WithHint(installGo)
 	case err != nil:
-		return tool, "", goFailure(ctx, fault.Config, "the go command does not work", err)
+		return nil, "", goFailure(ctx, fault.Config, "the go command does not work", err)
 	case env.GOMOD == "" || env.GOMOD == os.DevNull:
-		return tool, "", fault.New(fault.Usage, "%s is not in a Go module", dir).WithHint("start with mcprt new NAME, and move your code there")
+		return nil, "", fault.New(fault.Usage, "%s is not in a Go module", dir).WithHint("start with mcprt new NAME, and move your code there")
 	}
-	root := filepath.Dir(env.GOMOD)
+	root = filepath.Dir(env.GOMOD)
 	if env.GOWORK != "" && env.GOWORK != "off" {
-		modules, _ := tool.run(ctx, "list", "-m", "-f", "{{.Dir}}") // a broken workspace lists no module
+		modules, _ := runGo(ctx, dir, guestEnv, "list", "-m", "-f", "{{.Dir}}") // a broken workspace lists no module
 		if !isOneOf(root, strings.Split(string(modules), "\n")...) {
-			tool.env = append(slices.Clip(tool.env), "GOWORK=off")
+			return append(slices.Clip(guestEnv), "GOWORK=off"), root, nil
 		}
 	}
-	return tool, root, nil
+	return guestEnv, root, nil
 }
 
-// run returns the command's output. Its error holds what the command complained of.
-func (g goTool) run(ctx context.Context, args ...string) ([]byte, error) {
+// runGo returns the go command's output. Its error holds what the command complained of.
+func runGo(ctx context.Context, dir string, env []string, args ...string) ([]byte, error) {
 	var complaint bytes.Buffer
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir, cmd.Stderr, cmd.WaitDelay = g.dir, &complaint, time.Second
-	cmd.Env = append(cmd.Environ(), g.env...)
+	cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, &complaint, time.Second
+	cmd.Env = append(cmd.Environ(), env...)
 	out, err := cmd.Output()
 	if err != nil {
 		return nil, errors.New(cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
