@@ -77,11 +77,12 @@ func (r *response) temporary() bool {
 // send makes a request. A GET may be redirected to any address that passes the guard.
 // A body may hold secrets, so any other request is redirected only within its origin.
 func (a *Agent) send(ctx context.Context, r request) (*response, error) {
-	target, err := a.parse(r.url)
-	if err != nil {
-		return nil, err
-	}
+	address := r.url
 	for range maxRedirects + 1 {
+		target, err := a.parse(address)
+		if err != nil {
+			return nil, err
+		}
 		if err := a.guard(ctx, target); err != nil {
 			return nil, err
 		}
@@ -98,10 +99,7 @@ func (a *Agent) send(ctx context.Context, r request) (*response, error) {
 		if err != nil || r.method != http.MethodGet && (!keepsBody || !SameOrigin(next, target)) {
 			return resp, nil
 		}
-		target, err = a.parse(next.String())
-		if err != nil {
-			return nil, err
-		}
+		address = next.String()
 	}
 	return nil, fault.New(fault.Protocol, "%s redirects more than %d times", a.show(r.url), maxRedirects).WithHint(tellOperator)
 }

@@ -1,16 +1,16 @@
 package oauth
 
 import (
-	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/base64"
-	"encoding/json"
 	"encoding/pem"
 	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/mcprt/mcprt/internal/fault"
 )
@@ -22,28 +22,20 @@ const assertionLifetime = 5 * time.Minute
 func (p Party) assertion() (string, error) {
 	unusable := fault.New(fault.Config, "the client's private key cannot be used").
 		WithHint("give an unencrypted RSA, P-256, P-384 or Ed25519 key in PEM")
-	algorithm, sign := signer(parseKey(p.Key.Reveal()))
-	if sign == nil {
-		return "", unusable
-	}
-	header := map[string]any{"alg": algorithm, "typ": "JWT"}
-	if p.KeyID != "" {
-		header["kid"] = p.KeyID
-	}
-	now := time.Now()
-	signed := segment(header) + "." + segment(map[string]any{
-		"iss": p.ID, "sub": p.ID, "aud": p.Issuer, "jti": rand.Text(), "iat": now.Unix(), "exp": now.Add(assertionLifetime).Unix(),
-	})
-	signature, err := sign([]byte(signed))
+	key := parseKey(p.Key.Reveal())
+	signingKey := jose.SigningKey{Algorithm: algorithmFor(key), Key: jose.JSONWebKey{Key: key, KeyID: p.KeyID}}
+	signer, err := jose.NewSigner(signingKey, new(jose.SignerOptions).WithType("JWT"))
 	if err != nil {
 		return "", unusable
 	}
-	return signed + "." + base64.RawURLEncoding.EncodeToString(signature), nil
-}
-
-func segment(fields map[string]any) string {
-	data, _ := json.Marshal(fields) // only strings and numbers
-	return base64.RawURLEncoding.EncodeToString(data)
+	now := time.Now()
+	signed, err := jwt.Signed(signer).Claims(map[string]any{
+		"iss": p.ID, "sub": p.ID, "aud": p.Issuer, "jti": rand.Text(), "iat": now.Unix(), "exp": now.Add(assertionLifetime).Unix(),
+	}).Serialize()
+	if err != nil {
+		return "", unusable
+	}
+	return signed, nil
 }
 
 // parseKey returns the first private key in text, or nil.
@@ -62,34 +54,15 @@ func parseKey(text string) any {
 	return nil
 }
 
-// signer returns the JWS algorithm for key and its signing function, or nil.
-func signer(key any) (string, func([]byte) ([]byte, error)) {
-	digest := func(hash crypto.Hash, data []byte) []byte {
-		h := hash.New()
-		h.Write(data)
-		return h.Sum(nil)
-	}
+// algorithmFor returns the JWS algorithm for key, or "" if mcprt has none.
+func algorithmFor(key any) jose.SignatureAlgorithm {
 	switch key := key.(type) {
 	case ed25519.PrivateKey:
-		return "EdDSA", func(data []byte) ([]byte, error) { return ed25519.Sign(key, data), nil }
+		return jose.EdDSA
 	case *rsa.PrivateKey:
-		return "RS256", func(data []byte) ([]byte, error) {
-			return rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest(crypto.SHA256, data))
-		}
+		return jose.RS256
 	case *ecdsa.PrivateKey:
-		algorithm, hash := "ES256", crypto.SHA256
-		if bits := key.Params().BitSize; bits == 384 {
-			algorithm, hash = "ES384", crypto.SHA384
-		} else if bits != 256 {
-			break
-		}
-		return algorithm, func(data []byte) ([]byte, error) {
-			r, s, err := ecdsa.Sign(rand.Reader, key, digest(hash, data))
-			if err != nil {
-				return nil, err
-			}
-			return append(r.FillBytes(make([]byte, hash.Size())), s.FillBytes(make([]byte, hash.Size()))...), nil
-		}
+		return map[int]jose.SignatureAlgorithm{256: jose.ES256, 384: jose.ES384}[key.Params().BitSize]
 	}
-	return "", nil
+	return ""
 }

@@ -59,7 +59,7 @@ func Authorize(issuer *Issuer, p Party, redirect string, scopes []string) *Autho
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
 	}
 	if len(scopes) > 0 {
-		query.Set("scope", joinScopes(scopes))
+		query.Set("scope", strings.Join(scopes, " "))
 	}
 	if slices.Contains(scopes, OfflineAccess) && !u.Query().Has("prompt") {
 		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it

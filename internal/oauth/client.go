@@ -127,7 +127,7 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 	// An OpenID issuer refuses here any scope of a resource, which it does not list.
 	foreign := func(scope string) bool { return len(issuer.Scopes) > 0 && !slices.Contains(issuer.Scopes, scope) }
 	if len(scopes) > 0 && !slices.ContainsFunc(scopes, foreign) {
-		metadata["scope"] = joinScopes(scopes)
+		metadata["scope"] = strings.Join(scopes, " ")
 	}
 	body, _ := json.Marshal(metadata) // only strings
 	resp, err := a.send(ctx, request{

@@ -38,7 +38,7 @@ func WithoutSecrets(scopes []string, secrets []secret.Text) []string {
 // ParseScopes is Union for the user's list, in which an item may hold several. It fails rather
 // than drop a scope: a request without scopes gets the issuer's default, which may be wider.
 func ParseScopes(list []string) ([]string, error) {
-	all := strings.Fields(joinScopes(list))
+	all := strings.Fields(strings.Join(list, " "))
 	scopes := Union(all)
 	for _, scope := range all {
 		switch {
@@ -56,5 +56,3 @@ func ParseScopes(list []string) ([]string, error) {
 func isScope(text string) bool {
 	return len(text) <= maxScopeLength && IsWord(text) && !strings.ContainsAny(text, `"\`)
 }
-
-func joinScopes(scopes []string) string { return strings.Join(scopes, " ") }

@@ -56,7 +56,7 @@ func (a *Agent) Refresh(ctx context.Context, p Party, token secret.Text) (Tokens
 func (a *Agent) ClientCredentials(ctx context.Context, p Party, scopes []string) (Tokens, error) {
 	form := url.Values{"grant_type": {"client_credentials"}}
 	if len(scopes) > 0 {
-		form.Set("scope", joinScopes(scopes))
+		form.Set("scope", strings.Join(scopes, " "))
 	}
 	return a.tokens(ctx, p, "the client credentials", form)
 }
