@@ -59,13 +59,11 @@ type entry struct {
 // stored is a Secret that JSON reveals.
 type stored struct{ Secret }
 
-func (s stored) MarshalJSON() ([]byte, error) { return json.Marshal(s.Reveal()) }
+func (s stored) MarshalText() ([]byte, error) { return []byte(s.Reveal()), nil }
 
-func (s *stored) UnmarshalJSON(data []byte) error {
-	var text string
-	err := json.Unmarshal(data, &text)
-	s.Secret = NewSecret(text)
-	return err
+func (s *stored) UnmarshalText(text []byte) error {
+	s.Secret = NewSecret(string(text))
+	return nil
 }
 
 // parseEntry gives no reason for a failure, since the reason could quote a token.
@@ -140,19 +138,18 @@ func (e *entry) mismatch(s Server) string {
 // checkIssuer refuses to send a configured client's secret to a new issuer that the
 // server names. e may be nil.
 func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
-	if e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || e.Issuer != found.Issuer.ID && s.Issuer != "" {
+	switch {
+	case e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || e.Issuer != found.Issuer.ID && s.Issuer != "":
 		return checkFirstUse(s, found)
-	}
-	if e.Issuer == found.Issuer.ID && found.Issuer.Secondhand && e.TokenEndpoint != found.Issuer.TokenEndpoint {
+	case e.Issuer != found.Issuer.ID:
+		return fault.New(fault.Authorization, "the client_id belongs to the issuer %q, but the server now names %q", fault.Excerpt(e.Issuer, 200), fault.Excerpt(found.Issuer.ID, 200)).
+			WithHint("if you trust the second, and the client is registered there, set issuer in the server's entry to it")
+	case found.Issuer.Secondhand && e.TokenEndpoint != found.Issuer.TokenEndpoint:
 		// While the pinned issuer is down, anyone whom the server names can claim its name.
 		return fault.New(fault.Authorization, "the pinned issuer gave no metadata, and the server's copy names a new token endpoint, %q", fault.Excerpt(found.Issuer.TokenEndpoint, 200)).
 			WithCommand("try again later; or, if you trust that endpoint, first ", "logout", s.Name)
 	}
-	if e.Issuer == found.Issuer.ID {
-		return nil
-	}
-	return fault.New(fault.Authorization, "the client_id belongs to the issuer %q, but the server now names %q", fault.Excerpt(e.Issuer, 200), fault.Excerpt(found.Issuer.ID, 200)).
-		WithHint("if you trust the second, and the client is registered there, set issuer in the server's entry to it")
+	return nil
 }
 
 // checkFirstUse refuses to send a client's secret to a token endpoint that neither the pinned

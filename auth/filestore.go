@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -39,65 +38,54 @@ func NewFileStore(dir string) Store { return &fileStore{path: filepath.Join(dir,
 
 type fileStore struct {
 	path    string
-	locks   keyLocks   // so that only one goroutine polls for each lock file
-	reading sync.Mutex // held to change latest
-	latest  atomic.Pointer[snapshot]
+	locks   keyLocks                 // so that only one goroutine polls for each lock file
+	reading sync.Mutex               // held to change latest
+	latest  atomic.Pointer[snapshot] // which also keeps fmt from printing the tokens
 }
 
 // File returns the path of the store's file, so that a runtime can watch it for new logins.
 func (f *fileStore) File() string { return f.path }
 
 type snapshot struct {
-	info    fs.FileInfo // nil if there is no file
+	info    fs.FileInfo
 	entries map[string]json.RawMessage
 }
 
 func (s *snapshot) isOf(info fs.FileInfo) bool {
-	return s != nil && s.info.ModTime().Equal(info.ModTime()) && s.info.Size() == info.Size() && os.SameFile(s.info, info)
+	return s != nil && os.SameFile(s.info, info) && s.info.ModTime().Equal(info.ModTime()) && s.info.Size() == info.Size()
 }
 
 func (f *fileStore) Load(_ context.Context, key string) ([]byte, error) {
+	// The stat comes first: if a write falls before the read, the next Load reads again.
 	info, err := os.Stat(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	latest := f.latest.Load()
-	if err == nil && latest.isOf(info) {
+	if latest := f.latest.Load(); latest.isOf(info) {
 		return bytes.Clone(latest.entries[key]), nil
 	}
 	f.reading.Lock()
 	defer f.reading.Unlock()
-	latest = f.latest.Load() // another goroutine may have read the file meanwhile
-	if err != nil || !latest.isOf(info) {
-		latest, err = f.read()
+	if !f.latest.Load().isOf(info) { // another goroutine may have read the file meanwhile
+		entries, err := f.read()
 		if err != nil {
 			return nil, err
 		}
-		if latest.info != nil {
-			f.latest.Store(latest)
-		}
+		f.latest.Store(&snapshot{info, entries})
 		f.sweep()
 	}
-	return bytes.Clone(latest.entries[key]), nil
+	return bytes.Clone(f.latest.Load().entries[key]), nil
 }
 
-func (f *fileStore) read() (*snapshot, error) {
-	// The stat comes first: if a write falls in between, the next Load reads again.
-	info, err := os.Stat(f.path)
+func (f *fileStore) read() (map[string]json.RawMessage, error) {
 	var data []byte
-	if err == nil {
-		err = files.RetryOnWindows(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
-	}
+	err := files.RetryOnWindows(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
 	if errors.Is(err, fs.ErrNotExist) {
-		return &snapshot{entries: map[string]json.RawMessage{}}, nil
+		return map[string]json.RawMessage{}, nil
 	} else if err != nil {
 		return nil, fault.New(fault.Config, "cannot read the logins: %w", err).WithHint("make %s a file that you can read", f.path)
 	}
-	entries, err := f.parse(data)
-	if err != nil {
-		return nil, err
-	}
-	return &snapshot{info, entries}, nil
+	return f.parse(data)
 }
 
 func (f *fileStore) parse(data []byte) (entries map[string]json.RawMessage, err error) {
@@ -135,11 +123,10 @@ func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {
 	defer unlock()
 	defer f.forget()
 	_ = os.Remove(tempOf(f.target())) // left by a writer that was killed
-	old, err := f.read()
-	if err != nil || entry == nil && old.entries[key] == nil {
+	entries, err := f.read()
+	if err != nil || entry == nil && entries[key] == nil {
 		return err
 	}
-	entries := maps.Clone(old.entries)
 	entries["version"], entries[key] = fmt.Append(nil, formatVersion), entry
 	if entry == nil {
 		delete(entries, key)
@@ -153,14 +140,14 @@ func (f *fileStore) Save(ctx context.Context, key string, entry []byte) error {
 		err = fmt.Errorf("%s would pass %s", f.path, maxFileSize)
 	}
 	if err == nil {
-		err = f.replace(data.Bytes(), old.info)
+		err = f.replace(data.Bytes())
 	}
 	return f.unwritable(err)
 }
 
 // replace writes the store's file. Unlike files.Replace, it always makes the file private and
 // syncs the folder. Its temporary file has a fixed name, so that copies of tokens cannot pile up.
-func (f *fileStore) replace(data []byte, old fs.FileInfo) error {
+func (f *fileStore) replace(data []byte) error {
 	dir := filepath.Dir(f.path)
 	if info, err := os.Stat(dir); err == nil && info.Mode()&0o077 != 0 && info.Mode()&fs.ModeSticky == 0 {
 		_ = os.Chmod(dir, 0o700) // this fails for another user's folder, but the file is still private
@@ -173,6 +160,7 @@ func (f *fileStore) replace(data []byte, old fs.FileInfo) error {
 	}
 	// A reader tells versions apart by their stat. Inodes are reused and clocks are
 	// coarse, so each version must have a later time than the last.
+	old, _ := os.Stat(path)
 	if info, err := os.Stat(temp); err == nil && old != nil && !info.ModTime().After(old.ModTime()) {
 		_ = os.Chtimes(temp, time.Time{}, old.ModTime().Add(time.Microsecond))
 	}
@@ -269,4 +257,43 @@ func (f *fileStore) unwritable(err error) error {
 	}
 	return fault.New(fault.Config, "cannot write the logins: %w", err).
 		WithHint("check that you may write in %s, and that its disk has room", filepath.Dir(f.path))
+}
+
+// An issuer has invalidated the old refresh token by the time that the new token is saved,
+// so a full disk would end the login. A file of zeros therefore reserves room for one more
+// version of the store. This does not help on a copy-on-write file system.
+
+// roomToGrow is how many bytes larger than the last version the next version may be.
+const roomToGrow = 16 << 10
+
+func roomOf(path string) string { return filepath.Join(path+".locks", "room") }
+
+// keepRoom reserves room for a store of size bytes, or as much of that room as the disk has.
+func keepRoom(path string, size int) {
+	room, err := os.OpenFile(roomOf(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return
+	}
+	defer room.Close()
+	if info, err := room.Stat(); err == nil {
+		_, _ = room.Write(make([]byte, max(0, size+roomToGrow-int(info.Size()))))
+	}
+}
+
+// writeTemp writes data to the store's temporary file. If a new file cannot be written,
+// the reserved file becomes the temporary file, and is written over in place.
+func writeTemp(path string, data []byte) error {
+	err := files.WriteNew(context.Background(), tempOf(path), data, files.Private)
+	if err == nil || os.Rename(roomOf(path), tempOf(path)) != nil {
+		return err
+	}
+	file, err := os.OpenFile(tempOf(path), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	err = file.Chmod(0o600)
+	if err == nil {
+		_, err = file.Write(data)
+	}
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Sync(), file.Close())
 }

@@ -100,27 +100,18 @@ func (l *login) run(ctx context.Context) (*entry, error) {
 
 // finish gets the tokens and saves them. A code can be redeemed only once, so the
 // lock is taken first, and the rest goes on even if ctx ends.
-func (l *login) finish(ctx context.Context, obtain func(context.Context) (*entry, error)) (*entry, error) {
+func (l *login) finish(ctx context.Context, request func(context.Context) (*entry, error)) (*entry, error) {
 	unlock, err := l.state.lock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var e *entry
-	finished := l.provider.detach(l.state, func() {
-		defer unlock()
-		ctx, cancel := renewalContext(ctx)
-		defer cancel()
-		e, err = obtain(ctx)
-		if err == nil {
-			err = l.state.save(ctx, e)
+	return l.provider.obtain(ctx, l.state, unlock, nil, func(ctx context.Context) (*entry, error) {
+		e, err := request(ctx)
+		if err != nil {
+			return nil, err
 		}
+		return e, l.state.save(ctx, e)
 	})
-	select {
-	case <-finished:
-		return e, err
-	case <-ctx.Done():
-		return nil, fault.Interrupted(ctx)
-	}
 }
 
 func (l *login) consent(ctx context.Context) (e *entry, err error) {

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -160,11 +161,7 @@ func (o *OAuth) detach(state *loginState, work func()) <-chan struct{} {
 
 // state returns the state of the account's login, which the caller must release.
 func (o *OAuth) state(s Server, account Account) *loginState {
-	store := o.Store
-	if store == nil {
-		store = &o.memory
-	}
-	return o.states.hold(store, storeKey(s, account), s.Name)
+	return o.states.hold(cmp.Or[Store](o.Store, &o.memory), storeKey(s, account), s.Name)
 }
 
 // agent returns an agent for s that knows the secrets of e, which may be nil.
@@ -173,10 +170,8 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	if !ok {
 		return nil, fault.New(fault.Config, "OAuth needs the server's HTTP address").WithHint("set its url, such as https://mcp.example.com/mcp")
 	}
-	agent := &oauth.Agent{Transport: o.Transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, Secrets: unwrap(e.secrets(s))}
-	if agent.Transport == nil {
-		agent.Transport = http.DefaultTransport
-	}
+	transport := cmp.Or(o.Transport, http.DefaultTransport)
+	agent := &oauth.Agent{Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, Secrets: unwrap(e.secrets(s))}
 	for name, value := range s.Header {
 		agent.Header[name] = value.hidden
 		for _, match := range (credential.Finder{}).Value(name, value.Reveal()) {

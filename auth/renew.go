@@ -91,12 +91,7 @@ func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *en
 		return e, err
 	}
 
-	var renewed *entry
-	var failure error
-	finished := o.detach(state, func() {
-		defer unlock()
-		ctx, cancel := renewalContext(ctx)
-		defer cancel()
+	return o.obtain(ctx, state, unlock, errRefreshing, func(ctx context.Context) (renewed *entry, failure error) {
 		if s.ClientCredentials {
 			renewed, failure = o.grant(ctx, s, e, old.entry)
 		} else {
@@ -111,25 +106,34 @@ func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *en
 		if failure == nil {
 			state.rejected = Secret{} // the issuer may have given the same token again
 		}
+		return renewed, failure
+	})
+}
+
+// obtain runs request, which gets tokens and saves them, and then calls unlock. The request
+// goes on if ctx ends first. The error is then interrupted(ctx, late).
+func (o *OAuth) obtain(ctx context.Context, state *loginState, unlock func(), late error, request func(context.Context) (*entry, error)) (*entry, error) {
+	var e *entry
+	var err error
+	finished := o.detach(state, func() {
+		defer unlock()
+		ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), renewTimeout,
+			fault.New(fault.Timeout, "no new token within %s", renewTimeout).WithHint("check the network, and try again"))
+		defer cancel()
+		e, err = request(ctx)
 	})
 	select {
 	case <-finished:
-		return renewed, failure
+		return e, err
 	case <-ctx.Done():
-		return nil, interrupted(ctx, errRefreshing)
+		return nil, interrupted(ctx, late)
 	}
 }
 
-// renewalContext is for a request for tokens, which outlasts its caller.
-func renewalContext(caller context.Context) (context.Context, context.CancelFunc) {
-	return awake.WithTimeout(context.WithoutCancel(caller), renewTimeout,
-		fault.New(fault.Timeout, "no new token within %s", renewTimeout).WithHint("check the network, and try again"))
-}
-
-// interrupted returns why ctx has ended. For a timeout it returns late, since the
-// timeout's own message blames the server.
+// interrupted returns why ctx has ended. For a timeout it returns late, unless late
+// is nil, since the timeout's own message blames the server.
 func interrupted(ctx context.Context, late error) error {
-	if cause := fault.Interrupted(ctx); cause.Kind != fault.Timeout {
+	if cause := fault.Interrupted(ctx); cause.Kind != fault.Timeout || late == nil {
 		return cause
 	}
 	return late

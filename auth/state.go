@@ -128,10 +128,10 @@ func (state *loginState) setUnsaved(unsaved storedEntry) {
 	state.unsaved = unsaved
 }
 
-func (state *loginState) hasUnsaved() bool {
+func (state *loginState) unsavedEntry() *entry {
 	state.mu.Lock()
 	defer state.mu.Unlock()
-	return state.unsaved.entry != nil
+	return state.unsaved.entry
 }
 
 // update calls change on a copy of any entry, and saves the copy if change returns true.
@@ -153,7 +153,7 @@ func (state *loginState) update(ctx context.Context, change func(*entry) bool) e
 
 // flush saves the unsaved entry, unless a login or a logout has overtaken it.
 func (state *loginState) flush(ctx context.Context) error {
-	if !state.hasUnsaved() {
+	if state.unsavedEntry() == nil {
 		return nil
 	}
 	unlock, err := state.lock(ctx)
@@ -165,12 +165,8 @@ func (state *loginState) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	state.mu.Lock()
-	if state.unsaved.entry != e {
-		state.unsaved, e = storedEntry{}, nil
-	}
-	state.mu.Unlock()
-	if e == nil {
+	if e == nil || e != state.unsavedEntry() {
+		state.setUnsaved(storedEntry{})
 		return nil
 	}
 	return state.save(ctx, e)
@@ -224,7 +220,7 @@ func (state *loginState) release() { state.users.Add(-1) }
 func (t *stateTable) sweep() {
 	kept := map[string]*loginState{}
 	for key, state := range t.states {
-		if state.recent || state.users.Load() > 0 || state.hasUnsaved() {
+		if state.recent || state.users.Load() > 0 || state.unsavedEntry() != nil {
 			kept[key], state.recent = state, false
 		}
 	}
