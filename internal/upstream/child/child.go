@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"time"
 )
 
@@ -33,7 +34,7 @@ type Process struct {
 
 	cmd   *exec.Cmd
 	group *group
-	input *inputWatch
+	input *os.File // the reading end of Stdin, for InputRead
 }
 
 // Start starts the program in a process group of its own.
@@ -67,13 +68,16 @@ func Start(c Command) (*Process, error) {
 		closeAll(stdin, p.Stdin, p.Stdout, p.Stderr)
 		return nil, err
 	}
-	p.input = watchInput(stdin)
+	p.input = stdin
+	if runtime.GOOS == "windows" { // which cannot look at a pipe while the program waits on it
+		p.StopWatching()
+	}
 
 	exited := make(chan struct{})
 	p.Exited = exited
 	go func() {
 		_ = p.cmd.Wait() // Status reports how it went
-		p.input.close()
+		p.StopWatching()
 		close(exited)
 	}()
 	return p, nil
@@ -115,11 +119,11 @@ func (p *Process) Status() string { return p.cmd.ProcessState.String() }
 // InputRead reports whether the program has read all that was written to it. That tells
 // a program that is slow to start from a program that chose not to answer.
 // known is false where the system cannot tell, and after StopWatching.
-func (p *Process) InputRead() (read, known bool) { return p.input.drained() }
+func (p *Process) InputRead() (read, known bool) { return isDrained(p.input) }
 
 // StopWatching frees what InputRead needs. Until then, a write to a program
 // that has closed its input blocks instead of failing.
-func (p *Process) StopWatching() { p.input.close() }
+func (p *Process) StopWatching() { closeAll(p.input) }
 
 // Stop closes the program's input, then asks its whole group to end, then
 // kills it. drained is closed once Stdout has ended, which shows that the

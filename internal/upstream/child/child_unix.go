@@ -60,15 +60,8 @@ func (g *group) release() {
 	}
 }
 
-// An inputWatch keeps the reading end of the program's input, to look at it.
-type inputWatch struct{ pipe *os.File }
-
-func watchInput(pipe *os.File) *inputWatch { return &inputWatch{pipe} }
-
-func (w *inputWatch) close() { closeAll(w.pipe) }
-
-func (w *inputWatch) drained() (drained, known bool) {
-	conn, err := w.pipe.SyscallConn()
+func isDrained(pipe *os.File) (drained, known bool) {
+	conn, err := pipe.SyscallConn()
 	if err != nil {
 		return false, false
 	}

@@ -51,14 +51,4 @@ func (g *group) terminate() { _ = windows.TerminateJobObject(g.job, 1) }
 
 func (g *group) kill() { _ = windows.CloseHandle(g.job) }
 
-// An inputWatch does nothing on Windows, which cannot look at a pipe while the program waits on it.
-type inputWatch struct{}
-
-func watchInput(pipe *os.File) *inputWatch {
-	closeAll(pipe)
-	return &inputWatch{}
-}
-
-func (*inputWatch) close() {}
-
-func (*inputWatch) drained() (drained, known bool) { return false, false }
+func isDrained(*os.File) (drained, known bool) { return false, false }
