@@ -41,7 +41,7 @@ func (f Finder) is(name, value string) bool { return HasName(f.Listed, name) || 
 // Value returns the credentials in the value of a variable, a header or a flag.
 func (f Finder) Value(name, value string) []Match {
 	matches := f.Text(value)
-	if len(matches) == 0 && patterns().oracleName.MatchString(name) {
+	if len(matches) == 0 && oracleNamePattern().MatchString(name) {
 		matches = oracleLogin(value)
 	}
 	for i := range matches {
@@ -100,16 +100,16 @@ func (f Finder) Text(text string) []Match {
 	matches = append(matches, f.pairs(text, matches)...)
 	matches = append(matches, outside(matches, inShellLine(text))...)
 	matches = append(matches, outside(matches, f.inEscapedJSON(text))...)
-	for _, at := range patterns().word.FindAllStringIndex(text, -1) {
+	for _, at := range wordPattern().FindAllStringIndex(text, -1) {
 		word, before := text[at[0]:at[1]], text[:at[0]]
 		switch {
 		case covers(matches, at[0]) || strings.HasSuffix(before, "${"):
 		case hasTokenPrefix(word):
 			if strings.HasPrefix(word, "eyJ") { // a JWT has three parts
-				word = patterns().dotted.FindString(text[at[0]:])
+				word = dottedPattern().FindString(text[at[0]:])
 			}
 			matches = append(matches, Match{Start: at[0], End: at[0] + len(word), Secret: word})
-		case LooksRandom(word) && patterns().urlPath.MatchString(before):
+		case LooksRandom(word) && urlPathPattern().MatchString(before):
 			matches = append(matches, Match{Start: at[0], End: at[1], Secret: word, Guessed: true})
 		}
 	}
@@ -148,13 +148,13 @@ func passwords(text string) (matches []Match) {
 	if !strings.Contains(text, "@") {
 		return nil
 	}
-	for _, address := range patterns().addresses {
-		for _, at := range address.FindAllStringSubmatchIndex(text, -1) {
+	for _, address := range addressPatterns {
+		for _, at := range address().FindAllStringSubmatchIndex(text, -1) {
 			user, start, end := text[at[2]:at[3]], at[4], at[5]
 			if (start == end || text[start:end] == "x-oauth-basic") && !isWordy(user) { // a token takes the user's place
 				start, end = at[2], at[3]
 			}
-			if start < end && !covers(matches, start) && !patterns().notPassword.MatchString(text[start:end]) {
+			if start < end && !covers(matches, start) && !notPasswordPattern().MatchString(text[start:end]) {
 				matches = append(matches, shift(decoded("password", text[start:end], url.PathUnescape), start)...)
 			}
 		}
@@ -164,7 +164,7 @@ func passwords(text string) (matches []Match) {
 
 // pairs finds NAME=x, "name": "x", Name: x and --name x, outside the known matches.
 func (f Finder) pairs(text string, known []Match) (matches []Match) {
-	for _, at := range patterns().name.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range namePattern().FindAllStringSubmatchIndex(text, -1) {
 		name, before := text[max(at[2], at[6]):max(at[3], at[7])], text[:at[0]]
 		separator := " "
 		if at[4] >= 0 {
@@ -191,8 +191,8 @@ func (f Finder) pairs(text string, known []Match) (matches []Match) {
 
 // valueAt returns the bounds of the value that follows a name, and how to undo its escapes.
 func valueAt(text string, name, start int, separator string) (_, end int, decode func(string) (string, error)) {
-	p, rest := patterns(), text[start:]
-	if at := p.quoted.FindStringSubmatchIndex(rest); at != nil {
+	rest := text[start:]
+	if at := quotedPattern().FindStringSubmatchIndex(rest); at != nil {
 		from, to := max(at[2], at[4], at[6]), max(at[3], at[5], at[7])
 		return start + from, start + to, func(value string) (plain string, _ error) {
 			if rest[0] == '{' {
@@ -204,16 +204,16 @@ func valueAt(text string, name, start int, separator string) (_, end int, decode
 			return strings.NewReplacer(`\'`, `'`, `''`, `'`, `""`, `"`, `\\`, `\`).Replace(value), nil
 		}
 	}
-	ending, decode := p.wordEnd, url.PathUnescape
+	ending, decode := wordEndPattern(), url.PathUnescape
 	switch before := text[max(0, name-1):name]; {
 	case before == "?" || before == "&":
-		ending, decode = p.parameterEnd, url.QueryUnescape
-	case strings.Contains(separator, "=") && p.semicolons.MatchString(text):
-		ending = p.fieldEnd
+		ending, decode = parameterEndPattern(), url.QueryUnescape
+	case strings.Contains(separator, "=") && semicolonsPattern().MatchString(text):
+		ending = fieldEndPattern()
 	case strings.HasPrefix(separator, `"`):
-		ending = p.literalEnd
+		ending = literalEndPattern()
 	}
-	scheme := len(p.scheme.FindString(rest))
+	scheme := len(schemePattern().FindString(rest))
 	return start, start + scheme + ending.FindStringIndex(rest[scheme:])[0], decode
 }
 
@@ -239,7 +239,7 @@ func whole(name, value string) (matches []Match) {
 	}
 	token, scheme := value, ""
 	if strings.Contains(value, " ") {
-		scheme = patterns().scheme.FindString(value + " ")
+		scheme = schemePattern().FindString(value + " ")
 		token = value[min(len(scheme), len(value)):]
 	}
 	add(token)
@@ -285,41 +285,34 @@ func covers(matches []Match, offset int) bool {
 	return slices.ContainsFunc(matches, func(m Match) bool { return m.Start <= offset && offset < m.End })
 }
 
-type patternSet struct {
-	// Each of addresses has the user and the password as its groups.
-	addresses                                   []*regexp.Regexp
-	notPassword, name, quoted, scheme           *regexp.Regexp
-	word, dotted, urlPath, semicolons           *regexp.Regexp
-	wordEnd, parameterEnd, fieldEnd, literalEnd *regexp.Regexp
-	shellWord, oracleName, email, host, coin    *regexp.Regexp
+// pattern compiles an expression on demand, since few commands need any.
+func pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }
 
-// patterns is compiled on demand, since few commands need it.
-var patterns = sync.OnceValue(func() *patternSet {
-	compile := regexp.MustCompile
-	return &patternSet{
-		addresses: []*regexp.Regexp{
-			compile(`://([^\s:/"?#]*)(?::([^\s"/?]*|[^\s"@]*))?@`),
-			compile(`jdbc:oracle:\w+:(\w+)/([^\s@]+)@`),
-			compile(`(?:^|[\s="'])([\w#$]+)/"?([^\s"]+)"?@(?://|\(|tcps?://|[\w.-]+:\d{2,5}(?:[/:\s"']|$))`), // as in Oracle's scott/tiger@db:1521/orcl
-			compile(`(?:^|[\s="'])([\w.-]+):(\S+)@(?:tcp\d?\(|unix\(|/|[A-Za-z][\w.-]*(?:/|:\d+(?:/|$)))`),   // with no scheme, as in Go's MySQL driver
-		},
-		notPassword:  compile(`^(?:\d+[/?]|//|oracle:)`), // a port, or the rest of a scheme
-		name:         compile(`([\w.-]+)(["']? *[=:] *)|(--[\w-]+) +`),
-		quoted:       compile(`^(?:"((?:[^"\\]|\\.|"")*)|'((?:[^'\\]|\\.|'')*)|\{((?:[^}"]|\}\})(?:[^}]|\}\})*)\})`),
-		scheme:       compile(`^(?i:bearer|basic|token) +`),
-		word:         compile(`[\w+-]{11,}`),
-		dotted:       compile(`^[\w+.-]+`),
-		urlPath:      compile(`https?://[^\s?"]*/$`),
-		semicolons:   compile(`=[^;]*; *\w[\w ]*=`),
-		wordEnd:      compile(`\\+"|[\s"']|[,&]\w+=|;(?:\s|$)|$`),
-		parameterEnd: compile(`\\+"|[&#\s"']|$`),
-		fieldEnd:     compile(`;|\\*"|$`),
-		shellWord:    compile(`(?:"[^"]*"|'[^']*'|[^\s"';])+|;`),
-		oracleName:   compile(`(?i)oracle|dsn|conn|(?:db|database)[_-]?ur[il]`),
-		email:        compile(`^(?:[^<>]+ <)?[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}>?$`),
-		host:         compile(`^(?:[a-z\d-]+\.)+[a-z]{2,8}(?::\d+)?$`),
-		coin:         compile(`^(?:0x[[:xdigit:]]{40}|[A-Z]{3,5})$`), // a contract's address, or a ticker
-		literalEnd:   compile(`[\s,{}\[\]]|$`),
+var (
+	// Each of addressPatterns has the user and the password as its groups.
+	addressPatterns = []func() *regexp.Regexp{
+		pattern(`://([^\s:/"?#]*)(?::([^\s"/?]*|[^\s"@]*))?@`),
+		pattern(`jdbc:oracle:\w+:(\w+)/([^\s@]+)@`),
+		pattern(`(?:^|[\s="'])([\w#$]+)/"?([^\s"]+)"?@(?://|\(|tcps?://|[\w.-]+:\d{2,5}(?:[/:\s"']|$))`), // as in Oracle's scott/tiger@db:1521/orcl
+		pattern(`(?:^|[\s="'])([\w.-]+):(\S+)@(?:tcp\d?\(|unix\(|/|[A-Za-z][\w.-]*(?:/|:\d+(?:/|$)))`),   // with no scheme, as in Go's MySQL driver
 	}
-})
+	notPasswordPattern  = pattern(`^(?:\d+[/?]|//|oracle:)`) // a port, or the rest of a scheme
+	namePattern         = pattern(`([\w.-]+)(["']? *[=:] *)|(--[\w-]+) +`)
+	quotedPattern       = pattern(`^(?:"((?:[^"\\]|\\.|"")*)|'((?:[^'\\]|\\.|'')*)|\{((?:[^}"]|\}\})(?:[^}]|\}\})*)\})`)
+	schemePattern       = pattern(`^(?i:bearer|basic|token) +`)
+	wordPattern         = pattern(`[\w+-]{11,}`)
+	dottedPattern       = pattern(`^[\w+.-]+`)
+	urlPathPattern      = pattern(`https?://[^\s?"]*/$`)
+	semicolonsPattern   = pattern(`=[^;]*; *\w[\w ]*=`)
+	wordEndPattern      = pattern(`\\+"|[\s"']|[,&]\w+=|;(?:\s|$)|$`)
+	parameterEndPattern = pattern(`\\+"|[&#\s"']|$`)
+	fieldEndPattern     = pattern(`;|\\*"|$`)
+	shellWordPattern    = pattern(`(?:"[^"]*"|'[^']*'|[^\s"';])+|;`)
+	oracleNamePattern   = pattern(`(?i)oracle|dsn|conn|(?:db|database)[_-]?ur[il]`)
+	emailPattern        = pattern(`^(?:[^<>]+ <)?[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,}>?$`)
+	hostPattern         = pattern(`^(?:[a-z\d-]+\.)+[a-z]{2,8}(?::\d+)?$`)
+	coinPattern         = pattern(`^(?:0x[[:xdigit:]]{40}|[A-Z]{3,5})$`) // a contract's address, or a ticker
+	literalEndPattern   = pattern(`[\s,{}\[\]]|$`)
+)

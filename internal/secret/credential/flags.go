@@ -96,7 +96,7 @@ func inShellLine(text string) (matches []Match) {
 	if !strings.Contains(text, " ") {
 		return nil
 	}
-	places := patterns().shellWord.FindAllStringIndex(text, -1)
+	places := shellWordPattern().FindAllStringIndex(text, -1)
 	words := make([]string, len(places))
 	for i, at := range places {
 		words[i] = text[at[0]:at[1]]

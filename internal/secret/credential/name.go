@@ -155,7 +155,7 @@ func Is(name, value string) bool {
 		return strings.Contains(lower, "webhook") && slices.ContainsFunc(strings.Split(value, "/"), LooksRandom)
 	}
 	if likely == unrelated || among(strings.ToLower(value), "true false yes no on off none null 0 1") ||
-		strings.Contains(lower, "token") && patterns().coin.MatchString(value) {
+		strings.Contains(lower, "token") && coinPattern().MatchString(value) {
 		return false
 	}
 	if strings.HasSuffix(lower, "key") && strings.ContainsAny(value, "/@") && isLabel(value) { // it says whose key, or in which file
@@ -169,7 +169,7 @@ func Is(name, value string) bool {
 	}
 	switch likely {
 	case possible:
-		return (isGenerated(value) || looksLikePassword(value) && !joinsOnly(value, "_-#")) && !patterns().host.MatchString(value)
+		return (isGenerated(value) || looksLikePassword(value) && !joinsOnly(value, "_-#")) && !hostPattern().MatchString(value)
 	case ambiguous:
 		return !isShortName(value) && !isLabel(value)
 	case probable:
