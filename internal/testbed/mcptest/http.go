@@ -100,29 +100,24 @@ func Handler(o Options) http.Handler {
 	})
 }
 
+var badAnswers = map[string]struct{ contentType, body string }{
+	"garbage":      {"application/json", `{"jsonrpc":`},
+	"wrong-id":     {"application/json", `{"jsonrpc":"2.0","id":"other","result":{}}`},
+	"html":         {"text/html", "<h1>Welcome</h1>"},
+	"empty-stream": {"text/event-stream", ": hello\n\n"},
+	"bad-event":    {"text/event-stream", "data: {\"jsonrpc\":\"2.0\",\"result\":NaN}\n\n"},
+	"null-id":      {"text/event-stream", `data: {"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"lost it"}}` + "\n\n"},
+	"cut-stream":   {"text/event-stream", "id: 1\nretry: 1\ndata:\n\ndata: {\"jsonrpc\":"},
+}
+
 func misbehave(w http.ResponseWriter, r *http.Request, how string) {
-	send := func(contentType, body string) {
-		w.Header().Set("Content-Type", contentType)
-		fmt.Fprint(w, body)
-	}
-	switch how {
-	case "silent":
+	switch answer, isListed := badAnswers[how]; {
+	case isListed:
+		w.Header().Set("Content-Type", answer.contentType)
+		fmt.Fprint(w, answer.body)
+	case how == "silent":
 		<-r.Context().Done()
-	case "garbage":
-		send("application/json", `{"jsonrpc":`)
-	case "wrong-id":
-		send("application/json", `{"jsonrpc":"2.0","id":"other","result":{}}`)
-	case "html":
-		send("text/html", "<h1>Welcome</h1>")
-	case "empty-stream":
-		send("text/event-stream", ": hello\n\n")
-	case "bad-event":
-		send("text/event-stream", "data: {\"jsonrpc\":\"2.0\",\"result\":NaN}\n\n")
-	case "null-id":
-		send("text/event-stream", `data: {"jsonrpc":"2.0","id":null,"error":{"code":-32603,"message":"lost it"}}`+"\n\n")
-	case "cut-stream":
-		send("text/event-stream", "id: 1\nretry: 1\ndata:\n\ndata: {\"jsonrpc\":")
-	case "accepted":
+	case how == "accepted":
 		w.WriteHeader(http.StatusAccepted)
 	default:
 		status, _ := strconv.Atoi(how)

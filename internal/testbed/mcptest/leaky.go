@@ -46,14 +46,10 @@ func addLeaky(server *mcp.Server, secret string) {
 			if token := req.Params.GetProgressToken(); token != nil {
 				_ = req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Message: leak("progress")})
 			}
-			result := jsonText([]string{leak("text")})
-			result.StructuredContent = map[string]string{leak("key"): leak("value")}
-			return result
+			return structured(jsonText([]string{leak("text")}), map[string]string{leak("key"): leak("value")})
 		})
 	add(server, mcp.Tool{Name: "failure"}, func(context.Context, *mcp.CallToolRequest, none) *mcp.CallToolResult {
-		result := text("%s", leak("failure"))
-		result.IsError = true
-		return result
+		return failure(leak("failure"))
 	})
 	server.AddTool(&mcp.Tool{Name: "error", InputSchema: anyObject}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		data, _ := json.Marshal(leak("data"))

@@ -172,6 +172,15 @@ func text(format string, args ...any) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: fmt.Sprintf(format, args...)}}}
 }
 
+func failure(message string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: message}}, IsError: true}
+}
+
+func structured(result *mcp.CallToolResult, content any) *mcp.CallToolResult {
+	result.StructuredContent = content
+	return result
+}
+
 // jsonText returns value as JSON in a text block, as Linear and Notion do.
 func jsonText(value any) *mcp.CallToolResult {
 	data, _ := json.Marshal(value)

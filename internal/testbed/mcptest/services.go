@@ -1,6 +1,7 @@
 package mcptest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -67,9 +69,7 @@ func addLinear(server *mcp.Server) {
 				return jsonText(p), nil, nil
 			}
 			p.Warning = "stale before " + strconv.Itoa(next)
-			result := text("Archived issues are left out.")
-			result.StructuredContent = p
-			return result, nil, nil
+			return structured(text("Archived issues are left out."), p), nil, nil
 		})
 	for _, tool := range []mcp.Tool{{Name: "get_issue", Annotations: readOnly}, {Name: "save_issue"}} {
 		add(server, tool, func(_ context.Context, _ *mcp.CallToolRequest, args struct{ ID string }) *mcp.CallToolResult {
@@ -88,14 +88,12 @@ func addLinear(server *mcp.Server) {
 //	notices         a search also has notices and a cursor, and each hit a page of its own
 func addNotion(server *mcp.Server, o Options) {
 	var mu sync.Mutex
-	refusals, fetching := map[string]int{}, 0
+	refusals := map[string]int{}
+	var fetches atomic.Int64
 	limited, _ := strconv.Atoi(o.value("limited"))
 	together, _ := strconv.Atoi(o.value("together"))
 	allFetching := make(chan struct{})
-	retryAfter := json.Number("0.01")
-	if seconds := o.value("retry-after"); seconds != "" {
-		retryAfter = json.Number(seconds)
-	}
+	retryAfter := cmp.Or(o.value("retry-after"), "0.01")
 
 	type args struct {
 		Query    string
@@ -111,10 +109,7 @@ func addNotion(server *mcp.Server, o Options) {
 			if !refuse {
 				return handle(a)
 			}
-			result := text("Rate limited.")
-			result.IsError = true
-			result.StructuredContent = json.RawMessage(`{"error":{"code":"rate_limited","retry_after_seconds":` + retryAfter + `}}`)
-			return result
+			return structured(failure("Rate limited."), json.RawMessage(`{"error":{"code":"rate_limited","retry_after_seconds":`+retryAfter+`}}`))
 		})
 	}
 
@@ -131,17 +126,13 @@ func addNotion(server *mcp.Server, o Options) {
 		for _, hit := range hits {
 			hit["page"] = "7"
 		}
-		result := text("The index is a day old.")
-		result.StructuredContent = map[string]any{"results": hits, "notices": []string{"The date filter was dropped."}, "next_cursor": "c2"}
-		return result
+		content := map[string]any{"results": hits, "notices": []string{"The date filter was dropped."}, "next_cursor": "c2"}
+		return structured(text("The index is a day old."), content)
 	})
 	addLimited(mcp.Tool{Name: "notion-fetch"}, func(a args) *mcp.CallToolResult {
-		mu.Lock()
-		fetching++
-		if fetching == max(together, 1) {
+		if int(fetches.Add(1)) == max(together, 1) {
 			close(allFetching)
 		}
-		mu.Unlock()
 		select {
 		case <-allFetching:
 		case <-time.After(20 * time.Second):
@@ -149,13 +140,9 @@ func addNotion(server *mcp.Server, o Options) {
 		}
 		switch {
 		case a.ID == "p3" || o.has("no-pages"):
-			result := text("Could not find page %s.", a.ID)
-			result.IsError = true
-			return result
+			return failure("Could not find page " + a.ID + ".")
 		case a.ID == "p4":
-			result := text("Body of p4")
-			result.StructuredContent = json.RawMessage(`{"id":"p4"}`)
-			return result
+			return structured(text("Body of p4"), json.RawMessage(`{"id":"p4"}`))
 		}
 		return jsonText(map[string]string{"title": a.ID, "url": "https://notion.example/" + a.ID, "text": "Body of " + a.ID})
 	})

@@ -4,6 +4,7 @@
 package oauthtest
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -92,17 +93,14 @@ func Start(t testing.TB, options Options) *Issuer {
 	}, options.Metadata)
 	document := overlay(map[string]any{"resource": s.Resource, "authorization_servers": []string{s.ID}}, options.ResourceMetadata)
 
-	publish := func(mux *http.ServeMux, name, path, usual string, document map[string]any) string {
-		if path == "" {
-			path = usual
-		}
+	publish := func(mux *http.ServeMux, name, path string, document map[string]any) {
 		if path != "-" {
 			mux.Handle("GET "+path, s.endpoint(name, func(w http.ResponseWriter, _ *http.Request) { answer(w, http.StatusOK, document) }))
 		}
-		return path
 	}
-	publish(issuerMux, "metadata", options.MetadataPath, "/.well-known/oauth-authorization-server"+options.Tenant, s.metadata)
-	path := publish(resourceMux, "resource_metadata", options.ResourcePath, "/.well-known/oauth-protected-resource/mcp", document)
+	publish(issuerMux, "metadata", cmp.Or(options.MetadataPath, "/.well-known/oauth-authorization-server"+options.Tenant), s.metadata)
+	path := cmp.Or(options.ResourcePath, "/.well-known/oauth-protected-resource/mcp")
+	publish(resourceMux, "resource_metadata", path, document)
 	if path != "-" && !options.Unannounced {
 		s.resourceDoc = resource.URL + path
 	}
