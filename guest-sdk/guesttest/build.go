@@ -2,7 +2,6 @@ package guesttest
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"os/exec"
@@ -36,10 +35,7 @@ var built = sync.OnceValues(func() ([]byte, error) {
 	return module, err
 })
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
-}
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
 // cache returns the folder that keeps machine code between runs, or "". Others may
 // write to the temporary folder, so one that is not this user's alone is not used.

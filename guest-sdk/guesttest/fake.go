@@ -33,14 +33,14 @@ func (h *Host) callInProcess(tool string, arguments guest.JSON) guest.JSON {
 		return op.Get("name").Text() == tool
 	})
 	if !isOperation {
-		if _, missing := h.servers.find(h.name, tool); missing != nil || match(texts(h.manifest.Get("hides")), tool) {
+		if _, missing := h.findTool(h.name, tool); missing != nil || match(texts(h.manifest.Get("hides")), tool) {
 			return reply(nil, failure(guest.NotFound, "%s has no tool named %q", h.name, tool))
 		}
 	}
 	if isOperation || match(texts(h.manifest.Get("handles")), tool) {
 		return h.run("call", member("tool", guest.Quote(tool)), member("arguments", arguments)).answer()
 	}
-	result, failed := h.servers.call(guest.Call{Server: h.name, Tool: tool, Arguments: arguments})
+	result, failed := h.runTool(guest.Call{Server: h.name, Tool: tool, Arguments: arguments})
 	if failed != nil {
 		return reply(nil, failed)
 	}
@@ -130,26 +130,26 @@ func (r *run) ask(function string, request guest.JSON) (guest.JSON, *guest.Error
 		if len(patterns) == 0 {
 			return nil, r.denial("list the tools of", server)
 		}
-		return r.servers.list(server, func(tool string) bool { return match(patterns, tool) }), nil
+		return r.listTools(server, func(tool string) bool { return match(patterns, tool) }), nil
 	}
 	uri := request.Get("uri").Text()
 	if !r.mayRead(server, uri) {
 		return nil, r.denial("read "+uri+" from", server)
 	}
-	return r.servers.read(server, uri)
+	return r.readResource(server, uri)
 }
 
 func (r *run) callTool(call guest.Call) (guest.JSON, *guest.Error) {
 	if !match(r.toolPatterns(call.Server), call.Tool) {
 		return nil, r.denial("call "+call.Tool+" on", call.Server)
 	}
-	if _, missing := r.servers.find(call.Server, call.Tool); missing == nil && call.Server == r.name {
+	if _, missing := r.findTool(call.Server, call.Tool); missing == nil && call.Server == r.name {
 		if reason := r.refusedEffect(r.called, call.Tool); reason != "" {
 			r.t.Logf("guesttest: to call %s, set the Server's ReadOnly if the real server marks it so, or else Granted", call.Tool)
 			return nil, failure(guest.Denied, "%s may not call %s when %s was asked for, since %s", r.name, call.Tool, r.called, reason)
 		}
 	}
-	result, failed := r.servers.call(call)
+	result, failed := r.runTool(call)
 	r.sent = r.sent || failed == nil || failed.MayHaveRun
 	return result, failed
 }

@@ -30,21 +30,25 @@ type Host struct {
 	t        testing.TB
 	name     string
 	manifest guest.JSON
-	servers  *servers
+	servers  map[string]Server
 	// call returns the whole MCP result, or {"error":…}, as "mcprt call --json" does.
 	call func(tool string, arguments guest.JSON) guest.JSON
+
+	running sync.Mutex // held while a server's tool runs
+	mu      sync.Mutex
+	calls   []guest.Call
 }
 
 // newHost learns the manifest of the integration that the package has registered.
 func newHost(t testing.TB, name string, given []Server) *Host {
 	t.Helper()
-	h := &Host{t: t, name: name, servers: &servers{byName: map[string]Server{}}}
+	h := &Host{t: t, name: name, servers: map[string]Server{}}
 	for _, server := range given {
 		server.Name = cmp.Or(server.Name, name)
-		if _, twice := h.servers.byName[server.Name]; twice {
+		if _, twice := h.servers[server.Name]; twice {
 			t.Fatalf("guesttest: two servers are named %s", server.Name)
 		}
-		h.servers.byName[server.Name] = server
+		h.servers[server.Name] = server
 	}
 	described := h.run("describe")
 	if described.failure != nil {
@@ -84,9 +88,9 @@ func (h *Host) Call(tool, arguments string) (guest.Output, error) {
 
 // Calls returns the tool calls that have reached the servers, in order.
 func (h *Host) Calls() []guest.Call {
-	h.servers.mu.Lock()
-	defer h.servers.mu.Unlock()
-	return slices.Clone(h.servers.calls)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.calls)
 }
 
 // turn guards the bridge. A guest has one thread and one host, so parallel tests

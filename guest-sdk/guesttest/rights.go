@@ -33,7 +33,7 @@ func (h *Host) toolPatterns(server string) []string {
 // refusedEffect returns why the guest may not call a tool of its own server when its
 // caller named the tool or operation called, or "" if it may.
 func (h *Host) refusedEffect(called, tool string) string {
-	own := h.servers.byName[h.name]
+	own := h.servers[h.name]
 	switch {
 	case own.Granted || tool == called || match(own.ReadOnly, tool):
 		return ""

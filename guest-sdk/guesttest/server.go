@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	guest "github.com/mcprt/mcprt/guest-sdk"
 )
@@ -37,29 +36,20 @@ func Returns(tool, text string) guest.Operation {
 	return guest.Operation{Name: tool, Run: func(*guest.Request) (guest.Output, error) { return guest.Output{Text: text}, nil }}
 }
 
-// servers answers with MCP results, for either kind of host.
-type servers struct {
-	byName map[string]Server
-
-	running sync.Mutex // held while a tool runs
-	mu      sync.Mutex
-	calls   []guest.Call
-}
-
 func failure(kind guest.Kind, format string, args ...any) *guest.Error {
 	return &guest.Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
-func (s *servers) list(server string, allowed func(tool string) bool) guest.JSON {
+func (h *Host) listTools(server string, allowed func(tool string) bool) guest.JSON {
 	var tools []guest.JSON
-	for _, tool := range s.byName[server].Tools {
+	for _, tool := range h.servers[server].Tools {
 		if tool.InputSchema == nil {
 			tool.InputSchema = only("type", guest.Quote("object"))
 		}
 		if allowed(tool.Name) {
 			tools = append(tools, guest.Object(
 				member("name", guest.Quote(tool.Name)), member("description", guest.Quote(tool.Description)), member("inputSchema", tool.InputSchema),
-				member("annotations", s.byName[server].annotations(tool.Name))))
+				member("annotations", h.servers[server].annotations(tool.Name))))
 		}
 	}
 	return only("tools", guest.Array(tools...))
@@ -76,36 +66,36 @@ func (s Server) annotations(tool string) guest.JSON {
 	return nil
 }
 
-func (s *servers) read(server, uri string) (guest.JSON, *guest.Error) {
-	text, ok := s.byName[server].Resources[uri]
+func (h *Host) readResource(server, uri string) (guest.JSON, *guest.Error) {
+	text, ok := h.servers[server].Resources[uri]
 	if !ok {
 		return nil, failure(guest.NotFound, "%s has no resource %s", server, uri)
 	}
 	return only("contents", guest.Array(guest.Object(member("uri", guest.Quote(uri)), member("text", guest.Quote(text))))), nil
 }
 
-func (s *servers) find(server, name string) (guest.Operation, *guest.Error) {
-	tools := s.byName[server].Tools
+func (h *Host) findTool(server, name string) (guest.Operation, *guest.Error) {
+	tools := h.servers[server].Tools
 	if i := slices.IndexFunc(tools, func(tool guest.Operation) bool { return tool.Name == name }); i >= 0 {
 		return tools[i], nil
 	}
 	return guest.Operation{}, failure(guest.NotFound, "%s has no tool named %q", server, name)
 }
 
-// call returns a tool's result, or the error with which the host would fail to get one.
-func (s *servers) call(call guest.Call) (guest.JSON, *guest.Error) {
-	tool, missing := s.find(call.Server, call.Tool)
+// runTool returns a tool's result, or the error with which the host would fail to get one.
+func (h *Host) runTool(call guest.Call) (guest.JSON, *guest.Error) {
+	tool, missing := h.findTool(call.Server, call.Tool)
 	if missing != nil {
 		return nil, missing
 	}
 	if call.Arguments == nil || string(call.Arguments) == "null" {
 		call.Arguments = guest.Object()
 	}
-	s.running.Lock()
-	defer s.running.Unlock()
-	s.mu.Lock()
-	s.calls = append(s.calls, call)
-	s.mu.Unlock()
+	h.running.Lock()
+	defer h.running.Unlock()
+	h.mu.Lock()
+	h.calls = append(h.calls, call)
+	h.mu.Unlock()
 
 	out, err := tool.Run(&guest.Request{Integration: call.Server, Tool: call.Tool, Arguments: call.Arguments})
 	if err == nil {

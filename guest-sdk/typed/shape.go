@@ -1,6 +1,7 @@
 package typed
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -33,14 +34,6 @@ type field struct {
 
 	required, tagged bool
 	quoted           bool // by the option "string"
-}
-
-func inputShape(t reflect.Type) (*shape, error) {
-	s, err := shapes{}.of(t)
-	if err == nil && s.jsonType != "object" {
-		return nil, fmt.Errorf("its input is %v, and must be a struct or a map", t)
-	}
-	return s, err
 }
 
 // shapes holds those of named types, since every cycle passes through one.
@@ -159,8 +152,7 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) ([]field, error
 		return nil, nil
 	}
 	var fields []field
-	for i := range t.NumField() {
-		declared := t.Field(i)
+	for declared := range t.Fields() {
 		tag := strings.Split(declared.Tag.Get("json"), ",")
 		base, isPointer := declared.Type, declared.Type.Kind() == reflect.Pointer
 		if isPointer {
@@ -168,7 +160,7 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) ([]field, error
 		}
 		embedsStruct := declared.Anonymous && base.Kind() == reflect.Struct
 		f := field{
-			name: tag[0], description: declared.Tag.Get("jsonschema"), index: append(slices.Clip(index), i), goType: declared.Type,
+			name: cmp.Or(tag[0], declared.Name), description: declared.Tag.Get("jsonschema"), index: slices.Concat(index, declared.Index), goType: declared.Type,
 			required: !isPointer && !slices.Contains(tag[1:], "omitempty") && !slices.Contains(tag[1:], "omitzero"),
 			tagged:   tag[0] != "", quoted: slices.Contains(tag[1:], "string") && scalarType(base) != "",
 		}
@@ -186,9 +178,6 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) ([]field, error
 				fields = append(fields, p)
 			}
 		default:
-			if !f.tagged {
-				f.name = declared.Name
-			}
 			fields = append(fields, f)
 		}
 	}

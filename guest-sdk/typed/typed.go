@@ -35,7 +35,10 @@ import (
 // Operation panics unless In is a struct or a map that JSON can be decoded into.
 // An operation without arguments takes struct{}.
 func Operation[In, Out any](name, description string, run func(*guest.Request, In) (Out, error)) guest.Operation {
-	input, err := inputShape(reflect.TypeFor[In]())
+	input, err := shapes{}.of(reflect.TypeFor[In]())
+	if err == nil && input.jsonType != "object" {
+		err = fmt.Errorf("its input is %v, and must be a struct or a map", input.goType)
+	}
 	if err != nil {
 		panic("typed.Operation " + name + ": " + err.Error())
 	}
