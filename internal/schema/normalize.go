@@ -113,9 +113,11 @@ func (n node) standardize() {
 	if len(asList(n["enum"])) == 0 {
 		delete(n, "enum")
 	}
-	var types []string
+	var types []any
 	if n["type"] != nil {
-		types = n.types()
+		for _, name := range n.types() {
+			types = append(types, name)
+		}
 		delete(n, "type")
 	}
 	nullable := n["nullable"] == true
@@ -126,23 +128,15 @@ func (n node) standardize() {
 		clear(n)
 		n["anyOf"] = []any{inner, map[string]any{"type": "null"}}
 	case nullable:
-		n["type"] = anyList(append(types, "null"))
+		n["type"] = append(types, "null")
 		if n["enum"] != nil {
 			n["enum"] = append(asList(n["enum"]), nil)
 		}
 	case len(types) == 1:
 		n["type"] = types[0]
 	case types != nil:
-		n["type"] = anyList(types)
+		n["type"] = types
 	}
-}
-
-func anyList(texts []string) []any {
-	list := make([]any, len(texts))
-	for i, text := range texts {
-		list[i] = text
-	}
-	return list
 }
 
 func (z *normalizer) relax(n node) {

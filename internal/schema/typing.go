@@ -148,7 +148,7 @@ func (w *walk) admits(n node, value any, depth int) bool {
 	if enum := asList(n["enum"]); len(enum) > 0 && !slices.ContainsFunc(enum, is) {
 		return false
 	}
-	if n.allowsNothing() {
+	if not := asNode(n["not"]); not != nil && len(not) == 0 { // {"not": {}} is how Zod spells "undefined"
 		return false
 	}
 	admitted := func(part any) bool { return part != false && w.admits(asNode(part), value, depth+1) }
@@ -156,9 +156,6 @@ func (w *walk) admits(n node, value any, depth int) bool {
 	return !slices.ContainsFunc(all, func(part any) bool { return !admitted(part) }) &&
 		!slices.ContainsFunc(choices, func(choice []any) bool { return !slices.ContainsFunc(choice, admitted) })
 }
-
-// allowsNothing knows {"not": {}}, which is how Zod spells "undefined".
-func (n node) allowsNothing() bool { return asNode(n["not"]) != nil && len(asNode(n["not"])) == 0 }
 
 // typeNames holds the standard names, and others that servers have used.
 var typeNames = map[string]string{

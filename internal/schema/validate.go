@@ -82,10 +82,7 @@ func (s *Schema) compile() (*jsonschema.Resolved, error) {
 	} else if version != "" && !strings.Contains(version, "json-schema.org/") {
 		return nil, errors.New("its $schema names a dialect that mcprt does not know")
 	}
-	data, err := json.Marshal(root)
-	if err != nil {
-		return nil, err
-	}
+	data, _ := json.Marshal(root) // it was decoded from JSON
 	var parsed jsonschema.Schema
 	if err := json.Unmarshal(data, &parsed); err != nil {
 		return nil, err
