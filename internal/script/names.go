@@ -1,6 +1,7 @@
 package script
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,14 +19,7 @@ const taken = " arguments async atob await break btoa case catch class console c
 // ownMembers are the members of an integration that are never a tool, as in the prelude.
 var ownMembers = []string{"call_tool", "list_tools", "then", "toJSON"}
 
-func isIdentifier(name string) bool {
-	for i, c := range name {
-		if letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_' || c == '$'; !letter && (i == 0 || c < '0' || c > '9') {
-			return false
-		}
-	}
-	return name != ""
-}
+var isIdentifier = regexp.MustCompile(`^[A-Za-z_$][A-Za-z0-9_$]*$`).MatchString
 
 func isGlobal(integration string) bool {
 	return isIdentifier(integration) && !strings.Contains(taken, " "+integration+" ")

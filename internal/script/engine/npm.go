@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,22 +36,19 @@ func Download(ctx context.Context) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, npm, "pack", Package, "--ignore-scripts", "--workspaces=false", "--pack-destination=.", "--dry-run=false", "--loglevel=error")
 	cmd.Dir, cmd.WaitDelay = dir, time.Second
 	said, err := cmd.CombinedOutput()
-	archives, _ := os.ReadDir(dir)
+	archives, _ := fs.Glob(os.DirFS(dir), "*.tgz")
 	switch {
 	case ctx.Err() != nil:
 		return nil, fault.Interrupted(ctx)
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		return nil, fault.New(fault.Transport, "npm could not download %s (%w):\n%s", Package, err, fault.Excerpt(strings.TrimSpace(string(said)), 2000)).
 			WithHint("check npm's registry and proxy settings, or %s", withoutNPM)
+	case len(archives) == 0:
+		return nil, fault.New(fault.Transport, "npm wrote no archive of %s", Package).WithHint(withoutNPM)
 	}
-	for _, archive := range archives {
-		if filepath.Ext(archive.Name()) == ".tgz" {
-			wasm, err := Read(filepath.Join(dir, archive.Name()))
-			if err != nil {
-				return nil, fault.Wrap(err, fault.Config, "npm's download is refused").WithHint("check npm's registry, or %s", withoutNPM)
-			}
-			return wasm, nil
-		}
+	wasm, err := Read(filepath.Join(dir, archives[0]))
+	if err != nil {
+		return nil, fault.Wrap(err, fault.Config, "npm's download is refused").WithHint("check npm's registry, or %s", withoutNPM)
 	}
-	return nil, fault.New(fault.Transport, "npm wrote no archive of %s", Package).WithHint(withoutNPM)
+	return wasm, nil
 }
