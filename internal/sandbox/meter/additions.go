@@ -73,15 +73,15 @@ func (w *rewriter) reference(function uint32) uint32 {
 	if !w.functions[function].declared {
 		refuse("it refers to function %d, which is not declared", function)
 	}
-	if _, known := w.references[function]; !known {
+	if w.functions[function].reference == 0 {
 		if len(w.referred) == maxGlobals {
 			refuse("its code refers to more than %d functions", maxGlobals)
 		}
 		w.referred = append(w.referred, function)
-		w.references[function] = w.counter() + uint32(len(w.referred))
+		w.functions[function].reference = w.counter() + uint32(len(w.referred))
 		w.cost.count(len(w.functions), variableLoad)
 	}
-	return w.references[function]
+	return w.functions[function].reference
 }
 
 // extend adds to the sections all that the rewritten code relies on.

@@ -87,13 +87,12 @@ func (c *cost) function(index int, l load, again int64) {
 }
 
 func (c *cost) check() {
+	// The most memory is in use in the heaviest function, or else at the end.
+	peak := c.held + max(c.heaviest+c.output, outputCopies*c.output)
 	switch {
 	case c.working > c.allWorking:
 		panic(refusal{fmt.Errorf("%w: the work is out of all proportion to its code", ErrCostly)})
-	case c.peak() > c.budget:
+	case peak > c.budget:
 		panic(refusal{ErrBudget})
 	}
 }
-
-// peak is the most memory in use: in the heaviest function, or else at the end.
-func (c *cost) peak() int64 { return c.held + max(c.heaviest+c.output, outputCopies*c.output) }

@@ -137,7 +137,7 @@ func Rewrite(wasm []byte, opts Options) (module *Module, err error) {
 		}
 	}()
 
-	w := &rewriter{redirect: opts.Redirect, module: Module{Restorable: true}, references: map[uint32]uint32{}}
+	w := &rewriter{redirect: opts.Redirect, module: Module{Restorable: true}}
 	contents := splitSections(reader{data: wasm[len(header):]})
 	w.cost.begin(opts.Budget, len(wasm), contents)
 	for _, id := range sectionOrder {

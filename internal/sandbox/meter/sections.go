@@ -44,9 +44,7 @@ type rewriter struct {
 	mutable   []uint32
 	elements  int
 
-	// references gives the added global for each function that code refers to.
-	references map[uint32]uint32
-	referred   []uint32 // those functions, in order
+	referred   []uint32 // the functions that code refers to, in order
 	usesMemory bool     // a bulk helper is called, and so must have its body
 }
 
@@ -57,7 +55,8 @@ type funcType struct {
 
 type function struct {
 	*funcType
-	declared bool // it is named outside the code, so code may refer to it
+	declared  bool   // it is named outside the code, so code may refer to it
+	reference uint32 // the added global that refers to it, or 0
 }
 
 // copyFrom copies what has been read since start.

@@ -2,6 +2,7 @@ package meter
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -62,17 +63,13 @@ func (s *straightener) straighten() []byte {
 func (s *straightener) findLoops() {
 	// The case for values outside the table can be in no loop, since no table could list its values.
 	cases, other := len(s.cases), s.table[len(s.table)-1]
-	last := map[int]int{}
+	byHead := map[int]loop{}
 	for _, e := range s.exits {
 		if e.lastCall < e.to && e.to <= e.from && e.from < other {
-			last[e.to] = e.from
+			byHead[e.to] = loop{e.to, e.from}
 		}
 	}
-	loops := make([]loop, 0, len(last))
-	for head, last := range last {
-		loops = append(loops, loop{head, last})
-	}
-	slices.SortFunc(loops, func(a, b loop) int { return cmp.Or(a.last-b.last, b.head-a.head) })
+	loops := slices.SortedFunc(maps.Values(byHead), func(a, b loop) int { return cmp.Or(a.last-b.last, b.head-a.head) })
 
 	s.loopOf, s.outer = append(s.loopOf[:0], make([]*loop, cases)...), append(s.outer[:0], 0)
 	free := 0
