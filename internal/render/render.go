@@ -8,8 +8,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -66,4 +69,20 @@ func newPath(directory string) string {
 	_, _ = rand.Read(id[:]) // it never fails
 	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
 	return fmt.Sprintf("%s/%x-%x-%x-%x-%x.txt", strings.TrimSuffix(directory, "/"), id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+// Files is the default writer of results. What it creates is private to the user.
+type Files struct{}
+
+// WriteResult creates path, whole or not at all. It never replaces a file.
+func (Files) WriteResult(ctx context.Context, path string, content []byte) error {
+	switch err := files.Create(ctx, path, content); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fault.Interrupted(ctx)
+	default:
+		return fault.New(fault.Config, "cannot save a full result: %w", err).
+			WithHint("check that %s is a folder that you can write to, on a disk with space", filepath.Dir(path))
+	}
 }

@@ -59,6 +59,18 @@ func (s *Schema) Parameters() []Parameter {
 	return append(first, rest...)
 }
 
+// Property returns the schema of a top-level property as it was written, or nil.
+func (s *Schema) Property(name string) rawjson.Object {
+	property, _ := rawjson.Parse(s.properties().Get(name))
+	return property
+}
+
+func (s *Schema) properties() rawjson.Object {
+	top, _ := rawjson.Parse(s.raw)
+	properties, _ := rawjson.Parse(top.Get("properties"))
+	return properties
+}
+
 // A form is one of the things that a value may be.
 type form struct {
 	name    string

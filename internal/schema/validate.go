@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // ErrUnusable is wrapped by the error for a schema that cannot be checked against.
@@ -48,6 +50,27 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 		return s.explain(err, instance)
 	}
 	return nil
+}
+
+// Complete fills each field that was left out of a form with the field's default, and validates
+// the form. A nil form counts as empty.
+func (s *Schema) Complete(form json.RawMessage) (json.RawMessage, error) {
+	fields, err := rawjson.Parse(form)
+	if len(form) > 0 && err != nil {
+		return nil, err
+	}
+	given := len(fields)
+	for _, property := range s.properties() {
+		keywords, _ := rawjson.Parse(property.Value)
+		if value := keywords.Get("default"); value != nil && string(value) != "null" && fields[:given].Get(property.Name) == nil {
+			fields = append(fields, rawjson.Member{Name: property.Name, Value: value})
+		}
+	}
+	form = fields.JSON()
+	if err := s.Validate(form); err != nil && !errors.Is(err, ErrUnusable) {
+		return nil, err
+	}
+	return form, nil
 }
 
 // A variant is a schema as it was normalized for arguments with some traits.
