@@ -31,6 +31,7 @@ func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entr
 	state.mu.Lock()
 	works := e.validAt(now) && !e.AccessToken.Equal(state.rejected)
 	due := e.renewable() && e.dueAt(now)
+	// A failed renewal is not tried again for retryPause, and nor is the saving of an unsaved token.
 	paused := now.Sub(state.tried) < retryPause && (state.failure != nil || !due)
 	saveNow := works && !due && !paused && state.unsaved.entry == e
 	if saveNow {
@@ -38,7 +39,7 @@ func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entr
 	}
 	state.mu.Unlock()
 	if saveNow {
-		o.detach(state, func() { _ = state.flush(context.WithoutCancel(ctx)) }) // Wait reports a lasting failure
+		o.detach(state, func() { _ = state.flush(context.WithoutCancel(ctx)) }) // OAuth.Wait reports a lasting failure
 	}
 	switch {
 	case !works:
@@ -50,7 +51,7 @@ func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entr
 	defer cancel()
 	renewed, err := o.renew(waiting, s, state, e, now)
 	switch {
-	case err == nil || errors.Is(err, fault.NotEnabled): // a logout came first
+	case err == nil || errors.Is(err, fault.NotEnabled): // it is renewed, or a logout came first
 		return renewed, err
 	case ctx.Err() != nil:
 		return nil, fault.Interrupted(ctx)
@@ -68,7 +69,7 @@ func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entr
 var errSlow = errors.New("the renewal is slow")
 
 // renew replaces the token in seen, an entry that the caller read at readAt. It holds
-// the lock while it reads the entry again, asks the issuer and saves the answer.
+// the store's lock while it reads the entry again, asks the issuer and saves the answer.
 func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *entry, readAt time.Time) (*entry, error) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, errRefreshing)
@@ -111,8 +112,8 @@ func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *en
 }
 
 // obtain runs request, which gets tokens and saves them, and then calls unlock. The request
-// goes on if ctx ends first. The error is then interrupted(ctx, late).
-func (o *OAuth) obtain(ctx context.Context, state *loginState, unlock func(), late error, request func(context.Context) (*entry, error)) (*entry, error) {
+// goes on if ctx ends first. The error is then interrupted(ctx, onTimeout).
+func (o *OAuth) obtain(ctx context.Context, state *loginState, unlock func(), onTimeout error, request func(context.Context) (*entry, error)) (*entry, error) {
 	var e *entry
 	var err error
 	finished := o.detach(state, func() {
@@ -126,17 +127,17 @@ func (o *OAuth) obtain(ctx context.Context, state *loginState, unlock func(), la
 	case <-finished:
 		return e, err
 	case <-ctx.Done():
-		return nil, interrupted(ctx, late)
+		return nil, interrupted(ctx, onTimeout)
 	}
 }
 
-// interrupted returns why ctx has ended. For a timeout it returns late, unless late
+// interrupted returns why ctx has ended. For a timeout it returns onTimeout, unless that
 // is nil, since the timeout's own message blames the server.
-func interrupted(ctx context.Context, late error) error {
-	if cause := fault.Interrupted(ctx); cause.Kind != fault.Timeout || late == nil {
+func interrupted(ctx context.Context, onTimeout error) error {
+	if cause := fault.Interrupted(ctx); cause.Kind != fault.Timeout || onTimeout == nil {
 		return cause
 	}
-	return late
+	return onTimeout
 }
 
 // skipRenewal reports whether the issuer need not be asked. e was read under the lock.
@@ -151,7 +152,7 @@ func (state *loginState) skipRenewal(s Server, e, seen *entry, readAt time.Time)
 	case state.failure != nil && !errors.Is(state.failure, errSlow) && state.tried.After(readAt):
 		return true, state.failure // calls that waited for a failed renewal share its error
 	case !e.renewable():
-		state.rejected = Secret{} // there is no other token, and the server may have erred
+		state.rejected = Secret{} // so the next call tries it again: there is no other token
 		return true, loginAgain(s, fault.New(fault.Authorization, "the server rejected the token, and there is no refresh token"))
 	}
 	return false, nil
@@ -169,10 +170,10 @@ func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *ent
 	case err == nil:
 		next.setTokens(tokens, asked)
 		return &next, nil
-	case !tokens.Refresh.IsZero():
+	case !tokens.Refresh.IsZero(): // the answer was unusable, but it has replaced the refresh token
 		next.RefreshToken = stored{Secret{tokens.Refresh}}
 		return &next, err
-	case errors.Is(err, oauth.InvalidGrant): // the one answer that says that the login is over
+	case errors.Is(err, oauth.InvalidGrant): // only this answer proves that the refresh token is dead
 		next.RefreshToken = stored{}
 		state.mu.Lock()
 		if !e.validAt(asked) || e.AccessToken.Equal(state.rejected) {
@@ -180,7 +181,7 @@ func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *ent
 		}
 		state.mu.Unlock()
 		return &next, loginAgain(s, fault.From(err, fault.Authorization))
-	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientConfigured:
+	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientConfigured: // a new login would use the same client
 		return nil, err
 	}
 	if _, refused := errors.AsType[oauth.Code](err); refused && errors.Is(err, fault.Authorization) {
@@ -190,7 +191,7 @@ func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *ent
 }
 
 // grant gets a token by client credentials, for e. old is what is stored, or nil.
-// It always discovers anew, since no login would ever correct a stale endpoint.
+// It always discovers anew, since there is no login at which a stale endpoint would be corrected.
 func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, error) {
 	scopes, err := oauth.ParseScopes(s.Scopes)
 	if err != nil {

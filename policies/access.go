@@ -7,6 +7,12 @@
 // character, [a-z] or [!a-z] is one character of a set, and \ makes the next character literal.
 package policies
 
+import (
+	"encoding/json"
+
+	"github.com/mcprt/mcprt/internal/text/modelname"
+)
+
 // Access lists tools and resources as patterns, by server name. It is what a
 // manifest asks for, and what a user grants.
 type Access struct {
@@ -32,3 +38,42 @@ type Filter struct {
 	// filtered tool would return.
 	Resources []string
 }
+
+// A Restriction narrows what one caller, such as an agent, may use. Its patterns
+// (see the package's comment) match the names of [ModelName], and their case does not
+// matter. They also match integration__tool as the server spells it, and must hold
+// the __ unless they start with *. The zero Restriction allows everything.
+type Restriction struct {
+	// Allow, unless nil, lists the only tools that the caller may call. To allow a
+	// guest's operation is to allow the calls that the guest has been granted.
+	Allow []string
+	// Deny lists tools that are refused even if allowed, to the caller and to any
+	// guest that it runs. It also closes the resources of their servers.
+	Deny []string
+	// ReadOnly lets only those calls through that their server marks read-only,
+	// whoever makes them, and closes all resources.
+	ReadOnly bool
+}
+
+// A Call is a request that every rule allows, and that is about to be sent to a
+// server. Its Tool, URI and Arguments come from a model or a guest, and are untrusted.
+type Call struct {
+	// Account is the key of the account on whose behalf it is made, or "".
+	Account string
+	// Integration is the one that was called, whose guest makes this request.
+	Integration string
+	Server      string
+	// Tool is the server's own name for the tool, or "" if URI is set.
+	Tool string
+	// Arguments is a copy of the JSON object that will be sent to the tool.
+	Arguments json.RawMessage
+	// ReadOnly is what the server says of the tool.
+	ReadOnly bool
+	// URI is the resource to be read, or "".
+	URI string
+}
+
+// ModelName returns the name under which a model sees an integration's tool, such
+// as notes__list_meetings. Every model API accepts it: it has at most 64 of a-z,
+// 0-9, _ and -. Different tools may come to the same name.
+func ModelName(integration, tool string) string { return modelname.Of(integration, tool) }
