@@ -18,6 +18,7 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // offlineGo returns variables under which the go command keeps its caches and fetches nothing.
@@ -75,6 +76,7 @@ func TestAuthoringScripts(t *testing.T) {
 // TestTheWalkThrough follows docs/authoring.md. It saves each block that a comment
 // names a file for, and runs each console block, whose output must match.
 func TestTheWalkThrough(t *testing.T) {
+	harness.Slow(t, "it builds two guests")
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/authoring.md")
 	if err != nil {

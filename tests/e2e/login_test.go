@@ -22,6 +22,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // browse follows the redirects, and saves the last page in the working directory.
@@ -187,6 +188,7 @@ func TestASuspendedRefresh(t *testing.T) {
 }
 
 func TestASuspendedLogin(t *testing.T) {
+	harness.Slow(t, "it waits for seconds")
 	a := newAccount(t, oauthtest.Options{}, "", "--oauth")
 	const timeout = 4 * time.Second
 	resume := a.suspendAtTheIssuer(a.command("login", "acme", "--timeout", timeout.String()))

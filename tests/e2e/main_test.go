@@ -124,5 +124,8 @@ func TestScripts(t *testing.T) {
 		fmt.Fprint(ts.Stdout(), ts.ReadFile(filepath.Join(args[0], entries[0].Name())))
 	}
 	testscript.Run(t, params)
-	t.Run("daemon", func(t *testing.T) { testscript.Run(t, throughDaemon(params)) })
+	t.Run("daemon", func(t *testing.T) {
+		harness.Slow(t, "it runs many of the scripts again")
+		testscript.Run(t, throughDaemon(params))
+	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 func (g *gateway) health() string {
@@ -157,6 +158,7 @@ func TestGatewayBoundsSessions(t *testing.T) {
 }
 
 func TestGatewayBoundsRequestsAndStopsGracefully(t *testing.T) {
+	harness.Slow(t, "it waits for seconds")
 	u := newUser(t)
 	u.add("stdio")
 	u.configureMore("[gateway]\nmax_requests = 2\nstop_timeout = '4s'")

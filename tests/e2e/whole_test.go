@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream/demo"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // addFixedResults names a server called acme, whose tools return the given results as they
@@ -150,6 +151,7 @@ func (g *gateway) lastSavedPage(id string) string {
 }
 
 func TestGatewaySavesAllThatARaisedLimitLetsIn(t *testing.T) {
+	harness.Slow(t, "it moves a very large result")
 	u := newUser(t)
 	values := strings.Repeat("[", 30) + strings.Repeat("1,", 18<<20) + `"the last"` + strings.Repeat("]", 30)
 	u.addFixedResults(map[string]string{"values": `{"content":[],"structuredContent":{"a":` + values + "}}"}, "max_message_size = '40MiB'")
@@ -178,6 +180,7 @@ func TestWhatTheHostAddsToAResultDoesNotLoseIt(t *testing.T) {
 }
 
 func TestGatewayKeepsFiftyLargeResultsAtOnce(t *testing.T) {
+	harness.Slow(t, "it moves 250 MB")
 	u := newUser(t)
 	rows := "[" + strings.Repeat(`{"id":12345678,"title":"Launch review"},`, 125_000) + `"the last"]`
 	u.addFixedResults(map[string]string{"rows": resultOf(textBlock(rows))}, "")

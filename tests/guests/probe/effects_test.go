@@ -13,6 +13,7 @@ import (
 )
 
 func TestBothHostsHoldAGuestToWhatItsCallerNamed(t *testing.T) {
+	harness.Slow(t, "it builds mcprt and a guest")
 	build, err := harness.New()
 	if err != nil {
 		t.Fatal(err)

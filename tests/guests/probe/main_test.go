@@ -30,6 +30,7 @@ var servers = []guesttest.Server{
 
 // Authors rely on the fake host to say what the real one would.
 func TestTheFakeHostAgreesWithTheSandbox(t *testing.T) {
+	harness.Slow(t, "it builds mcprt and a guest")
 	build, err := harness.New()
 	if err != nil {
 		t.Fatal(err)
