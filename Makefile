@@ -1,6 +1,7 @@
-# The built-in module's bytes repeat only on one version of Go. If another is
-# installed, the go command fetches this one.
+# The built-in modules' bytes repeat only on one version of each compiler. If another Go is
+# installed, the go command fetches this one, as rustup does for Rust.
 GUEST_GO := go1.26.8
+GUEST_RUST := 1.96.0
 GOLANGCI_LINT := v2.15.0
 
 # The race detector needs cgo, and so a C compiler.
@@ -10,8 +11,9 @@ WASM := GOOS=wasip1 GOARCH=wasm
 GUEST_PACKAGES := ./guest-sdk/... ./integrations/... ./tests/guests/... ./examples/extism ./examples/digest
 BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO) CGO_ENABLED=0 $(WASM) \
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
+CARGO := cd integrations/generic && env -u RUSTFLAGS RUSTUP_TOOLCHAIN=$(GUEST_RUST) cargo --quiet
 
-.PHONY: build test test-all fuzz limits lint interop conformance bench soak dist check-install guests check-guests
+.PHONY: build test test-all fuzz limits lint interop conformance bench soak dist check-install build-guests guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -41,6 +43,8 @@ limits:
 # The "unused" linter does not see go:wasmexport, so it checks guests only as native code.
 lint: $(LINTER) check-guests
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	$(CARGO) fmt --check
+	$(CARGO) clippy --release -- -D warnings
 	go mod tidy -diff
 	go vet -tags interop,install,limits ./...
 	$(WASM) go vet $(GUEST_PACKAGES)
@@ -87,10 +91,18 @@ dist:
 check-install:
 	go test -tags install -count=1 -timeout 30m ./tests/install
 
-guests:
-	$(BUILD_GUESTS) -o integrations/builtin.wasm ./integrations/module
-	chmod 644 integrations/builtin.wasm
+# These three need Rust, with its wasm32-unknown-unknown target.
+build-guests:
+	@$(CARGO) --version | grep -q ' $(GUEST_RUST) ' || { echo "the generic guest needs Rust $(GUEST_RUST)"; exit 1; }
+	$(CARGO) build --release
+	cp bin/cargo/wasm32-unknown-unknown/release/generic.wasm bin/
+	$(BUILD_GUESTS) -o bin/operations.wasm ./integrations/module
 
-check-guests:
-	$(BUILD_GUESTS) -o bin/builtin.wasm ./integrations/module
-	@cmp -s bin/builtin.wasm integrations/builtin.wasm || { echo "integrations/builtin.wasm is stale: run make guests"; exit 1; }
+guests: build-guests
+	install -m 644 bin/generic.wasm bin/operations.wasm integrations/
+	go test -count=1 ./integrations -run TestTheManifestsAreTheModules -update
+
+check-guests: build-guests
+	@for module in generic.wasm operations.wasm; do \
+		cmp -s bin/$$module integrations/$$module || { echo "integrations/$$module is stale: run make guests"; exit 1; }; \
+	done

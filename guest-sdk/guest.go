@@ -138,8 +138,6 @@ func dispatch(message JSON) (Output, error) {
 	switch message.Get("type").Text() {
 	case "describe":
 		return Output{JSON: integration.manifest()}, nil
-	case "read":
-		return readOutput(message.Get("uri").Text())
 	case "call":
 		req.Tool, req.Arguments = message.Get("tool").Text(), message.Get("arguments")
 		for _, op := range integration.Operations {

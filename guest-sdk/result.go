@@ -207,18 +207,3 @@ func (r *Result) newTexts() (notes []string) {
 	}
 	return notes
 }
-
-// readOutput reads a resource. Its value is its text, never decoded; or, if
-// any part is binary, the array of its contents.
-func readOutput(uri string) (Output, error) {
-	raw, err := ReadResource("", uri)
-	if err != nil {
-		return Output{}, err
-	}
-	contents := raw.Get("contents")
-	parts := splitBlocks(contents)
-	if parts.others.count > 0 {
-		return Output{JSON: contents, Result: raw}, nil
-	}
-	return Output{Text: parts.text(), Notes: parts.mentionResources(wholeResult), Result: raw}, nil
-}

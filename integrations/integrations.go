@@ -1,28 +1,41 @@
 // Package integrations holds the built-in guests, ready to run. Their source
-// is in the folders below it, and "make guests" rebuilds the module.
+// is in the folders below it, and "make guests" rebuilds the modules and the manifests.
 //
 // The package is part of mcprt's inside: its API may change in any release.
 package integrations
 
 import "embed"
 
-//go:embed builtin.wasm
-var module []byte
-
-//go:embed */SKILL.md
-var docs embed.FS
+var (
+	//go:embed generic.wasm
+	generic []byte
+	//go:embed operations.wasm
+	operations []byte
+	//go:embed */SKILL.md */manifest.json
+	files embed.FS
+)
 
 // Doc returns the SKILL.md of a built-in guest, or nil. In that of generic, NAME
 // stands for the integration.
 func Doc(name string) []byte {
-	doc, _ := docs.ReadFile(name + "/SKILL.md")
+	doc, _ := files.ReadFile(name + "/SKILL.md")
 	return doc
 }
 
-// Module returns the one WebAssembly module that holds every built-in guest.
-// It serves as the guest of the name that it is called by, or else as generic.
-// The caller must not modify it.
-func Module() []byte { return module }
+// Generic returns the small module that passes a call through to its server. The caller
+// must not modify it.
+func Generic() []byte { return generic }
+
+// Operations returns the module that holds the services' own operations. It serves as the
+// guest of the name that it is called by. The caller must not modify it.
+func Operations() []byte { return operations }
+
+// Manifest returns what [Operations] says of itself under a service's name. With this copy,
+// only a call of an operation needs that large module.
+func Manifest(service string) []byte {
+	manifest, _ := files.ReadFile(service + "/manifest.json")
+	return manifest
+}
 
 // Services returns the address of each service that has a built-in guest, by name.
 func Services() map[string]string {

@@ -18,11 +18,10 @@ const (
 	mostBytes   = 31 << 20
 )
 
-// Integration passes the server's tools through, and adds list_all_issues.
+// Integration adds list_all_issues. The generic guest passes the server's tools through.
 var Integration = guest.Integration{
 	Name:        "linear",
 	Description: "Issues, projects and teams in Linear.",
-	Handles:     []string{"*"},
 	Operations: []guest.Operation{{
 		Name: "list_all_issues",
 		Description: "List the issues that match, across pages, up to max.\n" +

@@ -18,13 +18,10 @@ const (
 	mostHits    = 25 // the most that notion-search allows
 )
 
-// Integration passes the server's tools through, retrying reads that are
-// rate-limited, and adds search_and_fetch.
+// Integration adds search_and_fetch. The generic guest passes the server's tools through.
 var Integration = guest.Integration{
 	Name:        "notion",
 	Description: "Pages and databases in Notion.",
-	Handles:     []string{"*"},
-	Handle:      forward,
 	Operations: []guest.Operation{{
 		Name: "search_and_fetch",
 		Description: "Search, and fetch the pages that were found.\n" +
@@ -34,14 +31,6 @@ var Integration = guest.Integration{
 		Extends: searchTool,
 		Run:     searchAndFetch,
 	}},
-}
-
-func forward(req *guest.Request) (guest.Output, error) {
-	outcome := new(retrier).callAll(guest.Call{Tool: req.Tool, Arguments: req.Arguments})[0]
-	if outcome.Err != nil {
-		return guest.Output{}, outcome.Err
-	}
-	return outcome.Result.Output(), nil
 }
 
 func searchAndFetch(req *guest.Request) (guest.Output, error) {

@@ -13,10 +13,11 @@ const (
 	defaultWait = time.Second
 )
 
-// A retrier repeats reads that Notion turned away with a rate limit.
+// A retrier repeats reads that Notion turned away with a rate limit. The generic guest
+// follows the same rules for the tools that it passes through.
 type retrier struct{ waited time.Duration }
 
-// callAll is guest.CallAll with retries. A read that asks for a longer wait
+// callAll is guest.CallAll with retries, for calls that only read. A call that asks for a longer wait
 // than is left keeps its error.
 func (r *retrier) callAll(calls ...guest.Call) []guest.Outcome {
 	outcomes := guest.CallAll(calls)
@@ -25,7 +26,7 @@ func (r *retrier) callAll(calls ...guest.Call) []guest.Outcome {
 		var places []int
 		var longest time.Duration
 		for i, outcome := range outcomes {
-			if wait, limited := rateLimit(outcome.Err); limited && r.waited+wait <= maxWaiting && isRead(calls[i].Tool) {
+			if wait, limited := rateLimit(outcome.Err); limited && r.waited+wait <= maxWaiting {
 				again, places, longest = append(again, calls[i]), append(places, i), max(longest, wait)
 			}
 		}
@@ -54,19 +55,4 @@ func rateLimit(err error) (time.Duration, bool) {
 		wait = time.Duration(min(max(seconds, 0), time.Hour.Seconds()) * float64(time.Second))
 	}
 	return wait, detail.Get("code").Text() == "rate_limited"
-}
-
-// isRead reports whether a tool is safe to repeat. A write may have got part
-// of the way before it met the limit.
-func isRead(name string) bool {
-	if name == searchTool || name == fetchTool {
-		return true
-	}
-	tools, _ := guest.ListTools("") // without a list, nothing else counts as a read
-	for tool := range tools.Elements() {
-		if tool.Get("name").Text() == name {
-			return tool.Get("annotations", "readOnlyHint").Bool()
-		}
-	}
-	return false
 }

@@ -130,16 +130,16 @@ func (c *Call) useIntegration(ctx context.Context, req Request) (Result, error) 
 
 // runIntegration opens the integration's gate, and has a guest serve the request through it.
 func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) {
-	in, runsGuest := c.integration, req.Method == CallTool || req.Method == ReadResource
-	if runsGuest && in.skill == nil && c.session.core.guests.Builtin().StartLoading(in.guestLimits()) && in.isService {
-		c.connect(ctx) // while the built-in guest compiles, which it must do before it can name its tools
-	}
+	in := c.integration
 	if err := c.loadGuest(ctx); err != nil {
 		return Result{}, err
 	}
 	c.gate = c.newGate(rules.Rights{Integration: in.name, Asked: c.manifest.Asked, Granted: in.entry.Grant.Access, Grant: in.grantCommand()})
 	c.gate.Origin.SHA256 = c.guest.SHA256
 
+	if req.Method == CallTool && in.skill == nil {
+		c.guest.StartLoading(in.guestLimits()) // while the server lists its tools
+	}
 	asked := host.Request{Method: req.Method, Server: in.name, Name: req.Name, Fresh: req.Fresh, Lease: c.lease}
 	switch req.Method {
 	case ListTools:
@@ -162,15 +162,17 @@ func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) 
 	return c.runGuest(ctx, asked, tool.Operation || rules.Match(c.manifest.Handles, tool.Name))
 }
 
-// runGuest runs the integration's own guest if it handles the request, and otherwise the
-// built-in guest that passes requests through.
+// runGuest runs the integration's own guest if that handles the request, and otherwise the
+// generic guest.
 func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (Result, error) {
-	in := c.integration
+	in, loader := c.integration, c.session.core.guests
 	guest, limits := c.guest, in.guestLimits()
-	if in.skill != nil && !handled { // a skill's limits may be too tight for the built-in guest
-		guest, limits = c.session.core.guests.Builtin(), in.withDefaults(policies.Limits{})
+	if in.skill == nil && handled {
+		guest = loader.Operations()
+	} else if in.skill != nil && !handled { // a skill's limits may be too tight for the generic guest
+		guest, limits = loader.Generic(), in.withDefaults(policies.Limits{})
 	}
-	if guest.StartLoading(limits) && asked.Method == CallTool && c.manifest.Operation(asked.Name) == nil {
+	if guest.StartLoading(limits) && asked.Method == CallTool && (in.skill == nil || c.manifest.Operation(asked.Name) == nil) {
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256

@@ -56,7 +56,7 @@ func (c *Call) loadModule() (err error) {
 	in, loader := c.integration, c.session.core.guests
 	switch {
 	case in.skill == nil:
-		c.guest = loader.Builtin()
+		c.guest = loader.Generic()
 	case in.skill.Err != nil:
 		err = in.skill.Err
 	case in.skill.Read != nil:
@@ -70,18 +70,20 @@ func (c *Call) loadModule() (err error) {
 // loadManifest checks the guest against the grant's pin, and then sets the call's manifest.
 func (c *Call) loadManifest(ctx context.Context) (err error) {
 	in := c.integration
-	if in.skill == nil && !in.isService {
-		c.manifest = guests.Generic()
+	switch {
+	case in.skill == nil && in.isService:
+		c.manifest = guests.BuiltinManifest(in.name)
+		return nil
+	case in.skill == nil:
+		c.manifest = guests.BuiltinManifest("")
 		return nil
 	}
-	if in.skill != nil {
-		version := config.Pin{SHA256: c.guest.SHA256}
-		if in.entry.Grant.DocSHA256 != "" { // otherwise the file need not be read
-			version.DocSHA256 = skills.DocDigest(in.skill.Doc(in.folder.Read))
-		}
-		if err := in.checkPin(version); err != nil {
-			return err
-		}
+	version := config.Pin{SHA256: c.guest.SHA256}
+	if in.entry.Grant.DocSHA256 != "" { // otherwise the file need not be read
+		version.DocSHA256 = skills.DocDigest(in.skill.Doc(in.folder.Read))
+	}
+	if err := in.checkPin(version); err != nil {
+		return err
 	}
 	c.manifest, err = c.guest.Manifest(ctx, in.name, in.guestLimits(), c.lease)
 	return err

@@ -100,6 +100,9 @@ func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, erro
 	if err := c.loadModule(); err != nil {
 		return nil, c.explain(err)
 	}
+	if in.skill == nil && in.isService {
+		c.guest = s.core.guests.Operations()
+	}
 	m, err := c.guest.Manifest(ctx, in.name, in.guestLimits(), nil)
 	if err != nil {
 		return nil, c.explain(err)

@@ -21,8 +21,9 @@ import (
 
 // A Loader keeps one Guest for each module content. It is safe for concurrent use.
 type Loader struct {
-	// Builtin returns the guest that holds generic and the built-in services.
-	Builtin func() *Guest
+	// Generic returns the guest that passes calls through, and Operations the guest that
+	// holds the built-in services' own operations.
+	Generic, Operations func() *Guest
 	// Quota is shared by all runs of the loader's modules.
 	Quota *quota.Quota
 
@@ -44,7 +45,8 @@ type Loader struct {
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
 	l := &Loader{Quota: quota.New(), cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
-	l.Builtin = sync.OnceValue(func() *Guest { return l.guest(integrations.Module(), true) })
+	l.Generic = sync.OnceValue(func() *Guest { return l.guest(integrations.Generic(), true) })
+	l.Operations = sync.OnceValue(func() *Guest { return l.guest(integrations.Operations(), true) })
 	return l
 }
 
@@ -137,7 +139,7 @@ func Warm(ctx context.Context, cacheDir string, wasm []byte, limits policies.Lim
 	l := NewLoader(cacheDir, log)
 	_, err := l.guest(wasm, false).compile(ctx, limits)
 	if err == nil {
-		_, err = l.Builtin().compile(ctx, policies.Limits{}.WithDefaults())
+		_, err = l.Generic().compile(ctx, policies.Limits{}.WithDefaults())
 	}
 	return errors.Join(err, l.Close())
 }

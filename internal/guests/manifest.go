@@ -9,8 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
@@ -60,8 +62,22 @@ type Operation struct {
 // Operation returns the named operation, or nil.
 func (m *Manifest) Operation(name string) *Operation { return m.byName[name] }
 
-// Generic returns the generic guest's manifest, which is the same under any name.
-func Generic() *Manifest { return &Manifest{Asked: &policies.Access{}} }
+// builtinManifests holds a *Manifest for each service's name, and one for "".
+var builtinManifests sync.Map
+
+// BuiltinManifest returns the manifest of a built-in service, or the generic guest's for "".
+// It loads no module.
+func BuiltinManifest(service string) *Manifest {
+	if known, ok := builtinManifests.Load(service); ok {
+		return known.(*Manifest)
+	}
+	m := &Manifest{Asked: &policies.Access{}}
+	if service != "" {
+		m, _ = description{Manifest: integrations.Manifest(service)}.parse() // a test parses each
+	}
+	builtinManifests.Store(service, m)
+	return m
+}
 
 // A description is all that is learnt by running a module, as it is cached.
 type description struct {

@@ -65,7 +65,7 @@ func (b *bench) tenfold(work, tenth string, n int, prepare func(n int) load) {
 func (b *bench) skilledHome(skills int) string {
 	home := b.home("/")
 	module := filepath.Join(home, "module")
-	check(os.WriteFile(module, integrations.Module(), 0o600), os.Mkdir(filepath.Join(home, "skills"), 0o700))
+	check(os.WriteFile(module, integrations.Operations(), 0o600), os.Mkdir(filepath.Join(home, "skills"), 0o700))
 	for i := range skills {
 		check(os.Link(module, filepath.Join(home, "skills", fmt.Sprintf("skill-%d.wasm", i))))
 	}

@@ -114,7 +114,7 @@ func TestTheWalkThrough(t *testing.T) {
 	if err := errors.Join(acmeErr, wikiErr); err != nil {
 		t.Fatal(err)
 	}
-	for name, module := range map[string][]byte{"typed": acme, "smallest": wiki, "built-in": integrations.Module()} {
+	for name, module := range map[string][]byte{"typed": acme, "smallest": wiki, "built-in": integrations.Operations()} {
 		for _, pkg := range []string{"encoding/json.", "fmt.("} {
 			if links := bytes.Contains(module, []byte(pkg)); links != (name == "typed") {
 				t.Errorf("the %s guest links %s: %t", name, pkg, links)

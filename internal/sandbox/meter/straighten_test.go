@@ -132,7 +132,7 @@ func TestOnlyGosShapeIsStraightened(t *testing.T) {
 // A Go release that changed the shape would make every Go guest slower, and break nothing.
 func TestGoStillGivesThatShape(t *testing.T) {
 	start, dispatches := regexp.MustCompile(`\x03\x40(\x02\x40)+\x20\x00\x0E`), 0
-	for i, body := range bodies(integrations.Module()) {
+	for i, body := range bodies(integrations.Operations()) {
 		if start.Match(body) {
 			if dispatches++; straightened(body) == nil {
 				t.Errorf("function %d was left as it was", i)
