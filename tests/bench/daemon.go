@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,16 +18,13 @@ func (b *bench) daemon() {
 	home := b.home("/")
 	b.mcprt(home, "Started", "daemon", "start", "--idle-timeout", "1m")()
 	defer b.mcprt(home, "Stopped", "daemon", "stop")()
-	call := b.mcprt(home, "hello", "call", "bench.echo", "text=hello")
+	call := b.mcprt(home, "hello", hello...)
 
 	const quickRounds, slowRounds, largeRounds = 201, 21, 9
 	ours, theirs := usages(quickRounds, call, b.run(home, "hello", bare, b.url, token, "hello"))
 	atMost(2, "One-shot call through the daemon", ours.time, "a bare go-sdk program", theirs.time)
 
-	config := filepath.Join(home, "mcporter.json")
-	check(os.WriteFile(config, fmt.Appendf(nil, `{"imports":[],"mcpServers":{"bench":{"baseUrl":%q,"headers":{"Authorization":%q}}}}`, b.url, "Bearer "+token), 0o600))
-	script := must(filepath.Abs("tests/bench/node_modules/mcporter/dist/cli.js"))
-	ours, theirs = usages(slowRounds, call, b.run(home, "hello", "node", script, "--config", config, "call", "bench.echo", "text=hello"))
+	ours, theirs = usages(slowRounds, call, b.mcporter("hello", hello...))
 	faster(40, "The same call", ours.time, "mcporter", theirs.time)
 
 	large := []string{"call", "bench.rows", "bytes=10485760"}

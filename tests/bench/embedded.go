@@ -52,14 +52,14 @@ func (b *bench) embedded() {
 	call, bareCall := caller(rt, "echo", small, 1024), bare("echo", small)
 	alternate(200, timed(call), timed(bareCall))
 	ours, theirs := medians(3001, timed(call), timed(bareCall))
-	atMost(2, "Embedded call, 1 KiB: latency", ours, "go-sdk", theirs)
+	atMost(1.15, "Embedded call, 1 KiB: latency", ours, "go-sdk", theirs)
 
 	const callers, each = 64, 50
 	ours, theirs = medians(7, timed(crowd(callers, each, call)), timed(crowd(callers, each, bareCall)))
-	atMost(2, "The same with 64 callers: time for each call", ours/(callers*each), "go-sdk", theirs/(callers*each))
+	atMost(1.15, "The same with 64 callers: time for each call", ours/(callers*each), "go-sdk", theirs/(callers*each))
 
 	ours, theirs = medians(31, timed(caller(rt, "rows", rows(1<<20), 1<<20-100)), timed(bare("rows", rows(1<<20))))
-	atMost(1, "Embedded call, 1 MiB structured result", ours, "go-sdk", theirs)
+	atMost(0.25, "Embedded call, 1 MiB structured result", ours, "go-sdk", theirs)
 }
 
 func crowd(callers, each int, call func()) func() {

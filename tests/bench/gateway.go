@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,30 +17,71 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// gateway compares 256 clients that call through mcprt serve with as many that call
-// the upstream directly. Each has a connection of its own.
-func (b *bench) gateway() {
-	const clients, each, gatewayToken = 256, 10, "bench-gateway-5d0c7e2a"
-	home := b.home("/")
+const gatewayToken, waitingCalls = "bench-gateway-5d0c7e2a", 1000
+
+// serveGateway starts mcprt serve in a new home.
+func (b *bench) serveGateway() (url string, pid int, stop func()) {
 	cmd := exec.Command(b.build.Binary(), "serve", "--http", "0", "--json")
-	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
+	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + b.home("/"), "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
-	defer func() { check(cmd.Process.Signal(os.Interrupt), cmd.Wait()) }()
 	var serving struct{ URL string }
 	check(json.NewDecoder(stdout).Decode(&serving))
+	return serving.URL, cmd.Process.Pid, func() { check(cmd.Process.Signal(os.Interrupt), cmd.Wait()) }
+}
 
-	through, direct := connectFleet(clients, serving.URL, gatewayToken), connectFleet(clients, b.url, token)
+func (b *bench) gateway() {
+	b.gatewayRate()
+	b.gatewayWaiting()
+}
+
+// gatewayRate compares 256 clients that call through mcprt serve with as many that call
+// the upstream directly. Each has a connection of its own.
+func (b *bench) gatewayRate() {
+	const clients, each, rounds = 256, 10, 5
+	url, pid, stop := b.serveGateway()
+	defer stop()
+	through, direct := connectFleet(clients, url, gatewayToken), connectFleet(clients, b.url, token)
 	defer through.close()
 	defer direct.close()
-	ours, theirs := timed(func() { through.call("bench__echo", each) }), timed(func() { direct.call("echo", each) })
+	var gatewayCPU, upstreamCPU time.Duration
+	ours := timed(func() { gatewayCPU += cpuDuring(pid, func() { through.call("bench__echo", each) }) })
+	theirs := timed(func() { upstreamCPU += cpuDuring(b.serverPID, func() { direct.call("echo", each) }) })
 	alternate(1, ours, theirs)
-	slower, quicker := medians(5, ours, theirs)
+	gatewayCPU, upstreamCPU = 0, 0
+	slower, quicker := medians(rounds, ours, theirs)
 
 	ratio, failures := float64(quicker)/float64(slower), through.failures.Load()+direct.failures.Load()
 	rateOf := func(d duration) rate { return rate(clients * each / time.Duration(d).Seconds()) }
 	row("Gateway, 256 clients, 1 KiB", rateOf(slower), "the upstream directly: "+rateOf(quicker).String(),
-		fmt.Sprintf("%.0f%%, %d errors", 100*ratio, failures), "40% or more, no errors", ratio >= 0.4 && failures == 0)
+		fmt.Sprintf("%.0f%%, %d errors", 100*ratio, failures), "60% or more, no errors", ratio >= 0.6 && failures == 0)
+	const calls = clients * each * rounds
+	atMost(1, "Its processor time for each call", duration(gatewayCPU/calls), "the upstream", duration(upstreamCPU/calls))
+}
+
+// gatewayWaiting takes a new gateway's peak memory, after the server has held all its calls at once.
+func (b *bench) gatewayWaiting() {
+	url, pid, stop := b.serveGateway()
+	defer stop()
+	waiting := connectFleet(waitingCalls, url, gatewayToken)
+	defer waiting.close()
+	waiting.call("bench__gather", 1)
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "VmHWM:")
+	peak, failures := megabytes(must(strconv.Atoi(strings.Fields(rest)[0]))<<10), waiting.failures.Load()
+	row("Gateway with 1,000 calls waiting: peak memory", peak, "", fmt.Sprintf("%d errors", failures), "at most 150 MB", peak <= 150e6 && failures == 0)
+}
+
+// cpuDuring returns the processor time that a process spends while work runs.
+func cpuDuring(pid int, work func()) time.Duration {
+	spent := func() time.Duration {
+		const userTime, systemTime, tick = 11, 12, 10 * time.Millisecond // as counted from the end of the name
+		stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))))
+		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+		return time.Duration(must(strconv.Atoi(fields[userTime]))+must(strconv.Atoi(fields[systemTime]))) * tick
+	}
+	before := spent()
+	work()
+	return spent() - before
 }
 
 type rate float64

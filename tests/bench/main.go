@@ -21,6 +21,8 @@ import (
 type bench struct {
 	build harness.Build
 	url   string
+	// serverPID is the process of the server at url.
+	serverPID int
 }
 
 func main() {
@@ -28,7 +30,7 @@ func main() {
 		serve()
 		return
 	}
-	only := flag.String("only", "", "run only these groups, of: process, daemon, embedded, sandbox, stopping, scale, scripts, gateway")
+	only := flag.String("only", "", "run only these groups, of: process, large, daemon, embedded, sandbox, stopping, scale, scripts, gateway")
 	profile := flag.String("cpuprofile", "", "write a profile of this process to `FILE`")
 	flag.Parse()
 	if *profile != "" {
@@ -39,14 +41,14 @@ func main() {
 	b := &bench{build: must(harness.New())}
 	defer b.build.Remove()
 	var stop func()
-	b.url, stop = startServer()
+	b.url, b.serverPID, stop = startServer()
 	defer stop()
 
 	fmt.Println("| Work | mcprt | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|")
 	for _, group := range []struct {
 		name    string
 		measure func()
-	}{{"process", b.process}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}} {
+	}{{"process", b.process}, {"large", b.large}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}} {
 		if *only == "" || strings.Contains(*only, group.name) {
 			group.measure()
 		}

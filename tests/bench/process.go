@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,16 +21,17 @@ func (b *bench) home(path string) string {
 	return home
 }
 
-// run returns a measurement of a command, whose output must hold want.
+// run returns a measurement of a command, whose output must have want in its last MiB.
 func (b *bench) run(home, want string, command ...string) func() harness.Usage {
 	return func() harness.Usage {
-		var output bytes.Buffer
+		file := must(os.Create(filepath.Join(b.build.Dir, "output"))) // mcporter cuts short what it writes to a pipe
+		defer file.Close()
 		cmd := exec.Command(command[0], command[1:]...)
-		cmd.Dir, cmd.Stdout, cmd.Stderr = b.build.Dir, &output, os.Stderr
+		cmd.Dir, cmd.Stdout, cmd.Stderr = b.build.Dir, file, os.Stderr
 		cmd.Env = []string{"HOME=" + home, "MCPRT_HOME=" + home, "PATH=" + os.Getenv("PATH")}
 		usage := must(b.build.Measure(cmd))
-		if !bytes.Contains(output.Bytes(), []byte(want)) {
-			panic(fmt.Sprintf("%s printed %.200q", command, &output))
+		if output := must(os.ReadFile(file.Name())); !bytes.Contains(output[max(0, len(output)-1<<20):], []byte(want)) {
+			panic(fmt.Sprintf("%s printed %.200q", command, output))
 		}
 		return usage
 	}
@@ -59,19 +61,31 @@ func usages(rounds int, ours, theirs func() harness.Usage) (a, b usage) {
 	return summary(one), summary(other)
 }
 
-func (b *bench) process() {
+// mcporter returns a measurement of mcporter, with the same server as a home of ours has.
+func (b *bench) mcporter(want string, args ...string) func() harness.Usage {
 	home := b.home("/")
 	config := filepath.Join(home, "mcporter.json")
 	check(os.WriteFile(config, fmt.Appendf(nil, `{"imports":[],"mcpServers":{"bench":{"baseUrl":%q,"headers":{"Authorization":%q}}}}`, b.url, "Bearer "+token), 0o600))
 	script := must(filepath.Abs("tests/bench/node_modules/mcporter/dist/cli.js"))
-	mcporter := b.run(home, "hello", "node", script, "--config", config, "call", "bench.echo", "text=hello")
-	call := func(home string) func() harness.Usage {
-		return b.mcprt(home, "hello", "call", "bench.echo", "text=hello")
-	}
+	return b.run(home, want, append([]string{"node", script, "--config", config}, args...)...)
+}
 
-	ours, theirs := usages(21, call(home), mcporter)
-	faster(12, "One-shot call, caches warm", ours.time, "mcporter", theirs.time)
+var hello = []string{"call", "bench.echo", "text=hello"}
+
+func (b *bench) process() {
+	ours, theirs := usages(21, b.mcprt(b.home("/"), "hello", hello...), b.mcporter("hello", hello...))
+	faster(50, "One-shot call, caches warm", ours.time, "mcporter", theirs.time)
 	atMost(0.5, "Its peak memory", ours.memory, "mcporter", theirs.memory)
-	ours, theirs = usages(9, func() harness.Usage { return call(b.home("/"))() }, mcporter)
-	atMost(1.5, "One-shot call, first ever run", ours.time, "mcporter", theirs.time)
+	ours, theirs = usages(9, func() harness.Usage { return b.mcprt(b.home("/"), "hello", hello...)() }, b.mcporter("hello", hello...))
+	faster(10, "One-shot call, first ever run", ours.time, "mcporter", theirs.time)
+}
+
+func (b *bench) large() {
+	const size = 10_000_000
+	for _, form := range []struct{ name, work string }{{asText, "10 MB of JSON in text"}, {asBoth, "10 MB as text with structured content"}} {
+		call := []string{"call", "bench.rows", fmt.Sprint("bytes=", size), "as=" + form.name}
+		ours, theirs := usages(7, b.mcprt(b.home("/"), "null]}", call...), b.mcporter("null", call...))
+		faster(3, form.work, ours.time, "mcporter", theirs.time)
+		atMost(6, "Its peak memory", ours.memory, "the MCP result", megabytes(len(must(json.Marshal(resultOf(rowsOf(size), form.name))))))
+	}
 }

@@ -91,7 +91,7 @@ func (b *bench) sandboxed(wasm []byte) runner {
 	cache := filepath.Join(must(os.MkdirTemp(b.build.Dir, "cache-")), "code")
 	module := must(sandbox.Compile(ctx, wasm, sandbox.Options{Functions: abi.Functions(), CacheDir: cache, Memory: limits.Memory}))
 	return func(tool string, mark func()) {
-		host := func(_ context.Context, function string, _ []byte, _ *quota.Clock) ([]byte, error) {
+		host := func(_ context.Context, function string, _ []byte, _ *quota.Clock) (sandbox.Reply, error) {
 			if function == "log" {
 				mark()
 			} else if function != "output_text" {

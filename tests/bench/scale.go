@@ -37,8 +37,7 @@ func (b *bench) scale() {
 		return load{b.skilledHome(skills), do, fmt.Sprint("skill-", skills-1), []string{"list"}}
 	})
 
-	call := []string{"call", "bench.echo", "text=hello"}
-	many, none := usages(41, b.mcprt(b.skilledHome(1000), "hello", call...), b.mcprt(b.home("/"), "hello", call...))
+	many, none := usages(41, b.mcprt(b.skilledHome(1000), "hello", hello...), b.mcprt(b.home("/"), "hello", hello...))
 	atMost(1.05, "One-shot call beside 1,000 unused skills", many.time, "none", none.time)
 }
 

@@ -45,8 +45,8 @@ func (b *bench) scripts() {
 	scripted, direct := script("return await bench.echo("+small+")", small), timed(caller(rt, "echo", small, 1024))
 	alternate(200, scripted, direct)
 	ours, theirs := medians(2001, scripted, direct)
-	row("A script with one call, 1 KiB", ours, "the call alone: "+theirs.String(), (ours-theirs).String()+" more", "at most 2 ms more",
-		ours-theirs <= duration(2*time.Millisecond))
+	row("A script with one call, 1 KiB", ours, "the call alone: "+theirs.String(), (ours-theirs).String()+" more", "at most 0.7 ms more",
+		ours-theirs <= duration(700*time.Microsecond))
 
 	slow := func(calls int) func() time.Duration {
 		return script(fmt.Sprintf(`return (await Promise.all(Array.from({length: %d}, () => tracker.list_issues({workspace: "w"})))).length`, calls), fmt.Sprint(calls))
