@@ -135,7 +135,7 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 			a.err.problem("error", err.Error(), "answer again, or give up with Ctrl-D")
 			continue
 		}
-		switch choice, err := a.ask(ctx, formatJSON(content, true)+"\nSend that to "+q.Server+"? [y, e to edit, N] "); {
+		switch choice, err := a.ask(ctx, indented(content)+"\nSend that to "+q.Server+"? [y, e to edit, N] "); {
 		case err != nil || isYes(choice):
 			return content, err
 		case !strings.EqualFold(choice, "e"):

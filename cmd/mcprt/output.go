@@ -43,7 +43,12 @@ func (o *output) write(text string) {
 
 func (o *output) send(text string) {
 	o.before()
-	if _, err := o.file.WriteString(text); err != nil && o.err == nil {
+	_, err := o.file.WriteString(text)
+	o.noteFailure(err)
+}
+
+func (o *output) noteFailure(err error) {
+	if err != nil && o.err == nil {
 		o.err = fault.New(fault.Usage, "cannot write the output: %w", err)
 	}
 }
@@ -66,20 +71,25 @@ func (o *output) text(text string) {
 
 // json prints valid JSON, indented on a terminal and on one line elsewhere.
 // Only white space changes.
-func (o *output) json(value json.RawMessage) { o.text(formatJSON(value, o.terminal)) }
+func (o *output) json(value json.RawMessage) {
+	if o.terminal {
+		o.text(indented(value))
+		return
+	}
+	o.before()
+	_, err := o.file.Write(rawjson.Compact(value))
+	o.noteFailure(err)
+	o.send("\n")
+}
 
-func formatJSON(value json.RawMessage, indent bool) string {
-	const deepest, mostSpace = 32, 32 << 20 // past these, indenting would multiply the size
+// indented returns valid JSON with one value on each line, unless that would multiply its size.
+func indented(value json.RawMessage) string {
+	const deepest, mostSpace = 32, 32 << 20
+	if depth := rawjson.Depth(value); depth > deepest || depth*len(value) > mostSpace {
+		return string(rawjson.Compact(value))
+	}
 	var text bytes.Buffer
-	if indent {
-		depth := rawjson.Depth(value)
-		indent = depth <= deepest && depth*len(value) <= mostSpace
-	}
-	if indent {
-		_ = json.Indent(&text, value, "", "  ")
-	} else {
-		_ = json.Compact(&text, value)
-	}
+	_ = json.Indent(&text, value, "", "  ")
 	return text.String()
 }
 

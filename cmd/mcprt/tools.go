@@ -83,7 +83,7 @@ func (a *app) printTool(integration string, tool core.Tool) {
 		a.out.text("\nThe server marks it read-only.")
 	}
 	if tool.InputSchema != nil {
-		a.out.printf("\nSchema:\n  %s\n", terminal.Block(formatJSON(tool.InputSchema, true)))
+		a.out.printf("\nSchema:\n  %s\n", terminal.Block(indented(tool.InputSchema)))
 	}
 	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -45,7 +46,7 @@ func extismFunction(name string) hostFunc {
 	return func(ctx context.Context, r *run, stack []uint64) {
 		request := r.block(ctx, name, stack[0])
 		r.checkMessage(uint64(len(request)))
-		stack[0] = r.newBlock(ctx, r.call(ctx, name, request))
+		stack[0] = r.newBlock(ctx, bytes.Join(r.call(ctx, name, request), nil))
 	}
 }
 

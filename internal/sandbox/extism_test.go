@@ -22,7 +22,7 @@ func TestAnExtismGuestGetsItsWholeInputOrDoesNotRun(t *testing.T) {
 	for size := free - wasmPage; size <= free+2*wasmPage; size += smallestPage / 2 {
 		ran := false
 		_, err := m.Run(t.Context(), Invocation{Entry: "op", Input: make([]byte, size), Log: io.Discard, Limits: limits,
-			Host: func(context.Context, string, []byte, *quota.Clock) ([]byte, error) { ran = true; return nil, nil }})
+			Host: func(context.Context, string, []byte, *quota.Clock) (Reply, error) { ran = true; return nil, nil }})
 		if ran != (err == nil) || err != nil && (size <= free || !errors.Is(err, fault.Limit)) {
 			t.Fatalf("with %d bytes of input and %d free, it ran: %t, and ended with: %v", size, free, ran, err)
 		}

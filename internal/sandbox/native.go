@@ -40,7 +40,7 @@ func (nativeABI) setUp(ctx context.Context, _ *run, in *instance) error {
 }
 
 func (nativeABI) enter(ctx context.Context, r *run, in *instance) error {
-	r.pending = r.Input
+	r.pending = Reply{r.Input}
 	return in.export(handle).CallWithStack(ctx, []uint64{uint64(len(r.Input))})
 }
 
@@ -71,7 +71,10 @@ func compileNative(ctx context.Context, config wazero.RuntimeConfig, wasm []byte
 func nativeFunction(name string) hostFunc {
 	if name == readMessage {
 		return func(_ context.Context, r *run, stack []uint64) {
-			copy(r.view(name, stack[0], uint64(len(r.pending))), r.pending)
+			into := r.view(name, stack[0], sizeOf(r.pending))
+			for _, piece := range r.pending {
+				into = into[copy(into, piece):]
+			}
 			r.pending = nil
 		}
 	}
@@ -79,8 +82,15 @@ func nativeFunction(name string) hostFunc {
 		size := uint64(api.DecodeU32(stack[1]))
 		r.checkMessage(size)
 		r.pending = r.call(ctx, name, r.view(name, stack[0], size))
-		stack[0] = uint64(len(r.pending))
+		stack[0] = sizeOf(r.pending)
 	}
+}
+
+func sizeOf(reply Reply) (size uint64) {
+	for _, piece := range reply {
+		size += uint64(len(piece))
+	}
+	return size
 }
 
 // view returns part of the guest's memory, or ends the run.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -245,7 +246,7 @@ func (js *jsRun) serve(ctx context.Context, function string, argc uint32, argv u
 	var reply []byte
 	js.withText(ctx, request, func(text []byte) {
 		js.checkMessage(uint64(len(text)))
-		reply = js.call(ctx, function, text)
+		reply = bytes.Join(js.call(ctx, function, text), nil)
 	})
 	value := js.newString(ctx, reply)
 	js.serving = false

@@ -22,7 +22,10 @@ const maxQuoted = 300
 // run. request is a view of the guest's memory, which is gone after the run. To
 // wait for anything it uses clock, which lets another guest have the core. An error
 // ends the run.
-type Host func(ctx context.Context, function string, request []byte, clock *quota.Clock) ([]byte, error)
+type Host func(ctx context.Context, function string, request []byte, clock *quota.Clock) (Reply, error)
+
+// A Reply is a message for a guest, in pieces, so that a large result is not copied to be wrapped.
+type Reply = [][]byte
 
 // An Invocation is one run of a guest.
 type Invocation struct {
@@ -62,7 +65,7 @@ type run struct {
 	printed  []byte
 
 	initialized bool
-	pending     []byte // the message that a native guest has yet to read
+	pending     Reply // the message that a native guest has yet to read
 
 	variables     map[string]string // an Extism guest's
 	variablesSize int
@@ -167,7 +170,7 @@ func (r *run) checkMessage(size uint64) {
 }
 
 // call serves one of the functions of [Options].
-func (r *run) call(ctx context.Context, function string, request []byte) []byte {
+func (r *run) call(ctx context.Context, function string, request []byte) Reply {
 	host := r.Host
 	if !r.initialized {
 		host = r.Setup

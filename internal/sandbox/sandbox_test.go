@@ -72,9 +72,9 @@ func compile(t *testing.T, guest wasmtest.Module) *Module {
 
 // record returns a Host that notes each request under a label.
 func record(seen *[]string, label string) Host {
-	return func(_ context.Context, _ string, request []byte, _ *quota.Clock) ([]byte, error) {
+	return func(_ context.Context, _ string, request []byte, _ *quota.Clock) (Reply, error) {
 		*seen = append(*seen, label+string(request))
-		return []byte("pong"), nil
+		return Reply{[]byte("po"), []byte("ng")}, nil
 	}
 }
 
@@ -139,7 +139,7 @@ func TestWaitingIsNotComputeTime(t *testing.T) {
 	brief.ComputeTimeout = 300 * time.Millisecond
 	_, err := m.Run(t.Context(), Invocation{
 		Log: io.Discard, Limits: brief,
-		Host: func(_ context.Context, _ string, _ []byte, clock *quota.Clock) ([]byte, error) {
+		Host: func(_ context.Context, _ string, _ []byte, clock *quota.Clock) (Reply, error) {
 			clock.Await(func() { time.Sleep(2 * brief.ComputeTimeout) })
 			return nil, nil
 		},

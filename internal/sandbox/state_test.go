@@ -134,7 +134,7 @@ func TestExtismVariablesLastForOneRun(t *testing.T) {
 	for range 3 {
 		var sizes []int
 		_, err := m.Run(t.Context(), Invocation{Entry: "op", Log: io.Discard, Limits: limits,
-			Host: func(_ context.Context, _ string, request []byte, _ *quota.Clock) ([]byte, error) {
+			Host: func(_ context.Context, _ string, request []byte, _ *quota.Clock) (Reply, error) {
 				sizes = append(sizes, len(request))
 				return nil, nil
 			}})

@@ -14,7 +14,7 @@ import (
 func TestInstancesGoAfterABurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := compile(t, native(i32(0)+i32(0)+ask+drop))
-		wait := func(ctx context.Context, _ string, _ []byte, _ *quota.Clock) ([]byte, error) {
+		wait := func(ctx context.Context, _ string, _ []byte, _ *quota.Clock) (Reply, error) {
 			time.Sleep(time.Second)
 			return []byte("pong"), ctx.Err()
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -13,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
@@ -70,7 +70,7 @@ func newRun(ctx context.Context, job Job) *run {
 }
 
 // serve is a [sandbox.Host].
-func (r *run) serve(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+func (r *run) serve(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
 	if !utf8.Valid(message) { // a JavaScript string may hold half of a surrogate pair
 		message = bytes.ToValidUTF8(message, []byte("\uFFFD"))
 	}
@@ -84,7 +84,7 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 		if r.names == nil {
 			r.names, _ = json.Marshal(append([]string{}, r.Enabled()...)) // strings always encode
 		}
-		return r.names, nil
+		return sandbox.Reply{r.names}, nil
 	case printText:
 		r.print(message)
 	case returnText:
@@ -118,7 +118,7 @@ func (r *run) print(text []byte) {
 
 // ask serves a request for a server. Refused requests count too, which bounds the
 // errors that the host must remember.
-func (r *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+func (r *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
 	r.requestCount++
 	if r.requestCount > r.Limits.Calls {
 		if r.tooMany == nil {
@@ -181,7 +181,7 @@ func (r *run) help(ctx context.Context, req request, clock *quota.Clock) (_ stri
 		WithHint("%s", spell.Hint(req.Tool, names, "help("+reference(req.Integration)+") lists them"))
 }
 
-func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) []byte {
+func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) sandbox.Reply {
 	var timeout <-chan time.Time
 	if ms, err := strconv.ParseInt(string(milliseconds), 10, 32); err == nil {
 		timeout = time.After(time.Duration(ms) * time.Millisecond)
@@ -208,19 +208,19 @@ func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock)
 
 // reply returns a line of JSON and then the value, or a failed tool's result. A script
 // gets no hint, since hints are for the user, and name the user's files.
-func (r *run) reply(id int, value host.Result, err error) []byte {
+func (r *run) reply(id int, value host.Result, err error) sandbox.Reply {
 	head := fmt.Appendf(nil, `{"id":%d,`, id)
 	switch {
 	case err != nil:
 		e := fault.From(err, fault.Transport)
 		head = fmt.Appendf(head, `"error":{"number":%d,"kind":"%s","may_have_run":%t,"message":`, r.issue(e), string(e.Kind), e.MayHaveRun)
-		return slices.Concat(rawjson.AppendString(head, e.Message), []byte("}}\n"), e.Result)
+		return sandbox.Reply{rawjson.AppendString(head, e.Message), []byte("}}\n"), e.Result}
 	case value.JSON == nil:
-		return append(append(head, `"form":"text"}`+"\n"...), value.Text...)
+		return sandbox.Reply{head, []byte(`"form":"text"}` + "\n"), []byte(value.Text)}
 	case hasLongNumber(value.JSON):
-		return append(append(head, `"form":"exact"}`+"\n"...), value.JSON...)
+		return sandbox.Reply{head, []byte(`"form":"exact"}` + "\n"), value.JSON}
 	}
-	return append(append(head, `"form":"json"}`+"\n"...), value.JSON...)
+	return sandbox.Reply{head, []byte(`"form":"json"}` + "\n"), value.JSON}
 }
 
 // issue remembers an error in case the script ends with it, and returns its number.

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"slices"
@@ -30,7 +31,8 @@ func FuzzReport(f *testing.F) {
 	f.Add(`[`, `{"issued":2,"kind":"denied"}`)
 	f.Fuzz(func(t *testing.T, request, report string) {
 		r := newRun(t.Context(), Job{Name: "s", Source: "1\n2", Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults()})
-		reply, _ := r.serve(t.Context(), callTool, []byte(request), nil)
+		pieces, _ := r.serve(t.Context(), callTool, []byte(request), nil)
+		reply := bytes.Join(pieces, nil)
 		_, _ = r.serve(t.Context(), fail, []byte(report), nil)
 		sent, _ := r.requests.End(gracePeriod)
 		e, called := fault.AfterCalls(r.failure(nil), sent), string(reply) == `{"id":1,"form":"text"}`+"\n"
@@ -52,9 +54,10 @@ func FuzzMessages(f *testing.F) {
 		r := newRun(t.Context(), Job{Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
 		defer r.requests.End(gracePeriod)
 		serve := func(function string, message []byte) error {
-			reply, err := r.serve(t.Context(), function, message, nil)
+			pieces, err := r.serve(t.Context(), function, message, nil)
+			reply := bytes.Join(pieces, nil)
 			head, body, _ := strings.Cut(string(reply), "\n")
-			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); reply != nil && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
+			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); pieces != nil && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
 				t.Errorf("%s replied %q", function, reply)
 			}
 			texts = append(texts, string(reply))

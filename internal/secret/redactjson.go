@@ -18,10 +18,23 @@ type isName func(path []string, value string) bool
 
 // scrub returns data without secrets. It makes no copy if data holds none.
 func (set *secretSet) scrub(data []byte, names isName) []byte {
-	if set.isEmpty() || !set.mayBeIn(string(data)) {
+	if set.isEmpty() || !set.mayBeInData(data) {
 		return data
 	}
 	return set.json(data, 0, names)
+}
+
+// mayBeInData is mayBeIn for a whole message, most of which it need not look at.
+func (set *secretSet) mayBeInData(data []byte) bool {
+	if len(set.words) > 0 { // a word may be too short for the sieve
+		return set.mayBeIn(string(data))
+	}
+	for suspects := range set.sieve.suspects(data) {
+		if set.mayBeIn(string(suspects)) {
+			return true
+		}
+	}
+	return false
 }
 
 // json scrubs the strings of valid JSON. names may be nil.

@@ -24,6 +24,7 @@ type secretSet struct {
 	words     []string // the spellings that count only as whole words
 	// inNames holds the secrets that are removed from keys too. It may be the set itself.
 	inNames *secretSet
+	sieve   sieve
 }
 
 func newSecretSet(secrets []string) *secretSet {
@@ -51,6 +52,7 @@ func newSecretSet(secrets []string) *secretSet {
 			set.cores = append(set.cores, plain[reach:max(credential.MinLength, len(plain)-reach)])
 		}
 	}
+	set.sieve = newSieve(slices.Concat(set.spellings, set.cores))
 	set.replacer, set.inNames = strings.NewReplacer(pairs...), set
 	if slices.ContainsFunc(secrets, credential.MayBeName) {
 		set.inNames = newSecretSet(slices.DeleteFunc(slices.Clone(secrets), credential.MayBeName))

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"slices"
 	"strconv"
 	"time"
 	"unicode"
@@ -129,12 +128,20 @@ func (r *eventReader) line(limit int64) ([]byte, error) {
 		}
 		pieces, r.midLine = append(pieces, bytes.Clone(piece)), !ended
 		_, _ = r.source.Discard(used)
+		if len(pieces) == 4 { // a long line is worth a larger buffer, which takes fewer reads
+			r.source = bufio.NewReaderSize(r.source, 128<<10)
+		}
 		limit -= int64(len(piece))
 		if limit < 0 {
 			err, ended = tooLarge(r.endpoint), true
 		}
 	}
-	line := slices.Concat(pieces...)
+	var line []byte
+	if len(pieces) == 1 {
+		line = pieces[0]
+	} else {
+		line = bytes.Join(pieces, nil)
+	}
 	if !r.begun {
 		r.begun, line = true, bytes.TrimPrefix(line, []byte("\uFEFF"))
 	}

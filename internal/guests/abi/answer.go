@@ -19,9 +19,11 @@ import (
 // An answer is what a guest has output so far. Nothing is parsed until the guest has
 // ended, so that a guest that floods its output can be stopped quickly.
 type answer struct {
-	value     []byte // or nil
-	isJSON    bool
-	result    []byte
+	value  []byte // or nil
+	isJSON bool
+	result []byte
+	// passedOn is true if result is the host's own copy of a server's result, and so needs no check.
+	passedOn  bool
 	failure   []byte
 	notes     [][]byte
 	notesSize int64
@@ -54,7 +56,10 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	case outputJSON, outputText:
 		into, a.isJSON = &a.value, function == outputJSON
 	case outputResult:
-		into = &a.result
+		if a.passedOn {
+			a.result = nil // it must not be written over
+		}
+		into, a.passedOn = &a.result, rawjson.IsObject(r.lastResult) && bytes.Equal(message, r.lastResult)
 	case outputError:
 		into = &a.failure
 	case outputNote:
@@ -74,7 +79,11 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	if err := r.asked.Lease.Grow(ctx, answerCopies*(a.held-before), clock.Idle); err != nil {
 		return err
 	}
-	*into = copyOut(ctx, *into, message)
+	if function == outputResult && a.passedOn {
+		a.result = r.lastResult
+	} else {
+		*into = copyOut(ctx, *into, message)
+	}
 	return nil
 }
 
@@ -103,7 +112,7 @@ func (r *Run) read() (host.Result, *fault.Error) {
 		}
 	}
 	switch {
-	case a.result != nil && (!rawjson.IsObject(a.result) || !rawjson.Valid(a.result)):
+	case a.result != nil && !a.passedOn && (!rawjson.IsObject(a.result) || !rawjson.Valid(a.result)):
 		malformed = outputResult
 	case a.isJSON && !rawjson.Valid(a.value):
 		malformed = outputJSON
@@ -119,7 +128,10 @@ func (r *Run) read() (host.Result, *fault.Error) {
 	case a.value == nil:
 		return host.Result{}, fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
 	}
-	out := host.Result{Whole: validUTF8(a.result)}
+	out := host.Result{Whole: a.result}
+	if !a.passedOn {
+		out.Whole = validUTF8(a.result)
+	}
 	if a.isJSON {
 		out.JSON = validUTF8(bytes.TrimSpace(a.value))
 	} else {

@@ -1,6 +1,7 @@
 package abi
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,7 +50,8 @@ func FuzzRequest(f *testing.F) {
 		}
 		for _, function := range []string{callTool, listTools, readResource, start, wait, cancel} {
 			ctx, stop := context.WithTimeout(t.Context(), 10*time.Millisecond) // a wait may be for days
-			reply, err := r.Serve(ctx, function, message, nil)
+			pieces, err := r.Serve(ctx, function, message, nil)
+			reply := bytes.Join(pieces, nil)
 			stop()
 			var got struct{ Result, Error json.RawMessage }
 			if err != nil || !wellFormed(reply) || json.Unmarshal(reply, &got) != nil || (got.Result == nil) == (got.Error == nil) {

@@ -16,6 +16,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -69,6 +70,8 @@ type Run struct {
 	reported     *guestError
 	// lastReply holds the memory of a result until the guest has had its chance to read the result.
 	lastReply *quota.Lease
+	// lastResult is that result. It is valid JSON, in valid UTF-8.
+	lastResult []byte
 }
 
 // NewRun returns a Run whose guest makes its requests of h. If h is nil, the guest has no
@@ -86,30 +89,31 @@ func NewRun(h host.Host, asked host.Request, limits policies.Limits, log *slog.L
 func (r *Run) Leeway() int { return r.requests.Grown() + r.repaired }
 
 // Setup serves a guest that is still initializing, which may only log.
-func (r *Run) Setup(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+func (r *Run) Setup(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
 	if function == log {
 		return r.Serve(ctx, function, message, clock)
 	}
-	return r.reply(nil, nil, errNoPermissions), nil
+	return r.reply("", nil, errNoPermissions), nil
 }
 
 var errNoPermissions = fault.New(fault.Denied, "a guest has no permissions while it initializes or describes itself")
 
 // Serve serves one host function. A request that fails gets a reply that says
 // so; an error means that the guest must be stopped. It does not keep message.
-func (r *Run) Serve(ctx context.Context, function string, message []byte, clock *quota.Clock) ([]byte, error) {
+func (r *Run) Serve(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
+	if strings.HasPrefix(function, "output_") {
+		return nil, r.output(ctx, function, message, clock)
+	}
 	r.holdReply(nil)
 	switch {
 	case function == log:
 		_, err := r.Write(message)
 		return nil, err
-	case strings.HasPrefix(function, "output_"):
-		return nil, r.output(ctx, function, message, clock)
 	case !r.mayAsk:
-		return r.reply(nil, nil, errNoPermissions), nil
+		return r.reply("", nil, errNoPermissions), nil
 	}
 	if err := r.checkHeld(requestCopies * int64(len(message))); err != nil {
-		return r.reply(nil, nil, err), nil
+		return r.reply("", nil, err), nil
 	}
 	lease := r.asked.Lease.Part()
 	r.holdReply(lease)
@@ -118,7 +122,7 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 	}
 	req, err := r.parse(ctx, function, message, clock)
 	if err != nil {
-		return r.reply(nil, nil, err), nil
+		return r.reply("", nil, err), nil
 	}
 	switch function {
 	case wait:
@@ -127,19 +131,19 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 		return r.cancel(req), nil
 	}
 	if err := r.admit(); err != nil {
-		return r.reply(nil, nil, err), nil
+		return r.reply("", nil, err), nil
 	}
 	asking := req.forHost(function, lease)
 	if function == start {
 		r.lastReply = nil // the pending request has the lease
-		return r.reply(nil, number(r.requests.Start(ctx, asking)), nil), nil
+		return r.reply("", number(r.requests.Start(ctx, asking)), nil), nil
 	}
 	var result host.Result
 	clock.Await(func() { result, err = r.requests.Do(ctx, asking) })
 	if function == listTools {
 		result.Whole = rawjson.Object{{Name: "tools", Value: result.Definitions()}}.JSON()
 	}
-	return r.reply(nil, result.Whole, err), nil
+	return r.reply("", result.Whole, err), nil
 }
 
 var null = json.RawMessage("null")
@@ -148,34 +152,34 @@ func number(n int) json.RawMessage { return strconv.AppendInt(nil, int64(n), 10)
 
 // wait collects the first of the given calls to finish, or of all calls if the request
 // has no "ids". It answers null if its timeout passes first.
-func (r *Run) wait(ctx context.Context, req request, clock *quota.Clock) []byte {
+func (r *Run) wait(ctx context.Context, req request, clock *quota.Clock) sandbox.Reply {
 	for _, id := range req.ids {
 		if !r.requests.IsPending(id) {
-			return r.reply(nil, nil, notPending(id))
+			return r.reply("", nil, notPending(id))
 		}
 	}
 	var timeout <-chan time.Time
 	if req.timeoutMS != nil {
 		timeout = time.After(time.Duration(*req.timeoutMS) * time.Millisecond)
 	} else if r.requests.CountPending() == 0 || req.ids != nil && len(req.ids) == 0 {
-		return r.reply(nil, nil, fault.New(fault.InvalidArguments, "there is no call to wait for"))
+		return r.reply("", nil, fault.New(fault.InvalidArguments, "there is no call to wait for"))
 	}
 	var call *host.Pending
 	clock.Await(func() { call = r.requests.Collect(ctx, req.ids, timeout) })
 	if call == nil {
-		return r.reply(nil, null, nil)
+		return r.reply("", null, nil)
 	}
 	r.holdReply(call.Lease)
-	return r.reply(rawjson.Object{{Name: "id", Value: number(call.ID)}}, call.Result.Whole, call.Err)
+	return r.reply(`"id":`+strconv.Itoa(call.ID)+",", call.Result.Whole, call.Err)
 }
 
-func (r *Run) cancel(req request) []byte {
+func (r *Run) cancel(req request) sandbox.Reply {
 	call := r.requests.Remove(req.id)
 	if call == nil {
-		return r.reply(nil, nil, notPending(req.id))
+		return r.reply("", nil, notPending(req.id))
 	}
 	r.holdReply(call.Lease)
-	return r.reply(nil, null, nil)
+	return r.reply("", null, nil)
 }
 
 func notPending(id int) error { return fault.New(fault.InvalidArguments, "call %d is not pending", id) }
@@ -183,7 +187,7 @@ func notPending(id int) error { return fault.New(fault.InvalidArguments, "call %
 // holdReply lets go of the last reply's memory, and holds lease in its place.
 func (r *Run) holdReply(lease *quota.Lease) {
 	r.lastReply.Release()
-	r.lastReply = lease
+	r.lastReply, r.lastResult = lease, nil
 }
 
 // checkHeld returns an error if holding more for the guest would take the host past twice
@@ -208,18 +212,18 @@ func (r *Run) admit() error {
 	return nil
 }
 
-// reply adds a result or an error to head. The guest gets no hint, since hints are for
-// the user, and name the user's files.
-func (r *Run) reply(head rawjson.Object, result json.RawMessage, err error) []byte {
+// reply returns an object that has the members in head, and then a result or an error. The
+// guest gets no hint, since hints are for the user, and name the user's files.
+func (r *Run) reply(head string, result json.RawMessage, err error) sandbox.Reply {
 	if err == nil {
-		valid := validUTF8(result)
-		r.repaired = max(r.repaired, len(valid)-len(result))
-		return append(head, rawjson.Member{Name: "result", Value: valid}).JSON()
+		r.lastResult = validUTF8(result)
+		r.repaired = max(r.repaired, len(r.lastResult)-len(result))
+		return sandbox.Reply{[]byte("{" + head + `"result":`), r.lastResult, []byte("}")}
 	}
 	e := fault.From(err, fault.Transport)
 	r.issued[e.Kind] = e
 	report, _ := json.Marshal(guestError{Kind: e.Kind, Message: e.Message, MayHaveRun: e.MayHaveRun}) // plain fields always encode
-	return append(head, rawjson.Member{Name: "error", Value: report}).JSON()
+	return sandbox.Reply{[]byte("{" + head + `"error":`), report, []byte("}")}
 }
 
 // A guestError is an error as it crosses the ABI, in either direction.

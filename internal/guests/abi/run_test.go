@@ -1,6 +1,7 @@
 package abi
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -86,7 +87,8 @@ func (s oneServer) Send(ctx context.Context, req host.Request, tool *upstream.To
 // says makes a request, and checks how its reply begins.
 func (c *conversation) says(function, request, want string) {
 	c.Helper()
-	reply, err := c.Serve(c.Context(), function, []byte(request), nil)
+	pieces, err := c.Serve(c.Context(), function, []byte(request), nil)
+	reply := bytes.Join(pieces, nil)
 	if err != nil || !strings.HasPrefix(string(reply), want) {
 		c.Errorf("%s %s\n got %s, %v\nwant %s", function, request, reply, err, want)
 	}
@@ -221,7 +223,7 @@ func TestACrashKeepsWhatTheGuestReported(t *testing.T) {
 func TestMessagesAreUTF8(t *testing.T) {
 	c := converse(t)
 	c.says(callTool, "{\"tool\":\"echo\",\"arguments\":{\"title\":\"caf\xE9\"}}", invalid)
-	if reply := c.reply(nil, []byte("\"caf\xE9\""), nil); string(reply) != "{\"result\":\"caf\uFFFD\"}" {
+	if reply := bytes.Join(c.reply("", []byte("\"caf\xE9\""), nil), nil); string(reply) != "{\"result\":\"caf\uFFFD\"}" {
 		t.Errorf("a server's result became %q", reply)
 	}
 	c.says(outputJSON, "\"caf\xE9\"", "")
@@ -230,5 +232,17 @@ func TestMessagesAreUTF8(t *testing.T) {
 	out, err := c.Finish(nil)
 	if got := string(out.JSON) + string(out.Whole) + strings.Join(out.Notes, ""); err != nil || got != "\"caf\uFFFD\"{\"\uFFFD\":1}\uFFFD" {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAResultThatWasPassedOnIsNotWrittenOver(t *testing.T) {
+	c := converse(t)
+	pieces, _ := c.Serve(t.Context(), callTool, []byte(`{"tool":"echo"}`), nil)
+	given := string(pieces[1])
+	c.says(outputResult, given, "")
+	c.says(outputResult, "{"+strings.Repeat("x", len(given)-1), "")
+	c.says(outputText, "", "")
+	if _, err := c.Finish(nil); !errors.Is(err, fault.GuestFault) || string(pieces[1]) != given {
+		t.Errorf("got %v, and the server's result is %s", err, pieces[1])
 	}
 }

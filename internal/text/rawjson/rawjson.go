@@ -5,6 +5,7 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 )
 
 // A Member is one key of an object and its value.
@@ -116,16 +117,20 @@ func Depth(data []byte) int {
 	return deepest
 }
 
-// Compact returns a copy of valid JSON without the space between its tokens.
-// It is faster than jsontext's Compact, which validates the JSON again.
+// Compact returns valid JSON without the space between its tokens. It makes no copy if
+// there is none. It is faster than jsontext's Compact, which validates the JSON again.
 func Compact(data []byte) []byte {
-	compact, from := make([]byte, 0, len(data)), 0
+	var compact []byte
+	from := 0
 	for i := 0; i < len(data); i++ {
 		if data[i] == '"' {
 			i = StringEnd(data, i) - 1
 		} else if data[i] <= ' ' {
-			compact, from = append(compact, data[from:i]...), i+1
+			compact, from = append(slices.Grow(compact, len(data)-from), data[from:i]...), i+1
 		}
+	}
+	if from == 0 {
+		return slices.Clip(data)
 	}
 	return append(compact, data[from:]...)
 }
