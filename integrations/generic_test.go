@@ -309,3 +309,24 @@ func TestOnlyNotionsReadsAreRetried(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkGeneric(b *testing.B) {
+	const row = `{"id":90071992547,"title":"Fix the \"login\" page","labels":["bug","web"],"done":false},`
+	rows := `{"rows":[` + strings.Repeat(row, 1<<20/len(row)) + `null]}`
+	for _, tc := range []struct{ name, result string }{
+		{"structured", `{"content":[],"structuredContent":` + rows + `}`},
+		{"both", `{"content":[` + textBlock(rows) + `],"structuredContent":` + rows + `}`},
+		{"JSON in text", `{"content":[` + textBlock(rows) + `]}`},
+		{"other text", `{"content":[` + textBlock("x"+rows) + `]}`},
+		{"small", `{"content":[` + textBlock("fine") + `]}`},
+	} {
+		b.Run(tc.name, func(b *testing.B) {
+			job := guests.Job{Request: host.Request{Method: host.CallTool, Server: "acme", Name: "get", Arguments: []byte("{}")}, Host: &server{results: []string{tc.result}}, Limits: limits}
+			for b.Loop() {
+				if _, err := loader().Generic().Run(b.Context(), job); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

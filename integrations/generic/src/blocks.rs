@@ -1,6 +1,6 @@
 //! Sorts a tool's content, or a resource's, into texts and the rest.
 
-use crate::json::{self, Writer};
+use crate::json::{self, Items, Writer};
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -32,10 +32,15 @@ struct Fields<'a> {
     resource: &'a [u8],
 }
 
+/// Takes the next value, and returns its fields. A value that is no object has none.
 #[inline(never)]
-fn fields_of(block: &[u8]) -> Fields<'_> {
+fn take_fields<'a>(items: &mut Items<'a>) -> Fields<'a> {
     let mut fields = Fields::default();
-    for (key, value) in json::members(block) {
+    if !items.step(b'{') {
+        items.next();
+        return fields;
+    }
+    while let (Some(key), Some(value)) = (items.next(), items.next()) {
         if json::is_text(key, "type") {
             fields.kind = value;
         } else if json::is_text(key, "text") {
@@ -46,19 +51,26 @@ fn fields_of(block: &[u8]) -> Fields<'_> {
             fields.resource = value;
         }
     }
+    items.step(b'}');
     fields
 }
 
 impl Blocks {
-    /// Sorts the array at a place in the result, and unescapes its texts where they lie.
+    /// Takes the next value in the result, and sorts it if it is an array. It also returns where the value lies.
     #[inline(never)]
-    pub fn split(result: &mut [u8], array: Span) -> Blocks {
+    pub fn take(items: &mut Items, result: &[u8]) -> (Blocks, Span) {
         let mut blocks = Blocks::default();
-        for block in json::elements(&result[array]) {
-            let mut fields = fields_of(block);
+        items.peek();
+        let start = span_of(items.rest, result).start;
+        let is_array = items.step(b'[');
+        if !is_array {
+            items.next();
+        }
+        while is_array && !items.step(b']') {
+            let mut fields = take_fields(items);
             let kind = json::text(fields.kind);
             if kind == b"resource" {
-                fields = fields_of(fields.resource);
+                fields = take_fields(&mut Items { rest: fields.resource });
             }
             let uri = json::text(fields.uri);
             // A resource's contents have no type.
@@ -74,10 +86,14 @@ impl Blocks {
                 blocks.others.add(unsafe { str::from_utf8_unchecked(&name.0) }.trim().as_bytes());
             }
         }
-        for text in &mut blocks.texts {
+        (blocks, start..span_of(items.rest, result).start)
+    }
+
+    /// Unescapes the texts where they lie. Their blocks are then no longer valid JSON.
+    pub fn unescape(&mut self, result: &mut [u8]) {
+        for text in &mut self.texts {
             text.end = text.start + json::unescape(&mut result[text.clone()]);
         }
-        blocks
     }
 
     pub fn has_others(&self) -> bool {

@@ -68,13 +68,14 @@ impl Sought {
     }
 }
 
-/// After a fault a checker is at the end of its text, so every loop stops.
+/// Each of a checker's steps takes an offset in the text, and returns the offset after what
+/// it has checked. After a fault that is FAILED, at which every later step fails too.
 struct Checker<'a> {
     text: &'a [u8],
-    at: usize,
-    failed: bool,
     /// Without this, only keys get a digest.
     digests_values: bool,
+    /// The digest of what the last step has checked.
+    digest: Digest,
     deepest: u32,
     has_duplicates: bool,
     /// The keys of the objects that are open.
@@ -82,163 +83,160 @@ struct Checker<'a> {
     sought: Sought,
 }
 
+const FAILED: usize = usize::MAX;
+
+/// Returns the byte at an offset, or 0 past the end.
+#[inline(always)]
+fn byte_at(text: &[u8], at: usize) -> u8 {
+    text.get(at).copied().unwrap_or(0)
+}
+
+/// Passes over white space, and returns the next byte and its offset.
+#[inline(always)]
+fn next_token(text: &[u8], mut at: usize) -> (u8, usize) {
+    loop {
+        let byte = byte_at(text, at);
+        if byte > b' ' || !json::is_space(byte) {
+            return (byte, at);
+        }
+        at += 1;
+    }
+}
+
 impl<'a> Checker<'a> {
     fn new(text: &'a [u8], digests_values: bool) -> Self {
         let sought = Sought { sorted: Vec::new(), found: Vec::new() };
-        Checker { text, at: 0, failed: false, digests_values, deepest: 0, has_duplicates: false, keys: Vec::new(), sought }
+        Checker { text, digests_values, digest: 0, deepest: 0, has_duplicates: false, keys: Vec::new(), sought }
     }
 
     #[inline(never)]
     fn document(&mut self) -> Option<Digest> {
-        let digest = self.value(0);
-        self.next_token();
-        (!self.failed && self.at == self.text.len()).then_some(digest)
+        let end = self.value(0, 0);
+        (next_token(self.text, end).1 == self.text.len()).then_some(self.digest)
     }
 
     #[inline(always)]
-    fn require(&mut self, holds: bool) {
-        if !holds {
-            (self.failed, self.at) = (true, self.text.len());
-        }
-    }
-
-    /// Returns the next byte, or 0 at the end.
-    #[inline(always)]
-    fn peek(&self) -> u8 {
-        self.text.get(self.at).copied().unwrap_or(0)
-    }
-
-    /// Passes over white space, and returns the next byte.
-    #[inline(always)]
-    fn next_token(&mut self) -> u8 {
-        while self.peek() <= b' ' && json::is_space(self.peek()) {
-            self.at += 1;
-        }
-        self.peek()
-    }
-
-    /// Consumes the next token if it is `wanted`.
-    #[inline(always)]
-    fn take(&mut self, wanted: u8) -> bool {
-        let matches = self.next_token() == wanted;
-        self.at += usize::from(matches);
-        matches
-    }
-
-    #[inline(always)]
-    fn value(&mut self, depth: u32) -> Digest {
-        match self.next_token() {
-            b'"' => self.string(self.digests_values),
-            b'{' => self.container(b'}', depth + 1),
-            b'[' => self.container(b']', depth + 1),
-            _ => self.scalar(),
+    fn value(&mut self, at: usize, depth: u32) -> usize {
+        match next_token(self.text, at) {
+            (b'"', at) => self.string(at, self.digests_values),
+            (b'{', at) => self.container(at, b'}', depth + 1),
+            (b'[', at) => self.container(at, b']', depth + 1),
+            (_, at) => self.scalar(at),
         }
     }
 
     #[inline(never)]
-    fn container(&mut self, closer: u8, depth: u32) -> Digest {
-        self.at += 1;
-        self.require(depth <= MAX_DEPTH);
+    fn container(&mut self, start: usize, closer: u8, depth: u32) -> usize {
+        if depth > MAX_DEPTH {
+            return FAILED;
+        }
         self.deepest = self.deepest.max(depth);
-        let (mut digest, outer_keys) = (Digest::from(closer), self.keys.len());
-        if self.take(closer) {
-            return digest;
-        }
-        let is_object = closer == b'}';
-        let holds_parts = if is_object { depth == 1 } else { depth == 2 && outer_keys > 0 };
-        while !self.failed {
-            let key = if is_object { self.key() } else { 0 };
-            let value = self.value(depth);
-            // A sum ignores the order of an object's members.
-            digest = if is_object { digest.wrapping_add(scan::mix(key, value)) } else { scan::mix(digest, value) };
-            if holds_parts && self.digests_values && !self.failed {
-                self.sought.mark(value);
+        let (text, is_object, outer_keys) = (self.text, closer == b'}', self.keys.len());
+        let holds_parts = self.digests_values && if is_object { depth == 1 } else { depth == 2 && outer_keys > 0 };
+        let mut digest = Digest::from(closer);
+        let (mut next, mut at) = next_token(text, start + 1);
+        while next != closer {
+            let mut key = 0;
+            if is_object {
+                at = self.key(at);
+                key = self.digest;
             }
-            if !self.take(b',') {
-                break;
+            at = self.value(at, depth);
+            if self.digests_values {
+                // A sum ignores the order of an object's members.
+                digest = if is_object { digest.wrapping_add(scan::mix(key, self.digest)) } else { scan::mix(digest, self.digest) };
+                if holds_parts && at != FAILED {
+                    self.sought.mark(self.digest);
+                }
+            }
+            (next, at) = next_token(text, at);
+            if next == b',' {
+                at += 1;
+            } else if next != closer {
+                return FAILED;
             }
         }
-        let closed = self.take(closer);
-        self.require(closed);
         self.has_duplicates |= is_object && !self.digests_values && has_repeats(&mut self.keys[outer_keys..]);
         self.keys.truncate(outer_keys);
-        digest
+        self.digest = digest;
+        at + 1
     }
 
     /// Checks a key and its colon.
     #[inline(always)]
-    fn key(&mut self) -> Digest {
-        let key = if self.next_token() == b'"' { self.string(true) } else { self.fail() };
-        let has_colon = self.take(b':');
-        self.require(has_colon);
-        self.keys.push(key);
-        key
-    }
-
-    fn fail(&mut self) -> Digest {
-        self.require(false);
-        0
-    }
-
-    #[inline(never)]
-    fn string(&mut self, wants_digest: bool) -> Digest {
-        let (text, start) = (self.text, self.at);
-        let (mut at, mut has_escapes) = (start + 1, false);
-        loop {
-            at = scan::next_special(text, at);
-            match text[at..] {
-                [b'"', ..] => break,
-                [b'\\', letter, ..] if json::short_escape(letter).is_some() || json::hex_escape(text, at).is_some() => {
-                    (at, has_escapes) = (at + 2, true);
-                }
-                _ => return self.fail(),
-            }
-        }
-        self.at = at + 1;
-        match (wants_digest, has_escapes) {
-            (false, _) => 0,
-            (true, false) => scan::hash(b'"'.into(), text, start + 1, at),
-            (true, true) => string_digest(&json::text(&text[start..self.at])),
-        }
-    }
-
-    #[inline(never)]
-    fn scalar(&mut self) -> Digest {
-        let start = self.at;
-        match self.text[start..] {
-            [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => self.at += 4,
-            [b'f', b'a', b'l', b's', b'e', ..] => self.at += 5,
-            _ => self.number(),
-        }
-        if self.digests_values { scan::hash(b'0'.into(), self.text, start, self.at) } else { 0 }
-    }
-
-    fn number(&mut self) {
-        self.at += usize::from(self.peek() == b'-');
-        if self.peek() == b'0' {
-            self.at += 1;
-        } else {
-            self.digits();
-        }
-        if self.peek() == b'.' {
-            self.at += 1;
-            self.digits();
-        }
-        if matches!(self.peek(), b'e' | b'E') {
-            self.at += 1;
-            self.at += usize::from(matches!(self.peek(), b'+' | b'-'));
-            self.digits();
+    fn key(&mut self, at: usize) -> usize {
+        let (b'"', at) = next_token(self.text, at) else {
+            return FAILED;
+        };
+        let end = self.string(at, true);
+        self.keys.push(self.digest);
+        match next_token(self.text, end) {
+            (b':', at) => at + 1,
+            _ => FAILED,
         }
     }
 
     #[inline(always)]
-    fn digits(&mut self) {
-        let start = self.at;
-        while self.peek().is_ascii_digit() {
-            self.at += 1;
+    fn string(&mut self, start: usize, wants_digest: bool) -> usize {
+        let end = scan::next_special(self.text, start + 1);
+        if byte_at(self.text, end) != b'"' {
+            return self.escaped_string(start, end, wants_digest);
         }
-        self.require(self.at > start);
+        if wants_digest {
+            self.digest = scan::hash(b'"'.into(), self.text, start + 1, end);
+        }
+        end + 1
     }
+
+    /// Checks the rest of a string, from its first special character on.
+    #[inline(never)]
+    fn escaped_string(&mut self, start: usize, mut at: usize, wants_digest: bool) -> usize {
+        let text = self.text;
+        while byte_at(text, at) != b'"' {
+            if byte_at(text, at) != b'\\' || json::short_escape(byte_at(text, at + 1)).is_none() && json::hex_escape(text, at).is_none() {
+                return FAILED;
+            }
+            at = scan::next_special(text, at + 2);
+        }
+        if wants_digest {
+            self.digest = string_digest(&json::text(&text[start..=at]));
+        }
+        at + 1
+    }
+
+    #[inline(never)]
+    fn scalar(&mut self, start: usize) -> usize {
+        let end = match self.text.get(start..) {
+            Some([b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..]) => start + 4,
+            Some([b'f', b'a', b'l', b's', b'e', ..]) => start + 5,
+            _ => number(self.text, start),
+        };
+        if self.digests_values && end != FAILED {
+            self.digest = scan::hash(b'0'.into(), self.text, start, end);
+        }
+        end
+    }
+}
+
+fn number(text: &[u8], mut at: usize) -> usize {
+    at += usize::from(byte_at(text, at) == b'-');
+    at = if byte_at(text, at) == b'0' { at + 1 } else { digits(text, at) };
+    if byte_at(text, at) == b'.' {
+        at = digits(text, at + 1);
+    }
+    if matches!(byte_at(text, at), b'e' | b'E') {
+        at = digits(text, at + 1 + usize::from(matches!(byte_at(text, at + 1), b'+' | b'-')));
+    }
+    at
+}
+
+#[inline(always)]
+fn digits(text: &[u8], start: usize) -> usize {
+    let mut at = start;
+    while byte_at(text, at).is_ascii_digit() {
+        at += 1;
+    }
+    if at > start { at } else { FAILED }
 }
 
 /// Reports whether a digest occurs twice. It may reorder the digests.

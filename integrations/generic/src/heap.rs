@@ -29,7 +29,7 @@ impl Heap {
     /// Makes the block at `start` the newest, with `size` bytes. It traps at the memory limit.
     fn claim(&self, start: usize, size: usize) -> *mut u8 {
         let end = start.checked_add(size.next_multiple_of(ALIGN)).unwrap();
-        let missing = end.div_ceil(PAGE).saturating_sub(memory_size(0));
+        let missing = (end + crate::scan::SLACK).div_ceil(PAGE).saturating_sub(memory_size(0));
         assert!(missing == 0 || memory_grow(0, missing) != usize::MAX);
         self.top.set(end);
         start as *mut u8

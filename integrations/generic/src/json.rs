@@ -21,9 +21,30 @@ pub fn trim(mut text: &[u8]) -> &[u8] {
     text
 }
 
-/// The values in an array, or the keys and values of an object in turn.
+/// A place in an array or an object. It yields an array's values, or an object's keys and
+/// values in turn. To enter a value, in place of taking it, spares a pass over the value.
 pub struct Items<'a> {
-    rest: &'a [u8],
+    pub rest: &'a [u8],
+}
+
+fn separates(byte: &u8) -> bool {
+    is_space(*byte) || matches!(byte, b',' | b':')
+}
+
+impl Items<'_> {
+    /// Goes to the next item or closing bracket, and returns its first byte.
+    #[inline(never)]
+    pub fn peek(&mut self) -> Option<u8> {
+        self.rest = &self.rest[self.rest.iter().position(|byte| !separates(byte))?..];
+        Some(self.rest[0])
+    }
+
+    /// Steps over the next byte if it is this bracket: into a value, or out of one.
+    pub fn step(&mut self, bracket: u8) -> bool {
+        let is_next = self.peek() == Some(bracket);
+        self.rest = &self.rest[usize::from(is_next)..];
+        is_next
+    }
 }
 
 impl<'a> Iterator for Items<'a> {
@@ -31,25 +52,20 @@ impl<'a> Iterator for Items<'a> {
 
     #[inline(never)]
     fn next(&mut self) -> Option<&'a [u8]> {
-        let separates = |byte: &u8| is_space(*byte) || matches!(byte, b',' | b':');
-        let start = self.rest.iter().position(|byte| !separates(byte))?;
-        let rest = &self.rest[start..];
-        let end = match rest[0] {
+        let end = match self.peek()? {
             b']' | b'}' => return None,
-            b'"' | b'[' | b'{' => scan::nested_end(rest, 0),
-            _ => rest.iter().position(|byte| separates(byte) || matches!(byte, b']' | b'}'))?,
+            b'"' | b'[' | b'{' => scan::nested_end(self.rest, 0),
+            _ => self.rest.iter().position(|byte| separates(byte) || matches!(byte, b']' | b'}'))?,
         };
         let item;
-        (item, self.rest) = rest.split_at(end);
+        (item, self.rest) = self.rest.split_at(end);
         Some(item)
     }
 }
 
 fn items(value: &[u8], bracket: u8) -> Items<'_> {
-    match trim(value) {
-        [first, rest @ ..] if *first == bracket => Items { rest },
-        _ => Items { rest: &[] },
-    }
+    let mut items = Items { rest: value };
+    if items.step(bracket) { items } else { Items { rest: &[] } }
 }
 
 /// Returns the values in an array. Any other value has none.
@@ -124,10 +140,17 @@ pub fn hex_escape(text: &[u8], at: usize) -> Option<u32> {
 pub fn unescape(text: &mut [u8]) -> usize {
     let (mut from, mut to) = (0, 0);
     loop {
-        let moved = scan::move_to_backslash(text, from, to);
-        (from, to) = (from + moved, to + moved);
+        (from, to) = scan::move_back(text, from, to);
+        let plain = scan::next_special(text, from) - from;
+        text.copy_within(from..from + plain, to);
+        (from, to) = (from + plain, to + plain);
         if from == text.len() {
             return to;
+        }
+        if text[from] == b'"' {
+            text[to] = b'"'; // move_back has dropped its backslash
+            (from, to) = (from + 1, to + 1);
+            continue;
         }
         if let Some(byte) = short_escape(text[from + 1]) {
             text[to] = byte;

@@ -2,7 +2,7 @@
 
 use crate::blocks::{Blocks, Span, span_of};
 use crate::check::{self, Digest, Sought};
-use crate::json::{self, Writer};
+use crate::json::{self, Items, Writer};
 use crate::{host, scan};
 use alloc::vec::Vec;
 
@@ -14,18 +14,23 @@ const WHOLE_FAILURE: &[u8] = b"; for the whole result, call the tool directly wi
 /// Answers with a tool's result. Its value is the structured content; else a sole text that
 /// holds a JSON object or array; else the texts, in order; else the array of blocks.
 pub fn answer_call(result: &mut [u8]) {
-    let (mut failed, mut structured, mut content) = (false, None, Some(0..result.len()));
-    for (key, value) in json::members(result) {
-        let place = (value != b"null").then(|| span_of(value, result));
+    let (mut failed, mut structured) = (false, None);
+    let (mut blocks, mut content) = (Blocks::default(), 0..result.len()); // a result of an unknown shape is its own value
+    let mut items = Items { rest: result };
+    items.step(b'{');
+    while let Some(key) = items.next() {
         if json::is_text(key, "content") {
-            content = place;
-        } else if json::is_text(key, "structuredContent") {
-            structured = place.or(structured);
+            (blocks, content) = Blocks::take(&mut items, result);
+            continue;
+        }
+        let value = items.next().unwrap_or_default();
+        if json::is_text(key, "structuredContent") && value != b"null" {
+            structured = Some(span_of(value, result));
         } else if json::is_text(key, "isError") {
             failed = value == b"true";
         }
     }
-    let blocks = Blocks::split(result, content.clone().unwrap_or_default());
+    blocks.unescape(result);
     if failed {
         return report_failure(result, &blocks, structured);
     }
@@ -35,7 +40,8 @@ pub fn answer_call(result: &mut [u8]) {
         return note(blocks.mention_others(WHOLE_RESULT));
     }
     match &blocks.texts[..] {
-        [] => return host::output_json(content.map_or(b"[]", |content| &result[content])),
+        [] if result[content.clone()] == *b"null" => return host::output_json(b"[]"),
+        [] => return host::output_json(&result[content]),
         [sole] if check::is_decodable(json::trim(&result[sole.clone()])) => host::output_json(json::trim(&result[sole.clone()])),
         _ => output_texts(result, &blocks),
     }
@@ -50,11 +56,11 @@ pub fn answer_read(result: &mut [u8]) {
     if contents.is_empty() {
         return host::output_text(b"");
     }
-    let (place, intact) = (span_of(contents, result), contents.to_vec());
-    let blocks = Blocks::split(result, place);
+    let (mut blocks, _) = Blocks::take(&mut Items { rest: contents }, result);
     if blocks.has_others() {
-        return host::output_json(&intact);
+        return host::output_json(contents);
     }
+    blocks.unescape(result);
     output_texts(result, &blocks);
     note(blocks.mention_resources(WHOLE_RESULT));
 }

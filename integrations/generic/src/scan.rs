@@ -2,24 +2,22 @@
 
 use core::arch::wasm32::*;
 
-/// Returns the sixteen bytes at `at`. Those past the end of the text are zero.
+/// How many bytes after a text may be read. The heap keeps that much memory after its newest block.
+pub const SLACK: usize = 16;
+
+/// Returns the sixteen bytes at `at`, which is at most the length of a text on the heap. The
+/// bytes past the text's end may be anything.
 #[inline(always)]
 fn load(text: &[u8], at: usize) -> v128 {
-    match text.get(at..at + 16) {
-        // SAFETY: the slice has sixteen bytes, and a load needs no alignment.
-        Some(bytes) => unsafe { v128_load(bytes.as_ptr().cast()) },
-        None => load_end(text, at),
-    }
+    // SAFETY: the heap is one region with SLACK at its end, and a load needs no alignment.
+    unsafe { v128_load((text.as_ptr() as usize + at) as *const v128) }
 }
 
-#[inline(never)]
-fn load_end(text: &[u8], at: usize) -> v128 {
-    let mut padded = [0; 16];
-    for (into, byte) in padded.iter_mut().zip(text.iter().skip(at)) {
-        *into = *byte;
-    }
-    // SAFETY: as in load.
-    unsafe { v128_load(padded.as_ptr().cast()) }
+/// Returns the bytes of a text from `at` to `end`, or the first sixteen of them, and then zeros.
+#[inline(always)]
+fn load_within(text: &[u8], at: usize, end: usize) -> v128 {
+    let offsets = u8x16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    v128_and(load(text, at), u8x16_lt(offsets, u8x16_splat((end - at).min(16) as u8)))
 }
 
 /// Returns a bit for each of the bytes that equals `wanted`. The first byte has the lowest bit.
@@ -79,44 +77,48 @@ pub fn nested_end(text: &[u8], start: usize) -> usize {
 /// text, it returns that end.
 #[inline(always)]
 pub fn next_special(text: &[u8], mut at: usize) -> usize {
-    loop {
+    while at < text.len() {
         let bytes = load(text, at);
         let controls = u32::from(u8x16_bitmask(u8x16_lt(bytes, u8x16_splat(b' '))));
         let special = bits(bytes, b'"') | bits(bytes, b'\\') | controls;
         if special != 0 {
-            return at + special.trailing_zeros() as usize;
+            at += special.trailing_zeros() as usize;
+            break;
         }
         at += 16;
     }
+    at.min(text.len())
 }
 
-/// Moves the bytes from `from` up to the next backslash back to `to`, and returns how many there were.
-#[inline(always)]
-pub fn move_to_backslash(text: &mut [u8], from: usize, to: usize) -> usize {
-    let mut moved = 0;
-    while from + moved < text.len() {
-        let bytes = load(text, from + moved);
+/// Moves text back from `from` to `to`, and drops the backslash of each `\"` on the way. It
+/// stops at any other escape, or near the end, and returns both offsets as they then are.
+#[inline(never)]
+pub fn move_back(text: &mut [u8], mut from: usize, mut to: usize) -> (usize, usize) {
+    // Sixteen bytes are written at a time, so they must end before the first byte that is still needed.
+    while from + 17 < text.len() && (from - to > 16 || from == to) {
+        let bytes = load(text, from);
+        // SAFETY: to is at most from, which is over sixteen bytes before the end.
+        unsafe { v128_store(text.as_mut_ptr().add(to).cast(), bytes) };
         let count = (bits(bytes, b'\\') | 1 << 16).trailing_zeros() as usize;
-        let count = count.min(text.len() - from - moved);
-        if from - to >= 16 {
-            // All sixteen may be written, since they end before the first byte that is still needed.
-            // SAFETY: the slice has sixteen bytes, and a store needs no alignment.
-            unsafe { v128_store(text[to + moved..][..16].as_mut_ptr().cast(), bytes) };
-        } else if from != to {
-            text.copy_within(from + moved..from + moved + count, to + moved);
-        }
-        moved += count;
+        (from, to) = (from + count, to + count);
         if count < 16 {
-            break;
+            // SAFETY: from has grown by at most fifteen.
+            if unsafe { *text.get_unchecked(from + 1) } != b'"' || from == to {
+                break;
+            }
+            from += 1;
         }
     }
-    moved
+    (from, to)
 }
 
 /// Reports whether two texts are the same. The compiler's own comparison takes a byte at a time.
 pub fn equal(one: &[u8], other: &[u8]) -> bool {
     let mut at = 0;
-    while one.len() == other.len() && at < one.len() && !v128_any_true(v128_xor(load(one, at), load(other, at))) {
+    while one.len() == other.len()
+        && at < one.len()
+        && !v128_any_true(v128_xor(load_within(one, at, one.len()), load_within(other, at, one.len())))
+    {
         at += 16;
     }
     one.len() == other.len() && at >= one.len()
@@ -128,8 +130,7 @@ pub fn hash(seed: u64, text: &[u8], start: usize, end: usize) -> u64 {
     let mut digest = mix(seed, (end - start) as u64);
     let mut at = start;
     while at < end {
-        let offsets = u8x16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-        let bytes = v128_and(load(text, at), u8x16_lt(offsets, u8x16_splat((end - at).min(16) as u8)));
+        let bytes = load_within(text, at, end);
         digest = mix(mix(digest, u64x2_extract_lane::<0>(bytes)), u64x2_extract_lane::<1>(bytes));
         at += 16;
     }
