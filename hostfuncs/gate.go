@@ -107,7 +107,7 @@ func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) 
 		return result, err
 	}
 	sent, err := g.Upstream.Send(ctx, req, tool)
-	result = host.Result{Whole: sent.JSON, Failed: sent.IsError, Grown: sent.Grown}
+	result = host.Result{Whole: sent.JSON, Structured: sent.Structured, Failed: sent.IsError, Grown: sent.Grown}
 	if sent.Scrubbed {
 		result.Notices = append(result.Notices, "mcprt replaced a secret in the result from "+req.Server+" with [REDACTED]; do not write that text back")
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
@@ -144,17 +143,18 @@ func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *fail
 
 	req := request{method: methodListTools}
 	if from.Via != nil {
-		req.params.Meta = mcp.Meta{Via: from.Via}
+		via, _ := json.Marshal(from.Via) // strings always encode
+		req.params.Meta = rawjson.Object{{Name: Via, Value: via}}
 	}
 	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
 	for {
-		result, failed := op.send(req)
+		a, failed := op.send(req)
+		result := json.RawMessage("{}")
 		switch {
 		case failed == nil:
-		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0:
-			result = json.RawMessage("{}") // a server with only resources
-		case failed.code == jsonrpc.CodeInvalidParams && cursors[""] && *req.params.Cursor == "":
-			result = json.RawMessage("{}") // the server meant the empty cursor as the end
+			result = a.Result
+		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0: // a server with only resources
+		case failed.code == jsonrpc.CodeInvalidParams && cursors[""] && *req.params.Cursor == "": // the server meant the empty cursor as the end
 		case failed.Kind == fault.ToolError || failed.Kind == fault.InvalidArguments || failed.Kind == fault.NotFound:
 			return &failure{Error: fault.New(fault.Protocol, "cannot list the tools: %s", failed.Message)}
 		default:

@@ -92,6 +92,8 @@ type Progress struct {
 // A Result is an MCP result.
 type Result struct {
 	JSON json.RawMessage
+	// Structured is the part of JSON that is its structured content. It may be nil even if there is some.
+	Structured json.RawMessage
 	// IsError is true if a tool reported failure.
 	IsError bool
 	// Scrubbed is true if a secret was removed, so JSON is not what the server sent.

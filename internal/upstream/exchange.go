@@ -2,11 +2,12 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
 )
@@ -46,7 +47,7 @@ type exchange struct {
 	body []byte
 
 	abort context.CancelCauseFunc // stops the transport's work on the exchange
-	done  chan struct{}           // closed once result and err are set
+	done  chan struct{}           // closed once answer is set
 
 	charged        int64 // how many bytes of the result the caller's lease has paid for
 	waitsForMemory atomic.Bool
@@ -54,25 +55,26 @@ type exchange struct {
 	mu       sync.Mutex
 	sent     bool // the server may have the request
 	refusals int  // how often the server has turned the request away unread
-	result   json.RawMessage
-	err      error
+	answer   *answer
 }
 
 // finish ends the exchange, unless it has ended already. The request cannot leave afterwards.
-func (x *exchange) finish(result json.RawMessage, err error) {
+func (x *exchange) finish(a *answer) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if isClosed(x.done) {
 		return
 	}
-	x.result, x.err = result, err
+	x.answer = a
 	close(x.done)
-	if abort := x.abort; err == nil {
+	if abort := x.abort; a.Error == nil {
 		time.AfterFunc(linger, func() { abort(nil) })
 	} else {
-		abort(err)
+		abort(a.Error)
 	}
 }
+
+func (x *exchange) fail(err error) { x.finish(failedAnswer(jsonrpc.ID{}, err)) }
 
 // setSent records whether the server may have the request. It returns false if the exchange
 // has ended, in which case the request must not leave.

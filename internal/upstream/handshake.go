@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 const (
@@ -62,6 +63,9 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 		s.side.await(ctx, min(max(time.Since(began), 100*time.Millisecond), time.Second))
 	}
 	s.version.Store(s.sdk.InitializeResult().ProtocolVersion)
+	if at := slices.IndexFunc(s.meta, func(m rawjson.Member) bool { return m.Name == mcp.MetaKeyProtocolVersion }); at >= 0 {
+		s.meta[at].Value = rawjson.String(s.revision()) // it may not be the revision that was offered
+	}
 	c.log.Debug("connected", "protocol", s.revision())
 	return s, nil
 }
@@ -110,9 +114,9 @@ func (h *handshake) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		switch {
 		case h.done:
 		case method == "server/discover":
-			h.meta = req.GetParams().GetMeta()
-			offered, _ := h.meta[mcp.MetaKeyProtocolVersion].(string)
-			h.version.Store(offered)
+			meta, _ := rawjson.Marshal(req.GetParams().GetMeta()) // the SDK is about to encode it too
+			h.meta, _ = rawjson.Parse(meta)
+			h.version.Store(rawjson.Text(h.meta.Get(mcp.MetaKeyProtocolVersion)))
 			result, h.discoverErr = h.sendWithin(ctx, h.timeout, next, method, req)
 			if status, ok := errors.AsType[*statusError](h.discoverErr); ok && status.rpc != nil && status.rpc.Code == mcp.CodeUnsupportedProtocolVersion {
 				return nil, status.rpc // the SDK then tries a revision that the server lists

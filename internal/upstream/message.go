@@ -3,9 +3,9 @@ package upstream
 import (
 	"bytes"
 	"encoding/json"
+	"strconv"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -23,59 +23,63 @@ const (
 	maxDepth = 1000
 )
 
-// params holds the parameters of every method that mcprt sends.
+// params holds the parameters of every method that mcprt sends. Its JSON is valid.
 type params struct {
-	Meta           mcp.Meta        `json:"_meta,omitempty"`
-	Name           string          `json:"name,omitempty"`
-	Arguments      json.RawMessage `json:"arguments,omitempty"`
-	URI            string          `json:"uri,omitempty"`
-	Cursor         *string         `json:"cursor,omitempty"`
-	RequestState   json.RawMessage `json:"requestState,omitempty"`
-	InputResponses json.RawMessage `json:"inputResponses,omitempty"`
-	Notifications  json.RawMessage `json:"notifications,omitempty"`
+	Meta                                                   rawjson.Object
+	Name, URI                                              string
+	Cursor                                                 *string
+	Arguments, RequestState, InputResponses, Notifications json.RawMessage
+}
+
+// encode leaves out the parameters that are not set.
+func (p *params) encode() json.RawMessage {
+	members := make(rawjson.Object, 0, 4)
+	add := func(name string, value json.RawMessage) {
+		if len(value) > 0 {
+			members = append(members, rawjson.Member{Name: name, Value: value})
+		}
+	}
+	if len(p.Meta) > 0 {
+		add("_meta", p.Meta.JSON())
+	}
+	if p.Name != "" {
+		add("name", rawjson.String(p.Name))
+	}
+	if p.URI != "" {
+		add("uri", rawjson.String(p.URI))
+	}
+	if p.Cursor != nil {
+		add("cursor", rawjson.String(*p.Cursor))
+	}
+	add("arguments", p.Arguments)
+	add("requestState", p.RequestState)
+	add("inputResponses", p.InputResponses)
+	add("notifications", p.Notifications)
+	return members.JSON()
 }
 
 // encodeRequest returns a request as one line of JSON. An id of 0 makes it a notification.
-func encodeRequest(id int64, method string, params any) ([]byte, error) {
-	return rawjson.Marshal(struct {
-		Version string `json:"jsonrpc"`
-		ID      int64  `json:"id,omitempty"`
-		Method  string `json:"method"`
-		Params  any    `json:"params,omitempty"`
-	}{"2.0", id, method, params})
-}
-
-// decodeMessage decodes a message from a server. A result may be large, so it is returned as a
-// slice of data, without a copy. The SDK decodes every other kind of message.
-func decodeMessage(data []byte) (jsonrpc.Message, error) {
-	var version string
-	var response jsonrpc.Response
-	err := rawjson.Scan(data, func(m rawjson.Member) bool {
-		switch m.Name {
-		case "jsonrpc":
-			version = rawjson.Text(m.Value)
-		case "id":
-			response.ID = parseID(m.Value)
-		case "result":
-			response.Result = m.Value
-		}
-		return m.Name != "method" && m.Name != "error"
-	})
-	if err == nil && version == "2.0" && response.ID.IsValid() && rawjson.Depth(response.Result) < maxDepth {
-		return &response, nil
+func encodeRequest(id int64, method string, params json.RawMessage) []byte {
+	request := append(make([]byte, 0, 64+len(method)+len(params)), `{"jsonrpc":"2.0"`...)
+	if id != 0 {
+		request = strconv.AppendInt(append(request, `,"id":`...), id, 10)
 	}
-	return jsonrpc.DecodeMessage(data)
+	request = rawjson.AppendString(append(request, `,"method":`...), method)
+	if len(params) > 0 {
+		request = append(append(request, `,"params":`...), rawjson.Compact(params)...)
+	}
+	return append(request, '}')
 }
 
 // damagedAnswer returns a failure for the request that an undecodable message answers, so that
 // the request need not wait for its timeout. It returns nil if the message names no request.
-func damagedAnswer(message []byte) *jsonrpc.Response {
+func damagedAnswer(message []byte) *answer {
 	members, _ := rawjson.Parse(message)
 	id := parseID(members.Get("id"))
 	if members.Get("jsonrpc") == nil || members.Get("method") != nil || !id.IsValid() {
 		return nil
 	}
-	return &jsonrpc.Response{ID: id, Error: fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply")}
+	return failedAnswer(id, fault.New(fault.Protocol, "the server's answer is not valid JSON-RPC, or nests too deeply"))
 }
 
 // errorIn returns the JSON-RPC error in a message, even if the message has no id, or nil.

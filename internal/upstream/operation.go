@@ -3,7 +3,6 @@ package upstream
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -46,7 +45,7 @@ func (op *operation) end() {
 
 // send sends a request. If the session turns out to be gone and no tool can have run, send
 // tries once more on a new session.
-func (op *operation) send(req request) (result json.RawMessage, failed *failure) {
+func (op *operation) send(req request) (a *answer, failed *failure) {
 	req.from = op.from
 	for try := 1; ; try++ {
 		if op.session == nil {
@@ -55,7 +54,7 @@ func (op *operation) send(req request) (result json.RawMessage, failed *failure)
 				return nil, failed
 			}
 		}
-		result, failed = op.session.send(op, req)
+		a, failed = op.session.send(op, req)
 		lost := failed != nil && failed.sessionLost && !failed.MayHaveRun
 		if lost {
 			op.session.retire()
@@ -63,7 +62,7 @@ func (op *operation) send(req request) (result json.RawMessage, failed *failure)
 		op.session.release()
 		op.session = nil
 		if !lost || try == 2 {
-			return result, failed
+			return a, failed
 		}
 		op.client.log.Debug("the session is gone; reconnecting")
 	}
@@ -76,14 +75,14 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 	c := op.client
 	req.call = op
 	for round := relay.resume(&req.params) + 1; ; round++ {
-		result, failed := op.send(req)
+		a, failed := op.send(req)
 		if failed != nil {
 			if round > 1 {
 				failed.Error = req.afterSend(failed.Error)
 			}
 			return Result{}, failed
 		}
-		head := headOf(result)
+		result, head := a.Result, a.head
 		var problem *fault.Error
 		switch {
 		case !rawjson.IsObject(result):
@@ -91,12 +90,7 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 		case head.resultType == "task" || head.hasTask && !head.hasContent:
 			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
 		case head.resultType == "" || head.resultType == "complete":
-			scrub := c.endpoint.Redactor.Result
-			if head.isError { // failures are scrubbed harder: they often quote a connection string, and nobody writes them back
-				scrub = c.endpoint.Redactor.JSON
-			}
-			clean := scrub(result)
-			return Result{JSON: clean, IsError: head.isError, Scrubbed: !bytes.Equal(clean, result), Grown: max(0, len(clean)-len(result))}, nil
+			return c.scrub(a), nil
 		case head.resultType != "input_required":
 			problem = fault.New(fault.Protocol, "the server's result has the unknown type %q", loggable(c.endpoint, head.resultType))
 		case len(head.inputRequests) > 0 && round >= maxRounds:
@@ -116,36 +110,17 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 	}
 }
 
-// A resultHead is what the client itself needs of a result.
-type resultHead struct {
-	resultType                   string
-	requestState                 json.RawMessage
-	inputRequests                rawjson.Object
-	isError, hasTask, hasContent bool
-}
-
-// headOf treats a member of the wrong type as absent.
-func headOf(result json.RawMessage) (head resultHead) {
-	_ = rawjson.Scan(result, func(m rawjson.Member) bool {
-		switch m.Name {
-		case "resultType":
-			head.resultType = rawjson.Text(m.Value)
-		case "requestState":
-			if m.Value[0] == '"' {
-				head.requestState = m.Value
-			}
-		case "isError":
-			head.isError = string(m.Value) == "true"
-		case "task":
-			head.hasTask = m.Value[0] == '{'
-		case "content":
-			head.hasContent = m.Value[0] == '['
-		case "inputRequests":
-			head.inputRequests, _ = rawjson.Parse(m.Value)
-		}
-		return true
-	})
-	return head
+// scrub returns a complete result without its secrets.
+func (c *Client) scrub(a *answer) Result {
+	scrub := c.endpoint.Redactor.Result
+	if a.head.isError { // failures are scrubbed harder: they often quote a connection string, and nobody writes them back
+		scrub = c.endpoint.Redactor.JSON
+	}
+	clean := scrub(a.Result)
+	if bytes.Equal(clean, a.Result) {
+		return Result{JSON: clean, Structured: a.head.structured, IsError: a.head.isError}
+	}
+	return Result{JSON: clean, IsError: a.head.isError, Scrubbed: true, Grown: max(0, len(clean)-len(a.Result))}
 }
 
 // A deadline is a context with a timeout that can be paused.

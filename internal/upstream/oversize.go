@@ -67,7 +67,7 @@ func (o *oversize) finish() {
 func (o *oversize) fail(number []byte) bool {
 	id := parseID(number)
 	if id.IsValid() {
-		o.deliver(&jsonrpc.Response{ID: id, Error: tooLarge(o.endpoint)})
+		o.deliver(failedAnswer(id, tooLarge(o.endpoint)))
 	}
 	return id.IsValid()
 }

@@ -35,19 +35,19 @@ func (c *sdkConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if !ok || req.Method == methodCancelled { // a handshake or a ping is not worth cancelling
 		return nil
 	}
-	var params any
-	if req.Params != nil {
-		params = req.Params
-	}
 	h := c.handshake
 	if !req.IsCall() {
-		return h.notify(ctx, req.Method, params)
+		return h.notify(ctx, req.Method, req.Params)
 	}
 	// If the probe was refused as unauthorized, the token has been replaced once already.
 	x := &exchange{id: h.lastID.Add(1), request: request{method: req.Method, keepsToken: unauthorized(h.discoverErr)}}
-	result, err := h.roundTrip(ctx, x, params)
+	a, err := h.roundTrip(ctx, x, req.Params)
+	response := &jsonrpc.Response{ID: req.ID, Error: err}
+	if a != nil {
+		response.Result = a.Result
+	}
 	select {
-	case c.answers <- &jsonrpc.Response{ID: req.ID, Result: result, Error: err}:
+	case c.answers <- response:
 	case <-c.ctx.Done():
 	}
 	return nil

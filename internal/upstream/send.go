@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 )
 
 // send sends a caller's request once, and returns the result as the server wrote it.
-func (s *session) send(ctx context.Context, req request) (json.RawMessage, *failure) {
+func (s *session) send(ctx context.Context, req request) (*answer, *failure) {
 	if ctx.Err() != nil {
 		return nil, &failure{Error: fault.Interrupted(ctx)}
 	}
@@ -31,20 +32,20 @@ func (s *session) send(ctx context.Context, req request) (json.RawMessage, *fail
 	e, log, started := &s.client.endpoint, s.client.logFor(req.from), time.Now()
 	x := &exchange{request: req, id: s.lastID.Add(1)}
 	x.params.Meta = s.metaFor(x)
-	result, err := s.roundTrip(ctx, x, &x.params)
+	a, err := s.roundTrip(ctx, x, x.params.encode())
 	if err == nil {
-		log.DebugContext(ctx, "answered", "server", e.Name, "method", req.method, "bytes", len(result), "took", time.Since(started))
+		log.DebugContext(ctx, "answered", "server", e.Name, "method", req.method, "bytes", len(a.Result), "took", time.Since(started))
 		if ctx.Err() != nil { // the call's questions were withdrawn, and the result may say only that
 			return nil, &failure{Error: req.afterSend(fault.Interrupted(ctx))}
 		}
-		return result, nil
+		return a, nil
 	}
 
 	failed := classify(ctx, err, *e)
 	if x.wasSent() && !failed.refused {
 		failed.Error = req.afterSend(failed.Error)
 	}
-	if x.err != nil && (ctx.Err() != nil || failed.abandoned) {
+	if x.answer != nil && x.answer.Error != nil && (ctx.Err() != nil || failed.abandoned) {
 		s.abandon(x, started)
 	}
 	log.DebugContext(ctx, "failed", "server", e.Name, "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
@@ -52,28 +53,23 @@ func (s *session) send(ctx context.Context, req request) (json.RawMessage, *fail
 }
 
 // metaFor returns the _meta of a request.
-func (s *session) metaFor(x *exchange) mcp.Meta {
-	meta := mcp.Meta{}
+func (s *session) metaFor(x *exchange) rawjson.Object {
+	meta := x.params.Meta
 	if s.modern() {
-		maps.Copy(meta, s.meta)
-		meta[mcp.MetaKeyProtocolVersion] = s.revision()
+		meta = slices.Concat(s.meta, meta)
 	}
-	maps.Copy(meta, x.params.Meta)
 	if x.wantsProgress() {
-		meta["progressToken"] = progressPrefix + strconv.FormatInt(x.id, 10)
+		meta = append(slices.Clip(meta), rawjson.Member{Name: "progressToken", Value: rawjson.String(progressPrefix + strconv.FormatInt(x.id, 10))})
 	}
 	return meta
 }
 
 // roundTrip sends a request, and waits for its answer and for the memory that the answer needs.
-func (s *session) roundTrip(ctx context.Context, x *exchange, params any) (_ json.RawMessage, err error) {
+func (s *session) roundTrip(ctx context.Context, x *exchange, params json.RawMessage) (*answer, error) {
 	if err := cmp.Or(ctx.Err(), context.Cause(s.ctx)); err != nil {
 		return nil, err
 	}
-	x.body, err = encodeRequest(x.id, x.method, params)
-	if err != nil {
-		return nil, err
-	}
+	x.body = encodeRequest(x.id, x.method, params)
 	// The transport gets a context of its own, because a response may linger after ctx has ended.
 	sending, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { abort(fault.Interrupted(ctx)) })()
@@ -83,29 +79,25 @@ func (s *session) roundTrip(ctx context.Context, x *exchange, params any) (_ jso
 
 	s.client.logFor(x.from).DebugContext(ctx, "sending", "server", s.client.endpoint.Name, "method", x.method)
 	if err := s.transport.send(sending, x); err != nil {
-		x.finish(nil, err)
+		x.fail(err)
 	}
 	select {
 	case <-x.done:
 	case <-ctx.Done():
-		x.finish(nil, fault.Interrupted(ctx))
+		x.fail(fault.Interrupted(ctx))
 	case <-s.ctx.Done():
-		x.finish(nil, context.Cause(s.ctx))
+		x.fail(context.Cause(s.ctx))
 	}
-	if x.err != nil {
-		return nil, x.err
+	if x.answer.Error != nil {
+		return nil, x.answer.Error
 	}
-	return x.result, x.charge(ctx, int64(len(x.result)), nil)
+	return x.answer, x.charge(ctx, int64(len(x.answer.Result)), nil)
 }
 
 // notify sends a notification.
-func (s *session) notify(ctx context.Context, method string, params any) error {
-	body, err := encodeRequest(0, method, params)
-	if err != nil {
-		return err
-	}
+func (s *session) notify(ctx context.Context, method string, params json.RawMessage) error {
 	s.client.log.DebugContext(ctx, "sending", "method", method)
-	return s.transport.send(ctx, &exchange{request: request{method: method}, body: body})
+	return s.transport.send(ctx, &exchange{request: request{method: method}, body: encodeRequest(0, method, params)})
 }
 
 // abandon is called when nobody waits for a request's answer any more. It tells the server so.
@@ -123,6 +115,7 @@ func (s *session) abandon(x *exchange, started time.Time) {
 	s.users.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), noticeTimeout)
 		defer cancel()
-		_ = s.notify(ctx, methodCancelled, &mcp.CancelledParams{RequestID: x.id, Reason: context.Canceled.Error()})
+		params, _ := json.Marshal(&mcp.CancelledParams{RequestID: x.id, Reason: context.Canceled.Error()}) // plain fields always encode
+		_ = s.notify(ctx, methodCancelled, params)
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A transport is stdio, Streamable HTTP or HTTP+SSE. It gives each message that the server
@@ -43,8 +44,8 @@ type session struct {
 	ctx    context.Context // ends with the session, and its cause says why
 	cancel context.CancelCauseFunc
 
-	version atomic.Value // the revision of the protocol that is in use, as a string
-	meta    mcp.Meta     // what each 2026-07-28 request says about the client
+	version atomic.Value   // the revision of the protocol that is in use, as a string
+	meta    rawjson.Object // what each 2026-07-28 request says about the client
 	lastID  atomic.Int64
 
 	mu      sync.Mutex
@@ -91,13 +92,13 @@ func (s *session) close() {
 // receive gives an answer to its request, and any other message to the inbox.
 func (s *session) receive(msg jsonrpc.Message) {
 	switch msg := msg.(type) {
-	case *jsonrpc.Response:
+	case *answer:
 		if x := s.find(msg.ID); x != nil {
-			x.finish(msg.Result, msg.Error)
+			x.finish(msg)
 		}
 	case *jsonrpc.Request:
 		if x := s.find(cancelledBy(msg)); x != nil && x.method == methodListen {
-			x.finish(nil, nil) // over stdio, this may be the only sign that a subscription has ended
+			x.finish(&answer{}) // over stdio, this may be the only sign that a subscription has ended
 		} else if s.ctx.Err() == nil {
 			s.inbox.receive(msg)
 		}
@@ -108,7 +109,7 @@ func (s *session) receive(msg jsonrpc.Message) {
 func (s *session) receiveShared(msg jsonrpc.Message) {
 	s.silence.noteMessage()
 	s.receive(msg)
-	if response, ok := msg.(*jsonrpc.Response); ok && len(response.Result) > smallResult {
+	if a, ok := msg.(*answer); ok && len(a.Result) > smallResult {
 		s.awaitMemory()
 	}
 }

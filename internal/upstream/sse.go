@@ -167,7 +167,7 @@ func (t *sseTransport) send(ctx context.Context, x *exchange) error {
 	}
 	t.posts.Go(func() {
 		if err := t.postMessage(ctx, x); err != nil {
-			x.finish(nil, err)
+			x.fail(err)
 		}
 	})
 	return nil

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -75,8 +73,8 @@ func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *ht
 		return tooLarge(t.endpoint)
 	}
 	msg, _ := decodeMessage(data)
-	if answer, ok := msg.(*jsonrpc.Response); ok && numberOf(answer.ID) == x.id {
-		x.finish(answer.Result, answer.Error)
+	if a, ok := msg.(*answer); ok && numberOf(a.ID) == x.id {
+		x.finish(a)
 		return nil
 	}
 	if rpc := errorIn(data); rpc != nil { // a server that could not read the request answers with a null id
@@ -140,7 +138,7 @@ func (t streamableTransport) readEvents(ctx context.Context, x *exchange, stream
 		}
 		if name == messageEvent && len(data) > 0 {
 			msg, malformed := decodeMessage(data)
-			_, isAnswer := msg.(*jsonrpc.Response)
+			_, isAnswer := msg.(*answer)
 			// If the stream ended inside the event, only an answer is taken. A resumed
 			// stream will send any other message again.
 			if malformed == nil && (err == nil || isAnswer) {

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // idOf reads a request, and returns its id.
@@ -40,11 +41,18 @@ func TestMessagesAreDecodedAsTheSDKDecodesThem(t *testing.T) {
 		`{"jsonrpc":"2.0","id":1,"result":{},"error":null}`, `{"jsonrpc":"2.0","id":1,"result":{},"error":{"code":1}}`,
 		`{"jsonrpc":"2.0","id":1,"result":{},"method":"ping"}`, `{"jsonrpc":"2.0","id":1}`, `{"jsonrpc":"2.0","id":null,"result":{}}`,
 		`{"jsonrpc":"2.0","id":[],"result":{}}`, `{"id":1,"result":{}}`, `{"jsonrpc":"2.0","id":1,"result":{`, nested(maxDepth - 1), nested(maxDepth),
+		`{"jsonrpc":"2.0","id":1,"result": {"isError":true,"structuredContent":{"task":{}}} }`, `{"jsonrpc":"2.0","id":1,"result":{"isError":true},"result":{}}`,
+		`{"jsonrpc":"2.0","id":1,"result":{"isError":true},"error":null}`, `{"jsonrpc":"2.0","id":1,"result":{"isError":true,}}`,
 	} {
 		got, err := decodeMessage([]byte(message))
 		want, wantErr := jsonrpc.DecodeMessage([]byte(message))
+		if response, ok := want.(*jsonrpc.Response); ok {
+			a := &answer{Response: *response}
+			_ = rawjson.Scan(response.Result, a.head.add)
+			want = a
+		}
 		if !reflect.DeepEqual(got, want) || (err == nil) != (wantErr == nil) {
-			t.Errorf("%.80s: got %+v, %v; want %+v, %v", message, got, err, want, wantErr)
+			t.Errorf("%.80s: got %.80v, %v; want %.80v, %v", message, fmt.Sprint(got), err, fmt.Sprint(want), wantErr)
 		}
 	}
 }

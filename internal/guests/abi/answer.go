@@ -19,17 +19,23 @@ import (
 // An answer is what a guest has output so far. Nothing is parsed until the guest has
 // ended, so that a guest that floods its output can be stopped quickly.
 type answer struct {
-	value  []byte // or nil
-	isJSON bool
-	result []byte
-	// passedOn is true if result is the host's own copy of a server's result, and so needs no check.
-	passedOn  bool
-	failure   []byte
-	notes     [][]byte
-	notesSize int64
+	value, result, failure part
+	isJSON                 bool
+	notes                  []part
+	notesSize              int64
 	// held is every byte that was allocated for the answer, since garbage takes room too.
 	held int64
 }
+
+// A part is one message of an answer. Its data is nil until the guest has given it.
+type part struct {
+	data []byte
+	// passedOn is true if the guest gave back JSON that it had from the host. data is then the
+	// host's own copy, which needs no check and must not be written over.
+	passedOn bool
+}
+
+func (p part) isValid() bool { return p.passedOn || rawjson.Valid(p.data) }
 
 // copyOut copies a message out of the guest, reusing old if old has room. New memory is
 // slow to touch, so it gives up once ctx is done. It never returns nil.
@@ -51,15 +57,13 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	const noteCost = 64 // so that empty notes reach the limit too
 	a, size := &r.answer, int64(len(message))
 	before := a.held
-	var into *[]byte
+	var into *part
+	var given []byte // what the message will be if the guest has not changed it
 	switch function {
 	case outputJSON, outputText:
-		into, a.isJSON = &a.value, function == outputJSON
+		into, given, a.isJSON = &a.value, r.lastStructured, function == outputJSON
 	case outputResult:
-		if a.passedOn {
-			a.result = nil // it must not be written over
-		}
-		into, a.passedOn = &a.result, rawjson.IsObject(r.lastResult) && bytes.Equal(message, r.lastResult)
+		into, given = &a.result, r.lastResult
 	case outputError:
 		into = &a.failure
 	case outputNote:
@@ -67,10 +71,13 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 		if a.notesSize > int64(r.limits.OutputSize)+int64(r.Leeway()) {
 			return fault.New(fault.Limit, "the guest's notes are over its max_output_size of %s", r.limits.OutputSize)
 		}
-		a.notes, a.held = append(a.notes, nil), a.held+noteCost
+		a.notes, a.held = append(a.notes, part{}), a.held+noteCost
 		into = &a.notes[len(a.notes)-1]
 	}
-	if cap(*into) < len(message) {
+	if into.passedOn {
+		*into = part{}
+	}
+	if cap(into.data) < len(message) {
 		a.held += size
 	}
 	if err := r.checkHeld(0); err != nil {
@@ -79,10 +86,10 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	if err := r.asked.Lease.Grow(ctx, answerCopies*(a.held-before), clock.Idle); err != nil {
 		return err
 	}
-	if function == outputResult && a.passedOn {
-		a.result = r.lastResult
+	if len(given) > 0 && bytes.Equal(message, given) {
+		*into = part{data: given, passedOn: true}
 	} else {
-		*into = copyOut(ctx, *into, message)
+		into.data = copyOut(ctx, into.data, message)
 	}
 	return nil
 }
@@ -91,30 +98,30 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 // message that it set, if any. An answer given by host functions comes first.
 func (r *Run) Returned(code uint32, output []byte, message string) {
 	switch a := &r.answer; {
-	case a.failure != nil:
+	case a.failure.data != nil:
 	case code != 0 || message != "":
 		r.reported = &guestError{Kind: fault.ToolError, Message: cmp.Or(message, string(output), fmt.Sprintf("the operation returned %d", int32(code)))}
 		r.reported.Message = strings.ToValidUTF8(fault.Excerpt(r.reported.Message, maxMessage), replacement)
-	case a.value == nil && len(output) == 0:
-		a.value = []byte{}
-	case a.value == nil:
-		a.value, a.isJSON, a.held = output, rawjson.Valid(output), a.held+int64(len(output))
+	case a.value.data == nil && len(output) == 0:
+		a.value.data = []byte{}
+	case a.value.data == nil:
+		a.value.data, a.isJSON, a.held = output, rawjson.Valid(output), a.held+int64(len(output))
 	}
 }
 
 // read checks the answer, and returns it in valid UTF-8, or the failure that it reports.
 func (r *Run) read() (host.Result, *fault.Error) {
 	a, malformed := &r.answer, ""
-	if a.failure != nil {
-		r.reported = parseFailure(a.failure)
+	if a.failure.data != nil {
+		r.reported = parseFailure(a.failure.data)
 		if r.reported == nil {
 			malformed = outputError
 		}
 	}
 	switch {
-	case a.result != nil && !a.passedOn && (!rawjson.IsObject(a.result) || !rawjson.Valid(a.result)):
+	case a.result.data != nil && (!rawjson.IsObject(a.result.data) || !a.result.isValid()):
 		malformed = outputResult
-	case a.isJSON && !rawjson.Valid(a.value):
+	case a.isJSON && !a.value.isValid():
 		malformed = outputJSON
 	}
 	tooLarge := r.checkEscaped(append(a.notes, a.value, a.result))
@@ -125,20 +132,17 @@ func (r *Run) read() (host.Result, *fault.Error) {
 		return host.Result{}, fault.From(tooLarge, fault.Limit)
 	case r.reported != nil:
 		return host.Result{}, r.trustedError(*r.reported)
-	case a.value == nil:
+	case a.value.data == nil:
 		return host.Result{}, fault.New(fault.GuestFault, "the guest returned without an answer").WithHint("it must call output_json, output_text or output_error")
 	}
-	out := host.Result{Whole: a.result}
-	if !a.passedOn {
-		out.Whole = validUTF8(a.result)
-	}
+	out := host.Result{Whole: validUTF8(a.result.data)}
 	if a.isJSON {
-		out.JSON = validUTF8(bytes.TrimSpace(a.value))
+		out.JSON = validUTF8(bytes.TrimSpace(a.value.data))
 	} else {
-		out.Text = string(validUTF8(a.value))
+		out.Text = string(validUTF8(a.value.data))
 	}
 	for i, note := range a.notes {
-		out.Notes, a.notes[i] = append(out.Notes, string(validUTF8(note))), nil
+		out.Notes, a.notes[i] = append(out.Notes, string(validUTF8(note.data))), part{}
 	}
 	return out, nil
 }
@@ -157,7 +161,7 @@ func validUTF8(message []byte) []byte {
 // addReport adds to a crash any error that the guest reported first, as from a panic hook.
 func (a *answer) addReport(crash *fault.Error) *fault.Error {
 	const mostQuoted = 1000
-	report := parseFailure(a.failure)
+	report := parseFailure(a.failure.data)
 	if crash.Kind != fault.GuestFault || report == nil || report.Message == "" {
 		return crash
 	}
@@ -202,13 +206,13 @@ const (
 )
 
 // checkEscaped is checkHeld for the memory that escaping texts will take.
-func (r *Run) checkEscaped(texts [][]byte) error {
+func (r *Run) checkEscaped(texts []part) error {
 	if r.checkHeld((1+longEscape)*r.answer.held) == nil { // even the worst case fits
 		return nil
 	}
 	var cost int64
 	for _, text := range texts {
-		cost += escapedSize(text)
+		cost += escapedSize(text.data)
 	}
 	return r.checkHeld(cost)
 }

@@ -70,8 +70,9 @@ type Run struct {
 	reported     *guestError
 	// lastReply holds the memory of a result until the guest has had its chance to read the result.
 	lastReply *quota.Lease
-	// lastResult is that result. It is valid JSON, in valid UTF-8.
-	lastResult []byte
+	// lastResult is that result. It is valid JSON, in valid UTF-8. lastStructured is its
+	// structured content, which is valid JSON too, or nil.
+	lastResult, lastStructured []byte
 }
 
 // NewRun returns a Run whose guest makes its requests of h. If h is nil, the guest has no
@@ -143,6 +144,7 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 	if function == listTools {
 		result.Whole = rawjson.Object{{Name: "tools", Value: result.Definitions()}}.JSON()
 	}
+	r.lastStructured = result.Structured
 	return r.reply("", result.Whole, err), nil
 }
 
@@ -187,7 +189,7 @@ func notPending(id int) error { return fault.New(fault.InvalidArguments, "call %
 // holdReply lets go of the last reply's memory, and holds lease in its place.
 func (r *Run) holdReply(lease *quota.Lease) {
 	r.lastReply.Release()
-	r.lastReply, r.lastResult = lease, nil
+	r.lastReply, r.lastResult, r.lastStructured = lease, nil, nil
 }
 
 // checkHeld returns an error if holding more for the guest would take the host past twice
@@ -295,7 +297,7 @@ func (r *Run) trustedError(report guestError) *fault.Error {
 		failure.Kind = report.Kind
 	}
 	if failure.Kind == fault.ToolError {
-		failure.Result, failure.Said = validUTF8(r.answer.result), strings.Replace(failure.Message, report.mention, "", 1)
+		failure.Result, failure.Said = validUTF8(r.answer.result.data), strings.Replace(failure.Message, report.mention, "", 1)
 	}
 	return failure
 }

@@ -235,6 +235,23 @@ func TestMessagesAreUTF8(t *testing.T) {
 	}
 }
 
+func TestAValueIsCheckedUnlessItIsTheStructuredContent(t *testing.T) {
+	const structured = `{"n":1}`
+	for value, wellFormed := range map[string]bool{structured: true, `{"n":2}`: true, `{"n":1]`: false, `{"n":1`: false} {
+		c := converse(t)
+		pieces, _ := c.Serve(t.Context(), callTool, []byte(`{"tool":"echo","arguments":`+structured+`}`), nil)
+		c.says(outputJSON, structured, "")
+		if !c.answer.value.passedOn {
+			t.Errorf("the structured content of %s was copied", pieces[1])
+		}
+		c.says(outputJSON, value, "")
+		result, err := c.Finish(nil)
+		if wellFormed != (err == nil) || wellFormed && string(result.JSON) != value || !bytes.Contains(pieces[1], []byte(`"structuredContent":`+structured)) {
+			t.Errorf("%s gave %s, %v, and the server's result is %s", value, result.JSON, err, pieces[1])
+		}
+	}
+}
+
 func TestAResultThatWasPassedOnIsNotWrittenOver(t *testing.T) {
 	c := converse(t)
 	pieces, _ := c.Serve(t.Context(), callTool, []byte(`{"tool":"echo"}`), nil)

@@ -17,6 +17,8 @@ type Result struct {
 	Notes []string
 	// Whole is the MCP result as a server or a guest gave it, or nil.
 	Whole json.RawMessage
+	// Structured is the part of a server's Whole that is its structured content. It may be nil even if there is some.
+	Structured json.RawMessage
 	// Tools is the answer to a listing.
 	Tools []Tool
 

@@ -64,24 +64,45 @@ func Parse(data []byte) (Object, error) {
 
 // Scan is [Parse] for a caller that keeps few of the members. It is an error
 // for visit to return false.
-func Scan(data []byte, visit func(Member) bool) error {
+func Scan(data []byte, visit func(Member) bool) error { return ScanNested(data, "", nil, visit) }
+
+// ScanNested is [Scan] that reads two levels in one pass. If the member with the given name is an
+// object, visitInner sees that object's members, and then visit sees the whole member.
+func ScanNested(data []byte, name string, visitInner, visit func(Member) bool) error {
 	if !IsObject(data) {
 		return errNotObject
 	}
 	d := newDecoder(data)
 	defer d.release()
-	_, _ = d.ReadToken() // the opening brace
-	for d.PeekKind() == '"' {
-		name, value := d.next(data), d.next(data)
-		if name == nil || value == nil || !visit(Member{Text(name), value}) {
-			return errNotObject
-		}
+	if d.object(data, name, visitInner, visit) == nil {
+		return errNotObject
 	}
-	_, closeErr := d.ReadToken()
-	if _, endErr := d.ReadToken(); closeErr != nil || !errors.Is(endErr, io.EOF) {
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
 		return errNotObject
 	}
 	return nil
+}
+
+// object is next for an object, whose members it visits as [ScanNested] does.
+func (d *decoder) object(data []byte, inner string, visitInner, visit func(Member) bool) []byte {
+	_, _ = d.ReadToken() // the opening brace
+	start := d.InputOffset() - 1
+	for d.PeekKind() == '"' {
+		name := d.next(data)
+		m := Member{Name: Text(name)}
+		if visitInner != nil && m.Name == inner && d.PeekKind() == '{' {
+			m.Value = d.object(data, "", nil, visitInner)
+		} else {
+			m.Value = d.next(data)
+		}
+		if name == nil || m.Value == nil || !visit(m) {
+			return nil
+		}
+	}
+	if _, err := d.ReadToken(); err != nil {
+		return nil
+	}
+	return data[start:d.InputOffset():d.InputOffset()]
 }
 
 // Elements yields the elements of a valid JSON array, as slices of data. Any other value has none.

@@ -3,6 +3,7 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -29,6 +30,7 @@ func FuzzScan(f *testing.F) {
 		if (err == nil) != (valid && IsObject(data)) {
 			t.Fatalf("Parse(%q): %v", data, err)
 		}
+		checkNested(t, []byte(`{"a":1,"in":`+string(data)+`,"z":{"b":2}}`))
 		var want map[string]json.RawMessage
 		if err != nil || json.Unmarshal(data, &want) != nil || len(want) != len(members) {
 			return
@@ -39,4 +41,25 @@ func FuzzScan(f *testing.F) {
 			}
 		}
 	})
+}
+
+// checkNested holds one nested scan to two plain ones.
+func checkNested(t *testing.T, data []byte) {
+	var outer, inner, wantInner Object
+	keep := func(into *Object) func(Member) bool {
+		return func(m Member) bool {
+			*into = append(*into, m)
+			return true
+		}
+	}
+	err := ScanNested(data, "in", keep(&inner), keep(&outer))
+	wantOuter, wantErr := Parse(data)
+	for _, m := range wantOuter {
+		if m.Name == "in" {
+			_ = Scan(m.Value, keep(&wantInner))
+		}
+	}
+	if (err == nil) != (wantErr == nil) || err == nil && !(reflect.DeepEqual(outer, wantOuter) && reflect.DeepEqual(inner, wantInner)) {
+		t.Fatalf("ScanNested(%.200q) = %.200s, %.200s, %v", data, outer, inner, err)
+	}
 }
