@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 
 	"github.com/tetratelabs/wazero"
@@ -125,16 +126,16 @@ func (e *nativeEngine) run(ctx context.Context, r *run) (Return, error) {
 		return Return{}, err
 	}
 
-	r.initialized = true
+	r.initialized, r.memory.uncharged = true, 0
 	err := e.driver.enter(ctx, r, in)
 	// An instance keeps its stack, so an instance with a large stack is not worth keeping.
 	kept = err == nil && r.stack < 256*bytesize.KiB && e.pool.put(in)
 	return Return{}, err
 }
 
-// anonymous lets a module have many instances. Its WASI is not wazero's, so the
-// rest of the configuration does not matter.
-var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions()
+// anonymous lets a module have many instances. Its WASI is not wazero's, so the rest of the
+// configuration does not matter. Without a source of randomness, wazero seeds 5 kB for each instance.
+var anonymous = wazero.NewModuleConfig().WithName("").WithStartFunctions().WithRandSource(rand.Reader)
 
 func (e *nativeEngine) instantiate(ctx context.Context, r *run) (*instance, error) {
 	module, err := e.runtime.InstantiateModule(ctx, e.compiled, anonymous)

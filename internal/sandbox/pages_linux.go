@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"os"
@@ -40,16 +41,28 @@ func sharePages(content []byte) *sharedPages {
 	var fileErr, mapErr error
 	p.file, fileErr = unix.MemfdCreate("mcprt-snapshot", unix.MFD_CLOEXEC)
 	p.pagemap, mapErr = unix.Open("/proc/self/pagemap", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if fileErr == nil && mapErr == nil {
-		if n, _ := unix.Write(p.file, content); n == len(content) {
-			p.data, _ = unix.Mmap(p.file, 0, len(content), unix.PROT_READ, unix.MAP_SHARED)
-		}
+	if fileErr == nil && mapErr == nil && writeSparse(p.file, content) {
+		p.data, _ = unix.Mmap(p.file, 0, len(content), unix.PROT_READ, unix.MAP_SHARED)
 	}
 	if p.data == nil || !p.works() {
 		p.close()
 		return nil
 	}
 	return p
+}
+
+// writeSparse leaves holes for the pages that are all zeros. A fault maps the file's nearby
+// pages too, so every instance would otherwise map pages that it never uses.
+func writeSparse(file int, content []byte) bool {
+	zeros := make([]byte, os.Getpagesize())
+	for at := 0; at < len(content); at += len(zeros) {
+		if page := content[at : at+len(zeros)]; !bytes.Equal(page, zeros) {
+			if n, _ := unix.Pwrite(file, page, int64(at)); n != len(page) {
+				return false
+			}
+		}
+	}
+	return unix.Ftruncate(file, int64(len(content))) == nil
 }
 
 // works tries a write and a restore, since an emulated kernel may report nothing.
@@ -76,7 +89,7 @@ func (p *sharedPages) restore(memory []byte) bool {
 		entrySize                  = 8
 		present, swapped, fromFile = 1 << 63, 1 << 62, 1 << 61
 	)
-	var entries [1024 * entrySize]byte
+	var entries [256 * entrySize]byte
 	pageSize := os.Getpagesize()
 	for at := 0; at < len(memory); {
 		batch := entries[:min(len(entries), (len(memory)-at)/pageSize*entrySize)]

@@ -54,7 +54,7 @@ type Module struct {
 	engine  engine
 	cache   wazero.CompilationCache  // or nil
 	reserve func(size uint64) []byte // tests replace this to act like other systems
-	// uncharged is how much of a run's memory is left out of the quota.
+	// uncharged is how much of the memory that a run starts with is left out of the quota.
 	uncharged uint64
 }
 
@@ -65,8 +65,8 @@ type engine interface {
 	close() error
 }
 
-// trustedStart covers the memory that the built-in guest starts with. Its runs share
-// that memory, and write little.
+// trustedStart covers the memory that a built-in guest starts with. Its runs share that
+// memory, and write little. What a run adds to it is charged.
 const trustedStart = uint64(4 * bytesize.MiB)
 
 // compileBudget keeps a whole process under 150 MB for a memory limit of up to

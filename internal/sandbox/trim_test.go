@@ -16,7 +16,7 @@ func TestInstancesGoAfterABurst(t *testing.T) {
 		m := compile(t, native(i32(0)+i32(0)+ask+drop))
 		wait := func(ctx context.Context, _ string, _ []byte, _ *quota.Clock) (Reply, error) {
 			time.Sleep(time.Second)
-			return []byte("pong"), ctx.Err()
+			return Reply{[]byte("pong")}, ctx.Err()
 		}
 		atOnce := func(runs int) {
 			var all sync.WaitGroup
