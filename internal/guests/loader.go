@@ -133,13 +133,9 @@ func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sand
 	return g.compile(ctx, policies.Limits{}.WithDefaults()) // a script's limits do not bind the compiler
 }
 
-// Warm compiles a module and the built-in guest into cacheDir, and runs neither. The
-// built-in guest serves the tools that the module passes through.
+// Warm compiles a module into cacheDir, and does not run it.
 func Warm(ctx context.Context, cacheDir string, wasm []byte, limits policies.Limits, log *slog.Logger) error {
 	l := NewLoader(cacheDir, log)
 	_, err := l.guest(wasm, false).compile(ctx, limits)
-	if err == nil {
-		_, err = l.Generic().compile(ctx, policies.Limits{}.WithDefaults())
-	}
 	return errors.Join(err, l.Close())
 }

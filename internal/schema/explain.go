@@ -47,19 +47,17 @@ func (s *Schema) explain(err error, instance map[string]any) error {
 // maxReworded bounds a message of the library, which may quote a large value many times.
 const maxReworded = 1 << 16
 
-// The parts of the library's messages.
-var (
-	place   = regexp.MustCompile(`validating (root|/\S*): `)
-	lastKey = regexp.MustCompile(`/properties/([^/]+)$`)
-	choices = regexp.MustCompile(`anyOf: did not validate against any of \[.*\]:\n`)
-	// Numbers come as fractions, and limits with six decimals.
-	bound    = regexp.MustCompile(`\w+: (-?\d+/\d+) (is [a-z ]+) (-?[\d.]+)`)
-	branches = regexp.MustCompile(`oneOf: did not validate against any of .*|oneOf: validated against both .*`)
-)
-
 // reword keeps the library's first finding, and names the argument by its path.
 // For a choice, that is the finding about the first alternative.
 func reword(message string) string {
+	var ( // compiled here, so that only a call which fails pays for them
+		place   = regexp.MustCompile(`validating (root|/\S*): `)
+		lastKey = regexp.MustCompile(`/properties/([^/]+)$`)
+		choices = regexp.MustCompile(`anyOf: did not validate against any of \[.*\]:\n`)
+		// Numbers come as fractions, and limits with six decimals.
+		bound    = regexp.MustCompile(`\w+: (-?\d+/\d+) (is [a-z ]+) (-?[\d.]+)`)
+		branches = regexp.MustCompile(`oneOf: did not validate against any of .*|oneOf: validated against both .*`)
+	)
 	message, _, _ = strings.Cut(choices.ReplaceAllString(message, ""), "\n")
 	var path []string
 	for _, at := range place.FindAllStringSubmatch(message, -1) {
