@@ -115,9 +115,6 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 	default:
 		a.err.line("Serving at " + url + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token")
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // the live heap is small, so with the default a busy gateway would collect all the time
-	}
 	return g.Serve(ctx, listener)
 }
 

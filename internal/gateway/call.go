@@ -89,14 +89,14 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	}
 
 	g.busy.Add(1)
-	g.workers.run(func() {
+	go func() {
 		k.response, k.err = c.session.Load().Respond(running, invocation, core.Reader{Client: r.reader()})
 		unwatch()
 		k.cancel(nil)
 		c.calls.leave()
 		g.busy.Add(-1)
 		close(k.done)
-	})
+	}()
 	return r.follow(ctx, k)
 }
 

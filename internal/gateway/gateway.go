@@ -56,7 +56,6 @@ type Gateway struct {
 	ctx        context.Context // ends with Close
 	cancel     context.CancelFunc
 	background sync.WaitGroup
-	workers    workerPool // runs the calls
 	// busy counts the calls and the HTTP requests that a graceful stop waits for.
 	busy atomic.Int64
 
@@ -92,7 +91,7 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log: cmp.Or(served.Logger, slog.New(slog.DiscardHandler)), id: identify(places, served.ConfigFile),
-		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{}, workers: make(workerPool),
+		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{},
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)

@@ -139,24 +139,6 @@ func TestALateAnswerKeepsItsConnectionAlive(t *testing.T) {
 	}
 }
 
-func TestWorkersRunTasksAtOnceAndThenEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // which fails if a goroutine stays
-		c, began := make(workerPool), time.Now()
-		for _, tasks := range []int{3, 5} {
-			var all sync.WaitGroup
-			for range tasks {
-				all.Add(1)
-				c.run(func() { time.Sleep(time.Second); all.Done() })
-			}
-			all.Wait()
-		}
-		if took := time.Since(began); took != 2*time.Second {
-			t.Errorf("two rounds took %s", took)
-		}
-		time.Sleep(2 * workerIdleTimeout)
-	})
-}
-
 // FuzzDirectCall checks that the SDK would have taken each call that is answered
 // without it, and would have read the same from it.
 func FuzzDirectCall(f *testing.F) {
