@@ -85,27 +85,34 @@
   const targets = new WeakMap(); // what each integration and tool stands for
   const integrations = new Map();
 
+  const callTool = (integration, tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw });
+
+  const membersOf = (integration) => ({
+    __proto__: null,
+    async call_tool(tool, args, options) {
+      if (typeof tool !== "string") throw new TypeError("call_tool takes a tool's name, and then its arguments");
+      return callTool(integration, tool, args, options);
+    },
+    list_tools: () => request("list", { integration }),
+    then: undefined, // or awaiting the integration would call a tool
+    toJSON: undefined,
+    [Symbol.toPrimitive]: () => `[integration ${integration}]`,
+  });
+
+  const nothing = Object.preventExtensions({});
+
+  // Every integration gets a proxy in every run, so its members wait until they are used.
   function integrationNamed(integration) {
     if (integrations.has(integration)) return integrations.get(integration);
-    const call = (tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw });
-    const own = {
-      __proto__: null,
-      async call_tool(tool, args, options) {
-        if (typeof tool !== "string") throw new TypeError("call_tool takes a tool's name, and then its arguments");
-        return call(tool, args, options);
-      },
-      list_tools: () => request("list", { integration }),
-      then: undefined, // or awaiting the integration would call a tool
-      toJSON: undefined,
-      [Symbol.toPrimitive]: () => `[integration ${integration}]`,
-    };
+    let own;
     const get = (_, tool) => {
+      own ??= membersOf(integration);
       if (typeof tool === "string" && !(tool in own)) {
-        targets.set((own[tool] = (args, options) => call(tool, args, options)), { integration, tool });
+        targets.set((own[tool] = (args, options) => callTool(integration, tool, args, options)), { integration, tool });
       }
       return own[tool];
     };
-    const proxy = new Proxy(Object.preventExtensions({}), { get });
+    const proxy = new Proxy(nothing, { get });
     targets.set(proxy, { integration });
     integrations.set(integration, proxy);
     return proxy;
