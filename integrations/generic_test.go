@@ -1,3 +1,5 @@
+//go:build !wasm
+
 package integrations_test
 
 import (
@@ -9,6 +11,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -45,7 +48,7 @@ func TestTheManifestsAreTheModules(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		manifest := append(described.JSON, '\n')
+		manifest := slices.Concat(described.JSON, []byte("\n"))
 		switch {
 		case *update:
 			if err := os.WriteFile(service+"/manifest.json", manifest, 0o644); err != nil {

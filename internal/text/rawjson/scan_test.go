@@ -59,7 +59,7 @@ func checkNested(t *testing.T, data []byte) {
 			_ = Scan(m.Value, keep(&wantInner))
 		}
 	}
-	if (err == nil) != (wantErr == nil) || err == nil && !(reflect.DeepEqual(outer, wantOuter) && reflect.DeepEqual(inner, wantInner)) {
+	if (err == nil) != (wantErr == nil) || err == nil && !reflect.DeepEqual([]Object{outer, inner}, []Object{wantOuter, wantInner}) {
 		t.Fatalf("ScanNested(%.200q) = %.200s, %.200s, %v", data, outer, inner, err)
 	}
 }
