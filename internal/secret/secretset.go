@@ -52,7 +52,7 @@ func newSecretSet(secrets []string) *secretSet {
 			set.cores = append(set.cores, plain[reach:max(credential.MinLength, len(plain)-reach)])
 		}
 	}
-	set.sieve = newSieve(slices.Concat(set.spellings, set.cores))
+	set.sieve = newSieve(slices.Concat(set.spellings, set.unescaped))
 	set.replacer, set.inNames = strings.NewReplacer(pairs...), set
 	if slices.ContainsFunc(secrets, credential.MayBeName) {
 		set.inNames = newSecretSet(slices.DeleteFunc(slices.Clone(secrets), credential.MayBeName))

@@ -5,8 +5,9 @@ import (
 	"math"
 )
 
-// A sieve finds the parts of a message that could spell one of some texts. Any spelling is a
-// run of the texts' own bytes and of the bytes of escapes, and is no shorter than its text.
+// A sieve finds the parts of a message that could spell one of some texts. However a text is
+// escaped, it is a run of the texts' own bytes and of the bytes of escapes, and gets no shorter. So
+// the texts must include each secret with its escapes undone.
 // Ordinary JSON has few such runs, so the sieve passes over most bytes without a look.
 type sieve struct {
 	inRun    [256]bool
@@ -14,7 +15,7 @@ type sieve struct {
 }
 
 func newSieve(texts []string) sieve {
-	const escapes = "\\%\r\nnru0123456789abcdefABCDEF" // all that [unescape] reads or drops
+	const escapes = "\\%\r\nnrtu0123456789abcdefABCDEF" // the bytes of the escapes of JSON and URLs, and those that [unescape] drops
 	s := sieve{shortest: math.MaxInt32}
 	for _, text := range texts {
 		s.shortest = min(s.shortest, len(text))

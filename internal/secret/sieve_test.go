@@ -1,10 +1,15 @@
 package secret
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 func TestTheSieveHidesNoSpelling(t *testing.T) {
@@ -39,5 +44,37 @@ func TestTheSieveHidesNoSpelling(t *testing.T) {
 	}
 	if found < 3000 {
 		t.Errorf("only %d texts held a secret", found)
+	}
+}
+
+func TestTheSieveChangesNothingThatIsScrubbed(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	const alphabet = "abcdnruFOPQxyz0189@!*#/+ \"\\%\té"
+	scrubbed := 0
+	for range 400 {
+		var password []rune
+		for range 8 + random.IntN(12) {
+			password = append(password, []rune(alphabet)[random.IntN(len([]rune(alphabet)))])
+		}
+		forms := []string{string(password), url.QueryEscape(string(password)), url.PathEscape(string(password))}
+		for _, stored := range forms { // as a password in a URL is stored with its escapes
+			set := newSecretSet([]string{stored})
+			for _, echoed := range slices.Concat(forms, set.unescaped) {
+				data := []byte(`{"t":` + string(rawjson.String(echoed)) + `}`)
+				if !set.mayBeIn(string(data)) {
+					continue
+				}
+				want := set.json(data, 0, nil)
+				if got := set.scrub(data, nil); !bytes.Equal(got, want) {
+					t.Fatalf("with the secret %q, %s became %s, want %s", stored, data, got, want)
+				}
+				if !bytes.Equal(want, data) {
+					scrubbed++
+				}
+			}
+		}
+	}
+	if scrubbed < 3000 {
+		t.Errorf("only %d texts were scrubbed", scrubbed)
 	}
 }
