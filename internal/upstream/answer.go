@@ -74,7 +74,7 @@ func decodeMessage(data []byte) (jsonrpc.Message, error) {
 		}
 		a.Response, results = *response, 0
 	}
-	if results != 1 { // the head must be that of the result which was kept
+	if results != 1 { // the result was repeated, or the SDK has decoded it
 		a.head = resultHead{}
 		_ = rawjson.Scan(a.Result, a.head.add)
 	}

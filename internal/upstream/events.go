@@ -150,12 +150,18 @@ func (r *eventReader) line(limit int64) ([]byte, error) {
 
 // lineEnd is bytes.IndexAny for CR and LF, but quick on a long line.
 func lineEnd(text []byte) int {
-	lf := bytes.IndexByte(text, '\n')
-	if lf >= 0 {
-		text = text[:lf]
+	const window = 4 << 10 // or each line that ends in CR would cost a search of all the text for LF
+	for at := 0; at < len(text); at += window {
+		part := text[at:min(at+window, len(text))]
+		lf := bytes.IndexByte(part, '\n')
+		if lf >= 0 {
+			part = part[:lf]
+		}
+		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
+			return at + cr
+		} else if lf >= 0 {
+			return at + lf
+		}
 	}
-	if cr := bytes.IndexByte(text, '\r'); cr >= 0 {
-		return cr
-	}
-	return lf
+	return -1
 }

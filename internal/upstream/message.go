@@ -23,7 +23,8 @@ const (
 	maxDepth = 1000
 )
 
-// params holds the parameters of every method that mcprt sends. Its JSON is valid.
+// params holds the parameters of every method that mcprt sends.
+// Callers must give valid JSON: encode does not check it.
 type params struct {
 	Meta                                                   rawjson.Object
 	Name, URI                                              string
