@@ -23,7 +23,7 @@ type answer struct {
 	isJSON                 bool
 	notes                  []part
 	notesSize              int64
-	// held is every byte that was allocated for the answer, since garbage takes room too.
+	// held counts the bytes of every part, even one that was replaced, since garbage takes room too.
 	held int64
 }
 

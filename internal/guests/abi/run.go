@@ -70,8 +70,8 @@ type Run struct {
 	reported     *guestError
 	// lastReply holds the memory of a result until the guest has had its chance to read the result.
 	lastReply *quota.Lease
-	// lastResult is that result. It is valid JSON, in valid UTF-8. lastStructured is its
-	// structured content, which is valid JSON too, or nil.
+	// lastResult is the "result" of the last reply, until the guest's next request. It is valid
+	// JSON, in valid UTF-8. lastStructured is its structured content, which is valid JSON too, or nil.
 	lastResult, lastStructured []byte
 }
 
@@ -103,6 +103,7 @@ var errNoPermissions = fault.New(fault.Denied, "a guest has no permissions while
 // so; an error means that the guest must be stopped. It does not keep message.
 func (r *Run) Serve(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
 	if strings.HasPrefix(function, "output_") {
+		r.lastReply.Release() // the answer pays for any of the result that it keeps
 		return nil, r.output(ctx, function, message, clock)
 	}
 	r.holdReply(nil)
@@ -214,8 +215,9 @@ func (r *Run) admit() error {
 	return nil
 }
 
-// reply returns an object that has the members in head, and then a result or an error. The
-// guest gets no hint, since hints are for the user, and name the user's files.
+// reply returns an object with a result or an error. head is "", or the JSON of the members that
+// come first, with a comma after each. The guest gets no hint, since hints are for the user, and
+// name the user's files.
 func (r *Run) reply(head string, result json.RawMessage, err error) sandbox.Reply {
 	if err == nil {
 		r.lastResult = validUTF8(result)
