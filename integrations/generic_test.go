@@ -88,7 +88,7 @@ func outcome(t testing.TB, g *guests.Guest, req host.Request, from *server) stri
 	result, err := g.Run(t.Context(), guests.Job{Request: req, Host: from, Limits: limits})
 	if err != nil {
 		e := fault.From(err, "")
-		return fmt.Sprintf("%s: %q, said %q, of %s", e.Kind, e.Message, e.Said, e.Result)
+		return fmt.Sprintf("%s: %q, said %q, of %s, may have run: %t", e.Kind, e.Message, e.Said, e.Result, e.MayHaveRun)
 	}
 	return fmt.Sprintf("json %q, text %q, notes %q, of %s", result.JSON, result.Text, result.Notes, result.Whole)
 }
@@ -123,19 +123,23 @@ func edgeCases() []string {
 	}
 	content := func(blocks ...string) string { return `{"content":[` + strings.Join(blocks, ",") + `]` }
 	wide := strings.Join(keys, ",")
-	return []string{
-		"", `{}`, `{"content":null}`, `{"content":7,"isError":true}`, ` { "toolResult" : 1 } `,
-		content(textBlock(nested(64))) + `}`, content(textBlock(nested(65))) + `}`, content(textBlock(nested(5000))) + `}`,
-		content(textBlock(nested(1000))) + `,"structuredContent": ` + strings.Replace(nested(1000), "[", "[ ", 1) + `}`,
-		content(textBlock("1"), textBlock("2")) + `,"structuredContent":{"a":1,"b":` + nested(1200) + `,"c":2}}`,
-		content(textBlock("{"+wide+"}")) + `}`, content(textBlock("{"+wide+`,"k7":0}`)) + `}`,
-		content(texts...) + `,"structuredContent":{` + wide + `}}`,
-		content(append(links, textBlock("see"))...) + `}`,
-		content(textBlock("x"), `{"type":" \u00a0link","uri":"`+strings.Repeat("é", 150)+`"}`, `{"uri":"\u2003"}`) + `}`,
-		content(`{"type":"text","text":"\ud83d\ude00 \ud83d \ude00 \ud83d\u0041 \u0000\b\f\/"}`) + `,"isError":true}`,
-		content(textBlock("no")) + `,"isError":true,"structuredContent":["` + strings.Repeat("x", 2000) + `"]}`,
-		content(textBlock(strings.Repeat(`{"a\\":"\"]"},`, 30000))) + `}`, // the memory must grow
+	var atBounds []string // on each side of the length at which a name or a failure's content is cut
+	for more := range 3 {
+		atBounds = append(atBounds, content(textBlock("x"), `{"type":"resource_link","uri":"`+strings.Repeat("u", 199+more)+`"}`)+`}`,
+			content(textBlock("no"))+`,"isError":true,"structuredContent":["`+strings.Repeat("x", 1995+more)+`"]}`)
 	}
+	return append(atBounds,
+		"", `{}`, `{"content":null}`, `{"content":7,"isError":true}`, ` { "toolResult" : 1 } `,
+		content(textBlock(nested(64)))+`}`, content(textBlock(nested(65)))+`}`, content(textBlock(nested(5000)))+`}`,
+		content(textBlock(nested(1000)))+`,"structuredContent": `+strings.Replace(nested(1000), "[", "[ ", 1)+`}`,
+		content(textBlock("1"), textBlock("2"))+`,"structuredContent":{"a":1,"b":`+nested(1200)+`,"c":2}}`,
+		content(textBlock("{"+wide+"}"))+`}`, content(textBlock("{"+wide+`,"k7":0}`))+`}`,
+		content(texts...)+`,"structuredContent":{`+wide+`}}`,
+		content(append(links, textBlock("see"))...)+`}`,
+		content(textBlock("x"), `{"type":" \u00a0link","uri":"`+strings.Repeat("é", 150)+`"}`, `{"uri":"\u2003"}`)+`}`,
+		content(`{"type":"text","text":"\ud83d\ude00 \ud83d \ude00 \ud83d\u0041 \u0000\b\f\/"}`)+`,"isError":true}`,
+		content(textBlock(strings.Repeat(`{"a\\":"\"]"},`, 30000)))+`}`, // the memory must grow
+	)
 }
 
 func TestTheGenericGuestAgreesWithTheSDKAtTheEdges(t *testing.T) {

@@ -101,7 +101,7 @@
 
   const nothing = Object.preventExtensions({});
 
-  // Every integration gets a proxy in every run, so its members wait until they are used.
+  // Every integration gets a proxy in every run, so its members are made on first use.
   function integrationNamed(integration) {
     if (integrations.has(integration)) return integrations.get(integration);
     let own;

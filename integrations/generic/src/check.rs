@@ -68,8 +68,8 @@ impl Sought {
     }
 }
 
-/// Each of a checker's steps takes an offset in the text, and returns the offset after what
-/// it has checked. After a fault that is FAILED, at which every later step fails too.
+/// Checks that a text is JSON. Each method takes an offset in the text, and returns the offset after
+/// what it has checked, or FAILED. A method that is given FAILED returns it, so callers need no test.
 struct Checker<'a> {
     text: &'a [u8],
     /// Without this, only keys get a digest.
@@ -241,7 +241,7 @@ fn digits(text: &[u8], start: usize) -> usize {
 
 /// Reports whether a digest occurs twice. It may reorder the digests.
 fn has_repeats(digests: &mut [Digest]) -> bool {
-    const FEW: usize = 32; // for which to compare all pairs is quicker than a sort
+    const FEW: usize = 32; // up to this many, comparing all pairs is quicker than sorting
     if digests.len() <= FEW {
         return (1..digests.len()).any(|i| digests[..i].iter().any(|earlier| *earlier == digests[i]));
     }

@@ -1,5 +1,5 @@
 //! An allocator that only moves a pointer. Each call starts from a clean state, so nothing
-//! needs to be freed. The newest block is still given back, and grows in place.
+//! needs to be freed. Only the newest block can be freed, or grown in place.
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::arch::wasm32::{memory_grow, memory_size};

@@ -1,4 +1,4 @@
-//! Finds the way through valid JSON, as all from the host is. An absent value is an empty slice.
+//! Takes JSON apart without checking it, since the host sends only valid JSON. An absent value is an empty slice.
 
 use crate::scan;
 use alloc::vec::Vec;

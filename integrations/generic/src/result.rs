@@ -6,8 +6,7 @@ use crate::json::{self, Items, Writer};
 use crate::{host, scan};
 use alloc::vec::Vec;
 
-/// These end a note. In a failure, which an operation may have taken in, the whole result
-/// must be asked of the tool itself.
+/// These end a note about a result and about a failure. They are the guest SDK's own words.
 const WHOLE_RESULT: &[u8] = b"; for the whole result, use --json, or {raw: true} in a script)";
 const WHOLE_FAILURE: &[u8] = b"; for the whole result, call the tool directly with --json)";
 
