@@ -36,10 +36,11 @@ func Hint(c rune) string {
 // It returns otherwise if nothing on the line looks pasted. It never quotes the line,
 // which may hold a secret.
 func LineHint(text []byte, number int, otherwise string) string {
+	const longestLine = 1 << 20                                       // nobody has pasted a longer line, and it would be slow to search
 	stringOrComment := regexp.MustCompile(`"[^"]*"|'[^']*'|#.*|//.*`) // any character may stand in these
 	for line := range bytes.Lines(text) {
 		number--
-		if number != 0 {
+		if number != 0 || len(line) > longestLine {
 			continue
 		}
 		if bytes.HasPrefix(line, []byte("```")) {
