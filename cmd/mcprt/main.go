@@ -7,6 +7,8 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -17,7 +19,19 @@ import (
 // its signal twice, and a launcher may forward a signal that its child has received already.
 const repeatWindow = 250 * time.Millisecond
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	delayFirstCollection()
+	os.Exit(run(os.Args[1:]))
+}
+
+// delayFirstCollection lets the heap reach 16 MB, and not 4 MB, before garbage is first
+// collected. Most commands end before that. Collecting took a third of a first run's time.
+func delayFirstCollection() {
+	if os.Getenv("GOGC") == "" {
+		usual, garbage := debug.SetGCPercent(400), new([64]byte)
+		runtime.AddCleanup(garbage, func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
+}
 
 func run(args []string) int {
 	ctx, stop := notifyContext(repeatWindow)
