@@ -117,16 +117,11 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 	return a
 }
 
-// quickToCompile is the size of a module that compiles before anyone could read a notice of it.
-const quickToCompile = 64 * bytesize.KiB
-
 func (g *Guest) load(a *attempt, wasm []byte) {
 	l, began := g.loader, time.Now()
 	opts := sandbox.Options{
 		Functions: abi.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
-	}
-	if g.Size > quickToCompile {
-		opts.Compiling = func() { l.log.Info("compiling a guest, just this once") }
+		Compiling: func() { l.log.Info("compiling a guest, just this once") },
 	}
 	if g.engine {
 		opts.Functions, opts.Prelude, opts.CacheDir = script.Functions(), script.Prelude, g.cacheDir("engine")

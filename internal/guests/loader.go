@@ -133,9 +133,13 @@ func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sand
 	return g.compile(ctx, policies.Limits{}.WithDefaults()) // a script's limits do not bind the compiler
 }
 
-// Warm compiles a module into cacheDir, and does not run it.
+// Warm compiles a module and the generic guest into cacheDir, and runs neither. The
+// generic guest serves the tools that the module passes through.
 func Warm(ctx context.Context, cacheDir string, wasm []byte, limits policies.Limits, log *slog.Logger) error {
 	l := NewLoader(cacheDir, log)
 	_, err := l.guest(wasm, false).compile(ctx, limits)
+	if err == nil {
+		_, err = l.Generic().compile(ctx, policies.Limits{}.WithDefaults())
+	}
 	return errors.Join(err, l.Close())
 }
