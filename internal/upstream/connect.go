@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth/awake"
 )
 
 // This file finds out which handshake and which transport a server needs.
@@ -45,7 +46,7 @@ func (c *Client) connect() (*session, *failure) {
 	if c.endpoint.Command != "" {
 		late.Fix.Advice += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
 	}
-	ctx, cancel := context.WithTimeoutCause(c.pool.ctx, c.endpoint.ConnectTimeout, late)
+	ctx, cancel := awake.WithTimeout(c.pool.ctx, c.endpoint.ConnectTimeout, late) // a Ctrl-Z is not the server's fault
 	defer cancel()
 	if c.endpoint.Type == config.TypeSSE {
 		return c.open(ctx, c.sseHandshake())
