@@ -55,7 +55,9 @@ func (o *output) noteFailure(err error) {
 
 // Write is for text that is safe on a terminal already, and may come in any pieces.
 func (o *output) Write(text []byte) (int, error) {
-	o.send(string(text))
+	o.before()
+	_, err := o.file.Write(text)
+	o.noteFailure(err)
 	return len(text), nil
 }
 
@@ -76,9 +78,7 @@ func (o *output) json(value json.RawMessage) {
 		o.text(indented(value))
 		return
 	}
-	o.before()
-	_, err := o.file.Write(rawjson.Compact(value))
-	o.noteFailure(err)
+	_, _ = o.Write(rawjson.Compact(value)) // a failure is kept in o.err
 	o.send("\n")
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -47,29 +48,37 @@ func (s *Schema) explain(err error, instance map[string]any) error {
 // maxReworded bounds a message of the library, which may quote a large value many times.
 const maxReworded = 1 << 16
 
+// messagePatterns match the parts of the library's messages.
+type messagePatterns struct{ place, lastKey, choices, bound, branches *regexp.Regexp }
+
+// messageParts compiles the patterns on first use, since most commands never need them.
+var messageParts = sync.OnceValue(func() messagePatterns {
+	return messagePatterns{
+		place:   regexp.MustCompile(`validating (root|/\S*): `),
+		lastKey: regexp.MustCompile(`/properties/([^/]+)$`),
+		choices: regexp.MustCompile(`anyOf: did not validate against any of \[.*\]:\n`),
+		// Numbers come as fractions, and limits with six decimals.
+		bound:    regexp.MustCompile(`\w+: (-?\d+/\d+) (is [a-z ]+) (-?[\d.]+)`),
+		branches: regexp.MustCompile(`oneOf: did not validate against any of .*|oneOf: validated against both .*`),
+	}
+})
+
 // reword keeps the library's first finding, and names the argument by its path.
 // For a choice, that is the finding about the first alternative.
 func reword(message string) string {
-	var ( // compiled here, so that only a call which fails pays for them
-		place   = regexp.MustCompile(`validating (root|/\S*): `)
-		lastKey = regexp.MustCompile(`/properties/([^/]+)$`)
-		choices = regexp.MustCompile(`anyOf: did not validate against any of \[.*\]:\n`)
-		// Numbers come as fractions, and limits with six decimals.
-		bound    = regexp.MustCompile(`\w+: (-?\d+/\d+) (is [a-z ]+) (-?[\d.]+)`)
-		branches = regexp.MustCompile(`oneOf: did not validate against any of .*|oneOf: validated against both .*`)
-	)
-	message, _, _ = strings.Cut(choices.ReplaceAllString(message, ""), "\n")
+	p := messageParts()
+	message, _, _ = strings.Cut(p.choices.ReplaceAllString(message, ""), "\n")
 	var path []string
-	for _, at := range place.FindAllStringSubmatch(message, -1) {
-		if name := lastKey.FindStringSubmatch(at[1]); name != nil {
+	for _, at := range p.place.FindAllStringSubmatch(message, -1) {
+		if name := p.lastKey.FindStringSubmatch(at[1]); name != nil {
 			path = append(path, pointerEscapes.Replace(name[1]))
 		}
 	}
-	message = strings.TrimPrefix(place.ReplaceAllString(message, ""), "type: ")
-	message = branches.ReplaceAllString(message, "it does not fit exactly one of the forms that are allowed")
+	message = strings.TrimPrefix(p.place.ReplaceAllString(message, ""), "type: ")
+	message = p.branches.ReplaceAllString(message, "it does not fit exactly one of the forms that are allowed")
 	message = strings.ReplaceAll(message, "<invalid reflect.Value>", "null")
-	message = bound.ReplaceAllStringFunc(message, func(match string) string {
-		parts := bound.FindStringSubmatch(match)
+	message = p.bound.ReplaceAllStringFunc(message, func(match string) string {
+		parts := p.bound.FindStringSubmatch(match)
 		return plainNumber(parts[1]) + " " + parts[2] + " " + plainNumber(parts[3])
 	})
 	if len(path) == 0 {
