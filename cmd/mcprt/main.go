@@ -25,7 +25,8 @@ func main() {
 }
 
 // delayFirstCollection lets the heap reach 16 MB, and not 4 MB, before garbage is first
-// collected. Most commands end before that. Collecting took a third of a first run's time.
+// collected. Most commands end before that. With the usual setting, collecting is a third of a
+// first run's time. The first collection frees garbage, whose cleanup restores that setting.
 func delayFirstCollection() {
 	if os.Getenv("GOGC") == "" {
 		usual, garbage := debug.SetGCPercent(400), new([64]byte)

@@ -5,10 +5,11 @@ import (
 	"math"
 )
 
-// A sieve finds the parts of a message that could spell one of some texts. However a text is
-// escaped, it is a run of the texts' own bytes and of the bytes of escapes, and gets no shorter. So
-// the texts must include each secret with its escapes undone.
-// Ordinary JSON has few such runs, so the sieve passes over most bytes without a look.
+// A sieve finds the parts of a message that could hold a secret, so that only those are searched.
+//
+// However a secret is escaped, it is a run of its own bytes and of the bytes of escapes, and the
+// run is no shorter than the secret. Ordinary JSON has few such runs. The texts that a sieve is
+// made from must therefore include each secret with its escapes undone.
 type sieve struct {
 	inRun    [256]bool
 	shortest int

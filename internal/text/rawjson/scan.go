@@ -83,7 +83,8 @@ func ScanNested(data []byte, name string, visitInner, visit func(Member) bool) e
 	return nil
 }
 
-// object is next for an object, whose members it visits as [ScanNested] does.
+// object reads an object, and visits its members as [ScanNested] does. It returns the object
+// as a slice of data, or nil if the object is not valid or a visit returned false.
 func (d *decoder) object(data []byte, inner string, visitInner, visit func(Member) bool) []byte {
 	_, _ = d.ReadToken() // the opening brace
 	start := d.InputOffset() - 1
