@@ -37,6 +37,9 @@ type Filter struct {
 	// unless the filter narrows the tools, since a resource often holds what a
 	// filtered tool would return.
 	Resources []string
+	// Prompts lists the prompts that may be used. If it is nil, all may be used unless
+	// the filter narrows the tools or the resources, since a prompt can hold a resource.
+	Prompts []string
 }
 
 // A Restriction narrows what one caller, such as an agent, may use. Its patterns

@@ -44,6 +44,9 @@ type Server struct {
 	// Env is added to the few variables that it inherits, such as PATH and HOME.
 	Env map[string]string
 
+	// Roots are the folders that the server is told to work in, as paths or file URLs.
+	Roots []string
+
 	// Secrets names the headers, variables, flags and parameters that hold a credential
 	// where their names do not say so, or one as plain as a word. Their values are
 	// removed from results too, not only from errors and logs.
@@ -80,7 +83,7 @@ func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 func (s Server) given() config.Given {
 	entry := config.Server{
 		URL: s.URL, AllowInsecureHTTP: s.AllowInsecureHTTP, Headers: s.Header,
-		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env,
+		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env, Roots: s.Roots,
 		Secrets: s.Secrets, NotSecrets: s.NotSecrets, Optional: s.Optional,
 		Tuning: config.Tuning{
 			Type: s.Type, Protocol: s.Protocol, MaxMessageSize: policies.Size(s.MaxMessageSize), MaxTools: s.MaxTools,

@@ -40,6 +40,8 @@ type Endpoint struct {
 	ownPath string // what the entry adds to the caller's PATH
 
 	KeepAlive bool
+	// Roots are file URLs. If Roots is nil, the server is told the caller's.
+	Roots []string
 
 	Redactor *secret.Redactor
 	Tuning
@@ -76,7 +78,7 @@ func (e Endpoint) Key() string {
 	for _, name := range []string{"PATH", "SHELL", "TERM"} { // these differ between a user's windows
 		delete(env, name)
 	}
-	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Type, e.Protocol, e.Identity, e.Account)
+	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Roots, e.Roots == nil, e.Type, e.Protocol, e.Identity, e.Account)
 }
 
 // Lineage identifies the entry and the folder that an endpoint was made from. Editing the entry does not change it.

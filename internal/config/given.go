@@ -71,11 +71,13 @@ func (g Given) server(t *table) *Server {
 	s.Name, s.Scope, s.URL = g.Name, Program, strings.TrimSpace(s.URL)
 	s.Headers, s.Env = maps.Clone(s.Headers), maps.Clone(s.Env)
 	s.Args, s.Secrets, s.NotSecrets = slices.Clone(s.Args), slices.Clone(s.Secrets), slices.Clone(s.NotSecrets)
+	s.Roots = slices.Clone(s.Roots)
 	s.Filters = rules.Filters{{Filter: policies.Filter{
 		Include:   t.checkPatterns("include", slices.Clone(g.Filter.Include)),
 		Exclude:   t.checkPatterns("exclude", slices.Clone(g.Filter.Exclude)),
 		ReadOnly:  g.Filter.ReadOnly,
 		Resources: t.checkPatterns("resources", slices.Clone(g.Filter.Resources)),
+		Prompts:   t.checkPatterns("prompts", slices.Clone(g.Filter.Prompts)),
 	}}}
 	s.setDefaults()
 	t.checkDuration("connect_timeout", s.ConnectTimeout, s.ConnectTimeout.String())

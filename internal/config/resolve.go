@@ -37,9 +37,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 	}
 	secrets := r.sortSecrets()
 	endpoint.Redactor = secret.NewRedactor(secrets.everywhere, secrets.onlyInErrors...)
-	o := endpoint.Server
-	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.TokenCommand, endpoint.MayLogIn,
-		o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials)
+	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.SignIn.digest())
 	return endpoint, nil
 }
 
@@ -60,6 +58,7 @@ func (r *resolver) endpoint() Endpoint {
 	} else {
 		r.stdio(&e)
 	}
+	e.Roots = r.roots()
 	r.noteEndpoint(&e)
 	e.lineage = digestOf(s.Name, s.File, e.Dir)
 	return e

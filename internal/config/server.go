@@ -41,6 +41,9 @@ type Server struct {
 	Cwd     string
 	Env     map[string]string
 
+	// Roots are the folders that the server is told to work in. If Roots is nil, it is told the caller's.
+	Roots []string
+
 	// Description tells agents what the server is for.
 	Description string
 	Disabled    bool
@@ -74,7 +77,7 @@ func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
 // digest covers every field that a connection depends on. It leaves out the filters.
 func (s *Server) digest() string {
 	return digestOf(s.URL, s.Headers, s.OAuth, s.Client, s.Client.Secret.Reveal(), s.BearerTokenEnv, s.TokenCommand,
-		s.Command, s.Args, s.Cwd, s.Env, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
+		s.Command, s.Args, s.Cwd, s.Env, s.Roots, s.Roots == nil, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
 }
 
 // Tuning is the part of an entry that is used as it is written.
@@ -87,9 +90,15 @@ type Tuning struct {
 	CatalogTTL       time.Duration
 	MaxMessageSize   bytesize.Size
 	MaxTools         int
+	// Sampling lets the server ask the caller's model for text.
+	Sampling bool
+
+	// These are true if the entry sets the key. A default gives way to what the server says.
+	HasToolTimeout, HasCatalogTTL bool
 }
 
 func (t *Tuning) setDefaults() {
+	t.HasToolTimeout, t.HasCatalogTTL = t.ToolTimeout != 0, t.CatalogTTL != 0
 	t.ConnectTimeout = cmp.Or(t.ConnectTimeout, 30*time.Second)
 	t.DiscoveryTimeout = cmp.Or(t.DiscoveryTimeout, 30*time.Second)
 	t.ToolTimeout = cmp.Or(t.ToolTimeout, 120*time.Second)
@@ -112,12 +121,14 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		Cwd:     t.string("cwd"),
 		Env:     t.stringMap("env"),
 
+		Roots:    t.strings("roots"),
 		Disabled: !t.bool("enabled", true),
 		Filters: rules.Filters{{File: t.doc.path, Filter: policies.Filter{
 			Include:   t.patterns("include"),
 			Exclude:   t.patterns("exclude"),
 			ReadOnly:  t.bool("read_only", false),
 			Resources: t.patterns("resources"),
+			Prompts:   t.patterns("prompts"),
 		}}},
 		Secrets:    t.strings("secrets"),
 		NotSecrets: t.strings("not_secrets"),
@@ -130,6 +141,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 			CatalogTTL:       t.duration("catalog_ttl"),
 			MaxMessageSize:   t.size("max_message_size"),
 			MaxTools:         t.count("max_tools"),
+			Sampling:         t.bool("sampling", false),
 		},
 	}
 	s.setDefaults()

@@ -54,8 +54,8 @@ var publicKey = sync.OnceValue(func() *regexp.Regexp {
 	const (
 		limits  = `max\w+|\w+timeout|memory`
 		results = `results (?:max\w+|includestructuredcontent|structuredonly|strictjson|directory)`
-		server  = `include|exclude|readonly|resources|enabled|required|keepalive|type|protocol|catalogttl|cwd|` +
-			`oauth|clientcredentials|scopes|allowinsecurehttp|secrets|notsecrets|inheritenv`
+		server  = `include|exclude|readonly|resources|prompts|roots|sampling|enabled|required|keepalive|type|protocol|catalogttl|cwd|` +
+			`oauth|resource|dpop|clientcredentials|scopes|allowinsecurehttp|secrets|notsecrets|inheritenv`
 		grant = `(?:servers|resources) \S+|owntools|sha256|skillmdsha256`
 	)
 	return regexp.MustCompile(`(?i)^(?:(?:mcp)?servers \S+ (?:` + server + `|` + limits + `|` + results + `)|` +

@@ -197,3 +197,9 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 	}
 	return e.Server, err
 }
+
+// digest covers all that decides which tokens a connection gets.
+func (s SignIn) digest() string {
+	o := s.Server
+	return digestOf(s.TokenCommand, s.MayLogIn, o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials)
+}
