@@ -2,15 +2,12 @@ package core
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rules"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // An offer is the tools that one listing of a whole session found, with the names that a model sees.
@@ -213,23 +210,4 @@ func collision(a, b Tool) error {
 	return fault.New(fault.Config, "%q of %s and %q of %s would both be called %s",
 		fault.Excerpt(a.OwnName, 100), a.Integration, fault.Excerpt(b.OwnName, 100), b.Integration, a.Name).
 		WithHint("exclude one in its server's filter, deny that name, or rename a server")
-}
-
-// forModel returns a tool as a model API wants it. Several refuse a schema that lacks a
-// type or properties.
-func forModel(tool Tool) Tool {
-	tool.Name = policies.ModelName(tool.Integration, tool.OwnName)
-	keywords, _ := rawjson.Parse(tool.InputSchema) // a schema that is not an object counts as empty
-	set := func(name string, value json.RawMessage) {
-		keywords = slices.DeleteFunc(keywords, func(m rawjson.Member) bool { return m.Name == name })
-		keywords = append(keywords, rawjson.Member{Name: name, Value: value})
-		tool.InputSchema = keywords.JSON()
-	}
-	if rawjson.Text(keywords.Get("type")) != "object" {
-		set("type", rawjson.String("object"))
-	}
-	if !rawjson.IsObject(keywords.Get("properties")) {
-		set("properties", json.RawMessage("{}"))
-	}
-	return tool
 }
