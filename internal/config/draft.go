@@ -58,6 +58,7 @@ func (d *Draft) TOML() string {
 		{"args", unlessEmpty(d.Args)},
 		{"cwd", unlessZero(d.Cwd)},
 		{"env", tomlTable(d.Env)},
+		{"inherit_env", unlessEmpty(d.InheritEnv)},
 		{"oauth", unlessZero(d.OAuth)},
 		{"client_id", unlessZero(d.Client.ID)},
 		{"client_secret", unlessZero(d.Client.Secret.Reveal())},

@@ -40,6 +40,8 @@ type Server struct {
 	Args    []string
 	Cwd     string
 	Env     map[string]string
+	// InheritEnv has patterns for the names of further variables that the command inherits.
+	InheritEnv []string
 
 	// Roots are the folders that the server is told to work in. If Roots is nil, it is told the caller's.
 	Roots []string
@@ -77,7 +79,7 @@ func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
 // digest covers every field that a connection depends on. It leaves out the filters.
 func (s *Server) digest() string {
 	return digestOf(s.URL, s.Headers, s.OAuth, s.Client, s.Client.Secret.Reveal(), s.BearerTokenEnv, s.TokenCommand,
-		s.Command, s.Args, s.Cwd, s.Env, s.Roots, s.Roots == nil, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
+		s.Command, s.Args, s.Cwd, s.Env, s.InheritEnv, s.Roots, s.Roots == nil, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
 }
 
 // Tuning is the part of an entry that is used as it is written.
@@ -120,6 +122,8 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		Args:    t.strings("args"),
 		Cwd:     t.string("cwd"),
 		Env:     t.stringMap("env"),
+
+		InheritEnv: t.strings("inherit_env"),
 
 		Roots:    t.strings("roots"),
 		Disabled: !t.bool("enabled", true),
