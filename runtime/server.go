@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
@@ -20,7 +21,7 @@ type Server struct {
 	// built-in guest serves it, and URL defaults to the service's.
 	Name string
 
-	// URL is an HTTP address, without credentials in it.
+	// URL is an HTTP address, without a user name or password. A key in its query is a secret.
 	URL string
 	// Type is "http" for Streamable HTTP, or "sse" for the older HTTP+SSE transport.
 	// The default is to find out.
@@ -43,6 +44,9 @@ type Server struct {
 	Dir string
 	// Env is added to the few variables that it inherits, such as PATH and HOME.
 	Env map[string]string
+	// InheritEnv has patterns for further variables to inherit, such as "AWS_*". Unlike
+	// a config's server, it gets no proxy or certificate variable that is not listed here.
+	InheritEnv []string
 
 	// Roots are the folders that the server is told to work in, as paths or file URLs.
 	Roots []string
@@ -83,7 +87,7 @@ func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 func (s Server) given() config.Given {
 	entry := config.Server{
 		URL: s.URL, AllowInsecureHTTP: s.AllowInsecureHTTP, Headers: s.Header,
-		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env, Roots: s.Roots,
+		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env, InheritEnv: slices.Clone(s.InheritEnv), Roots: s.Roots,
 		Secrets: s.Secrets, NotSecrets: s.NotSecrets, Optional: s.Optional,
 		Tuning: config.Tuning{
 			Type: s.Type, Protocol: s.Protocol, MaxMessageSize: policies.Size(s.MaxMessageSize), MaxTools: s.MaxTools,

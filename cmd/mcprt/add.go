@@ -41,6 +41,7 @@ to keep it out of the file. A stdio server is a program that you choose to
 run, and is not sandboxed. If its command refers to the current folder, it will
 always start there. A browser, a REPL or a debugger gets --keep-alive by itself.`,
 		Example: `  mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
+  mcprt add search 'https://mcp.search.example/mcp?apiKey=${SEARCH_KEY}'
   mcprt add files --read-only -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   mcprt add notes --project --env 'DB_PASSWORD=${NOTES_PASSWORD}' -- python -m my_notes_mcp
   mcprt add linear --bearer-token-env LINEAR_API_KEY`,
@@ -80,6 +81,7 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 	flags.StringArrayVar(&f.headers, "header", nil, "send this header, as `'Name: value'` (repeatable)")
 	flags.BoolVar(&f.server.AllowInsecureHTTP, "allow-insecure-http", false, "allow plain HTTP; implied for a loopback address")
 	flags.StringArrayVar(&f.env, "env", nil, "give the command this variable, as `NAME=value` (repeatable)")
+	flags.StringSliceVar(&f.server.InheritEnv, "inherit-env", nil, "give the command your variables that match these `PATTERNS`")
 	flags.StringVar(&f.server.Cwd, "cwd", "", "run the command in this `FOLDER`; '${workdir}' is the one that you call it from")
 	flags.BoolVar(&f.server.KeepAlive, "keep-alive", false, "keep the server running between commands, so that it keeps its state")
 	flags.StringSliceVar(&f.filter.Include, "include", nil, "allow only the tools that match these `PATTERNS`")
@@ -99,7 +101,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string, isBuiltin bool) (
 			return misused(cmd, "--"+flag+" is empty")
 		}
 	}
-	if !utf8.ValidString(strings.Join(slices.Concat(args, f.headers, f.env, []string{f.server.Cwd}), " ")) {
+	if !utf8.ValidString(strings.Join(slices.Concat(args, f.headers, f.env, f.server.InheritEnv, []string{f.server.Cwd}), " ")) {
 		return fault.New(fault.Usage, "an argument is not UTF-8, which the config has to be").WithHint("set the terminal to UTF-8")
 	}
 	s := &f.server

@@ -177,6 +177,9 @@ func serverFacts(s *config.Server) []string {
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		add("with", name+"="+s.Env[name])
 	}
+	if len(s.InheritEnv) > 0 {
+		add("with your variables that match", s.InheritEnv...)
+	}
 	if len(secretKeys) > 0 { // a stranger can make anything look like a secret
 		facts = append(facts, config.Mask+" hides part of "+phrase.QuoteAll(secretKeys)+"; if that is not yours, read it in "+filepath.Base(s.File))
 	}

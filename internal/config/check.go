@@ -1,14 +1,11 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
 
@@ -84,7 +81,13 @@ func (s *Server) checkHTTP(t *table) {
 	} else if !slices.Contains([]string{"", TypeSSE, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
 		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http" or "sse", or leave it out`)
 	}
-	rejectKeys(t, "command", []keyUse{{"args", len(s.Args) > 0}, {"cwd", s.Cwd != ""}, {"env", len(s.Env) > 0}})
+	rejectKeys(t, "command", []keyUse{
+		{"args", len(s.Args) > 0}, {"cwd", s.Cwd != ""}, {"inherit_env", len(s.InheritEnv) > 0},
+		{"env", len(s.Env) > 0 && s.Scope == Program}, // in a file, it serves the entry's placeholders
+	})
+	if problem, fix := s.checkWrittenURL(); problem != "" {
+		t.fail("url", problem, fix)
+	}
 	if !placeholder.MatchString(s.URL) {
 		if problem, fix := checkURL(s.URL, s.AllowInsecureHTTP); problem != "" {
 			t.fail("url", problem, fix)
@@ -127,6 +130,12 @@ func (s *Server) checkStdio(t *table) {
 			t.fail("env", "holds an invalid variable name", "give each variable a name without =")
 		}
 	}
+	// A pattern with = is not echoed: the usual mistake is to write the value too.
+	if slices.ContainsFunc(s.InheritEnv, func(pattern string) bool { return pattern == "" || strings.ContainsAny(pattern, "=$, \x00") }) {
+		t.fail("inherit_env", "holds what is not a variable's name or a pattern", `list bare names, such as ["AWS_*", "KUBECONFIG"]; a value goes in env`)
+	} else {
+		t.checkPatterns("inherit_env", s.InheritEnv)
+	}
 }
 
 // A keyUse says whether an entry gives a key a value. An empty value does not count,
@@ -143,46 +152,4 @@ func rejectKeys(t *table, address string, keys []keyUse) {
 			t.fail(use.key, "applies only to a server with "+address, "remove it")
 		}
 	}
-}
-
-var credentialParameter = regexp.MustCompile(`(?i)(token|api[_-]?key|secret|password)$|^(key|auth|authorization)$`)
-
-// checkURL says what is wrong with a server's URL and how to fix it, or "". It
-// never quotes the URL, which may hold the very credential that it refuses.
-func checkURL(text string, allowInsecure bool) (problem, fix string) {
-	const moveIt = "remove it, and name a variable in bearer_token_env or set a header instead"
-	u, err := url.Parse(text)
-	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return "not an HTTP address", "write it in full, such as https://mcp.example.com/mcp"
-	case u.User != nil:
-		return "holds a user name or password, and credentials in a URL are refused", moveIt
-	case u.Scheme == "http" && !allowInsecure:
-		return "plain HTTP is refused", "use https, or set allow_insecure_http to true for a server that you reach safely"
-	}
-	for name := range u.Query() {
-		if credentialParameter.MatchString(name) {
-			return fmt.Sprintf("holds the parameter %q, and credentials in a URL are refused", name), moveIt
-		}
-	}
-	return "", ""
-}
-
-// CheckSuggestedURL returns an error unless an address that a guest suggests may
-// go into the config. A placeholder would let the guest choose a variable to send.
-func CheckSuggestedURL(text string) error {
-	const longest = 2000
-	if len(text) > longest || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) || strings.Contains(text, "${") {
-		return errors.New("its address is too long, or holds a variable, a space or a character that is not ASCII")
-	}
-	if problem, _ := checkURL(text, isLoopbackHTTP(text)); problem != "" {
-		return errors.New("its address: " + problem)
-	}
-	return nil
-}
-
-// isLoopbackHTTP reports whether text is a plain HTTP URL on this machine.
-func isLoopbackHTTP(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Scheme == "http" && oauth.IsLoopback(u.Hostname())
 }

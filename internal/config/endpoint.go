@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"net/http"
 
 	"github.com/mcprt/mcprt/auth"
@@ -15,8 +14,10 @@ import (
 // An Environment is what a server's entry is resolved against.
 type Environment struct {
 	LookupEnv func(name string) (string, bool)
-	WorkDir   string
-	UserHome  string // what a leading ~ stands for
+	// Names are the variables that a pattern can find. If Names is nil, they are this process's.
+	Names    []string
+	WorkDir  string
+	UserHome string // what a leading ~ stands for
 	// ServersDir, unless empty, holds a folder for each stdio server that has no other working directory.
 	ServersDir string
 }
@@ -74,10 +75,7 @@ func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name)
 
 // Key identifies the address and the credentials, and reveals neither.
 func (e Endpoint) Key() string {
-	env := maps.Clone(e.Env)
-	for _, name := range []string{"PATH", "SHELL", "TERM"} { // these differ between a user's windows
-		delete(env, name)
-	}
+	env := comparableVariables(e.Env)
 	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Roots, e.Roots == nil, e.Type, e.Protocol, e.Identity, e.Account)
 }
 

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"unicode"
@@ -72,9 +72,20 @@ func (r *resolver) fail(key, problem, fix string) {
 
 func (r *resolver) http(e *Endpoint) {
 	s := r.server
-	e.URL, e.Header = r.expand("url", s.URL), http.Header{}
+	r.ownVariables()
+	e.URL, e.Header = r.expandURL(), http.Header{}
 	if problem, fix := checkURL(e.URL, s.AllowInsecureHTTP); problem != "" {
 		r.fail("url", problem, fix)
+	}
+	public := e.URL
+	if u, err := url.Parse(e.URL); err == nil {
+		if u.User != nil {
+			r.takeUser(e, u)
+		}
+		public = r.withoutKeys(e.URL, *u)
+	}
+	if public != e.URL {
+		e.Credentials = "the key in its url"
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		value := r.headerValue("headers."+name, r.expand("headers."+name, s.Headers[name]))
@@ -83,7 +94,11 @@ func (r *resolver) http(e *Endpoint) {
 			e.Credentials = "the " + name + " header"
 		}
 	}
+	// The sign-in gets the address without its keys, since a login is stored under it.
+	whole := e.URL
+	e.URL = public
 	r.signIn(e)
+	e.URL = whole
 }
 
 // headerValue drops the space and line ends that a pasted value often has.
@@ -103,36 +118,57 @@ const workDirName = "workdir"
 var placeholder = regexp.MustCompile(`\$\$\{|\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}`)
 
 func (r *resolver) expand(key, text string) string {
+	return r.expandWith(key, text, func(value string, _, _ int) string { return value })
+}
+
+// expandWith has escape fit each variable's value to its placeholder, which is text[start:end].
+func (r *resolver) expandWith(key, text string, escape func(value string, start, end int) string) string {
 	if r.server.Scope == Builtin || r.server.Scope == Program {
 		return text
 	}
 	if strings.Contains(strings.ReplaceAll(text, "$${", ""), "${input:") {
 		r.fail(key, "mcprt does not prompt for ${input:...}", "put the value in a variable, and write ${NAME}")
 	}
-	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
-		if match == "$${" {
-			return "${"
-		}
-		parts := placeholder.FindStringSubmatch(match)
-		name := parts[1]
-		if name == workDirName {
-			return r.env.WorkDir
-		}
-		value, set := r.env.LookupEnv(name)
-		if fallback, ok := strings.CutPrefix(parts[2], ":-"); ok && value == "" {
-			value, set = fallback, true
-		}
-		if !set {
-			r.fail(key, "the variable "+name+" is not set", fmt.Sprintf("set %s, or give a default as ${%[1]s:-value}", name))
-		}
-		r.note(name, value)
-		return value
-	})
+	var expanded strings.Builder
+	from := 0
+	for _, at := range placeholder.FindAllStringIndex(text, -1) {
+		expanded.WriteString(text[from:at[0]] + escape(r.valueOf(key, text[at[0]:at[1]]), at[0], at[1]))
+		from = at[1]
+	}
+	return expanded.String() + text[from:]
+}
+
+// valueOf returns what one placeholder stands for.
+func (r *resolver) valueOf(key, written string) string {
+	if written == "$${" {
+		return "${"
+	}
+	parts := placeholder.FindStringSubmatch(written)
+	name := parts[1]
+	if name == workDirName {
+		return r.env.WorkDir
+	}
+	value, set := r.env.LookupEnv(name)
+	if fallback, ok := strings.CutPrefix(parts[2], ":-"); ok && value == "" {
+		value, set = fallback, true
+	}
+	if !set {
+		r.fail(key, "the variable "+name+" is not set", fmt.Sprintf("set %s, or give a default as ${%[1]s:-value}", name))
+	}
+	r.note(name, value)
+	return value
 }
 
 func (r *resolver) stdio(e *Endpoint) {
 	s := r.server
-	e.Command, e.Dir, e.Env = r.path("command", s.Command), r.env.WorkDir, map[string]string{}
+	e.ownPath = r.expand("env.PATH", placeholder.ReplaceAllStringFunc(s.Env["PATH"], func(match string) string {
+		if placeholder.FindStringSubmatch(match)[1] == "PATH" {
+			return "$PATH"
+		}
+		return match
+	}))
+	e.Env = r.childVariables()
+	e.Command, e.Dir = r.path("command", s.Command), r.env.WorkDir
 	for _, arg := range s.Args {
 		e.Args = append(e.Args, r.expand("args", arg))
 	}
@@ -143,20 +179,6 @@ func (r *resolver) stdio(e *Endpoint) {
 	} else if r.env.ServersDir != "" && !r.belongsToWorkDir() {
 		e.Dir, e.Neutral = filepath.Join(r.env.ServersDir, s.Name), true
 	}
-	for _, name := range inherited() {
-		if value, ok := r.env.LookupEnv(name); ok {
-			e.Env[name] = value
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		e.Env[name] = r.expand("env."+name, s.Env[name])
-	}
-	e.ownPath = r.expand("env.PATH", placeholder.ReplaceAllStringFunc(s.Env["PATH"], func(match string) string {
-		if placeholder.FindStringSubmatch(match)[1] == "PATH" {
-			return "$PATH"
-		}
-		return match
-	}))
 }
 
 // belongsToWorkDir reports whether the user has chosen the working directory for the
@@ -171,14 +193,6 @@ func (r *resolver) belongsToWorkDir() bool {
 	within, err := filepath.Rel(r.env.WorkDir, s.File)
 	return err == nil && filepath.IsLocal(within) &&
 		(!s.KeepAlive || launch.HasRelativePath(s.Command, s.Args) || launch.FindsIn(r.env.WorkDir, s.Command, s.Args))
-}
-
-// inherited lists the variables that a stdio server gets without asking.
-func inherited() []string {
-	if runtime.GOOS == "windows" {
-		return strings.Fields("APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE")
-	}
-	return strings.Fields("HOME LOGNAME PATH SHELL TERM USER")
 }
 
 func (r *resolver) path(key, text string) string {

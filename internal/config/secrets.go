@@ -11,6 +11,10 @@ import (
 // note records the credentials in a named value, and reports whether the whole value is a credential.
 func (r *resolver) note(name, value string) bool {
 	r.found = append(r.found, r.server.finder().Value(name, value)...)
+	return r.isCredential(name, value)
+}
+
+func (r *resolver) isCredential(name, value string) bool {
 	return !credential.HasName(r.server.NotSecrets, name) && (credential.HasName(r.server.Secrets, name) || credential.Is(name, value))
 }
 
@@ -19,10 +23,10 @@ func (r *resolver) noteSecret(name, value string) {
 	r.found = append(r.found, credential.Match{Secret: value, Names: []string{name}})
 }
 
-// noteEndpoint records the credentials in the address, the command lines and the variables.
+// noteEndpoint records the credentials in the command lines and the variables.
 func (r *resolver) noteEndpoint(e *Endpoint) {
 	finder := r.server.finder()
-	for _, args := range [][]string{{e.URL}, append([]string{e.Command}, e.Args...), e.TokenCommand} {
+	for _, args := range [][]string{append([]string{e.Command}, e.Args...), e.TokenCommand} {
 		r.found = append(r.found, slices.Concat(finder.Args(args)...)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
@@ -71,6 +75,14 @@ func (r *resolver) sortSecrets() (list secretList) {
 		*texts = slices.Compact(*texts)
 	}
 	return list
+}
+
+// credentials returns the secrets that were found so far, without those that may as well be ids.
+func (r *resolver) credentials() []string {
+	list := r.sortSecrets()
+	return append(list.everywhere, slices.DeleteFunc(list.onlyInErrors, func(secret string) bool {
+		return !slices.ContainsFunc(r.found, func(m credential.Match) bool { return m.Secret == secret && !m.Guessed })
+	})...)
 }
 
 // PlainSecrets returns the names under which the entry has a secret that is scrubbed
