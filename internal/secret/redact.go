@@ -26,8 +26,8 @@ import (
 type Redactor struct {
 	current atomic.Pointer[secretSets]
 
-	mu                         sync.Mutex
-	fixed, onlyInErrors, added []string
+	mu                                  sync.Mutex
+	fixed, onlyInErrors, added, cookies []string
 }
 
 // secretSets holds the secrets to remove from each kind of text.
@@ -45,7 +45,7 @@ func NewRedactor(secrets []string, onlyInErrors ...string) *Redactor {
 }
 
 func (r *Redactor) rebuild() {
-	inResults := slices.Clone(r.fixed)
+	inResults := slices.Concat(r.fixed, r.cookies)
 	for _, secret := range r.added {
 		if len(secret) >= credential.MinLength && !slices.Contains(r.onlyInErrors, secret) {
 			inResults = append(inResults, secret)
@@ -53,7 +53,7 @@ func (r *Redactor) rebuild() {
 	}
 	sets := &secretSets{results: newSecretSet(inResults)}
 	sets.errors = sets.results
-	if all := slices.Concat(r.fixed, r.added, r.onlyInErrors); len(all) > len(inResults) {
+	if all := slices.Concat(r.fixed, r.cookies, r.added, r.onlyInErrors); len(all) > len(inResults) {
 		sets.errors = newSecretSet(all)
 	}
 	r.current.Store(sets)
@@ -71,6 +71,19 @@ func (r *Redactor) Add(secret string) {
 		return
 	}
 	r.added = append(r.added[max(0, len(r.added)-maxAdded+1):], secret)
+	r.rebuild()
+}
+
+// AddCookies adds the values of all the secret cookies that are in use. Of earlier values it
+// keeps as many as Add does. They are kept apart, so that a cookie which keeps changing displaces no token.
+func (r *Redactor) AddCookies(values []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(r.cookies, value) }) {
+		return
+	}
+	earlier := slices.DeleteFunc(r.cookies, func(value string) bool { return slices.Contains(values, value) })
+	r.cookies = slices.Concat(earlier[max(0, len(earlier)-maxAdded):], values)
 	r.rebuild()
 }
 

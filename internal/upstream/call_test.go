@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/secret"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 func TestResultsStayRaw(t *testing.T) {
@@ -192,7 +193,7 @@ func TestAServerThatIsDownHasRunNothing(t *testing.T) {
 	c := f.client()
 	f.works(c)
 	f.http.Close()
-	c.pool.opts.Transport.(*http.Transport).CloseIdleConnections()
+	c.pool.opts.Transport.(*network.Transport).CloseIdleConnections()
 	_, err := call(t.Context(), c, "echo", `{}`)
 	f.fails(err, fault.Transport, false, "refused")
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -27,6 +28,25 @@ type era struct {
 	Found time.Time `json:"found"`
 	// SSE is true if the server needs the HTTP+SSE transport too.
 	SSE bool `json:"sse,omitempty"`
+	// Protocol is the newest revision that the server does not refuse, or "" if it refuses none.
+	Protocol string `json:"protocol,omitempty"`
+	// Header is what the revisionHeader must say in place of the agreed revision, or "".
+	Header string `json:"header,omitempty"`
+}
+
+// remember records what an older handshake has found out.
+func (h *handshake) remember() {
+	found := era{Found: time.Now(), SSE: h.overSSE}
+	if h.offered < olderProtocol {
+		found.Protocol = h.offered
+	}
+	if h.http != nil && h.http.fallback.Load() != nil {
+		found.Header = *h.http.fallback.Load()
+	}
+	if found.Header != "" && found.Header != noRevision {
+		found.Protocol = min(h.offered, found.Header)
+	}
+	h.client.era.Store(found)
 }
 
 // probeTimeout is how long a running server may take over a trivial request.
@@ -43,20 +63,22 @@ func (c *Client) connect() (*session, *failure) {
 		}
 	}
 	late := timedOut("connect_timeout", c.endpoint.ConnectTimeout)
-	if c.endpoint.Command != "" {
-		late.Fix.Advice += "; if it downloads through a proxy, pass HTTPS_PROXY and any certificate variable in its env"
+	if e := &c.endpoint; e.Command != "" && cmp.Or(e.Env["HTTPS_PROXY"], e.Env["https_proxy"], e.Env["ALL_PROXY"], e.Env["all_proxy"]) == "" {
+		late.Fix.Advice += "; it got no HTTPS_PROXY, so if it downloads through a proxy, pass HTTPS_PROXY in its env"
 	}
 	ctx, cancel := awake.WithTimeout(c.pool.ctx, c.endpoint.ConnectTimeout, late) // a Ctrl-Z is not the server's fault
 	defer cancel()
-	if c.endpoint.Type == config.TypeSSE {
-		return c.open(ctx, c.sseHandshake())
-	}
 	if known, ok := c.era.Load(); ok && fresh(known.Found, eraLifetime) {
 		h := &handshake{protocol: olderProtocol}
 		if known.SSE {
 			h = c.sseHandshake()
 		}
+		h.protocol, h.header = cmp.Or(known.Protocol, h.protocol), known.Header
+		offered := h.protocol
 		s, failed := c.open(ctx, h)
+		if failed == nil && h.offered != offered {
+			h.remember()
+		}
 		if failed == nil || failed.Kind == fault.Cancelled || failed.Kind == fault.Authorization || failed.unauthorized {
 			return s, failed
 		}
@@ -64,6 +86,14 @@ func (c *Client) connect() (*session, *failure) {
 		if ctx.Err() != nil {
 			return nil, failed
 		}
+	}
+	if c.endpoint.Type == config.TypeSSE {
+		h := c.sseHandshake()
+		s, failed := c.open(ctx, h)
+		if failed == nil && h.offered != h.protocol {
+			h.remember()
+		}
+		return s, failed
 	}
 	if pinned := c.endpoint.Protocol; pinned != "" { // a pinned server's era is stored only if it needs SSE
 		h := &handshake{protocol: pinned, pinned: true}
@@ -79,6 +109,7 @@ func (c *Client) connect() (*session, *failure) {
 // probe tries the handshakes from the newest down, and remembers a server that needs the older handshake.
 func (c *Client) probe(ctx context.Context) (*session, *failure) {
 	probe := &handshake{protocol: modernProtocol, timeout: c.probeTimeout()}
+	last := probe
 	s, failed := c.open(ctx, probe)
 	switch {
 	case failed == nil || ctx.Err() != nil:
@@ -87,12 +118,13 @@ func (c *Client) probe(ctx context.Context) (*session, *failure) {
 		return c.open(ctx, &handshake{protocol: modernProtocol})
 	case failed.sessionLost && probe.discoverErr != nil && c.endpoint.Command != "":
 		// The probe may have made the child exit or hang, so start it again without a probe.
-		s, failed = c.open(ctx, &handshake{protocol: olderProtocol})
+		last = &handshake{protocol: olderProtocol}
+		s, failed = c.open(ctx, last)
 	default:
 		return c.orSSE(ctx, probe, failed)
 	}
 	if failed == nil && !s.modern() && !isTemporary(probe.discoverErr) {
-		c.era.Store(era{Found: time.Now()})
+		last.remember()
 	}
 	return s, failed
 }
@@ -116,8 +148,11 @@ func (c *Client) sseHandshake() *handshake {
 // orSSE tries HTTP+SSE after a server has refused a Streamable HTTP handshake, unless the config
 // gives the server's type. If the server shows no sign of HTTP+SSE, orSSE returns the first failure.
 func (c *Client) orSSE(ctx context.Context, first *handshake, firstFailure *failure) (*session, *failure) {
-	refusal, ok := errors.AsType[*statusError](first.initializeErr)
-	if !ok || !suggestsSSE(refusal.code) || isModernRefusal(refusal) || isModernRefusal(first.discoverErr) {
+	status := 0
+	if refusal, ok := errors.AsType[*statusError](first.initializeErr); ok {
+		status = refusal.code
+	}
+	if !suggestsSSE(status) && !errors.Is(first.initializeErr, errOpensSSE) || isModernRefusal(first.initializeErr) || isModernRefusal(first.discoverErr) {
 		return nil, firstFailure
 	}
 	if c.endpoint.Type != "" {
@@ -131,10 +166,10 @@ func (c *Client) orSSE(ctx context.Context, first *handshake, firstFailure *fail
 	s, failed := c.open(ctx, h)
 	switch {
 	case failed == nil:
-		c.era.Store(era{Found: time.Now(), SSE: true})
+		h.remember()
 	case h.dialErr == nil, errors.Is(h.dialErr, errBadEndpoint): // the server sent an endpoint event
 	case failed.Kind == fault.Cancelled:
-	case refusal.code != http.StatusBadRequest && (failed.unauthorized || c.expectsSSE()): // the POST's 404 or 405 says less than this failure
+	case status != http.StatusBadRequest && (failed.unauthorized || c.expectsSSE()): // the POST's 404 or 405 says less than this failure
 	default:
 		return nil, firstFailure
 	}
@@ -142,7 +177,10 @@ func (c *Client) orSSE(ctx context.Context, first *handshake, firstFailure *fail
 }
 
 func suggestsSSE(status int) bool {
-	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+	return slices.Contains([]int{
+		http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
+		http.StatusNotAcceptable, http.StatusUnsupportedMediaType, http.StatusNotImplemented,
+	}, status)
 }
 
 // isModernRefusal reports whether err is a refusal that only a 2026-07-28 server sends.

@@ -143,7 +143,7 @@ func (r *eventReader) line(limit int64) ([]byte, error) {
 		line = bytes.Join(pieces, nil)
 	}
 	if !r.begun {
-		r.begun, line = true, bytes.TrimPrefix(line, []byte("\uFEFF"))
+		r.begun, line = true, bytes.TrimPrefix(line, []byte(byteOrderMark))
 	}
 	return line, err
 }

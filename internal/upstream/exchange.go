@@ -56,6 +56,7 @@ type exchange struct {
 	sent     bool // the server may have the request
 	refusals int  // how often the server has turned the request away unread
 	answer   *answer
+	stray    *jsonrpc.Error // an error without an id that may have been for the request, or nil
 }
 
 // finish ends the exchange, unless it has ended already. The request cannot leave afterwards.
@@ -74,7 +75,20 @@ func (x *exchange) finish(a *answer) {
 	}
 }
 
-func (x *exchange) fail(err error) { x.finish(failedAnswer(jsonrpc.ID{}, err)) }
+func (x *exchange) fail(err error) {
+	x.mu.Lock()
+	if x.stray != nil {
+		err = &suspectedError{err, x.stray}
+	}
+	x.mu.Unlock()
+	x.finish(failedAnswer(jsonrpc.ID{}, err))
+}
+
+func (x *exchange) suspect(stray *jsonrpc.Error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.stray = stray
+}
 
 // setSent records whether the server may have the request. It returns false if the exchange
 // has ended, in which case the request must not leave.

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"net/http"
 	"net/url"
@@ -15,10 +14,15 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
-// maxQuoted bounds a server's own text in a message or a log line.
-const maxQuoted = 500
+const (
+	// maxQuoted bounds a server's own text in a message or a log line.
+	maxQuoted = 500
+	// proxyGaveUp is the first HTTP status that does not show that a request was refused.
+	proxyGaveUp = 499
+)
 
 // A failure is an error, with what it tells about the request and the session.
 type failure struct {
@@ -31,7 +35,7 @@ type failure struct {
 	unexplained  bool  // an HTTP refusal gave no reason that mcprt knows, so the url may be wrong
 }
 
-// An abandonedError says why a request's event stream was given up. The session is sound.
+// An abandonedError says why a request was given up, although the server may still be at work. The session is sound.
 type abandonedError struct{ cause error }
 
 func (e *abandonedError) Error() string { return e.cause.Error() }
@@ -66,6 +70,19 @@ var sdkContext = regexp.MustCompile(`^calling "[^"]*": `)
 // classify explains the error of a request or a handshake. It keeps none of the original
 // error, which may quote a secret.
 func classify(ctx context.Context, err error, e config.Endpoint) *failure {
+	if suspected, ok := errors.AsType[*suspectedError](err); ok {
+		failed := classify(ctx, suspected.cause, e)
+		failed.Error = new(*failed.Error)
+		failed.Message += "; meanwhile the server sent an error that names no request: " + classifyRPC(suspected.stray, e).Message
+		return failed
+	}
+	if lost, ok := errors.AsType[*lostError](err); ok {
+		failed := classify(ctx, lost.cause, e)
+		if !failed.refused { // an HTTP refusal keeps its own words, in case a new session is refused too
+			failed.Error = fault.New(fault.Transport, "the session has expired: %s", failed.Message)
+		}
+		return &failure{Error: failed.Error, refused: lost.refused || failed.refused, sessionLost: true, unauthorized: failed.unauthorized}
+	}
 	if abandoned, ok := errors.AsType[*abandonedError](err); ok {
 		return &failure{Error: classify(ctx, abandoned.cause, e).Error, abandoned: true}
 	}
@@ -88,8 +105,8 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 		err = wrapper.Err // without the URL
 	}
 	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, sdkContext.ReplaceAllString(err.Error(), "")))
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		failed = failed.WithHint("if its certificate is from a private authority, add that to the system's trusted ones")
+	if hint := network.Hint(err); hint != "" {
+		failed = failed.WithHint("%s", hint)
 	} else if e.URL != "" {
 		failed = failed.WithHint("check the server's url, and that it is running")
 	}
@@ -130,7 +147,6 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 // classifyStatus takes a 4xx as a refusal. A 5xx may come from a proxy that
 // had already passed the request on.
 func classifyStatus(s *statusError, e config.Endpoint) *failure {
-	const proxyGaveUp = 499
 	failed := &failure{refused: s.code < proxyGaveUp && s.code != http.StatusSeeOther, unauthorized: unauthorized(s)}
 	says := s.Error()
 	if s.rpc != nil {
@@ -140,11 +156,15 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		says += ": " + loggable(e, s.text)
 	}
 	switch {
+	case s.sessionExpired():
+		failed.Error, failed.sessionLost, failed.unauthorized = fault.New(fault.Transport, "the session has expired (%s)", says), true, false
 	case s.code == http.StatusUnauthorized:
 		failed.Error = rejected(e, says, s.header)
 	case s.code == http.StatusForbidden:
 		failed.Error = fault.New(fault.Authorization, "the server forbids this (%s)", says).
 			WithHint("check the account's permissions and the token's scopes")
+	case s.code == http.StatusProxyAuthRequired:
+		failed.Error = fault.New(fault.Transport, "the proxy wants credentials (%s)", s).WithHint(network.ProxyLoginHint)
 	case s.code == http.StatusTooManyRequests:
 		failed.Error = fault.New(fault.Capacity, "the server is limiting requests (%s)", says).WithHint("try again later")
 		if after := s.header.Get("Retry-After"); after != "" {
@@ -152,8 +172,8 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		}
 	case s.code == http.StatusRequestTimeout:
 		failed.Error = fault.New(fault.Timeout, "the request took too long to arrive (%s)", says)
-	case s.sessionExpired():
-		failed.Error, failed.sessionLost = fault.New(fault.Transport, "the session has expired (%s)", says), true
+	case failed.refused && s.refusesRevision() && !isModernRefusal(s), s.code < http.StatusMultipleChoices:
+		failed.Error = fault.New(fault.Protocol, "the server refused the revision (%s)", says).WithHint("%s", revisionHint(e))
 	case s.code < http.StatusBadRequest && s.header.Get("Location") == "":
 		failed.Error = fault.New(fault.Protocol, "the server redirects, and does not say where to (%s)", s).WithHint("check the server's url")
 	case s.code < http.StatusBadRequest:

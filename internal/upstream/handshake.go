@@ -22,6 +22,8 @@ const (
 	// server/discover, which older servers refuse, ignore or crash on.
 	modernProtocol = "2026-07-28"
 	olderProtocol  = "2025-11-25"
+
+	methodDiscover = "server/discover"
 )
 
 // open starts the transport and makes one handshake over it.
@@ -50,9 +52,13 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 	s.sdk, err = client.Connect(ctx, newSDKConn(h), &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
 	if err != nil {
 		failed := classify(ctx, err, c.endpoint)
-		if (failed.code != 0 || failed.abandoned) && failed.Kind != fault.Authorization && failed.Kind != fault.NotEnabled {
+		switch {
+		case failed.Kind == fault.Authorization || failed.Kind == fault.NotEnabled:
+		case refusalOf(h.initializeErr).stated:
+			failed.Error = fault.New(fault.Protocol, "the handshake failed: %s", failed.Message).WithHint("%s", revisionHint(c.endpoint))
+		case failed.code != 0 || failed.abandoned:
 			failed.Error = fault.New(fault.Protocol, "the handshake failed: %s", failed.Message)
-		} else if failed.Kind == fault.Timeout && s.child != nil {
+		case failed.Kind == fault.Timeout && s.child != nil:
 			failed.Error = s.child.withStderr(failed.Error)
 		}
 		s.close()
@@ -77,8 +83,12 @@ type handshake struct {
 	pinned   bool          // the config names the protocol, which forbids the fallback
 	timeout  time.Duration // for server/discover, or 0 for none
 	overSSE  bool
+	header   string // what the revisionHeader is known to have to say, or ""
 	*session
 	http *httpClient // nil over stdio
+
+	// offered is the revision that initialize last asked for. answered is the server's own name for its revision, or "".
+	offered, answered string
 
 	dialErr, discoverErr, initializeErr error
 	done                                bool
@@ -98,7 +108,10 @@ func (h *handshake) dial(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	h.http = &httpClient{Client: c, session: s, origin: origin, overSSE: h.overSSE}
+	h.http = &httpClient{Client: c, session: s, handshake: h, origin: origin, overSSE: h.overSSE}
+	if h.header != "" {
+		h.http.fallback.Store(&h.header)
+	}
 	if !h.overSSE {
 		s.transport = streamableTransport{h.http}
 		return nil
@@ -113,7 +126,7 @@ func (h *handshake) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (result mcp.Result, err error) {
 		switch {
 		case h.done:
-		case method == "server/discover":
+		case method == methodDiscover:
 			meta, _ := rawjson.Marshal(req.GetParams().GetMeta()) // the SDK is about to encode it too
 			h.meta, _ = rawjson.Parse(meta)
 			h.version.Store(rawjson.Text(h.meta.Get(mcp.MetaKeyProtocolVersion)))
@@ -150,16 +163,30 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 	if errors.Is(h.discoverErr, errSilent) && h.canSeeReading() {
 		timeout = 2 * h.timeout // longer, because a wrong guess costs a restart of the child
 	}
-	// Servers on older Java SDKs refuse the modes of elicitation as unknown fields.
-	capabilities := req.GetParams().(*mcp.InitializeParams).Capabilities
-	withModes := h.protocol >= olderProtocol
-	if !withModes {
-		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
+	params := req.GetParams().(*mcp.InitializeParams)
+	mayGoOlder := h.client.endpoint.Protocol == ""
+	offer := func(revision string, withModes bool) (mcp.Result, error) {
+		// Servers on older Java SDKs refuse what is newer than they are as unknown fields.
+		if mayGoOlder && revision < elicitingProtocol {
+			params.Capabilities.Elicitation = nil
+		} else if !withModes {
+			params.Capabilities.Elicitation = &mcp.ElicitationCapabilities{}
+		}
+		h.offered, params.ProtocolVersion = revision, revision
+		return h.sendWithin(ctx, timeout, next, methodInitialize, req)
 	}
-	result, err := h.sendWithin(ctx, timeout, next, methodInitialize, req)
-	if withModes && isDecodeFailure(err) {
-		capabilities.Elicitation = &mcp.ElicitationCapabilities{}
-		result, err = h.sendWithin(ctx, timeout, next, methodInitialize, req)
+	withModes := h.protocol >= olderProtocol
+	result, err := offer(params.ProtocolVersion, withModes)
+	if withModes && isDecodeFailure(err) && !refusalOf(err).stated {
+		result, err = offer(h.offered, false)
+	}
+	firstErr := err
+	for r := refusalOf(err); mayGoOlder && r.possible && !onlyNewer(err) && r.older(h.offered) != ""; r = refusalOf(err) {
+		h.client.log.Debug("the server may have refused the revision", "trying", r.older(h.offered))
+		result, err = offer(r.older(h.offered), false)
+	}
+	if refusalOf(err).stated { // of several refusals of the revision, the first says most
+		err = firstErr
 	}
 	h.initializeErr = err
 	// Some gateways refuse every method that they do not know as unauthorized, so initialize was

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"mime"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -21,22 +19,11 @@ import (
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
-// NewTransport returns the default HTTP set-up. It honours HTTPS_PROXY and
-// NO_PROXY, and trusts the system's certificate authorities.
-func NewTransport() *http.Transport {
-	return &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 30 * time.Second,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     90 * time.Second,
-		// Without pings, every later call would wait on a connection that has died.
-		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-	}
-}
+// NewTransport returns the default HTTP set-up.
+func NewTransport() *network.Transport { return network.NewTransport() }
 
 const (
 	eventStreamType = "text/event-stream"
@@ -47,9 +34,14 @@ const (
 type httpClient struct {
 	*Client
 	session   *session
+	handshake *handshake
 	origin    *url.URL
 	overSSE   bool
 	sessionID atomic.Pointer[string] // nil unless a Streamable HTTP server has given one
+	cookies   cookies
+
+	fallback      atomic.Pointer[string] // what the revisionHeader says if the server refuses the agreed revision, or nil
+	revisionWorks atomic.Bool            // the server has taken a request with the revisionHeader
 }
 
 // post sends the message of x.
@@ -72,26 +64,29 @@ func (h *httpClient) getEvents(ctx context.Context, x *exchange, lastID string) 
 
 // do makes a request on behalf of x. A response that is not a success becomes a *statusError.
 func (h *httpClient) do(ctx context.Context, x *exchange, method, address string, header http.Header) (*http.Response, error) {
-	var body io.Reader
-	if method == http.MethodPost {
-		body = bytes.NewReader(x.body)
-	}
-	req, err := http.NewRequestWithContext(ctx, method, address, body)
-	if err != nil {
-		return nil, err
-	}
-	req.Header = header
-	return (&http.Client{Transport: roundTripper{h, x}}).Do(req)
+	return h.doWithRevision(x, func(revision string) (*http.Response, error) {
+		var body io.Reader
+		if method == http.MethodPost {
+			body = bytes.NewReader(x.body)
+		}
+		req, err := http.NewRequestWithContext(ctx, method, address, body)
+		if err != nil {
+			return nil, err
+		}
+		req.Header = header
+		return (&http.Client{Transport: roundTripper{h, x, revision}}).Do(req)
+	})
 }
 
 // A roundTripper sends the HTTP request of one exchange, and sends it again after a redirect.
 type roundTripper struct {
 	*httpClient
 	exchange *exchange
+	revision string
 }
 
 func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !oauth.SameOrigin(req.URL, t.origin) {
+	if !t.isOwn(req.URL) {
 		return nil, errors.New("refusing to leave the server's origin")
 	}
 	req = req.Clone(req.Context())
@@ -100,10 +95,10 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	redirected := t.mayFollow(resp)
+	redirected := t.mayFollow(req, resp)
 	if !redirected && resp.StatusCode >= http.StatusMultipleChoices {
 		defer resp.Body.Close()
-		return nil, t.readStatus(req, resp)
+		return nil, t.readStatus(resp)
 	}
 	if req.Method == http.MethodPost {
 		t.exchange.setSent(!redirected)
@@ -113,17 +108,18 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func (t roundTripper) addHeaders(req *http.Request) {
 	header, x := req.Header, t.exchange
+	header.Del("Referer") // net/http adds the last address after a redirect, with any key in it
 	header.Set("User-Agent", "mcprt/"+version.String())
 	for name, values := range t.endpoint.Header {
 		if header[name] == nil || name == "User-Agent" { // Accept and Content-Type are the protocol's
 			header[name] = values
 		}
 	}
-	if id := t.sessionID.Load(); id != nil {
+	if id := t.sessionID.Load(); id != nil && x.method != methodInitialize {
 		header.Set(sessionHeader, *id)
 	}
-	if revision := t.session.revision(); revision != "" {
-		header.Set("Mcp-Protocol-Version", revision)
+	if t.revision != "" && t.revision != noRevision {
+		header.Set(revisionHeader, t.revision)
 	}
 	if t.session.modern() && req.Method == http.MethodPost && x.method != "" {
 		maps.Copy(header, x.header)
@@ -139,27 +135,75 @@ func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodPost && t.exchange.from != nil { // the session's own messages are safe to repeat
 		watchBody(req, t.exchange)
 	}
+	t.cookies.addTo(req)
 	resp, err := t.pool.opts.Transport.RoundTrip(req)
-	if err == nil {
-		t.log.DebugContext(req.Context(), "http", "method", req.Method, "status", resp.StatusCode)
+	if err != nil {
+		return nil, err
 	}
-	return resp, err
+	t.log.DebugContext(req.Context(), "http", "method", req.Method, "status", resp.StatusCode)
+	t.cookies.keep(req, resp, t.endpoint.Redactor)
+	if resp.StatusCode == http.StatusUnauthorized && t.hasSession() {
+		// Some servers answer so for an unknown session. The token must not be given up for that.
+		body := resp.Body
+		defer body.Close()
+		defer time.AfterFunc(settleTime, func() { _ = body.Close() }).Stop() // the body may wait for the end of the upload
+		status := t.readStatus(resp)
+		if status.sessionExpired() {
+			return nil, status
+		}
+		resp.Body = io.NopCloser(strings.NewReader(status.body))
+	}
+	return resp, nil
+}
+
+// hasSession reports whether the server holds something for the session that it could lose.
+func (h *httpClient) hasSession() bool {
+	return h.overSSE || h.sessionID.Load() != nil || h.cookies.wereSet()
+}
+
+// isOwn reports whether an address is on the server's origin, or is its HTTPS form.
+func (h *httpClient) isOwn(address *url.URL) bool {
+	secure := url.URL{Scheme: "https", Host: h.origin.Host}
+	return oauth.SameOrigin(address, h.origin) || h.origin.Port() == "" && oauth.SameOrigin(address, &secure)
 }
 
 // mayFollow reports whether resp is a redirect that keeps the method and the origin, and
 // brings no credentials of its own.
-func (h *httpClient) mayFollow(resp *http.Response) bool {
-	location := resp.Header.Get("Location")
-	if location == "" || resp.StatusCode != http.StatusTemporaryRedirect && resp.StatusCode != http.StatusPermanentRedirect {
+func (h *httpClient) mayFollow(req *http.Request, resp *http.Response) bool {
+	switch resp.StatusCode {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
+		if req.Method != http.MethodGet {
+			return false
+		}
+	default:
 		return false
 	}
-	target, err := h.origin.Parse(location)
-	return err == nil && oauth.SameOrigin(target, h.origin) && (target.User == nil || target.User.String() == h.origin.User.String())
+	location := resp.Header.Get("Location")
+	target, err := req.URL.Parse(location)
+	if location == "" || err != nil || target.User != nil {
+		return false
+	}
+	if req.URL.Scheme == "https" && target.Scheme == "http" { // a server behind a proxy may not know that it is reached by HTTPS
+		target.Scheme = "https"
+	}
+	if !h.isOwn(target) {
+		return false
+	}
+	resp.Header.Set("Location", target.String())
+	return true
 }
 
 func mediaTypeOf(resp *http.Response) string {
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return mediaType
+	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	mediaType, _, _ = strings.Cut(mediaType, ",") // a proxy may have repeated the header
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+// A joinedBody is a response's body, of which the start has been read ahead.
+type joinedBody struct {
+	io.Reader
+	io.Closer
 }
 
 // watchBody marks the exchange as sent when the http.RoundTripper first reads the body.
@@ -190,38 +234,34 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 
 func (*watchedBody) Close() error { return nil }
 
-// A statusError is an HTTP response that is not a success.
+// A statusError is an HTTP response that refuses a request, or reports a failure.
 type statusError struct {
-	code       int
-	header     http.Header
-	rpc        *jsonrpc.Error // the body, if it is a JSON-RPC error
-	text       string         // the body, if it is fit to show
-	hadSession bool
-	hint       string // for a refusal that nothing else explains
+	code   int
+	header http.Header
+	rpc    *jsonrpc.Error // the body, if it is a JSON-RPC error
+	body   string
+	text   string // the body, if it is fit to show
+	// afterHandshake is true if an older handshake was done, and hadSession if the server then holds a session.
+	afterHandshake, hadSession bool
+	hint                       string // for a refusal that nothing else explains
 }
 
-func (h *httpClient) readStatus(req *http.Request, resp *http.Response) *statusError {
+func (h *httpClient) readStatus(resp *http.Response) *statusError {
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10))
-	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body)}
+	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), body: string(body), hint: streamableHint}
+	s.afterHandshake = h.session.revision() != "" && !h.session.modern()
+	s.hadSession = s.afterHandshake && h.hasSession()
 	if h.overSSE {
-		s.hint, s.hadSession = sseHint, h.session.revision() != ""
-	} else {
-		s.hint, s.hadSession = streamableHint, req.Header.Get(sessionHeader) != ""
+		s.hint = sseHint
 	}
-	if mediaType := mediaTypeOf(resp); mediaType == "text/plain" || mediaType == "application/json" || mediaType == "" {
-		s.text = string(body)
+	mediaType := mediaTypeOf(resp)
+	isPage := mediaType == "text/html" && bytes.ContainsRune(body, '<') // Express calls any string HTML
+	if mediaType == "" || strings.HasSuffix(mediaType, "json") || strings.HasPrefix(mediaType, "text/") && !isPage {
+		s.text = s.body
 	}
 	return s
 }
 
 func (s *statusError) Error() string {
 	return strings.TrimSpace(fmt.Sprintf("HTTP %d %s", s.code, http.StatusText(s.code)))
-}
-
-// sessionExpired knows the 404 of the specification, and the 400 that servers
-// modelled on the TypeScript SDK's examples send instead.
-func (s *statusError) sessionExpired() bool {
-	text := strings.ToLower(s.text)
-	return s.hadSession && (s.code == http.StatusNotFound ||
-		s.code == http.StatusBadRequest && (strings.Contains(text, "session") || strings.Contains(text, "not initialized")))
 }

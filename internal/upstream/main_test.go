@@ -27,6 +27,10 @@ func TestMain(m *testing.M) {
 		mcptest.Main(os.Args[1:])
 		return
 	}
+	if os.Getenv("BE_FAKE") != "" {
+		beFakeChild(os.Args[1])
+		return
+	}
 	goleak.VerifyTestMain(m)
 }
 

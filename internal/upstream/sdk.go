@@ -2,6 +2,8 @@ package upstream
 
 import (
 	"context"
+	"errors"
+	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -37,20 +39,31 @@ func (c *sdkConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	}
 	h := c.handshake
 	if !req.IsCall() {
-		return h.notify(ctx, req.Method, req.Params)
+		return unlessHarmless(h.notify(ctx, req.Method, req.Params))
 	}
 	// If the probe was refused as unauthorized, the token has been replaced once already.
 	x := &exchange{id: h.lastID.Add(1), request: request{method: req.Method, keepsToken: unauthorized(h.discoverErr)}}
 	a, err := h.roundTrip(ctx, x, req.Params)
 	response := &jsonrpc.Response{ID: req.ID, Error: err}
 	if a != nil {
-		response.Result = a.Result
+		response.Result = h.mend(req.Method, a.Result)
+	} else if ctx.Err() != nil {
+		h.strays.noteUnawaited(x.id)
 	}
 	select {
 	case c.answers <- response:
 	case <-c.ctx.Done():
 	}
 	return nil
+}
+
+// unlessHarmless drops the error of a server that refuses a notification because it does not know it.
+func unlessHarmless(err error) error {
+	if status, ok := errors.AsType[*statusError](err); ok && status.code >= http.StatusBadRequest &&
+		!unauthorized(status) && !isTemporary(status) && !status.sessionExpired() && !status.refusesRevision() {
+		return nil
+	}
+	return err
 }
 
 func (c *sdkConn) Read(context.Context) (jsonrpc.Message, error) {

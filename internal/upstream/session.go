@@ -40,6 +40,7 @@ type session struct {
 	sdk       *mcp.ClientSession
 	inbox     *inbox
 	silence   silence
+	strays    strays
 
 	ctx    context.Context // ends with the session, and its cause says why
 	cancel context.CancelCauseFunc
@@ -108,8 +109,23 @@ func (s *session) receive(msg jsonrpc.Message) {
 // receiveShared is receive for a transport whose one stream carries the answers of all calls.
 func (s *session) receiveShared(msg jsonrpc.Message) {
 	s.silence.noteMessage()
-	s.receive(msg)
-	if a, ok := msg.(*answer); ok && len(a.Result) > smallResult {
+	a, isAnswer := msg.(*answer)
+	if !isAnswer {
+		s.receive(msg)
+		return
+	}
+	if stray, ok := errors.AsType[*jsonrpc.Error](a.Error); ok && a.isStray() {
+		s.client.log.Debug("an error names no request", "message", loggable(s.client.endpoint, stray.Message))
+		s.strays.add(stray, s.underWay())
+	} else if x := s.find(a.ID); x != nil {
+		s.strays.noteAnswer(x)
+		if s.needsCheck(x, a.Error) {
+			go func() { x.fail(s.checkLoss(s.ctx, x, a.Error)) }() // the check's answer comes on this stream
+		} else {
+			x.finish(a)
+		}
+	}
+	if len(a.Result) > smallResult {
 		s.awaitMemory()
 	}
 }
@@ -121,6 +137,7 @@ func (s *session) track(x *exchange) {
 }
 
 func (s *session) untrack(x *exchange) {
+	s.strays.noteEnd(x)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.pending, x.id)
@@ -130,7 +147,7 @@ func (s *session) untrack(x *exchange) {
 func (s *session) find(id jsonrpc.ID) *exchange {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pending[numberOf(id)]
+	return s.pending[requestNumber(id)]
 }
 
 // underWay returns the requests that are under way, oldest first.

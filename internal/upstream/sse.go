@@ -140,8 +140,10 @@ func (t *sseTransport) readEvents(events *eventReader) error {
 			continue
 		}
 		if name == messageEvent && len(data) > 0 {
-			if msg, malformed := decodeMessage(data); malformed == nil {
-				t.session.receiveShared(msg)
+			if messages := decodeAll(data); messages != nil {
+				for _, msg := range messages {
+					t.session.receiveShared(msg)
+				}
 			} else if answer := damagedAnswer(data); answer != nil && err == nil {
 				t.session.receiveShared(answer)
 			} else {
@@ -158,6 +160,7 @@ func (t *sseTransport) readEvents(events *eventReader) error {
 // come before the POST returns.
 func (t *sseTransport) send(ctx context.Context, x *exchange) error {
 	if x.id == 0 {
+		t.session.strays.noteUnawaited(t.session.lastID.Load())
 		return t.postMessage(ctx, x)
 	}
 	t.mu.Lock()
@@ -167,7 +170,7 @@ func (t *sseTransport) send(ctx context.Context, x *exchange) error {
 	}
 	t.posts.Go(func() {
 		if err := t.postMessage(ctx, x); err != nil {
-			x.fail(err)
+			x.fail(t.session.checkLoss(ctx, x, err))
 		}
 	})
 	return nil

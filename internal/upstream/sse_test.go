@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -285,7 +286,7 @@ func TestTheEndOfAnSSEStreamDropsTheCatalogue(t *testing.T) {
 	f.works(c)
 	f.http.CloseClientConnections()
 	f.eventually("the session leaves the pool", func() bool { return !connected(c) })
-	c.pool.opts.Transport.(*http.Transport).CloseIdleConnections()
+	c.pool.opts.Transport.(*network.Transport).CloseIdleConnections()
 	f.works(c)
 	f.saw(2, "tools/list first")
 	f.saw(2, "GET")
@@ -398,5 +399,22 @@ func TestALookalikeHostIsAnotherOrigin(t *testing.T) {
 		if _, ok := resolveEndpoint(server, named); ok != want {
 			t.Errorf("%s: accepted = %v", named, ok)
 		}
+	}
+}
+
+func TestAnSSEServerThatTakesAPostForAGet(t *testing.T) {
+	s := scripted(t)
+	s.endpoint.Type = ""
+	s.intercept("POST ", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/messages" {
+			s.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		writeEvents(w, s.opening)
+		<-r.Context().Done()
+	})
+	if err := s.call(s.client()); err != nil {
+		t.Error(err)
 	}
 }

@@ -149,7 +149,7 @@ func (t *stdioTransport) readStdout() {
 		case more:
 			continue
 		default:
-			if msg := t.decode(line); msg != nil {
+			for _, msg := range t.decode(line) {
 				t.spoke.Store(true)
 				t.session.receiveShared(msg)
 			}
@@ -174,21 +174,20 @@ func (t *stdioTransport) skip(r *bufio.Reader, read []byte, more bool) bool {
 	return true
 }
 
-// decode returns nil for a line that is not MCP, such as a banner or a log.
-func (t *stdioTransport) decode(line []byte) jsonrpc.Message {
-	msg, err := decodeMessage(line)
-	if err == nil {
-		return msg
+// decode returns no message for a line that is not MCP, such as a banner or a log.
+func (t *stdioTransport) decode(line []byte) []jsonrpc.Message {
+	if messages := decodeAll(line); messages != nil {
+		return messages
 	}
 	// Output without a line break, such as "working...", runs into the message that follows it.
 	// A log line that quotes a message has a space or punctuation before it, and is skipped.
 	if at := bytes.IndexByte(line, '{'); at > 0 && !strings.ContainsRune(" \t:=>|\"'([", rune(line[at-1])) {
 		if msg, err := decodeMessage(line[at:]); err == nil {
-			return msg
+			return []jsonrpc.Message{msg}
 		}
 	}
 	if answer := damagedAnswer(line); answer != nil {
-		return answer
+		return []jsonrpc.Message{answer}
 	}
 	t.log.Debug("skipped a line that is not MCP", "line", loggable(t.endpoint, string(line)))
 	return nil
@@ -200,6 +199,7 @@ func (t *stdioTransport) send(ctx context.Context, x *exchange) error {
 	wanted := ctx
 	if x.id == 0 { // the server should get a notification or a reply, however late
 		wanted = t.session.ctx
+		t.session.strays.noteUnawaited(t.session.lastID.Load())
 	}
 	written := make(chan error, 1)
 	go func() { written <- t.writeLine(wanted, x) }()

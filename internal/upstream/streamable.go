@@ -1,13 +1,18 @@
 package upstream
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -26,42 +31,85 @@ type streamableTransport struct{ *httpClient }
 // send reads the answer too, on the caller's goroutine.
 func (t streamableTransport) send(ctx context.Context, x *exchange) error {
 	resp, err := t.post(ctx, x, t.endpoint.URL)
-	if err != nil {
-		return err
+	if err == nil {
+		t.keepSessionID(x, resp.Header.Get(sessionHeader))
+		err = t.readResponse(ctx, x, resp)
 	}
-	err = t.checkSessionID(x, resp.Header.Get(sessionHeader))
-	if err == nil && x.id != 0 && mediaTypeOf(resp) == eventStreamType {
+	return t.session.checkLoss(ctx, x, err)
+}
+
+// keepSessionID keeps the latest id of an older session. Some servers give a new one with each response.
+func (t streamableTransport) keepSessionID(x *exchange, id string) {
+	if id != "" && !t.session.modern() {
+		t.sessionID.Store(&id)
+	} else if x.method == methodInitialize { // an earlier try may have left one
+		t.sessionID.Store(nil)
+	}
+}
+
+// readResponse goes by what the body holds, since servers and proxies often give it the wrong type.
+// If the server's answer is an error, readResponse returns it.
+func (t streamableTransport) readResponse(ctx context.Context, x *exchange, resp *http.Response) error {
+	if x.id == 0 {
+		_ = resp.Body.Close()
+		return nil
+	}
+	mediaType, peeker := mediaTypeOf(resp), bufio.NewReaderSize(resp.Body, 16)
+	resp.Body = joinedBody{peeker, resp.Body}
+	first, err := firstByte(peeker)
+	switch {
+	case first == '{' || first == '[':
+		return t.readJSON(ctx, x, resp)
+	case mediaType == eventStreamType && (first != 0 || resp.StatusCode == http.StatusOK) || startsEvent(peeker):
 		return t.followStream(ctx, x, resp.Body)
 	}
-	if err == nil && x.id != 0 {
-		return t.readJSON(ctx, x, resp)
-	}
 	_ = resp.Body.Close()
-	return err
-}
-
-// checkSessionID keeps the id that comes with the handshake. Another id later ends the session.
-func (t streamableTransport) checkSessionID(x *exchange, id string) error {
-	switch known := t.sessionID.Load(); {
-	case id == "":
-	case known == nil && x.method == methodInitialize:
-		t.sessionID.Store(&id)
-	case known != nil && *known != id:
-		t.session.end(fault.New(fault.Transport, "the connection failed: the server changed the session's id"))
-		return context.Cause(t.session.ctx)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
 	}
-	return nil
+	if side := t.session.side; side != nil && (resp.StatusCode == http.StatusAccepted || resp.StatusCode == http.StatusNoContent) {
+		select { // such a server answers on the GET stream
+		case <-x.done:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-side.ended:
+		}
+	}
+	if mediaType == "application/json" && resp.StatusCode == http.StatusOK {
+		return errNoAnswer
+	}
+	return fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
+		WithHint(streamableHint)
 }
 
-// readJSON reads a response that must be the answer to x.
+// firstByte drops any space and byte order mark, and returns the next byte without reading it.
+func firstByte(r *bufio.Reader) (byte, error) {
+	for {
+		next, err := r.Peek(1)
+		if err != nil {
+			return 0, err
+		}
+		if strings.IndexByte(byteOrderMark+" \t\r\n", next[0]) < 0 {
+			return next[0], nil
+		}
+		_, _ = r.Discard(1)
+	}
+}
+
+func startsEvent(r *bufio.Reader) bool {
+	start, _ := r.Peek(len("event:"))
+	field, _, found := strings.Cut(string(start), ":")
+	return found && slices.Contains([]string{"", "data", "event", "id", "retry"}, field)
+}
+
+var errNoAnswer = fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
+
+// readJSON reads a response that must hold the answer to x.
 func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *http.Response) error {
 	limit := int64(t.endpoint.MaxMessageSize)
 	body := &chargedBody{ReadCloser: resp.Body, ctx: ctx, exchange: x, limit: limit}
 	defer func() { _ = body.Close() }() // the read may replace the inner body with a temporary file
-	if mediaType := mediaTypeOf(resp); mediaType != "application/json" {
-		return fault.New(fault.Protocol, "the server answered HTTP %d with %q, not with MCP", resp.StatusCode, loggable(t.endpoint, mediaType)).
-			WithHint(streamableHint)
-	}
 	if resp.ContentLength > limit {
 		return tooLarge(t.endpoint)
 	}
@@ -72,18 +120,29 @@ func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *ht
 	if int64(len(data)) > limit {
 		return tooLarge(t.endpoint)
 	}
-	msg, _ := decodeMessage(data)
-	if a, ok := msg.(*answer); ok && numberOf(a.ID) == x.id {
-		x.finish(a)
-		return nil
+	if err := t.deliver(x, decodeAll(data)); err != nil || isClosed(x.done) {
+		return err
 	}
-	if rpc := errorIn(data); rpc != nil { // a server that could not read the request answers with a null id
+	if rpc := errorIn(data); rpc != nil { // whatever its id, it came in the response to x
 		return rpc
 	}
 	if rawjson.Depth(data) > maxDepth { // this only explains why it could not be decoded
 		return fault.New(fault.Limit, "the server's response is nested more than %d deep", maxDepth).WithHint("ask for less, or tell the server's makers")
 	}
-	return fault.New(fault.Protocol, "the server's response is not a JSON-RPC answer to the request")
+	return errNoAnswer
+}
+
+// deliver gives the session the messages that came in the response to x. It returns the error
+// that answers x, if there is one. An error without an id can be for no other request.
+func (t streamableTransport) deliver(x *exchange, messages []jsonrpc.Message) (failed error) {
+	for _, msg := range messages {
+		if a, ok := msg.(*answer); ok && a.Error != nil && (a.isStray() || requestNumber(a.ID) == x.id) {
+			failed = a.Error
+		} else {
+			t.session.receive(msg)
+		}
+	}
+	return failed
 }
 
 // followStream reads events until x is answered. If the stream breaks after an event with an
@@ -94,7 +153,7 @@ func (t streamableTransport) followStream(ctx context.Context, x *exchange, body
 		if body != nil {
 			before := at.lastID
 			if err := t.readEvents(ctx, x, body, &at); err != nil {
-				return &abandonedError{err}
+				return err
 			}
 			if at.lastID != before {
 				tries = 0
@@ -124,42 +183,49 @@ func (t streamableTransport) followStream(ctx context.Context, x *exchange, body
 var errNotResumed = &abandonedError{fault.New(fault.Transport, "the connection broke before the answer came, and could not be resumed")}
 
 // readEvents gives a stream's messages to the session, until x is answered or the stream ends.
-// It updates the position, and closes the stream. An error means that an event was unusable.
+// It updates the position, and closes the stream. An error is the server's answer, or
+// means that the stream held nothing usable in its place.
 func (t streamableTransport) readEvents(ctx context.Context, x *exchange, stream io.ReadCloser, at *position) error {
 	body := &chargedBody{ReadCloser: stream, ctx: ctx, exchange: x, limit: int64(t.endpoint.MaxMessageSize)}
 	defer func() { go drain(body.ReadCloser) }() // the exchange ends this soon after its answer
 	events := newEventReader(body, t.endpoint)
 	events.position = *at
-	for !isClosed(x.done) {
+	for skipped := false; !isClosed(x.done); {
 		name, data, err := events.next()
 		*at = events.position
 		if errors.Is(err, fault.Limit) {
-			return err
+			return &abandonedError{err}
 		}
-		if name == messageEvent && len(data) > 0 {
-			msg, malformed := decodeMessage(data)
-			_, isAnswer := msg.(*answer)
-			// If the stream ended inside the event, only an answer is taken. A resumed
-			// stream will send any other message again.
-			if malformed == nil && (err == nil || isAnswer) {
-				t.session.receive(msg)
-			} else if err == nil {
-				return badEvent(data)
+		if name == "endpoint" && (x.method == methodDiscover || x.method == methodInitialize) {
+			return errOpensSSE
+		}
+		if (name == messageEvent || name == "error") && len(data) > 0 {
+			messages := decodeAll(data)
+			if err != nil { // the stream ended inside the event, and a resumed stream will send any request again
+				messages = slices.DeleteFunc(messages, func(msg jsonrpc.Message) bool { _, ok := msg.(*jsonrpc.Request); return ok })
+			} else if messages == nil {
+				if damaged := damagedAnswer(data); damaged != nil && requestNumber(damaged.ID) == x.id {
+					return errBadEvent
+				}
+				skipped = true // it may be a keep-alive
+			}
+			if err := t.deliver(x, messages); err != nil {
+				return err
 			}
 		}
-		if err != nil {
+		if err != nil && skipped && at.lastID == "" && !isClosed(x.done) {
+			return errBadEvent
+		} else if err != nil {
 			break
 		}
 	}
 	return nil
 }
 
-func badEvent(data []byte) error {
-	if rpc := errorIn(data); rpc != nil { // a server that could not read the request answers with a null id
-		return rpc
-	}
-	return fault.New(fault.Protocol, "the server sent an event that is not JSON-RPC, or nests too deeply")
-}
+// errOpensSSE comes from an HTTP+SSE server that takes a POST for a GET.
+var errOpensSSE = fault.New(fault.Protocol, "the server speaks the older SSE transport").WithHint(`set type = "sse", or leave type out`)
+
+var errBadEvent = &abandonedError{fault.New(fault.Protocol, "the server sent an event that is not JSON-RPC, or nests too deeply")}
 
 // drain reads the rest of a response and closes it, so that the HTTP connection can be reused.
 func drain(body io.ReadCloser) {

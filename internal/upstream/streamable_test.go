@@ -121,16 +121,6 @@ func TestAnOlderServerIsToldOfACallWhoseStreamWasGivenUp(t *testing.T) {
 	f.await("POST " + methodCancelled)
 }
 
-func TestAnotherSessionIDEndsTheSession(t *testing.T) {
-	f := serve(t, "http legacy")
-	f.intercept(`"name":"odd"`, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(sessionHeader, "another") })
-	c := f.client()
-	_, err := call(t.Context(), c, "odd", `{}`)
-	f.fails(err, fault.OutcomeUnknown, true, "changed the session's id")
-	f.works(c)
-	f.saw(2, "initialize")
-}
-
 func TestARedirectMayBringNoCredentials(t *testing.T) {
 	f := serve(t, "http")
 	target := strings.Replace(f.http.URL, "://", "://ada@", 1)
