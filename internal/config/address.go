@@ -46,7 +46,7 @@ func (s *Server) checkWrittenURL() (problem, fix string) {
 	user, _, hasUser := strings.Cut(authority, "@")
 	switch {
 	case s.Scope == Program && hasUser:
-		return "holds a user name or password", "send them in the Authorization header"
+		return "holds a user name or password, and such credentials in a URL are refused", "send them in the Authorization header"
 	case s.Scope == Program:
 		return "", ""
 	case hasUser && !strings.Contains(user, variable):
