@@ -1,4 +1,4 @@
-// Package auth gets the bearer tokens that MCP servers ask for.
+// Package auth gets the tokens that MCP servers ask for.
 //
 // A [Provider] gives a [Token] for a [Server] and an [Account], and is told when
 // the server rejects one. An application that runs its own consent flow
@@ -6,8 +6,8 @@
 //
 //   - [OAuth] follows the MCP authorization specification. [OAuth.Login] takes a
 //     user through the browser once; after that, tokens are refreshed as needed,
-//     by any number of processes at a time. With [Server.ClientCredentials] it
-//     needs no user at all.
+//     by any number of processes at a time. With [Server.ClientCredentials] or
+//     [Server.Assertion] it needs no user at all.
 //   - [Command] runs a program, such as a secret manager's, that prints a token.
 //
 // OAuth keeps logins in a [Store]. [NewFileStore] returns the one that the mcprt
@@ -23,10 +23,13 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret"
 )
 
@@ -93,6 +96,13 @@ type Server struct {
 	// Issuer pins the issuer, so that no other is accepted. The pinned issuer may be on a
 	// private address, and is accepted even if the server names it differently.
 	Issuer string
+	// NoResource sends no resource parameter (RFC 8707), for an issuer that refuses it. The
+	// issuer is then not told which server a token is for, so use it only for a server that you trust.
+	NoResource bool
+	// LoginParams are added to the authorization request, or to the token request if there
+	// is no login. An empty value leaves out a default, such as prompt. The protocol's own
+	// parameters are refused. The values show in the login's address, so they cannot be secret.
+	LoginParams map[string]string
 
 	// ClientID names a client that is already registered with the issuer. By
 	// default mcprt registers one.
@@ -113,7 +123,26 @@ type Server struct {
 	// ClientCredentials gets tokens for the client itself, with no user and no
 	// login. It needs ClientID, and ClientSecret or PrivateKey.
 	ClientCredentials bool
+	// Assertion returns a JWT that is traded for the account's token, with no login (RFC 7523).
+	// It is a workload's identity token, or with IdentityProvider the user's ID token. Assertion is
+	// called for each new token, from many goroutines, and its result is never stored.
+	Assertion func(ctx context.Context, account Account) (Secret, error) `json:"-"`
+	// IdentityProvider, if it has an Issuer, first exchanges the ID token from Assertion for a
+	// grant to this server. That is MCP's enterprise-managed authorization.
+	IdentityProvider IdentityProvider
 }
+
+// An IdentityProvider is a company's single sign-on, which decides who may use which server.
+type IdentityProvider struct {
+	// Issuer is its URL.
+	Issuer string
+	// ClientID and ClientSecret are those of the client that the ID token was issued to.
+	ClientID     string
+	ClientSecret Secret
+}
+
+// unattended reports whether tokens are granted with no login.
+func (s Server) unattended() bool { return s.ClientCredentials || s.Assertion != nil }
 
 // An Account is an authorization context: it says on whose behalf a call is made.
 // The zero Account is the user of the mcprt command.
@@ -130,7 +159,7 @@ func (a Account) Format(f fmt.State, _ rune) { _, _ = fmt.Fprintf(f, "account %q
 // LogValue returns the key alone.
 func (a Account) LogValue() slog.Value { return slog.StringValue(a.Key) }
 
-// A Token is a bearer token. Only Value is required. Secrets may be shared, and
+// A Token is an access token. Only Value is required. Secrets may be shared, and
 // must not be changed.
 type Token struct {
 	Value Secret
@@ -143,6 +172,28 @@ type Token struct {
 	// Secrets are to be removed from what the server sends, as Value always is:
 	// the refresh token and the client secret, say.
 	Secrets []Secret
+
+	// These are set if the token is good only with a DPoP proof.
+	proofKey Secret
+	nonce    *oauth.Nonce
+}
+
+// Sign makes req carry the token. A token from [OAuth] may be bound to a key by DPoP (RFC 9449).
+// Its Value alone is then useless, and each sending of a request needs a new call of Sign.
+func (t Token) Sign(req *http.Request) error {
+	if t.proofKey.IsZero() {
+		req.Header.Set("Authorization", "Bearer "+t.Value.Reveal())
+		return nil
+	}
+	req.Header.Set("Authorization", "DPoP "+t.Value.Reveal())
+	return oauth.Prove(req, t.proofKey.hidden, t.Value.hidden, t.nonce)
+}
+
+// TakeNonce remembers any DPoP nonce in the response to a signed request. It reports whether the
+// server refused the request for lack of that nonce. The request can then be signed and sent again.
+func (t Token) TakeNonce(resp *http.Response) (sendAgain bool) {
+	return t.nonce != nil && t.nonce.Take(resp.Header) && resp.StatusCode == http.StatusUnauthorized &&
+		strings.Contains(strings.Join(resp.Header.Values("WWW-Authenticate"), ","), "use_dpop_nonce")
 }
 
 // A Status describes credentials that exist.
@@ -158,14 +209,14 @@ type Status struct {
 	Renewable bool
 }
 
-// storeKey escapes its parts, so that no two logins share a key. A token from client
-// credentials has its own key. Otherwise a call could replace a user's login.
+// storeKey escapes its parts, so that no two logins share a key. A token that needs no
+// login has its own key. Otherwise a call could replace a user's login.
 func storeKey(s Server, account Account) string {
 	key := "mcp:" + url.QueryEscape(s.Name)
 	if account.Key != "" {
 		key += ":" + url.QueryEscape(account.Key)
 	}
-	if s.ClientCredentials {
+	if s.unattended() {
 		key += "#client"
 	}
 	return key

@@ -28,6 +28,7 @@ type entry struct {
 	Identity string `json:"identity"`
 
 	Issuer             string `json:"issuer"`
+	IssuerAlias        string `json:"issuer_alias,omitzero"`
 	Resource           string `json:"resource"`
 	TokenEndpoint      string `json:"token_endpoint"`
 	RevocationEndpoint string `json:"revocation_endpoint,omitzero"`
@@ -41,13 +42,18 @@ type entry struct {
 	AuthMethod         string    `json:"auth_method"`
 	RedirectURI        string    `json:"redirect_uri,omitzero"`
 	// ClientInDoubt is set while a login that reuses the client has not succeeded.
-	ClientInDoubt     bool `json:"client_in_doubt,omitzero"`
+	ClientInDoubt   bool `json:"client_in_doubt,omitzero"`
+	ClientNeedsDPoP bool `json:"client_needs_dpop,omitzero"`
+	// ClientCredentials is set for every token that needs no login.
 	ClientCredentials bool `json:"client_credentials,omitzero"`
 
 	AccessToken  stored    `json:"access_token,omitzero"`
 	RefreshToken stored    `json:"refresh_token,omitzero"`
 	Expiry       time.Time `json:"expires_at,omitzero"`
 	Lifetime     int64     `json:"lifetime_seconds,omitzero"`
+	// ProofKey signs the DPoP proofs for the issuer, and for the server too if Bound is set.
+	ProofKey stored `json:"dpop_key,omitzero"`
+	Bound    bool   `json:"dpop_bound,omitzero"`
 
 	Scopes          []string `json:"scopes,omitempty"`
 	RequestedScopes []string `json:"requested_scopes,omitempty"`
@@ -96,9 +102,12 @@ func (e *entry) encode() ([]byte, error) {
 // newEntry returns an entry without tokens. It replaces old, which may be nil.
 func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source string, old *entry) *entry {
 	e := &entry{
-		URL: s.URL, Issuer: found.Issuer.ID, Resource: found.Resource,
+		URL: s.URL, Issuer: found.Issuer.ID, IssuerAlias: found.Issuer.Alias, Resource: found.Resource,
 		TokenEndpoint: found.Issuer.TokenEndpoint, RevocationEndpoint: found.Issuer.RevocationEndpoint,
-		ClientID: client.ID, ClientSource: source, ClientScopes: client.Scopes, AuthMethod: client.Method,
+		ClientID: client.ID, ClientSource: source, ClientScopes: client.Scopes, AuthMethod: client.Method, ClientNeedsDPoP: client.NeedsDPoP,
+	}
+	if found.NeedsDPoP || client.NeedsDPoP {
+		e.ProofKey = stored{Secret{oauth.NewProofKey(found.ProofAlgorithms, found.Issuer.ProofAlgorithms)}}
 	}
 	if e.RevocationEndpoint != "" {
 		e.RevocationMethod = client.MethodAmong(found.Issuer.RevocationAuthMethods)
@@ -123,7 +132,7 @@ func (e *entry) isAt(s Server, found *oauth.Discovery) bool {
 // mismatch says why e, which may be nil, must not be used for s, or returns "".
 func (e *entry) mismatch(s Server) string {
 	switch {
-	case e == nil || e.ClientCredentials != s.ClientCredentials:
+	case e == nil || e.ClientCredentials != s.unattended():
 		return "not logged in"
 	case e.URL != s.URL:
 		return "not logged in: the stored login is for another url"
@@ -155,7 +164,7 @@ func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 // checkFirstUse refuses to send a client's secret to a token endpoint that neither the pinned
 // issuer nor an earlier login confirms. Anyone can claim the issuer's name while it is down.
 func checkFirstUse(s Server, found *oauth.Discovery) error {
-	if found.Issuer.Unconfirmed == nil || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
+	if found.Issuer.Unconfirmed == nil || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() && s.Assertion == nil {
 		return nil
 	}
 	return fault.Wrap(found.Issuer.Unconfirmed, fault.Transport, "the pinned issuer must confirm the token endpoint that the server names")
@@ -167,11 +176,18 @@ func (e *entry) setTokens(tokens oauth.Tokens, asked time.Time) {
 	if tokens.Lifetime > 0 {
 		e.Expiry = asked.Add(tokens.Lifetime).UTC().Truncate(time.Millisecond)
 	}
-	if !tokens.Refresh.IsZero() {
-		e.RefreshToken = stored{Secret{tokens.Refresh}}
-	}
+	e.Bound = tokens.Bound
 	if tokens.Scopes != nil {
 		e.Scopes = tokens.Scopes
+	}
+	e.setRenewal(tokens)
+}
+
+// setRenewal records what the next refresh needs.
+func (e *entry) setRenewal(tokens oauth.Tokens) {
+	e.AuthMethod, e.ProofKey = tokens.Method, stored{Secret{tokens.ProofKey}}
+	if !tokens.Refresh.IsZero() {
+		e.RefreshToken = stored{Secret{tokens.Refresh}}
 	}
 }
 
@@ -203,24 +219,41 @@ func (e *entry) dueAt(t time.Time) bool {
 
 // party returns e's client, with any secret or key from the configuration.
 func (e *entry) party(s Server) oauth.Party {
-	client := oauth.Client{ID: e.ClientID, Secret: e.ClientSecret.hidden, SecretExpiry: e.ClientSecretExpiry, Method: e.AuthMethod, Scopes: e.ClientScopes}
-	if e.ClientSource != clientRegistered && (e.ClientID == s.ClientID || e.ClientID == s.ClientMetadataURL) {
-		client.Secret, client.Key, client.KeyID = s.ClientSecret.hidden, s.PrivateKey.hidden, s.KeyID
+	client := oauth.Client{
+		ID: e.ClientID, Secret: e.ClientSecret.hidden, SecretExpiry: e.ClientSecretExpiry,
+		Method: e.AuthMethod, Scopes: e.ClientScopes, NeedsDPoP: e.ClientNeedsDPoP,
 	}
-	return oauth.Party{Client: client, Issuer: e.Issuer, TokenEndpoint: e.TokenEndpoint, Resource: e.Resource}
+	if e.ClientSource != clientRegistered && (e.ClientID == s.ClientID || e.ClientID == s.ClientMetadataURL) {
+		client.Key, client.KeyID = s.PrivateKey.hidden, s.KeyID
+	}
+	if e.ClientSource == clientConfigured && e.ClientID == s.ClientID {
+		client.Secret = s.ClientSecret.hidden
+	}
+	party := oauth.Party{
+		Client: client, Issuer: e.Issuer, Alias: e.IssuerAlias, TokenEndpoint: e.TokenEndpoint,
+		Asked: e.RequestedScopes, Params: s.LoginParams, ProofKey: e.ProofKey.hidden,
+	}
+	if !s.NoResource {
+		party.Resource = e.Resource
+	}
+	return party
 }
 
 // secrets returns the secrets of s and of e. e may be nil.
 func (e *entry) secrets(s Server) []Secret {
-	all := []Secret{s.ClientSecret, s.PrivateKey}
+	all := []Secret{s.ClientSecret, s.PrivateKey, s.IdentityProvider.ClientSecret}
 	if e != nil {
-		all = append(all, e.AccessToken.Secret, e.RefreshToken.Secret, e.ClientSecret.Secret)
+		all = append(all, e.AccessToken.Secret, e.RefreshToken.Secret, e.ClientSecret.Secret, e.ProofKey.Secret)
 	}
 	return slices.DeleteFunc(all, Secret.IsZero)
 }
 
-func (e *entry) token(s Server) Token {
-	return Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Identity: e.Identity, Secrets: e.secrets(s)}
+func (e *entry) token(s Server, nonce *oauth.Nonce) Token {
+	token := Token{Value: e.AccessToken.Secret, Expiry: e.Expiry, Identity: e.Identity, Secrets: e.secrets(s)}
+	if e.Bound {
+		token.proofKey, token.nonce = e.ProofKey.Secret, nonce
+	}
+	return token
 }
 
 func (e *entry) status() Status {

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -112,10 +113,10 @@ type visit struct {
 // login plays the user. tamper, if given, changes the issuer's answer on its way.
 func (w *world) login(tamper func(url.Values)) (auth.Status, visit, error) {
 	var seen visit
-	started, ended := make(chan struct{}), make(chan struct{})
+	var visiting sync.Mutex
 	status, err := w.oauth.Login(w.t.Context(), w.server, me, &auth.LoginOptions{Visit: func(_ context.Context, address string) error {
-		close(started)
-		defer close(ended)
+		visiting.Lock()
+		defer visiting.Unlock()
 		u, _ := url.Parse(address)
 		seen.asked = u.Query()
 		back, err := approve(address)
@@ -130,11 +131,8 @@ func (w *world) login(tamper func(url.Values)) (auth.Status, visit, error) {
 		seen.page, err = get(u.String())
 		return err
 	}})
-	select {
-	case <-started:
-		<-ended
-	default:
-	}
+	visiting.Lock()
+	defer visiting.Unlock()
 	return status, seen, err
 }
 

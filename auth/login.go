@@ -26,6 +26,7 @@ type LoginOptions struct {
 	// Visit sends the user to the issuer's page. The default is [OpenBrowser]. In a remote
 	// shell, give a function that only prints the address. It runs in a goroutine of its own,
 	// and may block until ctx ends, which is when Login returns. An error ends the login.
+	// Visit is called again if the issuer refuses a part of the request that mcprt can do without.
 	Visit func(ctx context.Context, address string) error
 	// Paste, if set, is read for a line with the address that the browser was redirected
 	// to, in case that browser cannot reach this machine. The login goes on if Paste ends.
@@ -43,22 +44,30 @@ type LoginOptions struct {
 func OpenBrowser(ctx context.Context, address string) error { return browser.Open(ctx, address) }
 
 // Login asks the user for consent, and returns nil only once the token is stored.
-// Until then an earlier login goes on working. With [Server.ClientCredentials] it
-// asks nobody, and only gets a new token. options may be nil.
+// Until then an earlier login goes on working. With [Server.ClientCredentials] or
+// [Server.Assertion] it asks nobody, and only gets a new token. options may be nil.
 //
 // Once the user's answer has gone to the issuer, the login is stored even if ctx
 // ends first. [OAuth.Wait] waits for that.
 func (o *OAuth) Login(ctx context.Context, server Server, account Account, options *LoginOptions) (Status, error) {
-	l := &login{provider: o, server: server, state: o.state(server, account)}
+	l := &login{provider: o, server: server, account: account, state: o.state(server, account)}
 	defer l.state.release()
 	if options != nil {
 		l.LoginOptions = *options
 	}
 	timeout := cmp.Or(l.Timeout, 5*time.Minute)
 	ctx, cancel := awake.WithTimeout(ctx, timeout, fault.New(fault.Timeout, "the login was not finished within %s", timeout).
-		WithFix(fault.Fix{Command: fault.Command{Verb: "login", Name: server.Name, Rest: " (with --no-browser if the browser is on another machine)"}}))
+		WithFix(fault.Fix{
+			Advice:  "if the issuer's page refused the resource or the redirect, set resource = false or redirect_url in the server's entry",
+			Command: fault.Command{Verb: "login", Name: server.Name, Rest: " (with --no-browser if the browser is on another machine)"},
+		}))
 	defer cancel()
 	e, err := l.run(ctx)
+	for l.askForLess(err) {
+		l.callback.Finish(http.StatusOK, "The issuer refused a part of the request, so mcprt is asking again without it. You can close this page.")
+		l.callback = nil
+		e, err = l.run(ctx)
+	}
 	if l.callback != nil && err == nil {
 		l.callback.Finish(http.StatusOK, "mcprt is logged in to "+server.Name+". You can close this page.")
 	} else if l.callback != nil {
@@ -75,12 +84,32 @@ type login struct {
 	LoginOptions
 	provider *OAuth
 	server   Server
+	account  Account
 	state    *loginState
 
 	old      *entry // or nil
 	agent    *oauth.Agent
 	found    *oauth.Discovery
 	callback *browser.Callback
+
+	// addedOffline is true if only mcprt wants the scope offline_access, and noOffline once the issuer has refused it.
+	addedOffline, noOffline bool
+}
+
+// askForLess reports whether err may be the refusal of something that mcprt added to the
+// request by itself. The next run then leaves that out.
+func (l *login) askForLess(err error) bool {
+	switch {
+	case l.callback == nil:
+		return false
+	case errors.Is(err, oauth.InvalidTarget) && l.found.ResourceOptional:
+		l.server.NoResource = true
+	case errors.Is(err, oauth.InvalidScope) && l.addedOffline:
+		l.noOffline = true
+	default:
+		return false
+	}
+	return true
 }
 
 func (l *login) run(ctx context.Context) (*entry, error) {
@@ -88,14 +117,14 @@ func (l *login) run(ctx context.Context) (*entry, error) {
 	if err := l.state.update(ctx, func(e *entry) bool { l.old = e; return false }); err != nil {
 		return nil, err
 	}
-	if !l.server.ClientCredentials {
+	if !l.server.unattended() {
 		return l.consent(ctx)
 	}
 	e, err := l.state.usable(l.server, l.old)
 	if err != nil {
 		return nil, err
 	}
-	return l.finish(ctx, func(ctx context.Context) (*entry, error) { return l.provider.grant(ctx, l.server, e, l.old) })
+	return l.finish(ctx, func(ctx context.Context) (*entry, error) { return l.provider.grant(ctx, l.server, l.account, e, l.old) })
 }
 
 // finish gets the tokens and saves them. A code can be redeemed only once, so the
@@ -149,7 +178,7 @@ func (l *login) consent(ctx context.Context) (e *entry, err error) {
 			return nil, err
 		}
 	}
-	request := oauth.Authorize(&l.found.Issuer, e.party(l.server), l.callback.URL, scopes)
+	request := oauth.Authorize(&l.found.Issuer, e.party(l.server), l.callback.URL)
 	answer, err := l.await(ctx, request)
 	if err != nil {
 		return nil, err
@@ -189,17 +218,24 @@ func (l *login) redirect() (*url.URL, error) {
 }
 
 func (l *login) scopes(configured []string) []string {
-	var stepUp, earlier, offline []string
+	var stepUp, earlier []string
 	if l.old.isAt(l.server, l.found) && len(l.old.StepUpScopes) > 0 {
 		stepUp, earlier = l.old.StepUpScopes, l.old.scopesToKeep()
 	}
+	scopes := oauth.Union(l.found.Scopes, earlier, stepUp)
 	if len(configured) > 0 {
-		return oauth.Union(configured, stepUp)
+		scopes = oauth.Union(configured, stepUp)
 	}
-	if slices.Contains(l.found.Issuer.Scopes, oauth.OfflineAccess) {
-		offline = []string{oauth.OfflineAccess}
+	if l.found.Issuer.IsGoogle() {
+		return slices.DeleteFunc(scopes, func(scope string) bool { return scope == oauth.OfflineAccess })
 	}
-	return oauth.Union(l.found.Scopes, earlier, stepUp, offline)
+	offered := len(configured) == 0 && !l.noOffline && slices.Contains(l.found.Issuer.Scopes, oauth.OfflineAccess)
+	// A refusal after a step-up is more likely for the step-up's scopes, and must not cost the refresh token.
+	l.addedOffline = offered && len(stepUp) == 0 && !slices.Contains(scopes, oauth.OfflineAccess)
+	if offered {
+		return oauth.Union(scopes, []string{oauth.OfflineAccess})
+	}
+	return scopes
 }
 
 // client starts the callback, and finds a client that may redirect to it.
@@ -235,6 +271,10 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 		})
 	}
 	client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, scopes)
+	if errors.Is(err, oauth.InvalidRedirect) && s.RedirectURL == "" { // some issuers know loopback only by its name
+		l.callback.URL = strings.Replace(l.callback.URL, "127.0.0.1", "localhost", 1)
+		client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, scopes)
+	}
 	return client, clientRegistered, err
 }
 
@@ -250,9 +290,15 @@ func (l *login) reusable(scopes []string) bool {
 // listenAsBefore starts the callback at the registered address, if the address is free
 // and agrees with wanted. Not every issuer lets a loopback port vary.
 func (l *login) listenAsBefore(wanted url.URL) {
-	if before, err := url.Parse(l.old.RedirectURI); err == nil && wanted.Port() == "" {
-		wanted.Host = net.JoinHostPort(wanted.Hostname(), before.Port())
+	before, err := url.Parse(l.old.RedirectURI)
+	if err != nil {
+		return
 	}
+	host := wanted.Hostname()
+	if l.server.RedirectURL == "" && before.Hostname() == "localhost" {
+		host = "localhost"
+	}
+	wanted.Host = net.JoinHostPort(host, cmp.Or(wanted.Port(), before.Port()))
 	if wanted.String() == l.old.RedirectURI {
 		l.callback, _ = browser.Listen(&wanted)
 	}

@@ -43,6 +43,13 @@ func TestLoginAndRefreshAtIssuersThatDiffer(t *testing.T) {
 		"tenant appended":      {options: options{Tenant: "/t", MetadataPath: "/t/.well-known/openid-configuration"}},
 		"no resource metadata": {options: options{SameOrigin: true, ResourcePath: "-"}},
 		"no metadata at all":   {options: options{SameOrigin: true, ResourcePath: "-", MetadataPath: "-"}},
+		"no issuer named":      {options: options{SameOrigin: true, ResourceMetadata: fields{"authorization_servers": nil}}},
+		"no issuer metadata":   {options: options{MetadataPath: "-"}},
+		"oauth appended":       {options: options{Tenant: "/t", MetadataPath: "/t/.well-known/oauth-authorization-server"}},
+		"tenant at the root":   {options: options{Tenant: "/t", MetadataPath: "/.well-known/openid-configuration"}},
+		"a nameless issuer":    {options: options{Metadata: fields{"issuer": nil, "authorization_response_iss_parameter_supported": nil}}},
+		"no PKCE listed":       {options: options{Metadata: fields{"code_challenge_methods_supported": []string{}}}},
+		"unusable revocation":  {options: options{Metadata: fields{"revocation_endpoint": "/revoke"}}},
 		"no iss":               {options: options{Metadata: fields{"authorization_response_iss_parameter_supported": nil}}},
 		"a mistyped field":     {options: options{Metadata: fields{"grant_types_supported": "all"}}},
 		"basic":                {options: options{Metadata: fields{methodsField: []string{"private_key_jwt", "client_secret_basic"}}}},
@@ -89,16 +96,14 @@ func TestLoginRefusedBeforeTheUserIsAsked(t *testing.T) {
 		kind fault.Kind
 		want string
 	}{
-		"another resource":  {options{ResourceMetadata: fields{"resource": "https://other.example/mcp"}}, fault.Authorization, "https://other.example/mcp, but its url is http://127"},
-		"no issuer":         {options{ResourceMetadata: fields{"authorization_servers": nil}}, fault.Authorization, "names no issuer"},
-		"no metadata":       {options{MetadataPath: "-"}, fault.Authorization, "publishes no OAuth metadata"},
-		"only DPoP":         {options{ResourceMetadata: fields{"dpop_bound_access_tokens_required": true}}, fault.Authorization, "only DPoP tokens"},
-		"a nameless issuer": {options{Metadata: fields{"issuer": nil}}, fault.Authorization, "lacks the field issuer"},
-		"no PKCE":           {options{Metadata: fields{"code_challenge_methods_supported": nil}}, fault.Authorization, "PKCE"},
-		"plain HTTP":        {options{Metadata: fields{"revocation_endpoint": "http://issuer.example/revoke"}}, fault.Authorization, "plain HTTP"},
-		"a script":          {options{Metadata: fields{"authorization_endpoint": "javascript:alert(1)"}}, fault.Authorization, "not a plain HTTP address"},
-		"no registration":   {options{Metadata: fields{"registration_endpoint": nil}}, fault.Config, "client_id"},
-		"huge":              {options{Metadata: fields{"padding": strings.Repeat("x", 1<<20)}}, fault.Protocol, "more than 1MiB"},
+		"another resource": {options{ResourceMetadata: fields{"resource": "https://other.example/mcp"}}, fault.Authorization, "https://other.example/mcp, but its url is http://127"},
+		"no issuer":        {options{ResourceMetadata: fields{"authorization_servers": nil}}, fault.Config, "set issuer"},
+		"no metadata":      {options{Tenant: "/t", MetadataPath: "-"}, fault.Config, "publishes no OAuth metadata"},
+		"no PKCE":          {options{Metadata: fields{"code_challenge_methods_supported": []string{"plain"}}}, fault.Authorization, "PKCE"},
+		"plain HTTP":       {options{Metadata: fields{"token_endpoint": "http://issuer.example/token"}}, fault.Authorization, "plain HTTP"},
+		"a script":         {options{Metadata: fields{"authorization_endpoint": "javascript:alert(1)"}}, fault.Authorization, "not a plain HTTP address"},
+		"no registration":  {options{Metadata: fields{"registration_endpoint": nil}}, fault.Config, "client_id"},
+		"huge":             {options{Metadata: fields{"padding": strings.Repeat("x", 1<<20)}}, fault.Protocol, "more than 1MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, c.options)

@@ -23,6 +23,7 @@ type LogoutResult struct {
 // revoke without a configured client's secret. The error is the Store's.
 func (o *OAuth) Logout(ctx context.Context, server Server, account Account) (LogoutResult, error) {
 	var result LogoutResult
+	server.Assertion = nil // ClientCredentials alone chooses each of the two keys
 	for _, server.ClientCredentials = range []bool{true, false} {
 		state := o.state(server, account)
 		e, removed, err := state.remove(ctx)

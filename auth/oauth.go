@@ -34,11 +34,11 @@ type OAuth struct {
 func (o *OAuth) Token(ctx context.Context, server Server, account Account) (Token, error) {
 	state := o.state(server, account)
 	defer state.release()
-	e, err := o.current(ctx, server, state)
+	e, err := o.current(ctx, server, account, state)
 	if err != nil {
 		return Token{}, report(server, err)
 	}
-	return e.token(server), nil
+	return e.token(server, &state.nonce), nil
 }
 
 // Invalidate makes the next call of Token replace token, if nothing else has.
@@ -80,7 +80,7 @@ func (o *OAuth) Peek(ctx context.Context, server Server, account Account) (Statu
 	if !e.validAt(now) || e.dueAt(now) && e.renewable() || e.AccessToken.Equal(state.rejected) || state.unsaved.entry == e {
 		return e.status(), Token{}, nil
 	}
-	return e.status(), e.token(server), nil
+	return e.status(), e.token(server, &state.nonce), nil
 }
 
 // StepUp takes the header of an HTTP 403 response. If the header asks for more scopes,
@@ -113,7 +113,7 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 	case len(needed) == 0:
 		failed = fault.New(fault.Authorization, "the token lacks a scope that this needs, and the server does not say which").
 			WithCommand("set scopes in the server's entry, and ", "login", server.Name)
-	case server.ClientCredentials:
+	case server.unattended():
 		failed = failed.WithHint("allow it for the client at the issuer, and add it to scopes in the server's entry")
 	case isNew:
 		failed = failed.WithCommand("to grant it, ", "login", server.Name)
@@ -170,8 +170,13 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	if !ok {
 		return nil, fault.New(fault.Config, "OAuth needs the server's HTTP address").WithHint("set its url, such as https://mcp.example.com/mcp")
 	}
+	if err := oauth.CheckParams(s.LoginParams); err != nil {
+		return nil, fault.Wrap(err, fault.Config, "login_params")
+	}
 	transport := cmp.Or(o.Transport, http.DefaultTransport)
-	agent := &oauth.Agent{Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, Secrets: unwrap(e.secrets(s))}
+	agent := &oauth.Agent{
+		Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, NoResource: s.NoResource, Secrets: unwrap(e.secrets(s)),
+	}
 	for name, value := range s.Header {
 		agent.Header[name] = value.hidden
 		for _, match := range (credential.Finder{}).Value(name, value.Reveal()) {
@@ -181,16 +186,16 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	return agent, nil
 }
 
-// usable returns e if it gives s a token, now or after a renewal. For client
-// credentials that have no token yet it returns an entry that stands for them.
+// usable returns e if it gives s a token, now or after a renewal. If s needs no
+// login and has no token yet, it returns an entry that stands for its credentials.
 func (state *loginState) usable(s Server, e *entry) (*entry, error) {
 	problem := e.mismatch(s)
-	if s.ClientCredentials {
-		if s.ClientID == "" || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() {
+	if s.unattended() {
+		if s.Assertion == nil && (s.ClientID == "" || s.ClientSecret.IsZero() && s.PrivateKey.IsZero()) {
 			return nil, fault.New(fault.NotEnabled, "no client credentials").
 				WithHint("set client_id in the server's entry, and client_secret or private_key_file")
 		}
-		if identity := digest(state.key, s.URL, s.Issuer, s.ClientID, s.Scopes); problem != "" || e.Identity != identity {
+		if identity := grantIdentity(state.key, s); problem != "" || e.Identity != identity {
 			return &entry{Identity: identity, ClientCredentials: true}, nil
 		}
 		return e, nil

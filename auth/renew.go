@@ -19,7 +19,7 @@ const (
 )
 
 // current returns an entry whose access token can be sent.
-func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entry, error) {
+func (o *OAuth) current(ctx context.Context, s Server, account Account, state *loginState) (*entry, error) {
 	now := time.Now()
 	e, err := state.load(ctx)
 	if err == nil {
@@ -43,20 +43,20 @@ func (o *OAuth) current(ctx context.Context, s Server, state *loginState) (*entr
 	}
 	switch {
 	case !works:
-		return o.renew(ctx, s, state, e, now)
+		return o.renew(ctx, s, account, state, e, now)
 	case !due || paused:
 		return e, nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, min(earlyWait, e.Expiry.Sub(now)))
 	defer cancel()
-	renewed, err := o.renew(waiting, s, state, e, now)
+	renewed, err := o.renew(waiting, s, account, state, e, now)
 	switch {
 	case err == nil || errors.Is(err, fault.NotEnabled): // it is renewed, or a logout came first
 		return renewed, err
 	case ctx.Err() != nil:
 		return nil, fault.Interrupted(ctx)
 	case !e.validAt(time.Now()):
-		return o.renew(ctx, s, state, e, now)
+		return o.renew(ctx, s, account, state, e, now)
 	case waiting.Err() != nil:
 		state.mu.Lock()
 		state.failure, state.tried = errSlow, time.Now()
@@ -70,7 +70,7 @@ var errSlow = errors.New("the renewal is slow")
 
 // renew replaces the token in seen, an entry that the caller read at readAt. It holds
 // the store's lock while it reads the entry again, asks the issuer and saves the answer.
-func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *entry, readAt time.Time) (*entry, error) {
+func (o *OAuth) renew(ctx context.Context, s Server, account Account, state *loginState, seen *entry, readAt time.Time) (*entry, error) {
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, errRefreshing)
 	}
@@ -93,8 +93,8 @@ func (o *OAuth) renew(ctx context.Context, s Server, state *loginState, seen *en
 	}
 
 	return o.obtain(ctx, state, unlock, errRefreshing, func(ctx context.Context) (renewed *entry, failure error) {
-		if s.ClientCredentials {
-			renewed, failure = o.grant(ctx, s, e, old.entry)
+		if s.unattended() {
+			renewed, failure = o.grant(ctx, s, account, e, old.entry)
 		} else {
 			renewed, failure = o.refresh(ctx, s, state, e)
 		}
@@ -171,8 +171,8 @@ func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *ent
 		next.setTokens(tokens, asked)
 		return &next, nil
 	case !tokens.Refresh.IsZero(): // the answer was unusable, but it has replaced the refresh token
-		next.RefreshToken = stored{Secret{tokens.Refresh}}
-		return &next, err
+		next.setRenewal(tokens)
+		return &next, refreshFailed(s, e, err)
 	case errors.Is(err, oauth.InvalidGrant): // only this answer proves that the refresh token is dead
 		next.RefreshToken = stored{}
 		state.mu.Lock()
@@ -181,46 +181,25 @@ func (o *OAuth) refresh(ctx context.Context, s Server, state *loginState, e *ent
 		}
 		state.mu.Unlock()
 		return &next, loginAgain(s, fault.From(err, fault.Authorization))
-	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientConfigured: // a new login would use the same client
-		return nil, err
 	}
-	if _, refused := errors.AsType[oauth.Code](err); refused && errors.Is(err, fault.Authorization) {
-		return nil, loginAgain(s, fault.From(err, fault.Authorization))
-	}
-	return nil, err
+	return nil, refreshFailed(s, e, err)
 }
 
-// grant gets a token by client credentials, for e. old is what is stored, or nil.
-// It always discovers anew, since there is no login at which a stale endpoint would be corrected.
-func (o *OAuth) grant(ctx context.Context, s Server, e, old *entry) (*entry, error) {
-	scopes, err := oauth.ParseScopes(s.Scopes)
-	if err != nil {
-		return nil, err
+// refreshFailed makes the fix of err end in a new login. Some issuers report a dead refresh token
+// exactly as they report an outage, so even an outage's fix does.
+func refreshFailed(s Server, e *entry, err error) error {
+	failed := fault.From(err, fault.Transport)
+	_, refused := errors.AsType[oauth.Code](err)
+	lead := "if that does not help, "
+	switch {
+	case failed.Kind == fault.Config:
+		return err
+	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientConfigured: // a new login would use the same client
+		lead = "if those are right, "
+	case refused && failed.Kind == fault.Authorization:
+		return loginAgain(s, failed)
 	}
-	agent, err := o.agent(s, old)
-	if err != nil {
-		return nil, err
-	}
-	found, err := agent.Discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := old.checkIssuer(s, found); err != nil {
-		return nil, err
-	}
-	next := newEntry(s, found, configuredClient(s, s.ClientID, found).Proving(), clientConfigured, old)
-	next.Identity, next.ClientCredentials, next.StepUpScopes = e.Identity, true, nil
-	if len(scopes) == 0 {
-		scopes = found.Scopes
-	}
-	next.RequestedScopes, next.Scopes = scopes, scopes
-	asked := time.Now()
-	tokens, err := agent.ClientCredentials(ctx, next.party(s), next.RequestedScopes)
-	if err != nil {
-		return nil, err
-	}
-	next.setTokens(tokens, asked)
-	return next, nil
+	return failed.WithFix(fault.Fix{Advice: failed.Fix.Advice, Command: fault.Command{Lead: lead, Verb: "login", Name: s.Name}})
 }
 
 func configuredClient(s Server, id string, found *oauth.Discovery) oauth.Client {

@@ -187,14 +187,30 @@ func TestAFailedRefreshLosesNothing(t *testing.T) {
 		{answering(http.StatusOK, "<html>"), fault.Protocol},
 		{answering(http.StatusOK, `{"error":"bad_refresh_token"}`), fault.Authorization},
 		{answering(http.StatusBadRequest, `{"error":"temporarily_unavailable"}`), fault.Transport},
+		{answering(http.StatusOK, `{"ok":false,"error":"ratelimited"}`), fault.Transport},
+		{answering(http.StatusInternalServerError, "Internal Server Error"), fault.Transport},
 		{answering(http.StatusUnauthorized, `{"error":"invalid_client"}`), fault.Authorization},
+		// These are how issuers report a dead refresh token, but none of them is proof.
+		{answering(http.StatusOK, `{"ok":false,"error":"invalid_refresh_token"}`), fault.Authorization},
+		{answering(http.StatusOK, `{"ok":false}`), fault.Authorization},
+		{answering(http.StatusOK, `error=bad_refresh_token&error_description=gone`), fault.Authorization},
+		{answering(http.StatusBadRequest, `{"error":"invalid_request","error_description":"The token request is invalid."}`), fault.Authorization},
+		{answering(http.StatusBadRequest, `{"error":"server_error","error_description":"Refresh token has expired"}`), fault.Authorization},
+		{answering(http.StatusBadRequest, `{"error":{"code":400,"message":"Token revoked"}}`), fault.Authorization},
+		{answering(http.StatusBadRequest, "<html>"), fault.Authorization},
+		{answering(http.StatusUnauthorized, ""), fault.Authorization},
+		{answering(http.StatusForbidden, `{"error":"unauthorized_client","error_description":"refresh_token is invalid"}`), fault.Authorization},
+		{answering(http.StatusForbidden, "Forbidden"), fault.Authorization},
+		{answering(http.StatusNotFound, `{"detail":"Not Found"}`), fault.Authorization},
+		{answering(http.StatusInternalServerError, `{"error":"invalid_grant"}`), fault.Authorization},
+		{answering(http.StatusBadGateway, "<p>Invalid refresh token"), fault.Authorization},
 		{func(http.ResponseWriter, *http.Request, http.HandlerFunc) { panic(http.ErrAbortHandler) }, fault.Transport},
 		{func(rw http.ResponseWriter, r *http.Request, _ http.HandlerFunc) {
 			http.Redirect(rw, r, elsewhere.ID+"/token", http.StatusTemporaryRedirect)
 		}, fault.Protocol},
 	} {
 		w.Intercept("token", c.hook)
-		wantFault(t, w.tokenError(), c.kind)
+		wantFault(t, w.tokenError(), c.kind, "run: mcprt login acme")
 	}
 	if w.file() != before || elsewhere.Count("token") != 0 {
 		t.Error("the login changed, or went elsewhere")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/secret"
 )
@@ -39,6 +40,8 @@ type loginState struct {
 	key, name string
 	users     atomic.Int32 // callers that hold it; while there are any, it stays in its table
 	recent    bool         // it has been held since the last sweep; the table's mutex guards this
+
+	nonce oauth.Nonce // the server's
 
 	mu      sync.Mutex
 	parsed  storedEntry // spares each call a parse

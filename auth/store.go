@@ -9,7 +9,7 @@ import (
 
 // A Store keeps logins. An entry is a JSON object that holds tokens in the clear.
 // Its key is "mcp:NAME", or "mcp:NAME:KEY" for an [Account] with a key; both parts
-// are query-escaped, and "#client" follows for [Server.ClientCredentials]. A Store
+// are query-escaped, and "#client" follows for a token that needs no login. A Store
 // should not parse keys or entries, since later versions may add to both. The
 // methods are called from many goroutines.
 type Store interface {

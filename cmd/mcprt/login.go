@@ -100,7 +100,8 @@ func (a *app) showAddress(_ context.Context, address string) error {
 func (a *app) reportLogin(in core.Integration, client string, status auth.Status) {
 	if !status.Renewable && !status.Expiry.IsZero() {
 		a.err.problem("warning", "the issuer granted no refresh token, so the login ends at "+status.Expiry.Local().Format(time.DateTime),
-			"if it needs a scope for that, such as offline_access, add it to scopes in the server's entry")
+			`if it needs a scope for that, such as offline_access, add it to scopes in the server's entry; `+
+				`if it needs a parameter, set login_params, such as { access_type = "offline" }`)
 	} else if !status.Renewable {
 		a.err.problem("warning", "the issuer granted no refresh token, so you must log in again if it ends this one", "")
 	}

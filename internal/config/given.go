@@ -92,7 +92,9 @@ func (g Given) server(t *table) *Server {
 		s.OAuth, s.privateKey = true, o.PrivateKey
 		s.Client = Client{
 			Scopes: slices.Clone(o.Scopes), Issuer: o.Issuer, ID: o.ClientID, Secret: o.ClientSecret, KeyID: o.KeyID,
-			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials,
+			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials || o.Assertion != nil,
+			NoResource: o.NoResource, LoginParams: maps.Clone(o.LoginParams), assertion: o.Assertion,
+			IdPIssuer: o.IdentityProvider.Issuer, IdPClientID: o.IdentityProvider.ClientID, idpSecret: o.IdentityProvider.ClientSecret,
 		}
 	}
 	return &s
@@ -108,7 +110,7 @@ func (g Given) checkProgramFields(t *table, s *Server) {
 		t.fail("", "a built-in name with another URL cannot use OAuth", "give the server another name")
 	case !o.ClientSecret.IsZero() && !o.PrivateKey.IsZero():
 		t.fail("", "has both ClientSecret and PrivateKey", "keep one")
-	case o.ClientCredentials && o.ClientSecret.IsZero() && o.PrivateKey.IsZero():
+	case o.ClientCredentials && o.Assertion == nil && o.ClientSecret.IsZero() && o.PrivateKey.IsZero():
 		t.fail("", "ClientCredentials needs ClientSecret or PrivateKey", "set one")
 	}
 }

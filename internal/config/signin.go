@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -23,14 +25,25 @@ type Client struct {
 	KeyID          string
 	MetadataURL    string
 	RedirectURL    string
-	Credentials    bool
+	// Credentials is true if tokens need no login, which an assertion implies.
+	Credentials                          bool
+	NoResource                           bool
+	LoginParams                          map[string]string
+	AssertionFile                        string
+	IdPIssuer, IdPClientID, IdPSecretEnv string
+
+	// Only a program can give these.
+	assertion func(context.Context, auth.Account) (auth.Secret, error)
+	idpSecret auth.Secret
 }
 
 func (c Client) keys() []keyUse {
 	return []keyUse{
 		{"scopes", len(c.Scopes) > 0}, {"issuer", c.Issuer != ""}, {"client_id", c.ID != ""}, {"client_secret", !c.Secret.IsZero()},
 		{"private_key_file", c.PrivateKeyFile != ""}, {"key_id", c.KeyID != ""}, {"client_metadata_url", c.MetadataURL != ""},
-		{"redirect_url", c.RedirectURL != ""}, {"client_credentials", c.Credentials},
+		{"redirect_url", c.RedirectURL != ""}, {"assertion_file", c.AssertionFile != ""}, {"client_credentials", c.Credentials},
+		{"resource", c.NoResource}, {"login_params", len(c.LoginParams) > 0},
+		{"idp_issuer", c.IdPIssuer != ""}, {"idp_client_id", c.IdPClientID != ""}, {"idp_client_secret_env", c.IdPSecretEnv != ""},
 	}
 }
 
@@ -44,8 +57,10 @@ func (s *Server) decodeSignIn(t *table) {
 		ID: t.string("client_id"), Secret: auth.NewSecret(t.string("client_secret")),
 		PrivateKeyFile: t.string("private_key_file"), KeyID: t.string("key_id"),
 		MetadataURL: t.string("client_metadata_url"), RedirectURL: t.string("redirect_url"),
-		Credentials: t.bool("client_credentials", false),
+		NoResource: !t.bool("resource", true), LoginParams: t.stringMap("login_params"), AssertionFile: t.string("assertion_file"),
+		IdPIssuer: t.string("idp_issuer"), IdPClientID: t.string("idp_client_id"), IdPSecretEnv: t.string("idp_client_secret_env"),
 	}
+	s.Client.Credentials = t.bool("client_credentials", false) || s.Client.AssertionFile != ""
 	s.TokenCommand = t.strings("token_command")
 	s.OAuth = t.bool("oauth", false)
 	s.noOAuth = t.has("oauth") && !s.OAuth
@@ -53,6 +68,10 @@ func (s *Server) decodeSignIn(t *table) {
 
 func (s *Server) checkSignIn(t *table) {
 	c := s.Client
+	if err := oauth.CheckParams(c.LoginParams); err != nil {
+		t.failWith("login_params", err)
+	}
+	hasAssertion := c.AssertionFile != "" || c.assertion != nil
 	switch {
 	case s.TokenCommand != nil && (len(s.TokenCommand) == 0 || s.TokenCommand[0] == ""):
 		t.fail("token_command", "is empty", `write the program and its arguments, such as ["pass", "show", "acme"]`)
@@ -64,8 +83,14 @@ func (s *Server) checkSignIn(t *table) {
 		t.fail("oauth", "clashes with the Authorization header", "remove one of the two")
 	case !c.Secret.IsZero() && c.PrivateKeyFile != "":
 		t.fail("client_secret", "clashes with private_key_file", "remove one of the two")
-	case c.ID == "" && (c.Credentials || !c.Secret.IsZero() || c.PrivateKeyFile != "" && c.MetadataURL == ""):
+	case c.ID == "" && (c.Credentials && !hasAssertion || !c.Secret.IsZero() || c.PrivateKeyFile != "" && c.MetadataURL == ""):
 		t.fail("", "lacks client_id", "add the id under which the client is registered at the issuer")
+	case c.IdPIssuer == "" && (c.IdPClientID != "" || c.IdPSecretEnv != ""):
+		t.fail("", "lacks idp_issuer", "add the URL of the identity provider")
+	case c.IdPIssuer != "" && !hasAssertion:
+		t.fail("", "lacks assertion_file", "name the file that holds your ID token from idp_issuer")
+	case c.IdPSecretEnv != "" && (!IsVariableName(c.IdPSecretEnv) || looksLikeToken(c.IdPSecretEnv)):
+		t.fail("idp_client_secret_env", "not the name of a variable", "write the bare name of the variable that holds the secret")
 	}
 }
 
@@ -147,27 +172,64 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
 		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
 		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.privateKey,
+		NoResource: c.NoResource, LoginParams: map[string]string{}, Assertion: c.assertion,
+		IdentityProvider: auth.IdentityProvider{
+			Issuer: r.expand("idp_issuer", c.IdPIssuer), ClientID: r.expand("idp_client_id", c.IdPClientID), ClientSecret: c.idpSecret,
+		},
+	}
+	for name, value := range c.LoginParams {
+		server.LoginParams[name] = r.expand("login_params."+name, value)
+	}
+	if c.IdPSecretEnv != "" {
+		server.IdentityProvider.ClientSecret = auth.NewSecret(strings.TrimSpace(r.expand("idp_client_secret_env", "${"+c.IdPSecretEnv+"}")))
+	}
+	if path := r.file("assertion_file", c.AssertionFile); path != "" {
+		server.Assertion = func(context.Context, auth.Account) (auth.Secret, error) { return readAssertion(path) }
 	}
 	for name := range e.Header {
 		server.Header[name] = auth.NewSecret(e.Header.Get(name))
 	}
-	if path := r.path("private_key_file", c.PrivateKeyFile); path != "" {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(r.server.baseDir, path)
-		}
-		key, err := files.Read(path, 64*bytesize.KiB)
-		if err == nil {
-			key, err = textfile.Decode(key)
-		}
+	if path := r.file("private_key_file", c.PrivateKeyFile); path != "" {
+		key, err := readSecret(path)
 		if err != nil && !strings.Contains(path, "-----") {
 			r.fail("private_key_file", err.Error(), "name a PEM file in UTF-8 that you can read")
 		} else if err != nil { // the error would quote the key
 			r.fail("private_key_file", "holds a key, not the name of a file", "put the key in a file, and name that")
 		}
-		server.PrivateKey = auth.NewSecret(string(key))
+		server.PrivateKey = key
 	}
 	r.noteSecret("client_secret", server.ClientSecret.Reveal())
+	r.noteSecret("idp_client_secret", server.IdentityProvider.ClientSecret.Reveal())
 	return server
+}
+
+// file returns the absolute path that text names, or "".
+func (r *resolver) file(key, text string) string {
+	path := r.path(key, text)
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(r.server.baseDir, path)
+}
+
+func readSecret(path string) (auth.Secret, error) {
+	text, err := files.Read(path, 64*bytesize.KiB)
+	if err == nil {
+		text, err = textfile.Decode(text)
+	}
+	return auth.NewSecret(string(text)), err
+}
+
+// readAssertion is called for each new token, since platforms replace the file every hour or so.
+func readAssertion(path string) (auth.Secret, error) {
+	assertion, err := readSecret(path)
+	switch {
+	case err == nil:
+		return assertion, nil
+	case strings.HasPrefix(filepath.Base(path), "eyJ"): // the error would quote the JWT
+		return auth.Secret{}, fault.New(fault.Config, "assertion_file holds a JWT, not the name of a file").WithHint("put the JWT in a file, and name that")
+	}
+	return auth.Secret{}, fault.New(fault.Config, "assertion_file: %w", err).WithHint("name a file that you can read, and that holds a JWT")
 }
 
 // ResolveLogin returns what a login to the server needs, or why it has none.
@@ -201,5 +263,6 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 // digest covers all that decides which tokens a connection gets.
 func (s SignIn) digest() string {
 	o := s.Server
-	return digestOf(s.TokenCommand, s.MayLogIn, o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials)
+	return digestOf(s.TokenCommand, s.MayLogIn, o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials,
+		o.NoResource, o.LoginParams, o.Assertion != nil, o.IdentityProvider.Issuer, o.IdentityProvider.ClientID)
 }

@@ -9,6 +9,7 @@
 package oauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -46,19 +47,23 @@ type Agent struct {
 	Header map[string]secret.Text
 	// Pin is the only issuer to accept, or "" for the issuer that the server names.
 	Pin string
+	// NoResource leaves the resource parameter out, so that the resource in the server's metadata does not matter.
+	NoResource bool
 	// Secrets are removed from whatever an error quotes.
 	Secrets []secret.Text
 	// Lookup resolves a host name. Nil means the system's resolver.
 	Lookup func(ctx context.Context, host string) ([]netip.Addr, error)
 
 	timeout time.Duration // of one request, or 0 for requestTimeout
+	nonce   Nonce         // the issuer's
 }
 
 type request struct {
 	method, url string
 	header      http.Header
 	body        string
-	headOnly    bool // the response's body is not wanted, and may never end
+	proofKey    secret.Text // the key for a DPoP proof, or zero
+	headOnly    bool        // the response's body is not wanted, and may never end
 }
 
 type response struct {
@@ -68,6 +73,10 @@ type response struct {
 }
 
 func (r *response) ok() bool { return r.status/100 == 2 }
+
+func (r *response) isBadRequest() bool {
+	return r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity
+}
 
 // temporary reports whether the status means an outage or overload, and not a bad request.
 func (r *response) temporary() bool {
@@ -122,6 +131,11 @@ func (a *Agent) roundTrip(ctx context.Context, target *url.URL, r request) (*res
 	}
 	req.Header.Set("Accept", "application/json")
 	maps.Copy(req.Header, r.header)
+	if !r.proofKey.IsZero() {
+		if err := Prove(req, r.proofKey, secret.Text{}, &a.nonce); err != nil {
+			return nil, err
+		}
+	}
 
 	resp, err := a.Transport.RoundTrip(req)
 	if err != nil {
@@ -139,6 +153,7 @@ func (a *Agent) roundTrip(ctx context.Context, target *url.URL, r request) (*res
 	if len(result.body) > int(maxBody) {
 		return nil, fault.New(fault.Protocol, "%s answered with more than %s", a.show(target.String()), maxBody).WithHint(tellOperator)
 	}
+	result.body = bytes.TrimPrefix(result.body, []byte("\uFEFF"))
 	return result, nil
 }
 
@@ -162,7 +177,7 @@ func (a *Agent) unreachable(ctx context.Context, target *url.URL, err error) err
 }
 
 // unavailable explains a response whose status is temporary.
-func (a *Agent) unavailable(address string, resp *response) error {
+func (a *Agent) unavailable(address string, resp *response) *fault.Error {
 	kind := fault.Transport
 	if resp.status == http.StatusTooManyRequests {
 		kind = fault.Capacity

@@ -13,6 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
 )
 
 const assertionLifetime = 5 * time.Minute
@@ -20,22 +21,25 @@ const assertionLifetime = 5 * time.Minute
 // assertion signs the JWT of private_key_jwt (RFC 7523). Its audience is the
 // issuer: a token endpoint's URL could be claimed by another issuer's metadata.
 func (p Party) assertion() (string, error) {
-	unusable := fault.New(fault.Config, "the client's private key cannot be used").
-		WithHint("give an unencrypted RSA, P-256, P-384 or Ed25519 key in PEM")
-	key := parseKey(p.Key.Reveal())
-	signingKey := jose.SigningKey{Algorithm: algorithmFor(key), Key: jose.JSONWebKey{Key: key, KeyID: p.KeyID}}
-	signer, err := jose.NewSigner(signingKey, new(jose.SignerOptions).WithType("JWT"))
-	if err != nil {
-		return "", unusable
-	}
 	now := time.Now()
-	signed, err := jwt.Signed(signer).Claims(map[string]any{
-		"iss": p.ID, "sub": p.ID, "aud": p.Issuer, "jti": rand.Text(), "iat": now.Unix(), "exp": now.Add(assertionLifetime).Unix(),
-	}).Serialize()
-	if err != nil {
-		return "", unusable
+	signed, ok := sign(p.Key, p.KeyID, new(jose.SignerOptions).WithType("JWT"), map[string]any{
+		"iss": p.ID, "sub": p.ID, "aud": p.ownName(), "jti": rand.Text(), "iat": now.Unix(), "exp": now.Add(assertionLifetime).Unix(),
+	})
+	if !ok {
+		return "", fault.New(fault.Config, "the client's private key cannot be used").
+			WithHint("give an unencrypted RSA, P-256, P-384 or Ed25519 key in PEM")
 	}
 	return signed, nil
+}
+
+// sign makes a JWT with a private key in PEM. It gives no reason for a failure, which could quote the key.
+func sign(text secret.Text, keyID string, options *jose.SignerOptions, claims map[string]any) (signed string, ok bool) {
+	key := parseKey(text.Reveal())
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: algorithmFor(key), Key: jose.JSONWebKey{Key: key, KeyID: keyID}}, options)
+	if err == nil {
+		signed, err = jwt.Signed(signer).Claims(claims).Serialize()
+	}
+	return signed, err == nil
 }
 
 // parseKey returns the first private key in text, or nil.

@@ -2,6 +2,8 @@ package oauth
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -34,7 +36,8 @@ func (a *Agent) CheckInteractive(ctx context.Context, issuer *Issuer) error {
 		return fault.New(fault.Config, "the issuer %s has no page for users to log in on", a.show(issuer.ID)).
 			WithHint("set client_credentials = true, client_id and client_secret in the server's entry")
 	}
-	if !slices.Contains(issuer.ChallengeMethods, "S256") {
+	// Entra and Cognito have PKCE, and list no methods.
+	if len(issuer.ChallengeMethods) > 0 && !slices.ContainsFunc(issuer.ChallengeMethods, func(m string) bool { return strings.EqualFold(m, "S256") }) {
 		return fault.New(fault.Authorization, "the issuer %s does not list S256 in code_challenge_methods_supported, and a login without PKCE could be stolen", a.show(issuer.ID)).
 			WithHint(tellOperator)
 	}
@@ -50,22 +53,65 @@ func (a *Agent) CheckInteractive(ctx context.Context, issuer *Issuer) error {
 	return nil
 }
 
+// CheckParams refuses the parameters that the protocol or another setting decides.
+func CheckParams(params map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		hint := "remove it"
+		switch strings.ToLower(strings.TrimSpace(name)) {
+		case "scope":
+			hint = "set scopes instead"
+		case "redirect_uri":
+			hint = "set redirect_url instead"
+		case "client_id", "client_secret":
+			hint = "set it in the server's entry itself"
+		case "resource":
+			hint = "remove it; to send no resource, set resource = false"
+		case "", "response_type", "response_mode", "state", "code", "code_challenge", "code_challenge_method", "code_verifier", "request", "request_uri",
+			"dpop_jkt", "grant_type", "refresh_token", "assertion", "client_assertion", "client_assertion_type":
+		default:
+			continue
+		}
+		return fault.New(fault.Config, "the parameter %q is mcprt's to set", name).WithHint("%s", hint)
+	}
+	return nil
+}
+
 // Authorize prepares a request to an issuer that has passed CheckInteractive.
-func Authorize(issuer *Issuer, p Party, redirect string, scopes []string) *Authorization {
+func Authorize(issuer *Issuer, p Party, redirect string) *Authorization {
 	state, verifier := oauth2.GenerateVerifier(), oauth2.GenerateVerifier() // 256 random bits each
 	u, _ := url.Parse(issuer.AuthorizationEndpoint)
-	query := url.Values{
-		"response_type": {"code"}, "client_id": {p.ID}, "redirect_uri": {redirect}, "state": {state}, "resource": {p.Resource},
+	query := p.form()
+	for name, value := range issuer.offlineParams(p.Asked) {
+		if _, chosen := p.Params[name]; !chosen && !u.Query().Has(name) {
+			query.Set(name, value)
+		}
+	}
+	maps.Copy(query, url.Values{
+		"response_type": {"code"}, "client_id": {p.ID}, "redirect_uri": {redirect}, "state": {state},
 		"code_challenge": {oauth2.S256ChallengeFromVerifier(verifier)}, "code_challenge_method": {"S256"},
-	}
-	if len(scopes) > 0 {
-		query.Set("scope", strings.Join(scopes, " "))
-	}
-	if slices.Contains(scopes, OfflineAccess) && !u.Query().Has("prompt") {
-		query.Set("prompt", "consent") // OpenID Connect ignores the scope without it
+	})
+	if p.Resource != "" {
+		query.Set("resource", p.Resource)
 	}
 	u.RawQuery, u.Fragment = addQuery(u.RawQuery, query), ""
 	return &Authorization{u.String(), state, p, redirect, secret.New(verifier), issuer.SendsIss}
+}
+
+// offlineParams returns the parameters without which the issuer grants no refresh token.
+func (i *Issuer) offlineParams(scopes []string) map[string]string {
+	switch {
+	case i.IsGoogle():
+		return map[string]string{"access_type": "offline", "prompt": "consent"}
+	case i.EntraCloud != "": // it needs no prompt, and a prompt stops users for whom an administrator has consented
+	case slices.Contains(scopes, OfflineAccess):
+		return map[string]string{"prompt": "consent"} // OpenID Connect ignores the scope without it
+	}
+	return nil
+}
+
+// IsGoogle reports whether users log in at Google, which refuses the scope [OfflineAccess].
+func (i *Issuer) IsGoogle() bool {
+	return shareOrigin(i.AuthorizationEndpoint, "https://accounts.google.com")
 }
 
 // addQuery keeps an endpoint's own parameters as they are spelled, unless added
@@ -81,7 +127,7 @@ func addQuery(own string, added url.Values) string {
 
 // Redeem turns the query of a redirect that has the right state into tokens.
 func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) (Tokens, error) {
-	code := query.Get("code")
+	code, said := query.Get("code"), complaint{query.Get("error"), query.Get("error_description")}
 	a.Secrets = append(a.Secrets, secret.New(code), z.verifier)
 	// Nothing else in an answer counts, not even an error, until it is known to be
 	// from this issuer. RFC 9207 allows no normalizing.
@@ -89,16 +135,38 @@ func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) 
 	case iss == nil && z.sendsIss:
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login does not name its issuer, though %s says that its answers do", a.show(z.party.Issuer)).
 			WithHint("log in again; if you paste the address, paste all of it")
-	case iss != nil && !slices.Equal(iss, []string{z.party.Issuer}):
+	case len(iss) > 1 || iss != nil && !z.party.isNamed(iss[0]):
 		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(z.party.Issuer), a.show(iss[len(iss)-1])).
 			WithHint(tellOperator)
-	case query.Get("error") != "":
-		return Tokens{}, a.refused("the login", query.Get("error"), query.Get("error_description"))
+	case said.code != "":
+		return Tokens{}, z.explain(a.refused("the login", said, said.meaning()))
 	case code == "":
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login holds no code").
 			WithHint("log in again; if you paste the address, paste all of it")
 	}
-	return a.tokens(ctx, z.party, "the login's code", url.Values{
+	tokens, err := a.tokens(ctx, z.party, "the login's code", url.Values{
 		"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {z.redirect}, "code_verifier": {z.verifier.Reveal()},
 	})
+	return tokens, z.explain(err)
+}
+
+// explain adds to the hint of a vague refusal, which is all that some issuers have for the resource parameter.
+func (z *Authorization) explain(err error) error {
+	if z.party.Resource == "" || !errors.Is(err, invalidRequest) && !errors.Is(err, InvalidGrant) {
+		return err
+	}
+	failed := fault.From(err, fault.Authorization)
+	return failed.WithHint("%s; %s", failed.Hint(), orNoResource)
+}
+
+// isNamed reports whether iss is a name of p's issuer. Entra's metadata for many tenants has a
+// placeholder in the name's path, which its answers fill in.
+func (p Party) isNamed(iss string) bool {
+	if iss == p.Issuer || iss == p.ownName() {
+		return true
+	}
+	before, after, isPattern := strings.Cut(p.ownName(), "/{tenantid}")
+	tenant, starts := strings.CutPrefix(iss, before+"/")
+	tenant, ends := strings.CutSuffix(tenant, after)
+	return isPattern && starts && ends && tenant != "" && !strings.Contains(tenant, "/") && shareOrigin(iss, before)
 }

@@ -10,12 +10,13 @@ import (
 
 func TestSeveralChallenges(t *testing.T) {
 	for lines, want := range map[string]string{
-		`DPoP resource_metadata="d", scope="x", error="e", Bearer realm="r"`:             "{ [] d}",
-		`DPoP resource_metadata="d"|Bearer resource_metadata="b"`:                        "{ [] b}",
-		`Bearer realm="proxy"|Bearer error="e", scope="a b", resource_metadata="b"`:      "{e [a b] b}",
-		`Bearer error="e", scope="a"|Bearer error="f", scope="c", resource_metadata="b"`: "{e [a] b}",
+		`DPoP resource_metadata="d", scope="x", error="e", Bearer realm="r"`:             "e [x] d",
+		`Bearer realm="r" error="e" scope="a b"; resource_metadata=b`:                    "e [a b] b",
+		`DPoP resource_metadata="d"|Bearer resource_metadata="b"`:                        " [] b",
+		`Bearer realm="proxy"|Bearer error="e", scope="a b", resource_metadata="b"`:      "e [a b] b",
+		`Bearer error="e", scope="a"|Bearer error="f", scope="c", resource_metadata="b"`: "e [a] b",
 	} {
-		if got := ParseChallenge(http.Header{"Www-Authenticate": strings.Split(lines, "|")}); fmt.Sprint(got) != want {
+		if got := ParseChallenge(http.Header{"Www-Authenticate": strings.Split(lines, "|")}); fmt.Sprintf("%s %s %s", got.Error, got.Scopes, got.MetadataURL) != want {
 			t.Errorf("%s: got %v", lines, got)
 		}
 	}
@@ -36,7 +37,7 @@ func FuzzChallenge(f *testing.F) {
 		line := `Basic realm="` + quote(other) + `", bEARER scope="` + quote(scope) + `",Resource_Metadata = "` + quote(address) + `"`
 		got := ParseChallenge(http.Header{"Www-Authenticate": {`"`, line}})
 		if got.Error != "" || got.MetadataURL != address || !slices.Equal(got.Scopes, Union(strings.Fields(scope))) {
-			t.Errorf("%q gave %q", line, got)
+			t.Errorf("%q gave %+v", line, got)
 		}
 	})
 }

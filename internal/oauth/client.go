@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -20,6 +21,10 @@ const (
 	methodBasic = "client_secret_basic"
 	methodPost  = "client_secret_post"
 	methodJWT   = "private_key_jwt"
+
+	// No issuer lists these forms of HTTP Basic, but some take no other.
+	methodBasicWithID    = "client_secret_basic+client_id"
+	methodBasicUnescaped = "client_secret_basic+unescaped"
 )
 
 // A Client is what an issuer knows mcprt as.
@@ -35,6 +40,8 @@ type Client struct {
 	Method string
 	// Scopes are all that its registration allows, or nil if that sets no limit.
 	Scopes []string
+	// NeedsDPoP is true if its registration allows no bearer token.
+	NeedsDPoP bool
 }
 
 // MethodAmong returns how c authenticates at an endpoint that supports the given
@@ -92,14 +99,21 @@ func (a *Agent) Register(ctx context.Context, issuer *Issuer, redirect string, s
 		return Client{}, fault.New(fault.Config, "the issuer %s takes neither public clients nor client secrets", a.show(issuer.ID)).
 			WithHint("register an application there, and set client_id and private_key_file in the server's entry")
 	}
+	// An OpenID issuer refuses here any scope of a resource. Other issuers allow a client only the scopes that it names here.
+	scopeLists := [][]string{scopes}
+	if len(scopes) > 0 {
+		scopeLists = append(scopeLists, nil)
+	}
 	var firstErr error
 	for _, grants := range issuer.grantsToTry() {
 		for _, method := range methods {
-			client, err := a.register(ctx, issuer, redirect, scopes, grants, method)
-			if !errors.Is(err, invalidMetadata) {
-				return client, err
+			for _, scopes := range scopeLists {
+				client, tryAnother, err := a.register(ctx, issuer, redirect, scopes, grants, method)
+				if !tryAnother {
+					return client, err
+				}
+				firstErr = cmp.Or(firstErr, err)
 			}
-			firstErr = cmp.Or(firstErr, err)
 		}
 	}
 	return Client{}, firstErr
@@ -119,14 +133,13 @@ func (i *Issuer) grantsToTry() [][]string {
 
 const registerByHand = "register an application there, and set client_id (and client_secret) in the server's entry"
 
-func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, scopes, grants []string, method string) (Client, error) {
+// register asks once. tryAnother is true if the issuer may take other scopes, grants or another method.
+func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, scopes, grants []string, method string) (_ Client, tryAnother bool, _ error) {
 	metadata := map[string]any{
 		"client_name": "mcprt", "application_type": "native", "redirect_uris": []string{redirect},
 		"grant_types": grants, "response_types": []string{"code"}, "token_endpoint_auth_method": method,
 	}
-	// An OpenID issuer refuses here any scope of a resource, which it does not list.
-	foreign := func(scope string) bool { return len(issuer.Scopes) > 0 && !slices.Contains(issuer.Scopes, scope) }
-	if len(scopes) > 0 && !slices.ContainsFunc(scopes, foreign) {
+	if len(scopes) > 0 {
 		metadata["scope"] = strings.Join(scopes, " ")
 	}
 	body, _ := json.Marshal(metadata) // only strings
@@ -135,44 +148,57 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 		header: http.Header{"Content-Type": {"application/json"}}, body: string(body),
 	})
 	if err != nil {
-		return Client{}, err
+		return Client{}, false, err
 	}
 	var answer struct {
-		ID      string          `json:"client_id"`
+		ID      json.RawMessage `json:"client_id"`
 		Secret  string          `json:"client_secret"`
 		Expires json.RawMessage `json:"client_secret_expires_at"`
 		Method  string          `json:"token_endpoint_auth_method"`
-		Scope   string          `json:"scope"`
+		Scope   json.RawMessage `json:"scope"`
+		DPoP    bool            `json:"dpop_bound_access_tokens"`
 	}
 	decode(resp.body, &answer)
-	client := Client{ID: answer.ID, Secret: secret.New(answer.Secret), Method: answer.Method, Scopes: Union(strings.Fields(answer.Scope))}
+	client := Client{
+		ID: scalar(answer.ID), Secret: secret.New(answer.Secret), Method: answer.Method,
+		Scopes: Union(grantedScopes(answer.Scope, scopes)), NeedsDPoP: answer.DPoP,
+	}
 	a.Secrets = append(a.Secrets, client.Secret)
-	switch {
-	case resp.temporary():
-		return Client{}, a.unavailable(issuer.RegistrationEndpoint, resp)
-	case (!resp.ok() || answer.ID == "") && issuer.guessed && resp.status != http.StatusBadRequest:
-		return Client{}, fault.New(fault.Config, "the server wants a token, but publishes no OAuth metadata and registers no clients (HTTP %d)", resp.status).
-			WithHint("set bearer_token_env in its entry to a variable that holds a token; or, for OAuth, set client_id")
-	case !resp.ok() || answer.ID == "":
-		refused := a.refusal("to register mcprt", resp)
-		if errors.Is(refused, invalidRedirect) {
-			return Client{}, refused.WithHint("set redirect_url in the server's entry to an address that it takes, such as http://localhost:8976/callback")
-		}
-		return Client{}, refused.WithHint(registerByHand)
+	if !resp.ok() || client.ID == "" {
+		err := a.registrationRefused(issuer, resp)
+		return Client{}, resp.isBadRequest() && !errors.Is(err, InvalidRedirect), err
 	}
 	if seconds := number(answer.Expires); seconds > 0 && seconds < 1<<35 { // a later time means never, and would not fit in JSON
 		client.SecretExpiry = time.Unix(int64(seconds), 0).UTC()
 	}
 	switch {
-	case client.Secret.IsZero() && client.Method != methodJWT:
+	case client.Secret.IsZero() && client.Method == methodJWT:
+		return Client{}, false, fault.New(fault.Authorization, "the issuer registered mcprt for %s, for which it has no key", methodJWT).WithHint(registerByHand)
+	case client.Secret.IsZero():
 		client.Method = methodNone
-	case client.Method == "":
-		if len(issuer.AuthMethods) > 0 || method != methodNone {
-			client.Method = method
-		}
-		client.Method = client.MethodAmong(issuer.AuthMethods)
-	case !slices.Contains([]string{methodNone, methodBasic, methodPost}, client.Method):
-		return Client{}, fault.New(fault.Authorization, "the issuer registered mcprt for %q, which it cannot use", a.quote(client.Method)).WithHint(registerByHand)
+		return client, false, nil
+	case slices.Contains([]string{methodNone, methodBasic, methodPost}, client.Method):
+	case len(issuer.AuthMethods) > 0 || method != methodNone:
+		client.Method = method
+	default:
+		client.Method = ""
 	}
-	return client, nil
+	client.Method = client.MethodAmong(issuer.AuthMethods) // Figma answers "none", which it neither lists nor takes
+	return client, false, nil
+}
+
+func (a *Agent) registrationRefused(issuer *Issuer, resp *response) error {
+	refused := a.refusal("to register mcprt", issuer.RegistrationEndpoint, resp)
+	switch {
+	case resp.temporary() || errors.Is(refused, InvalidRedirect):
+		return refused
+	case issuer.guessed && !resp.isBadRequest():
+		return fault.New(fault.Config, "the server wants a token, but %s publishes no OAuth metadata and registers no clients (HTTP %d)", a.show(issuer.ID), resp.status).
+			WithHint("set bearer_token_env in its entry to a variable that holds a token; or, for OAuth, set issuer and client_id")
+	case resp.status == http.StatusUnauthorized || resp.status == http.StatusForbidden:
+		said := resp.complaint()
+		return fault.New(fault.Authorization, "the issuer %s registers only clients that it has approved (%s)", a.show(issuer.ID),
+			a.quote(fmt.Sprintf("HTTP %d %s", resp.status, cmp.Or(said.description, said.code)))).WithHint(registerByHand)
+	}
+	return refused.WithHint(registerByHand)
 }

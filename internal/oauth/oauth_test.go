@@ -154,7 +154,7 @@ func TestCovers(t *testing.T) {
 	for resource, want := range map[string]bool{
 		"https://a.test/v1/mcp": true, "https://A.test:443/v1/mcp/": true, "https://a.test": true, "https://a.test/v1/mcp?x=1": true,
 		"https://a.test/v1/m": false, "https://a.test/v1/mcp/x": false, "http://a.test": false, "https://a.test:8": false,
-		"https://a.test.b.test": false, "https://a.test/v1/mcp?x=2": false, "https://a.test#f": false, "a.test": false,
+		"https://a.test.b.test": false, "https://a.test/v1/mcp?x=2": true, "https://a.test#f": false, "a.test": false,
 	} {
 		if covers(resource, server) != want {
 			t.Errorf("%s: want %t", resource, want)
@@ -197,8 +197,8 @@ func TestPrivateKeyJWT(t *testing.T) {
 		der, _ := x509.MarshalPKCS8PrivateKey(key)
 		client := Client{ID: "job", KeyID: "k1", Key: secret.New(string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))}
 		client.Method = client.MethodAmong([]string{methodBasic, methodJWT})
-		party := Party{client, "https://issuer.test", "https://issuer.test/token", "https://public.test"}
-		if _, err := agent.ClientCredentials(t.Context(), party, nil); err != nil {
+		party := Party{Client: client, Issuer: "https://issuer.test", TokenEndpoint: "https://issuer.test/token"}
+		if _, err := agent.ClientCredentials(t.Context(), party); err != nil {
 			t.Fatal(err)
 		}
 		parts := strings.Split(form.Get("client_assertion"), ".")
@@ -218,7 +218,7 @@ func TestPrivateKeyJWT(t *testing.T) {
 			t.Errorf("%s: %+v, valid %t", algorithm, got, valid[algorithm])
 		}
 		party.Key = secret.New("not a key")
-		if _, err := agent.ClientCredentials(t.Context(), party, nil); !errors.Is(err, fault.Config) {
+		if _, err := agent.ClientCredentials(t.Context(), party); !errors.Is(err, fault.Config) {
 			t.Errorf("a bad key: %v", err)
 		}
 	}
@@ -231,11 +231,11 @@ func TestAnIssuerWithAPrivateAuthority(t *testing.T) {
 	defer issuer.Close()
 	u, _ := url.Parse(issuer.URL)
 	agent, party := &Agent{Transport: &http.Transport{}, Server: u}, Party{TokenEndpoint: issuer.URL}
-	if _, err := agent.ClientCredentials(t.Context(), party, nil); err == nil || !strings.Contains(fault.From(err, "").Hint(), "private authority") {
+	if _, err := agent.ClientCredentials(t.Context(), party); err == nil || !strings.Contains(fault.From(err, "").Hint(), "private authority") {
 		t.Errorf("untrusted: %#v", err)
 	}
 	agent.Transport = issuer.Client().Transport
-	if _, err := agent.ClientCredentials(t.Context(), party, nil); err != nil {
+	if _, err := agent.ClientCredentials(t.Context(), party); err != nil {
 		t.Errorf("trusted: %v", err)
 	}
 }
@@ -278,7 +278,7 @@ func TestAnIssuerWithTheDefaultGrantsRegisters(t *testing.T) {
 
 func TestTheAuthorizationRequest(t *testing.T) {
 	issuer := &Issuer{AuthorizationEndpoint: "https://issuer.test/a?p=1;2&flag&st%61te=old&prompt=login#f"}
-	z := Authorize(issuer, Party{}, "http://127.0.0.1/", []string{OfflineAccess})
+	z := Authorize(issuer, Party{Asked: []string{OfflineAccess}}, "http://127.0.0.1/")
 	u, _ := url.Parse(z.URL)
 	if query := u.Query(); !strings.HasPrefix(u.RawQuery, "p=1;2&flag&prompt=login&") || u.Fragment != "" ||
 		!slices.Equal(query["state"], []string{z.State}) || len(query["prompt"]) != 1 {
@@ -286,5 +286,15 @@ func TestTheAuthorizationRequest(t *testing.T) {
 	}
 	if random, _ := base64.RawURLEncoding.DecodeString(z.State); 8*len(random) < 160 { // RFC 6749, section 10.10
 		t.Errorf("the state %s is short", z.State)
+	}
+}
+
+func TestGoogleIsAskedForARefreshToken(t *testing.T) {
+	issuer := &Issuer{AuthorizationEndpoint: "https://accounts.google.com/o/oauth2/v2/auth"}
+	for chosen, want := range map[string]string{"hd": "offline consent", "prompt": "offline x", "access_type": "x consent"} {
+		u, _ := url.Parse(Authorize(issuer, Party{Params: map[string]string{chosen: "x"}}, "http://127.0.0.1/").URL)
+		if got := u.Query().Get("access_type") + " " + u.Query().Get("prompt"); got != want {
+			t.Errorf("with %s: got %s", chosen, got)
+		}
 	}
 }

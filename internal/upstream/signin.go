@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 )
 
 // A tokenError says why a request had no usable token. The server has not
@@ -66,34 +67,48 @@ func (c *Client) token(ctx context.Context, from *Caller) (token auth.Token, err
 }
 
 // sendWithToken sends a request with the provider's token, if there is a provider. A server that
-// answers 401 has not acted, so the request is sent once more, with a new token.
+// answers 401 has not acted, so the request is sent again: with the DPoP nonce that the server
+// asks for, or else once with a new token.
 func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
 	e, x, ctx := t.endpoint, t.exchange, req.Context()
 	if e.Tokens == nil {
 		return t.sendOnce(req)
 	}
-	for retry := req.Method != http.MethodDelete; ; retry = false {
+	for mayRenew, nonces := req.Method != http.MethodDelete, 0; ; {
 		token, err := t.token(ctx, x.from)
 		if err != nil {
 			return nil, err
 		}
 		signed := req.Clone(ctx)
-		signed.Header.Set("Authorization", "Bearer "+token.Value.Reveal())
+		if err := token.Sign(signed); err != nil {
+			return nil, withoutToken(e, err)
+		}
 		resp, err := t.sendOnce(signed)
-		if err != nil || x.keepsToken || resp.StatusCode != http.StatusForbidden && (resp.StatusCode != http.StatusUnauthorized || !retry) {
-			return resp, err
+		if err != nil {
+			return nil, err
+		}
+		lackedNonce := token.TakeNonce(resp)
+		forNonce := lackedNonce && nonces < oauth.MaxNonces
+		forToken := !lackedNonce && !x.keepsToken && mayRenew && resp.StatusCode == http.StatusUnauthorized
+		forbidden := !x.keepsToken && resp.StatusCode == http.StatusForbidden
+		if !forNonce && !forToken && !forbidden {
+			return resp, nil
 		}
 		if req.Method == http.MethodPost {
 			x.setSent(false)
 		}
-		if resp.StatusCode == http.StatusForbidden {
+		if forbidden {
 			return t.forbidden(ctx, resp)
 		}
 
 		_ = resp.Body.Close()
-		t.log.Debug("the token was rejected; trying once with a new one")
-		err = e.Tokens.Invalidate(ctx, e.Server, *t.account.Load(), token)
-		t.tokenRejected.Store(new(time.Now()))
+		if forNonce {
+			nonces++
+		} else {
+			t.log.Debug("the token was rejected; trying once with a new one")
+			mayRenew, err = false, e.Tokens.Invalidate(ctx, e.Server, *t.account.Load(), token)
+			t.tokenRejected.Store(new(time.Now()))
+		}
 		if err == nil && req.GetBody != nil {
 			req.Body, err = req.GetBody()
 		}
@@ -105,8 +120,8 @@ func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
 
 // forbidden has a login remember the scopes that a 403 asks for, if it asks for any.
 func (t roundTripper) forbidden(ctx context.Context, resp *http.Response) (*http.Response, error) {
-	if oauth, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
-		if err := oauth.StepUp(ctx, t.endpoint.Server, *t.account.Load(), resp.Header); err != nil {
+	if logins, ok := t.endpoint.Tokens.(*auth.OAuth); ok {
+		if err := logins.StepUp(ctx, t.endpoint.Server, *t.account.Load(), resp.Header); err != nil {
 			_ = resp.Body.Close()
 			return nil, &tokenError{withoutToken(t.endpoint, err).cause, true}
 		}
@@ -135,7 +150,9 @@ func rejected(e config.Endpoint, says string, header http.Header) *fault.Error {
 	case e.Credentials != "" && !e.NeedsLogin:
 		return failed.WithHint("check that %s is right and has not expired", e.Credentials)
 	case e.Server.ClientCredentials:
-		return failed.WithHint("check that the issuer lets the client use this server, and with which scopes")
+		return failed.WithHint("check that the issuer lets the client use this server, and with which scopes; %s", oauth.AudienceHint)
+	case e.Tokens != nil && e.MayLogIn:
+		return failed.WithFix(fault.Fix{Advice: "if the login is new, " + oauth.AudienceHint, Command: fault.Command{Verb: "login", Name: e.Name}})
 	case e.Tokens != nil:
 		return failed.WithCommand("", "login", e.Name)
 	case e.MayLogIn && strings.Contains(header.Get("WWW-Authenticate"), "resource_metadata"):

@@ -15,6 +15,7 @@ import (
 type grant struct {
 	client, scope       string
 	redirect, challenge string
+	key                 string // the thumbprint of its DPoP key
 	renewable, ended    bool
 	next                string // the one code or refresh token that may be redeemed
 }
@@ -30,10 +31,13 @@ func (s *Issuer) listed(field string) []string {
 	return list
 }
 
-// indicator is the one resource parameter that the issuer takes.
-func (s *Issuer) indicator() string {
+// takesResource reports whether a request has the one resource parameter that the issuer takes.
+func (s *Issuer) takesResource(params url.Values) bool {
+	if s.options.NoResource {
+		return !params.Has("resource")
+	}
 	published, _ := s.options.ResourceMetadata["resource"].(string)
-	return cmp.Or(published, s.Resource)
+	return params.Get("resource") == cmp.Or(published, s.Resource)
 }
 
 func (s *Issuer) register(w http.ResponseWriter, r *http.Request) {
@@ -87,7 +91,7 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	switch scopes := s.listed("scopes_supported"); {
 	case q.Get("response_type") != "code" || q.Get("code_challenge_method") != "S256" || q.Get("state") == "":
 		back.Set("error", "invalid_request")
-	case q.Get("resource") != s.indicator():
+	case !s.takesResource(q):
 		back.Set("error", "invalid_target")
 	case scopes != nil && !within(scope, scopes), client.Scope != "" && !within(scope, strings.Fields(client.Scope)):
 		back.Set("error", "invalid_scope")
@@ -132,12 +136,19 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	if client == "" {
 		return
 	}
-	if r.PostFormValue("resource") != s.indicator() {
+	if !s.takesResource(r.PostForm) {
 		Refuse(w, http.StatusBadRequest, "invalid_target", "wrong resource")
 		return
 	}
 	var g *grant
-	var redeemed string
+	var redeemed, key, code string
+	if s.options.DPoP {
+		key, code = s.checkProof(w, r, "")
+	}
+	if code != "" {
+		Refuse(w, http.StatusBadRequest, code, "")
+		return
+	}
 	switch kind {
 	case "authorization_code":
 		redeemed = r.PostFormValue("code")
@@ -152,11 +163,15 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 		if s.clients[client].Secret != "" {
 			g = &grant{client: client, scope: r.PostFormValue("scope")}
 		}
+	case "urn:ietf:params:oauth:grant-type:jwt-bearer":
+		if r.PostFormValue("assertion") == s.options.Assertion {
+			g = &grant{client: client, scope: r.PostFormValue("scope")}
+		}
 	}
 	if g != nil && g.next != redeemed {
 		g.ended = true
 	}
-	if g == nil || g.ended || g.client != client {
+	if g == nil || g.ended || g.client != client || g.key != "" && g.key != key {
 		Refuse(w, http.StatusBadRequest, "invalid_grant", "unknown, spent or ended")
 		return
 	}
@@ -164,6 +179,9 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	access := s.mint("access")
 	s.access[access], g.next = g, s.mint("refresh")
 	body := map[string]any{"access_token": access, "token_type": "Bearer", "expires_in": cmp.Or(s.options.Lifetime, 3600), "scope": g.scope}
+	if key != "" {
+		g.key, body["token_type"] = key, "DPoP"
+	}
 	if g.renewable {
 		s.refresh[g.next], body["refresh_token"] = g, g.next
 	}

@@ -37,6 +37,12 @@ type Options struct {
 	NoRefresh, OpenID bool
 	// LimitScopes holds a client to the scopes that it registered with.
 	LimitScopes bool
+	// NoResource refuses the resource parameter, as Entra does.
+	NoResource bool
+	// DPoP makes the issuer and the resource take only DPoP, with the first algorithm in the metadata or ES256.
+	DPoP bool
+	// Assertion is the JWT that the issuer trades for a token.
+	Assertion string
 	// Clients are registered from the start, by their ids.
 	Clients map[string]Client
 	// Handler serves the resource to those who may use it. The default answers 204.
@@ -63,6 +69,8 @@ type Issuer struct {
 	counts  map[string]int
 	hooks   map[string]Hook
 	secrets []string
+	proofs  map[string]bool // the jti of each DPoP proof that was seen
+	nonce   string
 }
 
 // A Hook stands in front of an endpoint, which next runs.
@@ -82,7 +90,7 @@ func Start(t testing.TB, options Options) *Issuer {
 	s := &Issuer{
 		ID: issuer.URL + options.Tenant, Resource: resource.URL + "/mcp", options: options,
 		clients: map[string]Client{}, codes: map[string]*grant{}, refresh: map[string]*grant{}, access: map[string]*grant{},
-		counts: map[string]int{}, hooks: map[string]Hook{},
+		counts: map[string]int{}, hooks: map[string]Hook{}, proofs: map[string]bool{},
 	}
 	maps.Copy(s.clients, options.Clients)
 	s.metadata = overlay(map[string]any{
@@ -141,7 +149,7 @@ func (s *Issuer) Intercept(endpoint string, hook Hook) {
 }
 
 // Count returns how many requests an endpoint has had, or how many times a grant
-// type such as refresh_token has been honoured.
+// type such as refresh_token has been honoured, or use_dpop_nonce has been answered.
 func (s *Issuer) Count(name string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -157,8 +165,10 @@ func (s *Issuer) Secrets() []string {
 
 // Accepts reports whether the resource takes token.
 func (s *Issuer) Accepts(token string) bool {
-	_, ok := s.scopeOf(token)
-	return ok
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	g := s.access[token]
+	return g != nil && !g.ended
 }
 
 // EndAccess makes the resource reject every access token that has been issued.
@@ -183,18 +193,29 @@ func (s *Issuer) ForgetClients() {
 	clear(s.clients)
 }
 
-func (s *Issuer) scopeOf(token string) (string, bool) {
+// scopeOf returns what the token in r is good for, or else an error code.
+func (s *Issuer) scopeOf(w http.ResponseWriter, r *http.Request, token string) (scope, code string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if g := s.access[token]; g != nil && !g.ended {
-		return g.scope, true
+	g := s.access[token]
+	if g == nil || g.ended {
+		return "", "invalid_token"
 	}
-	return "", false
+	if s.options.DPoP {
+		if key, code := s.checkProof(w, r, token); key != g.key {
+			return "", cmp.Or(code, "invalid_token")
+		}
+	}
+	return g.scope, ""
 }
 
 func (s *Issuer) serveResource(w http.ResponseWriter, r *http.Request) {
+	scheme := "Bearer"
+	if s.options.DPoP {
+		scheme = "DPoP"
+	}
 	challenge := func(status int, code string) {
-		header := `Bearer error="` + code + `"`
+		header := scheme + ` error="` + code + `"`
 		if s.resourceDoc != "" {
 			header += `, resource_metadata="` + s.resourceDoc + `"`
 		}
@@ -204,9 +225,9 @@ func (s *Issuer) serveResource(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", header)
 		w.WriteHeader(status)
 	}
-	switch scope, ok := s.scopeOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); {
-	case !ok:
-		challenge(http.StatusUnauthorized, "invalid_token")
+	switch scope, code := s.scopeOf(w, r, strings.TrimPrefix(r.Header.Get("Authorization"), scheme+" ")); {
+	case code != "":
+		challenge(http.StatusUnauthorized, code)
 	case !within(s.options.Scope, strings.Fields(scope)):
 		challenge(http.StatusForbidden, "insufficient_scope")
 	case s.options.Handler != nil:
