@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command conformance runs the official MCP client suite against the driver, and
-// judges each scenario that a revision requires. "make conformance" runs it. With
+// judges each of its scenarios, the optional ones too. "make conformance" runs it. With
 // -gateway it runs the server suite against mcprt serve, as "make interop" does.
 //
 // The suite's own verdict is not enough: it ignores the client's exit code, and
@@ -26,6 +26,16 @@ var revisions = []struct {
 	name     string
 	required int
 }{{"2026-07-28", 32}, {"2025-11-25", 18}}
+
+const noSkills = "mcprt does not speak the skills extension: it never asks for skills/list, and loads no skill from a server"
+
+// unmet gives the reason for each optional scenario that does not pass.
+var unmet = map[string]string{
+	"sep-2640-client-no-prefetch":        noSkills,
+	"sep-2640-client-verify-digest":      noSkills,
+	"sep-2640-client-verify-size":        noSkills,
+	"sep-2640-client-verify-frontmatter": noSkills,
+}
 
 func main() {
 	if len(os.Args) != 2 {
@@ -61,6 +71,10 @@ func runAll(driver string) (passed, failed int, _ error) {
 	if err := runSuite(driver, dir, "warm", "--scenario", "tools_call"); err != nil {
 		return 0, 0, err
 	}
+	optional, err := clientScenarios()
+	if err != nil {
+		return 0, 0, err
+	}
 	for _, revision := range revisions {
 		scenarios, err := required(revision.name, "client")
 		if err == nil && len(scenarios) != revision.required {
@@ -79,11 +93,59 @@ func runAll(driver string) (passed, failed int, _ error) {
 			}
 		}
 		fmt.Printf("%s: %d of %d\n", revision.name, passed-before, len(scenarios))
+		optional = slices.DeleteFunc(optional, func(scenario string) bool { return slices.Contains(scenarios, scenario) })
 	}
+	before := passed
+	for _, scenario := range optional {
+		switch err, reason := judgeOptional(driver, dir, scenario), unmet[scenario]; {
+		case err == nil && reason == "":
+			passed++
+		case err == nil:
+			failed++
+			fmt.Printf("FAIL optional %s: it passes, but is listed as unmet\n", scenario)
+		case reason != "":
+			fmt.Printf("UNMET optional %s: %s\n", scenario, reason)
+		default:
+			failed++
+			fmt.Printf("FAIL optional %s: %v\n", scenario, err)
+		}
+	}
+	fmt.Printf("optional: %d of %d\n", passed-before, len(optional))
 	return passed, failed, nil
 }
 
-// runSuite fails only if the suite left no results. Optional scenarios may fail.
+// clientScenarios returns every client scenario that the suite has.
+func clientScenarios() (scenarios []string, _ error) {
+	output, err := exec.Command("node", suite+"/dist/index.js", "list", "--client").Output()
+	for line := range strings.Lines(string(output)) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "-" {
+			scenarios = append(scenarios, words[1])
+		}
+	}
+	if len(scenarios) == 0 {
+		return nil, errors.Join(errors.New("the suite listed no scenarios"), err)
+	}
+	return scenarios, nil
+}
+
+// judgeOptional judges a scenario under each revision that ran it. If no revision did, it runs the scenario alone.
+func judgeOptional(driver, dir, scenario string) (err error) {
+	ran := false
+	for _, revision := range revisions {
+		if verdict := judge(filepath.Join(dir, revision.name, scenario)); !errors.Is(verdict, errNotRun) {
+			ran, err = true, errors.Join(err, verdict)
+		}
+	}
+	if ran {
+		return err
+	}
+	if err := runSuite(driver, dir, "optional", "--scenario", scenario); err != nil {
+		return err
+	}
+	return judge(filepath.Join(dir, "optional", scenario))
+}
+
+// runSuite fails only if the suite left no results.
 func runSuite(driver, dir, results string, args ...string) error {
 	cache, results := filepath.Join(dir, "cache"), filepath.Join(dir, results)
 	if err := os.MkdirAll(cache, 0o700); err != nil {
@@ -112,6 +174,8 @@ func required(revision, side string) (scenarios []string, _ error) {
 	return scenarios, err
 }
 
+var errNotRun = errors.New("it did not run")
+
 type check struct{ ID, Status, ErrorMessage string }
 
 // judge demands a passed check of the scenario's own, and no failure or warning
@@ -119,7 +183,7 @@ type check struct{ ID, Status, ErrorMessage string }
 func judge(prefix string, excused ...string) error {
 	folders, _ := filepath.Glob(prefix + "-20??-??-??T*")
 	if len(folders) != 1 {
-		return errors.New("it did not run")
+		return errNotRun
 	}
 	var checks []check
 	text, err := os.ReadFile(filepath.Join(folders[0], "checks.json"))

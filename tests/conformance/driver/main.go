@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,10 @@ type scenario struct {
 	PrivateKey   string `json:"private_key_pem"`
 	Issuer       string `json:"issuer"`
 	ToolCalls    []call `json:"toolCalls"`
+	WorkloadJWT  string `json:"valid_jwt"`
+	IDToken      string `json:"idp_id_token"`
+	IdPIssuer    string `json:"idp_issuer"`
+	IdPClientID  string `json:"idp_client_id"`
 }
 
 type call struct {
@@ -86,6 +91,9 @@ func (s scenario) configure(home, url string) error {
 		Issuer            string `json:"issuer,omitempty"`
 		ClientMetadataURL string `json:"client_metadata_url,omitempty"`
 		ClientCredentials bool   `json:"client_credentials,omitempty"`
+		AssertionFile     string `json:"assertion_file,omitempty"`
+		IdPIssuer         string `json:"idp_issuer,omitempty"`
+		IdPClientID       string `json:"idp_client_id,omitempty"`
 	}
 	e := entry{URL: url, AllowInsecureHTTP: true, ClientID: s.ClientID, ClientSecret: s.ClientSecret, Issuer: s.Issuer}
 	switch os.Getenv("MCP_CONFORMANCE_SCENARIO") {
@@ -95,11 +103,14 @@ func (s scenario) configure(home, url string) error {
 		e.ClientCredentials, e.PrivateKeyFile = true, "key.pem"
 	case "auth/client-credentials-basic":
 		e.ClientCredentials = true
+	case "auth/wif-jwt-bearer", "auth/enterprise-managed-authorization":
+		e.AssertionFile, e.IdPIssuer, e.IdPClientID = "assertion.jwt", s.IdPIssuer, s.IdPClientID
 	}
 	settings, err := json.Marshal(map[string]map[string]entry{"mcpServers": {name: e}})
 	return errors.Join(err,
 		os.WriteFile(filepath.Join(home, "settings.json"), settings, 0o600),
 		os.WriteFile(filepath.Join(home, "key.pem"), []byte(s.PrivateKey), 0o600),
+		os.WriteFile(filepath.Join(home, "assertion.jwt"), []byte(cmp.Or(s.WorkloadJWT, s.IDToken)), 0o600),
 		os.Symlink(os.Getenv("DRIVER_CACHE"), filepath.Join(home, "cache")))
 }
 
@@ -109,7 +120,9 @@ func (s scenario) use(ctx context.Context, rt *runtime.Runtime) error {
 		return err
 	}
 	calls := s.ToolCalls
-	if calls == nil {
+	if os.Getenv("MCP_CONFORMANCE_SCENARIO") == "json-schema-2020-12-preservation" { // it asks for its first tool's schema back
+		calls = []call{{"json_schema_echo", fmt.Appendf(nil, `{"schema":%s}`, tools[0].InputSchema)}}
+	} else if calls == nil {
 		for _, tool := range tools {
 			calls = append(calls, call{tool.Name, arguments[tool.Name]})
 		}
