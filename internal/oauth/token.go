@@ -126,7 +126,7 @@ func (a *Agent) Exchange(ctx context.Context, client Client, idToken secret.Text
 }
 
 func explainAssertion(err error) error {
-	if errors.Is(err, InvalidGrant) || errors.Is(err, missingAudience) {
+	if errors.Is(err, InvalidGrant) || errors.Is(err, missingAudience) || errors.Is(err, otherRefusal) {
 		return fault.From(err, fault.Authorization).WithHint("check that the JWT in assertion_file has not expired, and that its audience and its signer are right")
 	}
 	return err

@@ -28,8 +28,8 @@ func check(t *testing.T, err error) {
 }
 
 // startIssuer runs oidc-provider for a resource, and returns its address.
-func startIssuer(t *testing.T, resource string) string {
-	cmd := exec.CommandContext(t.Context(), "node", "issuer.mjs", resource)
+func startIssuer(t *testing.T, resource, mode string) string {
+	cmd := exec.CommandContext(t.Context(), "node", "issuer.mjs", resource, mode)
 	output, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
@@ -44,37 +44,45 @@ func startIssuer(t *testing.T, resource string) string {
 	return ""
 }
 
-// get returns the status and the body, or 0.
-func get(address, authorization string) (int, string) {
+// get returns the body, or the error's text.
+func get(address, authorization string) string {
 	req, _ := http.NewRequest(http.MethodGet, address, nil)
 	req.Header.Set("Authorization", authorization)
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
-		return 0, err.Error()
+		return err.Error()
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(resp.Body)
-	return resp.StatusCode, string(body)
+	return string(body)
 }
 
 // protect starts an MCP server that takes only a real issuer's tokens.
-func protect(t *testing.T) (resource, issuer string) {
+func protect(t *testing.T, mode string) (resource, issuer string) {
 	mux, tools := http.NewServeMux(), mcptest.Handler(nil)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	resource = server.URL + "/mcp"
-	issuer = startIssuer(t, resource)
+	issuer = startIssuer(t, resource, mode)
 	mux.HandleFunc("/.well-known/oauth-protected-resource/mcp", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintf(w, `{"resource":%q,"authorization_servers":[%q],"scopes_supported":["mcp"]}`, resource, issuer)
 	})
 	mux.HandleFunc("/mcp", func(w http.ResponseWriter, r *http.Request) {
-		if status, _ := get(issuer+"/check", r.Header.Get("Authorization")); status != http.StatusNoContent {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			w.WriteHeader(http.StatusUnauthorized)
+		req, _ := http.NewRequest(r.Method, issuer+"/check", nil)
+		req.Header = http.Header{"Authorization": r.Header["Authorization"], "Dpop": r.Header["Dpop"]}
+		verdict, err := http.DefaultClient.Do(req)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
 			return
 		}
-		tools.ServeHTTP(w, r)
+		defer verdict.Body.Close()
+		if verdict.StatusCode == http.StatusNoContent {
+			tools.ServeHTTP(w, r)
+			return
+		}
+		w.Header()["Www-Authenticate"], w.Header()["Dpop-Nonce"] = verdict.Header["Www-Authenticate"], verdict.Header["Dpop-Nonce"]
+		w.WriteHeader(verdict.StatusCode)
 	})
 	return resource, issuer
 }
@@ -107,7 +115,13 @@ func await(t *testing.T, what string, done func() bool) {
 }
 
 func TestOneRefreshServesTwentyProcesses(t *testing.T) {
-	resource, issuer := protect(t)
+	t.Run("bearer", func(t *testing.T) { logInAndRefresh(t, "Bearer", 0) })
+	t.Run("dpop", func(t *testing.T) { logInAndRefresh(t, "DPoP", 1) })
+}
+
+// logInAndRefresh expects the issuer to ask for so many nonces before each grant.
+func logInAndRefresh(t *testing.T, scheme string, nonces int) {
+	resource, issuer := protect(t, strings.ToLower(scheme))
 	home := t.TempDir()
 	check(t, build.MakeHome(home))
 	browser, page := headless(t, t.TempDir())
@@ -118,9 +132,10 @@ func TestOneRefreshServesTwentyProcesses(t *testing.T) {
 			t.Errorf("mcprt %s: %v\n%s", args, err, output)
 		}
 	}
-	counts := func(want string) {
+	counts := func(refreshes, revocations int) {
 		t.Helper()
-		if _, got := get(issuer+"/counts", ""); got != want {
+		want := fmt.Sprintf(`{"refreshes":%d,"refusals":0,"revocations":%d,"nonces":%d}`, refreshes, revocations, nonces*(1+refreshes))
+		if got := get(issuer+"/counts", ""); got != want {
 			t.Errorf("the issuer counted %s, want %s", got, want)
 		}
 	}
@@ -142,18 +157,17 @@ func TestOneRefreshServesTwentyProcesses(t *testing.T) {
 	check(t, err)
 	check(t, json.Unmarshal(stored, &logins))
 	await(t, "the token to expire", func() bool {
-		status, _ := get(issuer+"/check", "Bearer "+logins.Acme.AccessToken)
-		return status == http.StatusUnauthorized
+		return get(issuer+"/check", scheme+" "+logins.Acme.AccessToken) == "invalid_token"
 	})
-	counts(`{"refreshes":0,"refusals":0,"revocations":0}`)
+	counts(0, 0)
 
 	var all sync.WaitGroup
 	for i := range 20 {
 		all.Go(func() { mcprt(fmt.Sprintf(`{"id":%d}`, i), "call", "acme", "echo", fmt.Sprint("id=", i)) })
 	}
 	all.Wait()
-	counts(`{"refreshes":1,"refusals":0,"revocations":0}`)
+	counts(1, 0)
 
 	mcprt("and revoked", "logout", "acme")
-	counts(`{"refreshes":1,"refusals":0,"revocations":1}`)
+	counts(1, 1)
 }

@@ -109,8 +109,8 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 }
 
 // authenticate returns the client's id. Unless that used just its own method, it
-// refuses the request and returns "".
-func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) string {
+// refuses the request and returns false.
+func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) (string, bool) {
 	id, secret, method := r.PostFormValue("client_id"), r.PostFormValue("client_secret"), "none"
 	if secret != "" {
 		method = "client_secret_post"
@@ -124,16 +124,17 @@ func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) string {
 	}
 	if client, known := s.clients[id]; !known || client.Method != method || client.Secret != secret {
 		Refuse(w, http.StatusUnauthorized, "invalid_client", "unknown client, or wrong proof")
-		return ""
+		return "", false
 	}
-	return id
+	return id, true
 }
 
 func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, kind := s.authenticate(w, r), r.PostFormValue("grant_type")
-	if client == "" {
+	kind := r.PostFormValue("grant_type")
+	client, known := s.authenticate(w, r)
+	if !known {
 		return
 	}
 	if !s.takesResource(r.PostForm) {
@@ -191,8 +192,9 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 func (s *Issuer) revoke(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, token := s.authenticate(w, r), r.PostFormValue("token")
-	if client == "" {
+	token := r.PostFormValue("token")
+	client, known := s.authenticate(w, r)
+	if !known {
 		return
 	}
 	if g := s.refresh[token]; g != nil && g.client == client {
