@@ -1,6 +1,7 @@
 package auth_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -357,4 +358,43 @@ func TestAWrongSecretDoesNotEndALogin(t *testing.T) {
 	wantFault(t, w.tokenError(), fault.Authorization, "invalid_client", "check client_id", "run: mcprt login acme")
 	w.server.ClientSecret = auth.NewSecret("app-secret")
 	w.token()
+}
+
+func TestAnIssuerThatDoesNotNameItselfAsPromised(t *testing.T) {
+	w := newWorld(t, options{})
+	for _, tamper := range []func(url.Values){func(q url.Values) { q.Del("iss") }, func(q url.Values) { q.Set("iss", w.ID+"/") }} {
+		w.server.Issuer = ""
+		_, _, err := w.login(tamper)
+		wantFault(t, err, fault.Authorization, "set issuer")
+		w.server.Issuer = w.ID
+		_, _, err = w.login(tamper)
+		check(t, err)
+	}
+	_, _, err := w.login(func(q url.Values) { q.Set("iss", w.ID+"/other") })
+	wantFault(t, err, fault.Authorization, "the answer is from")
+}
+
+// An inProcess answers every request with one text, and opens no socket.
+type inProcess string
+
+func (text inProcess) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(string(text)))}, nil
+}
+
+func TestGoogleIsAskedForARefreshTokenInItsOwnWay(t *testing.T) {
+	const google = "https://accounts.google.com"
+	provider := &auth.OAuth{Transport: inProcess(fmt.Sprintf(`{"issuer":%q,"authorization_endpoint":"%[1]s/auth","token_endpoint":"%[1]s/token"}`, google))}
+	server := auth.Server{Name: "mail", URL: "http://127.0.0.1/mcp", Issuer: google, ClientID: "app", Scopes: []string{"mail", "offline_access"}}
+	for chosen, want := range map[string]string{"hd": "mail offline consent", "prompt": "mail offline x", "access_type": "mail x consent"} {
+		server.LoginParams = map[string]string{chosen: "x"}
+		var asked url.Values
+		_, err := provider.Login(t.Context(), server, me, &auth.LoginOptions{Visit: func(_ context.Context, address string) error {
+			u, _ := url.Parse(address)
+			asked = u.Query()
+			return errGaveUp
+		}})
+		if got := asked.Get("scope") + " " + asked.Get("access_type") + " " + asked.Get("prompt"); got != want {
+			t.Errorf("with %s: asked for %s, %v", chosen, got, err)
+		}
+	}
 }

@@ -94,7 +94,7 @@ func (g Given) server(t *table) *Server {
 			Scopes: slices.Clone(o.Scopes), Issuer: o.Issuer, ID: o.ClientID, Secret: o.ClientSecret, KeyID: o.KeyID,
 			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials || o.Assertion != nil,
 			NoResource: o.NoResource, LoginParams: maps.Clone(o.LoginParams), assertion: o.Assertion,
-			IdPIssuer: o.IdentityProvider.Issuer, IdPClientID: o.IdentityProvider.ClientID, idpSecret: o.IdentityProvider.ClientSecret,
+			IDPIssuer: o.IdentityProvider.Issuer, IDPClientID: o.IdentityProvider.ClientID, idpSecret: o.IdentityProvider.ClientSecret,
 		}
 	}
 	return &s

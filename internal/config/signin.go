@@ -30,7 +30,7 @@ type Client struct {
 	NoResource                           bool
 	LoginParams                          map[string]string
 	AssertionFile                        string
-	IdPIssuer, IdPClientID, IdPSecretEnv string
+	IDPIssuer, IDPClientID, IDPSecretEnv string
 
 	// Only a program can give these.
 	assertion func(context.Context, auth.Account) (auth.Secret, error)
@@ -43,7 +43,7 @@ func (c Client) keys() []keyUse {
 		{"private_key_file", c.PrivateKeyFile != ""}, {"key_id", c.KeyID != ""}, {"client_metadata_url", c.MetadataURL != ""},
 		{"redirect_url", c.RedirectURL != ""}, {"assertion_file", c.AssertionFile != ""}, {"client_credentials", c.Credentials},
 		{"resource", c.NoResource}, {"login_params", len(c.LoginParams) > 0},
-		{"idp_issuer", c.IdPIssuer != ""}, {"idp_client_id", c.IdPClientID != ""}, {"idp_client_secret_env", c.IdPSecretEnv != ""},
+		{"idp_issuer", c.IDPIssuer != ""}, {"idp_client_id", c.IDPClientID != ""}, {"idp_client_secret_env", c.IDPSecretEnv != ""},
 	}
 }
 
@@ -58,7 +58,7 @@ func (s *Server) decodeSignIn(t *table) {
 		PrivateKeyFile: t.string("private_key_file"), KeyID: t.string("key_id"),
 		MetadataURL: t.string("client_metadata_url"), RedirectURL: t.string("redirect_url"),
 		NoResource: !t.bool("resource", true), LoginParams: t.stringMap("login_params"), AssertionFile: t.string("assertion_file"),
-		IdPIssuer: t.string("idp_issuer"), IdPClientID: t.string("idp_client_id"), IdPSecretEnv: t.string("idp_client_secret_env"),
+		IDPIssuer: t.string("idp_issuer"), IDPClientID: t.string("idp_client_id"), IDPSecretEnv: t.string("idp_client_secret_env"),
 	}
 	s.Client.Credentials = t.bool("client_credentials", false) || s.Client.AssertionFile != ""
 	s.TokenCommand = t.strings("token_command")
@@ -85,11 +85,11 @@ func (s *Server) checkSignIn(t *table) {
 		t.fail("client_secret", "clashes with private_key_file", "remove one of the two")
 	case c.ID == "" && (c.Credentials && !hasAssertion || !c.Secret.IsZero() || c.PrivateKeyFile != "" && c.MetadataURL == ""):
 		t.fail("", "lacks client_id", "add the id under which the client is registered at the issuer")
-	case c.IdPIssuer == "" && (c.IdPClientID != "" || c.IdPSecretEnv != ""):
+	case c.IDPIssuer == "" && (c.IDPClientID != "" || c.IDPSecretEnv != ""):
 		t.fail("", "lacks idp_issuer", "add the URL of the identity provider")
-	case c.IdPIssuer != "" && !hasAssertion:
+	case c.IDPIssuer != "" && !hasAssertion:
 		t.fail("", "lacks assertion_file", "name the file that holds your ID token from idp_issuer")
-	case c.IdPSecretEnv != "" && (!IsVariableName(c.IdPSecretEnv) || looksLikeToken(c.IdPSecretEnv)):
+	case c.IDPSecretEnv != "" && (!IsVariableName(c.IDPSecretEnv) || looksLikeToken(c.IDPSecretEnv)):
 		t.fail("idp_client_secret_env", "not the name of a variable", "write the bare name of the variable that holds the secret")
 	}
 }
@@ -174,14 +174,14 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.privateKey,
 		NoResource: c.NoResource, LoginParams: map[string]string{}, Assertion: c.assertion,
 		IdentityProvider: auth.IdentityProvider{
-			Issuer: r.expand("idp_issuer", c.IdPIssuer), ClientID: r.expand("idp_client_id", c.IdPClientID), ClientSecret: c.idpSecret,
+			Issuer: r.expand("idp_issuer", c.IDPIssuer), ClientID: r.expand("idp_client_id", c.IDPClientID), ClientSecret: c.idpSecret,
 		},
 	}
 	for name, value := range c.LoginParams {
 		server.LoginParams[name] = r.expand("login_params."+name, value)
 	}
-	if c.IdPSecretEnv != "" {
-		server.IdentityProvider.ClientSecret = auth.NewSecret(strings.TrimSpace(r.expand("idp_client_secret_env", "${"+c.IdPSecretEnv+"}")))
+	if c.IDPSecretEnv != "" {
+		server.IdentityProvider.ClientSecret = auth.NewSecret(strings.TrimSpace(r.expand("idp_client_secret_env", "${"+c.IDPSecretEnv+"}")))
 	}
 	if path := r.file("assertion_file", c.AssertionFile); path != "" {
 		server.Assertion = func(context.Context, auth.Account) (auth.Secret, error) { return readAssertion(path) }

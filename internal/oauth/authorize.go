@@ -27,7 +27,7 @@ type Authorization struct {
 	party    Party
 	redirect string
 	verifier secret.Text
-	sendsIss bool
+	issuer   *Issuer
 }
 
 // CheckInteractive returns an error unless a user can safely log in at issuer.
@@ -94,7 +94,7 @@ func Authorize(issuer *Issuer, p Party, redirect string) *Authorization {
 		query.Set("resource", p.Resource)
 	}
 	u.RawQuery, u.Fragment = addQuery(u.RawQuery, query), ""
-	return &Authorization{u.String(), state, p, redirect, secret.New(verifier), issuer.SendsIss}
+	return &Authorization{u.String(), state, p, redirect, secret.New(verifier), issuer}
 }
 
 // offlineParams returns the parameters without which the issuer grants no refresh token.
@@ -129,15 +129,22 @@ func addQuery(own string, added url.Values) string {
 func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) (Tokens, error) {
 	code, said := query.Get("code"), complaint{query.Get("error"), query.Get("error_description")}
 	a.Secrets = append(a.Secrets, secret.New(code), z.verifier)
-	// Nothing else in an answer counts, not even an error, until it is known to be
-	// from this issuer. RFC 9207 allows no normalizing.
+	// Nothing else in an answer counts, not even an error, until it is known to be from this
+	// issuer. RFC 9207 guards against a dishonest issuer that passes the user on to another.
+	// The user has vouched for a pinned issuer, so that issuer need only not contradict its name.
+	trusted := a.Pin != "" && !z.issuer.Secondhand
+	const orPin = "if you trust that issuer, set issuer in the server's entry to it"
 	switch iss := query["iss"]; {
-	case iss == nil && z.sendsIss:
+	case iss == nil && z.issuer.SendsIss && !trusted:
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login does not name its issuer, though %s says that its answers do", a.show(z.party.Issuer)).
-			WithHint("log in again; if you paste the address, paste all of it")
-	case len(iss) > 1 || iss != nil && !z.party.isNamed(iss[0]):
+			WithHint("if you paste the address, paste all of it; or, " + orPin)
+	case len(iss) > 1 || iss != nil && !z.party.isNamed(iss[0]) && (!trusted || !SameIssuer(iss[0], z.party.ownName())):
+		hint := tellOperator
+		if len(iss) == 1 && SameIssuer(iss[0], z.party.ownName()) {
+			hint = orPin
+		}
 		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(z.party.Issuer), a.show(iss[len(iss)-1])).
-			WithHint(tellOperator)
+			WithHint("%s", hint)
 	case said.code != "":
 		return Tokens{}, z.explain(a.refused("the login", said, said.meaning()))
 	case code == "":

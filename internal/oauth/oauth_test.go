@@ -288,13 +288,3 @@ func TestTheAuthorizationRequest(t *testing.T) {
 		t.Errorf("the state %s is short", z.State)
 	}
 }
-
-func TestGoogleIsAskedForARefreshToken(t *testing.T) {
-	issuer := &Issuer{AuthorizationEndpoint: "https://accounts.google.com/o/oauth2/v2/auth"}
-	for chosen, want := range map[string]string{"hd": "offline consent", "prompt": "offline x", "access_type": "x consent"} {
-		u, _ := url.Parse(Authorize(issuer, Party{Params: map[string]string{chosen: "x"}}, "http://127.0.0.1/").URL)
-		if got := u.Query().Get("access_type") + " " + u.Query().Get("prompt"); got != want {
-			t.Errorf("with %s: got %s", chosen, got)
-		}
-	}
-}

@@ -88,3 +88,16 @@ func TestAWorkloadsAssertionIsReadForEachToken(t *testing.T) {
 	a.gets(3, "refused the assertion: invalid_grant", whoami)
 	a.counted("authorize", 0)
 }
+
+func TestIncompleteSettingsForAnIdentityProvider(t *testing.T) {
+	a := newAccount(t, oauthtest.Options{}, "modern-only")
+	a.set(`idp_client_secret_env = "${CLIENT_SECRET}"`)
+	a.gets(2, "lacks idp_issuer", whoami)
+	a.set(`idp_issuer = "` + a.ID + `"`)
+	a.gets(2, "lacks assertion_file", whoami)
+	a.set(`assertion_file = "config.toml"`)
+	a.gets(2, "idp_client_secret_env: not the name of a variable", whoami)
+	a.reconfigure("${CLIENT_SECRET}", "CLIENT_SECRET")
+	a.gets(2, "not a JWT", whoami)
+	a.counted("token", 0)
+}

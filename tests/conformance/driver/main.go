@@ -27,8 +27,8 @@ type scenario struct {
 	ToolCalls    []call `json:"toolCalls"`
 	WorkloadJWT  string `json:"valid_jwt"`
 	IDToken      string `json:"idp_id_token"`
-	IdPIssuer    string `json:"idp_issuer"`
-	IdPClientID  string `json:"idp_client_id"`
+	IDPIssuer    string `json:"idp_issuer"`
+	IDPClientID  string `json:"idp_client_id"`
 }
 
 type call struct {
@@ -92,8 +92,8 @@ func (s scenario) configure(home, url string) error {
 		ClientMetadataURL string `json:"client_metadata_url,omitempty"`
 		ClientCredentials bool   `json:"client_credentials,omitempty"`
 		AssertionFile     string `json:"assertion_file,omitempty"`
-		IdPIssuer         string `json:"idp_issuer,omitempty"`
-		IdPClientID       string `json:"idp_client_id,omitempty"`
+		IDPIssuer         string `json:"idp_issuer,omitempty"`
+		IDPClientID       string `json:"idp_client_id,omitempty"`
 	}
 	e := entry{URL: url, AllowInsecureHTTP: true, ClientID: s.ClientID, ClientSecret: s.ClientSecret, Issuer: s.Issuer}
 	switch os.Getenv("MCP_CONFORMANCE_SCENARIO") {
@@ -104,7 +104,7 @@ func (s scenario) configure(home, url string) error {
 	case "auth/client-credentials-basic":
 		e.ClientCredentials = true
 	case "auth/wif-jwt-bearer", "auth/enterprise-managed-authorization":
-		e.AssertionFile, e.IdPIssuer, e.IdPClientID = "assertion.jwt", s.IdPIssuer, s.IdPClientID
+		e.AssertionFile, e.IDPIssuer, e.IDPClientID = "assertion.jwt", s.IDPIssuer, s.IDPClientID
 	}
 	settings, err := json.Marshal(map[string]map[string]entry{"mcpServers": {name: e}})
 	return errors.Join(err,
