@@ -15,6 +15,7 @@ import (
 type grant struct {
 	client, scope       string
 	redirect, challenge string
+	key                 string // the thumbprint of its DPoP key
 	renewable, ended    bool
 	next                string // the one code or refresh token that may be redeemed
 }
@@ -30,10 +31,13 @@ func (s *Issuer) listed(field string) []string {
 	return list
 }
 
-// indicator is the one resource parameter that the issuer takes.
-func (s *Issuer) indicator() string {
+// takesResource reports whether a request has the one resource parameter that the issuer takes.
+func (s *Issuer) takesResource(params url.Values) bool {
+	if s.options.NoResource {
+		return !params.Has("resource")
+	}
 	published, _ := s.options.ResourceMetadata["resource"].(string)
-	return cmp.Or(published, s.Resource)
+	return params.Get("resource") == cmp.Or(published, s.Resource)
 }
 
 func (s *Issuer) register(w http.ResponseWriter, r *http.Request) {
@@ -87,7 +91,7 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	switch scopes := s.listed("scopes_supported"); {
 	case q.Get("response_type") != "code" || q.Get("code_challenge_method") != "S256" || q.Get("state") == "":
 		back.Set("error", "invalid_request")
-	case q.Get("resource") != s.indicator():
+	case !s.takesResource(q):
 		back.Set("error", "invalid_target")
 	case scopes != nil && !within(scope, scopes), client.Scope != "" && !within(scope, strings.Fields(client.Scope)):
 		back.Set("error", "invalid_scope")
@@ -105,8 +109,8 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 }
 
 // authenticate returns the client's id. Unless that used just its own method, it
-// refuses the request and returns "".
-func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) string {
+// refuses the request and returns false.
+func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) (string, bool) {
 	id, secret, method := r.PostFormValue("client_id"), r.PostFormValue("client_secret"), "none"
 	if secret != "" {
 		method = "client_secret_post"
@@ -120,24 +124,32 @@ func (s *Issuer) authenticate(w http.ResponseWriter, r *http.Request) string {
 	}
 	if client, known := s.clients[id]; !known || client.Method != method || client.Secret != secret {
 		Refuse(w, http.StatusUnauthorized, "invalid_client", "unknown client, or wrong proof")
-		return ""
+		return "", false
 	}
-	return id
+	return id, true
 }
 
 func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, kind := s.authenticate(w, r), r.PostFormValue("grant_type")
-	if client == "" {
+	kind := r.PostFormValue("grant_type")
+	client, known := s.authenticate(w, r)
+	if !known {
 		return
 	}
-	if r.PostFormValue("resource") != s.indicator() {
+	if !s.takesResource(r.PostForm) {
 		Refuse(w, http.StatusBadRequest, "invalid_target", "wrong resource")
 		return
 	}
 	var g *grant
-	var redeemed string
+	var redeemed, key, code string
+	if s.options.DPoP {
+		key, code = s.checkProof(w, r, "")
+	}
+	if code != "" {
+		Refuse(w, http.StatusBadRequest, code, "")
+		return
+	}
 	switch kind {
 	case "authorization_code":
 		redeemed = r.PostFormValue("code")
@@ -152,11 +164,15 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 		if s.clients[client].Secret != "" {
 			g = &grant{client: client, scope: r.PostFormValue("scope")}
 		}
+	case "urn:ietf:params:oauth:grant-type:jwt-bearer":
+		if r.PostFormValue("assertion") == s.options.Assertion {
+			g = &grant{client: client, scope: r.PostFormValue("scope")}
+		}
 	}
 	if g != nil && g.next != redeemed {
 		g.ended = true
 	}
-	if g == nil || g.ended || g.client != client {
+	if g == nil || g.ended || g.client != client || g.key != "" && g.key != key {
 		Refuse(w, http.StatusBadRequest, "invalid_grant", "unknown, spent or ended")
 		return
 	}
@@ -164,6 +180,9 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 	access := s.mint("access")
 	s.access[access], g.next = g, s.mint("refresh")
 	body := map[string]any{"access_token": access, "token_type": "Bearer", "expires_in": cmp.Or(s.options.Lifetime, 3600), "scope": g.scope}
+	if key != "" {
+		g.key, body["token_type"] = key, "DPoP"
+	}
 	if g.renewable {
 		s.refresh[g.next], body["refresh_token"] = g, g.next
 	}
@@ -173,8 +192,9 @@ func (s *Issuer) token(w http.ResponseWriter, r *http.Request) {
 func (s *Issuer) revoke(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	client, token := s.authenticate(w, r), r.PostFormValue("token")
-	if client == "" {
+	token := r.PostFormValue("token")
+	client, known := s.authenticate(w, r)
+	if !known {
 		return
 	}
 	if g := s.refresh[token]; g != nil && g.client == client {
