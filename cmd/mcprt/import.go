@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -22,10 +23,11 @@ import (
 
 // An importReport is what import prints with --json.
 type importReport struct {
-	File    string             `json:"file"`
-	Written bool               `json:"written"`
-	Sources []*importer.Source `json:"sources"`
-	Servers []*importer.Item   `json:"servers"`
+	File     string             `json:"file"`
+	Written  bool               `json:"written"`
+	Sources  []*importer.Source `json:"sources"`
+	Servers  []*importer.Item   `json:"servers"`
+	Snippets []importer.Snippet `json:"snippets"`
 }
 
 func (r *importReport) with(action importer.Action) []*importer.Item {
@@ -38,10 +40,11 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import [FILE]",
 		Short: "Add the servers that your other MCP clients are set up with",
 		Long: `Add the servers that your other MCP clients are set up with: Claude Code, Claude
-Desktop, Cursor, VS Code, Codex and Prime Agent. With no FILE it looks in their
-usual places, yours and the current folder's. A file of Gemini CLI, Cline, Roo Code
-or Windsurf must be named. It shows what it will write, and asks. It changes no
-entry that you have, copies no login, and is safe to repeat.`,
+Desktop, Cline, Codex, Cursor, Gemini CLI, opencode, Prime Agent, Roo Code, VS Code,
+Windsurf and Zed. With no FILE it looks in their usual places, yours and the current
+folder's. It shows what it will write, and asks. It changes no entry that you have,
+copies no login, and is safe to repeat. It ends with the snippet that gives each
+client mcprt serve in place of those servers.`,
 		Example: `  mcprt import
   mcprt import ~/.cursor/mcp.json --yes
   mcprt import --project --dry-run`,
@@ -121,11 +124,28 @@ func (a *app) planImport(into config.Folder, found *importer.Found) (*importRepo
 	if err != nil {
 		return nil, err
 	}
+	items := found.Plan(target)
 	return &importReport{
-		File:    filepath.Join(into.Dir, config.TOMLFile),
-		Sources: append([]*importer.Source{}, found.Sources...),
-		Servers: found.Plan(target),
+		File:     filepath.Join(into.Dir, config.TOMLFile),
+		Sources:  append([]*importer.Source{}, found.Sources...),
+		Servers:  items,
+		Snippets: found.Snippets(items, target, a.ownGateway()),
 	}, nil
+}
+
+// ownGateway says how a client can start this program, with this home.
+func (a *app) ownGateway() importer.Gateway {
+	var gateway importer.Gateway
+	gateway.Path, _ = os.Executable() // without it, the name has to do
+	// The path that the PATH gives is preferred, since a package manager keeps that link across versions.
+	if found, err := exec.LookPath("mcprt"); err == nil {
+		gateway.Path, gateway.OnPath = found, true
+	}
+	gateway.Path = cmp.Or(gateway.Path, "mcprt")
+	if places := a.target.Places; places.Home != filepath.Join(places.UserHome, ".mcprt") {
+		gateway.Home = places.Home
+	}
+	return gateway
 }
 
 // writeImport plans again, under the lock, and writes nothing that was not agreed to.
@@ -229,11 +249,11 @@ func importOutcome(r *importReport, named []string, dryRun bool) string {
 	added, file := phrase.Count(len(r.with(importer.Add)), "server"), phrase.Path(r.File)
 	switch {
 	case len(r.Servers) == 0 && len(named) > 0:
-		return "Found no servers in " + terminal.Line(named[0]) + ". They are looked for under mcpServers, mcp_servers, servers and mcp.servers.\n"
+		return "Found no servers in " + terminal.Line(named[0]) + ". They are looked for under mcpServers, mcp_servers, context_servers, servers, mcp and mcp.servers.\n"
 	case len(r.Servers) == 0:
 		return "Found no servers to import. Name a client's FILE, or see docs/importing.md for the places that are searched.\n"
 	case dryRun:
-		return fmt.Sprintf("This would add %s to %s. Nothing was changed.\n", added, file)
+		return fmt.Sprintf("This would add %s to %s. Nothing was changed.\n", added, file) + snippetsText(r.Snippets)
 	case r.Written:
 		fmt.Fprintf(&text, "Added %s to %s.\n", added, file)
 	default:
@@ -261,6 +281,17 @@ func importOutcome(r *importReport, named []string, dryRun bool) string {
 			fmt.Fprintf(&text, "Logins are not copied. If %s needs one, run: mcprt login %[1]s\n", it.Name)
 		}
 	}
-	text.WriteString("Next, check them with: mcprt doctor\nThen give your client one server, mcprt serve, in their place: see docs/gateway.md\n")
+	return text.String() + "Next, check them with: mcprt doctor\n" + snippetsText(r.Snippets)
+}
+
+func snippetsText(snippets []importer.Snippet) string {
+	var text strings.Builder
+	for _, snippet := range snippets {
+		fmt.Fprintf(&text, "\nTo give %s mcprt serve, put this in %s, in place of the imported servers:\n", cmp.Or(snippet.Client, "your client"), phrase.Path(snippet.File))
+		for _, note := range snippet.Notes {
+			fmt.Fprintf(&text, "  note: %s\n", terminal.Line(note))
+		}
+		text.WriteString("\n" + snippet.Text)
+	}
 	return text.String()
 }

@@ -2,7 +2,8 @@
 // plans the entries that would stand for them in mcprt's config.
 //
 // [Machine.Search] and [Machine.Read] find and translate the servers, and
-// [Found.Plan] names them and compares them with the config. Nothing here
+// [Found.Plan] names them and compares them with the config. [Found.Snippets] says
+// how to give the gateway to their clients. Nothing here
 // writes a file, runs a program or copies a variable's value, and no client's store
 // of tokens is opened.
 package importer
@@ -12,9 +13,11 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 // A Machine holds what is needed to find the clients' files. Its paths are absolute.
@@ -68,6 +71,9 @@ type entry struct {
 	name   string // as the client has it
 	// project is the key under "projects" in Claude Code's file, or "".
 	project string
+	// readAs is the client whose format the entry has, and clientRules are that client's rules.
+	readAs      *client
+	clientRules *toolRules
 
 	draft config.Draft
 	// cwdImplied is true if the folder is only where the client would have run it,
@@ -75,9 +81,9 @@ type entry struct {
 	cwdImplied bool
 	// variables maps each variable that the entry reads to whether it must be set.
 	variables map[string]bool
-	// inherited has the variables that the client passed on implicitly, written as in env.
-	// They depend on the importing shell, so they are no part of the server's identity.
-	inherited map[string]string
+	// inherited has names and patterns for the variables that the client passed on implicitly, and
+	// whether each must be set. They depend on the importing shell, so they are no part of the server's identity.
+	inherited map[string]bool
 	notes     []string
 	// cautions are the notes that apply even if the config already has the server.
 	cautions []string
@@ -92,10 +98,12 @@ func (m Machine) Search(folderOnly bool) *Found {
 	r := newReader(m)
 	r.folderOnly = folderOnly
 	for _, source := range append(m.userSources(), m.folderSources()...) {
-		if source.client.unsearched || folderOnly && source.workspace == "" && source.client != claudeCode {
+		if folderOnly && source.workspace == "" && source.client != claudeCode {
 			continue
 		}
-		if err := r.read(source); errors.Is(err, fs.ErrNotExist) {
+		if files.Exists(source.Path) && r.isRetired(source) {
+			source.note("it is left out, since Cline now reads " + m.short(m.clineFile()) + "; to import it all the same, name this file")
+		} else if err := r.read(source); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		} else if err != nil {
 			source.Err = fault.From(err, fault.Config)

@@ -96,15 +96,29 @@ func outline(items []*Item) string {
 }
 
 const (
-	claudeFile  = ".claude.json"
-	desktopFile = ".config/Claude/claude_desktop_config.json"
-	cursorFile  = ".cursor/mcp.json"
-	codexFile   = ".codex/config.toml"
-	vsCodeFile  = "repo/.vscode/mcp.json"
-	repoFile    = "repo/.mcp.json"
+	claudeFile   = ".claude.json"
+	desktopFile  = ".config/Claude/claude_desktop_config.json"
+	cursorFile   = ".cursor/mcp.json"
+	codexFile    = ".codex/config.toml"
+	vsCodeFile   = "repo/.vscode/mcp.json"
+	repoFile     = "repo/.mcp.json"
+	zedFile      = ".config/zed/settings.json"
+	opencodeFile = ".config/opencode/opencode.json"
+	clineFile    = ".cline/data/settings/cline_mcp_settings.json"
+	windsurfFile = ".codeium/windsurf/mcp_config.json"
 )
 
 func servers(members string) string { return `{"mcpServers": {` + members + `}}` }
+
+// serversIn is [servers] under the key that a file's client has.
+func serversIn(file, members string) string {
+	if strings.Contains(strings.ToLower(file), "zed/") {
+		return `{"context_servers": {` + members + `}}`
+	} else if strings.Contains(file, "opencode") {
+		return `{"mcp": {` + members + `}}`
+	}
+	return servers(members)
+}
 
 func TestTranslation(t *testing.T) {
 	const url = `"url": "https://a.example/mcp"`
@@ -136,8 +150,8 @@ func TestTranslation(t *testing.T) {
 		{repoFile, `"command": "x", "args": ["${PWD}/a"]`, []string{`/repo/a"]`}},
 		{repoFile, `"command": "x", "args": ["${workdir}"]`, []string{"unusable"}},
 		{claudeFile, `"command": "x", "args": ["~/a"], "env": {"A": "$PAT", "B": "pa$SWORD"}`, []string{`["~/a"]`, "write ${HOME}", "$PAT stays as text", "!${SWORD}"}},
-		{claudeFile, `"command": "sh", "args": ["-c", "x $DB_URL $HOME"]`, []string{`env = { DB_URL = "${DB_URL:-}" }`, "!stays as text"}},
-		{claudeFile, `"command": "docker", "args": ["run", "-e", "A", "--env=B", "-e", "C=1", "-e", "D"], "env": {"D": "1"}`, []string{`env = { A = "${A:-}", B = "${B:-}", D = "1" }`}},
+		{claudeFile, `"command": "sh", "args": ["-c", "x $DB_URL $HOME"]`, []string{`inherit_env = ["DB_URL"]`, "!stays as text"}},
+		{claudeFile, `"command": "docker", "args": ["run", "-e", "A", "--env=B", "-e", "C=1", "-e", "D"], "env": {"D": "1"}`, []string{`env = { D = "1" }`, `inherit_env = ["A", "B", "DOCKER_*"]`}},
 		{desktopFile, `"command": "docker", "args": ["run", "-e", "A"]`, []string{"!env ="}},
 		{desktopFile, `"command": "cmd", "args": ["/c", "npx", "chrome-devtools-mcp@latest"]`, []string{"keep_alive = true", "holds state"}},
 		{desktopFile, `"command": "playwright-mcp", "keepAlive": false`, []string{"keep_alive = false", "!holds state"}},
@@ -172,6 +186,42 @@ func TestTranslation(t *testing.T) {
 		{cursorFile, url + `, "disabledTools": ["a"], "disabled_tools": ["b"]`, []string{"enabled = false"}},
 		{vsCodeFile, `"command": "x", "sandboxEnabled": true`, []string{"enabled = false"}},
 
+		{claudeFile, `"command": "x", "args": ["--header", "A:${AUTH}", "${B}"], "env": {"AUTH": "Bearer ${T}"}`, []string{`"A:${AUTH}"`, "unset [B T]"}},
+		{claudeFile, `"command": "x", "args": ["${AUTH}"], "env": {"AUTH": "${AUTH}"}`, []string{"unset [AUTH]"}},
+		{cursorFile, `"command": "x", "args": ["A:${AUTH}"], "env": {"AUTH": "a"}`, []string{`"A:$${AUTH}"`, "unset []", "!does not expand"}},
+		{geminiFile, `"command": "x", "args": ["A:$AUTH"], "env": {"AUTH": "a"}`, []string{`"A:${AUTH}"`, "unset []"}},
+		{geminiFile, `"command": "sh", "args": ["-c", "x \"$AUTH\""], "env": {"AUTH": "a"}`, []string{`"x \"$AUTH\""`, "unset []", "!inherit_env ="}},
+
+		{geminiFile, `"httpUrl": "https://a.example/mcp", "url": "https://a.example/sse", "type": "sse"`, []string{`url = "https://a.example/mcp"`, "!type ="}},
+		{geminiFile, url + `, "command": "x"`, []string{`url = "https`, "!command ="}},
+		{geminiFile, `"command": "aws-mcp"`, []string{`"AWS_PROFILE"`, "!AWS_*", "!AWS_SECRET_ACCESS_KEY"}},
+		{windsurfFile, `"serverUrl": "https://a.example", "headers": {"K": "${file:~/key}"}, "disabledTools": ["a"]`, []string{`K = "${MCP_S_KEY}"`, `to the content of "~/key"`, `exclude = ["a"]`}},
+		{clineFile, `"transport": {"type": "stdio", "command": "x", "args": ["${env:A}"], "env": {"B": "b"}}, "timeout": 1800, "disabled": true, "metadata": {"a": 1}`,
+			[]string{`args = ["${A}"]`, `B = "b"`, `tool_timeout = "30m0s"`, "enabled = false", "!not carried"}},
+		{clineFile, `"transport": {"type": "sse", ` + url + `}, "timeout": 60000`, []string{`type = "sse"`, `tool_timeout = "1h0m0s"`}},
+		{clineFile, `"type": "streamableHttp", ` + url + `, "oauth": {"tokens": {"access_token": "hunter2"}, "redirectUrl": "http://127.0.0.1:1456/a"}`,
+			[]string{"login needed", "!hunter2", "!redirect_url", "!not carried"}},
+		{clineFile, url + `, "oauth": {"lastError": "x"}`, []string{"login maybe"}},
+		{clineFile, url + `, "oauthClient": {"clientId": "id"}`, []string{`client_id = "id"`}},
+		{clineFile, url + `, "command": "aws-mcp"`, []string{`command = "aws-mcp"`, "may have inherited AWS_*", "!\ninherit_env"}},
+
+		{zedFile, `"source": "custom", "command": "x", "args": ["${A}", "{env:B}"], "env": null, "timeout": 120, "remote": false`, []string{`["$${A}", "{env:B}"]`, `"2m0s"`, "!not carried", "!no unit"}},
+		{zedFile, `"command": {"path": "x", "args": ["a"], "env": {"B": "b"}}, "settings": {}`, []string{`command = "x"`, `args = ["a"]`, `B = "b"`, "!not carried"}},
+		{zedFile, `"command": "x", "args": [], "timeout": 120000, "enabled": false`, []string{`"2m0s"`, "no unit", "enabled = false"}},
+		{zedFile, url + `, "headers": {"A": "a"}, "oauth": {"client_id": "id"}`, []string{`A = "a"`, `client_id = "id"`}},
+		{zedFile, `"source": "extension", "command": null, "settings": {"token": "hunter2"}`, []string{"unusable", "a Zed extension", "!hunter2"}},
+
+		{opencodeFile, `"type": "local", "command": ["x", "a b", "{env:A}", "${B}", "{C}"], "environment": {"D": "d{env:D}"}, "timeout": 1800, "enabled": true`,
+			[]string{`command = "x"`, `["a b", "${A}", "$${B}", "{C}"]`, `D = "d${D}"`, `connect_timeout = "1.8s"`, `tool_timeout = "1.8s"`, "unset [A D]", "!not carried"}},
+		{opencodeFile, `"type": "local", "command": ["x", "{env:PWD}"], "disabled": true, "timeout": {"startup": 1000, "execution": 2000}`,
+			[]string{`["${workdir}"]`, "enabled = false", `connect_timeout = "1s"`, `tool_timeout = "2s"`}},
+		{opencodeFile, `"type": "remote", ` + url + `, "oauth": false, "headers": {"A": "Bearer {file:./key}", "B": "{file:{env:HOME}/b}"}`,
+			[]string{`A = "Bearer ${MCP_S_KEY}", B = "${MCP_S_ENV_HOME_B}"`, `content of "~/.config/opencode/key"`, "!oauth"}},
+		{opencodeFile, `"type": "remote", ` + url + `, "oauth": {"clientId": "{env:ID}", "scope": "a b"}`, []string{`client_id = "${ID}"`, `["a", "b"]`, "127.0.0.1:19876/mcp/oauth/callback"}},
+		{opencodeFile, `"type": "local", "command": []`, []string{"unusable"}},
+		{opencodeFile, `"enabled": false`, []string{"skip"}},
+		{"repo/.opencode/opencode.jsonc", `"type": "local", "command": ["x"], "cwd": "sub", /* , */`, []string{`/repo/sub"`}},
+
 		{codexFile, `command = "x"
 			args = ["${A}"]
 			env_vars = ["A", { name = "B" }]
@@ -188,7 +238,7 @@ func TestTranslation(t *testing.T) {
 			env_http_headers = { B = "B" }
 			enabled = false`, []string{`bearer_token_env = "T"`, `{ A = "a", B = "${B}" }`, "enabled = false", "!type"}},
 	} {
-		text := servers(`"s": {` + tc.entry + `}`)
+		text := serversIn(tc.file, `"s": {`+tc.entry+`}`)
 		if tc.file == codexFile {
 			text = "[mcp_servers.s]\n" + tc.entry
 		}
@@ -213,9 +263,28 @@ func TestEachSystemsPlaces(t *testing.T) {
 		{"linux", "CLAUDE_CONFIG_DIR", "moved/.claude.json"},
 		{"linux", "", "repo/.cursor/mcp.json"},
 		{"linux", "", "repo/.prime/agent/settings.json"},
+		{"linux", "GEMINI_CLI_HOME", "moved/.gemini/settings.json"},
+		{"linux", "", "repo/.gemini/settings.json"},
+		{"windows", "", windsurfFile},
+		{"linux", "", ".codeium/mcp_config.json"},
+		{"linux", "CLINE_DIR", "moved/data/settings/cline_mcp_settings.json"},
+		{"linux", "CLINE_DATA_DIR", "moved/settings/cline_mcp_settings.json"},
+		{"linux", "CLINE_MCP_SETTINGS_PATH", "moved"},
+		{"darwin", "", "Library/Application Support/Cursor/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"},
+		{"linux", "", ".vscode-server/data/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"},
+		{"linux", "XDG_CONFIG_HOME", "moved/zed/settings.json"},
+		{"linux", "", ".var/app/dev.zed.Zed/config/zed/settings.json"},
+		{"darwin", "XDG_CONFIG_HOME", zedFile},
+		{"windows", "APPDATA", "moved/Zed/settings.json"},
+		{"linux", "", "repo/.zed/settings.json"},
+		{"windows", "APPDATA", opencodeFile},
+		{"darwin", "XDG_CONFIG_HOME", "moved/opencode/config.json"},
+		{"linux", "OPENCODE_CONFIG_DIR", "moved/opencode.jsonc"},
+		{"linux", "", ".opencode/opencode.json"},
+		{"linux", "", "repo/sub/opencode.jsonc"},
 	} {
-		u := newUser(t, tc.path, servers(`"a": {"command": "x"}`), "repo/sub/file", "")
-		u.OS, u.env[tc.variable], u.WorkDir = tc.os, filepath.Join(u.UserHome, "moved"), filepath.Join(u.WorkDir, "sub")
+		u := newUser(t, tc.path, serversIn(tc.path, `"a": {"command": "x"}`), "repo/sub/deep/file", "")
+		u.OS, u.env[tc.variable], u.WorkDir = tc.os, filepath.Join(u.UserHome, "moved"), filepath.Join(u.WorkDir, "sub", "deep")
 		found := u.Search(false)
 		if len(found.entries) != 1 || found.Sources[0].Foreign != strings.HasPrefix(tc.path, "repo") {
 			t.Errorf("%+v: found %+v", tc, found.Sources)
@@ -229,6 +298,28 @@ func TestEachSystemsPlaces(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsNamedTwiceIsReadOnce(t *testing.T) {
+	u := newUser(t, opencodeFile, `{"mcp": {"a": {"command": ["x"]}}}`, "other.json", `{"mcp": {"b": {"command": ["y"]}}}`)
+	for path, want := range map[string]string{opencodeFile: "add a", "other.json": "add a, add b"} {
+		u.env["OPENCODE_CONFIG"] = filepath.Join(u.UserHome, path)
+		if got := outline(u.plan()); got != want {
+			t.Errorf("%s: %s", path, got)
+		}
+	}
+}
+
+func TestAFileThatClineHasRetiredIsLeftOut(t *testing.T) {
+	u := newUser(t, clineFile, servers(`"kept": {"command": "x"}`),
+		".config/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json", servers(`"removed": {"command": "y"}`))
+	if got := outline(u.plan()); got != "add kept, add removed" {
+		t.Error(got)
+	}
+	u.write(".cline/data/globalState.json", `{"__vscodeLegacyMcpSettingsMigration": {"sources": {"vscodeGlobalStorage": true}}}`)
+	if got := outline(u.plan()); got != "add kept" {
+		t.Error(got)
+	}
+}
+
 func TestShapesOfAFile(t *testing.T) {
 	const a = `{"a": {"command": "x"}}`
 	for text, want := range map[string]int{
@@ -238,8 +329,13 @@ func TestShapesOfAFile(t *testing.T) {
 		`{"theme": "dark"}`:                0,
 		a:                                  1,
 		`{"mcp.servers": ` + a + `} // "[`: 1,
-		`{"settings": {"mcp": {"servers": ` + a + `}}}`: 1,
-		servers(`"a": {}, "a": {"command": "x"}`):       1,
+		`{"settings": {"mcp": {"servers": ` + a + `}}}`:                                               1,
+		`{"context_servers": ` + a + `, "agent": {},}`:                                                1,
+		`{"linux": {"context_servers": ` + a + `}}`:                                                   1,
+		`{"mcp": {"a": {"type": "local", "command": ["x"]}}}`:                                         1,
+		`{"mcp": {"servers": {"type": "local", "command": ["x"]}}}`:                                   1,
+		`{"mcp": {"timeout": {"startup": 1}, "servers": {"a": {"type": "local", "command": ["x"]}}}}`: 1,
+		servers(`"a": {}, "a": {"command": "x"}`):                                                     1,
 	} {
 		u := newUser(t, "repo/saved.bak", text)
 		found, err := u.Read("saved.bak")
@@ -364,9 +460,11 @@ func FuzzReaders(f *testing.F) {
 	f.Add("\uFEFF// c\r\n"+`{"inputs": [{"id": "k", "default": "d"}], "servers": {"a": {"command": "${input:k}", "tools": [],},}}`, uint8(1))
 	f.Add("[mcp_servers.'a.b']\ncommand = 'x'\nenv_vars = ['A']\nenabled_tools = ['[']\ntool_timeout_sec = 1e3", uint8(2))
 	f.Add(`{"projects": {"<repo>": {"mcpServers": {"linear": {"url": "https://linear.example/mcp", "oauth": {"scopes": "a b"}}}}}}`, uint8(3))
+	f.Add(`{"context_servers": {"a": {"command": {"path": "x", "env": {"TOKEN": "t"}}}}, "agent": {"default_profile": "a", "profiles": {"a": {"context_servers": {"a": {"tools": {"[": true}}}}}}}`, uint8(6))
+	f.Add(`{"mcp": {"a": {"command": ["x", "{env:A}{file:b}"], "environment": {"TOKEN": "t"}}}, "permission": {"*": "deny", "a_[*": {"*": "ask"}}}`, uint8(7))
 	f.Fuzz(func(t *testing.T, text string, client uint8) {
 		const secret = "planted-secret"
-		paths := []string{repoFile, vsCodeFile, codexFile, claudeFile, desktopFile, cursorFile}
+		paths := []string{repoFile, vsCodeFile, codexFile, claudeFile, desktopFile, cursorFile, zedFile, opencodeFile, clineFile}
 		if strings.Contains(text, "envFile") || strings.Contains(text, "planted") {
 			t.Skip()
 		}

@@ -25,7 +25,7 @@ const (
 	Add       Action = "add"
 	Present   Action = "present"   // the config has it already
 	Duplicate Action = "duplicate" // another item stands for it
-	Skip      Action = "skip"      // it is mcprt itself
+	Skip      Action = "skip"      // it is mcprt itself, or is no server
 	Unusable  Action = "unusable"
 )
 
@@ -150,14 +150,24 @@ func (g group) mayWiden(member *Item) bool {
 }
 
 // inherited returns the variables that any of the group's clients passed on implicitly.
-func (g group) inherited() map[string]string {
-	all := map[string]string{}
+// The required variables are for env, and the names and patterns of the others for inherit_env.
+func (g group) inherited() (required, optional []string) {
+	all := map[string]bool{}
 	for _, member := range g {
-		if g.mayWiden(member) {
-			maps.Copy(all, member.entry.inherited)
+		for name, isRequired := range member.entry.inherited {
+			if g.mayWiden(member) {
+				all[name] = all[name] || isRequired
+			}
 		}
 	}
-	return all
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if all[name] {
+			required = append(required, name)
+		} else if !rules.Match(optional, name) {
+			optional = append(optional, name)
+		}
+	}
+	return required, optional
 }
 
 // merged returns the group's entry, with the restrictions of all its members.
@@ -183,7 +193,7 @@ func (g group) merged() (draft config.Draft, notes []string) {
 	draft.Filters = rules.Filters{{Filter: filter}}
 	if !covers(rules.Filters{{Filter: own}}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
-		if filter.Include != nil && len(filter.Include) == 0 {
+		if allowsNone(filter) {
 			notes = append(notes, "no tool is in all of their lists, so it has none until you edit include")
 		}
 	}
@@ -236,10 +246,12 @@ func (p *planner) recognize(g group) bool {
 	if draft.KeepAlive && !server.KeepAlive {
 		it.note(holdsState+", but %s is left as it is; add keep_alive = true to that entry", server.Name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(g.inherited())) {
-		if _, given := server.Env[name]; !given {
-			it.note(`in its client it inherited %s, but %s is left as it is; add env = { %[1]s = "${%[1]s}" } to that entry`, name, server.Name)
-		}
+	lacking := slices.DeleteFunc(slices.Concat(g.inherited()), func(name string) bool {
+		_, given := server.Env[name]
+		return given || rules.Match(server.InheritEnv, name)
+	})
+	if len(lacking) > 0 {
+		it.note("in its client it inherited %s, but %s is left as it is; add that to the entry's inherit_env", strings.Join(lacking, ", "), server.Name)
 	}
 	for _, member := range g {
 		member.Notes = append(member.Notes, member.entry.cautions...)
@@ -257,14 +269,18 @@ func (p *planner) add(g group) {
 	it.Action, it.Notes = Add, append(it.Notes, notes...)
 	draft.Name, draft.Cwd = it.Name, p.cwd(draft.Cwd)
 	variables := maps.Clone(e.variables)
-	if inherited := g.inherited(); len(inherited) > 0 {
-		names := slices.Sorted(maps.Keys(inherited))
-		it.note("in its client it inherited %s, so env passes that on", strings.Join(names, ", "))
-		for _, name := range names {
-			variables[name] = variables[name] || inherited[name] == "${"+name+"}"
+	required, optional := g.inherited()
+	draft.Env, draft.InheritEnv = maps.Clone(draft.Env), optional
+	for _, name := range required {
+		draft.Env[name], variables[name] = "${"+name+"}", true
+	}
+	for _, name := range optional {
+		if _, read := variables[name]; !read {
+			variables[name] = false
 		}
-		maps.Copy(inherited, draft.Env)
-		draft.Env = inherited
+	}
+	if required != nil {
+		it.note("in its client it inherited %s, so env passes that on", strings.Join(required, ", "))
 	}
 	shown := draft
 	var secretKeys []string

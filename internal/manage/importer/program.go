@@ -28,13 +28,15 @@ func (t *translator) program(command string) {
 	}
 	t.subject.command = t.allExpanded(words)
 	d.Command = t.text(words[0])
+	env := f.table("env")
+	t.ownEnv = env
 	for i, arg := range words[1:] {
 		t.inShellLine = launch.IsShellLine(words[0], words[1:i+1])
 		d.Args = append(d.Args, t.argument(arg))
 	}
-	t.inShellLine = false
+	t.inShellLine, t.ownEnv = false, nil
 
-	d.Env = t.texts(f.table("env"))
+	d.Env = t.texts(env)
 	for name, value := range d.Env {
 		if t.client == vsCode && strings.EqualFold(name, "PATH") { // VS Code adds to its own
 			separator := ":"

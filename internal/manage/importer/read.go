@@ -41,7 +41,7 @@ type parsedFile struct {
 }
 
 func newReader(m Machine) *reader {
-	return &reader{Machine: m, found: Found{machine: m}, here: m.folders(), parsed: map[string]parsedFile{}}
+	return &reader{Machine: m, found: Found{machine: m}, here: m.foldersUpFrom(m.WorkDir), parsed: map[string]parsedFile{}}
 }
 
 func (r *reader) parse(path string) (rawjson.Object, error) {
@@ -101,14 +101,14 @@ func (r *reader) read(source *Source) error {
 		return err
 	}
 	if source.client == unknownClient {
-		source.client = clientByKeys(root)
+		source.client = r.clientByKeys(root)
 		source.Client, source.guessed = source.client.name, true
 	}
 	before := len(r.found.entries)
 	r.listed, r.listedSize = 0, 0
 	if !r.readRoot(source, root) && !r.readBare(source, root) {
 		for _, member := range root {
-			if meant := spell.Nearest(member.Name, []string{"mcpServers", "mcp_servers"}); meant != "" {
+			if meant := spell.Nearest(member.Name, []string{"mcpServers", "mcp_servers", "context_servers"}); meant != "" {
 				return fault.New(fault.Config, "%s: unknown key %q", source.Path, member.Name).WithHint("did you mean %q?", meant)
 			}
 		}
@@ -137,6 +137,10 @@ func (r *reader) readRoot(source *Source, root rawjson.Object) (found bool) {
 			r.readList(l, key, servers)
 		}
 	}
+	if servers := opencodeServers(root); source.client == opencode && servers != nil {
+		r.readList(base, "mcp", servers)
+		return true
+	}
 	if !r.folderOnly || source.workspace != "" {
 		read(base, root, "mcpServers")
 	}
@@ -147,6 +151,12 @@ func (r *reader) readRoot(source *Source, root rawjson.Object) (found bool) {
 	ofCodex := base
 	ofCodex.client = codex
 	read(ofCodex, root, "mcp_servers")
+
+	ofZed := base
+	ofZed.client = zed
+	for _, layer := range r.zedLayers(root) {
+		read(ofZed, layer, "context_servers")
+	}
 
 	settings := object(root.Get("settings")) // as in a .code-workspace file
 	for _, parent := range []rawjson.Object{root, object(root.Get("mcp")), object(settings.Get("mcp"))} {

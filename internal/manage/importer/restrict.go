@@ -26,11 +26,16 @@ func (t *translator) restrictions() {
 	t.ownRestrictions(t.from)
 	for _, overlay := range t.rules.overlays[t.name] {
 		wasOff := t.draft.Disabled
-		t.ownRestrictions(newFields(overlay))
+		other := newFields(overlay)
+		t.ownRestrictions(other)
 		if t.draft.Disabled && !wasOff {
-			t.note("it is imported disabled, because another of Codex's files turns it off; to use it all the same, remove enabled = false")
+			t.note("it is imported disabled, because another of %s's files turns it off; to use it all the same, remove enabled = false", t.client.name)
+		}
+		if t.client == opencode && (other.peek("environment") != nil || other.peek("headers") != nil) {
+			t.note("not carried over: what another of opencode's files has for a server of this name; add that to env or headers if it needs it")
 		}
 	}
+	t.applyProfiles()
 
 	for _, ban := range t.rules.bans {
 		if ban.matches(t.subject) {
@@ -56,6 +61,31 @@ func (t *translator) restrictions() {
 		t.caution("not carried over: Claude Code's rules for it in another folder (" + strings.Join(folders, ", ") +
 			"), such as permissions.deny or a hook; to apply them everywhere, set exclude or enabled = false")
 	}
+}
+
+// applyProfiles narrows the server to the profiles that are in use, and names any other that is narrower still.
+func (t *translator) applyProfiles() {
+	for _, p := range t.rules.profiles {
+		if !p.inUse {
+			continue
+		}
+		if filter := p.filter(t.name); allowsNone(filter) {
+			t.draft.Disabled = true
+			t.note("it is imported disabled, because none of its tools is on for %s; to use it all the same, remove enabled = false", p.name)
+		} else if !covers(nil, filter) {
+			t.narrow(filter)
+			t.note("it has only the tools that are on for %s", p.name)
+		}
+	}
+	for _, p := range t.rules.profiles {
+		if !p.inUse && !t.draft.Disabled && !covers(t.draft.Filters, p.filter(t.name)) {
+			t.caution("not carried over: the limits of " + p.name + ". Behind mcprt its tools have other names; change those limits, or set include or exclude")
+		}
+	}
+}
+
+func allowsNone(filter policies.Filter) bool {
+	return filter.Include != nil && len(filter.Include) == 0
 }
 
 func (t *translator) narrow(filter policies.Filter) {

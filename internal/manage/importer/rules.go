@@ -9,8 +9,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // toolRules are what a client's settings say of its servers, outside their entries. They go
@@ -20,8 +20,13 @@ type toolRules struct {
 	// denied has the tools that are refused, and asked has the tools that the user must approve.
 	denied, asked []toolRule
 	hooks         []hook
-	// overlays are the tables that Codex's other files have for a server, by its name. Codex merges them.
+	profiles      []profile
+	// overlays are the entries that the other files of Codex, Zed or opencode have for a server, by its name. The client merges them.
 	overlays map[string][]json.RawMessage
+	// timeout is the value of "timeout" for a server that has none, or nil.
+	timeout json.RawMessage
+	// withheld has the variables that Gemini CLI's settings keep from programs.
+	withheld []string
 	// env has the variables that Claude Code's settings give to every program.
 	env map[string]string
 	// elsewhere has the rules that Claude Code has for the user's servers in other folders.
@@ -45,6 +50,13 @@ type ban struct {
 	matches func(subject) bool
 }
 
+// A profile is a choice of tools that the user can switch to, as Zed's profiles and opencode's agents are.
+type profile struct {
+	name   string // for messages
+	inUse  bool
+	filter func(server string) policies.Filter
+}
+
 func everyServer(subject) bool { return true }
 
 func (r *reader) rulesOf(l list) *toolRules {
@@ -53,6 +65,9 @@ func (r *reader) rulesOf(l list) *toolRules {
 	own := settings{all, r.Machine, l, r.short(l.file.Path), l.file.Path}
 	if root, _ := r.parse(l.file.Path); !l.bare {
 		own.read(root)
+	}
+	if l.client == opencode {
+		own.readOpencodeVariables()
 	}
 	own.applyAllowed()
 	if l.project != "" {
@@ -67,10 +82,8 @@ func (r *reader) rulesOf(l list) *toolRules {
 func (r *reader) readFiles(l list, all *toolRules, paths []string) {
 	for _, path := range paths {
 		s := settings{all, r.Machine, l, r.short(path), path}
-		if filepath.Base(path) == clineHook {
-			if files.Exists(path) {
-				all.hooks = append(all.hooks, hook{file: s.name})
-			}
+		if isHook(path) {
+			all.hooks = append(all.hooks, hook{file: s.name})
 			continue
 		}
 		switch root, err := r.parse(path); {
@@ -165,16 +178,20 @@ func (s settings) texts(key string, value json.RawMessage) []string {
 	return texts
 }
 
-// read knows the keys of every client, since a copied file does not say whose it is.
+// read knows the keys of every client that lists servers in the usual way, since a copied file does not say whose it is.
 func (s settings) read(root rawjson.Object) {
-	switch filepath.Base(s.path) {
-	case managedServers:
+	switch name := filepath.Base(s.path); {
+	case s.list.client == zed:
+		s.readZed(root)
+	case s.list.client == opencode:
+		s.readOpencode(root)
+	case name == managedServers:
 		if s.path != s.list.file.Path {
 			s.ban(" lists the only servers that Claude Code may use", everyServer)
 		}
-	case codexRequirements:
+	case name == codexRequirements:
 		s.readRequirements(root.Get("mcp_servers"))
-	case geminiSwitches:
+	case name == geminiSwitches:
 		for _, server := range root {
 			if string(object(server.Value).Get("enabled")) == "false" {
 				s.ban(" turns it off", named([]string{server.Name}))
@@ -191,7 +208,7 @@ func (s settings) read(root rawjson.Object) {
 func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage) {
 	text, _ := scalar(value)
 	switch key {
-	case "mcp", "admin", "admin.mcp", "tools", "permissions":
+	case "mcp", "admin", "admin.mcp", "tools", "permissions", "security", "security.environmentVariableRedaction":
 		for _, member := range object(value) {
 			s.readKey(root, key+"."+member.Name, member.Value)
 		}
@@ -233,6 +250,8 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 		s.asked = append(s.asked, permissionRules(s.texts(key, value))...)
 	case "tools.exclude", "excludeTools":
 		s.denied = append(s.denied, geminiRules(s.texts(key, value), true)...)
+	case "disabledTools": // Cline's, as SERVER__TOOL
+		s.denied = append(s.denied, geminiRules(s.texts(key, value), s.list.client != cline)...)
 	case "tools.confirmationRequired":
 		s.asked = append(s.asked, geminiRules(s.texts(key, value), false)...)
 	case "permissions.defaultMode":
@@ -253,11 +272,9 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 		s.readHooks(value)
 
 	case "mcp_servers":
-		for _, server := range object(value) {
-			if s.path != s.list.file.Path {
-				s.overlays[server.Name] = append(s.overlays[server.Name], server.Value)
-			}
-		}
+		s.readOverlays(value)
+	case "security.environmentVariableRedaction.blocked":
+		s.withheld = append(s.withheld, s.texts(key, value)...)
 	case "env":
 		for _, variable := range object(value) {
 			s.env[variable.Name], _ = scalar(variable.Value)
@@ -268,6 +285,14 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 		permits := slices.Contains(settledKeys, key) || strings.Contains(folded, "enable") && text == "true"
 		if (strings.Contains(folded, "mcp") || s.list.client == unknownClient) && !permits && mayRestrict(folded, value) {
 			s.notes = append(s.notes, "not carried over: "+quote(key)+" in "+s.name+", which may restrict these servers; if it does, set enabled, include or exclude")
+		}
+	}
+}
+
+func (s settings) readOverlays(servers json.RawMessage) {
+	for _, server := range object(servers) {
+		if s.path != s.list.file.Path {
+			s.overlays[server.Name] = append(s.overlays[server.Name], server.Value)
 		}
 	}
 }

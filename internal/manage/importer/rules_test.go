@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/mcprt/mcprt/internal/rules"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 // planOf imports two servers, db and web, from one file, among other files.
 func planOf(t *testing.T, file string, others ...string) (db, web *Item, notes string) {
 	t.Helper()
-	text := servers(`"db": {"command": "npx", "args": ["-y", "db"]}, "web": {"url": "https://MCP.a.example:443/v1/mcp"}`)
+	text := serversIn(file, `"db": {"command": "npx", "args": ["-y", "db"]}, "web": {"url": "https://MCP.a.example:443/v1/mcp"}`)
 	if file == codexFile {
 		text = "mcp_servers.db = {command = 'npx'}\nmcp_servers.web = {url = 'https://mcp.a.example/v1/mcp'}"
 	}
@@ -62,6 +64,16 @@ func TestServersThatAClientKeepsOut(t *testing.T) {
 		{geminiFile, []string{"etc/gemini-cli/settings.json", `{"admin": {"mcp": {"enabled": false}}}`}, "db web"},
 		{vsCodeFile, []string{vsCodeSettings, `{"chat.mcp.access": "none"}`}, "db web"},
 		{vsCodeFile, []string{vsCodeSettings, `{"chat.mcp.allowedServers": [{"serverName": "db"}, {"serverCommand": ["other"]}]}`}, "web"},
+		{opencodeFile, []string{"repo/opencode.json", `{"mcp": {"db": {"enabled": false}}}`}, "db"},
+		{"repo/opencode.json", []string{"etc/opencode/opencode.jsonc", `{"tools": {"web*": false}}`}, "web"},
+		{"repo/opencode.json", []string{opencodeFile, `{"permission": "deny"}`}, "db web"},
+		{"repo/opencode.json", []string{opencodeFile, `{"tools": {"db_*": false}, "agent": {"dba": {"tools": {"db_*": true}}}}`}, "db"},
+		{"repo/opencode.json", []string{opencodeFile, `{"tools": {"db_*": false}, "agent": {"build": {"tools": {"db_*": true}}}}`}, ""},
+		{"repo/opencode.json", []string{opencodeFile, `{"tools": {"db_*": false}}`, "repo/opencode.jsonc", `{"tools": {"db_*": true}}`}, "db"},
+		{"repo/opencode.json", []string{opencodeFile, `{"permission": {"db": "deny", "bash": {"*": "deny"}, "web_*": {"/etc/*": "deny"}}}`}, ""},
+		{"repo/.zed/settings.json", []string{zedFile, `{"disable_ai": true}`}, "db web"},
+		{"repo/.zed/settings.json", []string{zedFile, `{"agent": {"default_profile": "minimal"}}`}, "db web"},
+		{zedFile, []string{"repo/.zed/settings.json", `{"context_servers": {"web": {"enabled": false, "url": "https://a.example"}}}`}, "web"},
 		{codexFile, []string{"repo/.codex/config.toml", "mcp_servers.db.enabled = false"}, "db"},
 		{codexFile, []string{"etc/codex/requirements.toml", "mcp_servers.db.identity.command = 'npx'"}, "web"},
 	} {
@@ -103,6 +115,17 @@ func TestPatternsForURLs(t *testing.T) {
 	}
 }
 
+func TestOpencodesRulesInAVariable(t *testing.T) {
+	u := newUser(t, opencodeFile, `{"mcp": {"db": {"command": ["x"]}}}`)
+	u.env["OPENCODE_PERMISSION"] = `{"*_drop": "deny"}`
+	filters := u.plan()[0].Draft.Filters
+	for tool, want := range map[string]bool{"drop": false, "table_drop": false, "table.drop": false, "list": true} {
+		if allowed := filters.CheckTool(tool, false) == nil; allowed != want {
+			t.Errorf("%s is allowed: %t", tool, allowed)
+		}
+	}
+}
+
 func TestRulesOfAnotherFolder(t *testing.T) {
 	const deny = `"permissions": {"deny": ["mcp__db__drop", "mcp__own__drop"]}`
 	for _, tc := range []struct{ inState, inFolder string }{{deny + ",", ""}, {"", deny}} {
@@ -130,6 +153,18 @@ func TestToolsThatAClientRefuses(t *testing.T) {
 		{geminiFile, "repo/.gemini/settings.json", `{"tools": {"exclude": ["mcp_db_list", "drop"]}}`, "db.drop db.list web.drop"},
 		{geminiFile, "repo/.gemini/settings.json", `{"excludeTools": ["web__*"]}`, "web.drop web.list"},
 		{geminiFile, policies, "[[rule]]\nmcpName = 'db'\ntoolName = ['drop']\ndecision = 'deny'\n[[rule]]\ntoolName = 'list'\ndecision = 'deny'", "db.drop"},
+		{clineFile, ".cline/data/settings/global-settings.json", `{"disabledTools": ["db__drop", "list"]}`, "db.drop"},
+		{"repo/opencode.json", opencodeFile, `{"tools": {"db_drop": false, "bash": false}}`, "db.drop"},
+		{"repo/opencode.json", opencodeFile, `{"permission": {"*_dr?p": "deny"}}`, "db.drop web.drop"},
+		{"repo/opencode.json", opencodeFile, `{"permission": {"*": "deny", "db_list": "allow", "web_*": "ask"}}`, "db.drop"},
+		{"repo/opencode.json", opencodeFile, `{"permission": {"db_list": "allow", "db_l*": {"*": "deny"}}}`, "db.list"},
+		{"repo/opencode.json", opencodeFile, `{"tools": {"db_drop": false}, "permission": {"db_drop": "allow"}}`, ""},
+		{"repo/opencode.json", opencodeFile, `{"default_agent": "a", "agent": {"a": {"permission": {"web_drop": "deny"}}, "b": {"tools": {"*": false}}}}`, "web.drop"},
+		{"repo/opencode.json", opencodeFile, `{"permissions": [{"action": "db_drop", "resource": "*", "effect": "deny"}]}`, "db.drop"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"profiles": {"write": {"context_servers": {"db": {"tools": {"drop": false, "list": true}}}}}}}`, "db.drop"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"default_profile": "a", "profiles": {"a": {"context_servers": {"db": {"tools": {"list": true}}, "web": {"tools": {"drop": true}}}}}}}`, "db.drop web.list"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"tool_permissions": {"tools": {"mcp:web:drop": {"default": "deny"}, "terminal": {"default": "deny"}}}}}`, "web.drop"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"tool_permissions": {"default": "deny", "tools": {"mcp:db:list": {"default": "allow"}, "mcp:web:list": {"default": "confirm"}}}}}`, "db.drop web.drop"},
 		{codexFile, "repo/.codex/config.toml", "mcp_servers.web.enabled_tools = ['list']", "web.drop"},
 	} {
 		db, web, _ := planOf(t, tc.file, tc.settings, tc.text)
@@ -172,6 +207,13 @@ func TestGuardsThatCannotBeCarriedOverAreNoted(t *testing.T) {
 		{geminiFile, "repo/.gemini/settings.json", `{"hooks": {"BeforeTool": [{"matcher": "write_file|mcp_db_.*"}]}}`, "db"},
 		{geminiFile, ".gemini/policies/a.toml", "[[rule]]\nmcpName = 'db'\nargsPattern = 'DROP'\ndecision = 'deny'", "db"},
 		{".codeium/windsurf/mcp_config.json", "repo/.windsurf/hooks.json", `{"hooks": {"pre_mcp_tool_use": [{}]}}`, "db web"},
+		{clineFile, ".cline/hooks/PreToolUse.ps1", "exit", "db web"},
+		{"repo/opencode.json", "repo/.opencode/plugins/guard.ts", "", "db web"},
+		{"repo/opencode.json", opencodeFile, `{"permission": {"db_drop": "ask"}}`, "db"},
+		{"repo/opencode.json", opencodeFile, `{"agent": {"review": {"tools": {"web_*": false, "write": false}}}}`, "web"},
+		{"repo/opencode.json", opencodeFile, `{"mcp": {"web": {"type": "remote", "url": "https://a.example", "headers": {"A": "a"}}}}`, "web"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"tool_permissions": {"tools": {"mcp:db:drop": {"default": "confirm"}}}}}`, "db"},
+		{"repo/.zed/settings.json", zedFile, `{"agent": {"profiles": {"a": {"enable_all_context_servers": true, "context_servers": {"db": {"tools": {"drop": false}}}}}}}`, "db"},
 		{"cline_mcp_settings.json", "repo/.clinerules/hooks/PreToolUse", "#!/bin/sh", "db web"},
 	} {
 		db, web, _ := planOf(t, tc.file, tc.settings, tc.text)
@@ -201,14 +243,23 @@ func TestInheritedVariables(t *testing.T) {
 	u := newUser(t,
 		claudeFile, servers(`"aws": {"command": "a"}, "k8s": {"command": "b"}, "github": {"command": "c"}, "gcp": {"command": "d"}`),
 		desktopFile, servers(`"same": {"command": "a"}, "aws-desktop": {"command": "e"}`),
+		repoFile, servers(`"github-theirs": {"command": "f"}, "azure-theirs": {"command": "g"}`),
 		claudeSettings, `{"env": {"GOOGLE_CLOUD_PROJECT": "theirs", "MCP_TIMEOUT": "90000"}}`)
 	u.env = map[string]string{"AWS_PROFILE": "dev", "GITHUB_TOKEN": "hunter2", "GOOGLE_CLOUD_PROJECT": "mine"}
 	u.Variables = []string{"AWS_PROFILE", "GITHUB_TOKEN", "GOOGLE_CLOUD_PROJECT"}
 	items := u.apply()
-	for i, want := range map[int]string{1: "KUBECONFIG", 2: "GITHUB_TOKEN", 3: "GOOGLE_CLOUD_PROJECT"} {
+	for name, want := range map[string]string{"aws": "AWS_*", "k8s": "KUBECONFIG", "github": "GITHUB_TOKEN", "aws-desktop": "", "github-theirs": "", "azure-theirs": ""} {
+		if got := strings.Join(u.server(name).InheritEnv, " "); got != want {
+			t.Errorf("%s inherits %q, want %q", name, got, want)
+		}
+	}
+	for i, want := range map[int]string{3: "settings gave it GOOGLE_CLOUD_PROJECT", 6: "GITHUB_TOKEN", 7: "AZURE_*"} {
 		if notes := strings.Join(items[i].Notes, " "); !strings.Contains(notes, want) || len(items[i].Draft.Env) > 0 {
 			t.Errorf("%s: %v, %s", items[i].Name, items[i].Draft.Env, notes)
 		}
+	}
+	if gcp := u.server("gcp").InheritEnv; rules.Match(gcp, "GOOGLE_CLOUD_PROJECT") || !rules.Match(gcp, "CLOUDSDK_CONFIG") {
+		t.Error(gcp)
 	}
 	if aws := u.server("aws"); aws.Env["AWS_PROFILE"] != "${AWS_PROFILE}" || aws.ConnectTimeout.Seconds() != 90 || items[4].Action != Duplicate || len(u.server("aws-desktop").Env) > 0 {
 		t.Error(aws.Env, aws.ConnectTimeout, outline(items))

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
@@ -30,14 +30,20 @@ type translator struct {
 	noted    map[string]bool
 	// inShellLine is true while the text at hand is for a shell, which expands variables itself.
 	inShellLine bool
+	// ownEnv has the entry's env while the text at hand is an argument, which may read those variables.
+	ownEnv map[string]string
 }
 
 func (r *reader) translate(l list, name string, value json.RawMessage) *entry {
-	e := &entry{source: l.file, name: name, project: l.project, variables: map[string]bool{}}
-	t := &translator{Machine: r.Machine, list: l, entry: e, from: newFields(value), standIns: map[string]string{}, noted: map[string]bool{}}
+	e := &entry{source: l.file, name: name, project: l.project, readAs: l.client, clientRules: l.rules, variables: map[string]bool{}}
+	t := &translator{Machine: r.Machine, list: l, entry: e, from: newFields(flatten(value)), standIns: map[string]string{}, noted: map[string]bool{}}
 	t.subject = subject{name: name, fromRegistry: t.from.peek("gallery") != nil}
 	if !rawjson.IsObject(value) {
 		t.fail("it is not an object")
+		return e
+	}
+	if l.client == opencode && len(t.from.members) == 1 && t.from.peek("enabled") != nil {
+		e.skipped = "it only switches a server that is defined elsewhere"
 		return e
 	}
 	t.address()
@@ -68,14 +74,48 @@ func (t *translator) fail(format string, args ...any) {
 // quote bounds a word from a file, for a message.
 func quote(word string) string { return strconv.Quote(fault.Excerpt(word, 80)) }
 
+// flatten gives a server the usual shape. Cline nests its address under "transport", and older
+// versions of Zed under "command". opencode has a command's words in one list.
+func flatten(server json.RawMessage) json.RawMessage {
+	var flat rawjson.Object
+	for _, member := range object(server) {
+		words := slices.Collect(rawjson.Elements(member.Value))
+		switch {
+		case (member.Name == "transport" || member.Name == "command") && rawjson.IsObject(member.Value):
+			for _, inner := range object(member.Value) {
+				if inner.Name == "path" {
+					inner.Name = member.Name
+				}
+				flat = append(flat, inner)
+			}
+		case member.Name == "command" && len(words) > 0 && object(server).Get("args") == nil:
+			args := slices.Concat([]byte("["), bytes.Join(words[1:], []byte(",")), []byte("]"))
+			flat = append(flat, rawjson.Member{Name: "command", Value: words[0]}, rawjson.Member{Name: "args", Value: args})
+		case member.Name == "environment" && object(server).Get("env") == nil:
+			flat = append(flat, rawjson.Member{Name: "env", Value: member.Value})
+		default:
+			flat = append(flat, member)
+		}
+	}
+	return flat.JSON()
+}
+
 func (t *translator) address() {
 	f := t.from
 	transport := fold(f.text("type", "transport", "transporttype"))
 	address, command := strings.TrimSpace(f.text("httpurl", "url", "serverurl", "baseurl")), strings.TrimSpace(f.text("command"))
+	switch { // these clients choose between a url and a command
+	case t.client == gemini && (f.peek("httpurl") != nil || transport == "" && address != ""):
+		transport = "http"
+	case transport == "" && command != "" && (t.client == cline || t.client == zed):
+		transport = "stdio"
+	}
 	remote := slices.Contains([]string{"http", "streamablehttp", "sse", "remote"}, transport)
 	switch local := transport == "stdio" || transport == "local"; {
 	case transport != "" && !remote && !local:
 		t.fail("mcprt has no transport %s", quote(transport))
+	case address == "" && command == "" && t.client == zed:
+		t.fail("a Zed extension supplies its command; keep it in Zed, or find that command and use mcprt add")
 	case address == "" && command == "":
 		t.fail("it has neither a url nor a command")
 	case address != "" && command != "" && transport == "":
@@ -124,7 +164,12 @@ func (t *translator) endpoint(address string) {
 func (t *translator) signIn() {
 	d := &t.draft
 	d.Client.Scopes = scopes(t.from)
-	for _, key := range []string{"oauth", "auth"} {
+	keys := []string{"oauth", "auth", "oauthclient"}
+	if t.client == cline { // its "oauth" is the state of a login
+		state := object(t.from.raw("oauth"))
+		d.OAuth, keys = state.Get("tokens") != nil || string(state.Get("authorizationRequired")) == "true", keys[1:]
+	}
+	for _, key := range keys {
 		value := t.from.peek(key)
 		if text, _ := scalar(value); text != "true" && text != "oauth" && !rawjson.IsObject(value) {
 			continue
@@ -138,7 +183,9 @@ func (t *translator) signIn() {
 		if own := scopes(f); own != nil {
 			d.Client.Scopes = own
 		}
-		if port := f.text("callbackport"); port != "" {
+		if port := f.text("callbackport"); t.client == opencode && d.Client.ID+port != "" { // a client is registered with this address
+			d.Client.RedirectURL = "http://127.0.0.1:" + cmp.Or(port, "19876") + "/mcp/oauth/callback"
+		} else if port != "" {
 			d.Client.RedirectURL = "http://localhost:" + port + "/callback"
 		}
 		d.Client.RedirectURL = cmp.Or(t.text(f.text("redirecturi", "redirecturl")), d.Client.RedirectURL)
@@ -170,69 +217,11 @@ func scopes(f *fields) []string {
 	return list
 }
 
-func (t *translator) timeouts() {
-	d := &t.draft
-	d.ConnectTimeout = cmp.Or(t.duration("startuptimeoutsec", time.Second), t.duration("startuptimeoutms", time.Millisecond))
-	unit := t.client.timeoutUnit
-	switch {
-	case unit != 0:
-	case number(t.from.peek("timeout")) <= 3600: // an hour is the most that the clients which count in seconds allow
-		unit = time.Second
-	default:
-		unit = time.Millisecond
-	}
-	bare := t.duration("timeout", unit)
-	d.ToolTimeout = t.duration("tooltimeoutsec", time.Second)
-	if d.ToolTimeout == 0 && bare > 0 {
-		d.ToolTimeout = bare
-		if t.client.timeoutUnit == 0 || t.file.guessed {
-			t.note("its timeout has no unit, and was read as %s; if that is wrong, change tool_timeout", bare)
-		}
-	}
-	if t.client == claudeCode {
-		d.ConnectTimeout = cmp.Or(d.ConnectTimeout, t.claudeTimeout("MCP_TIMEOUT"))
-		d.ToolTimeout = cmp.Or(d.ToolTimeout, t.claudeTimeout("MCP_TOOL_TIMEOUT"))
-	}
-	if required := string(t.from.peek("required")); required == "true" || required == "false" {
-		d.Optional = !t.from.bool("required", true)
-	}
-}
-
-// claudeTimeout reads a variable that Claude Code applies to all its servers.
-func (t *translator) claudeTimeout(name string) time.Duration {
-	return inUnit(rawjson.String(cmp.Or(t.rules.env[name], t.getenv(name))), time.Millisecond)
-}
-
-// duration leaves a value that mcprt could not use unread, so that it is reported.
-func (t *translator) duration(key string, unit time.Duration) time.Duration {
-	duration := inUnit(t.from.peek(key), unit)
-	if duration > 0 {
-		t.from.raw(key)
-	}
-	return duration
-}
-
-// inUnit returns 0 for a value that is not a duration that mcprt allows.
-func inUnit(value json.RawMessage, unit time.Duration) time.Duration {
-	const longest = 365 * 24 * time.Hour
-	n := number(value) * float64(unit)
-	if !(n >= float64(time.Millisecond) && n <= float64(longest)) {
-		return 0
-	}
-	return time.Duration(n).Round(time.Millisecond)
-}
-
-func number(value json.RawMessage) float64 {
-	text, _ := scalar(value)
-	n, _ := strconv.ParseFloat(text, 64) // what does not parse is 0 or infinite
-	return n
-}
-
 // labels are keys that change nothing about a server.
-var labels = strings.Fields("name version gallery icon iconpath comment $comment //")
+var labels = strings.Fields("name version gallery icon iconpath comment $comment // source metadata remoteconfigured $typename")
 
 // offByDefault are keys that change nothing while they are false.
-var offByDefault = strings.Fields("trust sandboxenabled autoapprove alwaysallow oauth auth")
+var offByDefault = strings.Fields("trust sandboxenabled autoapprove alwaysallow oauth auth remote")
 
 // leftovers reports every key that has not been read.
 func (t *translator) leftovers() {

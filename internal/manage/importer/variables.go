@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -37,7 +38,21 @@ func replaceVariables(text string, replace func(inside string) string) string {
 }
 
 // text translates a value from the client's syntax for variables to mcprt's.
-func (t *translator) text(text string) string { return t.bracedText(t.withBraces(text)) }
+func (t *translator) text(text string) string {
+	text = t.withBraces(text)
+	if t.client.braceStyle {
+		return t.substitute(text, opencodeVariable(), t.opencodeValue)
+	} else if t.client.shellStyle || t.client.editorStyle {
+		return t.substitute(text, bracedVariable(), t.variable)
+	}
+	return config.Escape(text)
+}
+
+// isOwn reports whether the text at hand is an argument, and the entry's env sets the variable.
+func (t *translator) isOwn(name string) bool {
+	_, own := t.ownEnv[name]
+	return own
+}
 
 // bareVariable matches $NAME and %NAME%.
 var bareVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[A-Za-z_]\w*|%[A-Za-z_]\w{2,}%`) })
@@ -53,6 +68,7 @@ func (t *translator) withBraces(text string) string {
 		// Anything else may be part of a password, which no note may show.
 		isPlain := name == strings.ToUpper(name) && (at[0] == 0 || !isWordCharacter(rune(text[at[0]-1])))
 		switch expands := t.client.bareStyle && (written[0] == '$' || t.OS == "windows"); {
+		case t.isOwn(name) && t.inShellLine: // the shell expands it
 		case expands && (set || isPlain):
 			done.WriteString(text[from:at[0]] + "${" + name + "}")
 			from = at[1]
@@ -65,16 +81,15 @@ func (t *translator) withBraces(text string) string {
 	return done.String() + text[from:]
 }
 
-func (t *translator) bracedText(text string) string {
-	if !t.client.shellStyle && !t.client.editorStyle {
-		return config.Escape(text)
-	}
+// substitute translates what is inside the braces of each match of syntax, and escapes the rest of text.
+func (t *translator) substitute(text string, syntax *regexp.Regexp, translate func(inside string) (value string, isVariable bool)) string {
 	var done, literal strings.Builder
 	from := 0
-	for _, at := range bracedVariable().FindAllStringIndex(text, -1) {
+	for _, at := range syntax.FindAllStringIndex(text, -1) {
 		literal.WriteString(text[from:at[0]])
 		from = at[1]
-		value, isVariable := t.variable(text[at[0]+len("${") : at[1]-len("}")])
+		_, inside, _ := strings.Cut(text[at[0]:at[1]-len("}")], "{")
+		value, isVariable := translate(inside)
 		if !isVariable {
 			literal.WriteString(value)
 			continue
@@ -123,18 +138,48 @@ func (t *translator) variable(inside string) (value string, isVariable bool) {
 	case kind == "env" && config.IsVariableName(argument):
 		return t.reference(argument, fallback), true
 	case kind == "input" && hasKind:
-		return t.standIn(inside, argument, t.inputs[argument]), true
-	case hasKind && slices.Contains([]string{"env", "config", "command", "file", "workspaceFolder"}, kind),
+		return t.standIn("${"+inside+"}", argument, t.inputs[argument]), true
+	case kind == "file" && hasKind:
+		return t.fileStandIn("${"+inside+"}", argument), true
+	case hasKind && slices.Contains([]string{"env", "config", "command", "workspaceFolder"}, kind),
 		name == "workspaceFolderBasename", slices.Contains(editorState, name):
-		return t.standIn(inside, cmp.Or(argument, name), input{}), true
+		return t.standIn("${"+inside+"}", cmp.Or(argument, name), input{}), true
 	case config.IsVariableName(name) && (t.client.shellStyle || t.file.guessed):
+		if t.isOwn(name) { // mcprt takes it from the entry's env, so the user need not set it
+			return "${" + inside + "}", true
+		}
 		return t.reference(name, fallback), true
+	case t.isOwn(name): // the program expands it, as mcp-remote does
 	case config.IsVariableName(name):
 		t.note("%s does not expand ${%s}, so it stays as text; to expand it, remove the first $", t.client.name, name)
 	case hasKind && config.IsVariableName(kind):
 		t.note("mcprt does not know ${%s:...}, so it stays as text; put a variable in its place, as ${NAME}", kind)
 	}
 	return "${" + inside + "}", false
+}
+
+var opencodeVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{(?:env|file):(?:\{env:[^}]+\}|[^}])+\}`) })
+
+// opencodeValue translates what is inside {env:NAME} or {file:PATH}.
+func (t *translator) opencodeValue(inside string) (value string, isVariable bool) {
+	kind, argument, _ := strings.Cut(inside, ":")
+	switch {
+	case kind == "file":
+		return t.fileStandIn("{"+inside+"}", argument), true
+	case argument == "PWD":
+		return t.variable("env:PWD")
+	}
+	return t.reference(argument, ""), true
+}
+
+// fileStandIn returns a placeholder for the content of a file. The file is not opened.
+func (t *translator) fileStandIn(written, path string) string {
+	placeholder := t.standIn(written, path, input{})
+	if !launch.IsAnchored(path) && !strings.HasPrefix(path, "{") {
+		path = t.short(filepath.Join(filepath.Dir(t.file.Path), path))
+	}
+	t.note("mcprt reads no value from a file, so set %s to the content of %s", t.standIns[written], quote(path))
+	return placeholder
 }
 
 func (t *translator) home() string {
@@ -175,19 +220,19 @@ func (t *translator) reference(name, fallback string) string {
 
 // standIn returns a placeholder for a value that the client supplies. Its name has the
 // server's in it, so that an id such as "token" or "path" cannot match an unrelated variable.
-func (t *translator) standIn(inside, id string, in input) string {
-	name, known := t.standIns[inside]
+func (t *translator) standIn(written, id string, in input) string {
+	name, known := t.standIns[written]
 	if !known {
 		server, id := upperWords(t.name), upperWords(id)
 		name = strings.Trim("MCP_"+server+"_"+strings.TrimPrefix(id, server+"_"), "_")
 		if _, taken := t.variables[name]; taken {
-			name += "_" + strings.ToUpper(shortHash(inside))
+			name += "_" + strings.ToUpper(shortHash(strings.Trim(written, "${}")))
 		}
-		t.standIns[inside] = name
+		t.standIns[written] = name
 		if in.password {
 			t.draft.Secrets = append(t.draft.Secrets, name)
 		}
-		t.note("%s is now the variable %s", quote("${"+inside+"}"), name)
+		t.note("%s is now the variable %s", quote(written), name)
 	}
 	if in.fallback == "" || in.password || strings.ContainsAny(in.fallback, "{}") {
 		return t.reference(name, "")
