@@ -147,7 +147,11 @@ func (t *translator) endpoint(address string) {
 	}
 	t.signIn()
 
-	u, err := url.Parse(withDefaults(d.URL))
+	sample := withDefaults(d.URL)
+	if !strings.Contains(sample, "://") { // a variable has the scheme
+		sample = t.expanded(d.URL)
+	}
+	u, err := url.Parse(sample)
 	switch {
 	case err != nil:
 	case oauth.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
