@@ -116,7 +116,8 @@ func (a *app) installCommand() *cobra.Command {
 		Use:   "install FILE | install DIR",
 		Short: "Check a module, and add it to the skills",
 		Long: `Check a module, show what it asks for, and add it to the skills, in place of any
-of its name. From a folder it takes the one .wasm file, and the SKILL.md.
+of its name. From a folder it takes the one .wasm file, and the SKILL.md with
+its references, scripts and other files.
 
 It grants nothing, but rights go with a name. So it asks before a module gets a
 server that is already configured, or the grant of a module from elsewhere. It

@@ -47,9 +47,9 @@ They then add no tools to its prompt. No server is contacted.`,
 	}, &cobra.Command{
 		Use:   "export DIR",
 		Short: "Write a folder with a SKILL.md for each enabled integration",
-		Long: `Write a folder with a SKILL.md for each enabled integration, and remove those of an
-earlier export that are no longer enabled. A SKILL.md that mcprt did not write, or wrote
-for another home or project, is left alone.`,
+		Long: `Write a folder with a SKILL.md for each enabled integration, and with a skill's
+references, scripts and other files. Remove those of an earlier export that are no longer
+enabled. A file that mcprt did not write, or wrote for another home or project, is left alone.`,
 		Example: "  mcprt skills export ~/.agents/skills",
 		Args:    takes(1, 1),
 		PreRunE: a.locate,
@@ -105,12 +105,21 @@ func (a *app) exportSkills(listed []core.Integration, args []string, skills []sk
 		return fault.New(fault.Usage, "%s is where mcprt looks for modules, and it would read the export back as their own words", args[0]).
 			WithHint("name your agent's folder, such as ~/.agents/skills")
 	}
-	from := skilldoc.Origin{Home: places.Home, Project: places.Project}
+	from := skilldoc.Origin{Home: places.Home, Project: places.Project, Extras: map[string][]skilldoc.Extra{}}
+	var problems []*fault.Error
+	folders, _ := places.FoldersInUse() // the session has warned of a project that is not trusted
 	for _, in := range listed {
 		// Source says where the server is configured. A skill of the project's may use a server of the home's.
 		if in.Source == string(config.Project) || places.Project != "" && strings.HasPrefix(in.Guest, places.Project+string(filepath.Separator)) {
 			from.Local = append(from.Local, in.Name)
 		}
+		if slices.ContainsFunc(skills, func(skill skilldoc.Skill) bool { return skill.Integration == in.Name }) {
+			extras, lost := authoring.ExtrasToExport(in, folders)
+			from.Extras[in.Name], problems = extras, append(problems, lost...)
+		}
+	}
+	for _, problem := range problems {
+		a.warn(problem)
 	}
 	done, err := skilldoc.Export(args[0], skills, from)
 	if err != nil {
@@ -127,7 +136,7 @@ func (a *app) exportSkills(listed []core.Integration, args []string, skills []sk
 		a.out.encode(struct {
 			skilldoc.Exported
 			Problems []*fault.Error `json:"problems,omitempty"`
-		}{done, leftOut(listed, skills)})
+		}{done, append(leftOut(listed, skills), problems...)})
 		return nil
 	}
 	for _, path := range done.Written {

@@ -16,9 +16,9 @@ import (
 // An Exported lists the files that [Export] has dealt with.
 type Exported struct {
 	Written []string `json:"written"`
-	// Removed are an earlier export's files for integrations that are no longer enabled.
+	// Removed are an earlier export's files that no enabled integration has any more.
 	Removed []string `json:"removed"`
-	// Kept are someone else's files, at paths where a skill would have been written.
+	// Kept are someone else's files, at paths where a skill's file would have been written.
 	Kept []string `json:"kept"`
 	// Owners has the home or the project that a kept file was exported for, by its path.
 	Owners map[string]string `json:"-"`
@@ -30,13 +30,16 @@ type Origin struct {
 	Home, Project string
 	// Local names the project's integrations, enabled or not. The rest are the home's.
 	Local []string
+	// Extras has the files that go with each integration's SKILL.md.
+	Extras map[string][]Extra
 }
 
 // markPrefix starts the generator of an exported file. Its owner's path follows.
 const markPrefix = generator + " for "
 
 // Export makes dir hold a folder for each skill. It replaces and removes only files
-// that it wrote for the same home or project, which it knows by their front matter.
+// that it wrote for the same home or project, which it knows by their front matter,
+// and the extras that it recorded beside those.
 func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 	done := Exported{[]string{}, []string{}, []string{}, map[string]string{}}
 	failed := func(err error) (Exported, error) {
@@ -69,6 +72,9 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 			return failed(err)
 		}
 		done.Written = append(done.Written, path)
+		if err := done.replaceExtras(filepath.Dir(path), from.Extras[s.Integration]); err != nil {
+			return failed(err)
+		}
 	}
 	folders, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -79,6 +85,9 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 		if !folder.IsDir() || slices.Contains(done.Written, path) || !isOurs(folder.Name(), markOf(path)) {
 			continue
 		}
+		if err := done.replaceExtras(filepath.Dir(path), nil); err != nil {
+			return failed(err)
+		}
 		if err := os.Remove(path); err != nil {
 			return failed(err)
 		}
@@ -86,6 +95,21 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 		done.Removed = append(done.Removed, path)
 	}
 	return done, nil
+}
+
+func (done *Exported) replaceExtras(folder string, extras []Extra) error {
+	update := PlanUpdate(folder, extras, false)
+	if err := files.ReplaceAll(files.Private, update.Files...); err != nil {
+		return err
+	}
+	for _, extra := range extras {
+		if path := filepath.Join(folder, extra.Name); !slices.Contains(update.Kept, path) {
+			done.Written = append(done.Written, path)
+		}
+	}
+	removed, err := update.Finish()
+	done.Kept, done.Removed = append(done.Kept, update.Kept...), append(done.Removed, removed...)
+	return err
 }
 
 // projectMark is the generator of a project's skills. Its path is relative, so that
@@ -139,8 +163,8 @@ func markOf(path string) string {
 		return ""
 	}
 	data, _ := files.Read(path, 8*MaxSize) // a file that cannot be read has no generator
-	if doc, _ := Parse(data); doc.name == filepath.Base(folder) {
-		return doc.generator
+	if doc, err := Parse(data); err == nil && field(doc.front, "name").Value == filepath.Base(folder) {
+		return field(field(doc.front, "metadata"), "generator").Value
 	}
 	return ""
 }

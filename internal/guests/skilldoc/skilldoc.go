@@ -1,11 +1,12 @@
 // Package skilldoc reads and writes SKILL.md, the file that tells an agent with a
-// shell how to use an integration.
+// shell how to use an integration, and the files that go with it.
 package skilldoc
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -26,7 +27,7 @@ const (
 type Doc struct {
 	Description, Body string
 
-	name, generator string // from the front matter; Export recognizes its own files by these
+	front *yaml.Node // a mapping, or nil
 }
 
 // Parse reads a SKILL.md, whose front matter is optional.
@@ -35,51 +36,19 @@ func Parse(data []byte) (Doc, error) {
 	if err != nil {
 		return Doc{}, err
 	}
-	front, body := split(strings.ReplaceAll(string(data), "\r\n", "\n"))
-	// Decoding into a struct would take quadratic time, since the library then compares every two keys.
-	var tree yaml.Node
-	root := &tree
-	if yaml.Unmarshal([]byte(front), &tree) == nil && len(tree.Content) == 1 {
-		root = tree.Content[0]
-	}
-	var description string
-	if node := field(root, "description"); node.Kind != yaml.ScalarNode || node.Decode(&description) != nil {
-		// People write "description: Use it when: …", which agents accept and YAML does not.
-		_, rest, _ := strings.Cut("\n"+front, "\ndescription:")
-		description, _, _ = strings.Cut(rest, "\n")
-	}
-	doc := Doc{Description: strings.TrimSpace(description), Body: strings.TrimSpace(body)}
-	doc.generator = field(field(root, "metadata"), "generator").Value
-	if doc.generator != "" {
-		doc.name = field(root, "name").Value
-	}
-	return doc, nil
+	front, body := split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
+	root := parseFront(front)
+	return Doc{Description: strings.TrimSpace(descriptionOf(root, front)), Body: strings.TrimSpace(body), front: root}, nil
 }
 
-// field returns the first value that a mapping has for key, or an empty node.
-func field(mapping *yaml.Node, key string) *yaml.Node {
-	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return cmp.Or(mapping.Content[i+1].Alias, mapping.Content[i+1])
+// Withheld returns the keys of the front matter that [Compose] leaves out, since they would give the skill rights in an agent.
+func (d Doc) Withheld() (keys []string) {
+	for i := 0; d.front != nil && i < len(d.front.Content); i += 2 {
+		if key := d.front.Content[i].Value; grantsRights(key) && !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
-	return &yaml.Node{}
-}
-
-func split(text string) (front, body string) {
-	const fence = "---"
-	first, rest, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
-	if strings.TrimSpace(first) != fence {
-		return "", text
-	}
-	at := 0
-	for line := range strings.Lines(rest) {
-		if strings.TrimRight(line, " \t\n") == fence {
-			return rest[:at], rest[at+len(line):]
-		}
-		at += len(line)
-	}
-	return "", text
+	return keys
 }
 
 // generator marks the files that Export may replace.
@@ -109,12 +78,8 @@ func Compose(integration string, own, generic Doc, notEnabled string) Skill {
 		Name: folderName(integration), Integration: integration, NotEnabled: notEnabled,
 		Description: fault.Excerpt(terminal.Line(cmp.Or(strings.TrimSpace(own.Description), named(generic.Description))), maxDescription-1),
 	}
-	front, _ := yaml.Marshal(struct { // strings always encode
-		Name, Description string
-		Metadata          map[string]string
-	}{s.Name, s.Description, map[string]string{"generator": generator}})
 	s.Markdown = fmt.Sprintf("---\n%s---\n\n%s\n\n%s\n\n## If it is not enabled\n\nExit 3 is `not_enabled`, or rejected credentials. %s\n",
-		front, terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body), notEnabled)
+		frontMatter(s.Name, s.Description, own), terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body), notEnabled)
 	return s
 }
 

@@ -38,7 +38,8 @@ type Plan struct {
 	target  project.Target
 	review  *Review
 	limits  policies.Limits
-	renamed bool // the name in its SKILL.md was changed
+	renamed bool    // the name in its SKILL.md was changed
+	skipped []error // what its folder has that is not installed
 }
 
 // PlanInstall checks the module at source, which is a file or a folder. name is "" if the
@@ -54,6 +55,12 @@ func PlanInstall(ctx context.Context, session *core.Session, target project.Targ
 	}
 	p := &Plan{module: m, target: target}
 	m.Skill, p.renamed = withName(m.Skill, m.Name)
+	if m.Skill != nil {
+		m.extras, p.skipped, err = skilldoc.ReadExtras(filepath.Dir(m.Path), files.Read)
+		if err != nil {
+			return nil, fault.From(err, fault.Usage)
+		}
+	}
 	home, err := target.LoadHome() // a module that is not installed yet has the home's limits
 	if err != nil {
 		return nil, err
@@ -152,7 +159,7 @@ func (p *Plan) Install(ctx context.Context, session *core.Session, log *slog.Log
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Guest: p.Guest, Replaced: installed.Replaced}
+	r := &Report{Guest: p.Guest, Replaced: installed.Replaced, Warnings: p.skipped}
 	if m.Stale() {
 		r.Warnings = append(r.Warnings, fault.New(fault.Config, "%s is older than its source", m.Path).WithCommand("", "build", terminal.Quote(filepath.Dir(m.Path))))
 	}
@@ -201,14 +208,14 @@ func problemOf(guest *core.Inspection, in core.Integration) *fault.Error {
 // An Installed says where a module was written.
 type Installed struct {
 	Path string
-	// Replaced names the files that were there, and held something else.
+	// Replaced names the files that were there, and now hold something else or are gone.
 	Replaced []string
 
 	written map[string][]byte
 	earlier string // the digest of the module that was there, or ""
 }
 
-// Install copies the module, and its SKILL.md if it has one, into the home's skills or
+// Install copies the module, and its SKILL.md and extras if it has those, into the home's skills or
 // the project's. agreed is the [Module.Review] that the user has accepted. At no time
 // does a reader find two modules, or part of one.
 func (m *Module) Install(ctx context.Context, target project.Target, agreed *Review) (*Installed, error) {
@@ -254,32 +261,46 @@ func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
 	if err := project.RefuseLink(folder); err != nil {
 		return err
 	}
-	info, err := os.Stat(folder)
+	info, absent := os.Stat(folder)
 	switch old := skills.Find(dir, m.Name); {
 	case old != nil && old.Err != nil:
 		return old.Err
 	case old != nil:
 		in.Path, in.earlier = old.Path, fileDigest(old.Path)
-	case m.Skill != nil || err == nil && info.IsDir():
+	case m.Skill != nil || absent == nil && info.IsDir():
 		in.Path = filepath.Join(folder, m.Name+".wasm")
 	default:
 		in.Path = folder + ".wasm"
 	}
 	var all []files.File
+	var update *skilldoc.Update
 	if m.Skill != nil { // first, since a folder is no skill until it has a module
-		all = append(all, files.File{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill})
+		update = skilldoc.PlanUpdate(folder, m.extras, true)
+		if len(update.Kept) > 0 {
+			return fault.New(fault.Usage, "%s is behind a link, and this would write to the folder that the link leads to", update.Kept[0]).
+				WithHint("remove the link, or put a real folder in its place")
+		}
+		all = append(update.Files, files.File{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill})
+	}
+	for _, extra := range m.extras { // the update leaves out an extra that is there already
+		in.written[filepath.Join(folder, extra.Name)] = extra.Data
 	}
 	all = append(all, files.File{Path: in.Path, Data: m.Wasm})
 	for _, f := range all {
 		old, err := files.Read(f.Path, bytesize.Size(len(f.Data)))
-		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.Data) {
+		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.Data) && filepath.Base(f.Path) != skilldoc.RecordFile {
 			in.Replaced = append(in.Replaced, f.Path)
 		}
 		in.written[f.Path] = f.Data
 	}
-	err = files.ReplaceAll(mode, all...)
-	if err != nil && info == nil {
-		_ = os.Remove(folder) // it was made for the SKILL.md
+	err := files.ReplaceAll(mode, all...)
+	if err != nil && errors.Is(absent, fs.ErrNotExist) {
+		_ = os.RemoveAll(folder) // it was made for these files
 	}
+	if err != nil || update == nil {
+		return err
+	}
+	removed, err := update.Finish()
+	in.Replaced = append(in.Replaced, removed...)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/terminal"
@@ -23,6 +24,8 @@ type Module struct {
 	Wasm []byte
 	// Skill is its SKILL.md, or nil.
 	Skill []byte
+	// extras are the files that go with Skill.
+	extras []skilldoc.Extra
 }
 
 // Find returns the module at path, without reading it. If path is a folder, Find returns

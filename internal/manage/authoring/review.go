@@ -59,21 +59,23 @@ func (m *Module) Review(t project.Target) (*Review, error) {
 		before, r.Displaced = installed.Version(folder), installed.Path
 	}
 	after := m.versionIn(folder)
+	// A pin does not record the extras, so no change to them can restore a pinned version.
+	changesExtras := m.Skill != nil && skilldoc.PlanUpdate(filepath.Join(folder.Dir, skills.Dir, m.Name), m.extras, true).Changes()
 	for _, grant := range grants {
 		// A pin of the module alone also protects the SKILL.md that is there. So only a pin of
 		// both can show that a change restores the pinned version.
 		restoresPinned := grant.DocSHA256 != "" && grant.Compare(after) == config.NoMismatch
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
 			r.Grant = rules.Union(r.Grant, grant.Access)
-		} else if grant.Compare(before) != config.OtherModule && after != before && !restoresPinned {
-			return nil, fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md", m.Name).
+		} else if grant.Compare(before) != config.OtherModule && (after != before && !restoresPinned || changesExtras) {
+			return nil, fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md, or a file that goes with it", m.Name).
 				WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", installed.Path, phrase.Command("grant", m.Name, t.Scope()))
 		}
 	}
 	switch {
 	case installed != nil && m.updates(t.Home, installed.Path, before.SHA256):
 		return &Review{}, nil
-	case after == before:
+	case after == before && !changesExtras:
 		return &Review{onlyCopy: true}, nil
 	}
 

@@ -7,13 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 )
 
-// readSkill returns the SKILL.md in dir as UTF-8, or nil if there is none.
+// readSkill returns the SKILL.md in dir as UTF-8 with LF or CRLF line ends, or nil if there is none.
 func readSkill(dir string) ([]byte, error) {
 	path := filepath.Join(dir, skilldoc.File)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -34,7 +37,33 @@ func readSkill(dir string) ([]byte, error) {
 	if err != nil {
 		return nil, fault.Wrap(err, fault.Usage, path).WithHint("save it as UTF-8")
 	}
-	return text, nil
+	return []byte(strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(string(text))), nil
+}
+
+// ExtrasToExport returns the files that go with the SKILL.md of an integration, which is in one of the
+// folders or is no skill. lost explains whatever an export of the skill leaves out.
+func ExtrasToExport(in core.Integration, folders []config.Folder) (extras []skilldoc.Extra, lost []*fault.Error) {
+	for _, folder := range folders {
+		dir := filepath.Join(folder.Dir, skills.Dir)
+		skill := skills.Find(dir, in.Name)
+		if skill == nil || skill.Path != in.Guest {
+			continue
+		}
+		data, _ := skill.Doc(folder.Read) // the session has warned of a document that cannot be read
+		if doc, _ := skilldoc.Parse(data); doc.Withheld() != nil {
+			lost = append(lost, fault.New(fault.Config, "leaving %s out of the SKILL.md of %s, since that would give it rights in your agent", strings.Join(doc.Withheld(), " and "), in.Name).
+				WithHint("if you want that, allow it in the agent's own settings"))
+		}
+		found, skipped, err := skilldoc.ReadExtras(filepath.Join(dir, in.Name), folder.Read)
+		if err != nil {
+			skipped = append(skipped, fault.Wrap(err, fault.Config, "exporting only the SKILL.md of "+in.Name))
+		}
+		for _, problem := range skipped {
+			lost = append(lost, fault.From(problem, fault.Config))
+		}
+		return found, lost
+	}
+	return nil, nil
 }
 
 // skillName spells an integration's name for front matter, which allows no underscore.
@@ -50,9 +79,11 @@ func skillName(name string) string {
 // findName returns the name in a SKILL.md's front matter, and the offsets of the rest of
 // the line after "name:". The offsets are 0 if the front matter has no name.
 func findName(skill []byte) (name string, start, end int) {
-	offset := 0
-	for line := range strings.Lines(string(skill)) {
-		if isFence := strings.TrimSpace(line) == "---"; isFence != (offset == 0) {
+	text := strings.TrimLeft(string(skill), "\uFEFF \t\r\n")
+	first := len(skill) - len(text)
+	offset := first
+	for line := range strings.Lines(text) {
+		if isFence := strings.TrimSpace(line) == "---"; isFence != (offset == first) {
 			break
 		}
 		if value, ok := strings.CutPrefix(strings.TrimRight(line, "\r\n"), "name:"); ok {
