@@ -27,16 +27,15 @@ func (t *translator) program(command string) {
 		return
 	}
 	t.subject.command = t.allExpanded(words)
+	d.Env = t.texts(f.table("env"))
+	t.ownEnv = d.Env
 	d.Command = t.text(words[0])
-	env := f.table("env")
-	t.ownEnv = env
 	for i, arg := range words[1:] {
 		t.inShellLine = launch.IsShellLine(words[0], words[1:i+1])
 		d.Args = append(d.Args, t.argument(arg))
 	}
-	t.inShellLine, t.ownEnv = false, nil
+	t.inShellLine = false
 
-	d.Env = t.texts(env)
 	for name, value := range d.Env {
 		if t.client == vsCode && strings.EqualFold(name, "PATH") { // VS Code adds to its own
 			separator := ":"
@@ -47,6 +46,7 @@ func (t *translator) program(command string) {
 		}
 	}
 	t.folder(f.text("cwd", "workingdirectory"))
+	t.ownEnv = nil
 	passed, _ := get(f, variableNames, "envvars")
 	for _, name := range passed {
 		if _, given := d.Env[name]; !given {

@@ -271,6 +271,14 @@ func TestInheritedVariables(t *testing.T) {
 	}
 }
 
+func TestAnArgumentThatNowReadsTheEntrysOwnVariableIsNoted(t *testing.T) {
+	u := newUser(t, cursorFile, servers(`"a": {"command": "x", "args": ["${env:A}", "${env:B}"], "env": {"A": "its own", "B": "${env:B}"}}`))
+	u.env = map[string]string{"A": "the user's", "B": "the user's"}
+	if notes := u.plan()[0].Notes; len(notes) != 1 || !strings.HasPrefix(notes[0], "A in its command line is now the value in its env") {
+		t.Error(notes)
+	}
+}
+
 func TestWindowsSpellings(t *testing.T) {
 	u := newUser(t, geminiFile, servers(`"a": {"command": "x", "env": {"A": "%API_KEY%", "B": "a%20b%C3%A9"}}`),
 		vsCodeFile, `{"servers": {"b": {"command": "y", "args": ["~\\a"], "env": {"Path": "C:\\bin"}}}}`)

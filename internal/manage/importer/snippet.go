@@ -109,8 +109,8 @@ func (m Machine) needsOf(servers []*config.Server) (n needs) {
 				return ""
 			})
 		}
-		read(s.Env, s.Args...)
-		read(nil, s.URL, s.Command, s.Cwd, s.Client.ID, s.Client.Secret.Reveal())
+		read(s.Env, append([]string{s.Command, s.Cwd}, s.Args...)...)
+		read(nil, s.URL, s.Client.ID, s.Client.Secret.Reveal())
 		read(nil, slices.Concat(slices.Collect(maps.Values(s.Env)), slices.Collect(maps.Values(s.Headers)), s.TokenCommand)...)
 	}
 	for _, name := range m.Variables {

@@ -30,7 +30,7 @@ type translator struct {
 	noted    map[string]bool
 	// inShellLine is true while the text at hand is for a shell, which expands variables itself.
 	inShellLine bool
-	// ownEnv has the entry's env while the text at hand is an argument, which may read those variables.
+	// ownEnv has the entry's env while the text at hand is the command, an argument or the folder. Those may read those variables.
 	ownEnv map[string]string
 }
 

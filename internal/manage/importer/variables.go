@@ -48,10 +48,10 @@ func (t *translator) text(text string) string {
 	return config.Escape(text)
 }
 
-// isOwn reports whether the text at hand is an argument, and the entry's env sets the variable.
+// isOwn reports whether the text at hand is part of the command line, and the entry's env sets the variable.
 func (t *translator) isOwn(name string) bool {
 	_, own := t.ownEnv[name]
-	return own
+	return own && !isAlwaysPassed(name)
 }
 
 // bareVariable matches $NAME and %NAME%.
@@ -145,9 +145,6 @@ func (t *translator) variable(inside string) (value string, isVariable bool) {
 		name == "workspaceFolderBasename", slices.Contains(editorState, name):
 		return t.standIn("${"+inside+"}", cmp.Or(argument, name), input{}), true
 	case config.IsVariableName(name) && (t.client.shellStyle || t.file.guessed):
-		if t.isOwn(name) { // mcprt takes it from the entry's env, so the user need not set it
-			return "${" + inside + "}", true
-		}
 		return t.reference(name, fallback), true
 	case t.isOwn(name): // the program expands it, as mcp-remote does
 	case config.IsVariableName(name):
@@ -210,6 +207,12 @@ func (t *translator) reference(name, fallback string) string {
 		return ""
 	} else if name == "workdir" {
 		t.fail("it reads a variable named workdir, which mcprt keeps for the caller's folder")
+	}
+	if t.isOwn(name) { // mcprt takes it from the entry's env, so the user need not set it
+		if _, set := t.LookupEnv(name); set && !strings.Contains(t.ownEnv[name], name) {
+			t.note("%s in its command line is now the value in its env, and not yours; for yours, rename one of the two", name)
+		}
+		return "${" + name + fallback + "}"
 	}
 	if _, set := t.rules.env[name]; set {
 		t.note("%s's settings give %s a value, which is not copied; export it, or write it in the entry", t.client.title(), name)
