@@ -280,7 +280,7 @@ func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
 			return fault.New(fault.Usage, "%s is behind a link, and this would write to the folder that the link leads to", update.Kept[0]).
 				WithHint("remove the link, or put a real folder in its place")
 		}
-		all = append(update.Files, files.File{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill})
+		all = slices.Concat(update.Files, []files.File{{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill}})
 	}
 	for _, extra := range m.extras { // the update leaves out an extra that is there already
 		in.written[filepath.Join(folder, extra.Name)] = extra.Data

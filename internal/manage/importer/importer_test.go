@@ -219,6 +219,7 @@ func TestTranslation(t *testing.T) {
 			[]string{`A = "Bearer ${MCP_S_KEY}", B = "${MCP_S_ENV_HOME_B}"`, `content of "~/.config/opencode/key"`, "!oauth"}},
 		{opencodeFile, `"type": "remote", ` + url + `, "oauth": {"clientId": "{env:ID}", "scope": "a b"}`, []string{`client_id = "${ID}"`, `["a", "b"]`, "127.0.0.1:19876/mcp/oauth/callback"}},
 		{opencodeFile, `"type": "local", "command": []`, []string{"unusable"}},
+		{opencodeFile, `"command": ["x"], "timeout": "soon"`, []string{`not carried over: "timeout"`}},
 		{opencodeFile, `"enabled": false`, []string{"skip"}},
 		{"repo/.opencode/opencode.jsonc", `"type": "local", "command": ["x"], "cwd": "sub", /* , */`, []string{`/repo/sub"`}},
 

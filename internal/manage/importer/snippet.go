@@ -142,7 +142,7 @@ func snippetFor(c *client, gateway Gateway, n needs) Snippet {
 		server = append(server, rawjson.Member{Name: key, Value: data})
 	}
 	list, envKey := "mcpServers", "env"
-	switch command := gateway.command(c); c {
+	switch c {
 	case codex:
 		s.Format, s.Text = "toml", codexSnippet(gateway, n)
 		return s
@@ -158,15 +158,15 @@ func snippetFor(c *client, gateway Gateway, n needs) Snippet {
 	case opencode:
 		list, envKey = "mcp", "environment"
 		add("type", "local")
-		add("command", []string{command, "serve"})
-	default:
-		if c == vsCode {
-			list = "servers"
-			add("type", "stdio")
-		} else if c == zed {
-			list = "context_servers"
-		}
-		add("command", command)
+		add("command", []string{gateway.command(c), "serve"})
+	case vsCode:
+		list = "servers"
+		add("type", "stdio")
+	case zed:
+		list = "context_servers"
+	}
+	if c != opencode {
+		add("command", gateway.command(c))
 		add("args", []string{"serve"})
 	}
 

@@ -58,7 +58,11 @@ func (t *translator) bareTimeout() time.Duration {
 // opencodeTimeouts reads one number for every request, or an object with a number for each kind of request.
 func (t *translator) opencodeTimeouts() {
 	d := &t.draft
-	for _, value := range []json.RawMessage{t.from.raw("timeout"), t.rules.timeout} {
+	own := t.from.peek("timeout")
+	if rawjson.IsObject(own) || inUnit(own, time.Millisecond) > 0 { // any other value stays unread, so that it is reported
+		t.from.raw("timeout")
+	}
+	for _, value := range []json.RawMessage{own, t.rules.timeout} {
 		all, kinds := inUnit(value, time.Millisecond), object(value)
 		of := func(kind string) time.Duration { return inUnit(kinds.Get(kind), time.Millisecond) }
 		d.ConnectTimeout = cmp.Or(d.ConnectTimeout, all, of("startup"))
