@@ -134,7 +134,7 @@ func (t *translator) address() {
 func (t *translator) endpoint(address string) {
 	f, d := t.from, &t.draft
 	t.subject.url = t.expanded(address)
-	d.URL, d.Headers = t.text(address), t.texts(f.table("headers", "httpheaders"))
+	d.URL, d.Headers = t.withoutKeys(t.text(address)), t.texts(f.table("headers", "httpheaders"))
 	for header, variable := range f.table("envhttpheaders") {
 		d.Headers[header] = t.reference(variable, "")
 	}
@@ -162,6 +162,24 @@ func (t *translator) endpoint(address string) {
 			t.note("it uses plain HTTP, so anyone on the way can read what is sent")
 		}
 	}
+}
+
+// withoutKeys puts a variable in place of each key in a URL's query, since mcprt refuses a key that is written out there.
+func (t *translator) withoutKeys(address string) string {
+	base, query, hasQuery := strings.Cut(address, "?")
+	if !hasQuery || strings.Count(query, "&") > 100 {
+		return address
+	}
+	pairs := strings.Split(query, "&")
+	isRefused := func(pair string) bool {
+		return (&config.Draft{Server: config.Server{Name: "x", URL: "https://a.example/?" + pair}}).Check(nil) != nil
+	}
+	for i, pair := range pairs {
+		if name, value, _ := strings.Cut(pair, "="); value != "" && !strings.Contains(value, "${") && isRefused(name+"=1") {
+			pairs[i] = name + "=" + t.standIn("the value of "+name+" in its url", name, input{password: true})
+		}
+	}
+	return base + "?" + strings.Join(pairs, "&")
 }
 
 // signIn carries over an OAuth client's registration. It never copies a token.
@@ -251,10 +269,16 @@ func (t *translator) check() {
 	}
 	trial := t.draft
 	trial.Name = "x"
-	if sample := withDefaults(trial.URL); strings.Contains(sample, "://") {
+	err := trial.Check(nil)
+	if sample := withDefaults(trial.URL); err == nil && strings.Contains(sample, "://") {
 		trial.URL = sample
+		if u, err := url.Parse(sample); err == nil { // a credential from a variable is allowed, and its sample would not be
+			u.User, u.RawQuery = nil, ""
+			trial.URL = u.String()
+		}
+		err = trial.Check(nil)
 	}
-	if err := trial.Check(nil); err != nil {
+	if err != nil {
 		problem := err.Error()
 		if mistake, ok := errors.AsType[*config.Mistake](err); ok {
 			problem = mistake.InEntry()
