@@ -81,16 +81,19 @@ func operationTool(integration string, op guests.Operation) Tool {
 	}
 }
 
-// resolveTool finds the tool to call, and types and validates the arguments by its schema.
+// resolveTool finds the tool to call, and types, repairs and checks the arguments by its schema.
 func (c *Call) resolveTool(ctx context.Context, asked host.Request, req Request) (Tool, json.RawMessage, error) {
 	tool, err := c.findTool(ctx, asked)
 	if err != nil {
 		return tool, nil, err
 	}
 	s := c.session.core.schemas.Parse(tool.InputSchema)
+	if c.isFromModel() {
+		req.Arguments = s.Restore(req.Arguments)
+	}
 	arguments, err := c.typeArguments(ctx, s, asked, req)
 	if err == nil && !req.SkipValidation {
-		err = s.Validate(arguments)
+		arguments, err = s.Fit(arguments, c.isFromModel(), c.checkFor(tool, req))
 	}
 	switch {
 	case errors.Is(err, schema.ErrUnusable):
@@ -105,22 +108,52 @@ func (c *Call) resolveTool(ctx context.Context, asked host.Request, req Request)
 	return tool, arguments, nil
 }
 
+// isFromModel reports whether the call comes from a tool set, a gateway's client or a script.
+func (c *Call) isFromModel() bool {
+	return c.session.hidesDemo || c.session.only != nil || c.parent != nil && c.parent.scriptDigest != ""
+}
+
+// checkFor says how much of the judging of a call's arguments is done here, and not by the server.
+func (c *Call) checkFor(tool Tool, req Request) schema.Check {
+	switch {
+	case !c.isFromModel(), tool.Operation:
+		return schema.CheckRules
+	case c.session.core.opts.Approve != nil: // the hook must not approve one value, and the server coerce it to another
+		return schema.CheckRules
+	case len(req.Via) > 0: // a gateway's client has the schema, and has made the checks that it wants
+		return schema.CheckNothing
+	}
+	return schema.CheckShape
+}
+
 // typeArguments types the untyped arguments by s. An argument that an operation only passes
 // on is typed by the schema of the server's tool that the operation extends.
 func (c *Call) typeArguments(ctx context.Context, s *schema.Schema, asked host.Request, req Request) (json.RawMessage, error) {
 	op := c.manifest.Operation(req.Name)
-	passedOn := slices.DeleteFunc(slices.Clone(req.Untyped), s.Declares)
-	if op == nil || op.Extends == "" || len(passedOn) == 0 {
+	if op == nil || op.Extends == "" {
 		return s.TypeMembers(req.Arguments, req.Untyped)
 	}
+	own := slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return !s.Declares(name) })
+	arguments, err := s.TypeMembers(req.Arguments, own)
+	if err != nil {
+		return nil, err
+	}
+	members, _ := rawjson.Parse(arguments) // they are known to be an object
+	passedOn := slices.DeleteFunc(slices.Clone(req.Untyped), s.Declares)
+	retype := c.isFromModel() && !req.SkipValidation && slices.ContainsFunc(members, func(m rawjson.Member) bool { return !s.Declares(m.Name) })
+	if len(passedOn) == 0 && !retype {
+		return arguments, nil
+	}
+
 	asked.Name = op.Extends
-	extended, err := c.gate.Resolve(ctx, asked)
+	tool, err := c.gate.Resolve(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
-	arguments, err := c.session.core.schemas.Parse(extended.InputSchema).TypeMembers(req.Arguments, passedOn)
-	if err != nil {
-		return nil, err
+	extended := c.session.core.schemas.Parse(tool.InputSchema)
+	arguments, err = extended.TypeMembers(arguments, passedOn)
+	if err != nil || !retype {
+		return arguments, err
 	}
-	return s.TypeMembers(arguments, slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return !s.Declares(name) }))
+	return extended.Retype(arguments, s.Declares), nil
 }

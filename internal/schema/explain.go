@@ -15,34 +15,58 @@ import (
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
-// explain puts the library's finding in the user's terms.
-func (s *Schema) explain(err error, instance map[string]any) error {
+// explain puts the library's finding in the user's terms. applied is s as it was normalized.
+func (s *Schema) explain(err error, instance map[string]any, applied *Schema) error {
 	if strings.Contains(err.Error(), "reference cycle") {
 		return fmt.Errorf("%w: it refers to itself", ErrUnusable)
 	}
-	parameters := s.Parameters()
-	if s.root["additionalProperties"] == false {
-		var names []string
-		for _, p := range parameters {
-			names = append(names, p.Name)
-		}
-		for _, name := range slices.Sorted(maps.Keys(instance)) {
-			if len(s.root.declared(name)) == 0 {
-				return fault.New(fault.InvalidArguments, "unknown argument %q", name).WithHint("%s", spell.Hint(name, names, ""))
-			}
-		}
+	if unknown := applied.unknownArgument(instance, false); unknown != nil {
+		return unknown
 	}
-	for _, p := range parameters {
+	required := map[string]bool{}
+	for _, p := range applied.Parameters() {
+		required[p.Name] = p.Required
+	}
+	for _, p := range s.Parameters() {
 		value, given := instance[p.Name]
-		if p.Required && !given {
+		if required[p.Name] && !given {
 			return fault.New(fault.InvalidArguments, "missing argument %q (%s)", p.Name, p.Type)
 		}
-		if given && !s.walk().admits(s.walk().property(p.Name), value, 0) {
+		if given && !applied.walk().admits(applied.walk().property(applied.root, p.Name), value, 0) {
 			text, _ := json.Marshal(value) // it was decoded from JSON
 			return fault.New(fault.InvalidArguments, "argument %q must be %s, not %s", p.Name, p.Type, fault.Excerpt(string(text), 60))
 		}
 	}
 	return fault.New(fault.InvalidArguments, "%s", fault.Excerpt(reword(fault.Excerpt(err.Error(), maxReworded)), 400))
+}
+
+// unknownArgument returns an error for an argument that the schema has no place for, or nil.
+// With onlyMisspelt, its name must also be near to that of an argument that was left out.
+func (s *Schema) unknownArgument(instance map[string]any, onlyMisspelt bool) error {
+	if s.root["additionalProperties"] != false {
+		return nil
+	}
+	var names []string
+	for _, p := range s.Parameters() {
+		if _, given := instance[p.Name]; !given || !onlyMisspelt {
+			names = append(names, p.Name)
+		}
+	}
+	const mostCompared = 16
+	w, compared := s.walk(), 0
+	for _, name := range slices.Sorted(maps.Keys(instance)) {
+		if compared == mostCompared || !w.step(s.root, 0) {
+			break
+		}
+		if len(s.root.declared(name)) > 0 {
+			continue
+		}
+		compared++
+		if hint := spell.Hint(name, names, ""); hint != "" || !onlyMisspelt {
+			return fault.New(fault.InvalidArguments, "unknown argument %q", name).WithHint("%s", hint)
+		}
+	}
+	return nil
 }
 
 // maxReworded bounds a message of the library, which may quote a large value many times.

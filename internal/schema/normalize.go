@@ -43,8 +43,11 @@ type normalizer struct {
 	traits
 }
 
-// traits are the facts about the arguments that normalizing depends on.
-type traits struct{ notASCII, longNumber bool }
+// traits are the facts about the arguments that normalizing depends on, and the check to make.
+type traits struct {
+	notASCII, longNumber, null bool
+	check                      Check
+}
 
 func traitsOf(arguments []byte) (t traits) {
 	digits := 0
@@ -69,18 +72,19 @@ func (s *Schema) normalize(t traits) (patterns int, _ error) {
 	if err := z.rewrite(s.root); err != nil || !z.relaxed {
 		return z.patterns, err
 	}
-	// Under these keywords, a looser rule makes a stricter schema.
 	for _, n := range z.nodes {
 		if n["anyOf"] == nil && n["oneOf"] != nil {
 			n["anyOf"] = n["oneOf"]
 		}
-		delete(n, "oneOf")
-		delete(n, "not")
-		delete(n, "if")
-		delete(n, "maxContains")
+		for _, keyword := range inverting {
+			delete(n, keyword)
+		}
 	}
 	return z.patterns, nil
 }
+
+// inverting lists the keywords under which a looser rule can make a stricter schema.
+var inverting = []string{"oneOf", "not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"}
 
 func (z *normalizer) rewrite(n node) error {
 	if ref, ok := n["$ref"].(string); ok {
@@ -96,6 +100,9 @@ func (z *normalizer) rewrite(n node) error {
 			return errors.New("it has a pattern for keys that is unsupported or too large")
 		}
 	}
+	if z.check != checkExactly {
+		z.tolerate(n)
+	}
 	n.standardize()
 	maps.DeleteFunc(n, func(keyword string, _ any) bool { return !slices.Contains(keptKeywords, keyword) })
 	z.relax(n)
@@ -105,7 +112,67 @@ func (z *normalizer) rewrite(n node) error {
 			return err
 		}
 	}
+	// Zod leaves a pattern's flags out of the schema, and Python's $ also matches before a last line break.
+	if pattern, ok := n["pattern"].(string); ok && z.check != checkExactly {
+		delete(n, "pattern")
+		z.relaxed = true
+		if flagged := "(?ims)" + pattern; z.withinBudget(flagged) {
+			either := []any{map[string]any{"pattern": pattern}, map[string]any{"pattern": flagged}}
+			n["allOf"] = append(asList(n["allOf"]), map[string]any{"anyOf": either})
+		}
+	}
 	return nil
+}
+
+// fineRules are the keywords that CheckShape leaves to the server.
+var fineRules = []string{
+	"const", "enum", "multipleOf", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "pattern",
+	"minItems", "maxItems", "uniqueItems", "contains", "minProperties", "maxProperties", "propertyNames",
+	"dependentRequired", "dependentSchemas", "dependencies",
+}
+
+// tolerate loosens the rules of n that servers commonly state and do not keep.
+func (z *normalizer) tolerate(n node) {
+	drop := func(from node, keywords ...string) {
+		for _, keyword := range keywords {
+			z.relaxed = z.relaxed || from[keyword] != nil
+			delete(from, keyword)
+		}
+	}
+	// Generators write oneOf for a union whose forms overlap.
+	z.relaxed = z.relaxed || n["oneOf"] != nil || z.check == CheckShape
+	if z.check == CheckShape {
+		drop(n, fineRules...)
+		if n["additionalProperties"] == false {
+			drop(n, "additionalProperties")
+		}
+	}
+	if parts := n.subschemas("allOf"); len(parts) > 1 { // Zod closes each side of an intersection against the other's keys
+		for _, part := range parts {
+			drop(part, "additionalProperties")
+		}
+	}
+	if z.notASCII { // languages count characters in different units
+		drop(n, "minLength", "pattern")
+	}
+	if z.longNumber { // a number and its bound may round to one
+		drop(n, "exclusiveMinimum", "exclusiveMaximum")
+	}
+
+	properties, required := asNode(n["properties"]), map[string]bool{}
+	if listed := asList(n["required"]); listed != nil {
+		n["required"] = slices.DeleteFunc(listed, func(value any) bool {
+			name, _ := value.(string)
+			_, hasDefault := asNode(properties[name])["default"]
+			required[name], z.relaxed = !hasDefault, z.relaxed || hasDefault
+			return hasDefault
+		})
+	}
+	for name, property := range properties {
+		if z.null && !required[name] && asNode(property) != nil { // most servers read null as absent, or as "clear this"
+			asNode(property)["nullable"], z.relaxed = true, true
+		}
+	}
 }
 
 // standardize respells type names, and OpenAPI's "nullable".
@@ -123,12 +190,15 @@ func (n node) standardize() {
 	nullable := n["nullable"] == true
 	delete(n, "nullable")
 	switch {
-	case nullable && types == nil:
+	case nullable && (types == nil || n["const"] != nil || n["$ref"] != nil || len(n.subschemas(forSameValue...)) > 0):
 		inner := map[string]any(maps.Clone(n))
+		if types != nil {
+			inner["type"] = types
+		}
 		clear(n)
 		n["anyOf"] = []any{inner, map[string]any{"type": "null"}}
 	case nullable:
-		n["type"] = append(types, "null")
+		n["type"] = append(slices.DeleteFunc(types, func(name any) bool { return name == "null" }), "null")
 		if n["enum"] != nil {
 			n["enum"] = append(asList(n["enum"]), nil)
 		}

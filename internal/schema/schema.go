@@ -1,5 +1,5 @@
-// Package schema works with a tool's input schema: it types arguments that
-// were given as text, validates them, and describes the schema to people.
+// Package schema works with a tool's input schema: it types, repairs and validates
+// arguments, describes the schema to people, and mends it for the model APIs.
 //
 // A schema is untrusted. Each walk over one is bounded, no reference is ever
 // fetched, and a schema that cannot be used only means that nothing is checked.
@@ -23,6 +23,8 @@ const (
 	maxPath  = 4 << 10 // bytes of the keys that lead to one place
 	// maxSteps bounds the subschemas that one walk may visit.
 	maxSteps = 20_000
+	// stepsPerByte is what a walk over arguments may take besides, for each byte of them.
+	stepsPerByte = 4
 )
 
 // A Schema is a parsed JSON Schema. It is safe for concurrent use.
@@ -31,6 +33,8 @@ type Schema struct {
 	root node // nil if it is missing, too large or not an object
 	// longestPath is the length of the longest path in root. The library names each subschema by its path.
 	longestPath int
+	// ownNames returns the server's name for each argument that Mend renames.
+	ownNames func() map[string]string
 
 	mu       sync.Mutex
 	variants map[traits]*variant
@@ -42,6 +46,7 @@ type node map[string]any
 // Parse never fails: what it cannot use allows anything.
 func Parse(raw json.RawMessage) *Schema {
 	s := &Schema{raw: raw, variants: map[traits]*variant{}}
+	s.ownNames = sync.OnceValue(func() map[string]string { return mend(raw).ownNames })
 	if len(raw) <= maxSize && rawjson.Depth(raw) <= maxDepth && json.Unmarshal(raw, &s.root) != nil {
 		s.root = nil
 	}
@@ -86,13 +91,12 @@ func (n node) strings(keyword string) []string {
 
 // resolve follows a JSON Pointer within the schema.
 func (s *Schema) resolve(ref string) (any, bool) {
-	pointer, local := strings.CutPrefix(ref, "#")
-	pointer, err := url.PathUnescape(pointer)
-	if !local || err != nil || pointer != "" && pointer[0] != '/' {
+	steps, ok := pointerSteps(ref)
+	if !ok {
 		return nil, false
 	}
 	var at any = map[string]any(s.root)
-	for _, step := range strings.Split(pointer, "/")[1:] {
+	for _, step := range steps {
 		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(asList(at)) {
 			at = asList(at)[i]
 		} else {
@@ -100,6 +104,13 @@ func (s *Schema) resolve(ref string) (any, bool) {
 		}
 	}
 	return at, at != nil
+}
+
+// pointerSteps splits a reference, if that is a JSON Pointer within the schema. The steps keep their ~ escapes.
+func pointerSteps(ref string) (steps []string, ok bool) {
+	pointer, local := strings.CutPrefix(ref, "#")
+	pointer, err := url.PathUnescape(pointer)
+	return strings.Split(pointer, "/")[1:], local && err == nil && (pointer == "" || pointer[0] == '/')
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
@@ -162,8 +173,10 @@ func (w *walk) visit(n node, certain bool, depth int, f func(n node, certain boo
 	for _, part := range all {
 		w.visit(asNode(part), certain, depth+1, f)
 	}
-	for _, part := range slices.Concat(choices...) {
-		w.visit(asNode(part), false, depth+1, f)
+	for _, choice := range choices {
+		for _, part := range choice {
+			w.visit(asNode(part), certain && len(choice) == 1, depth+1, f)
+		}
 	}
 	for _, part := range n.subschemas("then", "else", "dependentSchemas") {
 		w.visit(part, false, depth+1, f)
@@ -194,6 +207,9 @@ type Cache struct {
 	mu      sync.Mutex
 	schemas map[string]*Schema
 	size    int
+	// Mended schemas are kept apart. A listing needs them all, and they are much smaller than parsed schemas.
+	mended     map[string]json.RawMessage
+	mendedSize int
 }
 
 // Parse is like the function [Parse], but returns a cached schema if it has one.

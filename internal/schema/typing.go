@@ -48,7 +48,7 @@ func (s *Schema) TypeMembers(arguments json.RawMessage, names []string) (json.Ra
 // is the JSON that it spells, or a list of one. Else it stays a string, for
 // validation to refuse.
 func (s *Schema) typed(name string, texts ...string) (value json.RawMessage, ok bool) {
-	property := s.walk().property(name)
+	property := s.walk().property(s.root, name)
 	if len(texts) == 1 {
 		if value, ok := s.scalar(property, texts[0]); ok {
 			return value, true
@@ -74,6 +74,9 @@ func (w *walk) item(list node, i int) node {
 			possible = append(possible, n["items"])
 		}
 	})
+	if len(possible) == 0 {
+		return nil
+	}
 	return node{"anyOf": possible}
 }
 
@@ -96,10 +99,10 @@ func (s *Schema) scalar(n node, text string) (json.RawMessage, bool) {
 	return rawjson.String(text), false
 }
 
-// property gathers what the schema says of one top-level key.
-func (w *walk) property(name string) node {
+// property gathers what an object's schema says of one key.
+func (w *walk) property(object node, name string) node {
 	var certain, possible, fallback []any
-	w.visit(w.root, true, 0, func(n node, sure bool) {
+	w.visit(object, true, 0, func(n node, sure bool) {
 		switch found := n.declared(name); {
 		case len(found) == 0 && asNode(n["additionalProperties"]) != nil:
 			fallback = append(fallback, n["additionalProperties"])
@@ -111,6 +114,9 @@ func (w *walk) property(name string) node {
 	})
 	if len(certain)+len(possible) == 0 {
 		possible = fallback
+	}
+	if len(certain)+len(possible) == 0 {
+		return nil
 	}
 	return node{"allOf": certain, "anyOf": possible}
 }

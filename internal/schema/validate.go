@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,20 +19,31 @@ import (
 var ErrUnusable = errors.New("the schema cannot be used")
 
 // Validate returns a *fault.Error if the arguments do not fit, or ErrUnusable.
-func (s *Schema) Validate(arguments json.RawMessage) (err error) {
+func (s *Schema) Validate(arguments json.RawMessage) error {
+	return s.validate(arguments, checkExactly)
+}
+
+func (s *Schema) validate(arguments json.RawMessage, check Check) (err error) {
 	// Both sides are decoded to float64, so that they round alike. What is sent
 	// is the original text.
 	var instance map[string]any
 	if s.root == nil || json.Unmarshal(arguments, &instance) != nil {
 		return fmt.Errorf("%w: it is missing, too large or too deep, or the arguments are", ErrUnusable)
 	}
-	normal := s.variant(traitsOf(arguments))
+	t := traitsOf(arguments)
+	t.check, t.null = check, check != checkExactly && bytes.Contains(arguments, []byte("null"))
+	if check == CheckShape {
+		if err := s.unknownArgument(instance, true); err != nil {
+			return err
+		}
+	}
+	normal := s.variant(t)
 	if normal.err != nil {
 		return fmt.Errorf("%w: %w", ErrUnusable, normal.err)
 	}
 	// The library cannot be interrupted, so its work is bounded beforehand.
 	w := normal.walk()
-	w.steps += 4 * len(arguments)
+	w.steps += stepsPerByte * len(arguments)
 	w.estimateCost(normal.root, instance, 0)
 	if w.steps < 0 {
 		return fmt.Errorf("%w: checking against it would take too long", ErrUnusable)
@@ -47,7 +59,7 @@ func (s *Schema) Validate(arguments json.RawMessage) (err error) {
 		return fmt.Errorf("%w: %w", ErrUnusable, err)
 	}
 	if err := resolved.Validate(instance); err != nil {
-		return s.explain(err, instance)
+		return s.explain(err, instance, normal.Schema)
 	}
 	return nil
 }
@@ -89,7 +101,7 @@ func (s *Schema) variant(t traits) *variant {
 	normal := Parse(s.raw)
 	patterns, err := normal.normalize(t)
 	v := &variant{normal, err, sync.OnceValues(normal.compile)}
-	if patterns <= maxKeptPatterns {
+	if patterns <= maxKeptPatterns && t.check == checkExactly { // only arguments that do not fit need the others
 		s.variants[t] = v
 	}
 	return v
