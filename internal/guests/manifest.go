@@ -81,11 +81,15 @@ func BuiltinManifest(service string) *Manifest {
 
 // A description is all that is learnt by running a module, as it is cached.
 type description struct {
+	Format   int             `json:"format"`
 	Manifest json.RawMessage `json:"manifest,omitempty"`
 	Extism   bool            `json:"extism"`
 	Entries  []string        `json:"entries"`
 	Imports  []string        `json:"imports"`
 }
+
+// descriptionFormat changes with what counts as an Extism module's entry.
+const descriptionFormat = 1
 
 // Manifest returns the guest's manifest when it goes by the given name. It is
 // cached by content and name, so that listing tools compiles nothing. parent is the lease
@@ -123,7 +127,7 @@ type manifestKey struct {
 
 func (g *Guest) loadManifest(ctx context.Context, name string, limits policies.Limits, parent *quota.Lease) (*Manifest, error) {
 	cache := diskcache.At[description](g.cacheDir(""), "manifest."+name)
-	if d, cached := cache.Load(); cached {
+	if d, cached := cache.Load(); cached && d.Format == descriptionFormat {
 		if m, err := d.parse(); err == nil {
 			return m, nil
 		}
@@ -146,7 +150,7 @@ func (g *Guest) describe(ctx context.Context, name string, limits policies.Limit
 	if err != nil {
 		return description{}, err
 	}
-	d := description{Extism: module.Extism, Entries: module.Entries, Imports: module.Imports}
+	d := description{Format: descriptionFormat, Extism: module.Extism, Entries: module.Entries, Imports: module.Imports}
 	if d.Extism && !slices.Contains(d.Entries, describe) {
 		return d, nil
 	}
@@ -219,22 +223,4 @@ func (d description) parse() (*Manifest, error) {
 		}
 	}
 	return m, nil
-}
-
-// exported returns an Extism module's operations. Its exports decide which
-// there are, and its manifest only describes them.
-func exported(entries []string, described []Operation) []Operation {
-	byName := map[string]Operation{}
-	for _, op := range described {
-		byName[op.Name] = op
-	}
-	var operations []Operation
-	for _, entry := range entries {
-		if entry != describe && validOperationName(entry) {
-			op := byName[entry]
-			op.Name = entry
-			operations = append(operations, op)
-		}
-	}
-	return operations
 }

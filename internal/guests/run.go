@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/abi"
@@ -35,10 +36,13 @@ func (g *Guest) Run(ctx context.Context, job Job) (host.Result, error) {
 		return host.Result{}, err
 	}
 	req := job.Request
-	input := []byte(req.Arguments)
-	if req.Method == host.ReadResource {
+	var input []byte
+	switch {
+	case req.Method == host.ReadResource:
 		input = message("read", req.Server, rawjson.Member{Name: "uri", Value: rawjson.String(req.Name)})
-	} else if !module.Extism {
+	case module.Extism:
+		input = extismInput(req.Arguments)
+	default:
 		input = message("call", req.Server, rawjson.Member{Name: "tool", Value: rawjson.String(req.Name)}, rawjson.Member{Name: "arguments", Value: req.Arguments})
 	}
 	return g.run(ctx, module, job, input)
@@ -64,14 +68,21 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	began, log := time.Now(), cmp.Or(job.Log, g.loader.log)
 	job.Request.Lease = lease
 	run := abi.NewRun(job.Host, job.Request, job.Limits, log)
+	var missing missingConfig
 	ret, err := module.Run(ctx, sandbox.Invocation{
 		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
+		MissingConfig: missing.add,
 	})
 	if err == nil && module.Extism {
 		run.Returned(ret.Code, ret.Output, ret.Error)
 	}
 	log.Debug("ran a guest", "sha256", g.SHA256[:12], "took", time.Since(began))
 	result, err := run.Finish(err)
+	if module.Extism && err != nil {
+		err = fault.WithNotices(fault.From(err, fault.GuestFault), withheld(module.Imports, missing))
+	} else if module.Extism && !utf8.Valid(ret.Output) {
+		result.Notices = append(result.Notices, "the plugin's output is not text, so the bytes that are not UTF-8 were replaced")
+	}
 	lease.Hand(result.Size()) // to any script that has yet to collect the result
 	return result, err
 }

@@ -2,11 +2,14 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	extism "github.com/extism/go-sdk"
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
@@ -65,9 +68,11 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	plugin.SetLogger(func(extism.LogLevel, string) {}) // Extism's default logger depends on a process-wide switch
 
 	// Extism initializes a guest as part of its first call. An empty first call keeps
-	// initialization apart from the call that has permissions.
-	if _, _, err := plugin.CallWithContext(ctx, meter.Nothing, nil); err != nil {
-		return Return{}, err
+	// initialization apart from the call that has permissions. A program initializes itself.
+	if r.Entry != start {
+		if _, _, err := plugin.CallWithContext(ctx, meter.Nothing, nil); err != nil {
+			return Return{}, err
+		}
 	}
 	// Extism starts a call by resetting the kernel. A reset cannot be stopped, takes as long as
 	// the guest likes, and prints to stdout if it fails. So the kernel's header is cleared first.
@@ -83,7 +88,9 @@ func (e *extismEngine) run(ctx context.Context, r *run) (Return, error) {
 	if err != nil {
 		// A trap and the guest's own error_set both arrive as err.
 		ret.Error = plugin.GetErrorWithContext(ctx)
-		if ret.Error != err.Error() {
+		if _, exited := errors.AsType[*sys.ExitError](err); exited && r.Entry == start { // a program's status is its return value
+			ret.Error = cmp.Or(ret.Error, r.withPrinted(fmt.Sprintf("the program exited with status %d", code)))
+		} else if ret.Error != err.Error() {
 			r.print([]byte(ret.Error))
 			return Return{}, err
 		}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/sandbox/meter"
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
 
@@ -39,5 +41,27 @@ func TestATrapKeepsAnExtismGuestsError(t *testing.T) {
 		wasmtest.Import{Module: extismKernel, Name: "error_set", Type: "\x60\x01\x7E\x00"})
 	if _, err := invoke(t.Context(), compile(t, guest), limits); !errors.Is(err, fault.GuestFault) || !strings.HasSuffix(err.Error(), ": ?") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnExtismModulesEntriesAreItsAuthorsFunctions(t *testing.T) {
+	const void, status, helper = "() -> ()", "() -> (i32)", "(i32) -> (i32)"
+	tinyGo := []meter.Func{
+		{Name: "malloc", Type: helper}, {Name: "_start", Type: void}, {Name: "_initialize", Type: void}, {Name: "__wasm_call_ctors", Type: void},
+		{Name: "asyncify_stop_unwind", Type: void}, {Name: "asyncify_get_state", Type: status},
+	}
+	for _, tc := range []struct {
+		own  []meter.Func
+		want string
+	}{
+		{[]meter.Func{{Name: "a", Type: void}, {Name: "resume", Type: status}, {Name: "b", Type: helper}}, "a resume"},
+		{[]meter.Func{{Name: "a", Type: void}, {Name: "resume", Type: void}, {Name: "go_scheduler", Type: void}}, "a"},
+		{nil, "_start"},
+		{[]meter.Func{{Name: "b", Type: helper}}, ""},
+	} {
+		m := &meter.Module{Exports: slices.Concat(tinyGo, tc.own)}
+		if got := strings.Join(extismEntries(m), " "); got != tc.want || isExtism(m) != (got != "") {
+			t.Errorf("%v: got %q, and Extism is %t", tc.own, got, isExtism(m))
+		}
 	}
 }

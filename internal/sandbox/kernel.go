@@ -39,7 +39,7 @@ var kernelFunctions = map[string]struct {
 	"store_u64":        {typ: "(i64, i64) -> ()"},
 	"store_u8":         {typ: "(i64, i32) -> ()"},
 
-	"config_get":    {"(i64) -> (i64)", answerZero},
+	"config_get":    {"(i64) -> (i64)", getConfig},
 	"get_log_level": {"() -> (i32)", answerZero}, // the lowest
 	"http_request":  {"(i64, i64) -> (i64)", refuseHTTP},
 	"log_trace":     {"(i64) -> ()", extismLog},
@@ -56,6 +56,14 @@ var kernelFunctions = map[string]struct {
 const maxVariables = bytesize.MiB
 
 func answerZero(_ context.Context, _ *run, stack []uint64) { stack[0] = 0 }
+
+// getConfig answers that no key is set.
+func getConfig(ctx context.Context, r *run, stack []uint64) {
+	if key := r.block(ctx, "config_get", stack[0]); r.MissingConfig != nil {
+		r.MissingConfig(string(key[:min(len(key), maxQuoted)]))
+	}
+	stack[0] = 0
+}
 
 func refuseHTTP(_ context.Context, r *run, _ []uint64) {
 	r.abort(fault.New(fault.GuestFault, "the guest tried an HTTP request, which is not allowed").

@@ -42,6 +42,8 @@ type Invocation struct {
 	Lease *quota.Lease
 	// Leeway, unless nil, returns by how many bytes a message may pass Limits.OutputSize.
 	Leeway func() int
+	// MissingConfig, unless nil, is told each key that an Extism guest asks for and does not get.
+	MissingConfig func(key string)
 	// Subject is what errors call the guest. The default is "the guest".
 	Subject string
 }
@@ -133,15 +135,20 @@ func (r *run) explain(ctx context.Context, err error) error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
 	}
-	message := firstLine(strings.Replace(err.Error(), " (recovered by wazero)", "", 1))
-	if said := firstLine(string(r.printed)); said != "" {
-		message += ", after printing: " + said
-	}
+	message := r.withPrinted(firstLine(strings.Replace(err.Error(), " (recovered by wazero)", "", 1)))
 	failure := fault.New(fault.GuestFault, "%s crashed: %s", r.Subject, message)
 	if strings.Contains(string(r.printed), "called before runtime initialization") {
 		return failure.WithHint("build it with: %s", goBuild)
 	}
 	return failure
+}
+
+// withPrinted adds the first line that the guest printed to a message about its end.
+func (r *run) withPrinted(message string) string {
+	if said := firstLine(string(r.printed)); said != "" {
+		return message + ", after printing: " + said
+	}
+	return message
 }
 
 func (r *run) outOfMemory() error {
