@@ -31,7 +31,7 @@ func TestGatewayServesEachEraOverEachTransport(t *testing.T) {
 			a := u.newAgent(u.reachGateway(over), era, mcp.ClientOptions{})
 			u.sees(a.tools(), "acme__echo .*read_result", "!dead__|demo__|linear__")
 			u.sees(a.call("acme__routed", `{"region":"süd"}`), `"structuredContent":{"region":"süd"}`)
-			u.sees(a.call("acme__echo", `{"id":"x"}`), `invalid_arguments: .*"isError":true`)
+			u.sees(a.call("acme__echo", `{"id":"7"}`), `"structuredContent":{"id":7}`)
 			u.sees(a.call("dead__any", `{}`), `transport: .*no database.*"isError":true`)
 
 			ctx, cancel := context.WithCancel(t.Context())

@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -35,6 +36,7 @@ type integration struct {
 	server  *config.Server   // or nil
 	skill   *skills.Skill    // or nil
 	scope   config.Scope     // the skill's
+	tools   []core.Tool      // those that the checks found
 }
 
 // checkIntegrations checks the named integrations, or all of them, several at a time.
@@ -60,7 +62,7 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 		all = slices.Compact(slices.Sorted(slices.Values(names)))
 	}
 
-	findings := make([][]Finding, len(all))
+	checked := make([]*integration, len(all))
 	running := make(chan struct{}, checksAtOnce)
 	var checks sync.WaitGroup
 	for i, name := range all {
@@ -70,15 +72,19 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 				in.skill, in.scope = skill, folder.Scope
 			}
 		}
+		checked[i] = in
 		running <- struct{}{}
 		checks.Go(func() {
 			defer func() { <-running }()
 			in.check(ctx)
-			findings[i] = in.findings
+			in.checkOffer()
 		})
 	}
 	checks.Wait()
-	s.findings = append(s.findings, slices.Concat(findings...)...)
+	for _, in := range checked {
+		s.findings = append(s.findings, in.findings...)
+	}
+	s.checkToolCount(checked)
 	return nil
 }
 
@@ -146,10 +152,20 @@ func (in *integration) checkSkill(ctx context.Context) {
 		in.fail("skill", fault.New(fault.Denied, "the SKILL.md of %s is not as it was pinned", guest.Path), "if you trust it, run: "+grant)
 	case guest.WaitsForGrant():
 		in.warn("skill", guest.Path+" is ignored, because replacing a built-in guest needs a grant", "to use it, run: "+grant)
+	case len(guest.Operations) == 0 && len(guest.Handles) == 0 && (in.server == nil || guest.Asked == nil):
+		in.fail("skill", fault.New(fault.GuestFault, "%s loads, but has no tools", guest.Path),
+			"an Extism module must export a function of the type () -> i32 or () -> (), and a native one must list operations in its manifest")
 	default:
+		for _, definition := range guest.Operations {
+			op, _ := rawjson.Parse(definition) // the core wrote it
+			in.tools = append(in.tools, core.Tool{OwnName: rawjson.Text(op.Get("name")), InputSchema: op.Get("inputSchema")})
+		}
 		state := guest.Path + " loads, and has " + phrase.Count(len(guest.Operations), "operation")
 		if guest.Pinned != "" {
 			state += "; it is the pinned module"
+		}
+		if slices.Contains(guest.Imports, "extism:host/env.http_request") {
+			state += "; it has code for HTTP requests, which will fail"
 		}
 		in.pass("skill", state)
 		in.checkGrant(guest, grant)
@@ -229,6 +245,7 @@ func (in *integration) isUnusedBuiltin(ctx context.Context) bool {
 func (in *integration) checkTools(ctx context.Context) {
 	began := time.Now()
 	listed, err := in.session.Do(ctx, core.Request{Method: core.ListTools, Integration: in.name, Fresh: true})
+	in.tools = listed.Tools
 	switch {
 	case err != nil:
 		check := "connection"
