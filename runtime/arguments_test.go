@@ -37,3 +37,9 @@ func TestApproveSeesTheRepairedArgumentsAndNoneThatBreakARule(t *testing.T) {
 		t.Errorf("the hook saw %s", seen)
 	}
 }
+
+func TestAnOperationsArgumentsAreRepairedByTheToolThatItExtends(t *testing.T) {
+	linear, _ := serving(t, "linear", "linear")
+	set := embed(t, &runtime.Options{Servers: []runtime.Server{linear}}).ToolSetOf("linear")
+	reads(t, set, "linear__list_all_issues", `{"max":"2","priority":"1"}`, `"isError":false.*"count":2,`)
+}

@@ -147,7 +147,9 @@ func (c *Call) typeArguments(ctx context.Context, s *schema.Schema, asked host.R
 
 	asked.Name = op.Extends
 	tool, err := c.gate.Resolve(ctx, asked)
-	if err != nil {
+	if len(passedOn) == 0 && errors.Is(err, fault.NotFound) { // the operation may have another tool to turn to
+		return arguments, nil
+	} else if err != nil {
 		return nil, err
 	}
 	extended := c.session.core.schemas.Parse(tool.InputSchema)

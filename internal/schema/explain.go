@@ -52,7 +52,7 @@ func (s *Schema) unknownArgument(instance map[string]any, onlyMisspelt bool) err
 			names = append(names, p.Name)
 		}
 	}
-	const mostCompared = 16
+	const mostCompared = 4
 	w, compared := s.walk(), 0
 	for _, name := range slices.Sorted(maps.Keys(instance)) {
 		if compared == mostCompared || !w.step(s.root, 0) {
