@@ -28,6 +28,15 @@ func (s *Server) Masked() (shown Server, secretKeys []string) {
 	return shown, slices.Compact(m.keys)
 }
 
+// MaskedURL returns the URL of [Server.Masked].
+func (s *Server) MaskedURL() string {
+	if s.URL == "" || s.Scope == Builtin { // these need no pattern to be compiled
+		return s.URL
+	}
+	m := masker{server: s, finder: credential.Finder{Listed: s.Secrets}}
+	return m.text("url", s.URL, m.finder.Text(s.URL))
+}
+
 type masker struct {
 	server *Server
 	finder credential.Finder

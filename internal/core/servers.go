@@ -111,6 +111,7 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 type endpoint struct {
 	config.Endpoint
 	variables []variable
+	inherited []string      // the names that inherit_env stood for
 	command   *auth.Command // the token_command, or nil
 	private   bool          // isolateTokenCommands has changed it, so it must not be resolved again
 	announced sync.Once
@@ -130,13 +131,14 @@ func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
 		value, isSet := lookUp(v.name)
 		return isSet != v.isSet || value != v.value.Reveal()
 	}
+	inherited := entry.InheritedNames(env)
 	stored, _ := known.Load(entry.Name)
 	last, _ := stored.(*endpoint)
-	if last != nil && (last.private || !slices.ContainsFunc(last.variables, hasChanged)) {
+	if last != nil && (last.private || !slices.ContainsFunc(last.variables, hasChanged) && slices.Equal(last.inherited, inherited)) {
 		return last, nil
 	}
 
-	e := &endpoint{}
+	e := &endpoint{inherited: inherited}
 	env.LookupEnv = func(name string) (string, bool) {
 		value, isSet := lookUp(name)
 		e.variables = append(e.variables, variable{name, auth.NewSecret(value), isSet})

@@ -53,7 +53,7 @@ func (c *Call) describe(ctx context.Context, in *integration) Integration {
 	}
 	if entry := in.server; entry != nil {
 		if entry.Err == nil { // a URL that was refused may hold a password
-			address, _, _ := strings.Cut(entry.URL, "?")
+			address, _, _ := strings.Cut(entry.MaskedURL(), "?")
 			d.Server = cmp.Or(address, entry.Command)
 		}
 		if err == nil {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"path/filepath"
 	goruntime "runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -76,6 +78,9 @@ func (s *Session) At(from Origin) (_ *Session, leave func(), _ error) {
 	w := &workspace{places: places, configFile: cmp.Or(from.ConfigFile, home.configFile), env: home.env}
 	w.env.WorkDir = places.WorkDir
 	env := parseEnviron(from.Environ)
+	if env != nil {
+		w.env.Names = slices.AppendSeq([]string{}, maps.Keys(env))
+	}
 	if from.LookupEnv != nil {
 		w.env.LookupEnv = from.LookupEnv
 	} else if env != nil {

@@ -7,12 +7,15 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
-// processVariables are read by Go's own packages, for a whole process at once. The
+// processVariables are read by the HTTP transport and by Go's own packages, for a whole process at once. The
 // daemon can serve only a caller who has the same values.
-const processVariables = "HOME USERPROFILE HTTPS_PROXY HTTP_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR GODEBUG"
+const processVariables = "HOME USERPROFILE GODEBUG " + network.ProxyVariables + " " + network.AuthorityVariables
 
 // systemVariables are the other variables that a process needs. They change no result.
 const systemVariables = "USER TZ TMPDIR TEMP TMP SYSTEMROOT PATHEXT"
@@ -20,10 +23,10 @@ const systemVariables = "USER TZ TMPDIR TEMP TMP SYSTEMROOT PATHEXT"
 // processVariable returns a value that means the same in any working directory.
 func processVariable(name string) string {
 	value := os.Getenv(name)
-	switch name {
-	case "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY":
+	switch {
+	case slices.Contains(strings.Fields(network.ProxyVariables), name):
 		return cmp.Or(value, os.Getenv(strings.ToLower(name)))
-	case "SSL_CERT_FILE", "SSL_CERT_DIR":
+	case namesAuthorities(name):
 		paths := filepath.SplitList(value)
 		for i, path := range paths {
 			if absolute, err := filepath.Abs(path); err == nil {
@@ -35,6 +38,10 @@ func processVariable(name string) string {
 	return value
 }
 
+func namesAuthorities(name string) bool {
+	return slices.Contains(strings.Fields(network.AuthorityVariables), name)
+}
+
 // settings returns, by name, a digest of each thing that a request cannot change.
 func settings() map[string]string {
 	all := map[string]string{}
@@ -43,7 +50,7 @@ func settings() map[string]string {
 		if value == "" {
 			continue
 		}
-		if strings.HasPrefix(name, "SSL_") { // a process reads its authorities once
+		if namesAuthorities(name) { // a process reads its authorities once
 			for _, path := range filepath.SplitList(value) {
 				value += stampOf(path)
 			}

@@ -113,7 +113,7 @@ func parseID(raw json.RawMessage) jsonrpc.ID {
 	return id
 }
 
-// numberOf returns the number in an id. It returns 0 for a string, which no request of ours has.
+// numberOf returns the number in an id. It returns 0 for a string.
 func numberOf(id jsonrpc.ID) int64 {
 	number, _ := id.Raw().(int64)
 	return number

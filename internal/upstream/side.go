@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
@@ -91,9 +89,10 @@ func (h *httpClient) readSideStream(ctx context.Context, at *position, opened fu
 			}
 			return true
 		}
-		msg, _ := decodeMessage(data)
-		if request, ok := msg.(*jsonrpc.Request); ok && name == messageEvent {
-			h.session.inbox.receive(request)
+		if name == messageEvent {
+			for _, msg := range decodeAll(data) { // a server that has answered a POST with 202 sends the answer here
+				h.session.receive(msg)
+			}
 		}
 	}
 }
