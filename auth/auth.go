@@ -87,6 +87,9 @@ type Server struct {
 	Name string
 	// URL is the MCP endpoint. A login is never used for another URL.
 	URL string
+	// KeyedURL is the whole address of a server that takes a key in its URL. URL then lacks
+	// the key, since URL is stored and sent to the issuer.
+	KeyedURL Secret
 	// Header is added to OAuth requests that go to the URL's own origin.
 	Header map[string]Secret
 

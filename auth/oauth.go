@@ -177,6 +177,10 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	agent := &oauth.Agent{
 		Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, NoResource: s.NoResource, Secrets: unwrap(e.secrets(s)),
 	}
+	if keyed, ok := oauth.ParseAddress(s.KeyedURL.Reveal()); ok && oauth.SameOrigin(keyed, address) {
+		agent.Keyed = s.KeyedURL.hidden
+		agent.Secrets = append(agent.Secrets, agent.KeyPart())
+	}
 	for name, value := range s.Header {
 		agent.Header[name] = value.hidden
 		for _, match := range (credential.Finder{}).Value(name, value.Reveal()) {

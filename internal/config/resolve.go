@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/secret"
@@ -99,6 +100,9 @@ func (r *resolver) http(e *Endpoint) {
 	e.URL = public
 	r.signIn(e)
 	e.URL = whole
+	if public != whole {
+		e.Server.KeyedURL = auth.NewSecret(whole)
+	}
 }
 
 // headerValue drops the space and line ends that a pasted value often has.

@@ -12,7 +12,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"maps"
@@ -28,6 +27,7 @@ import (
 	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/terminal"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 const (
@@ -43,6 +43,8 @@ type Agent struct {
 	Transport http.RoundTripper
 	// Server is the MCP endpoint that the user configured.
 	Server *url.URL
+	// Keyed is the whole address if Server lacks a key that it holds, or else zero. Only the probe goes there.
+	Keyed secret.Text
 	// Header goes to the server's origin and nowhere else.
 	Header map[string]secret.Text
 	// Pin is the only issuer to accept, or "" for the issuer that the server names.
@@ -170,8 +172,8 @@ func (a *Agent) unreachable(ctx context.Context, target *url.URL, err error) err
 		return a.timedOut(target)
 	}
 	failed := fault.New(fault.Transport, "the connection to %s failed: %s", a.quote(target.Host), a.quote(err.Error()))
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return failed.WithHint("if its certificate is from a private authority, add that to the system's trusted ones")
+	if hint := network.Hint(err); hint != "" {
+		return failed.WithHint("%s", hint)
 	}
 	return failed.WithHint("check the network and HTTPS_PROXY, and try again")
 }

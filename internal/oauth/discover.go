@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -108,11 +109,26 @@ func (a *Agent) findResource(ctx context.Context, announced string) (*resourceMe
 	}
 	places = append(places, root)
 	found, err := firstDocument(ctx, a, places, func(m *resourceMetadata) bool { return m.Resource != "" })
+	if found != nil && a.holdsKey(found.Resource) { // the resource is stored, and goes to the issuer and the browser
+		found.Resource = a.Server.String()
+	}
 	if found != nil && !a.NoResource && !covers(found.Resource, a.Server) {
 		return nil, fault.New(fault.Authorization, "the server's metadata is for the resource %s, but its url is %s", a.show(found.Resource), a.show(a.Server.String())).
 			WithHint("if you trust the first address and it is the same server, make it the server's url; or, if you trust the server, set resource = false in its entry")
 	}
 	return found, err
+}
+
+// KeyPart returns what Keyed has beyond the path of Server, or zero.
+func (a *Agent) KeyPart() secret.Text {
+	shared, _, _ := strings.Cut(a.Server.String(), "?")
+	return secret.New(strings.TrimPrefix(a.Keyed.Reveal(), shared))
+}
+
+// holdsKey reports whether an address may hold a key, since it goes beyond Server as Keyed does.
+func (a *Agent) holdsKey(address string) bool {
+	keyed, err := url.Parse(a.Keyed.Reveal())
+	return !a.Keyed.IsZero() && err == nil && covers(address, keyed) && (!covers(address, a.Server) || strings.Contains(address, "?"))
 }
 
 // covers reports whether resource is the server's URL or a folder above it, whatever their queries.
@@ -169,7 +185,7 @@ func decode(body []byte, v any) bool {
 func (a *Agent) probe(ctx context.Context) (*response, error) {
 	const revision = "2026-07-28"
 	r := request{
-		method: http.MethodPost, url: a.Server.String(), headOnly: true,
+		method: http.MethodPost, url: cmp.Or(a.Keyed.Reveal(), a.Server.String()), headOnly: true,
 		header: http.Header{
 			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
 			"Mcp-Protocol-Version": {revision}, "Mcp-Method": {"tools/list"},

@@ -151,3 +151,27 @@ func TestALoginDoesNotStoreTheKeyInTheURL(t *testing.T) {
 	u.shows(`{"id":1}`, "call", "acme", "echo", "id=1")
 	u.checkHomeLacksNetworkSecret()
 }
+
+// Only the address with the key leads to the server's metadata, and the metadata repeats that address.
+func TestALoginToAServerWithAKeyInItsPath(t *testing.T) {
+	u := newUser(t)
+	u.env = []string{"BROWSER=browse", "KEY=" + networkSecret}
+	issuer := oauthtest.Start(t, oauthtest.Options{Handler: mcptest.Handler(nil)})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		address := "http://" + r.Host + "/s/" + networkSecret
+		switch r.URL.Path {
+		case "/s/" + networkSecret + "/mcp":
+			w.Header().Set("WWW-Authenticate", `Bearer resource_metadata="`+address+`/metadata"`)
+			w.WriteHeader(http.StatusUnauthorized)
+		case "/s/" + networkSecret + "/metadata":
+			_, _ = io.WriteString(w, `{"resource":"`+address+`/mcp","authorization_servers":["`+issuer.ID+`"]}`)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer server.Close()
+	issuer.Resource = server.URL + "/s/"
+	u.run("add", "acme", server.URL+"/s/${KEY}/mcp", "--oauth")
+	u.shows("Logged in", "login", "acme", "--verbose")
+	u.checkHomeLacksNetworkSecret()
+}
