@@ -166,6 +166,16 @@ func serverFacts(s *config.Server) []string {
 		add("names that key", c.KeyID)
 		add("names the client by", c.MetadataURL)
 		add("has logins sent back to", c.RedirectURL)
+		add("sends its issuer the JWT in", c.AssertionFile)
+		add("sends that JWT instead to the identity provider", c.IDPIssuer)
+		add("sends that provider the client id", c.IDPClientID)
+		add("sends that provider the secret in", c.IDPSecretEnv)
+		for _, name := range slices.Sorted(maps.Keys(c.LoginParams)) {
+			add("sends its issuer the parameter", name+"="+c.LoginParams[name])
+		}
+		if c.NoResource {
+			facts = append(facts, "does not tell its issuer which server a token is for")
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		add("sends it the header", name+": "+s.Headers[name])
