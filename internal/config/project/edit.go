@@ -71,8 +71,10 @@ func (p Places) EditProject(change func(config.Folder) error) error {
 		return err
 	}
 	// Only the config was edited, so every other file keeps the digest that was trusted.
-	for name := range after.files {
-		if !isConfig(name) {
+	for name, file := range after.files {
+		if _, known := before.files[name]; file.Extra && !known {
+			delete(after.files, name)
+		} else if !isConfig(name) {
 			after.files[name] = before.files[name]
 		}
 	}
@@ -101,13 +103,15 @@ func (p Places) WriteProject(write func(dir string) (map[string][]byte, error)) 
 	if err != nil || untrusted != nil {
 		return err
 	}
-	after, err := list(dir)
+	after, err := listWithExtras(dir)
 	if err != nil {
 		return err
 	}
 	for name, file := range after.files {
 		if data, ok := written[filepath.Join(dir, name)]; ok {
 			file.SHA256 = skills.Digest(data)
+		} else if file.Extra {
+			file.SHA256 = before.files[name].SHA256
 		} else {
 			file = before.files[name]
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
@@ -37,11 +38,13 @@ type fingerprint struct {
 	// Settings is what a config file said, by key, for the next review. It is nil if that
 	// was not recorded.
 	Settings map[string]config.Setting `json:"settings,omitzero"`
+	// Extra is true for a file that goes with a SKILL.md. Only an export reads such a file, so only an export checks it.
+	Extra bool `json:"extra,omitzero"`
 }
 
 // Scan takes a snapshot of the project folder dir.
 func Scan(dir string) (*Snapshot, error) {
-	s, err := list(dir)
+	s, err := listWithExtras(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +69,22 @@ func list(dir string) (*Snapshot, error) {
 	for _, path := range append(paths, config.Files(dir)...) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			s.files[s.name(path)] = fingerprint{Size: info.Size(), Modified: info.ModTime()}
+		}
+	}
+	return s, err
+}
+
+// listWithExtras is [list], with the files that go with each SKILL.md.
+func listWithExtras(dir string) (*Snapshot, error) {
+	s, err := list(dir)
+	for _, name := range s.Files() {
+		if filepath.Base(name) != skilldoc.File {
+			continue
+		}
+		folder := filepath.Join(dir, filepath.Dir(name))
+		extras, _, _ := skilldoc.ListExtras(folder) // an export reports what is left out
+		for _, extra := range extras {
+			s.files[s.name(filepath.Join(folder, extra))] = fingerprint{Extra: true}
 		}
 	}
 	return s, err
@@ -155,5 +174,10 @@ func (s *Snapshot) matches(now *Snapshot) bool {
 			return false
 		}
 	}
-	return len(now.files) == len(s.files)
+	for name, trusted := range s.files {
+		if _, present := now.files[name]; !present && !trusted.Extra {
+			return false
+		}
+	}
+	return true
 }
