@@ -216,7 +216,8 @@ func (a *app) printFound(found searchOutput, err error) error {
 		a.err.line("No tool matches. Try other words, or run: mcprt list")
 	}
 	for _, tool := range found.Tools {
-		tool.Name = tool.Integration + "." + tool.OwnName
+		definition, _ := rawjson.Parse(tool.Definition) // a command takes the server's own names, which a model's schema may not have
+		tool.Name, tool.InputSchema = tool.Integration+"."+tool.OwnName, definition.Get("inputSchema")
 		a.out.text(toolLine(tool))
 	}
 	if len(found.Problems) > 0 { // some problems, such as names that collide, get no warning of their own

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -76,10 +77,10 @@ func (c *Call) codeArguments(req Request) (args codeArguments, _ error) {
 	if err := req.checkArguments(); err != nil {
 		return args, err
 	}
-	schema := c.session.core.schemas.Parse(json.RawMessage(map[string]string{searchTool: searchSchema, runTool: runSchema}[req.Name]))
-	typed, err := schema.TypeMembers(req.Arguments, req.Untyped)
+	input := c.session.core.schemas.Parse(json.RawMessage(map[string]string{searchTool: searchSchema, runTool: runSchema}[req.Name]))
+	typed, err := input.TypeMembers(req.Arguments, req.Untyped)
 	if err == nil {
-		err = schema.Validate(typed)
+		typed, err = input.Fit(typed, true, schema.CheckRules)
 	}
 	if err == nil {
 		err = json.Unmarshal(typed, &args)

@@ -1,13 +1,12 @@
 package core
 
 import (
-	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/policies"
 )
 
 // forModel returns a tool with a name and a schema that the model APIs take.
-func forModel(tool Tool) Tool {
+func (c *Call) forModel(tool Tool) Tool {
 	tool.Name = policies.ModelName(tool.Integration, tool.OwnName)
-	tool.InputSchema = schema.Mend(tool.InputSchema)
+	tool.InputSchema = c.session.core.schemas.Mend(tool.InputSchema)
 	return tool
 }

@@ -184,7 +184,7 @@ func newOffer(members []*member) (*offer, error) {
 			o.problems = append(o.problems, m.err)
 		}
 		for _, tool := range m.tools {
-			tool = forModel(tool)
+			tool = m.call.forModel(tool)
 			if claims[tool.Name] == nil {
 				names = append(names, tool.Name)
 			}

@@ -64,8 +64,11 @@ type Request struct {
 	Via []string
 }
 
-// checkArguments also turns absent arguments into an empty object.
+// checkArguments also turns absent arguments into an empty object, and a string that holds an object into that object.
 func (req *Request) checkArguments() error {
+	if len(req.Arguments) > 0 && req.Arguments[0] == '"' && rawjson.Valid(req.Arguments) {
+		req.Arguments = json.RawMessage(rawjson.Text(req.Arguments))
+	}
 	switch {
 	case len(req.Arguments) == 0:
 		req.Arguments = json.RawMessage("{}")

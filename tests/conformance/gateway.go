@@ -42,6 +42,8 @@ var excused = map[string]string{
 	"sep-2549-resources-list-caching-hints":           onlyTools,
 	"sep-2549-resources-templates-list-caching-hints": onlyTools,
 
+	"sep-2106-composition-keywords-preserved": "the model APIs refuse a request in which a tool's schema has allOf or anyOf at its top",
+
 	"sep-2575-server-rejects-undeclared-capability": needsNothing,
 	"sep-2575-missing-capability-http-400":          needsNothing,
 }

@@ -21,6 +21,7 @@ func TestAGatewaysClientGetsSchemasAndCallsThatWork(t *testing.T) {
 	for _, tc := range [][3]string{
 		{"find", `{"ids":"[1.10]","max":"9007199254740993"}`, `{"ids\[\]":\[1.10\],"max":9007199254740993}`},
 		{"echo", `{"tags":"a","done":"true","filter":"{\"z\":1}","pin":"007"}`, `{"tags":\["a"\],"done":true,"filter":{"z":1},"pin":"007"}`},
+		{"echo", `"{\"id\":1}"`, `{"id":1}`},
 		{"shoot", `{}`, `{"scale":"css"}`},
 		// The server is the judge of these, and takes them.
 		{"shoot", `{"scale":null,"reason":"why not"}`, `{"scale":null,"reason":"why not"}`},
@@ -30,6 +31,7 @@ func TestAGatewaysClientGetsSchemasAndCallsThatWork(t *testing.T) {
 	}
 
 	// A command keeps the server's names, and is checked first.
+	u.sees(u.run("search", "find"), `acme.find\("?ids\[\]`)
 	u.sees(u.run("call", "acme", "find", "ids[]=a"), `{"ids\[\]":\["a"\]}`)
 	u.sees(u.run("call", "acme", "shoot"), `{"scale":"css"}`)
 	u.sees(u.run("call", "acme", "shoot", "--no-validate"), `{}`)

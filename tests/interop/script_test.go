@@ -93,6 +93,7 @@ func TestScriptValues(t *testing.T) {
 		exactly(`["bigint","number",{"id":9007199254740993,"ratio":0.5,"anything":[-123456789012345678901234567890,9007199254740991]},"9007199254740993"]`),
 		`return (await x.big({bytes: 100}))[0]`, exactly(`{"id":9007199254740993,"title":"café"}`),
 		`return await x.echo({title: "\0😀\n9007199254740993"})`, exactly(`{"title":"\u0000😀\n9007199254740993"}`),
+		`return await x.echo({id: "7", tags: "a", title: null})`, exactly(`{"id":7,"tags":["a"],"title":null}`),
 		`return typeof await x.slow()`, exactly("string"),
 		`return (await x.slow({}, {raw: true})).content`, exactly(`[{"type":"text","text":"done"}]`),
 		`return "a\ud800"`, exactly("a\uFFFD"),
