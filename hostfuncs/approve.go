@@ -15,19 +15,25 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// approve asks the hook, if the program set a hook, about a call or a read that every rule allows.
+// approve asks the hook, if the program set a hook, about a call, a read or a prompt that every rule allows.
 func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
-	if g.Approve == nil || req.Method == host.ListTools || req.Method == host.DescribeTool {
+	if g.Approve == nil {
 		return nil
 	}
-	call := policies.Call{Integration: g.Rights.Integration, Server: req.Server}
-	if tool == nil {
-		call.URI = req.Name
-	} else {
-		if err := checkUnambiguous(tool.InputSchema, req.Arguments); err != nil {
-			return err
-		}
-		call.Tool, call.Arguments, call.ReadOnly = tool.Name, bytes.Clone(req.Arguments), tool.ReadOnly
+	call := policies.Call{Integration: g.Rights.Integration, Server: req.Server, Arguments: bytes.Clone(req.Arguments)}
+	var schema json.RawMessage
+	switch req.Method {
+	case host.CallTool:
+		call.Tool, call.ReadOnly, schema = tool.Name, tool.ReadOnly, tool.InputSchema
+	case host.GetPrompt:
+		call.Prompt = req.Name
+	case host.ReadResource:
+		call.URI, call.Arguments = req.Name, nil
+	default:
+		return nil
+	}
+	if err := checkUnambiguous(schema, call.Arguments); err != nil {
+		return err
 	}
 	switch err := g.askHook(ctx, call); {
 	case ctx.Err() != nil:

@@ -16,22 +16,45 @@ import (
 // decide applies the guest's rights, the server's filters and the caller's restrictions.
 // It returns the tool that the request names, if it names one.
 func (g *Gate) decide(ctx context.Context, req host.Request) (*upstream.Tool, error) {
-	switch req.Method {
-	case host.ReadResource:
-		filters, err := g.filters(ctx, req, g.Rights.CheckResource(req.Server, req.Name))
-		if err != nil {
-			return nil, err
-		}
-		return nil, cmp.Or(filters.CheckResource(req.Name), g.Restrictions.CheckResources(req.Server))
-	case host.ListTools:
-		_, err := g.filters(ctx, req, g.Rights.CheckServer(req.Server))
-		return nil, err
+	if req.Method != host.CallTool && req.Method != host.DescribeTool {
+		return nil, g.decideByName(ctx, req)
 	}
 	tool, err := g.decideTool(ctx, req)
 	if err == nil && req.Method == host.CallTool && !tool.ReadOnly {
 		err = g.Rights.CheckEffect(req.Server, tool.Name, tool.Destructive, func() bool { return g.calledToolIsServers(ctx, req) })
 	}
 	return tool, err
+}
+
+// decideByName decides a request that needs nothing from the catalogue. A listing is allowed
+// if the server is, and each item in it is then decided as a request of its own.
+func (g *Gate) decideByName(ctx context.Context, req host.Request) error {
+	if req.Method.NamesResource() {
+		filters, err := g.filters(ctx, req, g.Rights.CheckResource(req.Server, req.Name))
+		if err != nil {
+			return err
+		}
+		return cmp.Or(filters.CheckResource(req.Name), g.Restrictions.CheckResources(req.Server))
+	}
+	filters, err := g.filters(ctx, req, g.Rights.CheckServer(req.Server))
+	if err == nil && (req.Method == host.GetPrompt || req.Method == host.CompletePrompt) {
+		return cmp.Or(filters.CheckPrompt(req.Name), g.Restrictions.CheckResources(req.Server))
+	}
+	return err
+}
+
+// allowedItems returns those items of a page that may be used.
+func (g *Gate) allowedItems(ctx context.Context, req host.Request, list upstream.List) (upstream.Page, error) {
+	page, err := g.Upstream.List(ctx, req, list)
+	use := host.Request{Method: host.ReadResource, Server: req.Server}
+	if list == upstream.Prompts {
+		use.Method = host.GetPrompt
+	}
+	page.Items = slices.DeleteFunc(slices.Clone(page.Items), func(item upstream.Item) bool {
+		use.Name = item.Key
+		return g.decideByName(ctx, use) != nil
+	})
+	return page, err
 }
 
 // filters returns a server's filters, unless the guest's rights gave a denial. Rights come
@@ -98,7 +121,7 @@ func (g *Gate) allowedTools(ctx context.Context, req host.Request) (tools []host
 		return nil, err
 	}
 	for _, tool := range catalog.Tools {
-		if g.Rights.AllowsTool(req.Server, tool.Name) && g.checkTool(filters, req.Server, tool.Name, tool.ReadOnly) == nil {
+		if (!tool.AppOnly || g.ListsAppTools) && g.Rights.AllowsTool(req.Server, tool.Name) && g.checkTool(filters, req.Server, tool.Name, tool.ReadOnly) == nil {
 			tools = append(tools, describe(req.Server, tool))
 		}
 	}

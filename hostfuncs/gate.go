@@ -26,17 +26,21 @@ type Upstream interface {
 	Filters(ctx context.Context, req host.Request) (rules.Filters, error)
 	// Catalog returns the server's tools.
 	Catalog(ctx context.Context, req host.Request) (*upstream.Catalog, error)
-	// Send sends a request, and returns its result without secrets. tool is nil unless a tool is called.
+	// List returns a page of the server's resources, templates or prompts.
+	List(ctx context.Context, req host.Request, list upstream.List) (upstream.Page, error)
+	// Send sends any other request, and returns its result without secrets. tool is nil unless a tool is called.
 	Send(ctx context.Context, req host.Request, tool *upstream.Tool) (upstream.Result, error)
 }
 
-// A Gate stands between one call to an integration and the servers. No tool is called or
-// listed, and no resource is read, except through a Gate.
+// A Gate stands between one call to an integration and the servers. No tool, resource or
+// prompt is used or listed except through a Gate.
 type Gate struct {
 	Upstream Upstream
 	// Rights are those of the guest, and Restrictions those of the session that called it.
 	Rights       rules.Rights
 	Restrictions rules.Restrictions
+	// ListsAppTools is true if the caller shows MCP Apps. No other caller is told of the tools that are for an app alone.
+	ListsAppTools bool
 	// Approve, unless nil, may refuse a request that every rule allows.
 	Approve func(context.Context, policies.Call) error
 	// Audit records each decision. Origin has the fields that say who asks: the account, the guest and any script.
@@ -105,6 +109,12 @@ func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) 
 	case host.ListTools:
 		result.Tools, err = g.allowedTools(ctx, req)
 		return result, err
+	case host.Sample: // the caller's front end carries it out
+		return result, nil
+	}
+	if list, ok := req.Method.List(); ok {
+		result.Page, err = g.allowedItems(ctx, req, list)
+		return result, err
 	}
 	sent, err := g.Upstream.Send(ctx, req, tool)
 	result = host.Result{Whole: sent.JSON, Structured: sent.Structured, Failed: sent.IsError, Grown: sent.Grown}
@@ -135,7 +145,7 @@ func (g *Gate) entry(req host.Request) audit.Entry {
 	if req.Method == host.DescribeTool { // the log's format calls that a listing
 		e.Action = string(host.ListTools)
 	}
-	if req.Method != host.ReadResource { // a URI counts as an argument, and the log holds no arguments
+	if !req.Method.NamesResource() { // a URI counts as an argument, and the log holds no arguments
 		e.Tool = fault.Excerpt(req.Name, maxRecorded)
 	}
 	return e

@@ -48,13 +48,14 @@ type Filter struct {
 // the __ unless they start with *. The zero Restriction allows everything.
 type Restriction struct {
 	// Allow, unless nil, lists the only tools that the caller may call. To allow a
-	// guest's operation is to allow the calls that the guest has been granted.
+	// guest's operation is to allow the calls that the guest has been granted. The caller has
+	// a server's resources and prompts only if a pattern, such as notes__*, allows all its tools.
 	Allow []string
 	// Deny lists tools that are refused even if allowed, to the caller and to any
-	// guest that it runs. It also closes the resources of their servers.
+	// guest that it runs. It also closes the resources and prompts of their servers.
 	Deny []string
 	// ReadOnly lets only those calls through that their server marks read-only,
-	// whoever makes them, and closes all resources.
+	// whoever makes them, and closes all resources and prompts.
 	ReadOnly bool
 }
 
@@ -66,14 +67,16 @@ type Call struct {
 	// Integration is the one that was called, whose guest makes this request.
 	Integration string
 	Server      string
-	// Tool is the server's own name for the tool, or "" if URI is set.
+	// Tool is the server's own name for the tool, or "" if URI or Prompt is set.
 	Tool string
-	// Arguments is a copy of the JSON object that will be sent to the tool.
+	// Arguments is a copy of the JSON object that will be sent to the tool or the prompt.
 	Arguments json.RawMessage
 	// ReadOnly is what the server says of the tool.
 	ReadOnly bool
 	// URI is the resource to be read, or "".
 	URI string
+	// Prompt is the prompt to be filled in, or "".
+	Prompt string
 }
 
 // ModelName returns the name under which a model sees an integration's tool, such

@@ -42,12 +42,6 @@ func (r *Runtime) Call(ctx context.Context, req Request) (*Result, error) {
 	return publicResult(r.session.Do(ctx, req.internal()))
 }
 
-// Read reads a resource from an integration's server. The result's value is
-// the resource's text, or the array of its contents if any is binary.
-func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, error) {
-	return publicResult(r.session.Do(ctx, core.Request{Method: core.ReadResource, Integration: integration, Name: uri}))
-}
-
 // ResultPolicy returns the policy that [Runtime.Render] applies to an
 // integration, with its defaults filled in. Ask before a call, so that a mistake
 // in the config does not come to light after a tool has run.
@@ -96,10 +90,17 @@ func publicTools(tools []core.Tool, err error) (converted []Tool, _ error) {
 }
 
 // Tools returns the tools that may be called on an integration, operations
-// first. The server's may come from a cache as old as its catalog_ttl.
+// first. The server's may come from a cache as old as its catalog_ttl. A tool that
+// is only for the server's own MCP App is left out.
 func (r *Runtime) Tools(ctx context.Context, integration string) ([]Tool, error) {
 	listed, err := r.session.Do(ctx, core.Request{Method: core.ListTools, Integration: integration})
 	return publicTools(listed.Tools, err)
+}
+
+// Instructions returns what an integration's server says of its tools, or "". The text is untrusted.
+func (r *Runtime) Instructions(ctx context.Context, integration string) (string, error) {
+	listed, err := r.session.Do(ctx, core.Request{Method: core.ListTools, Integration: integration})
+	return listed.About.Instructions, public(err)
 }
 
 // Tool returns one tool. It asks the server again before it reports [NotFound].

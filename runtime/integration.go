@@ -97,6 +97,8 @@ type Skill struct {
 	Integration string `json:"integration"`
 	// Description is one line, which may be a stranger's.
 	Description string `json:"description"`
+	// Instructions are what its server last said of its tools, or "". They are untrusted.
+	Instructions string `json:"instructions,omitempty"`
 	// NotEnabled is what to tell the user when a call fails with that kind.
 	NotEnabled string `json:"not_enabled"`
 	// Markdown is the whole SKILL.md.

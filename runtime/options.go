@@ -117,16 +117,19 @@ type Options struct {
 func (o *Options) internal() core.Options {
 	opts := core.Options{
 		Guests: o.Guests, Skills: o.Skills, Grants: o.Grants, Limits: o.Limits, Engine: o.Engine, ScriptLimits: o.ScriptLimits,
-		Pool: o.Pool, Keep: o.Keep, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
+		Pool: o.Pool, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
 		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
 		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,
 	}
 	for _, server := range o.Servers {
 		opts.Servers = append(opts.Servers, server.given())
 	}
+	if keep := o.Keep; keep != nil {
+		opts.Keep = func(account, _ string) bool { return keep(account) }
+	}
 	if elicit := o.Elicit; elicit != nil {
 		opts.Elicit = func(ctx context.Context, question core.Question) (json.RawMessage, error) {
-			answer, err := elicit(ctx, Elicitation(question))
+			answer, err := elicit(ctx, Elicitation{question.Server, question.Message, question.Schema, question.URL})
 			if errors.Is(err, Denied) {
 				return nil, fault.Denied
 			}

@@ -101,7 +101,9 @@ func (r *Runtime) At(w Workspace) (*Runtime, error) {
 //
 // A Store of your own is never polled, so only this runtime's logins in it are announced.
 // Calls need none of this, since each uses the files and the logins as they are.
-func (r *Runtime) Changes(ctx context.Context) <-chan struct{} { return r.session.Changes(ctx) }
+func (r *Runtime) Changes(ctx context.Context) <-chan struct{} {
+	return r.session.Watch(ctx, core.ToolsChanged).C
+}
 
 // Login takes the user through the named server's OAuth consent, and returns nil
 // only once the token is stored, for the account of [Runtime.As] if there is one.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -42,12 +44,20 @@ func (s *ToolSet) Lenient(patience time.Duration) *ToolSet {
 // notes__list_meetings and schemas that are objects. Call it before each turn: it
 // asks all servers at once, and only those whose catalogue has expired or changed.
 //
+// If a server has resources, the set also has the tool read_resource, by which the model
+// follows a link. Its Integration is "".
+//
 // If a required server fails, so does Tools, with that failure's kind. An optional
 // one is left out, and tried again after 1, 2, 4, 8, 16 and then 30 seconds. Tools
 // whose names collide count as a failure of the kind [Config].
 func (s *ToolSet) Tools(ctx context.Context) ([]Tool, error) {
 	return publicTools(s.session.Offer(ctx))
 }
+
+// Instructions returns what the set's servers say of their own tools, as a section for a system
+// prompt, or "". Each server's words are quoted under its name, and all are untrusted. It contacts
+// no server, so call it after [ToolSet.Tools].
+func (s *ToolSet) Instructions(ctx context.Context) string { return s.session.Instructions(ctx) }
 
 // Problems says why the last call of [ToolSet.Tools] left something out.
 func (s *ToolSet) Problems() []error {
@@ -86,17 +96,45 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 // on: ctx has ended, the runtime is closed, the config's result policy has a mistake,
 // or the set has yet to be listed and [ToolSet.Tools] fails.
 func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error) {
+	return s.respond(ctx, name, arguments, core.Reader{OfSet: true})
+}
+
+// A Response is what a model should be given for a call, in a form for a model API that takes images.
+type Response struct {
+	Blocks []Block
+	// IsError is true if the call failed in any way. The blocks then say how.
+	IsError bool
+}
+
+// CallBlocks is [ToolSet.Call] with the response as blocks. Up to 8 images, sounds and binary resources
+// of up to 5 MiB each keep their data, which does not count against the result policy. Everything
+// else is text, structured content included.
+func (s *ToolSet) CallBlocks(ctx context.Context, name string, arguments json.RawMessage) (*Response, error) {
+	reader := &render.Client{Protocol: "2026-07-28", TakesOnlyText: true, MaxMedia: 8, MaxMediaSize: 5 << 20}
+	rendered, err := s.respond(ctx, name, arguments, core.Reader{OfSet: true, Client: reader})
+	if err != nil {
+		return nil, err
+	}
+	members, _ := rawjson.Parse(rendered)
+	response := &Response{IsError: string(members.Get("isError")) == "true"}
+	for block := range rawjson.Elements(members.Get("content")) {
+		response.Blocks = append(response.Blocks, Block(render.ReadBlock(block)))
+	}
+	return response, nil
+}
+
+func (s *ToolSet) respond(ctx context.Context, name string, arguments json.RawMessage, to core.Reader) (json.RawMessage, error) {
 	tool, refusal, err := s.session.Offered(ctx, name)
 	if err != nil {
 		return nil, public(err)
 	} else if refusal != nil {
-		response, err := s.session.Render(ctx, core.Reader{}, "", core.Result{}, refusal)
+		response, err := s.session.Render(ctx, to, "", core.Result{}, refusal)
 		return response, public(err)
 	}
 	if string(arguments) == "null" {
 		arguments = nil
 	}
-	response, failure := s.session.Respond(ctx, core.Request{Method: core.CallTool, Integration: tool.Integration, Name: tool.OwnName, Arguments: arguments}, core.Reader{})
+	response, failure := s.session.Respond(ctx, core.Request{Method: core.CallTool, Integration: tool.Integration, Name: tool.OwnName, Arguments: arguments}, to)
 	if response == nil || failure != nil && (ctx.Err() != nil || s.core.IsClosed()) {
 		return nil, public(failure)
 	}

@@ -25,10 +25,13 @@ import (
 	"github.com/mcprt/mcprt/runtime"
 )
 
+// names leaves out read_resource, which has tests of its own.
 func names(tools []runtime.Tool) string {
 	var all []string
 	for _, tool := range tools {
-		all = append(all, tool.Name)
+		if tool.Name != "read_resource" {
+			all = append(all, tool.Name)
+		}
 	}
 	return strings.Join(all, " ")
 }

@@ -62,21 +62,6 @@ func splitName(args []string) []string {
 	return args
 }
 
-func (a *app) readCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:               "read NAME URI",
-		Short:             "Read a resource and print it",
-		Example:           "  mcprt read demo demo://meetings/m7",
-		Args:              takes(2, 2),
-		ValidArgsFunction: a.complete(false),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.send(cmd.Context(), core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}, a.form(), a.printResult)
-		},
-	}
-	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
-	return cmd
-}
-
 const renderUsage = "print what a model would get under the result policy, which may shorten it"
 
 // printOutcome is printResult for a tool or a script. If the output cannot be written, its error

@@ -81,6 +81,8 @@ func (d *diagnostics) progress(done, total float64, message string) {
 	amount := strconv.FormatFloat(done, 'g', 10, 64)
 	if total > 0 {
 		amount = fmt.Sprintf("%.0f%%", 100*done/total)
+	} else if done < 1 { // such a number only says that the server is still at work
+		amount = "…"
 	}
 	// A line that wrapped could not be cleared, and a character may be two wide.
 	d.show(fault.Excerpt("mcprt: "+amount+" "+terminal.Line(message), max(width(d.file), 80)/2-1))

@@ -45,7 +45,7 @@ type printRequest struct {
 var (
 	callJob  = daemon.Job[printRequest, *core.Result]{Name: "call", Run: serveForPrinting}
 	queryJob = daemon.Job[printRequest, *core.Result]{Name: "query", Run: serveForPrinting, Repeatable: true}
-	jobs     = []daemon.Handler{callJob, queryJob, searchJob} // every job that is given to perform
+	jobs     = []daemon.Handler{callJob, queryJob, searchJob, resourcesJob} // every job that is given to perform
 )
 
 // send serves a request to one integration, in the daemon or else in this process.
@@ -89,7 +89,7 @@ func serveForPrinting(ctx context.Context, session *core.Session, in printReques
 	} else if in.Form == asMCP {
 		return &core.Result{JSON: result.MCP()}, nil
 	}
-	return &core.Result{JSON: result.JSON, Text: result.Text, Notes: append(result.Notes, result.Notices...), Tools: result.Tools}, nil
+	return &core.Result{JSON: result.JSON, Text: result.Text, Notes: append(result.Notes, result.Notices...), Tools: result.Tools, About: result.About, Page: result.Page}, nil
 }
 
 // perform has the daemon do a job if it can, and otherwise does it in this process.

@@ -87,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	cobra.EnableCommandSorting = false
-	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.callCommand(), a.readCommand(), a.runCommand())
+	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.callCommand(), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.runCommand())
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
 	group("Serve agents", a.serveCommand(), a.skillsCommand())
 	group("Write and install integrations", a.newCommand(), a.buildCommand(), a.installCommand(), a.inspectCommand(), a.grantCommand(), a.revokeCommand())

@@ -22,9 +22,10 @@ func (a *app) serveCommand() *cobra.Command {
 	var printToken bool
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve every integration's tools as one MCP server",
-		Long: `Serve every integration's tools as one MCP server, named INTEGRATION__TOOL. It uses
-standard input and output, or with --http a port, on loopback unless a host is given.
+		Short: "Serve every integration as one MCP server",
+		Long: `Serve every integration's tools, resources and prompts as one MCP server. Tools and
+prompts are named INTEGRATION__NAME. It uses standard input and output, or with --http
+a port, on loopback unless a host is given.
 Over HTTP a client sends a bearer token: $` + gateway.TokenVariable + `, or else the one
 that --print-token prints, or one of those in [gateway.clients].`,
 		Example: `  mcprt serve

@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/schema"
+	"github.com/mcprt/mcprt/internal/text/instructions"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
@@ -37,7 +38,7 @@ func (a *app) toolsCommand() *cobra.Command {
 				switch {
 				case err != nil:
 				case req.Method == core.ListTools:
-					a.printTools(listed)
+					a.printTools(req.Integration, listed)
 				default:
 					a.printTool(req.Integration, listed.Tools[0])
 				}
@@ -57,7 +58,7 @@ func toolsRequest(names []string) core.Request {
 	return core.Request{Method: core.DescribeTool, Integration: names[0], Name: names[1]}
 }
 
-func (a *app) printTools(listed *core.Result) {
+func (a *app) printTools(integration string, listed *core.Result) {
 	if a.json {
 		a.out.json(listed.Definitions())
 		return
@@ -68,6 +69,12 @@ func (a *app) printTools(listed *core.Result) {
 	for _, tool := range listed.Tools {
 		a.out.text(toolLine(tool))
 	}
+	a.printInstructions([]instructions.Of{{Server: integration, Text: listed.About.Instructions}}, instructions.InFull)
+}
+
+// printInstructions prints what servers say of their tools, as comments, so that every other line is still a tool.
+func (a *app) printInstructions(all []instructions.Of, room int) {
+	a.out.text(instructions.Prefixed(instructions.Quote(all, room, terminal.Line), "#"))
 }
 
 func (a *app) printTool(integration string, tool core.Tool) {
@@ -89,15 +96,18 @@ func (a *app) printTool(integration string, tool core.Tool) {
 }
 
 // toolLine returns a tool's signature, and the first sentence of its description.
-func toolLine(tool core.Tool) string {
-	about, _, _ := strings.Cut(strings.TrimSpace(tool.Description), "\n")
+func toolLine(tool core.Tool) string { return signature(tool) + comment(tool.Description) }
+
+// comment returns the first sentence of a description, for the end of a line, or "".
+func comment(description string) string {
+	about, _, _ := strings.Cut(strings.TrimSpace(description), "\n")
 	if about == "" {
-		return signature(tool)
+		return ""
 	}
 	if end := strings.Index(about, ". "); end >= 0 {
 		about = about[:end+1]
 	}
-	return signature(tool) + "  # " + terminal.Line(fault.Excerpt(about, 120))
+	return "  # " + terminal.Line(fault.Excerpt(about, 120))
 }
 
 func signature(tool core.Tool) string {
@@ -174,6 +184,8 @@ type searchInput struct {
 
 type searchOutput struct {
 	Tools []core.Tool
+	// Instructions are those of the servers of Tools.
+	Instructions []instructions.Of
 	// Problems say what was not searched.
 	Problems []*fault.Error
 }
@@ -189,7 +201,7 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 		}
 		set := session.Only(ready...).Lenient(searchTimeout)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
-		out := searchOutput{Tools: tools}
+		out := searchOutput{Tools: tools, Instructions: set.InstructionsFor(tools)}
 		for _, problem := range set.Problems() {
 			out.Problems = append(out.Problems, fault.From(problem, fault.Transport))
 		}
@@ -205,10 +217,17 @@ func (a *app) printFound(found searchOutput, err error) error {
 		type hit struct {
 			Integration string          `json:"integration"`
 			Tool        json.RawMessage `json:"tool"`
+			// Instructions come with an integration's first hit.
+			Instructions string `json:"instructions,omitempty"`
 		}
 		var hits []hit
+		unsaid := found.Instructions // in the order of the first hits
 		for _, tool := range found.Tools {
-			hits = append(hits, hit{tool.Integration, tool.Definition})
+			next := hit{Integration: tool.Integration, Tool: tool.Definition}
+			if len(unsaid) > 0 && unsaid[0].Server == tool.Integration {
+				next.Instructions, unsaid = unsaid[0].Text, unsaid[1:]
+			}
+			hits = append(hits, next)
 		}
 		return encodePartial(a.out, hits, found.Problems)
 	}
@@ -220,6 +239,7 @@ func (a *app) printFound(found searchOutput, err error) error {
 		tool.Name, tool.InputSchema = tool.Integration+"."+tool.OwnName, definition.Get("inputSchema")
 		a.out.text(toolLine(tool))
 	}
+	a.printInstructions(found.Instructions, instructions.InBrief)
 	if len(found.Problems) > 0 { // some problems, such as names that collide, get no warning of their own
 		a.err.line("Not every tool could be searched. For all the reasons, add --json.")
 	}

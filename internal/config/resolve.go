@@ -38,7 +38,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 	}
 	secrets := r.sortSecrets()
 	endpoint.Redactor = secret.NewRedactor(secrets.everywhere, secrets.onlyInErrors...)
-	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.SignIn.digest())
+	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.digest())
 	return endpoint, nil
 }
 

@@ -34,6 +34,9 @@ type Call struct {
 	// scriptDigest is the SHA-256 of the script that this call runs, or "".
 	scriptDigest string
 
+	// askedURI is the resource that the call is about, as the caller spelled it, or "".
+	askedURI string
+
 	// useIntegration sets these, as it finds them.
 	integration *integration
 	guest       *guests.Guest
@@ -53,11 +56,15 @@ func (s *Session) Respond(ctx context.Context, req Request, to Reader) (response
 		return nil, err
 	}
 	defer end()
+	req, failure = c.route(ctx, req)
 	policy, err := c.resultPolicy(req.Integration) // a mistake in it must come to light before a tool has run
 	if err != nil {
 		return nil, err
 	}
-	result, failure := c.do(ctx, req)
+	var result Result
+	if failure == nil {
+		result, failure = c.do(ctx, req)
+	}
 	return c.render(ctx, to, req.Integration, policy, result, failure), failure
 }
 
@@ -68,6 +75,10 @@ func (s *Session) Do(ctx context.Context, req Request) (Result, error) {
 		return Result{}, err
 	}
 	defer end()
+	req, err = c.route(ctx, req)
+	if err != nil {
+		return Result{}, err
+	}
 	return c.do(ctx, req)
 }
 
@@ -85,7 +96,7 @@ func (s *Session) begin(ctx context.Context) (_ context.Context, _ *Call, end fu
 
 // newCall returns a call under the config as it now is.
 func (s *Session) newCall() *Call {
-	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Log: s.log}}
+	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Roots: s.roots, Log: s.log}}
 }
 
 // part returns a call that is a part of c, under the given config.
@@ -96,20 +107,20 @@ func (c *Call) part(config *snapshot) *Call {
 
 // do serves a request of any kind.
 func (c *Call) do(ctx context.Context, req Request) (Result, error) {
-	c.replyTo.Progress, c.replyTo.Relay, c.replyTo.Via = req.Progress, req.Relay, req.Via
+	c.replyTo.Progress, c.replyTo.Relay, c.replyTo.Via, c.replyTo.TaskBegan = req.Progress, req.Relay, req.Via, req.TaskBegan
 	if req.Ask != nil {
 		c.replyTo.Ask = req.Ask
 	}
 	switch {
 	case req.Method == RunScript:
 		return c.runScript(ctx, req.Script)
-	case c.session.codeMode:
+	case c.session.codeMode && req.Method.IsAboutTools():
 		return c.runCodeTool(ctx, req)
 	}
 	return c.useIntegration(ctx, req)
 }
 
-// useIntegration calls a tool, reads a resource or lists tools.
+// useIntegration serves a request to one integration.
 func (c *Call) useIntegration(ctx context.Context, req Request) (Result, error) {
 	if err := c.admit(ctx, req); err != nil {
 		return Result{}, err
@@ -140,16 +151,30 @@ func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) 
 	if req.Method == CallTool && in.skill == nil {
 		c.guest.StartLoading(in.guestLimits()) // while the server lists its tools
 	}
-	asked := host.Request{Method: req.Method, Server: in.name, Name: req.Name, Fresh: req.Fresh, Lease: c.lease}
+	asked := host.Request{Method: req.Method, Server: in.name, Name: req.Name, Cursor: req.cursor, Fresh: req.Fresh, LastKnown: req.lastKnown, Lease: c.lease}
 	switch req.Method {
+	case CallTool:
+		return c.callTool(ctx, asked, req)
 	case ListTools:
-		return c.listTools(ctx, asked)
+		listed, err := c.listTools(ctx, asked)
+		listed.About = c.lastAbout(ctx, in)
+		return listed, err
 	case DescribeTool:
 		tool, err := c.findTool(ctx, asked)
 		return Result{Tools: []Tool{tool}}, err
 	case ReadResource:
 		return c.runGuest(ctx, asked, false)
+	case ListResources, ListTemplates, ListPrompts:
+		return c.listItems(ctx, asked, req.onePage)
 	}
+	if in.server == nil {
+		return Result{}, fault.New(fault.NotFound, "%s has no server, and so no resources or prompts", in.name)
+	}
+	asked.Arguments = req.Arguments
+	return c.gate.Do(ctx, asked) // a guest has nothing to interpret in the answer
+}
+
+func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (Result, error) {
 	tool, arguments, err := c.resolveTool(ctx, asked, req)
 	if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
 		asked.Fresh = true // the cached schema may be stale
@@ -183,7 +208,7 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 	s := c.session
 	gate := &hostfuncs.Gate{
-		Upstream: upstreams{c}, Rights: rights, Restrictions: s.restrictions,
+		Upstream: upstreams{c}, Rights: rights, Restrictions: s.restrictions, ListsAppTools: s.abilities.Apps,
 		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
 	}
 	if c.parent != nil {

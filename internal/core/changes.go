@@ -4,32 +4,68 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/upstream"
 )
 
-// pollInterval is how often Changes looks at the files. The system's file events would
+// pollInterval is how often Watch looks at the files. The system's file events would
 // miss network disks and the targets of links.
 const pollInterval = 500 * time.Millisecond
 
-// Changes returns a channel that gets a value when the session's tools may have changed.
-// The channel is closed when ctx ends or the core is closed. The store of logins is not
-// polled: it is read again only when the config or the store's own file has changed.
-func (s *Session) Changes(ctx context.Context) <-chan struct{} {
-	changes := make(chan struct{}, 1)
+// A Change is a set of lists that may have changed.
+type Change = upstream.Change
+
+// The lists that can change.
+const (
+	ToolsChanged     = upstream.ToolsChanged
+	PromptsChanged   = upstream.PromptsChanged
+	ResourcesChanged = upstream.ResourcesChanged
+	AllChanged       = ToolsChanged | PromptsChanged | ResourcesChanged
+)
+
+// A Watcher learns when some of a session's lists may have changed.
+type Watcher struct {
+	// C gets a value after a change. It is closed when the watch ends.
+	C chan struct{}
+
+	account string
+	wanted  Change
+	changed atomic.Uint32
+}
+
+// Take returns the lists that may have changed since Take was last called.
+func (w *Watcher) Take() Change { return Change(w.changed.Swap(0)) }
+
+func (w *Watcher) tell(what Change) {
+	if what&w.wanted == 0 {
+		return
+	}
+	w.changed.Or(uint32(what))
+	select {
+	case w.C <- struct{}{}:
+	default:
+	}
+}
+
+// Watch watches the wanted lists until ctx ends or the core is closed. The store of logins is
+// not polled: it is read again only when the config or the store's own file has changed.
+func (s *Session) Watch(ctx context.Context, wanted Change) *Watcher {
+	w := &Watcher{C: make(chan struct{}, 1), account: s.account.Key, wanted: wanted}
 	ctx, first, end, err := s.begin(ctx)
 	if err != nil {
-		close(changes)
-		return changes
+		close(w.C)
+		return w
 	}
-	s.core.listeners.add(changes, s.account.Key)
+	s.core.listeners.add(w)
 	logins := s.core.loginsStamp()
 	last := first.versions(ctx, nil)
 	go func() {
 		defer end()
-		defer close(changes)
-		defer s.core.listeners.remove(changes)
+		defer close(w.C)
+		defer s.core.listeners.remove(w)
 		for {
 			select {
 			case <-time.After(pollInterval):
@@ -42,12 +78,12 @@ func (s *Session) Changes(ctx context.Context) <-chan struct{} {
 			}
 			now := s.newCall().versions(ctx, known)
 			if !maps.EqualFunc(now, last, version.equal) {
-				signal(changes)
+				w.tell(AllChanged)
 			}
 			last = now
 		}
 	}()
-	return changes
+	return w
 }
 
 // loginsStamp returns the stamp of the store's file. It never changes if the store has no file.
@@ -104,43 +140,36 @@ func (c *Call) version(ctx context.Context, in *integration, known map[string]ve
 	return v
 }
 
-// announceChange signals every channel from [Session.Changes] that is for the session's account.
-func (s *Session) announceChange() { s.core.listeners.tell(s.account.Key) }
+// announce tells every watcher of the session's account.
+func (s *Session) announce(what Change) { s.core.listeners.tell(s.account.Key, what) }
 
-// listeners holds the channels of Changes, with the key of each one's account.
+// listeners holds the watchers of all accounts.
 type listeners struct {
 	mu  sync.Mutex
-	all map[chan struct{}]string
+	all map[*Watcher]bool
 }
 
-func (l *listeners) add(changes chan struct{}, account string) {
+func (l *listeners) add(w *Watcher) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.all == nil {
-		l.all = map[chan struct{}]string{}
+		l.all = map[*Watcher]bool{}
 	}
-	l.all[changes] = account
+	l.all[w] = true
 }
 
-func (l *listeners) remove(changes chan struct{}) {
+func (l *listeners) remove(w *Watcher) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.all, changes)
+	delete(l.all, w)
 }
 
-func (l *listeners) tell(account string) {
+func (l *listeners) tell(account string, what Change) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for changes, key := range l.all {
-		if key == account {
-			signal(changes)
+	for w := range l.all {
+		if w.account == account {
+			w.tell(what)
 		}
-	}
-}
-
-func signal(changes chan struct{}) {
-	select {
-	case changes <- struct{}{}:
-	default:
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/script"
+	"github.com/mcprt/mcprt/internal/text/instructions"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -36,11 +37,12 @@ func (c *Call) codeOffer(ctx context.Context) (*offer, error) {
 	if _, err := c.resultPolicy(""); err != nil { // a mistake in it must come to light before a script has run
 		return nil, err
 	}
-	search, run := codeTool(searchTool, searchDescription, searchSchema, true), codeTool(runTool, script.Guide(c.enabled(ctx)), runSchema, false)
+	search, run := ownTool(searchTool, searchDescription, searchSchema, true), ownTool(runTool, script.Guide(c.enabled(ctx)), runSchema, false)
 	return &offer{tools: []Tool{search, run}, byName: map[string]Tool{searchTool: search, runTool: run}}, nil
 }
 
-func codeTool(name, description, inputSchema string, readOnly bool) Tool {
+// ownTool returns a tool of mcprt's own, which belongs to no integration.
+func ownTool(name, description, inputSchema string, readOnly bool) Tool {
 	definition := rawjson.Object{
 		{Name: "name", Value: rawjson.String(name)},
 		{Name: "description", Value: rawjson.String(description)},
@@ -97,6 +99,9 @@ func (c *Call) searchForModel(ctx context.Context, query string, limit int) (Res
 		return Result{}, err
 	}
 	result := Result{Text: cmp.Or(script.Signatures(tools), "No tool matches. Try other words, or run: return help(NAME)")}
+	if said := set.InstructionsFor(tools); len(said) > 0 {
+		result.Notes = append(result.Notes, instructions.Quote(said, instructions.InBrief, script.Reference))
+	}
 	problems := set.Problems()
 	for _, problem := range problems[:min(len(problems), mostProblems)] {
 		e := fault.From(problem, fault.Transport)
@@ -126,6 +131,9 @@ func (c *Call) runForModel(ctx context.Context, source string) (Result, error) {
 	}
 	if result.JSON == nil && result.Text == "" {
 		result.Text = "(the script returned nothing; a value needs a return at its top level)"
+	}
+	if value, media := render.TakeMedia(result.JSON); len(media) > 0 {
+		result.Whole = render.WithBlocks(Result{Text: string(value), Notes: result.Notes}.MCP(), media)
 	}
 	return result, nil
 }

@@ -31,7 +31,7 @@ func (s *Session) Login(ctx context.Context, server string, options *auth.LoginO
 	if err != nil {
 		return status, s.adapt(err)
 	}
-	s.announceChange()
+	s.announce(AllChanged)
 	return status, nil
 }
 
@@ -59,7 +59,7 @@ func (s *Session) Logout(ctx context.Context, server string) (auth.LogoutResult,
 	case err != nil:
 		return result, s.adapt(err)
 	case result.Removed:
-		s.announceChange()
+		s.announce(AllChanged)
 	case c.find(server) == nil:
 		return result, c.unknown(server)
 	}

@@ -12,7 +12,7 @@ import (
 const forever = time.Duration(1<<63 - 1)
 
 // outages remembers the optional members that have failed or are slow, so that a dead
-// server does not hold up every turn. Both maps are by the member's name.
+// server does not hold up every turn. Both maps are by the member's outageKey.
 type outages struct {
 	mu       sync.Mutex
 	failed   map[string]outage
@@ -39,7 +39,7 @@ func newOutages() *outages {
 
 // last returns the outage of this version of a member, or the zero outage. o.mu is held.
 func (o *outages) last(m *member) outage {
-	if last := o.failed[m.name]; last.version.equal(m.version) {
+	if last := o.failed[m.outageKey()]; last.version.equal(m.version) {
 		return last
 	}
 	return outage{}
@@ -63,14 +63,14 @@ func (o *outages) note(m *member, due func()) (isNew bool) {
 	last := o.last(m)
 	switch {
 	case m.err == nil:
-		delete(o.failed, m.name)
+		delete(o.failed, m.outageKey())
 		return false
 	case time.Now().Before(last.until): // another caller's listing has just failed too
 		return false
 	}
 	pause := min(max(2*last.pause, time.Second), 30*time.Second)
-	o.failed[m.name] = outage{m.err, m.version, pause, time.Now().Add(pause)}
-	if !errors.Is(m.err, fault.NotEnabled) && !errors.Is(m.err, fault.Config) {
+	o.failed[m.outageKey()] = outage{m.err, m.version, pause, time.Now().Add(pause)}
+	if m.request.Method == ListTools && !errors.Is(m.err, fault.NotEnabled) && !errors.Is(m.err, fault.Config) {
 		time.AfterFunc(pause, due)
 	}
 	return last.err == nil || last.err.Error() != m.err.Error()
@@ -83,10 +83,10 @@ func (o *outages) begin(m *member, patience time.Duration) time.Duration {
 	brief := min(patience, 50*time.Millisecond)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.underWay[m.name] == nil {
-		o.underWay[m.name] = &listings{since: time.Now()}
+	if o.underWay[m.outageKey()] == nil {
+		o.underWay[m.outageKey()] = &listings{since: time.Now()}
 	}
-	l := o.underWay[m.name]
+	l := o.underWay[m.outageKey()]
 	l.count++
 	switch {
 	case patience == forever:
@@ -98,12 +98,12 @@ func (o *outages) begin(m *member, patience time.Duration) time.Duration {
 }
 
 // end notes that a listing is over. The wait for the member's other listings starts anew.
-func (o *outages) end(name string) {
+func (o *outages) end(m *member) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	l := o.underWay[name]
+	l := o.underWay[m.outageKey()]
 	l.count, l.since = l.count-1, time.Now()
 	if l.count == 0 {
-		delete(o.underWay, name)
+		delete(o.underWay, m.outageKey())
 	}
 }

@@ -14,6 +14,11 @@ import (
 type Reader struct {
 	// Client, unless nil, is an MCP client that stands between the response and its model.
 	Client *render.Client
+	// OfSet is true if the reader sees all the session's integrations as one. It gets URIs that
+	// it can read without naming an integration.
+	OfSet bool
+	// IsProgram is true if no model reads the response, so the policy does not apply to a success.
+	IsProgram bool
 }
 
 // ResultPolicy returns an integration's result policy, with its defaults filled in.
@@ -54,11 +59,17 @@ func (c *Call) render(ctx context.Context, to Reader, integration string, policy
 	} else {
 		whole = result.MCP()
 	}
+	if to.OfSet && integration != "" {
+		whole = renameURIs(whole, c.publicURIs(ctx, integration))
+	}
 	var unsaved error
-	if to.Client != nil {
-		response, unsaved = to.Client.Render(policy, whole)
-	} else {
-		response, unsaved = render.Render(ctx, policy, c.session.core.opts.ResultWriter, whole)
+	switch writer := c.session.core.opts.ResultWriter; {
+	case to.IsProgram && failure == nil:
+		return whole
+	case to.Client != nil:
+		response, unsaved = to.Client.Render(ctx, policy, writer, whole)
+	default:
+		response, unsaved = render.Render(ctx, policy, writer, whole)
 	}
 	if unsaved != nil && integration != "" {
 		unsaved = fault.Wrap(unsaved, fault.Config, integration)

@@ -18,21 +18,42 @@ import (
 
 // What a [Request] can ask for.
 const (
-	CallTool                 = host.CallTool
-	ListTools                = host.ListTools
-	DescribeTool             = host.DescribeTool
-	ReadResource             = host.ReadResource
-	RunScript    host.Method = "run"
+	CallTool                     = host.CallTool
+	ListTools                    = host.ListTools
+	DescribeTool                 = host.DescribeTool
+	ListResources                = host.ListResources
+	ListTemplates                = host.ListTemplates
+	ReadResource                 = host.ReadResource
+	Subscribe                    = host.Subscribe
+	CompleteTemplate             = host.CompleteTemplate
+	ListPrompts                  = host.ListPrompts
+	GetPrompt                    = host.GetPrompt
+	CompletePrompt               = host.CompletePrompt
+	RunScript        host.Method = "run"
+)
+
+// What a front end needs to know of the protocol.
+const (
+	MethodElicit   = upstream.MethodElicit
+	AppsExtension  = upstream.AppsExtension
+	AppType        = upstream.AppType
+	TasksExtension = upstream.TasksExtension
 )
 
 // Via is the key in _meta that lists the gateways which a listing or a tool has come through.
 const Via = upstream.Via
 
 type (
+	// A Method is what a request asks for.
+	Method = host.Method
 	// A Result is the answer to a request.
 	Result = host.Result
 	// A Tool is an integration's own operation, or one of its server's tools.
 	Tool = host.Tool
+	// An Item is a resource, a template or a prompt.
+	Item = upstream.Item
+	// A PageRequired is the cause of an error that a visit to a page would mend.
+	PageRequired = upstream.PageRequired
 	// A Relay lets a tool call stop at a server's question, so that any process can go on with it.
 	Relay = upstream.Relay
 	// A Pause is where such a call has stopped.
@@ -43,9 +64,9 @@ type (
 type Request struct {
 	Method      host.Method
 	Integration string
-	// Name is a tool's own name or a resource's URI.
+	// Name is the server's own name for a tool or a prompt, or a resource's URI or template.
 	Name string
-	// Arguments is a JSON object, or nil for none.
+	// Arguments is a JSON object, or nil for none. See [host.Request].
 	Arguments json.RawMessage
 	// Untyped names the arguments that a person typed as text, as in runtime.Request.
 	Untyped        []string
@@ -62,6 +83,24 @@ type Request struct {
 	Relay *Relay
 	// Via names the gateways that wait for the request.
 	Via []string
+	// TaskBegan, unless nil, is called if a server makes a task of the call. It must not block.
+	TaskBegan func()
+
+	// onePage has a list of resources, templates or prompts end with the page at cursor.
+	onePage bool
+	cursor  string
+	// lastKnown has a listing answered without the server.
+	lastKnown bool
+}
+
+// CompletionArguments returns the Arguments of a request to complete an argument. others may be nil.
+func CompletionArguments(argument, value string, others map[string]string) json.RawMessage {
+	params := map[string]any{"argument": map[string]string{"name": argument, "value": value}}
+	if len(others) > 0 {
+		params["context"] = map[string]any{"arguments": others}
+	}
+	encoded, _ := rawjson.Marshal(params) // strings always encode
+	return encoded
 }
 
 // checkArguments also turns absent arguments into an empty object, and a string that holds an object into that object.
@@ -93,6 +132,8 @@ func (c *Call) admit(ctx context.Context, req Request) error {
 		refusal = fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(name, req.Name))
 	case req.Method != CallTool && !s.restrictions.Reach(name):
 		refusal = fault.New(fault.Denied, "the caller may not use %s", name)
+	case !req.Method.IsAboutTools() && !s.restrictions.AllowWhole(name):
+		refusal = fault.New(fault.Denied, "the resources and prompts of %s are closed, because the caller may not use all of its tools", name)
 	default:
 		return nil
 	}

@@ -52,7 +52,11 @@ type scriptHost struct{ script *Call }
 func (h scriptHost) Do(ctx context.Context, req host.Request) (Result, error) {
 	c := h.script.part(h.script.session.currentConfig())
 	c.lease = req.Lease
-	return c.useIntegration(ctx, Request{Method: req.Method, Integration: req.Server, Name: req.Name, Arguments: req.Arguments})
+	routed, err := c.route(ctx, Request{Method: req.Method, Integration: req.Server, Name: req.Name, Arguments: req.Arguments})
+	if err != nil {
+		return Result{}, err
+	}
+	return c.useIntegration(ctx, routed)
 }
 
 // scriptLimits returns a script's limits, and the fix for passing one of them.

@@ -10,7 +10,6 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/upstream"
 )
@@ -80,7 +79,10 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 // the store only here.
 func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, auth.Token, error) {
 	s, oauth := c.session, c.session.core.oauth
-	user := upstream.User{Account: s.account, Tokens: e.Tokens}
+	user := upstream.User{Account: s.account, Tokens: e.Tokens, Abilities: s.abilities, Roots: s.roots}
+	if e.Command != "" && s.account.Key != "" { // a local server takes its roots as the folders that it may open
+		user.Abilities.Roots = false
+	}
 	if e.command != nil {
 		status, _ := e.command.Status(ctx, e.Server, s.account) // it never fails
 		user.Tokens, user.Identity = e.command, status.Identity
@@ -96,7 +98,7 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 		return user, token, err
 	case !errors.Is(err, fault.NotEnabled):
 		// The store has failed, and a login is optional. An account that was logged in must not go on as nobody.
-		identity, seenBefore := s.core.pool.Identity(&e.Endpoint, s.account.Key)
+		identity, seenBefore := s.core.pool.Identity(&e.Endpoint, user)
 		if identity != "" {
 			return user, token, err
 		} else if !seenBefore {
@@ -170,41 +172,4 @@ func (c *Call) connect(ctx context.Context) {
 	if s := c.server(ctx, c.integration.name); s.err == nil {
 		s.client.Connect()
 	}
-}
-
-// upstreams gives a gate the servers of one call.
-type upstreams struct{ call *Call }
-
-func (u upstreams) Filters(ctx context.Context, req host.Request) (rules.Filters, error) {
-	s := u.call.server(ctx, req.Server)
-	return s.filters, s.err
-}
-
-func (u upstreams) Catalog(ctx context.Context, req host.Request) (*upstream.Catalog, error) {
-	s := u.call.server(ctx, req.Server)
-	if s.err != nil {
-		return nil, s.err
-	}
-	var notBefore time.Time
-	if req.Fresh {
-		notBefore = u.call.began
-	}
-	return s.client.Catalog(ctx, u.caller(s, req), notBefore)
-}
-
-func (u upstreams) Send(ctx context.Context, req host.Request, tool *upstream.Tool) (upstream.Result, error) {
-	switch s := u.call.server(ctx, req.Server); {
-	case s.err != nil:
-		return upstream.Result{}, s.err
-	case req.Method == ReadResource:
-		return s.client.ReadResource(ctx, u.caller(s, req), req.Name)
-	default:
-		return s.client.CallTool(ctx, u.caller(s, req), tool, req.Arguments)
-	}
-}
-
-func (u upstreams) caller(s *server, req host.Request) *upstream.Caller {
-	caller := u.call.replyTo
-	caller.Token, caller.TokenRead, caller.Lease = s.token, s.tokenRead, req.Lease
-	return &caller
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -16,12 +17,14 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Question is what a server asks the user during a call.
-type Question = upstream.Elicitation
-
-// An Ask puts a question to a session's user. An error of the kind Denied declines the
-// question, and any other error cancels it.
-type Ask = upstream.Elicit
+type (
+	// A Question is what a server asks during a call.
+	Question = upstream.Question
+	// An Ask puts a question to a session's user.
+	Ask = upstream.Ask
+	// Abilities are what a session's user can do for a server, beyond answering an elicitation.
+	Abilities = upstream.Abilities
+)
 
 // A Session is one caller's conversation. It holds no connection, and is safe for
 // concurrent use. A method that returns a session leaves its receiver as it was.
@@ -38,6 +41,8 @@ type terms struct {
 	account   auth.Account
 	ask       Ask // nil if the user cannot be asked
 	log       *slog.Logger
+	abilities Abilities
+	roots     json.RawMessage // the user's roots/list result, or nil if the user must be asked
 
 	restrictions rules.Restrictions
 	// misuse fails every call. It says that the account has no key, or that a pattern is not valid.
@@ -67,6 +72,12 @@ func (s *Session) As(account auth.Account) *Session {
 			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
 		}
 	})
+}
+
+// With returns a session whose user has the abilities. roots is the user's roots/list result.
+// If it is nil, the user is asked when a server wants roots.
+func (s *Session) With(abilities Abilities, roots json.RawMessage) *Session {
+	return s.derive(func(t *terms) { t.abilities, t.roots = abilities, roots })
 }
 
 // ForModel returns a session of the integrations that are neither hidden nor disabled.

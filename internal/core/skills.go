@@ -39,7 +39,7 @@ func (s *Session) Skills(ctx context.Context) ([]skilldoc.Skill, error) {
 			s.warn(fault.Wrap(err, fault.Config, "leaving out "+m.name))
 			continue
 		}
-		all = append(all, skilldoc.Compose(m.name, own, generic, c.adviceOnCredentials(m.name, servers)))
+		all = append(all, skilldoc.Compose(m.name, own, generic, m.call.lastAbout(ctx, m.call.integration).Instructions, c.adviceOnCredentials(m.name, servers)))
 	}
 	return all, nil
 }

@@ -83,6 +83,8 @@ const foundLifetime = 5 * time.Second
 func (s *Session) lookUp(ctx context.Context, name string, via []string) (_ Tool, lacking *offer, _ error) {
 	if o := s.offered.Load(); o != nil && o.byName[name].Name != "" {
 		return o.byName[name], nil, nil
+	} else if name == readTool && !s.codeMode { // each read is decided, so it does no harm where it was not offered
+		return readToolDefinition(), nil, nil
 	}
 	if f, ok := s.found.Load(name); ok && time.Since(f.(foundTool).at) < foundLifetime {
 		return f.(foundTool).Tool, nil, nil
@@ -132,9 +134,12 @@ func (s *Session) Search(ctx context.Context, query string, limit int, via ...st
 		return nil, fault.New(fault.Usage, "a search needs some words, and a limit that is not negative")
 	}
 	tools, err := s.Offer(ctx, via...)
+	if !s.codeMode {
+		tools = slices.DeleteFunc(tools, func(tool Tool) bool { return tool.Integration == "" })
+	}
 	texts := make([]rank.Tool, len(tools))
 	for i, tool := range tools {
-		texts[i] = rank.Tool{Integration: tool.Integration, Name: tool.OwnName, Description: tool.Description}
+		texts[i] = rank.Tool{Integration: tool.Integration, Name: tool.OwnName, Description: tool.Description, About: s.offered.Load().instructions[tool.Integration]}
 	}
 	for _, i := range rank.Best(query, texts) {
 		found = append(found, tools[i])

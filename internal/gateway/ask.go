@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/core"
@@ -23,26 +24,28 @@ import (
 // state holds the server's state, and any replica can resume the call. Otherwise the
 // call keeps running in this process, and waits: see waiting.go.
 
-const (
-	methodElicit = "elicitation/create"
-	// answerTimeout is how long a state is good for, and how long a call waits for an answer.
-	answerTimeout = 10 * time.Minute
-)
+// answerTimeout is how long a state is good for, and how long a call waits for an answer.
+const answerTimeout = 10 * time.Minute
 
-// elicit puts a server's question to the client whose call it is.
-func (k *call) elicit(ctx context.Context, q core.Question) (json.RawMessage, error) {
-	switch answer, err := k.ask(ctx, q); {
+// answer puts a server's question to the client whose call it is.
+func (k *call) answer(ctx context.Context, q core.Question) (json.RawMessage, error) {
+	result, err := k.ask(ctx, q)
+	form, isForm := result.(*mcp.ElicitResult)
+	switch {
 	case err != nil:
 		return nil, err
-	case answer.Action == "decline":
-		return nil, fault.Denied
-	case answer.Action != "accept":
+	case isForm != (q.Method == core.MethodElicit):
 		return nil, fault.Cancelled
-	case len(answer.Content) == 0:
+	case !isForm:
+		return rawjson.Marshal(result)
+	case form.Action == "decline":
+		return nil, fault.Denied
+	case form.Action != "accept":
+		return nil, fault.Cancelled
+	case len(form.Content) == 0:
 		return nil, nil
-	default:
-		return rawjson.Marshal(answer.Content)
 	}
+	return rawjson.Marshal(form.Content)
 }
 
 // prepareQuestions says how the client is to be asked.
@@ -51,10 +54,10 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 	if modern {
 		k.questions = make(chan *question)
 	}
-	if modern && r.isServerTool() {
-		k.relay = &core.Relay{Server: r.tool.Integration, Tool: r.tool.OwnName, From: from, CanAsk: r.canAsk}
+	if modern && r.goesStraightToServer() {
+		k.relay = &core.Relay{Server: r.asked.Integration, Name: r.asked.Name, From: from, CanAsk: r.canAsk}
 	}
-	k.ask = func(ctx context.Context, q core.Question) (*mcp.ElicitResult, error) {
+	k.ask = func(ctx context.Context, q core.Question) (mcp.Result, error) {
 		switch {
 		case !r.canAsk(q):
 			return nil, fault.Denied
@@ -62,16 +65,14 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 			return k.await(ctx, q)
 		}
 		// Session.Elicit would discard the answer to a form that its own validator cannot read.
-		result, err := r.client.send(ctx, methodElicit, &mcp.ServerRequest[*mcp.ElicitParams]{Session: r.Session, Params: r.params(q)})
-		if answer, ok := result.(*mcp.ElicitResult); ok {
-			return answer, err
-		}
-		return nil, errors.Join(err, fault.Cancelled)
+		return r.client.send(ctx, q.Method, &mcp.ServerRequest[*rawParams]{Session: r.session, Params: &rawParams{json: r.params(q)}})
 	}
 }
 
 func (r *request) canAsk(q core.Question) bool {
-	switch capabilities := r.ClientCapabilities(); {
+	switch capabilities := r.capabilities; {
+	case q.Method != core.MethodElicit: // the server has been offered only what the client has
+		return true
 	case capabilities == nil || capabilities.Elicitation == nil:
 		return false
 	case q.URL != "":
@@ -81,33 +82,56 @@ func (r *request) canAsk(q core.Question) bool {
 	}
 }
 
-func (r *request) params(q core.Question) *mcp.ElicitParams {
+// params returns the params of the request that puts a question to the client.
+func (r *request) params(q core.Question) json.RawMessage {
+	if q.Method != core.MethodElicit {
+		return q.Params
+	}
+	params := &mcp.ElicitParams{Mode: "url", Message: q.Message, URL: q.URL}
 	if q.URL == "" {
 		form, _ := rawjson.Parse(q.Schema)
 		if form.Get("properties") == nil { // clients require this member
-			form = withMember(form, "properties", json.RawMessage("{}"))
+			form = form.With("properties", json.RawMessage("{}"))
 		}
-		return &mcp.ElicitParams{Mode: "form", Message: q.Message, RequestedSchema: form.JSON()}
-	}
-	params := &mcp.ElicitParams{Mode: "url", Message: q.Message, URL: q.URL}
-	if r.protocol < modernProtocol {
+		params.Mode, params.RequestedSchema = "form", form.JSON()
+	} else if r.protocol < modernProtocol {
 		params.ElicitationID = rand.Text()
 	}
-	return params
+	encoded, _ := rawjson.Marshal(params) // the core has read it
+	return encoded
+}
+
+// pageRequired returns the error that has an older client open a page and call again, or nil if it cannot.
+func (r *request) pageRequired(page *core.PageRequired) error {
+	q := core.Question{Method: core.MethodElicit, Message: page.Message, URL: page.URL}
+	if r.protocol >= modernProtocol || !r.canAsk(q) {
+		return nil
+	}
+	data := rawjson.Object{{Name: "elicitations", Value: rawjson.Array([]json.RawMessage{r.params(q)})}}
+	return &jsonrpc.Error{Code: mcp.CodeURLElicitationRequired, Message: page.Message, Data: data.JSON()}
 }
 
 // answers returns the answers that came with the request, by key.
 func (r *request) answers() map[string]json.RawMessage {
-	if len(r.Params.InputResponses) == 0 {
+	if len(r.responses) == 0 {
 		return nil
 	}
 	answers := map[string]json.RawMessage{}
-	for key, response := range r.Params.InputResponses {
-		if answer, ok := response.(*mcp.ElicitResult); ok {
-			answers[key], _ = rawjson.Marshal(answer) // it was JSON
-		}
+	for key, response := range r.responses {
+		answers[key], _ = rawjson.Marshal(response) // it was JSON
 	}
 	return answers
+}
+
+// inputRequests returns questions as a 2026-07-28 client gets them.
+func (r *request) inputRequests(questions map[string]core.Question) json.RawMessage {
+	var requests rawjson.Object
+	for _, key := range slices.Sorted(maps.Keys(questions)) {
+		q := questions[key]
+		asked := rawjson.Object{{Name: "method", Value: rawjson.String(q.Method)}, {Name: "params", Value: r.params(q)}}
+		requests = append(requests, rawjson.Member{Name: key, Value: asked.JSON()})
+	}
+	return requests.JSON()
 }
 
 // inputRequired returns the result that asks a 2026-07-28 client to answer, and call again.
@@ -116,22 +140,16 @@ func (r *request) inputRequired(s state, questions map[string]core.Question) (*r
 	if err != nil {
 		return nil, err
 	}
-	var requests rawjson.Object
-	for _, key := range slices.Sorted(maps.Keys(questions)) {
-		params, _ := rawjson.Marshal(r.params(questions[key])) // the core has read it
-		asked := rawjson.Object{{Name: "method", Value: rawjson.String(methodElicit)}, {Name: "params", Value: params}}
-		requests = append(requests, rawjson.Member{Name: key, Value: asked.JSON()})
-	}
 	return &rawResult{members: rawjson.Object{
 		{Name: "resultType", Value: rawjson.String("input_required")},
-		{Name: "inputRequests", Value: requests.JSON()},
+		{Name: "inputRequests", Value: r.inputRequests(questions)},
 		{Name: "requestState", Value: rawjson.String(sealed)},
 	}}, nil
 }
 
 // resume goes on with a call that asked for answers.
 func (r *request) resume(ctx context.Context) (*rawResult, error) {
-	s, err := r.unseal(r.Params.RequestState)
+	s, err := r.unseal(r.state)
 	switch {
 	case errors.Is(err, errForeignState) || r.protocol < modernProtocol:
 		return nil, invalidParams(errForeignState.Error())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,55 +15,73 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A request is one tools/call on its way to a response. A request from [directCall] has no
-// MCP session, and asks for no progress.
+// A request is one of a client's requests on its way to a response. A request from
+// [client.directCall] has no MCP session, and asks for no progress.
 type request struct {
-	*mcp.CallToolRequest
-	client   *client
-	protocol string
-	tool     core.Tool
+	client       *client
+	session      *mcp.ServerSession
+	protocol     string
+	capabilities *mcp.ClientCapabilities
+	view         *view
+	via          []string
+
+	// asked has the method, the name and the arguments.
+	asked         core.Request
+	progressToken any
+	// A 2026-07-28 client sends these two when it goes on with a request that asked questions.
+	state     string
+	responses mcp.InputResponseMap
+
+	tool core.Tool // zero unless a tool is called
+	// fromApp is true if an MCP App has called the tool, so no model reads the result.
+	fromApp bool
 }
 
-// A call is one run of a tool. It outlasts its request if it waits for the user to answer a question.
+// A call is one run of a request. It outlasts the request if it waits for an answer, or becomes a task.
 type call struct {
 	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
-	ask      func(context.Context, core.Question) (*mcp.ElicitResult, error)
+	ask      func(context.Context, core.Question) (mcp.Result, error)
 	// A 2026-07-28 client gets a question as a result, and calls again. If the server works that
 	// way too, the relay stops the call. Otherwise the call waits, and its question arrives on questions.
 	relay     *core.Relay
 	questions chan *question
+	// taskBegan gets a value if the server makes a task of the call. It is nil unless the client takes tasks.
+	taskBegan chan struct{}
 
 	done     chan struct{}
 	response json.RawMessage // nil if the call could not begin
 	err      error
 }
 
-func (c *client) callTool(ctx context.Context, req *mcp.CallToolRequest) (*rawResult, error) {
-	r := &request{CallToolRequest: req, client: c, protocol: req.ProtocolVersion()}
-	if string(req.Params.Arguments) == "null" {
-		req.Params.Arguments = nil
-	}
-	if req.Params.Name == readResult {
+func (r *request) callTool(ctx context.Context) (*rawResult, error) {
+	if r.asked.Name == readResult {
 		return r.readResult(ctx)
 	}
-	var err error
-	r.tool, err = c.session.Load().Find(ctx, req.Params.Name, c.via()...)
-	switch {
+	switch err := r.findTool(ctx); {
 	case errors.Is(err, fault.NotFound):
-		return nil, invalidParams(render.Explain(fault.From(err, fault.NotFound)))
+		return nil, protocolError(err)
 	case err != nil:
 		return r.fail(ctx, err)
-	case req.Params.RequestState != "":
+	}
+	r.asked.Integration, r.asked.Name = r.tool.Integration, r.tool.OwnName
+	return r.run(ctx)
+}
+
+// run serves a request that its server may answer with questions.
+func (r *request) run(ctx context.Context) (*rawResult, error) {
+	if r.state != "" {
 		return r.resume(ctx)
 	}
 	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers()}})
 }
 
-// isServerTool reports whether the tool is a server's, and not an operation or a tool of code mode.
-func (r *request) isServerTool() bool { return !r.tool.Operation && r.tool.Integration != "" }
+// goesStraightToServer is false of an operation, and of a tool of mcprt's own.
+func (r *request) goesStraightToServer() bool {
+	return r.asked.Method != core.CallTool || !r.tool.Operation && r.tool.Integration != ""
+}
 
-// start runs the tool, from the beginning or from where its server paused.
+// start runs the request, from the beginning or from where its server paused.
 func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	c, g := r.client, r.client.gateway
 	if limit := g.settings.Load().MaxRequests; !c.calls.enter(limit) {
@@ -77,20 +96,22 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	k := &call{done: make(chan struct{})}
 	var running context.Context
 	running, k.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	lifetime := c.sessions.lifetime(c.ctx, r.Session)
+	lifetime := c.sessions.lifetime(c.ctx, r.session)
 	unwatch := context.AfterFunc(lifetime, func() { k.cancel(context.Cause(lifetime)) })
 	r.prepareQuestions(k, from.Pause)
-	invocation := core.Request{
-		Method: core.CallTool, Integration: r.tool.Integration, Name: r.tool.OwnName, Arguments: r.Params.Arguments,
-		Ask: k.elicit, Relay: k.relay, Via: c.via(),
+	invocation := r.asked
+	invocation.Ask, invocation.Relay, invocation.Via = k.answer, k.relay, r.via
+	if r.takesTasks() && r.goesStraightToServer() {
+		k.taskBegan = make(chan struct{}, 1)
+		invocation.TaskBegan = sync.OnceFunc(func() { k.taskBegan <- struct{}{} })
 	}
-	if r.Params.GetProgressToken() != nil {
+	if r.progressToken != nil || k.taskBegan != nil {
 		k.progress, invocation.Progress = make(chan *mcp.ProgressNotificationParams, 256), k.report
 	}
 
 	g.busy.Add(1)
 	go func() {
-		k.response, k.err = c.session.Load().Respond(running, invocation, core.Reader{Client: r.reader()})
+		k.response, k.err = r.view.session().Respond(running, invocation, r.reader())
 		unwatch()
 		k.cancel(nil)
 		c.calls.leave()
@@ -108,15 +129,15 @@ func (k *call) report(done, total float64, message string) {
 	}
 }
 
-// follow passes a call's progress on, until the call ends or has a question.
+// follow passes a call's progress on, until the call ends, has a question or becomes a task.
 func (r *request) follow(ctx context.Context, k *call) (*rawResult, error) {
 	var last *mcp.ProgressNotificationParams
 	tell := func(p *mcp.ProgressNotificationParams) {
 		// Progress must increase, though each of a guest's calls counts from its own start.
-		p.ProgressToken = r.Params.GetProgressToken()
+		p.ProgressToken = r.progressToken
 		if p.ProgressToken != nil && (last == nil || p.Progress > last.Progress) {
 			last = p
-			_ = r.Session.NotifyProgress(ctx, p) // the call does not depend on it
+			_ = r.session.NotifyProgress(ctx, p) // the call does not depend on it
 		}
 	}
 	for {
@@ -125,6 +146,10 @@ func (r *request) follow(ctx context.Context, k *call) (*rawResult, error) {
 			tell(p)
 		case q := <-k.questions:
 			if result := r.suspend(k, q); result != nil {
+				return result, nil
+			}
+		case <-k.taskBegan:
+			if result := r.beginTask(k); result != nil {
 				return result, nil
 			}
 		case <-ctx.Done():
@@ -144,39 +169,65 @@ func (r *request) conclude(ctx context.Context, k *call) (*rawResult, error) {
 		if pause, questions := k.relay.Suspended(); len(questions) > 0 {
 			result, err := r.inputRequired(state{Pause: pause}, questions)
 			if err != nil {
-				return r.fail(ctx, fault.AfterCalls(fault.From(err, fault.Config), []fault.Call{{Server: r.tool.Integration, Tool: r.tool.OwnName, Outcome: fault.Unknown}}))
+				return r.fail(ctx, fault.AfterCalls(fault.From(err, fault.Config), []fault.Call{{Server: k.relay.Server, Tool: k.relay.Name, Outcome: fault.Unknown}}))
 			}
 			return result, nil
 		}
 	}
-	if errors.Is(k.err, fault.NotFound) && fault.OutcomeOf(k.err) == fault.NotSent && r.isServerTool() {
-		return nil, invalidParams(render.Explain(fault.From(k.err, fault.NotFound))) // the tool has gone since it was listed
-	} else if k.response == nil {
+	if page, ok := errors.AsType[*core.PageRequired](k.err); ok && r.goesStraightToServer() {
+		if refusal := r.pageRequired(page); refusal != nil {
+			return nil, refusal
+		}
+	}
+	switch {
+	case k.response == nil, k.err != nil && r.asked.Method != core.CallTool:
 		return r.fail(ctx, k.err)
+	case errors.Is(k.err, fault.NotFound) && fault.OutcomeOf(k.err) == fault.NotSent && r.goesStraightToServer():
+		return nil, protocolError(k.err) // the tool has gone since it was listed
 	}
 	return r.final(k.response)
 }
 
-// fail answers with a result, and not with an error, so that a model can read it.
+// fail answers a tool call with a result, and not with an error, so that a model can read it.
 func (r *request) fail(ctx context.Context, failure error) (*rawResult, error) {
-	response, err := r.client.account.Render(ctx, core.Reader{Client: r.reader()}, r.tool.Integration, core.Result{}, failure)
+	if r.asked.Method != core.CallTool {
+		return nil, r.refusal(failure)
+	}
+	reader := r.reader()
+	response, err := r.client.account.Render(ctx, reader, r.tool.Integration, core.Result{}, failure)
 	if err != nil { // the failure may be that the result policy has a mistake, so the default serves
-		response, _ = r.reader().Render(policies.Results{}, render.Failure(fault.From(failure, fault.ToolError)))
+		response, _ = reader.Client.Render(ctx, policies.Results{}, nil, render.Failure(fault.From(failure, fault.ToolError)))
 	}
 	return r.final(response)
 }
 
-// reader says what the client can take in a result.
-func (r *request) reader() *render.Client {
-	settings := r.client.gateway.settings.Load()
-	reader := &render.Client{Protocol: r.protocol, MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
-	if settings.Images {
-		reader.MaxMedia = settings.MaxImages
+// refusal returns the error for any request but a tool call. Each era has its own for a missing resource.
+func (r *request) refusal(failure error) error {
+	const olderNotFound = -32002
+	refusal := protocolError(failure)
+	if r.asked.Method.NamesResource() && errors.Is(failure, fault.NotFound) {
+		refusal.Data = rawjson.Object{{Name: "uri", Value: rawjson.String(r.asked.Name)}}.JSON()
+		if r.protocol < modernProtocol {
+			refusal.Code = olderNotFound
+		}
 	}
-	return reader
+	return refusal
+}
+
+// reader says what the client can take in a result.
+func (r *request) reader() core.Reader {
+	settings := r.client.gateway.settings.Load()
+	client := &render.Client{Protocol: r.protocol, ShowsApp: r.view.abilities.Apps && hasApp(r.tool), MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
+	if settings.Images {
+		client.MaxMedia = settings.MaxImages
+	}
+	return core.Reader{Client: client, OfSet: true, IsProgram: r.fromApp || r.asked.Method != core.CallTool}
 }
 
 func (r *request) final(result json.RawMessage) (*rawResult, error) {
 	members, err := rawjson.Parse(result)
+	if r.asked.Method == core.ReadResource {
+		return cacheable(r.protocol, members), err
+	}
 	return complete(r.protocol, members), err
 }

@@ -3,12 +3,10 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -28,6 +26,7 @@ type client struct {
 	// client's restriction, and is replaced when the settings change.
 	account *core.Session
 	session atomic.Pointer[core.Session]
+	views   sync.Map // the *view for each core.Abilities
 
 	server              *mcp.Server
 	send                mcp.MethodHandler // the server's, without its checks
@@ -36,11 +35,13 @@ type client struct {
 	ctx    context.Context // ends when it is removed, or the gateway stops
 	cancel context.CancelCauseFunc
 
-	bodies, requests, streams, calls gauge
-	activity                         activity
-	sessions                         sessions
-	waiting                          waitingCalls
-	listing                          listing
+	bodies, requests, streams, calls, resources gauge
+	activity                                    activity
+	sessions                                    sessions
+	waiting                                     waitingCalls
+	tasks                                       tasks
+	peers                                       peers
+	listing                                     listing
 }
 
 func (g *Gateway) newClient(name string, restriction policies.Restriction) *client {
@@ -55,7 +56,13 @@ func (g *Gateway) newClient(name string, restriction policies.Restriction) *clie
 	c.restrict(restriction)
 	c.ctx, c.cancel = context.WithCancelCause(g.ctx)
 
-	c.server = mcp.NewServer(implementation(), &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}}})
+	c.server = mcp.NewServer(implementation(), &mcp.ServerOptions{
+		Capabilities: capabilities(),
+		// The SDK wants these before it acknowledges a subscription, which receive has made already.
+		SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { return nil },
+		UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
+	})
+	addTaskMethods(c.server)
 	c.server.AddReceivingMiddleware(c.receive)
 	c.server.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		c.send = next
@@ -70,7 +77,8 @@ func (g *Gateway) newClient(name string, restriction policies.Restriction) *clie
 	c.stateless, c.stateful = handler(true), handler(false)
 
 	c.listing.stale = make(chan struct{}, 1)
-	c.sessions.byID, c.waiting.byID = map[string]*session{}, map[string]*waitingCall{}
+	c.sessions.byID, c.waiting.byID, c.tasks.byID = map[string]*session{}, map[string]*waitingCall{}, map[string]*task{}
+	c.peers.bySession = map[*mcp.ServerSession]*peer{}
 	return c
 }
 
@@ -98,52 +106,6 @@ func (c *client) disconnect(why error) {
 	}
 }
 
-// receive answers what concerns tools, and leaves the rest of the protocol to the SDK.
-func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-		// Only these methods can take long. Over HTTP, httpHandler has counted them already.
-		if req.GetExtra() == nil && (strings.HasPrefix(method, "tools/") || method == methodListen) {
-			count, key, limit := c.gaugeFor(method)
-			if !count.enter(limit) {
-				return c.refuseFull(ctx, req, fault.New(fault.Capacity, "this client has its %s of %d in use", key, limit))
-			}
-			defer count.leave()
-		}
-		switch req := req.(type) {
-		case *mcp.ListToolsRequest:
-			return c.listTools(ctx, req)
-		case *mcp.CallToolRequest:
-			result, err := c.callTool(ctx, req)
-			if err != nil {
-				return nil, err // not a nil *rawResult
-			}
-			return result, nil
-		case *mcp.ServerRequest[*mcp.DiscoverParams]:
-			// Given a version, the SDK takes a probe for the handshake. It would then refuse
-			// the initialize of a client that has not waited for the answer.
-			delete(req.Params.Meta, mcp.MetaKeyProtocolVersion)
-		case *mcp.ServerRequest[*mcp.InitializeParams]:
-			if err := c.initialize(req); err != nil {
-				return nil, err
-			}
-		}
-		switch area, _, _ := strings.Cut(method, "/"); area {
-		case "resources", "prompts", "completion":
-			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this gateway offers only tools"}
-		case "subscriptions":
-			if req.GetExtra() != nil { // over HTTP, it may have had its list from another replica
-				c.watchTools()
-				c.recheck()
-			}
-			var end context.CancelFunc // the subscription then ends with an answer, not a broken stream
-			ctx, end = context.WithCancel(ctx)
-			defer end()
-			defer context.AfterFunc(c.ctx, end)()
-		}
-		return next(ctx, method, req)
-	}
-}
-
 // gaugeFor returns what counts the requests of a method, and the setting that bounds them.
 func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
 	settings := c.gateway.settings.Load()
@@ -151,26 +113,6 @@ func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
 		return &c.streams, "max_sessions", settings.MaxSessions
 	}
 	return &c.requests, "max_requests", settings.MaxRequests
-}
-
-// refuseFull answers a request for which there is no room.
-func (c *client) refuseFull(ctx context.Context, req mcp.Request, why error) (mcp.Result, error) {
-	if call, ok := req.(*mcp.CallToolRequest); ok {
-		return (&request{CallToolRequest: call, client: c, protocol: call.ProtocolVersion()}).fail(ctx, why)
-	}
-	return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: why.Error()}
-}
-
-// initialize readies a handshake for the SDK, and counts any session that it opens.
-func (c *client) initialize(req *mcp.ServerRequest[*mcp.InitializeParams]) error {
-	// A request's ProtocolVersion is the version that was asked for here, not the version agreed.
-	if p := req.Params; p != nil && (p.ProtocolVersion >= modernProtocol || !slices.Contains(mcp.SupportedProtocolVersions(), p.ProtocolVersion)) {
-		p.ProtocolVersion = sessionProtocol
-	}
-	if req.Session.ID() == "" {
-		return nil
-	}
-	return c.sessions.add(c.ctx, req.Session, c.gateway.settings.Load().MaxSessions)
 }
 
 // A gauge counts things under way.

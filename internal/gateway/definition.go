@@ -3,6 +3,9 @@ package gateway
 import (
 	"encoding/json"
 	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -21,22 +24,62 @@ func definition(tool core.Tool) rawjson.Object {
 			m.Value = inputSchema(tool.InputSchema)
 		case "outputSchema": // a client would refuse a shortened result for not fitting it
 			keep = false
-		case "execution": // it offers tasks, which the gateway does not
+		case "execution": // the gateway starts a task where one is needed
 			keep = false
-		case "title", "description":
-			keep = keep && decodes[string](m.Value)
-		case "_meta":
-			keep = keep && rawjson.IsObject(m.Value)
-		case "icons":
-			keep = keep && areIcons(m.Value)
 		case "annotations":
 			keep, m.Value = keep && rawjson.IsObject(m.Value), annotations(m.Value)
+		default:
+			keep = keep && hasItsType(m)
 		}
 		if keep {
 			d = append(d, m)
 		}
 	}
 	return d
+}
+
+// itemDefinition is definition for a resource, a template or a prompt. key is the member that identifies it.
+func itemDefinition(sent json.RawMessage, key string) json.RawMessage {
+	members, _ := rawjson.Parse(sent)
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return !hasItsType(m) })
+	if members.Get("name") == nil {
+		members = members.With("name", members.Get(key))
+	}
+	if arguments := members.Get("arguments"); arguments != nil {
+		var named []json.RawMessage
+		for argument := range rawjson.Elements(arguments) {
+			fields, _ := rawjson.Parse(argument)
+			fields = slices.DeleteFunc(fields, func(m rawjson.Member) bool { return !hasItsType(m) })
+			if fields.Get("name") != nil {
+				named = append(named, fields.JSON())
+			}
+		}
+		members = members.With("arguments", rawjson.Array(named))
+	}
+	return members.JSON()
+}
+
+// hasItsType is true of any member that MCP does not define.
+func hasItsType(m rawjson.Member) bool {
+	switch m.Name {
+	case "name", "title", "description", "mimeType":
+		return decodes[string](m.Value)
+	case "required":
+		return decodes[bool](m.Value)
+	case "size":
+		return decodes[float64](m.Value)
+	case "_meta":
+		return rawjson.IsObject(m.Value)
+	case "icons":
+		return areIcons(m.Value)
+	case "annotations":
+		return decodes[struct {
+			Audience     []mcp.Role
+			Priority     float64
+			LastModified time.Time
+		}](m.Value)
+	}
+	return true
 }
 
 // decodes reports whether value is a T, and not null.

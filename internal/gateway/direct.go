@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -26,24 +28,23 @@ import (
 // maxDepth is how deeply the SDK lets a message nest.
 const maxDepth = 1000
 
-// directCall returns the call in a request as the SDK would, but without a session. It
-// returns nil if the SDK must answer the request.
-func directCall(header http.Header, m message) *mcp.CallToolRequest {
+// directCall returns the call in a request. It returns nil if the SDK must answer the request.
+func (c *client) directCall(header http.Header, m message, declared *mcp.ClientCapabilities) *request {
 	name := rawjson.Text(m.params.Get("name"))
 	meta, err := rawjson.Parse(m.params.Get("_meta"))
-	capabilities, info := meta.Get(mcp.MetaKeyClientCapabilities), meta.Get(mcp.MetaKeyClientInfo)
+	info := meta.Get(mcp.MetaKeyClientInfo)
 	switch {
 	case !hasPlainHeaders(header, name), !isPlainCall(m), err != nil, repeated(meta) != "":
 		return nil
 	case rawjson.Text(meta.Get(mcp.MetaKeyProtocolVersion)) != modernProtocol, meta.Get("progressToken") != nil:
 		return nil
-	case !decodes[mcp.ClientCapabilities](capabilities), info != nil && !decodes[mcp.Implementation](info):
+	case declared == nil, info != nil && !decodes[mcp.Implementation](info):
 		return nil
 	}
-	return &mcp.CallToolRequest{Params: &mcp.CallToolParamsRaw{
-		Name: name, Arguments: m.params.Get("arguments"),
-		Meta: mcp.Meta{mcp.MetaKeyProtocolVersion: modernProtocol, mcp.MetaKeyClientCapabilities: capabilities},
-	}}
+	return &request{
+		client: c, protocol: modernProtocol, capabilities: declared, view: c.sharedView(declared), via: c.via(),
+		asked: core.Request{Method: core.CallTool, Name: name, Arguments: m.params.Get("arguments")},
+	}
 }
 
 func hasPlainHeaders(header http.Header, tool string) bool {
@@ -67,11 +68,11 @@ func hasOnly(object rawjson.Object, names ...string) bool {
 	return !slices.ContainsFunc(object, func(m rawjson.Member) bool { return !slices.Contains(names, m.Name) })
 }
 
-// answerDirectly runs a call from [directCall]. A client that hangs up cancels it.
-func (c *client) answerDirectly(w http.ResponseWriter, r *http.Request, id json.RawMessage, req *mcp.CallToolRequest) {
+// answerDirectly runs a call from [client.directCall]. A client that hangs up cancels it.
+func (r *request) answerDirectly(ctx context.Context, w http.ResponseWriter, id json.RawMessage) {
 	answer := awaitAnswer(w)
 	defer answer.stop() // even after a panic
-	result, err := c.callTool(r.Context(), req)
+	result, err := r.callTool(ctx)
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		answer.send(http.StatusBadRequest, errorResponse(id, refusal.Code, refusal.Message))
 		return
@@ -79,9 +80,8 @@ func (c *client) answerDirectly(w http.ResponseWriter, r *http.Request, id json.
 		answer.send(http.StatusOK, errorResponse(id, jsonrpc.CodeInternalError, err.Error()))
 		return
 	}
-	result.members = append(result.members, rawjson.Member{Name: "_meta", Value: c.gateway.signature})
 	answer.send(http.StatusOK, rawjson.Object{
-		{Name: "jsonrpc", Value: rawjson.String("2.0")}, {Name: "id", Value: id}, {Name: "result", Value: result.members.JSON()},
+		{Name: "jsonrpc", Value: rawjson.String("2.0")}, {Name: "id", Value: id}, {Name: "result", Value: result.signed(r.client.gateway.signature)},
 	}.JSON())
 }
 

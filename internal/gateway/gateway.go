@@ -1,7 +1,7 @@
-// Package gateway serves mcprt's tools as one MCP server, over stdio or HTTP, in
+// Package gateway serves mcprt's integrations as one MCP server, over stdio or HTTP, in
 // both eras of the protocol. docs/gateway.md is its manual.
 //
-// The SDK supplies the protocol, but holds no tool: listings and calls are answered
+// The SDK supplies the protocol, but holds no tool, resource or prompt: those requests are answered
 // ahead of it, as raw JSON, since its types would round numbers and drop fields.
 package gateway
 
@@ -117,14 +117,15 @@ func (g *Gateway) Close() error {
 
 // isPresent reports whether an account's client is still there, so that its servers should
 // keep their state. Over HTTP, a client has left once it has been silent for session_timeout.
-func (g *Gateway) isPresent(account string) bool {
+// The servers of a workspace last only as long as a session has that workspace.
+func (g *Gateway) isPresent(account, workspace string) bool {
 	allowed := g.allowed.Load()
 	if allowed == nil {
 		return true // over stdio, the gateway ends with its client
 	}
 	name := config.ClientOf(auth.Account{Key: account})
 	return slices.ContainsFunc(*allowed, func(c *client) bool {
-		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout)
+		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout) && (workspace == "" || c.peers.have(workspace))
 	})
 }
 

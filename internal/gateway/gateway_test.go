@@ -38,7 +38,7 @@ func TestADefinitionLosesOnlyWhatAClientWouldRefuse(t *testing.T) {
 
 func TestAStateExpires(t *testing.T) {
 	c := &client{gateway: &Gateway{folder: &folder{dir: t.TempDir()}}}
-	r := &request{client: c, CallToolRequest: &mcp.CallToolRequest{Params: &mcp.CallToolParamsRaw{}}}
+	r := &request{client: c}
 	synctest.Test(t, func(t *testing.T) {
 		sealed, _ := r.seal(state{Waiting: "here"})
 		time.Sleep(answerTimeout - time.Second)
@@ -57,7 +57,7 @@ func TestWaitingCallsAreBoundedInNumberAndTime(t *testing.T) {
 		p := waitingCalls{byID: map[string]*waitingCall{}}
 		cancelled := make(chan struct{}, maxWaiting+1)
 		add := func(id int) error {
-			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan *mcp.ElicitResult, 1)})
+			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan mcp.Result, 1)})
 		}
 		for id := range maxWaiting + 1 {
 			if err := add(id); errors.Is(err, fault.Capacity) != (id == maxWaiting) {
@@ -160,9 +160,9 @@ func FuzzDirectCall(f *testing.F) {
 		f.Add(valid, name, "other")
 	}
 
-	describe := func(req *mcp.CallToolRequest) string {
-		capabilities, _ := json.Marshal(req.ClientCapabilities().Elicitation)
-		return fmt.Sprintf("%s %s %s %s", req.ProtocolVersion(), req.Params.Name, req.Params.Arguments, capabilities)
+	describe := func(protocol, name string, arguments json.RawMessage, declared *mcp.ClientCapabilities) string {
+		elicitation, _ := json.Marshal(declared.Elicitation)
+		return fmt.Sprintf("%s %s %s %s %v", protocol, name, arguments, elicitation, abilitiesOf(declared))
 	}
 	f.Fuzz(func(t *testing.T, body, name, value string) {
 		r := httptest.NewRequest(http.MethodPost, Path, strings.NewReader(body))
@@ -170,7 +170,7 @@ func FuzzDirectCall(f *testing.F) {
 			r.Header.Set(pair[0], pair[1])
 		}
 		m, err := parseMessage([]byte(body))
-		direct := directCall(r.Header, m)
+		direct := (&client{gateway: &Gateway{}}).directCall(r.Header, m, m.capabilities())
 		if err != nil || direct == nil {
 			if body == valid && name == "" {
 				t.Error("the plainest call was left to the SDK")
@@ -180,14 +180,15 @@ func FuzzDirectCall(f *testing.F) {
 		server, taken := mcp.NewServer(implementation(), nil), ""
 		server.AddReceivingMiddleware(func(mcp.MethodHandler) mcp.MethodHandler {
 			return func(_ context.Context, _ string, req mcp.Request) (mcp.Result, error) {
-				taken = describe(req.(*mcp.CallToolRequest))
+				call := req.(*mcp.CallToolRequest)
+				taken = describe(call.ProtocolVersion(), call.Params.Name, call.Params.Arguments, call.ClientCapabilities())
 				return &rawResult{}, nil
 			}
 		})
 		w := httptest.NewRecorder()
 		mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}).ServeHTTP(w, r)
-		if taken != describe(direct) {
-			t.Errorf("took %s, but the SDK took %q and said %s", describe(direct), taken, w.Body)
+		if got := describe(direct.protocol, direct.asked.Name, direct.asked.Arguments, direct.capabilities); taken != got {
+			t.Errorf("took %s, but the SDK took %q and said %s", got, taken, w.Body)
 		}
 	})
 }

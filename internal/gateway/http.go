@@ -99,6 +99,7 @@ func (h *httpHandler) route(c *client, w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost {
 		h.post(c, handler, w, r)
 	} else {
+		mendHeaders(r.Header)
 		handler.ServeHTTP(w, r) // a session has one GET stream at most
 	}
 }
@@ -115,6 +116,7 @@ func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWrite
 		tooMany("max_requests", settings.MaxRequests)
 		return
 	}
+	takesStreams := mendHeaders(r.Header)
 	m, ok := h.read(w, r)
 	c.bodies.leave()
 	if !ok {
@@ -142,15 +144,22 @@ func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWrite
 	case m.method == "initialize" && !isModern(r):
 		handler = c.stateful
 	case m.method == methodCall && isModern(r):
-		if !c.checkParamHeaders(w, r, m) {
+		declared := m.capabilities()
+		if !c.checkParamHeaders(w, r, m, c.sharedView(declared)) {
 			return
 		}
-		if req := directCall(r.Header, m); req != nil {
-			c.answerDirectly(w, r, m.id, req)
+		if req := c.directCall(r.Header, m, declared); req != nil {
+			req.answerDirectly(r.Context(), w, m.id)
 			return
 		}
 	}
-	handler.ServeHTTP(w, r)
+	if takesStreams || m.method == methodListen {
+		handler.ServeHTTP(w, r)
+		return
+	}
+	plain := &unstreamed{ResponseWriter: w}
+	handler.ServeHTTP(plain, r)
+	plain.finish(m.members == nil)
 }
 
 // read takes in the body, and leaves it for the SDK to read again. If the body is bad,
@@ -169,22 +178,29 @@ func (h *httpHandler) read(w http.ResponseWriter, r *http.Request) (m message, o
 		http.Error(w, "the request did not arrive whole", http.StatusRequestTimeout)
 		return m, false
 	}
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	body = bytes.TrimPrefix(body, byteOrderMark)
 	m, err = parseMessage(body)
 	if err != nil {
 		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, jsonrpc.CodeInvalidRequest, err.Error()))
+		return m, false
 	}
-	return m, err == nil
+	if m.mend() {
+		body = m.members.JSON()
+	} else if m.members == nil && !isModern(r) { // only this revision lets the SDK take a batch
+		r.Header.Set(versionHeader, "2025-03-26")
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return m, true
 }
 
 // checkParamHeaders does what the SDK does only for tools that it holds. If the headers do
 // not match the arguments, it answers the request and returns false.
-func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m message) bool {
+func (c *client) checkParamHeaders(w http.ResponseWriter, r *http.Request, m message, view *view) bool {
 	name := rawjson.Text(m.params.Get("name"))
 	if name == readResult || !m.isRequest() {
 		return true
 	}
-	tool := c.session.Load().Peek(r.Context(), name, c.via()...)
+	tool := view.session().Peek(r.Context(), name, c.via()...)
 	err := paramheader.Check(tool.InputSchema, m.params.Get("arguments"), r.Header)
 	if err != nil {
 		writeJSON(w, http.StatusBadRequest, errorResponse(m.id, mcp.CodeHeaderMismatch, err.Error()))

@@ -9,39 +9,33 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A listing tracks a client's list of tools, to tell the client when the list changes.
+// A listing tracks what a client has listed, to tell the client when a list changes.
 type listing struct {
 	watching sync.Once
 	stale    chan struct{} // wakes announce
 
 	mu      sync.Mutex
-	via     []string // the gateways that its last tools/list over stdio came through
-	digest  []byte   // of the last list, or nil
-	changed bool     // the list has changed, and the client has yet to be told
+	via     []string    // the gateways that its last tools/list over stdio came through
+	listed  core.Change // the lists that it has asked for
+	changed core.Change // the lists that have changed, of which it has yet to be told
 }
 
-func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.Result, error) {
-	var callers []string
-	if req.Params != nil {
-		if req.Params.Cursor != "" {
-			return nil, invalidParams("the cursor is not valid: the list has one page")
-		}
-		callers = viaOf(req.Params.Meta)
-	}
-	via, err := c.gateway.extend(callers)
-	if err != nil {
-		return nil, err
+func (r *request) listTools(ctx context.Context, req *mcp.ListToolsRequest) (*rawResult, error) {
+	c, callers := r.client, r.via[:len(r.via)-1]
+	if req.Params != nil && req.Params.Cursor != "" {
+		return nil, invalidParams("the cursor is not valid: the list has one page")
 	}
 	if req.Extra == nil {
 		c.listing.mu.Lock()
 		c.listing.via = callers
 		c.listing.mu.Unlock()
 	}
-	c.watchTools()
-	tools, err := c.list(ctx, via)
+	c.watch(core.ToolsChanged)
+	tools, err := c.list(ctx, r.view, r.via)
 	if err != nil {
 		return nil, err
 	}
@@ -55,18 +49,31 @@ func (c *client) listTools(ctx context.Context, req *mcp.ListToolsRequest) (mcp.
 		}
 		definitions[i] = tool.JSON()
 	}
-	members := rawjson.Object{{Name: "tools", Value: rawjson.Array(definitions)}}
-	if req.ProtocolVersion() >= modernProtocol {
-		members = append(members,
-			rawjson.Member{Name: "ttlMs", Value: json.RawMessage("0")}, rawjson.Member{Name: "cacheScope", Value: json.RawMessage(`"private"`)})
-	}
-	return complete(req.ProtocolVersion(), members), nil
+	return cacheable(r.protocol, rawjson.Object{{Name: "tools", Value: rawjson.Array(definitions)}}), nil
 }
 
-// list returns the client's tools. If they have changed, all its sessions are told,
-// since its other sessions hold an older list.
-func (c *client) list(ctx context.Context, via []string) ([]rawjson.Object, error) {
-	tools, err := c.session.Load().Offer(ctx, via...)
+// listItems answers with a page of resources, templates or prompts.
+func (r *request) listItems(ctx context.Context, method core.Method, cursor string) (*rawResult, error) {
+	list, _ := method.List()
+	r.client.watch(list.Change)
+	definitions, next, err := r.view.session().ListPage(ctx, method, cursor, r.via...)
+	if err != nil {
+		return nil, protocolError(err)
+	}
+	for i, sent := range definitions {
+		definitions[i] = itemDefinition(sent, list.Key)
+	}
+	members := rawjson.Object{{Name: list.Member, Value: rawjson.Array(definitions)}}
+	if next != "" {
+		members = members.With("nextCursor", rawjson.String(next))
+	}
+	return cacheable(r.protocol, members), nil
+}
+
+// list returns a view's tools. If they have changed, all the client's sessions are told, since the
+// others hold an older list. A server that has come or gone brings or takes its other lists too.
+func (c *client) list(ctx context.Context, v *view, via []string) ([]rawjson.Object, error) {
+	tools, err := v.session().Offer(ctx, via...)
 	if err != nil {
 		return nil, err
 	}
@@ -81,11 +88,11 @@ func (c *client) list(ctx context.Context, via []string) ([]rawjson.Object, erro
 	l, digest := &c.listing, hash.Sum(nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.digest != nil && !slices.Equal(l.digest, digest) {
-		l.changed = true
+	if v.digest != nil && !slices.Equal(v.digest, digest) {
+		l.changed = core.AllChanged
 		c.recheck()
 	}
-	l.digest = digest
+	v.digest = digest
 	return append(definitions, readResultDefinition()), nil
 }
 
@@ -96,9 +103,13 @@ func (c *client) via() []string {
 	return append(slices.Clip(c.listing.via), c.gateway.id)
 }
 
-// watchTools starts to watch the client's tools. Only its first call does anything.
-func (c *client) watchTools() {
-	c.listing.watching.Do(func() { go c.announce(c.account.Changes(c.ctx)) })
+// watch notes that the client wants to hear of changes to some lists.
+func (c *client) watch(lists core.Change) {
+	l := &c.listing
+	l.watching.Do(func() { go c.announce(c.account.Watch(c.ctx, core.AllChanged)) })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listed |= lists
 }
 
 // recheck says that the client's tools may have changed. It does not wait.
@@ -109,45 +120,58 @@ func (c *client) recheck() {
 	}
 }
 
-// announce lists again whenever the tools may have changed, and tells the client if they have.
-func (c *client) announce(changes <-chan struct{}) {
+// announce tells the client of changes. It lists the tools again first, to see whether they differ.
+func (c *client) announce(watcher *core.Watcher) {
 	for l := &c.listing; ; {
+		suspected := core.ToolsChanged
 		select {
 		case <-c.ctx.Done():
 			return
-		case <-changes:
+		case <-watcher.C:
+			suspected = watcher.Take()
 		case <-l.stale:
 		}
-		if c.isConnected() { // or else it would start servers for nobody
-			_, _ = c.list(c.ctx, c.via()) // the client's own listing reports a failure
+		if suspected&core.ToolsChanged != 0 {
+			for _, v := range c.connectedViews() { // any other view would start servers for nobody
+				l.mu.Lock()
+				if v == nil || v.digest == nil { // there is nothing to compare its tools with
+					l.changed |= core.ToolsChanged
+				}
+				l.mu.Unlock()
+				if v != nil {
+					_, _ = c.list(c.ctx, v, c.via()) // the client's own listing reports a failure
+				}
+			}
 		}
 		l.mu.Lock()
-		changed := l.changed
-		l.changed = false
+		changed := (l.changed | suspected&^core.ToolsChanged) & l.listed
+		l.changed = 0
 		l.mu.Unlock()
-		if changed {
-			c.notify()
+		for session := range c.server.Sessions() {
+			if changed != 0 && session.InitializeParams() != nil {
+				go c.notify(session, changed) // a session may have stopped reading
+			}
 		}
 	}
 }
 
-func (c *client) isConnected() bool {
-	for range c.server.Sessions() {
-		return true
-	}
-	return false
-}
-
-// notify tells each session on a goroutine of its own, as a session may have stopped reading.
-func (c *client) notify() {
-	for session := range c.server.Sessions() {
-		switch params := session.InitializeParams(); {
-		case params == nil:
-		case params.ProtocolVersion >= modernProtocol:
-			go session.NotifyToolListChanged(c.ctx, nil) //nolint:errcheck // a client that has gone needs no notice
+// notify tells a session which lists have changed. A client that has gone needs no notice.
+func (c *client) notify(session *mcp.ServerSession, changed core.Change) {
+	tell := func(list core.Change, name string, onSubscriptions func() error) {
+		switch {
+		case changed&list == 0:
+		case session.InitializeParams().ProtocolVersion >= modernProtocol:
+			_ = onSubscriptions()
 		default:
-			notice := &mcp.ServerRequest[*mcp.ToolListChangedParams]{Session: session, Params: &mcp.ToolListChangedParams{}}
-			go c.send(c.ctx, "notifications/tools/list_changed", notice) //nolint:errcheck // likewise
+			c.tell(c.ctx, session, "notifications/"+name+"/list_changed", nil)
 		}
 	}
+	tell(core.ToolsChanged, "tools", func() error { return session.NotifyToolListChanged(c.ctx, nil) })
+	tell(core.PromptsChanged, "prompts", func() error { return session.NotifyPromptListChanged(c.ctx, nil) })
+	tell(core.ResourcesChanged, "resources", func() error { return session.NotifyResourceListChanged(c.ctx, nil) })
+}
+
+// tell sends a notification. A client that has gone needs none.
+func (c *client) tell(ctx context.Context, session *mcp.ServerSession, method string, params rawjson.Object) {
+	_, _ = c.send(ctx, method, &mcp.ServerRequest[*rawParams]{Session: session, Params: &rawParams{json: params.JSON()}})
 }

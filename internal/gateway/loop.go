@@ -20,7 +20,7 @@ import (
 // This file keeps a gateway from being its own upstream.
 //
 // A server's command or address does not show whether it is this gateway, and a wrapper
-// may clear the environment. So each tools/list names the gateways that it came through,
+// may clear the environment. So each request but a tool call names the gateways that it came through,
 // and a gateway that finds its own id there refuses. A listing may come from a cache, so
 // each tool names its gateways too, and a gateway drops a tool that has its id.
 
@@ -44,7 +44,7 @@ func identify(places project.Places, configFile string) string {
 	return hex.EncodeToString(hash.Sum(nil)[:8])
 }
 
-// viaOf returns the gateways that a listing has come through.
+// viaOf returns the gateways that a request has come through.
 func viaOf(meta mcp.Meta) (ids []string) {
 	list, _ := meta[core.Via].([]any)
 	for _, item := range list {
@@ -77,10 +77,5 @@ func marksOf(definition rawjson.Object) (ids []string) {
 func (g *Gateway) mark(definition rawjson.Object) rawjson.Object {
 	marks, _ := json.Marshal(append(marksOf(definition), g.id))
 	meta, _ := rawjson.Parse(definition.Get("_meta"))
-	return withMember(definition, "_meta", withMember(meta, core.Via, marks).JSON())
-}
-
-func withMember(object rawjson.Object, name string, value json.RawMessage) rawjson.Object {
-	object = slices.DeleteFunc(object, func(m rawjson.Member) bool { return m.Name == name })
-	return append(object, rawjson.Member{Name: name, Value: value})
+	return definition.With("_meta", meta.With(core.Via, marks).JSON())
 }

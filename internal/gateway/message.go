@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -53,9 +57,22 @@ func repeated(object rawjson.Object) string {
 // isRequest is false of answers and notices, and true of a batch.
 func (m message) isRequest() bool { return m.members == nil || m.id != nil && m.method != "" }
 
-// resumes reports whether the message goes on with a call that asked a question.
+// resumes reports whether the message goes on with a call that asked a question, or became a task.
 func (m message) resumes() bool {
-	return m.method == methodCall && rawjson.Text(m.params.Get("requestState")) != ""
+	return rawjson.Text(m.params.Get("requestState")) != "" || strings.HasPrefix(m.method, "tasks/")
+}
+
+// capabilities returns those that a 2026-07-28 request declares, or nil if they cannot be read.
+func (m message) capabilities() *mcp.ClientCapabilities {
+	var declared *struct {
+		mcp.ClientCapabilities
+		Roots *mcp.RootCapabilities `json:"roots"` // the SDK's own field cannot say that there are none
+	}
+	if json.Unmarshal(rawjson.At(m.params.Get("_meta"), mcp.MetaKeyClientCapabilities), &declared) != nil || declared == nil {
+		return nil
+	}
+	declared.RootsV2 = declared.Roots
+	return &declared.ClientCapabilities
 }
 
 // errorResponse encodes an error for the request of the given id, which may be nil.
@@ -76,6 +93,7 @@ type rawResult struct {
 
 // complete returns a final result, as a revision of the protocol wants it.
 func complete(protocol string, members rawjson.Object) *rawResult {
+	members = members.Without("resultType")
 	if protocol >= modernProtocol {
 		members = append(members, rawjson.Member{Name: "resultType", Value: json.RawMessage(`"complete"`)})
 	}
@@ -87,7 +105,50 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 		return r.members.JSON(), nil
 	}
 	meta, err := rawjson.Marshal(r.Meta)
-	return append(r.members, rawjson.Member{Name: "_meta", Value: meta}).JSON(), err
+	return r.signed(meta), err
+}
+
+// signed returns the result with the members of signature in its _meta.
+func (r *rawResult) signed(signature json.RawMessage) json.RawMessage {
+	if own, _ := rawjson.Parse(r.members.Get("_meta")); own != nil {
+		added, _ := rawjson.Parse(signature)
+		for _, m := range added {
+			own = own.With(m.Name, m.Value)
+		}
+		signature = own.JSON()
+	}
+	return r.members.With("_meta", signature).JSON()
+}
+
+// cacheable returns a list or a resource with the hints that 2026-07-28 requires. Another caller may get another answer.
+func cacheable(protocol string, members rawjson.Object) *rawResult {
+	ttl := members.Get("ttlMs")
+	members = members.Without("ttlMs", "cacheScope")
+	if !decodes[uint32](ttl) {
+		ttl = json.RawMessage("0")
+	}
+	if protocol >= modernProtocol {
+		members = append(members, rawjson.Member{Name: "ttlMs", Value: ttl}, rawjson.Member{Name: "cacheScope", Value: json.RawMessage(`"private"`)})
+	}
+	return complete(protocol, members)
+}
+
+// rawParams are sent as they are written.
+type rawParams struct {
+	mcp.ParamsBase
+	json json.RawMessage
+}
+
+func (p *rawParams) MarshalJSON() ([]byte, error) { return p.json, nil }
+
+// protocolError returns a failure as the error of a request that has no result to carry it.
+func protocolError(failure error) *jsonrpc.Error {
+	e := fault.From(failure, fault.Transport)
+	refusal := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: render.Explain(e)}
+	if slices.Contains([]fault.Kind{fault.NotFound, fault.Denied, fault.InvalidArguments, fault.Usage}, e.Kind) {
+		refusal.Code = jsonrpc.CodeInvalidParams
+	}
+	return refusal
 }
 
 func invalidParams(message string) error {

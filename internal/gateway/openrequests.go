@@ -55,6 +55,13 @@ func (o *openRequests) note(msg jsonrpc.Message, in *batch) bool {
 	return true
 }
 
+// noteUnwanted records a request whose answer the client must not get.
+func (o *openRequests) noteUnwanted(req *jsonrpc.Request) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.byID[req.ID] = &openRequest{cancelled: true} // another request has been noted, so there is a map
+}
+
 // finish removes the request that response answers. It returns the line to write now,
 // or nil, and whether that line ends a subscription.
 func (o *openRequests) finish(response *jsonrpc.Response, answer json.RawMessage) (line json.RawMessage, endsSubscription bool) {

@@ -49,7 +49,7 @@ func (r *request) readResult(ctx context.Context) (*rawResult, error) {
 		ID     string      `json:"id"`
 		Offset json.Number `json:"offset"`
 	}
-	malformed := json.Unmarshal(r.Params.Arguments, &args)
+	malformed := json.Unmarshal(r.asked.Arguments, &args)
 	offset, err := strconv.ParseInt(cmp.Or(args.Offset.String(), "0"), 10, 64)
 	if malformed != nil || err != nil || args.ID == "" || offset < 0 {
 		return r.fail(ctx, fault.New(fault.InvalidArguments, "%s takes an id, and an offset that is a whole number from 0", readResult))

@@ -57,15 +57,15 @@ func (r *request) unseal(text string) (s state, _ error) {
 	return s, nil
 }
 
-// binding returns the client, tool and arguments that a state is valid for. The
+// binding returns the client, request and arguments that a state is valid for. The
 // arguments are normalized, since a client may encode them differently the next time.
 func (r *request) binding() []byte {
 	arguments := map[string]any{}
-	decoder := json.NewDecoder(bytes.NewReader(r.Params.Arguments))
+	decoder := json.NewDecoder(bytes.NewReader(r.asked.Arguments))
 	decoder.UseNumber()
 	_ = decoder.Decode(&arguments) // there may be none; what is not an object starts no call
 	canonical, _ := json.Marshal(arguments)
-	return fmt.Appendf(nil, "%q %q %q %x", r.client.name, r.tool.Integration, r.tool.OwnName, sha256.Sum256(canonical))
+	return fmt.Appendf(nil, "%q %q %q %q %x", r.client.name, r.asked.Method, r.asked.Integration, r.asked.Name, sha256.Sum256(canonical))
 }
 
 // cipher returns the cipher for states, which all replicas that share the folder have.

@@ -55,6 +55,8 @@ type lineConn struct {
 	out     io.Writer
 
 	open openRequests
+	// greeted is true once a request has come that is a handshake, or needs one. Only read uses it.
+	greeted bool
 }
 
 // Connect implements [mcp.Transport].
@@ -161,7 +163,7 @@ func readLine(reader *bufio.Reader, limit int) (line []byte, _ error) {
 func (c *lineConn) decode(line []byte, limit bytesize.Size) (messages []jsonrpc.Message) {
 	var items []json.RawMessage
 	var refusal json.RawMessage
-	switch text := bytes.TrimSpace(line); {
+	switch text := bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark)); {
 	case len(line) > int(limit):
 		refusal = refuse(text, jsonrpc.CodeInvalidRequest, "the request is over the max_request_size of "+limit.String())
 	case len(text) == 0:
@@ -187,12 +189,23 @@ func (c *lineConn) decode(line []byte, limit bytesize.Size) (messages []jsonrpc.
 
 // admit appends the message that text holds, or returns the error to answer it with.
 func (c *lineConn) admit(messages []jsonrpc.Message, text []byte, in *batch) (_ []jsonrpc.Message, refusal json.RawMessage) {
+	m, _ := parseMessage(text) // the SDK takes the last of a repeated member, and nothing here has checked the first
+	if m.mend() {
+		text = m.members.JSON()
+	}
 	msg, err := jsonrpc.DecodeMessage(text)
 	switch {
 	case err != nil:
 		return messages, refuse(text, jsonrpc.CodeInvalidRequest, "this is not a JSON-RPC message")
 	case !c.open.note(msg, in):
 		return messages, errorResponse(nil, jsonrpc.CodeInvalidRequest, "the request has the id of another that is under way")
+	}
+	if !c.greeted && m.isRequest() && m.method != "ping" && m.method != "server/discover" {
+		c.greeted = true
+		if handshake := m.missingHandshake(); handshake != nil {
+			c.open.noteUnwanted(handshake)
+			messages = append(messages, handshake)
+		}
 	}
 	return append(messages, msg), nil
 }

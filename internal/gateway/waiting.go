@@ -22,12 +22,12 @@ const (
 // A question is a server's question that a running call waits on.
 type question struct {
 	core.Question
-	answer chan *mcp.ElicitResult // has room for one
+	answer chan mcp.Result // has room for one
 }
 
 // await hands a question to the request that is following the call, and waits for its answer.
-func (k *call) await(ctx context.Context, asked core.Question) (*mcp.ElicitResult, error) {
-	q := &question{asked, make(chan *mcp.ElicitResult, 1)}
+func (k *call) await(ctx context.Context, asked core.Question) (mcp.Result, error) {
+	q := &question{asked, make(chan mcp.Result, 1)}
 	select {
 	case k.questions <- q:
 	case <-k.done:
@@ -67,7 +67,7 @@ func (r *request) resumeWaiting(ctx context.Context, id string) (*rawResult, err
 		return r.fail(ctx, fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
 			"the gateway has been restarted, or it waits on another replica, which alone can go on with it")))
 	}
-	if answer, ok := r.Params.InputResponses[questionKey].(*mcp.ElicitResult); ok {
+	if answer, ok := r.responses[questionKey].(mcp.Result); ok {
 		w.question.answer <- answer
 	} else if again := r.suspend(w.call, w.question); again != nil {
 		return again, nil

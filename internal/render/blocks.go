@@ -21,7 +21,7 @@ type block struct {
 	// Only a [Client] uses these.
 	source rawjson.Object // the block as it came
 	repeat bool           // the structured content holds it too
-	media  string         // an image or a sound, which is sent in place of meta
+	media  string         // a block with data, which is sent in place of meta
 	body   []byte         // the JSON of a block whose data meta leaves out
 }
 
@@ -96,7 +96,7 @@ func (s *selection) toolBlock(data []byte, object rawjson.Object) (b block, take
 	if s.client != nil {
 		b.source = object
 		if b.meta != "" {
-			b.body, b.media = data, s.admitMedia(kind, object)
+			b.body, b.media = data, s.admitMedia(kind, fields)
 		}
 	}
 	return b, true
@@ -105,7 +105,11 @@ func (s *selection) toolBlock(data []byte, object rawjson.Object) (b block, take
 // readPart interprets one of the contents of a resource that was read.
 func (s *selection) readPart(object rawjson.Object, named bool) block {
 	text := object.Get("text")
-	if !isString(text) {
+	if !isString(text) && s.client != nil && isString(object.Get("blob")) {
+		content := asContent(object)
+		b, _ := s.toolBlock(content.JSON(), content)
+		return b
+	} else if !isString(text) {
 		return s.spend(block{meta: metadata("resource", object)}, 0)
 	}
 	b := block{text: rawjson.Text(text)}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -16,19 +17,51 @@ import (
 type Client struct {
 	// Protocol is the revision that it speaks.
 	Protocol string
-	// MaxMedia bounds the images and sounds of a response, and MaxMediaSize the bytes
+	// TakesOnlyText is true if all but data must be plain text, even if it could pass as it came.
+	TakesOnlyText bool
+	// ShowsApp is true if the structured content goes to an MCP App, and not to the model.
+	ShowsApp bool
+	// MaxMedia bounds the images, sounds and binary resources of a response, and MaxMediaSize the bytes
 	// of each. Their data does not count against the policy.
 	MaxMedia, MaxMediaSize int
 	// Save stores a full result, and returns the call that reads it, in at most 31 characters.
+	// If Save is nil, the result goes to the policy's directory.
 	Save func(content []byte) (call string, err error)
 }
 
-// Render is like the package's [Render], but returns a valid MCP result, and ignores
-// the policy's directory.
-func (c Client) Render(policy policies.Results, result json.RawMessage) (rendered json.RawMessage, unsaved error) {
-	s := choose(usable(policy), result, &c)
-	if r, ok := c.intact(s); ok && s.holds(r) {
-		return r.json(), nil
+// Render is like the package's [Render], but returns a valid MCP result. That result also has what
+// is for the client and not for its model: the _meta, and an app's structured content.
+func (c Client) Render(ctx context.Context, policy policies.Results, writer policies.ResultWriter, result json.RawMessage) (rendered json.RawMessage, unsaved error) {
+	policy = usable(policy)
+	policy.OmitStructured = policy.OmitStructured || c.ShowsApp
+	s := choose(policy, result, &c)
+	r, unsaved := c.respond(ctx, s, writer)
+	rendered = r.json()
+	add := func(name string, value json.RawMessage) {
+		rendered = append(append(append(rendered[:len(rendered)-1], `,"`+name+`":`...), rawjson.Compact(value)...), '}')
+	}
+	if structured := s.top.Get("structuredContent"); c.ShowsApp && rawjson.IsObject(structured) {
+		add("structuredContent", structured)
+	}
+	if meta := serversMeta(s.top.Get("_meta")); meta != nil {
+		add("_meta", meta)
+	}
+	return rendered, unsaved
+}
+
+// serversMeta returns a result's _meta without the members that are about one connection, or nil.
+func serversMeta(meta json.RawMessage) json.RawMessage {
+	members, _ := rawjson.Parse(meta)
+	members = members.Without(NoticesKey, "io.modelcontextprotocol/serverInfo", "progressToken")
+	if len(members) == 0 {
+		return nil
+	}
+	return members.JSON()
+}
+
+func (c Client) respond(ctx context.Context, s *selection, writer policies.ResultWriter) (_ response, unsaved error) {
+	if r, ok := c.intact(s); ok && !c.TakesOnlyText && s.holds(r) {
+		return r, nil
 	}
 
 	// From here on everything becomes text, so that every client shows the whole preview and the marker.
@@ -39,13 +72,18 @@ func (c Client) Render(policy policies.Results, result json.RawMessage) (rendere
 		s.blocks[i] = b.plain()
 	}
 	if r := s.whole(true); s.holds(r) {
-		return r.json(), nil
+		return r, nil
 	}
 	// A screenshot must not be lost to the long text that comes before it.
 	slices.SortStableFunc(s.blocks, func(a, b block) int { return min(1, len(b.media)) - min(1, len(a.media)) })
 	shown := slices.DeleteFunc(s.fit(notSaved).blocks, func(b block) bool { return b.media == "" }) // no marker is longer
-	marker, unsaved := c.save(&full, len(shown))
-	return s.fit(marker).json(), unsaved
+	var marker string
+	if c.Save == nil {
+		marker, unsaved = save(ctx, &full, len(shown), writer)
+	} else {
+		marker, unsaved = c.save(&full, len(shown))
+	}
+	return s.fit(marker), unsaved
 }
 
 func (c Client) save(s *selection, shownMedia int) (marker string, _ error) {
@@ -63,18 +101,27 @@ func (c Client) save(s *selection, shownMedia int) (marker string, _ error) {
 	return "[Full MCP result: call " + call + "]", nil
 }
 
-// admitMedia returns the block to send for an image or a sound that may pass, or "".
-func (s *selection) admitMedia(kind string, source rawjson.Object) string {
-	c, mimeType := s.client, rawjson.Text(source.Get("mimeType"))
-	if s.media == c.MaxMedia || kind != "image" && (kind != "audio" || c.Protocol < "2025-03-26") || mimeType == "" || len(mimeType) > 128 {
+// admitMedia returns the block to send for an image, a sound or a binary resource that may pass, or "".
+// fields are the members of the block, or of its resource.
+func (s *selection) admitMedia(kind string, fields rawjson.Object) string {
+	c, mimeType, uri := s.client, rawjson.Text(fields.Get("mimeType")), rawjson.Text(fields.Get("uri"))
+	data, before, after := rawjson.Text(fields.Get("data")), `{"type":"`+kind+`","data":"`, "}"
+	switch {
+	case s.media == c.MaxMedia || len(mimeType) > 128:
+		return ""
+	case kind == "resource" && uri != "" && len(uri) <= 2048:
+		data, before, after = rawjson.Text(fields.Get("blob")), `{"type":"resource","resource":{"uri":`+string(appendQuoted(nil, uri))+`,"blob":"`, "}}"
+	case kind != "image" && (kind != "audio" || c.Protocol < "2025-03-26") || mimeType == "":
 		return ""
 	}
-	data := rawjson.Text(source.Get("data"))
 	if size, ok := decodedSize(data); !ok || size > c.MaxMediaSize {
 		return ""
 	}
 	s.media++
-	return `{"type":"` + kind + `","data":"` + data + `","mimeType":` + string(appendQuoted(nil, mimeType)) + "}"
+	if mimeType != "" {
+		after = `,"mimeType":` + string(appendQuoted(nil, mimeType)) + after
+	}
+	return before + data + `"` + after
 }
 
 // decodedSize reports false unless text is padded base64, since a client may refuse
@@ -98,7 +145,10 @@ func (c Client) intact(s *selection) (response, bool) {
 		case len(b.text)/utf8.UTFMax > s.policy.MaxTextChars:
 			return r, false
 		case b.media != "":
-			rest := slices.DeleteFunc(slices.Clone(b.source), func(m rawjson.Member) bool { return m.Name == "data" })
+			rest := b.source.Without("data")
+			if resource, _ := rawjson.Parse(rest.Get("resource")); resource != nil {
+				rest = rest.With("resource", resource.Without("blob").JSON())
+			}
 			b.meta, b.media = string(rawjson.Compact(rest.JSON())), string(rawjson.Compact(b.source.JSON()))
 		case c.takes(b.source):
 			b.meta = string(rawjson.Compact(b.source.JSON()))
@@ -124,7 +174,7 @@ func (c Client) takes(source rawjson.Object) bool {
 	return false
 }
 
-// plain turns a block into text with no other members, unless it is an image or a sound that the client gets.
+// plain turns a block into text with no other members, unless it has data that the client gets.
 func (b block) plain() block {
 	switch {
 	case b.origin != "":

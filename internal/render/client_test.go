@@ -41,7 +41,9 @@ func TestAClientGetsWhatItCanShow(t *testing.T) {
 		"media beyond the count":     {in: result("", sound, sound, sound), want: sound + "," + sound + `,{"type":"text"`, saved: "} ---\n--- block 3, with its data ---\n" + sound},
 		"media beyond the size":      {in: result("", image(strings.Repeat("AAAA", 1001))), want: `\"omittedBytes\":3003`, saved: strings.Repeat("AAAA", 1001)},
 		"media that is not base64":   {in: result("", image(`A\"A=`)), want: `[{"type":"text"`, saved: `A\"A=`},
-		"a blob":                     {in: result("", blob), want: savedMark, saved: blob},
+		"a blob":                     {in: result("", blob), want: blob},
+		"a blob that is too large": {in: result("", strings.Replace(blob, "AAAA", strings.Repeat("AAAA", 1001), 1)), want: savedMark, saved: `"blob":"AAAA`},
+		"_meta": {in: `{"content":[],"_meta":{"a":1.10,"io.modelcontextprotocol/serverInfo":{}}}`, want: `"isError":false,"_meta":{"a":1.10}}`},
 		"a resource":                 {in: result("", resource("# Body")), want: resource("# Body")},
 		"duplicates in a value":      {in: result(structured + `{"a":1,"a":2}`), want: text(`{"a":1,"a":2}`) + `],"isError":false}`},
 		"text as it came":            {in: result("", text("\x00"+strings.Repeat(words, 40))), want: savedMark, saved: "\x00" + strings.Repeat(words, 40)},
@@ -60,7 +62,7 @@ func TestAClientGetsWhatItCanShow(t *testing.T) {
 			var saved string
 			to := newClient(&saved)
 			to.Protocol = cmp.Or(c.protocol, to.Protocol)
-			got, err := to.Render(policy{MaxTextChars: 320}, []byte(c.in))
+			got, err := to.Render(t.Context(), policy{MaxTextChars: 320}, nil, []byte(c.in))
 			if err != nil || !strings.Contains(string(got), c.want) || !strings.Contains(saved, c.saved) || (saved == "") != (c.saved == "") {
 				t.Errorf("got %s, %v\nwant %s\nsaved %q", got, err, c.want, saved)
 			}
@@ -70,7 +72,7 @@ func TestAClientGetsWhatItCanShow(t *testing.T) {
 
 func TestAClientIsToldOfAFailedSave(t *testing.T) {
 	full := errors.New("the disk is full")
-	got, err := Client{Save: func([]byte) (string, error) { return "", full }}.Render(policy{MaxTextChars: 200}, []byte(result("", text(strings.Repeat("a", 300)))))
+	got, err := Client{Save: func([]byte) (string, error) { return "", full }}.Render(t.Context(), policy{MaxTextChars: 200}, nil, []byte(result("", text(strings.Repeat("a", 300)))))
 	if !errors.Is(err, full) || !strings.Contains(string(got), unavailable) {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -82,7 +84,7 @@ func verifyForClient(t *testing.T, p policy, in []byte) {
 	var saved string
 	to := newClient(&saved)
 	to.MaxMedia = 0
-	got, err := to.Render(p, in)
+	got, err := to.Render(t.Context(), p, nil, in)
 	p = p.WithDefaults()
 	var out struct {
 		Content           []struct{ Type, Text string }

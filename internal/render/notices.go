@@ -8,9 +8,9 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// noticesKey holds the host's own notices in a result's _meta. A program thus gets the
+// NoticesKey holds the host's own notices in a result's _meta. A program thus gets the
 // server's content unchanged. A rendered response ends with the notices.
-const noticesKey = "mcprt/notices"
+const NoticesKey = "mcprt/notices"
 
 // WithNotices returns an MCP result that has the notices.
 func WithNotices(result json.RawMessage, notices []string) json.RawMessage {
@@ -20,7 +20,7 @@ func WithNotices(result json.RawMessage, notices []string) json.RawMessage {
 	members, _ := rawjson.Parse(result) // the host has checked it
 	meta, _ := rawjson.Parse(members.Get("_meta"))
 	list, _ := rawjson.Marshal(notices)
-	return withMember(members, "_meta", withMember(meta, noticesKey, list))
+	return withMember(members, "_meta", withMember(meta, NoticesKey, list))
 }
 
 // withMember sets a member at the object's end, or before an isError that ends it.
@@ -38,7 +38,7 @@ func noticesIn(meta json.RawMessage) (notices []string) {
 	const most = 32 // a server can write this member too
 	if meta != nil {
 		members, _ := rawjson.Parse(meta)
-		_ = json.Unmarshal(members.Get(noticesKey), &notices) // anything else is not the host's
+		_ = json.Unmarshal(members.Get(NoticesKey), &notices) // anything else is not the host's
 	}
 	return notices[:min(len(notices), most)]
 }

@@ -29,7 +29,7 @@ func TestNoticesSurviveAnyCut(t *testing.T) {
 		"short, as well": {Failure(fault.WithNotices(fault.New(fault.Denied, "no"), []string{notice})), notice},
 	} {
 		for _, p := range []policy{{}, {StructuredOnly: true}, {MaxContentBlocks: 1}, {MaxTextChars: 300}} {
-			forClient, _ := client.Render(p, c.in)
+			forClient, _ := client.Render(t.Context(), p, nil, c.in)
 			for _, got := range []string{verify(t, p, c.in), string(forClient)} {
 				if strings.Count(got, c.want) != 1 {
 					t.Errorf("%s under %+v: want %q once in %.600s", name, p, c.want, got)

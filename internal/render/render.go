@@ -27,25 +27,24 @@ const (
 func Render(ctx context.Context, policy policies.Results, writer policies.ResultWriter, result json.RawMessage) (rendered json.RawMessage, unsaved error) {
 	policy = usable(policy)
 	s := choose(policy, result, nil)
-	marker := ""
-	switch whole := s.whole(s.structuredAsText); {
-	case s.holds(whole):
+	if whole := s.whole(s.structuredAsText); s.holds(whole) {
 		return whole.json(), nil
-	case policy.Directory == "":
-	case s.incomplete:
-		marker = notSaved
-	default:
-		marker, unsaved = save(ctx, s, writer)
 	}
+	marker, unsaved := save(ctx, s, 0, writer)
 	return s.fit(marker).json(), unsaved
 }
 
-// save writes the full result, and returns the marker that says how that went.
-func save(ctx context.Context, s *selection, writer policies.ResultWriter) (string, error) {
+// save writes the full result to any directory of the policy's, and returns the marker that says how that went.
+func save(ctx context.Context, s *selection, shownMedia int, writer policies.ResultWriter) (string, error) {
+	if s.policy.Directory == "" {
+		return "", nil
+	} else if s.incomplete {
+		return notSaved, nil
+	}
 	if err := checkDirectory(s.policy); err != nil {
 		return unavailable, err
 	}
-	content, ok := s.file(0)
+	content, ok := s.file(shownMedia)
 	if !ok {
 		return notSaved, nil
 	}

@@ -34,8 +34,9 @@ type selection struct {
 	structuredAsText bool     // it has a flaw, so a parser might lose or refuse it
 	known            []digest // of the structured content and its fields, sorted
 
-	content []byte // the array of blocks
-	isRead  bool   // content is the contents of a resource
+	top     rawjson.Object // the result's members
+	content []byte         // the array of blocks
+	isRead  bool           // content is the contents of a resource
 	spent
 }
 
@@ -49,7 +50,7 @@ func choose(policy policies.Results, result []byte, client *Client) *selection {
 	}
 	s := &selection{policy: policy, client: client, size: len(result)}
 	top, f := members(result)
-	s.failed = string(top.Get("isError")) == "true"
+	s.top, s.failed = top, string(top.Get("isError")) == "true"
 	s.notices = noticesIn(top.Get("_meta"))
 	if f != "" {
 		_ = rawjson.Scan(result, func(m rawjson.Member) bool { // isError may be repeated, and any true value counts

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -46,10 +48,28 @@ func (fs Filters) CheckTool(tool string, readOnly bool) error {
 // CheckResource returns nil if the resource may be read.
 func (fs Filters) CheckResource(uri string) error {
 	for _, f := range fs {
-		narrowed := f.Include != nil || len(f.Exclude) > 0 || f.ReadOnly || f.Resources != nil
-		if narrowed && !matchURI(f.Resources, uri) {
+		if f.narrowsResources() && !matchURI(f.Resources, uri) {
 			return f.refusal("add it to resources", "resource %q is refused, because the server is filtered and no resources pattern allows it", uri)
 		}
 	}
 	return nil
+}
+
+// CloseResources reports whether no resource at all may be read.
+func (fs Filters) CloseResources() bool {
+	return slices.ContainsFunc(fs, func(f Filter) bool { return f.narrowsResources() && len(f.Resources) == 0 })
+}
+
+// CheckPrompt returns nil if the prompt may be used.
+func (fs Filters) CheckPrompt(prompt string) error {
+	for _, f := range fs {
+		if (f.Prompts != nil || f.narrowsResources()) && !Match(f.Prompts, prompt) {
+			return f.refusal("add it to prompts", "prompt %q is refused, because the server is filtered and no prompts pattern allows it", prompt)
+		}
+	}
+	return nil
+}
+
+func (f Filter) narrowsResources() bool {
+	return f.Include != nil || len(f.Exclude) > 0 || f.ReadOnly || f.Resources != nil
 }

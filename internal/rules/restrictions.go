@@ -41,10 +41,22 @@ func namesIntegration(pattern string) bool {
 // Reach reports whether any tool of the integration may be allowed.
 func (rs Restrictions) Reach(integration string) bool {
 	return !slices.ContainsFunc(rs, func(r policies.Restriction) bool {
-		return r.Allow != nil && !mayMatch(r.Allow, integration) || slices.ContainsFunc(r.Deny, func(pattern string) bool {
-			return pattern == fixedStart(pattern)+"*" && slices.ContainsFunc(prefixes(integration), func(prefix string) bool {
-				return strings.HasPrefix(prefix, fixedStart(pattern))
-			})
+		return r.Allow != nil && !mayMatch(r.Allow, integration) || matchAll(r.Deny, integration)
+	})
+}
+
+// AllowWhole reports whether the caller may itself use an integration's resources and prompts. An
+// allow list must then have a pattern for all the integration's tools.
+func (rs Restrictions) AllowWhole(integration string) bool {
+	return rs.CheckResources(integration) == nil &&
+		!slices.ContainsFunc(rs, func(r policies.Restriction) bool { return r.Allow != nil && !matchAll(r.Allow, integration) })
+}
+
+// matchAll reports whether one of the patterns matches every tool that an integration could have.
+func matchAll(patterns []string, integration string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return pattern == fixedStart(pattern)+"*" && slices.ContainsFunc(prefixes(integration), func(prefix string) bool {
+			return strings.HasPrefix(prefix, fixedStart(pattern))
 		})
 	})
 }

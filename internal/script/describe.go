@@ -20,6 +20,7 @@ const r = await NAME.tool_name({key: "value"}); return r.items.map(i => i.id)
 - Each integration is a global; mcp["any-name"] and NAME["tool-name"](args) reach other names.
 - Do not guess tools or arguments: search first, or return help(NAME) or help(NAME.tool). Also: await NAME.list_tools(), await NAME.call_tool(name, args).
 - Results are parsed: JSON as a value, text as a string. Integers beyond 2^53 are BigInt. NAME.tool(args, {raw: true}) gives the whole MCP result.
+- To see an image, return its block from the whole result. To follow a resource_link: await NAME.read_resource(uri). Also: await NAME.list_resources().
 - The time zone is UTC, the only locale is en-US, and there is no Intl.
 - Promise.all runs calls at once. A failed call throws McpToolError, NotEnabled, Denied or McpError (see e.kind).
 - There is no network, file or module access, and nothing is kept between runs.
@@ -31,7 +32,7 @@ func Guide(integrations []string) string {
 	const mostNamed = 100
 	var names []string
 	for _, name := range integrations[:min(len(integrations), mostNamed)] {
-		names = append(names, reference(name))
+		names = append(names, Reference(name))
 	}
 	switch more := len(integrations) - len(names); {
 	case len(names) == 0:
@@ -146,8 +147,8 @@ func isGlobal(integration string) bool {
 	return isIdentifier(integration) && !strings.Contains(taken, " "+integration+" ")
 }
 
-// reference returns the expression for an integration.
-func reference(integration string) string {
+// Reference returns the expression for an integration.
+func Reference(integration string) string {
 	if isGlobal(integration) {
 		return integration
 	}
@@ -158,11 +159,11 @@ func reference(integration string) string {
 func callee(t host.Tool) string {
 	switch {
 	case slices.Contains(ownMembers, t.OwnName):
-		return reference(t.Integration) + ".call_tool(" + quote(t.OwnName) + ", "
+		return Reference(t.Integration) + ".call_tool(" + quote(t.OwnName) + ", "
 	case isIdentifier(t.OwnName):
-		return reference(t.Integration) + "." + t.OwnName + "("
+		return Reference(t.Integration) + "." + t.OwnName + "("
 	}
-	return reference(t.Integration) + "[" + quote(t.OwnName) + "]("
+	return Reference(t.Integration) + "[" + quote(t.OwnName) + "]("
 }
 
 // quote returns a string literal that stays on one line.

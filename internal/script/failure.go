@@ -139,7 +139,7 @@ func (r *run) nameAdvice(name string) string {
 		return "a script has only standard JavaScript without Intl, and setTimeout, atob and btoa"
 	}
 	if meant := spell.Nearest(name, r.Enabled()); meant != "" {
-		return fmt.Sprintf("did you mean %s?", reference(meant))
+		return fmt.Sprintf("did you mean %s?", Reference(meant))
 	}
 	return ""
 }

@@ -87,6 +87,16 @@
 
   const callTool = (integration, tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw });
 
+  // A server's own tool keeps its name, if mcprt has a member of that name too.
+  function unlessTool(integration, tool, fallback) {
+    const member = async (args, options) =>
+      typeof args !== "string" && (await request("list", { integration })).some(({ name }) => name === tool)
+        ? callTool(integration, tool, args, options)
+        : fallback(args, options);
+    targets.set(member, { integration, tool });
+    return member;
+  }
+
   const membersOf = (integration) => ({
     __proto__: null,
     async call_tool(tool, args, options) {
@@ -94,6 +104,9 @@
       return callTool(integration, tool, args, options);
     },
     list_tools: () => request("list", { integration }),
+    read_resource: unlessTool(integration, "read_resource", (link, options) =>
+      request("read", { integration, uri: String(link?.uri ?? link ?? ""), raw: !!options?.raw })),
+    list_resources: unlessTool(integration, "list_resources", () => request("resources", { integration })),
     then: undefined, // or awaiting the integration would call a tool
     toJSON: undefined,
     [Symbol.toPrimitive]: () => `[integration ${integration}]`,

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -13,35 +14,39 @@ import (
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/text/instructions"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // The host's functions, each from a string to a string.
 const (
-	callTool   = "call"    // starts a [request], and replies with its id
-	listTools  = "list"    // starts a listing, and replies with its id
-	wait       = "wait"    // replies for a finished request, or with nothing after the given milliseconds
-	help       = "help"    // replies with the description of a request's tool or integration
-	enabled    = "enabled" // returns an array of names
-	printText  = "print"
-	returnText = "text"
-	returnJSON = "json"
-	fail       = "fail" // takes a [report], and ends the run
+	callTool      = "call"      // starts a [request], and replies with its id
+	listTools     = "list"      // starts a listing, and replies with its id
+	readResource  = "read"      // starts to read a resource, and replies with its id
+	listResources = "resources" // starts a listing of resources, and replies with its id
+	wait          = "wait"      // replies for a finished request, or with nothing after the given milliseconds
+	help          = "help"      // replies with the description of a request's tool or integration
+	enabled       = "enabled"   // returns an array of names
+	printText     = "print"
+	returnText    = "text"
+	returnJSON    = "json"
+	fail          = "fail" // takes a [report], and ends the run
 )
 
 // Functions returns the names of the host functions that the prelude uses.
 func Functions() []string {
-	return []string{callTool, listTools, wait, help, enabled, printText, returnText, returnJSON, fail}
+	return []string{callTool, listTools, readResource, listResources, wait, help, enabled, printText, returnText, returnJSON, fail}
 }
 
 // maxName bounds the names in a request, which are matched against patterns.
-const maxName = 1024
+const maxName, maxURI = 1024, 8 << 10
 
 // A request names what a script asks for.
 type request struct {
 	Integration string          `json:"integration"`
 	Tool        string          `json:"tool"`
+	URI         string          `json:"uri"`
 	Arguments   json.RawMessage `json:"arguments"`
 	Raw         bool            `json:"raw"`
 }
@@ -76,7 +81,7 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 	}
 	r.lastReply.Release()
 	switch function {
-	case callTool, listTools, help:
+	case callTool, listTools, readResource, listResources, help:
 		return r.ask(ctx, function, message, clock)
 	case wait:
 		return r.wait(ctx, message, clock), nil
@@ -143,6 +148,12 @@ func (r *run) ask(ctx context.Context, function string, message []byte, clock *q
 	case function == callTool && !rawjson.IsObject(req.Arguments):
 		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "the arguments of %s are not an object", fault.Call{Server: req.Integration, Tool: req.Tool}.Name()).
 			WithHint("name each one, as in tool({query: \"launch\"})")), nil
+	case function == readResource && (req.URI == "" || len(req.URI) > maxURI):
+		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "read_resource takes a URI of at most %d bytes", maxURI)), nil
+	case function == readResource:
+		out.Method, out.Name = host.ReadResource, req.URI
+	case function == listResources:
+		out.Method = host.ListResources
 	case function == callTool:
 		out.Method, out.Name, out.Arguments = host.CallTool, req.Tool, req.Arguments
 	}
@@ -168,7 +179,8 @@ func (r *run) help(ctx context.Context, req request, clock *quota.Clock) (_ stri
 		return "", err
 	}
 	if req.Tool == "" {
-		return overview(listed.Tools), nil
+		said := instructions.Quote([]instructions.Of{{Server: req.Integration, Text: listed.About.Instructions}}, instructions.InFull, Reference)
+		return strings.TrimSpace(overview(listed.Tools) + "\n\n" + said), nil
 	}
 	var names []string
 	for _, tool := range listed.Tools {
@@ -178,7 +190,7 @@ func (r *run) help(ctx context.Context, req request, clock *quota.Clock) (_ stri
 		names = append(names, tool.OwnName)
 	}
 	return "", fault.New(fault.NotFound, "%s has no tool named %q", req.Integration, req.Tool).
-		WithHint("%s", spell.Hint(req.Tool, names, "help("+reference(req.Integration)+") lists them"))
+		WithHint("%s", spell.Hint(req.Tool, names, "help("+Reference(req.Integration)+") lists them"))
 }
 
 func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock) sandbox.Reply {
@@ -195,7 +207,7 @@ func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock)
 	value := done.Result
 	switch {
 	case done.Err != nil:
-	case done.Method == host.ListTools:
+	case done.Method == host.ListTools || done.Method == host.ListResources:
 		value.JSON = value.Definitions()
 	case r.wantsWhole[done.ID]:
 		value.JSON = value.MCP()

@@ -26,6 +26,11 @@ type resultHead struct {
 	isError, hasTask, hasContent bool
 }
 
+// isTask reports whether the result only says that a task has begun, in either era's form.
+func (head *resultHead) isTask() bool {
+	return head.resultType == "task" || head.hasTask && !head.hasContent
+}
+
 // add takes note of one member of the result. It treats a member of the wrong type as absent.
 func (head *resultHead) add(m rawjson.Member) bool {
 	switch m.Name {

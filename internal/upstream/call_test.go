@@ -165,7 +165,7 @@ func TestResultsThatAreNotAnswers(t *testing.T) {
 	f := serve(t, "http")
 	c := f.client()
 	for result, text := range map[string]string{
-		`{"task":{"taskId":"1"}}`:         "background task",
+		`{"task":{"taskId":"1"}}`:         "cannot follow the server's task",
 		`{"resultType":"later"}`:          "unknown type",
 		`[]`:                              "not a JSON object",
 		`{"resultType":"input_required"}`: "putting the request off",

@@ -2,16 +2,18 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"sync"
-	"sync/atomic"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -26,66 +28,49 @@ type Tool struct {
 	// Raw is the whole entry, as the server sent it.
 	Raw json.RawMessage
 
-	bindings paramheader.Bindings
+	// AppOnly is true if the tool is for the server's own MCP App, and not for a model.
+	AppOnly bool
+
+	needsTask bool
+	bindings  paramheader.Bindings
 }
 
 // A Catalog is a server's tools at one time. It is never changed.
 type Catalog struct {
 	Tools []*Tool
+	About About
 
 	byName  map[string]*Tool // nil for a tool that was listed but cannot be used
 	fetched time.Time
+	expires time.Time // when the server has said that it does, or zero
 }
+
+// About is what a server says of itself in its handshake.
+type About struct {
+	// Instructions are bounded, and hold no secret.
+	Instructions string `json:"instructions,omitempty"`
+	HasResources bool   `json:"resources,omitempty"`
+	HasPrompts   bool   `json:"prompts,omitempty"`
+}
+
+// maxInstructions bounds the characters of a server's instructions.
+const maxInstructions = 8000
+
+// offers returns the capabilities that the server has declared.
+func (s *session) offers() *mcp.ServerCapabilities {
+	return cmp.Or(s.sdk.InitializeResult().Capabilities, &mcp.ServerCapabilities{})
+}
+
+func (s *session) about() About {
+	clean := rawjson.Text(s.client.endpoint.Redactor.Result(rawjson.String(s.sdk.InitializeResult().Instructions)))
+	return About{fault.Excerpt(strings.TrimSpace(clean), maxInstructions), s.offers().Resources != nil, s.offers().Prompts != nil}
+}
+
+// HasExpired reports whether the server's own ttlMs for the catalogue has passed.
+func (c *Catalog) HasExpired() bool { return !c.expires.IsZero() && time.Now().After(c.expires) }
 
 // Find returns the named tool, or nil.
 func (c *Catalog) Find(name string) *Tool { return c.byName[name] }
-
-type savedCatalog struct {
-	Fetched time.Time         `json:"fetched"`
-	Tools   []json.RawMessage `json:"tools"`
-}
-
-type catalogCache struct {
-	memory  atomic.Pointer[Catalog]
-	disk    diskcache.Entry[savedCatalog]
-	listing chan struct{}           // a lock that can be waited for with a context
-	failed  atomic.Pointer[failure] // why a listing last failed
-	changed func()                  // unless nil, called when the catalogue is found stale
-
-	mu      sync.Mutex // held to change memory and disk
-	changes int        // how often the catalogue has been found stale
-}
-
-func (c *catalogCache) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.changes++
-	c.disk.Delete()
-	c.memory.Store(nil)
-	if c.changed != nil {
-		c.changed()
-	}
-}
-
-// beginUpdate returns a function that keeps a catalogue in memory, and on disk unless saved
-// is nil. The function does nothing if the tools have changed since beginUpdate was called.
-func (c *catalogCache) beginUpdate() func(catalog *Catalog, saved *savedCatalog) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	changes := c.changes
-	return func(catalog *Catalog, saved *savedCatalog) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.changes != changes {
-			return
-		}
-		c.memory.Store(catalog)
-		if saved != nil {
-			c.disk.Store(*saved)
-			c.disk.Expire()
-		}
-	}
-}
 
 // Catalog returns the server's tools. It lists them again if the cached catalogue is older than
 // catalog_ttl, or was fetched before notBefore. A caller that suspects a stale catalogue passes
@@ -111,41 +96,59 @@ func (c *Client) Catalog(ctx context.Context, from *Caller, notBefore time.Time)
 		return nil, c.report(failed) // share the failure, or each waiting caller would sit out the same timeout in turn
 	}
 
-	catalog, keep := &Catalog{byName: map[string]*Tool{}}, c.catalog.beginUpdate()
+	changes := c.catalog.changeCount()
 	if saved, ok := c.catalog.disk.Load(); ok && usable(saved.Fetched) {
-		catalog.fetched = saved.Fetched
-		c.addTools(catalog, saved.Tools)
-		keep(catalog, nil)
+		catalog := c.restore(saved)
+		c.catalog.keep(changes, catalog, false)
 		return catalog, nil
 	}
-	if failed := c.list(ctx, from, catalog); failed != nil {
+	catalog, failed := c.list(ctx, from)
+	if failed != nil {
 		if ctx.Err() == nil { // a caller's own cancellation is not shared
 			c.catalog.failed.Store(failed)
 		}
 		return nil, c.report(failed)
 	}
-	saved := &savedCatalog{Fetched: catalog.fetched}
-	for _, tool := range catalog.Tools {
-		saved.Tools = append(saved.Tools, tool.Raw)
+	if catalog.fetched.IsZero() {
+		c.catalog.last.Store(catalog)
+	} else {
+		c.catalog.keep(changes, catalog, true)
 	}
-	keep(catalog, saved)
 	return catalog, nil
 }
 
-// list fills catalog from the server, page by page.
-func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *failure {
-	const maxIdlePages = 20 // in a row, that add no tool
+// warmUp is how long a new connection's server may take to find its tools.
+const warmUp = 2 * time.Second
+
+// list asks the server for its tools. A server that declares tools and lists none may be warming
+// up. On a new connection it is asked again for a while. If it still has none, the
+// catalogue's time is zero, and it must not be cached.
+func (c *Client) list(ctx context.Context, from *Caller) (*Catalog, *failure) {
 	op, failed := c.begin(ctx, from, c.endpoint.DiscoveryTimeout, "discovery_timeout")
 	if failed != nil {
-		return failed
+		return nil, failed
 	}
 	defer op.end()
-
-	req := request{method: methodListTools}
-	if from.Via != nil {
-		via, _ := json.Marshal(from.Via) // strings always encode
-		req.params.Meta = rawjson.Object{{Name: Via, Value: via}}
+	s := op.session
+	for pause := 50 * time.Millisecond; ; pause *= 2 {
+		catalog := &Catalog{About: s.about(), byName: map[string]*Tool{}}
+		if failed := c.listPages(op, catalog, s.offers().Tools); failed != nil {
+			return nil, failed
+		}
+		if len(catalog.byName) > 0 || s.offers().Tools == nil {
+			catalog.fetched = time.Now()
+			return catalog, nil
+		}
+		if left := min(warmUp, c.endpoint.DiscoveryTimeout/4) - time.Since(s.inbox.opened); left <= 0 || !sleep(op, min(pause, left)) {
+			return catalog, nil
+		}
 	}
+}
+
+// listPages fills catalog from the server. offered is the server's capability, or nil.
+func (c *Client) listPages(op *operation, catalog *Catalog, offered *mcp.ToolCapabilities) *failure {
+	const maxIdlePages = 20 // in a row, that add no tool
+	req := request{method: methodListTools, params: params{Meta: op.from.viaMeta()}}
 	cursors, idlePages, size := map[string]bool{}, 0, int64(0)
 	for {
 		a, failed := op.send(req)
@@ -164,10 +167,12 @@ func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *fail
 			Tools      []json.RawMessage `json:"tools"`
 			NextCursor *string           `json:"nextCursor"`
 			ResultType string            `json:"resultType"` // absent before 2026-07-28
+			TTL        json.RawMessage   `json:"ttlMs"`
 		}
 		if json.Unmarshal(result, &page) != nil || page.ResultType != "" && page.ResultType != "complete" {
 			return &failure{Error: fault.New(fault.Protocol, "the server's list of tools is malformed")}
 		}
+		c.noteLifetime(catalog, page.TTL, offered != nil && offered.ListChanged)
 		before := len(catalog.byName)
 		c.addTools(catalog, page.Tools)
 		idlePages++
@@ -189,12 +194,24 @@ func (c *Client) list(ctx context.Context, from *Caller, catalog *Catalog) *fail
 			return &failure{Error: fault.New(fault.Limit, "the list of tools is over the max_message_size of %s", c.endpoint.MaxMessageSize).
 				WithHint("raise the server's max_message_size")}
 		case last:
-			catalog.fetched = time.Now()
 			return nil
 		case cursors[*next] || idlePages > maxIdlePages:
 			return &failure{Error: fault.New(fault.Protocol, "the list of tools never ends: the server's cursor does not advance")}
 		}
 		cursors[*next], req.params.Cursor = true, next
+	}
+}
+
+// noteLifetime applies a page's ttlMs, unless the entry has a catalog_ttl. A ttlMs of 0 is what SDKs
+// send by default, so it counts only if the server has no other way to tell of a change.
+func (c *Client) noteLifetime(catalog *Catalog, ttl json.RawMessage, announcesChanges bool) {
+	ms, err := strconv.ParseFloat(string(ttl), 64)
+	if err != nil || c.endpoint.HasCatalogTTL || ms <= 0 && announcesChanges || ms > float64(c.endpoint.CatalogTTL.Milliseconds()) {
+		return
+	}
+	expires := time.Now().Add(time.Duration(max(ms, 0)) * time.Millisecond)
+	if catalog.expires.IsZero() || expires.Before(catalog.expires) {
+		catalog.expires = expires
 	}
 }
 
@@ -220,6 +237,10 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 				ReadOnlyHint    bool `json:"readOnlyHint"`
 				DestructiveHint bool `json:"destructiveHint"`
 			} `json:"annotations"`
+			Execution struct{ TaskSupport string }
+			Meta      struct {
+				UI struct{ Visibility []string }
+			} `json:"_meta"`
 		}
 		_ = json.Unmarshal(raw, &entry) // a field of the wrong type counts as absent
 		if _, listed := catalog.byName[entry.Name]; listed || entry.Name == "" {
@@ -234,6 +255,8 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 		}
 		tool := &Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.InputSchema, ReadOnly: entry.Annotations.ReadOnlyHint, Raw: raw}
 		tool.Destructive = entry.Annotations.DestructiveHint && !tool.ReadOnly // MCP gives it no meaning on a read-only tool
+		tool.needsTask = entry.Execution.TaskSupport == "required"
+		tool.AppOnly = entry.Meta.UI.Visibility != nil && !slices.Contains(entry.Meta.UI.Visibility, "model")
 		if c.endpoint.URL != "" {
 			bindings, err := paramheader.Find(tool.InputSchema)
 			if err != nil {

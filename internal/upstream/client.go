@@ -30,6 +30,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // A Client reaches one server for one account. It connects when it first needs to,
@@ -37,9 +38,15 @@ import (
 type Client struct {
 	pool     *Pool
 	endpoint config.Endpoint
-	log      *slog.Logger
-	era      diskcache.Entry[era]
-	catalog  catalogCache
+	// abilities are what the server is told that its client can do.
+	abilities Abilities
+	log       *slog.Logger
+	era       diskcache.Entry[era]
+	catalog   catalogCache
+	// firstPages holds the first Page of each List, as it was last fetched.
+	firstPages sync.Map
+	// roots is the last roots/list result that a caller has given, or nil.
+	roots atomic.Pointer[json.RawMessage]
 	// account is the latest value that the pool was given for the account's key.
 	account atomic.Pointer[auth.Account]
 	// lateToken is the provider's error if the last wait for a token timed out, or else nil.
@@ -48,7 +55,7 @@ type Client struct {
 	// tokenRejected is when the server last rejected a token, or nil.
 	tokenRejected atomic.Pointer[time.Time]
 
-	// Watch asks the server to say when its tools change, from now on.
+	// Watch asks the server to say when its lists change, from now on.
 	Watch   func()
 	watched chan struct{} // closed by Watch
 
@@ -61,13 +68,12 @@ func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 	e := *source
 	e.Account, e.Tokens, e.Identity = user.Account.Key, user.Tokens, user.Identity
 	e.Redactor = e.Redactor.Fork() // a redactor remembers only so many tokens, so each account has its own
-	key := e.Key()
 	c := &Client{
-		pool: p, endpoint: e, log: p.opts.Log.With("server", e.Name),
-		era:     diskcache.At[era](p.opts.CacheDir, key+".era"),
-		catalog: catalogCache{disk: diskcache.At[savedCatalog](p.opts.CacheDir, key+".tools"), listing: make(chan struct{}, 1)},
+		pool: p, endpoint: e, abilities: user.Abilities, log: p.opts.Log.With("server", e.Name),
+		era:     diskcache.At[era](p.opts.CacheDir, e.Key()+".era"),
 		watched: make(chan struct{}),
 	}
+	c.catalog = newCatalogCache(c)
 	c.Watch = sync.OnceFunc(func() { close(c.watched) })
 	return c
 }
@@ -108,14 +114,20 @@ type Result struct {
 // CallTool calls a tool from the catalogue, and returns its MCP result. A tool
 // that reports failure gives a result, not an error.
 func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, arguments json.RawMessage) (Result, error) {
-	op, failed := c.begin(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
+	op, failed := c.beginCall(ctx, from)
 	if failed != nil {
 		return Result{}, c.report(failed)
 	}
 	defer op.end()
+	if !c.endpoint.HasToolTimeout {
+		op.extendOnProgress()
+	}
 
 	started := time.Now()
 	req := request{method: methodCallTool, params: params{Name: tool.Name, Arguments: arguments}, header: tool.bindings.Header(arguments)}
+	if tool.needsTask && !op.session.modern() { // a 2026-07-28 server starts a task unasked
+		req.params.Others = rawjson.Object{{Name: "task", Value: json.RawMessage("{}")}}
+	}
 	relay, refusal := from.Relay.claim(c.endpoint.Name, tool.Name)
 	if refusal != nil {
 		return Result{}, refusal
@@ -148,20 +160,55 @@ func rejectsCall(result json.RawMessage) bool {
 
 // ReadResource returns the MCP result of reading uri.
 func (c *Client) ReadResource(ctx context.Context, from *Caller, uri string) (Result, error) {
-	op, failed := c.begin(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
+	return c.fetch(ctx, from, request{method: methodReadResource, params: params{URI: uri}}, "cannot read "+uri)
+}
+
+// GetPrompt returns the MCP result of filling in a prompt.
+func (c *Client) GetPrompt(ctx context.Context, from *Caller, name string, arguments json.RawMessage) (Result, error) {
+	return c.fetch(ctx, from, request{method: methodGetPrompt, params: params{Name: name, Arguments: arguments}}, "cannot get the prompt "+name)
+}
+
+// fetch sends a request for one resource or prompt. problem starts the error if the server has no such thing.
+func (c *Client) fetch(ctx context.Context, from *Caller, req request, problem string) (Result, error) {
+	op, failed := c.beginCall(ctx, from)
 	if failed != nil {
 		return Result{}, c.report(failed)
 	}
 	defer op.end()
-	result, failed := op.complete(request{method: methodReadResource, params: params{URI: uri}}, nil)
-	if failed == nil {
-		return result, nil
+	relay, refusal := from.Relay.claim(c.endpoint.Name, req.params.Name+req.params.URI)
+	if refusal != nil {
+		return Result{}, refusal
 	}
+	req.params.Meta = from.viaMeta()
+	result, failed := op.complete(req, relay)
 	const olderNotFound = -32002
-	if failed.code == olderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound {
-		failed.Error = fault.New(fault.NotFound, "cannot read %s: %s", uri, failed.Message)
+	switch {
+	case failed == nil:
+		return result, nil
+	case failed.code == jsonrpc.CodeInvalidParams && req.method == methodGetPrompt: // its name or its arguments
+		failed.Error = fault.In(failed.Error, problem)
+	case failed.code == olderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound:
+		failed.Error = fault.New(fault.NotFound, "%s: %s", problem, failed.Message)
 	}
 	return Result{}, c.report(failed)
+}
+
+// Complete returns the MCP result of completion/complete, with the given params. A server
+// that offers no completion has no suggestions.
+func (c *Client) Complete(ctx context.Context, from *Caller, members rawjson.Object) (Result, error) {
+	op, failed := c.begin(ctx, from, c.endpoint.DiscoveryTimeout, "discovery_timeout")
+	if failed != nil {
+		return Result{}, c.report(failed)
+	}
+	defer op.end()
+	switch result, failed := op.complete(request{method: methodComplete, params: params{Meta: from.viaMeta(), Others: members}}, nil); {
+	case failed == nil:
+		return result, nil
+	case failed.code == jsonrpc.CodeMethodNotFound:
+		return Result{JSON: json.RawMessage(`{"completion":{"values":[]}}`)}, nil
+	default:
+		return Result{}, c.report(failed)
+	}
 }
 
 // Via is the key in _meta that lists the gateways which a listing or a tool has come through.
@@ -176,16 +223,35 @@ type Caller struct {
 	// Lease pays for the result's memory.
 	Lease *quota.Lease
 	// Ask answers the server's questions. Without it they are declined.
-	Ask Elicit
+	Ask Ask
+	// Roots is the caller's roots/list result. If it is nil, Ask is asked for it.
+	Roots json.RawMessage
+	// MaySample is called before a request for sampling is passed on, and may refuse it.
+	MaySample func(ctx context.Context) error
+	// TaskBegan is called if the server makes a task of a tool call. It must not block.
+	TaskBegan func()
+	// Subscribed is called once a server has accepted a subscription, and Updated
+	// for each of its notices. Neither may block.
+	Subscribed func()
+	Updated    func(uri string)
 	// Progress receives the server's reports until the request ends. It must not block.
 	Progress func(done, total float64, message string)
-	// Relay lets a tool call stop at a question, and go on from there.
+	// Relay lets a request stop at a question, and go on from there.
 	Relay *Relay
-	// Via names the gateways that wait for a listing, so that a gateway can tell that it is
+	// Via names the gateways that wait for the request, so that a gateway can tell that it is
 	// being asked by itself.
 	Via []string
 	// Log gets what concerns this request alone. The default is the pool's log.
 	Log *slog.Logger
+}
+
+// viaMeta returns the _meta of any request but a tool call.
+func (from *Caller) viaMeta() rawjson.Object {
+	if from.Via == nil {
+		return nil
+	}
+	via, _ := json.Marshal(from.Via) // strings always encode
+	return rawjson.Object{{Name: Via, Value: via}}
 }
 
 // logFor returns the log for a request, whose caller may be nil. Each record must name the server.

@@ -125,7 +125,7 @@ func (conn *connection) serve() {
 		conn.finishOpening(nil, failed)
 		return
 	}
-	s.connection = conn
+	s.connection, s.inbox.opened = conn, time.Now()
 	unsubscribe := c.subscribe(s)
 	conn.finishOpening(s, nil)
 	select {

@@ -115,7 +115,7 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 
 func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 	if page := pageRequired(rpc, e); page != "" {
-		return &failure{code: rpc.Code, Error: fault.New(fault.ToolError, "%s (server error %d)", loggable(e, rpc.Message), rpc.Code).
+		return &failure{code: rpc.Code, Error: fault.New(fault.ToolError, "%w (server error %d)", &PageRequired{loggable(e, rpc.Message), page}, rpc.Code).
 			WithHint("the server wants the user to visit a page first; open it only if you trust it: %s", page)}
 	}
 	kind, refused := fault.ToolError, true

@@ -40,10 +40,7 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 	}
 
 	client := mcp.NewClient(&mcp.Implementation{Name: "mcprt", Version: version.String()}, &mcp.ClientOptions{
-		// Elicitation is offered even with nobody to ask, because a server's tools may depend on the offer.
-		Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
-			Form: &mcp.FormElicitationCapabilities{}, URL: &mcp.URLElicitationCapabilities{},
-		}},
+		Capabilities:   c.abilities.capabilities(),
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 	})
 	began := time.Now()
@@ -149,6 +146,9 @@ func (h *handshake) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 				h.version.Store(initialized.ProtocolVersion) // the notification that follows needs it
 				if err == nil && h.http != nil && h.http.sessionID.Load() != nil {
 					h.side = openSideStream(h.http)
+					if h.client.abilities.Roots { // the server may ask for them there as soon as it has the notification
+						h.side.await(ctx, rootsWait)
+					}
 				}
 			}
 			return result, err
@@ -164,6 +164,7 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 		timeout = 2 * h.timeout // longer, because a wrong guess costs a restart of the child
 	}
 	params := req.GetParams().(*mcp.InitializeParams)
+	delete(params.Capabilities.Extensions, TasksExtension) // an older server has tasks in another form
 	mayGoOlder := h.client.endpoint.Protocol == ""
 	offer := func(revision string, withModes bool) (mcp.Result, error) {
 		// Servers on older Java SDKs refuse what is newer than they are as unknown fields.
@@ -171,6 +172,9 @@ func (h *handshake) initialize(ctx context.Context, next mcp.MethodHandler, req 
 			params.Capabilities.Elicitation = nil
 		} else if !withModes {
 			params.Capabilities.Elicitation = &mcp.ElicitationCapabilities{}
+		}
+		if !withModes {
+			params.Capabilities.Extensions = nil
 		}
 		h.offered, params.ProtocolVersion = revision, revision
 		return h.sendWithin(ctx, timeout, next, methodInitialize, req)

@@ -124,7 +124,7 @@ func (t roundTripper) addHeaders(req *http.Request) {
 	if t.session.modern() && req.Method == http.MethodPost && x.method != "" {
 		maps.Copy(header, x.header)
 		header.Set("Mcp-Method", x.method)
-		if name := cmp.Or(x.params.Name, x.params.URI); name != "" {
+		if name := cmp.Or(x.params.Name, x.params.URI, x.params.TaskID); name != "" {
 			header.Set("Mcp-Name", paramheader.Encode(name))
 		}
 	}

@@ -9,10 +9,16 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // replyTimeout bounds the sending of an answer to the server.
 const replyTimeout = 10 * time.Second
+
+// codeRejected is how a client refuses sampling. A server may fail its tool with the same code,
+// so it must not be a code that says that a tool has not run.
+const codeRejected = -1
 
 // An inbox handles what a server sends unasked: notifications and, in the older era, requests.
 type inbox struct {
@@ -24,6 +30,10 @@ type inbox struct {
 	// subscribed is closed if the server accepts a subscription before the session is in use.
 	subscribed chan struct{}
 	inUse      atomic.Bool
+	opened     time.Time // when the session came into use
+
+	roots     givenRoots
+	resources resourceSubscriptions
 
 	mu     sync.Mutex
 	closed bool
@@ -60,12 +70,19 @@ func (in *inbox) receive(msg *jsonrpc.Request) {
 		if withdraw := in.open[cancelledBy(msg)]; withdraw != nil {
 			withdraw()
 		}
-	case msg.Method == "notifications/subscriptions/acknowledged" && !in.inUse.Load() && !isClosed(in.subscribed):
+	case msg.Method == methodAcknowledged && in.resources.acknowledge(msg.Params):
+	case msg.Method == methodAcknowledged && !in.inUse.Load() && !isClosed(in.subscribed):
 		close(in.subscribed)
-	case msg.Method == "notifications/subscriptions/acknowledged", // a change may have been missed before the subscription
+	case msg.Method == methodAcknowledged, // a change may have been missed before the subscription
 		msg.Method == "notifications/tools/list_changed":
 		c.log.Debug("its tools may have changed")
 		c.catalog.forget()
+	case msg.Method == "notifications/prompts/list_changed":
+		c.announce(PromptsChanged)
+	case msg.Method == "notifications/resources/list_changed":
+		c.announce(ResourcesChanged)
+	case msg.Method == "notifications/resources/updated":
+		in.resources.report(rawjson.Text(rawjson.At(e.Redactor.Result(msg.Params), "uri")))
 	default:
 		c.log.Debug("notified", "method", loggable(e, msg.Method), "params", loggable(e, string(content)))
 	}
@@ -78,27 +95,49 @@ func (in *inbox) serve(req *jsonrpc.Request) {
 	if in.closed || len(in.open) >= maxQuestions || in.open[req.ID] != nil {
 		return
 	}
+	if req.Method == MethodListRoots {
+		in.roots.noteRequest() // now, so that it counts before the answer to any later ping
+	}
 	calls := in.session.calls()
 	ctx, withdraw := untilAllEnd(calls)
 	in.open[req.ID] = withdraw
 	in.serving.Go(func() {
-		response := &jsonrpc.Response{ID: req.ID}
-		switch {
-		case req.Method == "ping":
-			response.Result = json.RawMessage("{}")
-		case req.Method != methodElicit:
-			response.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "mcprt does not offer this method"}
-		case len(calls) == 0: // nobody is there to ask
-			response.Result = declined
-		default:
-			response.Result = in.session.client.answer(ctx, req.Params, calls...)
-		}
+		response := in.respond(ctx, req, calls)
 		withdraw()
 		in.reply(response)
+		if req.Method == MethodListRoots {
+			in.roots.noteAnswer(response.Result)
+		}
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		delete(in.open, req.ID)
 	})
+}
+
+// respond returns the answer to a request. calls are the calls under way, which may be waiting for it.
+func (in *inbox) respond(ctx context.Context, req *jsonrpc.Request, calls []*operation) *jsonrpc.Response {
+	c, response := in.session.client, &jsonrpc.Response{ID: req.ID}
+	switch {
+	case req.Method == "ping":
+		response.Result = json.RawMessage("{}")
+	case req.Method == MethodSample && !c.abilities.Sampling:
+		response.Error = &jsonrpc.Error{Code: codeRejected, Message: c.notOffered(req.Method).Message}
+	case !c.abilities.has(req.Method):
+		response.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: c.notOffered(req.Method).Message}
+	case req.Method == MethodListRoots:
+		response.Result = in.rootsForServer(ctx, calls)
+	case len(calls) == 0 && req.Method == MethodElicit: // nobody is there to ask
+		response.Result = declined
+	case len(calls) == 0:
+		response.Error = &jsonrpc.Error{Code: codeRejected, Message: "mcprt passes a request for sampling on only during a call"}
+	default:
+		result, problem := answerFor(ctx, req.Method, req.Params, calls...)
+		response.Result = result
+		if problem != nil {
+			response.Error = &jsonrpc.Error{Code: codeRejected, Message: problem.Message}
+		}
+	}
+	return response
 }
 
 func (in *inbox) reply(response *jsonrpc.Response) {

@@ -16,6 +16,8 @@ const (
 	methodCallTool     = "tools/call"
 	methodListTools    = "tools/list"
 	methodReadResource = "resources/read"
+	methodGetPrompt    = "prompts/get"
+	methodComplete     = "completion/complete"
 	methodListen       = "subscriptions/listen"
 	methodCancelled    = "notifications/cancelled"
 
@@ -26,10 +28,12 @@ const (
 // params holds the parameters of every method that mcprt sends.
 // Callers must give valid JSON: encode does not check it.
 type params struct {
-	Meta                                                   rawjson.Object
-	Name, URI                                              string
-	Cursor                                                 *string
-	Arguments, RequestState, InputResponses, Notifications json.RawMessage
+	Meta                                    rawjson.Object
+	Name, URI, TaskID                       string
+	Cursor                                  *string
+	Arguments, RequestState, InputResponses json.RawMessage
+	// Others holds the parameters that only one method has.
+	Others rawjson.Object
 }
 
 // encode leaves out the parameters that are not set.
@@ -49,14 +53,16 @@ func (p *params) encode() json.RawMessage {
 	if p.URI != "" {
 		add("uri", rawjson.String(p.URI))
 	}
+	if p.TaskID != "" {
+		add("taskId", rawjson.String(p.TaskID))
+	}
 	if p.Cursor != nil {
 		add("cursor", rawjson.String(*p.Cursor))
 	}
 	add("arguments", p.Arguments)
 	add("requestState", p.RequestState)
 	add("inputResponses", p.InputResponses)
-	add("notifications", p.Notifications)
-	return members.JSON()
+	return append(members, p.Others...).JSON()
 }
 
 // encodeRequest returns a request as one line of JSON. An id of 0 makes it a notification.

@@ -10,7 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// An operation is one tool call, read or listing. It may take several requests, which share
+// An operation is one call, read, prompt or listing. It may take several requests, which share
 // one timeout. It is a context, which also ends when the pool is closed.
 type operation struct {
 	*deadline
@@ -21,6 +21,7 @@ type operation struct {
 	session      *session
 	stopWatching func() bool // stops watching for the pool to close
 	warnDeclined sync.Once
+	needsRoots   bool
 }
 
 // begin connects, which has a timeout of its own, and then starts the timeout that the config
@@ -33,6 +34,27 @@ func (c *Client) begin(ctx context.Context, from *Caller, timeout time.Duration,
 	op := &operation{deadline: newDeadline(ctx, timeout, key), client: c, from: from, session: s}
 	op.stopWatching = context.AfterFunc(c.pool.ctx, op.stop)
 	return op, nil
+}
+
+// beginCall is begin for a request that may depend on the caller's roots.
+func (c *Client) beginCall(ctx context.Context, from *Caller) (*operation, *failure) {
+	op, failed := c.begin(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
+	if failed == nil {
+		op.needsRoots = true
+	}
+	return op, failed
+}
+
+// extendOnProgress asks the server for progress, and has each report start the timeout again.
+func (op *operation) extendOnProgress() {
+	from, report := *op.from, op.from.Progress
+	from.Progress = func(done, total float64, message string) {
+		op.restart()
+		if report != nil {
+			report(done, total, message)
+		}
+	}
+	op.from = &from
 }
 
 func (op *operation) end() {
@@ -54,7 +76,7 @@ func (op *operation) send(req request) (a *answer, failed *failure) {
 				return nil, failed
 			}
 		}
-		a, failed = op.session.send(op, req)
+		a, failed = op.sendOnSession(req)
 		lost := failed != nil && failed.sessionLost && !failed.MayHaveRun
 		if lost {
 			op.session.retire()
@@ -68,10 +90,29 @@ func (op *operation) send(req request) (a *answer, failed *failure) {
 	}
 }
 
+// sendOnSession gives the session's server the caller's roots, sends a request, and follows any task
+// that the request starts. The session is held throughout, since an older server's task ends with it.
+func (op *operation) sendOnSession(req request) (*answer, *failure) {
+	if op.needsRoots {
+		done, failed := op.giveRoots()
+		if failed != nil {
+			return nil, failed
+		}
+		defer done()
+	}
+	a, failed := op.session.send(op, req)
+	if failed == nil && req.method == methodCallTool && a.head.isTask() {
+		return op.followTask(req, a)
+	}
+	return a, failed
+}
+
+// maxRounds bounds how often a server may ask for input in one call.
+const maxRounds = 10
+
 // complete sends a request, and sends it again for as long as the server asks for the user's
 // answers or for its own requestState. relay may be nil.
 func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
-	const maxRounds = 10
 	c := op.client
 	req.call = op
 	for round := relay.resume(&req.params) + 1; ; round++ {
@@ -87,8 +128,6 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 		switch {
 		case !rawjson.IsObject(result):
 			problem = fault.New(fault.Protocol, "the server's result is not a JSON object")
-		case head.resultType == "task" || head.hasTask && !head.hasContent:
-			problem = fault.New(fault.Protocol, "the server started a background task, which mcprt cannot follow")
 		case head.resultType == "" || head.resultType == "complete":
 			return c.scrub(a), nil
 		case head.resultType != "input_required":
@@ -97,11 +136,11 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 			problem = fault.New(fault.ToolError, "the server keeps asking for input")
 		case len(head.inputRequests) == 0 && head.requestState == nil || round >= maxRounds:
 			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
-		case relay.suspend(c, head, round):
+		case relay.suspend(op, head, round):
 			problem = errSuspended
 		default:
 			req.params.RequestState = head.requestState
-			req.params.InputResponses, problem = c.answerAll(op, head.inputRequests)
+			req.params.InputResponses, problem = op.answerAll(head.inputRequests)
 			if problem == nil {
 				continue
 			}
@@ -121,56 +160,4 @@ func (c *Client) scrub(a *answer) Result {
 		return Result{JSON: clean, Structured: a.head.structured, IsError: a.head.isError}
 	}
 	return Result{JSON: clean, IsError: a.head.isError, Scrubbed: true, Grown: max(0, len(clean)-len(a.Result))}
-}
-
-// A deadline is a context with a timeout that can be paused.
-type deadline struct {
-	context.Context
-	cancel context.CancelCauseFunc
-
-	mu     sync.Mutex
-	timer  *time.Timer
-	at     time.Time
-	left   time.Duration // while it is paused
-	pauses int
-}
-
-// newDeadline starts the timeout that the config key names. The caller must stop it.
-func newDeadline(ctx context.Context, timeout time.Duration, key string) *deadline {
-	d := &deadline{at: time.Now().Add(timeout)}
-	d.Context, d.cancel = context.WithCancelCause(ctx)
-	d.timer = time.AfterFunc(timeout, func() { d.cancel(timedOut(key, timeout)) })
-	return d
-}
-
-func (d *deadline) stop() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.timer.Stop()
-	d.cancel(nil)
-}
-
-func (d *deadline) pause() (resume func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.pauses++
-	if d.pauses == 1 {
-		d.timer.Stop()
-		d.left = time.Until(d.at)
-	}
-	return func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.pauses--
-		if d.pauses == 0 && d.Err() == nil {
-			d.at = time.Now().Add(d.left)
-			d.timer.Reset(d.left)
-		}
-	}
-}
-
-func (d *deadline) isPaused() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.pauses > 0
 }

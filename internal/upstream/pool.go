@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -21,14 +22,30 @@ type Options struct {
 	Transport http.RoundTripper
 	// CacheDir, unless empty, keeps catalogues and protocol eras between processes.
 	CacheDir string
-	// Changed, unless nil, is called when the tools of one of an account's servers may have changed.
+	// Changed, unless nil, is called when a list of one of an account's servers may have changed.
 	// It must not block.
-	Changed func(account string)
-	// Keep, unless nil, reports whether an account's connections that may hold state
-	// should stay open, however long they are idle. It must not block.
-	Keep   func(account string) bool
+	Changed func(account string, what Change)
+	// Keep, unless nil, reports whether the connections that may hold state for an account and an
+	// [Abilities.Workspace] should stay open, however long they are idle. It must not block.
+	Keep   func(account, workspace string) bool
 	Limits policies.Pool
 	Log    *slog.Logger
+}
+
+// A Change is a set of lists that may have changed.
+type Change uint32
+
+// The lists that can change. Resources include their templates.
+const (
+	ToolsChanged Change = 1 << iota
+	PromptsChanged
+	ResourcesChanged
+)
+
+func (c *Client) announce(what Change) {
+	if changed := c.pool.opts.Changed; changed != nil {
+		changed(c.endpoint.Account, what)
+	}
 }
 
 // A User is the account that a client acts for, with the account's credentials.
@@ -37,7 +54,10 @@ type User struct {
 	// Tokens is nil if the endpoint holds all the credentials.
 	Tokens auth.Provider
 	// Identity names the login that the tokens must come from. It is "" if any token will do.
-	Identity string
+	Identity  string
+	Abilities Abilities
+	// Roots is the user's roots/list result, or nil if it is not known.
+	Roots json.RawMessage
 }
 
 // A Pool keeps one client for each endpoint and account, and bounds their
@@ -60,8 +80,11 @@ type Pool struct {
 	restarted map[clientKey]bool
 }
 
-// A clientKey names a client by its endpoint's digest or lineage, and by its account.
-type clientKey struct{ endpoint, account string }
+// A clientKey names a client by its endpoint's digest or lineage, its account and its abilities.
+type clientKey struct {
+	endpoint, account string
+	abilities         Abilities
+}
 
 var errClosed = fault.New(fault.Cancelled, "the runtime is closed")
 
@@ -94,40 +117,41 @@ func (p *Pool) Close() {
 func (p *Pool) Client(e *config.Endpoint, user User) *Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := clientKey{e.Digest, user.Account.Key}
+	key := keyOf(e, user)
 	c := p.clients[key]
 	if c == nil || c.endpoint.Identity != user.Identity {
 		p.dropLocked(key)
 		p.shareOf(e.Name)
+		user.Abilities = key.abilities
 		c = newClient(p, e, user)
-		if changed := p.opts.Changed; changed != nil {
-			c.catalog.changed = func() { changed(key.account) }
-		}
 		p.clients[key] = c
 	}
 	c.lastAsked = time.Now()
+	c.noteRoots(user.Roots)
 	c.account.Store(&user.Account)
 	return c
 }
 
-// Identity returns the identity of the account's client for an endpoint, and whether that client exists.
-func (p *Pool) Identity(e *config.Endpoint, account string) (string, bool) {
+func keyOf(e *config.Endpoint, user User) clientKey {
+	return clientKey{e.Digest, user.Account.Key, user.Abilities.towards(e)}
+}
+
+// Identity returns the identity of the user's client for an endpoint, and whether that client exists.
+func (p *Pool) Identity(e *config.Endpoint, user User) (string, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.clients[clientKey{e.Digest, account}]; c != nil {
+	if c := p.clients[keyOf(e, user)]; c != nil {
 		return c.endpoint.Identity, true
 	}
 	return "", false
 }
 
-// Drop ends the account's session with an endpoint, once its calls have ended.
+// Drop ends the account's sessions with an endpoint, once their calls have ended.
 func (p *Pool) Drop(e *config.Endpoint, account string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.dropLocked(clientKey{e.Digest, account})
+	p.Retire(func(other *config.Endpoint) bool { return other.Digest == e.Digest && other.Account == account })
 }
 
-// Retire is Drop for every account, and every endpoint that is outdated.
+// Retire ends the sessions with every endpoint that is outdated, once their calls have ended.
 func (p *Pool) Retire(outdated func(*config.Endpoint) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -191,7 +191,7 @@ func TestAKeptChildOutlastsTheIdleTimeout(t *testing.T) {
 	var present atomic.Bool
 	present.Store(true)
 	pool := NewPool(Options{
-		Keep: func(string) bool { return present.Load() }, Limits: policies.Pool{IdleTimeout: 20 * time.Millisecond}, Log: slog.New(slog.DiscardHandler),
+		Keep: func(string, string) bool { return present.Load() }, Limits: policies.Pool{IdleTimeout: 20 * time.Millisecond}, Log: slog.New(slog.DiscardHandler),
 	})
 	defer pool.Close()
 	count := func(want string, restarted bool) {
@@ -245,7 +245,7 @@ func TestServersThatNeverShakeHandsLeaveRoomForKeptChildren(t *testing.T) {
 	healthy := serve(t, "stdio legacy start=300ms")
 	transport := NewTransport()
 	pool := NewPool(Options{
-		Transport: transport, Keep: func(string) bool { return true }, Log: slog.New(slog.DiscardHandler),
+		Transport: transport, Keep: func(string, string) bool { return true }, Log: slog.New(slog.DiscardHandler),
 		Limits: policies.Pool{MaxConnections: 16, MaxWait: 50 * time.Millisecond},
 	})
 	defer transport.CloseIdleConnections()
@@ -317,7 +317,7 @@ func TestAccountsThatLeftAreForgotten(t *testing.T) {
 	defer held.release()
 	f.works(as("ann"))
 	f.eventually("ann is forgotten", func() bool {
-		_, known := staying.pool.Identity(&config.Endpoint{}, "ann")
+		_, known := staying.pool.Identity(&config.Endpoint{}, User{Account: auth.Account{Key: "ann"}})
 		return !known
 	})
 	if as("bob") != staying {

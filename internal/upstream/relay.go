@@ -13,19 +13,19 @@ import (
 // process can go on from there. It serves one run of a guest.
 //
 // Going on means running the guest again, and that must repeat no other call. So a call
-// stops only if it is the run's only call. Otherwise the questions go to the caller's [Elicit].
+// stops only if it is the run's only call. Otherwise the questions go to the caller's [Ask].
 type Relay struct {
-	// Server and Tool name the call that may stop.
-	Server, Tool string
+	// Server and Name say which request may stop. Name is a tool's, a prompt's or a resource's.
+	Server, Name string
 	// From is where to go on, or the zero Pause for a new call.
 	From Pause
 	// CanAsk reports whether the user can be asked a question. Other questions are declined.
-	CanAsk func(Elicitation) bool
+	CanAsk func(Question) bool
 
 	mu        sync.Mutex
 	calls     int
 	pause     Pause
-	questions map[string]Elicitation
+	questions map[string]Question
 }
 
 // A Pause is all that a server needs to go on with a call.
@@ -33,7 +33,7 @@ type Pause struct {
 	Rounds int `json:"rounds,omitempty"`
 	// State is the server's own. It is not scrubbed of secrets.
 	State json.RawMessage `json:"state,omitempty"`
-	// Answers are elicitation results, by the server's key for each question.
+	// Answers are the results of the server's requests, by the server's key for each question.
 	Answers map[string]json.RawMessage `json:"answers,omitempty"`
 }
 
@@ -42,20 +42,20 @@ var errSuspended = fault.New("input_required", "the call goes on once the user h
 
 // Suspended returns where the call stopped, and its questions by key. If there are
 // questions, the run's own result must be ignored.
-func (r *Relay) Suspended() (Pause, map[string]Elicitation) {
+func (r *Relay) Suspended() (Pause, map[string]Question) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.pause, r.questions
 }
 
 // claim counts a call, and returns the relay if this is the call that may stop.
-func (r *Relay) claim(server, tool string) (*Relay, *fault.Error) {
+func (r *Relay) claim(server, name string) (*Relay, *fault.Error) {
 	if r == nil {
 		return nil, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	own := r.calls == 0 && server == r.Server && tool == r.Tool
+	own := r.calls == 0 && server == r.Server && name == r.Name
 	switch {
 	case r.questions != nil:
 		return nil, errSuspended
@@ -82,24 +82,40 @@ func (r *Relay) resume(p *params) int {
 }
 
 // suspend reports whether the call stops at a result that asks for input.
-func (r *Relay) suspend(c *Client, head resultHead, round int) bool {
-	if r == nil {
+func (r *Relay) suspend(op *operation, head resultHead, round int) bool {
+	if r == nil || len(head.inputRequests) > maxQuestions || !r.isOnlyCall() {
 		return false
 	}
-	asked, problem := c.questions(head.inputRequests)
-	pause, questions := Pause{round, slices.Clone(head.requestState), map[string]json.RawMessage{}}, map[string]Elicitation{}
-	for _, member := range asked {
-		if question, ok := c.question(member.Value); ok && r.CanAsk(question) {
-			questions[member.Name] = question
-		} else {
-			pause.Answers[member.Name] = declined
+	pause, questions := Pause{round, slices.Clone(head.requestState), map[string]json.RawMessage{}}, map[string]Question{}
+	for _, request := range head.inputRequests {
+		question, answer, problem := op.readQuestion(methodAndParams(request.Value))
+		switch {
+		case problem != nil:
+			return false
+		case answer != nil:
+			pause.Answers[request.Name] = answer
+		case r.CanAsk(question):
+			questions[request.Name] = question
+		default: // only an elicitation can be beyond the caller's abilities
+			pause.Answers[request.Name] = declined
+		}
+	}
+	for _, question := range questions {
+		if op.admit(op, question) != nil {
+			return false
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if problem != nil || len(questions) == 0 || r.calls > 1 {
+	if len(questions) == 0 || r.calls > 1 {
 		return false
 	}
 	r.pause, r.questions = pause, questions
 	return true
+}
+
+func (r *Relay) isOnlyCall() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.calls == 1
 }

@@ -20,7 +20,7 @@ func (conn *connection) holdsState() bool {
 // isKept reports whether the connection outlasts the idle timeout. The pool's mutex is held.
 func (conn *connection) isKept() bool {
 	keep := conn.client.pool.opts.Keep
-	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account)
+	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account, conn.client.abilities.Workspace)
 }
 
 // expectsState reports whether the user expects the server's state to last between calls.
@@ -46,7 +46,7 @@ func (conn *connection) noteToolCall() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key := clientKey{e.Lineage(), e.Account}
+	key := clientKey{e.Lineage(), e.Account, c.abilities}
 	_, known := p.restarted[key]
 	p.restarted[key] = usedBefore || known
 }
@@ -59,7 +59,7 @@ func (c *Client) restarted() bool {
 	}
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
-	key := clientKey{c.endpoint.Lineage(), c.endpoint.Account}
+	key := clientKey{c.endpoint.Lineage(), c.endpoint.Account, c.abilities}
 	restarted := c.pool.restarted[key]
 	if restarted {
 		c.pool.restarted[key] = false

@@ -2,25 +2,37 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// subscribe has a 2026-07-28 server report changes to its tools, once the client is
+const methodAcknowledged = "notifications/subscriptions/acknowledged"
+
+// listenRequest returns the request that opens a 2026-07-28 subscription.
+func listenRequest(wanted mcp.NotificationSubscriptions) request {
+	notifications, _ := rawjson.Marshal(wanted) // plain fields always encode
+	return request{method: methodListen, params: params{Others: rawjson.Object{{Name: "notifications", Value: notifications}}}, from: &Caller{}, keepsToken: true}
+}
+
+// subscribe has a 2026-07-28 server report changes to its lists, once the client is
 // watched. Older servers do so unasked. No call depends on the subscription.
 func (c *Client) subscribe(s *session) (stop func()) {
 	defer s.inbox.inUse.Store(true)
-	offers := s.sdk.InitializeResult().Capabilities
-	if !s.modern() || offers == nil || offers.Tools == nil || !offers.Tools.ListChanged {
+	offers := s.offers()
+	wanted := mcp.NotificationSubscriptions{
+		ToolsListChanged:     offers.Tools != nil && offers.Tools.ListChanged,
+		PromptsListChanged:   offers.Prompts != nil && offers.Prompts.ListChanged,
+		ResourcesListChanged: offers.Resources != nil && offers.Resources.ListChanged,
+	}
+	if !s.modern() || !wanted.ToolsListChanged && !wanted.PromptsListChanged && !wanted.ResourcesListChanged {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(c.pool.ctx)
-	listen := request{
-		method: methodListen, params: params{Notifications: json.RawMessage(`{"toolsListChanged":true}`)},
-		from: &Caller{}, keepsToken: true,
-	}
+	listen := listenRequest(wanted)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)

@@ -67,7 +67,7 @@ func TestGatewayKeepsJSONAsItIs(t *testing.T) {
 	u.sees(g.call("acme__delete_issue", `{"id":"1"}`), `"code":-32602`)
 	u.sees(g.call("acme__ecko", `{}`), `"code":-32602.*did you mean \\"acme__echo`)
 	u.sees(g.call("acme__routed", `{"region":"eu"}`), `^400 .*"code":-32020`)
-	u.sees(g.rpc("prompts/list", ""), `"code":-32601`)
+	u.sees(g.rpc("prompts/list", ""), `"prompts":\[\]`)
 
 	const image = `{"type":"image","data":"AAAA","mimeType":"image/png"}`
 	const reply = `{"result":{"content":[` + image + "," + image + `]}}`
@@ -148,8 +148,7 @@ func TestGatewayOnStdioSurvivesBadLinesAndLeavesNoChildren(t *testing.T) {
 			u.add("stdio chatty orphan")
 			u.configureMore("[gateway]\nmax_request_size = '1KiB'")
 			p := u.servePiped("--verbose", "--json")
-			u.sees(p.exchange("\uFEFF"+initializeRequest), `"id":null.*-32700`)
-			u.sees(p.exchange(initializeRequest+"\r"), `^{"jsonrpc":"2.0","id":1,"result"`)
+			u.sees(p.exchange("\uFEFF"+initializeRequest+"\r"), `^{"jsonrpc":"2.0","id":1,"result"`)
 			u.sees(p.exchange("\nhello"), `"id":null.*-32700`)
 			u.sees(p.exchange(`{"id":2,"method":"ping","pad":"`+strings.Repeat("x", 100<<10)+`"}`), `"id":2.*max_request_size`)
 			u.sees(p.exchange(`{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"_meta":{"progressToken":"t"},"name":"acme__slow","arguments":{"ms":600000}}}`),

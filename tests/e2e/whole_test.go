@@ -132,6 +132,7 @@ func TestGatewayGivesAnIDForAllThatItLeavesOut(t *testing.T) {
 		"many":   resultOf(strings.Repeat(textBlock("a")+",", 40) + textBlock("the last")),
 		"failed": `{"isError":true,"content":[` + textBlock(long[:1_500_000]+"the last") + "]}",
 	}, "")
+	u.reconfigure("[gateway]\n", "[gateway]\nimages = false\n")
 	g := u.serveHTTP()
 	for tool, want := range map[string]string{
 		"long": long, "twice": twice, "blob": blob, "many": "--- block 41: text ---\nthe last", "failed": long[:1_500_000] + "the last",

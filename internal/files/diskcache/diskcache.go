@@ -54,6 +54,13 @@ func (e Entry[T]) Store(value T) {
 // Delete forgets the stored value.
 func (e Entry[T]) Delete() { _ = os.Remove(string(e)) }
 
+// MoveTo makes the stored value that of another entry.
+func (e Entry[T]) MoveTo(other Entry[T]) {
+	if files.Rename(string(e), string(other)) != nil {
+		e.Delete()
+	}
+}
+
 // Supersede records that the folder called version in dir is now the folder that owner
 // uses. It deletes the owner's earlier folders, except for the latest. The record is on
 // disk, since each version may be used by a different process.

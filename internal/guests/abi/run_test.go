@@ -76,6 +76,10 @@ func (s oneServer) Filters(_ context.Context, req host.Request) (rules.Filters, 
 	return nil, nil
 }
 
+func (oneServer) List(context.Context, host.Request, upstream.List) (upstream.Page, error) {
+	return upstream.Page{}, nil
+}
+
 func (s oneServer) Catalog(ctx context.Context, _ host.Request) (*upstream.Catalog, error) {
 	return s.client.Catalog(ctx, &upstream.Caller{}, time.Time{})
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // A Host serves the requests of sandboxed code. A module's host is the gate. A script's
@@ -20,25 +21,61 @@ type Host interface {
 // A Method is what a request asks for.
 type Method string
 
-// The methods.
+// The methods. Each is the action that the audit log records.
 const (
 	CallTool     Method = "call"
 	ListTools    Method = "list"
 	DescribeTool Method = "describe" // a listing of the one tool that is named
-	ReadResource Method = "read"
+
+	ListResources    Method = "list_resources"
+	ListTemplates    Method = "list_templates"
+	ReadResource     Method = "read"
+	Subscribe        Method = "subscribe"
+	CompleteTemplate Method = "complete_template"
+
+	ListPrompts    Method = "list_prompts"
+	GetPrompt      Method = "prompt"
+	CompletePrompt Method = "complete_prompt"
+
+	// Sample is a server's request for text from the caller's model.
+	Sample Method = "sample"
 )
+
+// IsAboutTools reports whether m calls or lists tools.
+func (m Method) IsAboutTools() bool { return m == CallTool || m == ListTools || m == DescribeTool }
+
+// NamesResource reports whether the Name of a request with m is a URI, or a template of one.
+func (m Method) NamesResource() bool {
+	return m == ReadResource || m == Subscribe || m == CompleteTemplate
+}
+
+// List returns the list that m asks for, if m asks for resources, templates or prompts.
+func (m Method) List() (upstream.List, bool) {
+	switch m {
+	case ListResources:
+		return upstream.Resources, true
+	case ListTemplates:
+		return upstream.Templates, true
+	}
+	return upstream.Prompts, m == ListPrompts
+}
 
 // A Request is one thing asked of a server or an integration.
 type Request struct {
 	Method Method
 	// Server names the server. In a script's request it names the integration.
 	Server string
-	// Name is a tool's name or a resource's URI.
+	// Name is a tool's or a prompt's name, or a resource's URI or template.
 	Name string
-	// Arguments is the JSON object for a tool.
+	// Arguments is the JSON object for a tool or a prompt. For a completion it has the
+	// members "argument" and "context" of MCP's request.
 	Arguments json.RawMessage
+	// Cursor is where a list of resources, templates or prompts goes on, or "".
+	Cursor string
 	// Fresh refuses a catalogue that was cached before the call began.
 	Fresh bool
+	// LastKnown has a listing answered without the server, however old the answer is.
+	LastKnown bool
 
 	// Size is how many bytes the host holds for the request until it has its result.
 	Size int64

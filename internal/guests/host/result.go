@@ -6,6 +6,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // A Result is the answer to a request. All of it is untrusted, except Calls and Notices.
@@ -19,8 +20,11 @@ type Result struct {
 	Whole json.RawMessage
 	// Structured is the part of a server's Whole that is its structured content. It may be nil even if there is some.
 	Structured json.RawMessage
-	// Tools is the answer to a listing.
+	// Tools is the answer to a listing of tools, and About is what their server says of itself.
 	Tools []Tool
+	About upstream.About
+	// Page is the answer to any other listing.
+	Page upstream.Page
 
 	// Failed is true if Whole says that the tool failed.
 	Failed bool
@@ -58,11 +62,14 @@ func (r Result) MCP() json.RawMessage {
 	return render.WithNotices(append(result, '}'), r.Notices)
 }
 
-// Definitions returns a listing's tools as a JSON array.
+// Definitions returns what a listing has found, as a JSON array.
 func (r Result) Definitions() json.RawMessage {
-	definitions := make([]json.RawMessage, len(r.Tools))
-	for i, tool := range r.Tools {
-		definitions[i] = tool.Definition
+	var definitions []json.RawMessage
+	for _, tool := range r.Tools {
+		definitions = append(definitions, tool.Definition)
+	}
+	for _, item := range r.Page.Items {
+		definitions = append(definitions, item.Definition)
 	}
 	return rawjson.Array(definitions)
 }

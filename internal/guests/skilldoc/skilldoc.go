@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/instructions"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -64,6 +65,8 @@ type Skill struct {
 	Integration string `json:"integration"`
 	// Description is one line, and may be untrusted.
 	Description string `json:"description"`
+	// Instructions are what its server last said of its tools, or "". They are untrusted.
+	Instructions string `json:"instructions,omitempty"`
 	// NotEnabled says what to tell the user when a call fails with that kind.
 	NotEnabled string `json:"not_enabled"`
 	// Markdown is the whole file.
@@ -72,15 +75,26 @@ type Skill struct {
 
 // Compose returns an integration's skill: its own document, and then the generic document,
 // in which NAME stands for the integration.
-func Compose(integration string, own, generic Doc, notEnabled string) Skill {
+func Compose(integration string, own, generic Doc, serverSays, notEnabled string) Skill {
 	named := strings.NewReplacer("NAME", integration).Replace
 	s := Skill{
-		Name: folderName(integration), Integration: integration, NotEnabled: notEnabled,
+		Name: folderName(integration), Integration: integration, Instructions: serverSays, NotEnabled: notEnabled,
 		Description: fault.Excerpt(terminal.Line(cmp.Or(strings.TrimSpace(own.Description), named(generic.Description))), maxDescription-1),
 	}
 	s.Markdown = fmt.Sprintf("---\n%s---\n\n%s\n\n%s\n\n## If it is not enabled\n\nExit 3 is `not_enabled`, or rejected credentials. %s\n",
 		frontMatter(s.Name, s.Description, own), terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body), notEnabled)
+	if serverSays != "" {
+		s.Markdown += "\n## From its server\n\n" + quote([]Skill{s}, instructions.InFull) + "\n"
+	}
 	return s
+}
+
+func quote(skills []Skill, room int) string {
+	var all []instructions.Of
+	for _, s := range skills {
+		all = append(all, instructions.Of{Server: s.Integration, Text: s.Instructions})
+	}
+	return instructions.Quote(all, room, terminal.Line)
 }
 
 // folderName allows no underscore, and no hyphen that is doubled or last. A name that
@@ -115,6 +129,9 @@ Exit 7 means that the tool may have run: check before you repeat it. Logins and 
 `)
 	for _, s := range skills {
 		fmt.Fprintf(&text, "- %s: %s\n  On not_enabled (exit 3): %s\n", s.Integration, fault.Excerpt(s.Description, maxLine), s.NotEnabled)
+	}
+	if said := quote(skills, instructions.InBrief); said != "" {
+		text.WriteString("\n" + said + "\n")
 	}
 	return text.String()
 }

@@ -66,7 +66,7 @@ func TestComposeKeepsTheFrontMatterButNoRights(t *testing.T) {
 	} {
 		own, _ := Parse([]byte("---\n" + text + "\n---\n"))
 		own.Description = "D"
-		if got, _ := split(Compose("acme", own, Doc{}, "").Markdown); got != "name: acme\ndescription: D\n"+want {
+		if got, _ := split(Compose("acme", own, Doc{}, "", "").Markdown); got != "name: acme\ndescription: D\n"+want {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
@@ -79,7 +79,7 @@ func FuzzCompose(f *testing.F) {
 	f.Add("---\na: &a [*a, *a, *a, *a, *a, *a, *a, *a, *a]\nb: !!binary x\nc: !x y\n? [d]\n: e\nmetadata: {generator: a}\n---\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		own, _ := Parse([]byte(text))
-		skill := Compose("acme", own, Doc{Description: "Generic."}, "")
+		skill := Compose("acme", own, Doc{Description: "Generic."}, "", "")
 		again, err := Parse([]byte(skill.Markdown))
 		front, _ := split(skill.Markdown)
 		if parseMapping(front) == nil || len(front) > int(4*MaxSize) || again.Withheld() != nil {

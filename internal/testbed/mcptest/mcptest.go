@@ -21,6 +21,8 @@ import (
 //	linear, notion    a stand-in for that service, not the general tools
 //	leaky=SECRET      only tools and a resource that echo SECRET in every spelling
 //	asking            only tools that put a question to the user
+//	whole=NAME        only a little of all that MCP has, with NAME in each answer
+//	tasks             only tools that run as tasks
 //	growing           also a tool, grow, that adds the tool of a given name
 //	counting          also a tool, count, that returns how often it has run
 //	legacy            only the protocol revisions with sessions
@@ -76,8 +78,15 @@ func newServer(o Options) *mcp.Server {
 	} else if o.has("modern-only") {
 		opts.SupportedProtocolVersions = []string{"2026-07-28"}
 	}
+	if o.value("whole") != "" {
+		setWhole(opts, o)
+	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "mcptest", Version: "1"}, opts)
 	switch {
+	case o.value("whole") != "":
+		addWhole(server, o)
+	case o.has("tasks"):
+		AddTasks(server, o)
 	case o.has("linear"):
 		addLinear(server)
 	case o.has("notion"):

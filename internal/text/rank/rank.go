@@ -11,7 +11,11 @@ import (
 )
 
 // A Tool is the text that one tool is found by.
-type Tool struct{ Integration, Name, Description string }
+type Tool struct {
+	Integration, Name, Description string
+	// About is what the tool's server says of itself.
+	About string
+}
 
 // Only the start of a query or a description counts, so neither sets the cost.
 const maxTerms, maxText = 32, 2048
@@ -21,6 +25,7 @@ const (
 	inName        = 3.0
 	inIntegration = 2.0
 	inDescription = 1.0
+	inAbout       = 0.25
 	asPrefix      = 0.5 // the share for a word that only starts with the term
 )
 
@@ -33,7 +38,11 @@ func Best(query string, tools []Tool) []int {
 	terms = significant(terms)
 	terms = slices.Compact(slices.Sorted(slices.Values(terms[:min(len(terms), maxTerms)])))
 	matches, spread := make([][]float64, len(tools)), make([]float64, len(terms))
+	var about []string
 	for i, tool := range tools {
+		if i == 0 || tool.About != tools[i-1].About { // a server's tools come together
+			about, _ = words(tool.About[:min(len(tool.About), maxText)])
+		}
 		name, length := words(tool.Name)
 		integration, _ := words(tool.Integration)
 		description, _ := words(tool.Description[:min(len(tool.Description), maxText)])
@@ -44,6 +53,7 @@ func Best(query string, tools []Tool) []int {
 			if matches[i][t] > 0 {
 				spread[t]++
 			}
+			matches[i][t] += inAbout * match(term, about)
 		}
 	}
 	var found []int
@@ -51,12 +61,12 @@ func Best(query string, tools []Tool) []int {
 	for i, tool := range tools {
 		matched := 0.0
 		for t, worth := range matches[i] {
-			if worth > 0 {
-				scores[i] += worth * math.Log(1+float64(len(tools))/spread[t])
+			scores[i] += worth * math.Log(1+float64(len(tools))/max(spread[t], 1))
+			if worth > inAbout {
 				matched++
 			}
 		}
-		scores[i] *= matched
+		scores[i] *= max(matched, inAbout)
 		if isCalled(tool, query) {
 			scores[i] = math.Inf(1)
 		}

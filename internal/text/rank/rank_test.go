@@ -9,18 +9,18 @@ import (
 
 func TestBest(t *testing.T) {
 	tools := []Tool{
-		{"linear", "list_issue_labels", "List the labels of a team."},
-		{"linear", "list_issues", "List issues in the workspace."},
-		{"linear", "save_issue", "Create or update an issue."},
-		{"notion", "notion-search", "Search pages and databases."},
-		{"notion", "createPages", "Adds pages."},
-		{"spam", "best", strings.Repeat("issues list search ", 500)},
-		{"ci", "run_job", "Adds a tag."},
-		{"git", "listPRComments", "Shows the status of each alias."},
-		{"git", "getIDsFor", "Reads SQLite, with OAuth."},
-		{"git", "drop", "Takes an id, and gives URLs and statuses."},
-		{"git", "s3Bucket", "Stores PRs."},
-		{"wiki", "find", "搜索页面 by catégorie"},
+		{"linear", "list_issue_labels", "List the labels of a team.", ""},
+		{"linear", "list_issues", "List issues in the workspace.", ""},
+		{"linear", "save_issue", "Create or update an issue.", ""},
+		{"notion", "notion-search", "Search pages and databases.", ""},
+		{"notion", "createPages", "Adds pages.", ""},
+		{"spam", "best", strings.Repeat("issues list search ", 500), ""},
+		{"ci", "run_job", "Adds a tag.", ""},
+		{"git", "listPRComments", "Shows the status of each alias.", ""},
+		{"git", "getIDsFor", "Reads SQLite, with OAuth.", ""},
+		{"git", "drop", "Takes an id, and gives URLs and statuses.", ""},
+		{"git", "s3Bucket", "Stores PRs.", ""},
+		{"wiki", "find", "搜索页面 by catégorie", ""},
 	}
 	for query, want := range map[string]string{
 		"list issues":        "list_issues list_issue_labels",

@@ -32,6 +32,29 @@ func (o Object) Get(name string) json.RawMessage {
 	return nil
 }
 
+// With returns a copy of o in which the name has the value. A new member comes last.
+func (o Object) With(name string, value json.RawMessage) Object {
+	at := slices.IndexFunc(o, func(m Member) bool { return m.Name == name })
+	if at < 0 {
+		at = len(o)
+	}
+	return slices.Insert(o.Without(name), at, Member{name, value})
+}
+
+// Without returns a copy of o that lacks the names.
+func (o Object) Without(names ...string) Object {
+	return slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return slices.Contains(names, m.Name) })
+}
+
+// At returns the value at the end of a path of names in nested objects, or nil.
+func At(data []byte, path ...string) json.RawMessage {
+	for _, name := range path {
+		members, _ := Parse(data)
+		data = members.Get(name)
+	}
+	return data
+}
+
 // JSON encodes the object.
 func (o Object) JSON() json.RawMessage {
 	size := len("{}")

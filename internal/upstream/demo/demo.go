@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/release/version"
@@ -53,6 +54,9 @@ func NewServer() *mcp.Server {
 	mcp.AddTool(server, tool("get", "Get the notes of one meeting."), get)
 	mcp.AddTool(server, tool("list", "List the meetings, newest first, a page at a time."), list)
 
+	id := &mcp.PromptArgument{Name: "id", Description: "The id of a meeting.", Required: true}
+	server.AddPrompt(&mcp.Prompt{Name: "summarize", Description: "Ask for a summary of one meeting.", Arguments: []*mcp.PromptArgument{id}}, summarize)
+
 	for _, n := range notes {
 		uri := "demo://meetings/" + n.ID
 		server.AddResource(&mcp.Resource{URI: uri, Name: n.Title, MIMEType: "text/markdown"},
@@ -88,6 +92,15 @@ func get(_ context.Context, _ *mcp.CallToolRequest, in getInput) (*mcp.CallToolR
 		}
 	}
 	return nil, note{}, fmt.Errorf("no meeting has the id %q", in.ID)
+}
+
+func summarize(ctx context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+	_, n, err := get(ctx, nil, getInput{req.Params.Arguments["id"]})
+	if err != nil {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
+	}
+	text := fmt.Sprintf("Summarize the meeting %q in one sentence:\n- %s", n.Title, strings.Join(n.Notes, "\n- "))
+	return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: text}}}}, nil
 }
 
 func list(_ context.Context, _ *mcp.CallToolRequest, in listInput) (*mcp.CallToolResult, listOutput, error) {

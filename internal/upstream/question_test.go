@@ -14,11 +14,11 @@ import (
 
 var bothEras = []string{"http asking", "http asking legacy", "http asking sse", "stdio asking", "stdio asking legacy"}
 
-func answering(content string, err error) Elicit {
-	return func(context.Context, Elicitation) (json.RawMessage, error) { return json.RawMessage(content), err }
+func answering(content string, err error) Ask {
+	return func(context.Context, Question) (json.RawMessage, error) { return json.RawMessage(content), err }
 }
 
-func (f *fixture) answers(elicit Elicit, tool, want string) {
+func (f *fixture) answers(elicit Ask, tool, want string) {
 	f.Helper()
 	c := f.client()
 	got, err := callFrom(f.Context(), &Caller{Ask: elicit}, c, tool, `{}`)
@@ -36,7 +36,7 @@ func TestQuestionsAreAnsweredInBothEras(t *testing.T) {
 		f.answers(nil, "form", `"decline"`)
 		f.answers(answering("", nil), "script", `"decline"`)
 		f.answers(answering("{}", nil), "huge", `"decline"`)
-		f.answers(func(_ context.Context, q Elicitation) (json.RawMessage, error) {
+		f.answers(func(_ context.Context, q Question) (json.RawMessage, error) {
 			if q.Server != "acme" || q.Message != "Pay here." || q.URL != "https://pay.example/1" || q.Schema != nil {
 				f.Errorf("got %+v", q)
 			}
@@ -68,7 +68,7 @@ func TestAQuestionOnTheSideStreamIsAnswered(t *testing.T) {
 func TestTheUsersTimeIsNotTheTools(t *testing.T) {
 	each(t, bothEras, func(f *fixture) {
 		f.endpoint.ToolTimeout = time.Second
-		f.answers(func(context.Context, Elicitation) (json.RawMessage, error) {
+		f.answers(func(context.Context, Question) (json.RawMessage, error) {
 			time.Sleep(f.endpoint.ToolTimeout + 100*time.Millisecond)
 			return json.RawMessage(`{"name":"Ada"}`), nil
 		}, "form", `"accept"`)
@@ -80,7 +80,7 @@ func TestAQuestionEndsWithItsCall(t *testing.T) {
 	each(t, bothEras, func(f *fixture) {
 		ctx, cancel := context.WithCancel(context.WithValue(f.Context(), key{}, "the caller's"))
 		c, withdrawn := f.client(), make(chan any)
-		ask := func(ctx context.Context, _ Elicitation) (json.RawMessage, error) {
+		ask := func(ctx context.Context, _ Question) (json.RawMessage, error) {
 			cancel()
 			<-ctx.Done()
 			go func() { withdrawn <- ctx.Value(key{}) }()

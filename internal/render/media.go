@@ -1,0 +1,100 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
+)
+
+// maxMediaDepth is how deep in a value [TakeMedia] looks. Each level costs a pass.
+const maxMediaDepth = 8
+
+// TakeMedia finds the blocks with images, sounds and binary resources in a JSON value. It returns
+// them, and the value with a reference in place of each block's data.
+func TakeMedia(value json.RawMessage) (rest json.RawMessage, media []json.RawMessage) {
+	var take func(value json.RawMessage, depth int) json.RawMessage
+	take = func(value json.RawMessage, depth int) json.RawMessage {
+		if depth > maxMediaDepth || !bytes.Contains(value, []byte(`"mimeType"`)) || isString(value) {
+			return value
+		}
+		if value[0] == '[' {
+			var elements []json.RawMessage
+			for element := range rawjson.Elements(value) {
+				elements = append(elements, take(element, depth+1))
+			}
+			return rawjson.Array(elements)
+		}
+		members, _ := rawjson.Parse(value)
+		if block, dataKey := mediaBlock(members); block != nil {
+			media = append(media, block.JSON())
+			return members.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(len(media))+"]")).JSON()
+		}
+		for i := range members {
+			members[i].Value = take(members[i].Value, depth+1)
+		}
+		return members.JSON()
+	}
+	return take(value, 0), media
+}
+
+// mediaBlock returns the block for an object that holds data, and the member that has the data.
+func mediaBlock(object rawjson.Object) (_ rawjson.Object, dataKey string) {
+	switch kind := rawjson.Text(object.Get("type")); {
+	case !isString(object.Get("mimeType")):
+	case (kind == "image" || kind == "audio") && isString(object.Get("data")):
+		return object, "data"
+	case isString(object.Get("uri")) && isString(object.Get("blob")):
+		return asContent(object), "blob"
+	}
+	return nil, ""
+}
+
+// asContent returns a binary resource as a block of a tool's content. More clients show
+// a model an image than a resource that holds one.
+func asContent(resource rawjson.Object) rawjson.Object {
+	kind, _, _ := strings.Cut(rawjson.Text(resource.Get("mimeType")), "/")
+	if kind == "image" || kind == "audio" {
+		return rawjson.Object{{Name: "type", Value: rawjson.String(kind)}, {Name: "data", Value: resource.Get("blob")}, {Name: "mimeType", Value: resource.Get("mimeType")}}
+	}
+	return rawjson.Object{{Name: "type", Value: rawjson.String("resource")}, {Name: "resource", Value: resource.JSON()}}
+}
+
+// WithBlocks returns an MCP result with more blocks at the end of its content.
+func WithBlocks(result json.RawMessage, blocks []json.RawMessage) json.RawMessage {
+	members, _ := rawjson.Parse(result)
+	var content []json.RawMessage
+	for block := range rawjson.Elements(members.Get("content")) {
+		content = append(content, block)
+	}
+	return members.With("content", rawjson.Array(slices.Concat(content, blocks))).JSON()
+}
+
+// A Block is one piece of content, decoded. runtime.Block has the same fields, and documents them.
+type Block struct {
+	Type, Text    string
+	Data          []byte
+	MIMEType, URI string
+}
+
+// ReadBlock decodes a block of MCP content. A block that it cannot decode becomes text that holds its JSON.
+func ReadBlock(content json.RawMessage) Block {
+	type fields struct {
+		Type, Text, MIMEType, URI string
+		Data, Blob                []byte
+	}
+	var sent struct {
+		fields
+		Resource *fields
+	}
+	if json.Unmarshal(content, &sent) != nil || !slices.Contains([]string{"text", "image", "audio", "resource", "resource_link"}, sent.Type) {
+		return Block{Type: "text", Text: string(content)}
+	}
+	if inner := sent.Resource; inner != nil {
+		return Block{sent.Type, inner.Text, inner.Blob, inner.MIMEType, inner.URI}
+	}
+	return Block{sent.Type, sent.Text, sent.Data, sent.MIMEType, sent.URI}
+}
