@@ -15,12 +15,11 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-const integration = "suite"
+const integration, prefix = "suite", "suite__"
 
-// adapter makes up for the two things that the suite cannot be told: it adds the token,
-// and the integration's name to a tool's. All else passes both ways, the Host too.
+// adapter makes up for the two things that the suite cannot be told: it adds the token, and
+// the integration's name to a tool's or a prompt's. All else passes both ways, the Host too.
 func adapter(gateway, token string) http.Handler {
-	const prefix = integration + "__"
 	target, _ := url.Parse(gateway) // the gateway printed it
 	return &httputil.ReverseProxy{
 		ErrorLog: log.New(io.Discard, "", 0), // the suite cuts streams short
@@ -31,13 +30,17 @@ func adapter(gateway, token string) http.Handler {
 				return
 			}
 			body, _ := io.ReadAll(r.Out.Body)
-			if message, _ := rawjson.Parse(body); rawjson.Text(message.Get("method")) == "tools/call" {
-				params, _ := rawjson.Parse(message.Get("params"))
-				set(params, "name", rawjson.String(prefix+rawjson.Text(params.Get("name"))))
-				set(message, "params", params.JSON())
-				if body = message.JSON(); r.Out.Header.Get("Mcp-Name") != "" {
+			message, _ := rawjson.Parse(body)
+			params, _ := rawjson.Parse(message.Get("params"))
+			switch rawjson.Text(message.Get("method")) {
+			case "tools/call", "prompts/get":
+				body = message.With("params", prefixed(params)).JSON()
+				if r.Out.Header.Get("Mcp-Name") != "" {
 					r.Out.Header.Set("Mcp-Name", prefix+r.Out.Header.Get("Mcp-Name"))
 				}
+			case "completion/complete":
+				ref, _ := rawjson.Parse(params.Get("ref"))
+				body = message.With("params", params.With("ref", prefixed(ref)).JSON()).JSON()
 			}
 			r.Out.Body, r.Out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		},
@@ -61,10 +64,6 @@ func adapter(gateway, token string) http.Handler {
 	}
 }
 
-func set(object rawjson.Object, name string, value []byte) {
-	for i := range object {
-		if object[i].Name == name {
-			object[i].Value = value
-		}
-	}
+func prefixed(named rawjson.Object) []byte {
+	return named.With("name", rawjson.String(prefix+rawjson.Text(named.Get("name")))).JSON()
 }

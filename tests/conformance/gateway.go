@@ -12,36 +12,19 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
-const (
-	onlyTools  = "the gateway offers tools, and no resources, prompts or completions"
-	noSampling = "mcprt passes on elicitation, and neither sampling nor roots"
-	noLogging  = "a server's log goes to the gateway's trace, not to its clients"
-)
-
-// inapplicable gives the reason for each scenario that is not run. A name that ends in -
-// stands for all that start with it. Every other that a revision requires must pass.
+// inapplicable gives the reason for each scenario that is left out. Every other that a revision requires must pass.
 var inapplicable = map[string]string{
-	"resources-": onlyTools, "prompts-": onlyTools, "completion-complete": onlyTools,
-	"sep-2164-resource-not-found": onlyTools, "input-required-result-non-tool-request": onlyTools,
-
-	"tools-call-sampling": noSampling, "input-required-result-basic-sampling": noSampling,
-	"input-required-result-basic-list-roots": noSampling, "input-required-result-multiple-input-requests": noSampling,
-	"input-required-result-capability-check": noSampling,
-
-	"tools-call-with-logging": noLogging,
+	"tools-call-with-logging":    "a server's log goes to the gateway's trace, not to its clients",
+	"tasks-required-task-error":  "a tool that needs a task is a plain call to a client that takes none",
+	"tasks-status-notifications": "the notifications are optional, and a client polls",
 }
 
 // excused gives the reason for each check that need not pass, in a scenario that is run.
 var excused = map[string]string{
-	"sep-2549-prompts-list-caching-hints":             onlyTools,
-	"sep-2549-resources-list-caching-hints":           onlyTools,
-	"sep-2549-resources-templates-list-caching-hints": onlyTools,
-
 	"sep-2106-composition-keywords-preserved": "the model APIs refuse a request in which a tool's schema has allOf or anyOf at its top",
 
 	"sep-2575-server-rejects-undeclared-capability": needsNothing,
@@ -51,12 +34,11 @@ var excused = map[string]string{
 const needsNothing = "no call needs a capability: a question that the client cannot take is declined"
 
 // optional lists the scenarios that apply though their revision does not require them.
-var optional = map[string][]string{"2026-07-28": {"json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation"}}
-
-func reasonToSkip(scenario string) string {
-	area, _, _ := strings.Cut(scenario, "-")
-	return inapplicable[area+"-"] + inapplicable[scenario]
-}
+var optional = map[string][]string{"2026-07-28": {
+	"json-schema-2020-12", "http-header-validation", "http-custom-header-server-validation",
+	"tasks-lifecycle", "tasks-capability-negotiation", "tasks-wire-fields", "tasks-request-state-removal", "tasks-mrtr-input",
+	"tasks-request-headers", "tasks-dispatch-and-envelope", "tasks-status-notifications", "tasks-required-task-error", "tasks-mrtr-composition",
+}}
 
 func runGateway() (passed, failed int, _ error) {
 	build, err := harness.New()
@@ -81,7 +63,7 @@ func runGateway() (passed, failed int, _ error) {
 		}
 		before, applied := passed, 0
 		for _, scenario := range append(scenarios, optional[revision.name]...) {
-			if reason := reasonToSkip(scenario); reason != "" {
+			if reason := inapplicable[scenario]; reason != "" {
 				fmt.Printf("skip %s %s: %s\n", revision.name, scenario, reason)
 				continue
 			}
@@ -105,7 +87,7 @@ func runGateway() (passed, failed int, _ error) {
 func startGateway(build harness.Build) (url string, stop func(), _ error) {
 	const token = "conformance-4be1d07a93c5"
 	upstream, home := httptest.NewServer(suiteTools()), filepath.Join(build.Dir, "home")
-	config := fmt.Sprintf("[servers.%s]\nurl = %q\nallow_insecure_http = true\n", integration, upstream.URL)
+	config := fmt.Sprintf("[gateway]\nstop_timeout = 1\n[servers.%s]\nurl = %q\nallow_insecure_http = true\nsampling = true\n", integration, upstream.URL)
 	cmd := exec.Command(build.Binary(), "serve", "--http", "0", "--json")
 	cmd.Dir, cmd.Stderr, cmd.Env = home, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + token}
 	stdout, err := cmd.StdoutPipe()

@@ -10,11 +10,23 @@ import (
 	"net/http"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 )
 
-// suiteTools is the upstream: a 2026-07-28 server with the tools that the scenarios call.
+// suiteTools is the upstream: a 2026-07-28 server with all that the scenarios ask for.
 func suiteTools() http.Handler {
-	s := fixture{mcp.NewServer(&mcp.Implementation{Name: "suite", Version: "1"}, nil)}
+	s := fixture{mcp.NewServer(&mcp.Implementation{Name: "suite", Version: "1"}, &mcp.ServerOptions{
+		CompletionHandler: func(context.Context, *mcp.CompleteRequest) (*mcp.CompleteResult, error) {
+			return &mcp.CompleteResult{Completion: mcp.CompletionResultDetails{Values: []string{"paris", "park"}}}, nil
+		},
+		SubscribeHandler:   func(context.Context, *mcp.SubscribeRequest) error { return nil },
+		UnsubscribeHandler: func(context.Context, *mcp.UnsubscribeRequest) error { return nil },
+	})}
+	mcptest.AddTasks(s.Server, nil)
+	s.addResources()
+	s.addPrompts()
+	s.addOtherQuestions()
 	s.addResults()
 	s.addQuestions()
 	s.addSchemas()
@@ -44,10 +56,12 @@ func returns(content ...mcp.Content) handler {
 	}
 }
 
-var words = &mcp.TextContent{Text: "Some words."}
+var (
+	words = &mcp.TextContent{Text: "Some words."}
+	image = &mcp.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG")}
+)
 
 func (s fixture) addResults() {
-	image := &mcp.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG")}
 	resource := &mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "test://note", MIMEType: "text/plain", Text: "A note."}}
 	s.add("test_simple_text", anyArguments, returns(words))
 	s.add("test_logging_tool", anyArguments, returns(words))
@@ -111,6 +125,31 @@ func (s fixture) addQuestions() {
 "legacyEnum":{"type":"string","enum":["opt1","opt2"],"enumNames":["One","Two"]},
 "untitledMulti":{"type":"array","items":{"type":"string","enum":`+plain+`}},"titledMulti":{"type":"array","items":{"anyOf":`+titled+`}}`, "q"))
 }
+
+// addOtherQuestions adds the tools that ask for sampling and for roots.
+//
+//nolint:staticcheck // sampling and roots are deprecated, and the suite still has them
+func (s fixture) addOtherQuestions() {
+	sample := &mcp.CreateMessageParams{MaxTokens: 100, Messages: []*mcp.SamplingMessage{{Role: "user", Content: words}}}
+	roots := &mcp.ListRootsParams{}
+	for name, questions := range map[string]mcp.InputRequestMap{
+		"test_sampling":                              {"q": sample},
+		"test_input_required_result_sampling":        {"capital_question": sample},
+		"test_input_required_result_list_roots":      {"client_roots": roots},
+		"test_input_required_result_multiple_inputs": {"user_name": nameForm, "greeting": sample, "client_roots": roots},
+		"test_input_required_result_capabilities":    {"user_name": nameForm, "greeting": sample},
+	} {
+		s.add(name, anyArguments, func(_ context.Context, req *mcp.CallToolRequest) *mcp.CallToolResult {
+			if len(req.Params.InputResponses) < len(questions) {
+				return &mcp.CallToolResult{InputRequests: questions, RequestState: "asked"}
+			}
+			answers, _ := json.Marshal(req.Params.InputResponses) // they were JSON
+			return text("LLM response: %s", answers)
+		})
+	}
+}
+
+var nameForm = &mcp.ElicitParams{Message: "Who?", RequestedSchema: json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"},"context":{"type":"string"}}}`)}
 
 func (s fixture) addSchemas() {
 	s.add("test_with_header", `{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`, returns(words))
