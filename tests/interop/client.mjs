@@ -40,7 +40,10 @@ assert.equal(tools.find((tool) => tool.name === "files__read_text_file").annotat
 assert.equal(typeof (await call("everything__get-structured-content", { location: "Chicago" })).structuredContent.temperature, "number");
 assert.ok((await call("everything__get-tiny-image")).content.some((block) => block.type === "image" && block.data.length > 100));
 assert.ok((await call("everything__get-resource-links", { count: 2 })).content.some((block) => block.type === "resource_link"));
-assert.match(textOf(await call("everything__get-resource-reference", { resourceType: "Blob" })), /omittedBytes/);
+assert.ok((await call("everything__get-resource-reference", { resourceType: "Blob" })).content.some((block) => block.resource?.blob));
+assert.match(textOf(await call("everything__simulate-research-query", { topic: "tides" })), /Research Report: tides/);
+assert.match((await client.readResource({ uri: (await client.listResources()).resources[0].uri })).contents[0].text, /^# /);
+assert.match((await client.getPrompt({ name: "everything__args-prompt", arguments: { city: "Oslo" } })).messages[0].content.text, /Oslo/);
 assert.equal((await call("everything__get-sum", { a: "one" })).isError, true);
 await assert.rejects(call("everything__absent"), { code: -32602 });
 

@@ -20,7 +20,7 @@ async function connect(token) {
   assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["search", "run", "read_result"]);
   return async (name, args, options) => {
     const result = await client.callTool({ name, arguments: args }, options);
-    return (result.isError ? "failed: " : "") + result.content.map((block) => block.text).join("\n");
+    return (result.isError ? "failed: " : "") + result.content.map((block) => block.text ?? `<${block.type} of ${block.data.length}>`).join("\n");
   };
 }
 const user = await connect(process.env.MCPRT_GATEWAY_TOKEN);
@@ -31,6 +31,11 @@ assert.match(await user("search", { query: "sum" }), /get.sum/);
 assert.match(await run(user, `console.log("adding"); return await everything["get-sum"]({a: 2, b: 3})`), /is 5.*console:\nadding/s);
 assert.match(await run(user, `throw new Error("oops")`), /^failed: tool_error: .*oops/);
 assert.match(await run(user, `return await everything["trigger-elicitation-request"]()`), /Ada Lovelace/);
+assert.match(await run(user, `return help(everything)`), /server of everything says.*\n> /);
+assert.match(await run(user, `const {content} = await everything["get-tiny-image"]({}, {raw: true}); return {shot: content[1]}`), /^{"shot":{.*attachment 1.*\n<image of \d{4}>$/);
+assert.match(await run(user, `return (await demo.list_resources()).map((r) => r.uri)`), /demo:..meetings.m7/);
+assert.match(await run(user, `return [await demo.read_resource("demo://meetings/m7"), await demo.read_resource({uri: "demo://meetings/m7"})]`), /Launch review.*Launch review/);
+assert.match(await run(ci, `return await everything.read_resource("demo://resource/dynamic/text/1")`), /^failed: denied/);
 let reports = 0;
 await run(user, `await everything["trigger-long-running-operation"]({duration: 0.6, steps: 3})`, { onprogress: () => reports++ });
 assert.ok(reports >= 2, `${reports} reports of progress`);
@@ -40,7 +45,7 @@ assert.match(await run(user, `await everything["get-env"]()`), /^failed: denied/
 assert.match(await run(user, `return await demo.get({id: "m7"})`), /Launch review/);
 assert.equal(await run(ci, `return await everything.echo({message: "hi"})`), "Echo: hi");
 assert.doesNotMatch(await ci("search", { query: "sum meeting" }), /get.sum|demo/);
-assert.doesNotMatch(await run(ci, `return [help(), help(everything), await everything.list_tools()]`), /get.sum|demo|^failed/);
+assert.doesNotMatch(await run(ci, `return [help(), help(everything).split("The server of")[0], await everything.list_tools()]`), /get.sum|demo|^failed/);
 for (const call of [`everything["get-sum"]({a: 2, b: 3})`, `everything["toggle-simulated-logging"]()`, `demo.get({id: "m7"})`]) {
   assert.match(await run(ci, `await ${call}`), /^failed: denied/);
 }

@@ -24,11 +24,13 @@ func TestClientsOfTheGateway(t *testing.T) {
 
 	params := build.Params()
 	params.Dir, params.Deadline = "testdata/gateway", time.Now().Add(5*time.Minute)
-	setup := params.Setup
+	setup, browser := params.Setup, findBrowser(t)
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("HOME", env.WorkDir)
 		env.Setenv("CLIENT", filepath.Join(here, "client.mjs"))
 		env.Setenv("CODE_CLIENT", filepath.Join(here, "code.mjs"))
+		env.Setenv("DIFFERENTIAL", filepath.Join(here, "differential.mjs"))
+		env.Setenv("CHROMIUM", browser)
 		env.Setenv("MCPRT_GATEWAY_TOKEN", "interop-91c4e7b0")
 		return setup(env)
 	}

@@ -87,22 +87,30 @@ func protect(t *testing.T, mode string) (resource, issuer string) {
 	return resource, issuer
 }
 
-// headless writes a $BROWSER that reaches only loopback, and saves its last page in dir.
-func headless(t *testing.T, dir string) (script, page string) {
+// findBrowser returns a script that runs Chromium, which then reaches only loopback.
+func findBrowser(t *testing.T) (script string) {
 	for _, name := range []string{"chromium-headless-shell", "chromium", "google-chrome"} {
 		if _, err := exec.LookPath(name); err == nil {
-			script, page = filepath.Join(dir, "browser"), filepath.Join(dir, "page")
+			script = filepath.Join(t.TempDir(), "chromium")
 			check(t, os.WriteFile(script, fmt.Appendf(nil, `#!/bin/sh
-cd "$(dirname "$0")"
-%s --headless --no-sandbox --disable-gpu --user-data-dir=profile --no-proxy-server --disable-background-networking \
-  --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' --virtual-time-budget=20000 --dump-dom "$1" >partial
-mv partial page
+exec %s --no-proxy-server --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.0.0.1' "$@"
 `, name), 0o700))
-			return script, page
+			return script
 		}
 	}
 	t.Fatal("this test needs Chromium")
-	return "", ""
+	return ""
+}
+
+// headless writes a $BROWSER that saves its last page in dir.
+func headless(t *testing.T, dir string) (script, page string) {
+	script, page = filepath.Join(dir, "browser"), filepath.Join(dir, "page")
+	check(t, os.WriteFile(script, fmt.Appendf(nil, `#!/bin/sh
+cd "$(dirname "$0")"
+%s --headless --no-sandbox --disable-gpu --user-data-dir=profile --virtual-time-budget=20000 --dump-dom "$1" >partial
+mv partial page
+`, findBrowser(t)), 0o700))
+	return script, page
 }
 
 func await(t *testing.T, what string, done func() bool) {
