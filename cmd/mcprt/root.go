@@ -90,7 +90,8 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.callCommand(), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.runCommand())
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
 	group("Serve agents", a.serveCommand(), a.skillsCommand())
-	group("Write and install integrations", a.newCommand(), a.buildCommand(), a.installCommand(), a.inspectCommand(), a.grantCommand(), a.revokeCommand())
+	group("Write and install integrations", slices.Concat(
+		[]*cobra.Command{a.newCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
 		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
