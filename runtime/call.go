@@ -14,7 +14,8 @@ type Request struct {
 	Integration string
 	Tool        string
 	// Arguments is a JSON object, or nil for none. Its numbers and the order of
-	// its keys reach the server unchanged.
+	// its keys reach the server unchanged. A required member that is absent gets its
+	// default. In a [ToolSet], a value of the wrong type is converted if that is no guess.
 	Arguments json.RawMessage
 	// Untyped names members of Arguments that a person typed as text. Each is an
 	// array of strings, one for each time that it was given, and is sent as the

@@ -48,7 +48,7 @@ func (c *Call) route(ctx context.Context, req Request) (_ Request, err error) {
 }
 
 func (c *Call) routePrompt(name string) (integration, own string, _ error) {
-	for _, integration := range slices.Backward(c.memberNames()) { // so a__b comes before a
+	for _, integration := range slices.Backward(c.memberNames()) { // so a_ comes before a
 		if own, ok := strings.CutPrefix(name, integration+promptSeparator); ok {
 			return integration, own, nil
 		}
