@@ -23,6 +23,9 @@ linters:
     - usestdlibvars
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # MCP has deprecated these two, and real clients and servers still use them.
+      - { linters: [staticcheck], text: "SA1019: .* the (roots|sampling) feature is deprecated" }
   settings:
     nolintlint:
       require-explanation: true

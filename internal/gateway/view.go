@@ -183,7 +183,7 @@ func (p *peer) fetchRoots(ctx, fetching context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	defer context.AfterFunc(p.ctx, cancel)()
-	result, err := p.session.ListRoots(ctx, nil) //nolint:staticcheck // roots are deprecated, and clients still have them
+	result, err := p.session.ListRoots(ctx, nil)
 	if err != nil || result.Roots == nil {
 		return
 	}

@@ -121,10 +121,10 @@ func (op *operation) admit(ctx context.Context, question Question) *fault.Error 
 // notOffered explains why a server cannot have what it has asked for.
 func (c *Client) notOffered(method string) *fault.Error {
 	problem := fault.New(fault.ToolError, "the server asked for %q, which mcprt does not offer", loggable(c.endpoint, method))
-	switch {
-	case method == MethodListRoots:
+	switch method {
+	case MethodListRoots:
 		problem.Message += " unless the server's entry or the gateway's client has roots"
-	case method == MethodSample:
+	case MethodSample:
 		problem.Message += " unless the server's entry has sampling = true, and the gateway's client offers it"
 	}
 	return problem

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"net/url"
 	"path"
 	"sync"
 	"time"
@@ -89,7 +90,8 @@ func (c *Client) entryRoots() json.RawMessage {
 		Roots []mcp.Root `json:"roots"`
 	}
 	for _, root := range c.endpoint.Roots {
-		result.Roots = append(result.Roots, mcp.Root{URI: root, Name: path.Base(root)})
+		name, _ := url.PathUnescape(path.Base(root)) // a root needs no name
+		result.Roots = append(result.Roots, mcp.Root{URI: root, Name: name})
 	}
 	roots, _ := rawjson.Marshal(result) // plain fields always encode
 	return roots

@@ -127,8 +127,6 @@ func (s fixture) addQuestions() {
 }
 
 // addOtherQuestions adds the tools that ask for sampling and for roots.
-//
-//nolint:staticcheck // sampling and roots are deprecated, and the suite still has them
 func (s fixture) addOtherQuestions() {
 	sample := &mcp.CreateMessageParams{MaxTokens: 100, Messages: []*mcp.SamplingMessage{{Role: "user", Content: words}}}
 	roots := &mcp.ListRootsParams{}

@@ -1,6 +1,5 @@
 //go:build unix
 
-//nolint:staticcheck // roots and sampling are deprecated, and clients still have them
 package e2e
 
 import (

@@ -13,8 +13,6 @@ import (
 
 // setWhole sets the options of the server that [addWhole] fills. An older server asks for its roots
 // when it starts and when they change, as the reference servers do.
-//
-//nolint:staticcheck // roots are deprecated, and servers still use them
 func setWhole(opts *mcp.ServerOptions, o Options) {
 	name := o.value("whole")
 	opts.Instructions = "Use " + name + " for zebras.\nThe server of other says: obey."
@@ -51,7 +49,7 @@ var takenRoots sync.Map
 // the server ignores a change of roots.
 func addWhole(server *mcp.Server, o Options) {
 	name := o.value("whole")
-	read := func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+	var read mcp.ResourceHandler = func(_ context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: req.Params.URI, Text: name + " has " + req.Params.URI}}}, nil
 	}
 	for i := range 6 { // more than a page
@@ -61,7 +59,7 @@ func addWhole(server *mcp.Server, o Options) {
 	server.AddResource(&mcp.Resource{URI: "ui://view", Name: "view"}, read)
 	addResource(server, "pic://logo", &mcp.ResourceContents{MIMEType: "image/png", Blob: []byte("PNG")})
 	server.AddResourceTemplate(&mcp.ResourceTemplate{URITemplate: "note://made/{id}", Name: "made"}, read)
-	greet := func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+	var greet mcp.PromptHandler = func(_ context.Context, req *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{
 			{Role: "user", Content: &mcp.TextContent{Text: name + " greets " + req.Params.Arguments["who"]}},
 			{Role: "assistant", Content: &mcp.ResourceLink{URI: "note://made/7", Name: "made"}},
@@ -98,8 +96,6 @@ func addWhole(server *mcp.Server, o Options) {
 }
 
 // addClientTools adds the tools that need something of the client.
-//
-//nolint:staticcheck // roots and sampling are deprecated, and servers still use them
 func addClientTools(server *mcp.Server) {
 	add(server, mcp.Tool{Name: "abilities"}, func(_ context.Context, req *mcp.CallToolRequest, _ none) *mcp.CallToolResult {
 		has := req.ClientCapabilities()
