@@ -1,11 +1,13 @@
 package guests
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -52,20 +54,35 @@ func extismInput(arguments json.RawMessage) []byte {
 	return []byte(rawjson.Text(text))
 }
 
-// missingConfig holds the first few keys of Extism's config that a run asked for, in quotes.
-type missingConfig []string
+// extismConfig serves Extism's config, for one run, from the integration's settings.
+type extismConfig struct {
+	host     host.Host // nil while the plugin describes itself
+	settings rawjson.Object
+	missing  []string // the first few keys that the plugin asked for in vain, in quotes
+}
 
-func (m *missingConfig) add(key string) {
-	const most = 5
-	if quoted := strconv.Quote(key); len(*m) < most && !slices.Contains(*m, quoted) {
-		*m = append(*m, quoted)
+// get returns a string as it is, and any other setting as JSON.
+func (c *extismConfig) get(ctx context.Context, key string) string {
+	const mostMissing = 5
+	if c.settings == nil && c.host != nil {
+		result, _ := c.host.Do(ctx, host.Request{Method: host.GetSettings}) // they were checked before the run
+		c.settings, _ = rawjson.Parse(result.JSON)
 	}
+	switch value, quoted := c.settings.Get(key), strconv.Quote(key); {
+	case value != nil && value[0] == '"':
+		return rawjson.Text(value)
+	case value != nil && string(value) != "null":
+		return string(value)
+	case len(c.missing) < mostMissing && !slices.Contains(c.missing, quoted):
+		c.missing = append(c.missing, quoted)
+	}
+	return ""
 }
 
 // withheld names what a plugin that failed may have expected of its host, and did not get.
-func withheld(imports []string, config missingConfig) (notices []string) {
-	if len(config) > 0 {
-		notices = append(notices, "the plugin asked for "+strings.Join(config, ", ")+" in Extism's config, which is empty in mcprt")
+func (c *extismConfig) withheld(imports []string) (notices []string) {
+	if len(c.missing) > 0 {
+		notices = append(notices, "the plugin asked for "+strings.Join(c.missing, ", ")+" in Extism's config, which holds only the integration's settings")
 	}
 	if slices.Contains(imports, "wasi_snapshot_preview1.path_open") {
 		notices = append(notices, "the plugin has code to open files, and mcprt gives it none")

@@ -37,6 +37,10 @@ const (
 type Manifest struct {
 	// Description and URL are for people. Nothing connects to this URL.
 	Description, URL string
+	// Version is the author's name for this release, or "". Nothing is decided by it.
+	Version string
+	// Settings holds the JSON Schema of each setting, by name. A setting with no default is required.
+	Settings map[string]json.RawMessage
 	// Extism and Imports are facts about the module, not its own claims.
 	Extism  bool
 	Imports []string
@@ -55,6 +59,12 @@ type Operation struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"input_schema"`
+	// OutputSchema describes the operation's value. It is nil if the guest gave none.
+	OutputSchema json.RawMessage `json:"output_schema"`
+	// ReadOnly is a promise that the gate enforces: the operation can call only read-only tools.
+	ReadOnly bool `json:"read_only"`
+	// Destructive is a hint for callers. It is nil if the guest did not say.
+	Destructive *bool `json:"destructive"`
 	// Extends names a server's tool whose schema types undeclared arguments.
 	Extends string `json:"extends"`
 }
@@ -176,11 +186,13 @@ func validOperationName(name string) bool { return len(name) <= 128 && operation
 
 func (d description) parse() (*Manifest, error) {
 	var written struct {
-		Description string      `json:"description"`
-		URL         string      `json:"url"`
-		Operations  []Operation `json:"operations"`
-		Handles     []string    `json:"handles"`
-		Hides       []string    `json:"hides"`
+		Description string                     `json:"description"`
+		URL         string                     `json:"url"`
+		Version     json.RawMessage            `json:"version"`
+		Settings    map[string]json.RawMessage `json:"settings"`
+		Operations  []Operation                `json:"operations"`
+		Handles     []string                   `json:"handles"`
+		Hides       []string                   `json:"hides"`
 		policies.Access
 	}
 	m := &Manifest{Extism: d.Extism, Imports: d.Imports, byName: map[string]*Operation{}}
@@ -193,6 +205,7 @@ func (d description) parse() (*Manifest, error) {
 		}
 		m.Operations, m.Handles, m.Hides, m.Asked = written.Operations, written.Handles, written.Hides, &written.Access
 		m.Description, m.URL = written.Description, written.URL
+		m.Version, m.Settings = versionText(written.Version), written.Settings
 	}
 	lists := slices.AppendSeq(slices.Collect(maps.Values(written.Servers)), maps.Values(written.Resources))
 	patterns := slices.Concat(append(lists, m.Handles, m.Hides)...)
@@ -221,6 +234,19 @@ func (d description) parse() (*Manifest, error) {
 		if !rawjson.IsObject(op.InputSchema) {
 			op.InputSchema = json.RawMessage(`{"type":"object"}`)
 		}
+		if !rawjson.IsObject(op.OutputSchema) {
+			op.OutputSchema = nil
+		}
 	}
 	return m, nil
+}
+
+// versionText returns a version that was written as a string or a number, and otherwise "".
+func versionText(written json.RawMessage) string {
+	const maxVersion = 64
+	var number json.Number
+	if json.Unmarshal(written, &number) == nil {
+		return fault.Excerpt(number.String(), maxVersion)
+	}
+	return fault.Excerpt(rawjson.Text(written), maxVersion)
 }

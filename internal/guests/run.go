@@ -68,10 +68,10 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	began, log := time.Now(), cmp.Or(job.Log, g.loader.log)
 	job.Request.Lease = lease
 	run := abi.NewRun(job.Host, job.Request, job.Limits, log)
-	var missing missingConfig
+	config := extismConfig{host: job.Host}
 	ret, err := module.Run(ctx, sandbox.Invocation{
 		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
-		MissingConfig: missing.add,
+		Config: config.get,
 	})
 	if err == nil && module.Extism {
 		run.Returned(ret.Code, ret.Output, ret.Error)
@@ -79,7 +79,7 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	log.Debug("ran a guest", "sha256", g.SHA256[:12], "took", time.Since(began))
 	result, err := run.Finish(err)
 	if module.Extism && err != nil {
-		err = fault.WithNotices(fault.From(err, fault.GuestFault), withheld(module.Imports, missing))
+		err = fault.WithNotices(fault.From(err, fault.GuestFault), config.withheld(module.Imports))
 	} else if module.Extism && !utf8.Valid(ret.Output) {
 		result.Notices = append(result.Notices, "the plugin's output is not text, so the bytes that are not UTF-8 were replaced")
 	}

@@ -57,12 +57,12 @@ const maxVariables = bytesize.MiB
 
 func answerZero(_ context.Context, _ *run, stack []uint64) { stack[0] = 0 }
 
-// getConfig answers that no key is set.
 func getConfig(ctx context.Context, r *run, stack []uint64) {
-	if key := r.block(ctx, "config_get", stack[0]); r.MissingConfig != nil {
-		r.MissingConfig(string(key[:min(len(key), maxQuoted)]))
+	key, value := r.block(ctx, "config_get", stack[0]), ""
+	if r.Config != nil {
+		value = r.Config(ctx, string(key[:min(len(key), maxQuoted)])) // no setting has a longer name
 	}
-	stack[0] = 0
+	stack[0] = r.newBlock(ctx, []byte(value))
 }
 
 func refuseHTTP(_ context.Context, r *run, _ []uint64) {

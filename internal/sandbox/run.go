@@ -42,8 +42,8 @@ type Invocation struct {
 	Lease *quota.Lease
 	// Leeway, unless nil, returns by how many bytes a message may pass Limits.OutputSize.
 	Leeway func() int
-	// MissingConfig, unless nil, is told each key that an Extism guest asks for and does not get.
-	MissingConfig func(key string)
+	// Config, unless nil, returns a value of an Extism guest's config, or "" if the key is not set.
+	Config func(ctx context.Context, key string) string
 	// Subject is what errors call the guest. The default is "the guest".
 	Subject string
 }

@@ -41,6 +41,35 @@ const (
 	Sample Method = "sample"
 )
 
+// The methods for an integration's own settings and state. They reach no server, so they ignore
+// Server, do not count towards max_calls, and are not audited. A caller should make them with
+// [Host.Do] and wait for each, so that they take effect in order. Name is the key, and a value
+// is any JSON. nil stands for a key that is not set.
+const (
+	// GetSettings answers with an object in Result.JSON, which has the defaults too.
+	GetSettings Method = "settings"
+	// GetState answers with the value in Result.JSON.
+	GetState Method = "state_get"
+	// SetState stores the value in Arguments.
+	SetState Method = "state_set"
+	// DeleteState removes a key, which need not be set.
+	DeleteState Method = "state_delete"
+	// ListState answers with a sorted array of the keys that begin with Name, in Result.JSON.
+	ListState Method = "state_keys"
+	// SwapState stores Arguments only if the key still has the value Old, as GetState gave it.
+	// It answers true or false in Result.JSON.
+	SwapState Method = "state_swap"
+)
+
+// IsLocal reports whether m is about the integration's own settings or state.
+func (m Method) IsLocal() bool {
+	switch m {
+	case GetSettings, GetState, SetState, DeleteState, ListState, SwapState:
+		return true
+	}
+	return false
+}
+
 // IsAboutTools reports whether m calls or lists tools.
 func (m Method) IsAboutTools() bool { return m == CallTool || m == ListTools || m == DescribeTool }
 
@@ -70,6 +99,8 @@ type Request struct {
 	// Arguments is the JSON object for a tool or a prompt. For a completion it has the
 	// members "argument" and "context" of MCP's request.
 	Arguments json.RawMessage
+	// Old is the value that SwapState expects.
+	Old json.RawMessage
 	// Cursor is where a list of resources, templates or prompts goes on, or "".
 	Cursor string
 	// Fresh refuses a catalogue that was cached before the call began.
