@@ -163,7 +163,8 @@ func (a *app) searchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "search WORDS...",
 		Short: "Find tools in every integration that is ready",
-		Long: `Find tools by name and description in every integration that is ready, best first.
+		Long: `Find tools by name, description and arguments in every integration that is ready,
+best first. If none matches well, a summary of each integration goes to stderr.
 A server that fails is left out, with a warning. With --json the first hit then has
 "problems", and a search with no hit fails.`,
 		Example:           "  mcprt search list meetings",
@@ -186,6 +187,8 @@ type searchOutput struct {
 	Tools []core.Tool
 	// Instructions are those of the servers of Tools.
 	Instructions []instructions.Of
+	// Summaries says what each integration has, or is "" if a tool matches well.
+	Summaries string
 	// Problems say what was not searched.
 	Problems []*fault.Error
 }
@@ -201,7 +204,7 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 		}
 		set := session.Only(ready...).Lenient(searchTimeout)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
-		out := searchOutput{Tools: tools, Instructions: set.InstructionsFor(tools)}
+		out := searchOutput{Tools: tools, Instructions: set.InstructionsFor(tools), Summaries: set.Summaries(ctx, in.Query, tools, terminal.Line)}
 		for _, problem := range set.Problems() {
 			out.Problems = append(out.Problems, fault.From(problem, fault.Transport))
 		}
@@ -240,6 +243,9 @@ func (a *app) printFound(found searchOutput, err error) error {
 		a.out.text(toolLine(tool))
 	}
 	a.printInstructions(found.Instructions, instructions.InBrief)
+	if found.Summaries != "" {
+		a.err.line(found.Summaries)
+	}
 	if len(found.Problems) > 0 { // some problems, such as names that collide, get no warning of their own
 		a.err.line("Not every tool could be searched. For all the reasons, add --json.")
 	}

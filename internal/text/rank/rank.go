@@ -13,7 +13,9 @@ import (
 // A Tool is the text that one tool is found by.
 type Tool struct {
 	Integration, Name, Description string
-	// About is what the tool's server says of itself.
+	// Arguments has the names and descriptions of the tool's arguments.
+	Arguments string
+	// About is what is said of the tool's integration as a whole.
 	About string
 }
 
@@ -25,35 +27,34 @@ const (
 	inName        = 3.0
 	inIntegration = 2.0
 	inDescription = 1.0
+	inArguments   = 0.4
 	inAbout       = 0.25
 	asPrefix      = 0.5 // the share for a word that only starts with the term
+	asRelated     = 0.5 // the share for a word that can stand for the term
 )
 
-// Best returns the indexes of the tools that match any word of the query, best first.
+// Best returns the indexes of the tools that match any word of the query, or a related word, best first.
 // Rare words count for more than common ones, and a short name for more than a long
 // one. Ties keep their order.
 func Best(query string, tools []Tool) []int {
 	query = query[:min(len(query), maxText)]
-	terms, _ := words(query)
-	terms = significant(terms)
-	terms = slices.Compact(slices.Sorted(slices.Values(terms[:min(len(terms), maxTerms)])))
+	terms := termsOf(query)
 	matches, spread := make([][]float64, len(tools)), make([]float64, len(terms))
 	var about []string
 	for i, tool := range tools {
 		if i == 0 || tool.About != tools[i-1].About { // a server's tools come together
-			about, _ = words(tool.About[:min(len(tool.About), maxText)])
+			about = firstWords(tool.About)
 		}
 		name, length := words(tool.Name)
-		integration, _ := words(tool.Integration)
-		description, _ := words(tool.Description[:min(len(tool.Description), maxText)])
+		integration, description, arguments := firstWords(tool.Integration), firstWords(tool.Description), firstWords(tool.Arguments)
 		matches[i] = make([]float64, len(terms))
 		for t, term := range terms {
-			matches[i][t] = inName*match(term, name)*(1+1/float64(max(length, 1))) + inIntegration*match(term, integration) +
-				inDescription*match(term, description)
+			matches[i][t] = inName*term.match(name)*(1+1/float64(max(length, 1))) + inIntegration*term.match(integration) +
+				max(inDescription*term.match(description), inArguments*term.match(arguments))
 			if matches[i][t] > 0 {
 				spread[t]++
 			}
-			matches[i][t] += inAbout * match(term, about)
+			matches[i][t] += inAbout * term.match(about)
 		}
 	}
 	var found []int
@@ -85,15 +86,50 @@ func isCalled(tool Tool, query string) bool {
 	})
 }
 
-func match(term string, words []string) (best float64) {
+// Answers reports whether a tool's name and description have most of the query's own words.
+// If the best tool's do not, the ranking is a guess.
+func Answers(query string, tool Tool) bool {
+	terms, text := termsOf(query), slices.Concat(firstWords(tool.Integration), firstWords(tool.Name), firstWords(tool.Description))
+	found := 0
+	for _, t := range terms {
+		if (term{stem: t.stem}).match(text) > 0 {
+			found++
+		}
+	}
+	return 3*found > 2*len(terms)
+}
+
+// A term is one word of a query, with the words that can stand for it.
+type term struct {
+	stem    string
+	related []string
+}
+
+func termsOf(query string) (terms []term) {
+	stems := significant(firstWords(query))
+	for _, stem := range slices.Compact(slices.Sorted(slices.Values(stems[:min(len(stems), maxTerms)]))) {
+		terms = append(terms, term{stem, relatedStems()[stem]})
+	}
+	return terms
+}
+
+func (t term) match(words []string) (best float64) {
 	for _, word := range words {
-		if word == term || isShortPlural(word, term) || isShortPlural(term, word) {
+		switch {
+		case word == t.stem || isShortPlural(word, t.stem) || isShortPlural(t.stem, word):
 			return 1
-		} else if len(term) >= 3 && strings.HasPrefix(word, term) {
-			best = asPrefix
+		case len(t.stem) >= 3 && strings.HasPrefix(word, t.stem):
+			best = max(best, asPrefix)
+		case slices.Contains(t.related, word):
+			best = max(best, asRelated)
 		}
 	}
 	return best
+}
+
+func firstWords(text string) []string {
+	all, _ := words(text[:min(len(text), maxText)])
+	return all
 }
 
 // isShortPlural covers "ids" and "PRs". A stem keeps three letters, or "pos" would
@@ -171,7 +207,7 @@ func stem(word string) string {
 
 // significant drops the words that any sentence has, unless there are no others.
 func significant(terms []string) []string {
-	common := strings.Fields("a an and for from i in is me my of on or the to with")
+	common, _ := words("a about an and are at by can do for from how i in is it me my of on or our some something that the this to up was we what when which with")
 	if rest := slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return slices.Contains(common, term) }); len(rest) > 0 {
 		return rest
 	}

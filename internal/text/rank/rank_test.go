@@ -9,18 +9,19 @@ import (
 
 func TestBest(t *testing.T) {
 	tools := []Tool{
-		{"linear", "list_issue_labels", "List the labels of a team.", ""},
-		{"linear", "list_issues", "List issues in the workspace.", ""},
-		{"linear", "save_issue", "Create or update an issue.", ""},
-		{"notion", "notion-search", "Search pages and databases.", ""},
-		{"notion", "createPages", "Adds pages.", ""},
-		{"spam", "best", strings.Repeat("issues list search ", 500), ""},
-		{"ci", "run_job", "Adds a tag.", ""},
-		{"git", "listPRComments", "Shows the status of each alias.", ""},
-		{"git", "getIDsFor", "Reads SQLite, with OAuth.", ""},
-		{"git", "drop", "Takes an id, and gives URLs and statuses.", ""},
-		{"git", "s3Bucket", "Stores PRs.", ""},
-		{"wiki", "find", "搜索页面 by catégorie", ""},
+		{"linear", "list_issue_labels", "List the labels of a team.", "", ""},
+		{"linear", "list_issues", "List issues in the workspace.", "", ""},
+		{"linear", "save_issue", "Create or update an issue.", "", ""},
+		{"notion", "notion-search", "Search pages and databases.", "", ""},
+		{"notion", "createPages", "Adds pages.", "", ""},
+		{"spam", "best", strings.Repeat("issues list search ", 500), "", ""},
+		{"ci", "run_job", "Adds a tag.", "", ""},
+		{"git", "listPRComments", "Shows the status of each alias.", "", ""},
+		{"git", "getIDsFor", "Reads SQLite, with OAuth.", "", ""},
+		{"git", "drop", "Takes an id, and gives URLs and statuses.", "", ""},
+		{"git", "s3Bucket", "Stores PRs.", "", ""},
+		{"wiki", "find", "搜索页面 by catégorie", "", ""},
+		{"maps", "route", "Plans a journey.", "tolls Whether to avoid turnpikes.", "Knows every harbour."},
 	}
 	for query, want := range map[string]string{
 		"list issues":        "list_issues list_issue_labels",
@@ -45,6 +46,10 @@ func TestBest(t *testing.T) {
 		"sqlite":             "getIDsFor",
 		"oauth":              "getIDsFor",
 		"bucket":             "s3Bucket",
+		"new pages":          "createPages",
+		"change a ticket":    "save_issue",
+		"turnpike":           "route",
+		"harbour":            "route",
 		"weather in the sky": "",
 		"!?":                 "",
 	} {
@@ -78,5 +83,14 @@ func TestOnlyTheStartOfAQueryCounts(t *testing.T) {
 	}
 	if got := Best(query+" archive", []Tool{{Name: "archive"}, {Name: "webhooks"}}); !slices.Equal(got, []int{1}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAnswers(t *testing.T) {
+	tool := Tool{Integration: "linear", Name: "save_issue", Description: "Create or update an issue."}
+	for query, want := range map[string]bool{"update a linear issue": true, "issues": true, "change a ticket": false, "update the calendar": false} {
+		if got := Answers(query, tool); got != want {
+			t.Errorf("%q: got %t", query, got)
+		}
 	}
 }
