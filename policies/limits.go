@@ -36,6 +36,9 @@ type Limits struct {
 	Calls int
 	// ConcurrentCalls bounds those under way at once. The default is 16.
 	ConcurrentCalls int
+	// StateSize bounds one account's state: its keys and values, and 64 bytes more for
+	// each key. The default is 1 MiB.
+	StateSize Size
 }
 
 // WithDefaults fills in the zero fields.
@@ -48,6 +51,7 @@ func (l Limits) WithDefaults() Limits {
 		ModuleSize:      cmp.Or(l.ModuleSize, 64<<20),
 		Calls:           cmp.Or(l.Calls, 1000),
 		ConcurrentCalls: cmp.Or(l.ConcurrentCalls, 16),
+		StateSize:       cmp.Or(l.StateSize, 1<<20),
 	}
 }
 
