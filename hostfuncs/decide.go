@@ -121,7 +121,8 @@ func (g *Gate) allowedTools(ctx context.Context, req host.Request) (tools []host
 		return nil, err
 	}
 	for _, tool := range catalog.Tools {
-		if (!tool.AppOnly || g.ListsAppTools) && g.Rights.AllowsTool(req.Server, tool.Name) && g.checkTool(filters, req.Server, tool.Name, tool.ReadOnly) == nil {
+		isUsable := (!tool.AppOnly || g.ListsAppTools) && (tool.ReadOnly || !g.Rights.ReadOnly)
+		if isUsable && g.Rights.AllowsTool(req.Server, tool.Name) && g.checkTool(filters, req.Server, tool.Name, tool.ReadOnly) == nil {
 			tools = append(tools, describe(req.Server, tool))
 		}
 	}

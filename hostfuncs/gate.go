@@ -89,7 +89,9 @@ func (g *Gate) Resolve(ctx context.Context, req host.Request) (host.Tool, error)
 	if err != nil {
 		return host.Tool{}, g.recordRefusal(ctx, g.entry(req), err)
 	}
-	g.resolved = tool
+	if req.Server == g.Rights.Integration { // an alias may have led elsewhere
+		g.resolved = tool
+	}
 	return describe(req.Server, tool), nil
 }
 

@@ -75,7 +75,8 @@ type Tool struct {
 	InputSchema          json.RawMessage
 	// Operation is true if the guest provides the tool.
 	Operation bool
-	// ReadOnly is true if the server says so. It is never true of an operation.
+	// ReadOnly is true if the server says so, or if the guest declares the operation so.
+	// Such an operation can call only read-only tools.
 	ReadOnly bool
 	// Definition is the tool as MCP lists it, under the integration's own name for
 	// it: for a server's, exactly as sent.

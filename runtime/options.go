@@ -12,12 +12,13 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/state"
 )
 
 // Options configures a [Runtime]. A nil *Options means all the defaults.
 //
 // Without Home or UseHome, the runtime has no files: it reads no config, keeps logins
-// in memory, and has only the audit log and the cache that it is given.
+// and state in memory, and has only the audit log and the cache that it is given.
 type Options struct {
 	// Servers are added to those of the config. One with the same name is replaced,
 	// though its filters still apply.
@@ -34,6 +35,16 @@ type Options struct {
 	Grants map[string]policies.Access
 	// Limits bound an integration's guest, in place of those in the config.
 	Limits map[string]policies.Limits
+	// Settings are given to an integration's guest, in place of those in the config. Each
+	// value is encoded as JSON, and no placeholder in it is expanded. They are checked
+	// against the guest's manifest when it is called.
+	Settings map[string]map[string]any
+	// Aliases map a guest's names for servers to the names that those have here, in place
+	// of the aliases in the config. Grants, like everything else, use the names here.
+	Aliases map[string]map[string]string
+	// State keeps what guests store between calls, for each integration and account. The
+	// default is the home's state folder.
+	State state.Store
 	// Engine is the quickjs.wasm of the npm package quickjs-wasi 3.7.1, in which scripts
 	// run. Any other bytes are refused. The default is the one installed in the home.
 	Engine []byte
@@ -117,6 +128,7 @@ type Options struct {
 func (o *Options) internal() core.Options {
 	opts := core.Options{
 		Guests: o.Guests, Skills: o.Skills, Grants: o.Grants, Limits: o.Limits, Engine: o.Engine, ScriptLimits: o.ScriptLimits,
+		Settings: o.Settings, Aliases: o.Aliases, State: o.State,
 		Pool: o.Pool, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
 		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
 		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,

@@ -12,15 +12,17 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// An Integration is one entry of [integrations]: a grant and limits.
+// An Integration is one entry of [integrations]: a grant, limits, and a skill's settings and aliases.
 type Integration struct {
 	Scope Scope
 	File  string
 	// Err is the entry's first mistake. If it is set, the guest must not run.
 	Err error
 
-	Grant  Grant
-	Limits policies.Limits
+	Grant    Grant
+	Limits   policies.Limits
+	Settings GuestSettings
+	Aliases  rules.Aliases
 }
 
 var sha256Hex = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -33,9 +35,11 @@ func decodeIntegration(t *table, scope Scope) *Integration {
 			policies.Access{Servers: patternsByServer(t.table("servers")), Resources: patternsByServer(t.table("resources")), OwnTools: t.patterns("own_tools")},
 			Pin{strings.ToLower(t.string("sha256")), strings.ToLower(t.string("skill_md_sha256"))},
 		},
-		Limits: decodeRunLimits(t, policies.Limits{}),
+		Limits:   decodeRunLimits(t, policies.Limits{}),
+		Settings: decodeGuestSettings(t.table("settings")),
+		Aliases:  decodeAliases(t.table("aliases")),
 	}
-	entry.Limits.ModuleSize = t.size("max_module_size")
+	entry.Limits.ModuleSize, entry.Limits.StateSize = t.size("max_module_size"), t.size("max_state_size")
 	if t.has("sha256") && !sha256Hex.MatchString(entry.Grant.SHA256) {
 		t.fail("sha256", "not a SHA-256 digest", "write the 64 hex digits that sha256sum prints for the module")
 	}
@@ -60,6 +64,17 @@ func patternsByServer(t *table) map[string][]string {
 		patterns[server] = t.patterns(server)
 	}
 	return patterns
+}
+
+func decodeAliases(t *table) rules.Aliases {
+	aliases := rules.Aliases{}
+	for _, name := range t.keys() {
+		aliases[name] = t.string(name)
+		if err := cmp.Or(CheckName(name), CheckName(aliases[name])); err != nil {
+			t.fail(name, err.Error(), `write the guest's name for a server, and then yours, as in linear = "tracker"`)
+		}
+	}
+	return aliases
 }
 
 // A Grant is the part of an [integrations] entry that gives rights.
@@ -130,7 +145,7 @@ func (g Grant) ReplacesBuiltin(name string) bool {
 var grantKeys = []string{"servers", "resources", "own_tools", "sha256", "skill_md_sha256"}
 
 // ChangeGrant lets change edit the named integration's grant in the folder's
-// config.toml, and returns that file's path. The entry's limits stay, and so
+// config.toml, and returns that file's path. The entry's other keys stay, and so
 // do all comments.
 func ChangeGrant(folder Folder, name string, change func(*Grant) error) (string, error) {
 	if err := CheckName(name); err != nil {
@@ -184,11 +199,12 @@ func (d *document) withGrant(table []string, lines string) []byte {
 		at           = -1 // where the lines go
 		from, others int
 		inTable      bool
+		inSubtable   bool // such as [integrations.NAME.settings]
 	)
 	for _, s := range statements(d.text) {
 		own := slices.Equal(s.key[:min(2, len(s.key))], table)
 		if s.header {
-			inTable = slices.Equal(s.key, table)
+			inTable, inSubtable = slices.Equal(s.key, table), own && len(s.key) > 2
 		}
 		switch {
 		case own && len(s.key) > 2 && slices.Contains(grantKeys, s.key[2]):
@@ -203,6 +219,7 @@ func (d *document) withGrant(table []string, lines string) []byte {
 			header, at = &s, len(text)+s.end-from
 		case inTable:
 			others++
+		case inSubtable:
 		case own, !s.header && slices.Equal(s.key, table[:1]):
 			return nil
 		}

@@ -9,14 +9,15 @@ import (
 	"sync"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A Setting is the value of one key, in a form that may be stored and shown. Only one
-// of its two fields is set.
+// A Setting is the value of one key, in a form that may be stored and shown.
 type Setting struct {
-	// Value is the JSON of a value that cannot be a secret.
+	// Value is the JSON of a value that cannot be a secret, or of a guest's setting with any secret masked.
 	Value string `json:"value,omitempty"`
-	// SHA256 is the digest of any other value, which is enough to see that the value has changed.
+	// SHA256 is the digest of a value that Value does not show whole, which is enough to see that the value has changed.
 	SHA256 string `json:"sha256,omitempty"`
 }
 
@@ -30,16 +31,23 @@ func Settings(folder Folder, file string) map[string]Setting {
 	settings := map[string]Setting{}
 	var walk func(key toml.Key, value any)
 	walk = func(key toml.Key, value any) {
-		words := strings.ReplaceAll(strings.Join(key, " "), "_", "") // JSON may use camelCase
 		if table, ok := value.(map[string]any); ok && len(table) > 0 {
 			for name, inner := range table {
 				walk(append(slices.Clip(key), name), inner)
 			}
-		} else if text := string(tomlAsJSON(value)); publicKey().MatchString(words) {
-			settings[key.String()] = Setting{Value: text}
-		} else {
-			settings[key.String()] = Setting{SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(doc.path+key.String()+text)))}
+			return
 		}
+		var setting Setting
+		text := string(tomlAsJSON(value))
+		if publicKey().MatchString(strings.ReplaceAll(strings.Join(key, " "), "_", "")) { // JSON may use camelCase
+			setting.Value = text
+		} else if len(key) > 3 && key[0] == "integrations" && key[2] == "settings" {
+			setting.Value = maskedSetting(key[len(key)-1], value)
+		}
+		if setting.Value != text {
+			setting.SHA256 = fmt.Sprintf("%x", sha256.Sum256([]byte(doc.path+key.String()+text)))
+		}
+		settings[key.String()] = setting
 	}
 	for name, value := range doc.root {
 		if !doc.json || name == doc.serversKey() { // the other keys of a JSON file are other programs'
@@ -49,6 +57,23 @@ func Settings(folder Folder, file string) map[string]Setting {
 	return settings
 }
 
+// maskedSetting returns the JSON of a guest's setting, without any secret that is written out in it.
+func maskedSetting(name string, value any) string {
+	switch value := value.(type) {
+	case string:
+		m := masker{server: &Server{}}
+		return string(rawjson.String(m.text(name, value, m.finder.Value(name, value))))
+	case []any:
+		var items []string
+		for _, item := range value {
+			items = append(items, maskedSetting(name, item))
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	}
+	m, text := masker{server: &Server{}}, string(tomlAsJSON(value))
+	return m.text(name, text, m.finder.Value(name, text))
+}
+
 // publicKey matches the keys that hold no secret. Any other key may hold a secret, even a misspelt key.
 var publicKey = sync.OnceValue(func() *regexp.Regexp {
 	const (
@@ -56,7 +81,7 @@ var publicKey = sync.OnceValue(func() *regexp.Regexp {
 		results = `results (?:max\w+|includestructuredcontent|structuredonly|strictjson|directory)`
 		server  = `include|exclude|readonly|resources|prompts|roots|sampling|enabled|required|keepalive|type|protocol|catalogttl|cwd|` +
 			`oauth|resource|dpop|clientcredentials|scopes|allowinsecurehttp|secrets|notsecrets|inheritenv`
-		grant = `(?:servers|resources) \S+|owntools|sha256|skillmdsha256`
+		grant = `(?:servers|resources|aliases) \S+|owntools|sha256|skillmdsha256`
 	)
 	return regexp.MustCompile(`(?i)^(?:(?:mcp)?servers \S+ (?:` + server + `|` + limits + `|` + results + `)|` +
 		`integrations \S+ (?:` + grant + `|` + limits + `)|scripts (?:` + limits + `)|` + results + `)$`)

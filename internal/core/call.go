@@ -145,7 +145,9 @@ func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) 
 	if err := c.loadGuest(ctx); err != nil {
 		return Result{}, err
 	}
-	c.gate = c.newGate(rules.Rights{Integration: in.name, Asked: c.manifest.Asked, Granted: in.entry.Grant.Access, Grant: in.grantCommand()})
+	c.gate = c.newGate(rules.Rights{
+		Integration: in.name, Asked: in.entry.Aliases.Asked(c.manifest.Asked, in.name), Granted: in.entry.Grant.Access, Grant: in.grantCommand(),
+	})
 	c.gate.Origin.SHA256 = c.guest.SHA256
 
 	if req.Method == CallTool && in.skill == nil {
@@ -175,6 +177,9 @@ func (c *Call) runIntegration(ctx context.Context, req Request) (Result, error) 
 }
 
 func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (Result, error) {
+	if c.isClosedToCaller(asked.Name) {
+		return Result{}, c.gate.Refuse(ctx, asked, c.session.restrictions.CheckTool(asked.Server, asked.Name, false))
+	}
 	tool, arguments, err := c.resolveTool(ctx, asked, req)
 	if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
 		asked.Fresh = true // the cached schema may be stale
@@ -183,7 +188,8 @@ func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (R
 	if err != nil {
 		return Result{}, err
 	}
-	asked.Arguments, c.gate.Rights.Called = arguments, tool.Name
+	asked.Arguments = arguments
+	c.gate.Rights.Called, c.gate.Rights.ReadOnly = tool.Name, tool.Operation && tool.ReadOnly
 	return c.runGuest(ctx, asked, tool.Operation || rules.Match(c.manifest.Handles, tool.Name))
 }
 
@@ -192,16 +198,24 @@ func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (R
 func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (Result, error) {
 	in, loader := c.integration, c.session.core.guests
 	guest, limits := c.guest, in.guestLimits()
-	if in.skill == nil && handled {
+	var guestHost host.Host = c.gate
+	switch {
+	case in.skill == nil && handled:
 		guest = loader.Operations()
-	} else if in.skill != nil && !handled { // a skill's limits may be too tight for the generic guest
+	case handled:
+		own, err := c.newSkillHost(limits)
+		if err != nil {
+			return Result{}, err
+		}
+		guestHost = own
+	case in.skill != nil: // a skill's limits may be too tight for the generic guest
 		guest, limits = loader.Generic(), in.withDefaults(policies.Limits{})
 	}
 	if guest.StartLoading(limits) && asked.Method == CallTool && (in.skill == nil || c.manifest.Operation(asked.Name) == nil) {
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256
-	return guest.Run(ctx, guests.Job{Request: asked, Host: c.gate, Caller: c.session.callerName(), Limits: limits, Log: c.session.log})
+	return guest.Run(ctx, guests.Job{Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log})
 }
 
 // newGate returns the gate through which a guest with these rights makes its requests.

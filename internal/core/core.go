@@ -20,23 +20,27 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/state"
 )
 
 // A Core holds what all sessions share. It is safe for concurrent use.
 type Core struct {
-	opts    Options // checked, and with its defaults filled in
-	given   map[string]givenGuest
-	session *Session
+	opts     Options // checked, and with its defaults filled in
+	given    map[string]givenGuest
+	settings map[string]config.GuestSettings // those of the options
+	session  *Session
 	// homeIsCommands is true if the mcprt command would use the same home.
 	homeIsCommands bool
 
 	pool      *upstream.Pool
 	oauth     *auth.OAuth
+	state     state.Store
 	guests    *guests.Loader
 	schemas   schema.Cache
 	auditLogs auditLogs

@@ -24,7 +24,7 @@ type integration struct {
 	server    *config.Server     // or nil
 	skill     *skills.Skill      // or nil
 	folder    config.Folder      // the skill's, or else the home
-	entry     config.Integration // the grant and the limits; File is "" if the limits are the program's
+	entry     config.Integration // the grant, limits, settings and aliases; File is "" if the limits are the program's
 	// ungranted explains why a skill does not replace the built-in guest, or is nil.
 	ungranted *fault.Error
 }
@@ -55,8 +55,8 @@ func (c *Call) findAsIfGranted(name string, granted bool) *integration {
 	in := &integration{name: name, isService: integrations.Services()[name] != "", server: c.config.Servers[name]}
 	if given, ok := core.given[name]; ok {
 		in.skill, in.folder.Scope = given.skill, config.Program
-		in.entry.Grant.Access, in.entry.Limits = given.grant, core.opts.Limits[name]
-		return in
+		in.entry.Grant.Access, in.entry.Settings = given.grant, config.NoSettings("", name)
+		return core.withOptions(in)
 	}
 	if len(folders) > 0 {
 		in.folder = folders[0]
@@ -82,12 +82,27 @@ func (c *Call) findAsIfGranted(name string, granted bool) *integration {
 		in.entry = *entry
 	} else if in.folder.Dir != "" {
 		in.entry.File = filepath.Join(in.folder.Dir, config.TOMLFile)
-	}
-	if limits, ok := core.opts.Limits[name]; ok {
-		in.entry.Limits, in.entry.File = limits, ""
+		in.entry.Settings = config.NoSettings(in.entry.File, name)
 	}
 	if in.server == nil && in.skill == nil && in.entry.Err == nil {
 		return nil
+	}
+	return core.withOptions(in)
+}
+
+// withOptions puts the program's limits, settings and aliases in place of the config's. Only a skill has aliases.
+func (c *Core) withOptions(in *integration) *integration {
+	if limits, ok := c.opts.Limits[in.name]; ok {
+		in.entry.Limits, in.entry.File = limits, ""
+	}
+	if settings, ok := c.settings[in.name]; ok {
+		in.entry.Settings = settings
+	}
+	if aliases, ok := c.opts.Aliases[in.name]; ok {
+		in.entry.Aliases = aliases
+	}
+	if in.skill == nil {
+		in.entry.Aliases = nil
 	}
 	return in
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/state"
 )
 
 // Open checks the options and reads the config. It connects to nothing and compiles
@@ -133,6 +134,29 @@ func (c *Core) addGuests() (err error) {
 			return fault.New(fault.Config, "Options.Limits[%q] is for no integration", name).WithHint("correct the name, or remove the limits")
 		}
 	}
+	return c.addSettings()
+}
+
+// addSettings takes the program's settings, and checks that those and its aliases are for skills.
+func (c *Core) addSettings() (err error) {
+	checkSkill := func(field, name string) error {
+		if in := c.session.newCall().findAsIfGranted(name, true); in == nil || in.skill == nil {
+			return fault.New(fault.Config, "Options.%s[%q] is for no guest or skill", field, name).WithHint("correct the name, or remove the entry")
+		}
+		return nil
+	}
+	for name := range c.opts.Aliases {
+		if err := checkSkill("Aliases", name); err != nil {
+			return err
+		}
+	}
+	c.settings = map[string]config.GuestSettings{}
+	for name, values := range c.opts.Settings {
+		c.settings[name], err = config.GivenSettings(name, values)
+		if err := cmp.Or(err, checkSkill("Settings", name)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -144,6 +168,14 @@ func (c *Core) start(home string) {
 		if opts.Store == nil {
 			opts.Store = auth.NewFileStore(home)
 		}
+	}
+	switch {
+	case opts.State != nil:
+		c.state = opts.State
+	case home != "":
+		c.state = state.NewFileStore(home)
+	default:
+		c.state = state.NewMemoryStore()
 	}
 	c.closeTransport = func() {}
 	if opts.Transport == nil {

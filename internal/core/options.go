@@ -21,6 +21,7 @@ import (
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/state"
 )
 
 // Options configures a [Core]. runtime.Options documents the fields that have no comment here.
@@ -30,6 +31,9 @@ type Options struct {
 	Skills       fs.FS
 	Grants       map[string]policies.Access
 	Limits       map[string]policies.Limits
+	Settings     map[string]map[string]any
+	Aliases      map[string]map[string]string
+	State        state.Store
 	Engine       []byte
 	ScriptLimits *policies.Limits
 	Pool         policies.Pool
@@ -62,6 +66,10 @@ func (o Options) settled() (_ Options, err error) {
 	o.Servers = slices.Clone(o.Servers)
 	o.DemoCommand, o.Limits, o.Engine = slices.Clone(o.DemoCommand), maps.Clone(o.Limits), bytes.Clone(o.Engine)
 	o.Logger, o.Results = cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), o.absolute(o.Results)
+	o.Aliases = maps.Clone(o.Aliases)
+	for name, aliases := range o.Aliases {
+		o.Aliases[name] = maps.Clone(aliases)
+	}
 	if o.ScriptLimits != nil {
 		o.ScriptLimits = new(*o.ScriptLimits)
 	}
@@ -105,6 +113,13 @@ func (o Options) check() error {
 			}
 		}
 	}
+	for name, aliases := range o.Aliases {
+		for alias, server := range aliases {
+			if err := cmp.Or(config.CheckName(alias), config.CheckName(server)); err != nil {
+				return fault.Wrap(err, fault.Config, fmt.Sprintf("Options.Aliases[%q]", name)).WithHint("map the guest's name for a server to yours")
+			}
+		}
+	}
 	if o.Engine != nil {
 		if err := engine.Verify(o.Engine); err != nil {
 			return fault.Wrap(err, fault.Config, "Options.Engine").WithHint("take that file from the npm package")
@@ -114,7 +129,7 @@ func (o Options) check() error {
 }
 
 func isNegative(l policies.Limits) bool {
-	return min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0
+	return min(l.ComputeTimeout, l.RunTimeout) < 0 || min(l.Memory, l.OutputSize, l.ModuleSize, l.StateSize) < 0 || min(l.Calls, l.ConcurrentCalls) < 0
 }
 
 func negativeLimit(field string) error {

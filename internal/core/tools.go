@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -19,7 +20,9 @@ import (
 func (c *Call) listTools(ctx context.Context, asked host.Request) (Result, error) {
 	var tools []Tool
 	for _, op := range c.manifest.Operations {
-		tools = append(tools, operationTool(asked.Server, op))
+		if !c.isClosedToCaller(op.Name) {
+			tools = append(tools, operationTool(asked.Server, op))
+		}
 	}
 	if c.integration.server != nil {
 		listed, err := c.gate.Do(ctx, asked)
@@ -31,6 +34,11 @@ func (c *Call) listTools(ctx context.Context, asked host.Request) (Result, error
 		})...)
 	}
 	return Result{Tools: slices.DeleteFunc(tools, func(t Tool) bool { return !c.session.restrictions.Allow(asked.Server, t.Name) })}, nil
+}
+
+// isClosedToCaller reports whether the caller is read-only, and name is an operation that is known to write.
+func (c *Call) isClosedToCaller(name string) bool {
+	return c.session.restrictions.ReadOnly() && c.manifest.Writes(name)
 }
 
 // findTool returns the operation or the server's tool that a request names.
@@ -50,7 +58,9 @@ func (c *Call) findTool(ctx context.Context, asked host.Request) (Tool, error) {
 	for _, op := range c.manifest.Operations {
 		names = append(names, op.Name)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !c.session.restrictions.Allow(in.name, name) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !c.session.restrictions.Allow(in.name, name) || c.isClosedToCaller(name)
+	})
 	otherwise := fault.Command{Lead: "to see its tools, ", Verb: "tools", Name: in.name}
 	if in.server == nil && len(c.manifest.Handles) > 0 {
 		otherwise = fault.Command{Lead: "it needs a server of its own name; to add that, ", Verb: "add", Name: in.name, Rest: " URL"}
@@ -70,14 +80,22 @@ func (c *Call) findServersTool(ctx context.Context, asked host.Request) (Tool, e
 }
 
 func operationTool(integration string, op guests.Operation) Tool {
+	definition := rawjson.Object{
+		{Name: "name", Value: rawjson.String(op.Name)},
+		{Name: "description", Value: rawjson.String(op.Description)},
+		{Name: "inputSchema", Value: op.InputSchema},
+	}
+	if op.OutputSchema != nil {
+		definition = definition.With("outputSchema", op.OutputSchema)
+	}
+	if op.ReadOnly {
+		definition = definition.With("annotations", json.RawMessage(`{"readOnlyHint":true}`))
+	} else if op.Destructive != nil {
+		definition = definition.With("annotations", fmt.Appendf(nil, `{"destructiveHint":%t}`, *op.Destructive))
+	}
 	return Tool{
 		Name: op.Name, Integration: integration, OwnName: op.Name,
-		Description: op.Description, InputSchema: op.InputSchema, Operation: true,
-		Definition: rawjson.Object{
-			{Name: "name", Value: rawjson.String(op.Name)},
-			{Name: "description", Value: rawjson.String(op.Description)},
-			{Name: "inputSchema", Value: op.InputSchema},
-		}.JSON(),
+		Description: op.Description, InputSchema: op.InputSchema, Operation: true, ReadOnly: op.ReadOnly, Definition: definition.JSON(),
 	}
 }
 
@@ -145,7 +163,7 @@ func (c *Call) typeArguments(ctx context.Context, s *schema.Schema, asked host.R
 		return arguments, nil
 	}
 
-	asked.Name = op.Extends
+	asked.Server, asked.Name = c.integration.entry.Aliases.Server(asked.Server), op.Extends
 	tool, err := c.gate.Resolve(ctx, asked)
 	if len(passedOn) == 0 && errors.Is(err, fault.NotFound) { // the operation may have another tool to turn to
 		return arguments, nil

@@ -29,6 +29,7 @@ const describe = "describe"
 // These keep small the work that a manifest causes on every call.
 const (
 	maxManifest     = 1 << 20
+	maxSettings     = 256
 	maxPatterns     = 256
 	maxPatternBytes = 8 << 10
 )
@@ -39,7 +40,8 @@ type Manifest struct {
 	Description, URL string
 	// Version is the author's name for this release, or "". Nothing is decided by it.
 	Version string
-	// Settings holds the JSON Schema of each setting, by name. A setting with no default is required.
+	// Settings holds the JSON Schema of each setting, by name. A setting with no default is
+	// required. It is nil for an Extism module that declares none, which is given any.
 	Settings map[string]json.RawMessage
 	// Extism and Imports are facts about the module, not its own claims.
 	Extism  bool
@@ -51,7 +53,8 @@ type Manifest struct {
 	// Asked is nil for an Extism module that has no manifest.
 	Asked *policies.Access
 
-	byName map[string]*Operation
+	byName    map[string]*Operation
+	annotated bool // some operation says whether it is read-only or destructive
 }
 
 // An Operation is a tool that a guest provides.
@@ -71,6 +74,13 @@ type Operation struct {
 
 // Operation returns the named operation, or nil.
 func (m *Manifest) Operation(name string) *Operation { return m.byName[name] }
+
+// Writes reports whether the named operation is known not to be read-only. Nothing is known
+// of the operations of a guest that annotates none.
+func (m *Manifest) Writes(name string) bool {
+	op := m.byName[name]
+	return m.annotated && op != nil && !op.ReadOnly
+}
 
 // builtinManifests holds a *Manifest for each service's name, and one for "".
 var builtinManifests sync.Map
@@ -222,8 +232,13 @@ func (d description) parse() (*Manifest, error) {
 			return nil, fmt.Errorf("%q is not a valid pattern", pattern)
 		}
 	}
+	if err := checkSettings(m.Settings); err != nil {
+		return nil, err
+	}
 	if d.Extism {
 		m.Operations, m.Handles = exported(d.Entries, m.Operations), nil
+	} else if m.Settings == nil {
+		m.Settings = map[string]json.RawMessage{}
 	}
 	for i := range m.Operations {
 		op := &m.Operations[i]
@@ -237,8 +252,26 @@ func (d description) parse() (*Manifest, error) {
 		if !rawjson.IsObject(op.OutputSchema) {
 			op.OutputSchema = nil
 		}
+		if op.ReadOnly && op.Destructive != nil && *op.Destructive {
+			return nil, fmt.Errorf("the operation %s is both read-only and destructive", op.Name)
+		}
+		m.annotated = m.annotated || op.ReadOnly || op.Destructive != nil
 	}
 	return m, nil
+}
+
+func checkSettings(settings map[string]json.RawMessage) error {
+	if len(settings) > maxSettings {
+		return fmt.Errorf("it has more than %d settings", maxSettings)
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		if !validOperationName(name) {
+			return fmt.Errorf("the setting name %q is not 1 to 128 of A-Z, a-z, 0-9, ., _ and -", fault.Excerpt(name, 140))
+		} else if !rawjson.IsObject(settings[name]) {
+			return fmt.Errorf(`the setting %s is not a JSON Schema, such as {"type":"string","default":"core"}`, name)
+		}
+	}
+	return nil
 }
 
 // versionText returns a version that was written as a string or a number, and otherwise "".

@@ -45,6 +45,11 @@ func (rs Restrictions) Reach(integration string) bool {
 	})
 }
 
+// ReadOnly reports whether the caller is read-only.
+func (rs Restrictions) ReadOnly() bool {
+	return slices.ContainsFunc(rs, func(r policies.Restriction) bool { return r.ReadOnly })
+}
+
 // AllowWhole reports whether the caller may itself use an integration's resources and prompts. An
 // allow list must then have a pattern for all the integration's tools.
 func (rs Restrictions) AllowWhole(integration string) bool {

@@ -17,6 +17,8 @@ type Rights struct {
 	Integration string
 	// Called is the tool or operation that the guest's caller named.
 	Called string
+	// ReadOnly is true if Called is an operation that is declared read-only.
+	ReadOnly bool
 	// Asked comes from the manifest. It is nil for a module without a manifest, whose
 	// rights are the grant alone.
 	Asked   *policies.Access
@@ -55,6 +57,9 @@ func (r Rights) CheckTool(server, tool string) error {
 func (r Rights) CheckEffect(server, tool string, destructive bool, takesOver func() bool) error {
 	var reason string
 	switch {
+	case r.ReadOnly:
+		return fault.New(fault.Denied, "%s may not call %s on server %q, since the operation %s is read-only and the server does not mark that tool so", r.Integration, tool, server, r.Called).
+			WithHint("no grant can allow it; the operation must not be declared read-only")
 	case server == r.Integration && tool == r.Called, Match(r.Granted.Servers[server], tool):
 		return nil
 	case destructive:

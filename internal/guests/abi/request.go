@@ -15,7 +15,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// Only a request's arguments may be large. The rest is matched against patterns,
+// Only a request's arguments and values may be large. The rest is matched against patterns,
 // during which a guest cannot be stopped.
 const (
 	maxName    = 1024
@@ -29,6 +29,8 @@ const (
 type request struct {
 	server, tool, uri string
 	arguments         json.RawMessage
+	key               string // or the prefix of keys
+	value, old        json.RawMessage
 	length            int // of the message, which arguments keeps alive
 	id                int
 	ids               []int
@@ -117,6 +119,12 @@ func (req *request) set(m rawjson.Member) bool {
 	switch m.Name {
 	case "arguments":
 		req.arguments = m.Value
+	case "value":
+		req.value = m.Value
+	case "old":
+		req.old = m.Value
+	case "key", "prefix":
+		return decode(m.Value, &req.key)
 	case "server":
 		return decode(m.Value, &req.server)
 	case "tool":

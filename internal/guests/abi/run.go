@@ -21,7 +21,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// The host functions.
+// The host functions. Those for settings and state are named as their [host.Method] is.
 const (
 	callTool     = "call_tool"
 	listTools    = "list_tools"
@@ -41,6 +41,7 @@ const (
 func Functions() []string {
 	return []string{
 		callTool, listTools, readResource, start, wait, cancel, log,
+		string(host.GetSettings), string(host.GetState), string(host.SetState), string(host.DeleteState), string(host.ListState), string(host.SwapState),
 		outputJSON, outputText, outputNote, outputResult, outputError,
 	}
 }
@@ -58,7 +59,7 @@ const (
 type Run struct {
 	asked    host.Request   // what the guest was asked
 	requests *host.Requests // the guest's own requests
-	mayAsk   bool           // false while the guest describes itself
+	host     host.Host      // nil while the guest describes itself
 	limits   policies.Limits
 	log      *slog.Logger
 
@@ -79,7 +80,7 @@ type Run struct {
 // permissions. The caller must call [Run.Finish].
 func NewRun(h host.Host, asked host.Request, limits policies.Limits, log *slog.Logger) *Run {
 	return &Run{
-		asked: asked, requests: host.NewRequests(h, limits.ConcurrentCalls), mayAsk: h != nil,
+		asked: asked, requests: host.NewRequests(h, limits.ConcurrentCalls), host: h,
 		limits: limits, log: log, issued: map[fault.Kind]*fault.Error{},
 	}
 }
@@ -111,7 +112,7 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 	case function == log:
 		_, err := r.Write(message)
 		return nil, err
-	case !r.mayAsk:
+	case r.host == nil:
 		return r.reply("", nil, errNoPermissions), nil
 	}
 	if err := r.checkHeld(requestCopies * int64(len(message))); err != nil {
@@ -126,11 +127,13 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 	if err != nil {
 		return r.reply("", nil, err), nil
 	}
-	switch function {
-	case wait:
+	switch method := host.Method(function); {
+	case function == wait:
 		return r.wait(ctx, req, clock), nil
-	case cancel:
+	case function == cancel:
 		return r.cancel(req), nil
+	case method.IsLocal():
+		return r.serveLocal(ctx, host.Request{Method: method, Name: req.key, Arguments: req.value, Old: req.old}, clock), nil
 	}
 	if err := r.admit(); err != nil {
 		return r.reply("", nil, err), nil
@@ -147,6 +150,22 @@ func (r *Run) Serve(ctx context.Context, function string, message []byte, clock 
 	}
 	r.lastStructured = result.Structured
 	return r.reply("", result.Whole, err), nil
+}
+
+// serveLocal serves a request for settings or state.
+func (r *Run) serveLocal(ctx context.Context, req host.Request, clock *quota.Clock) sandbox.Reply {
+	var result host.Result
+	var err error
+	clock.Await(func() { result, err = r.host.Do(ctx, req) })
+	switch {
+	case req.Method == host.GetState && result.JSON == nil:
+		result.JSON = json.RawMessage("{}")
+	case req.Method == host.GetState: // in an object, so that null differs from no value
+		result.JSON = rawjson.Object{{Name: "value", Value: result.JSON}}.JSON()
+	case result.JSON == nil:
+		result.JSON = null
+	}
+	return r.reply("", result.JSON, err)
 }
 
 var null = json.RawMessage("null")

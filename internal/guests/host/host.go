@@ -11,11 +11,17 @@ import (
 	"github.com/mcprt/mcprt/internal/upstream"
 )
 
-// A Host serves the requests of sandboxed code. A module's host is the gate. A script's
+// A Host serves the requests of sandboxed code. A module's host leads to the gate. A script's
 // host runs the integration's guest, whose requests then come to the gate.
 type Host interface {
 	// Do may be called from several goroutines at once.
 	Do(ctx context.Context, req Request) (Result, error)
+}
+
+// A Renamer is a [Host] whose user has other names for servers than the guest has.
+type Renamer interface {
+	// ServerName returns the user's name for the server that a request names.
+	ServerName(name string) string
 }
 
 // A Method is what a request asks for.

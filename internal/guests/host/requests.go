@@ -73,6 +73,9 @@ func (rs *Requests) send(ctx context.Context, req Request, index int) (Result, e
 		rs.Notice(fault.Notices(failure)...)
 	}
 	call := fault.Call{Server: req.Server, Tool: req.Name, Outcome: fault.OutcomeOf(err)}
+	if renamer, ok := rs.host.(Renamer); ok {
+		call.Server = renamer.ServerName(req.Server)
+	}
 	if result.Failed {
 		call.Outcome = fault.Failed
 	}

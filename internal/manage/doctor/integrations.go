@@ -132,6 +132,8 @@ func (in *integration) checkEntries() {
 				fmt.Sprintf("if it is meant to, move it to the %s's config", in.scope))
 		case in.skill == nil && (entry.Grant.SHA256 != "" || len(rules.Beyond(entry.Grant.Access, in.name)) > 0):
 			in.warn("config", table+" is a grant for a skill that is not installed", "install the skill, or run: "+phrase.Command("revoke", in.name, scope))
+		case in.skill == nil && (!entry.Settings.IsEmpty() || len(entry.Aliases) > 0):
+			in.warn("config", table+" has settings or aliases, which only a skill uses", "install the skill, or remove them")
 		}
 	}
 }
@@ -169,6 +171,9 @@ func (in *integration) checkSkill(ctx context.Context) {
 		}
 		in.pass("skill", state)
 		in.checkGrant(guest, grant)
+		if err := in.session.CheckSettings(ctx, in.name); err != nil {
+			in.fail("settings", err, "correct the settings")
+		}
 	}
 }
 
