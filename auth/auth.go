@@ -99,6 +99,11 @@ type Server struct {
 	// Issuer pins the issuer, so that no other is accepted. The pinned issuer may be on a
 	// private address, and is accepted even if the server names it differently.
 	Issuer string
+	// AuthorizationURL and TokenURL are the endpoints of an issuer that publishes no metadata. With
+	// TokenURL nothing is discovered, and no resource parameter is sent. A login then needs ClientID too.
+	AuthorizationURL, TokenURL string
+	// REST is true if the server speaks no MCP, so that no MCP request is made to find its issuer.
+	REST bool
 	// NoResource sends no resource parameter (RFC 8707), for an issuer that refuses it. The
 	// issuer is then not told which server a token is for, so use it only for a server that you trust.
 	NoResource bool

@@ -138,6 +138,8 @@ func (e *entry) mismatch(s Server) string {
 		return "not logged in: the stored login is for another url"
 	case s.Issuer != "" && !oauth.SameIssuer(s.Issuer, e.Issuer):
 		return "not logged in: the stored login is from another issuer"
+	case s.TokenURL != "" && s.TokenURL != e.TokenEndpoint:
+		return "not logged in: the stored login is from another token_url"
 	case (s.ClientID != "" || e.ClientSource == clientConfigured) && s.ClientID != e.ClientID:
 		return "not logged in: the stored login is for another client_id"
 	}
@@ -148,6 +150,7 @@ func (e *entry) mismatch(s Server) string {
 // server names. e may be nil.
 func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 	switch {
+	case s.TokenURL != "": // the user has named the endpoint, and the server had no say
 	case e == nil || e.ClientSource != clientConfigured || e.ClientID != s.ClientID || e.Issuer != found.Issuer.ID && s.Issuer != "":
 		return checkFirstUse(s, found)
 	case e.Issuer != found.Issuer.ID:

@@ -176,6 +176,7 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	transport := cmp.Or(o.Transport, http.DefaultTransport)
 	agent := &oauth.Agent{
 		Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, NoResource: s.NoResource, Secrets: unwrap(e.secrets(s)),
+		AuthorizationURL: s.AuthorizationURL, TokenURL: s.TokenURL, REST: s.REST,
 	}
 	if keyed, ok := oauth.ParseAddress(s.KeyedURL.Reveal()); ok && oauth.SameOrigin(keyed, address) {
 		agent.Keyed = s.KeyedURL.hidden

@@ -12,7 +12,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Server is an MCP server that a program names in [Options.Servers]. It needs a
+// A Server is an MCP server or a REST API that a program names in [Options.Servers]. It needs a
 // Name, and a URL or a Command. Its fields mean what the keys of a [servers] entry
 // do, and errors name them by those keys, but no variable in them is expanded. It
 // prints and logs as its name alone.
@@ -24,7 +24,8 @@ type Server struct {
 	// URL is an HTTP address, without a user name or password. A key in its query is a secret.
 	URL string
 	// Type is "http" for Streamable HTTP, or "sse" for the older HTTP+SSE transport.
-	// The default is to find out.
+	// The default is to find out. With "rest", URL is an HTTP API that speaks no MCP. Its
+	// tools are then get, post, put, patch and delete, which reach only the paths under URL.
 	Type string
 	// AllowInsecureHTTP lets URL start with http:, for development.
 	AllowInsecureHTTP bool
@@ -33,7 +34,7 @@ type Server struct {
 	// Tokens gives each account's bearer token.
 	Tokens auth.Provider
 	// OAuth has the runtime get the tokens itself: see [Runtime.Login]. Its Name,
-	// URL and Header are ignored.
+	// URL, Header and REST are ignored.
 	OAuth *auth.Server
 
 	// Command runs a stdio server, which is not sandboxed. Each account gets a

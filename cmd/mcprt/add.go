@@ -42,6 +42,7 @@ run, and is not sandboxed. If its command refers to the current folder, it will
 always start there. A browser, a REPL or a debugger gets --keep-alive by itself.`,
 		Example: `  mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
   mcprt add search 'https://mcp.search.example/mcp?apiKey=${SEARCH_KEY}'
+  mcprt add billing https://api.billing.example/v2 --type rest --bearer-token-env BILLING_KEY
   mcprt add files --read-only -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   mcprt add notes --project --env 'DB_PASSWORD=${NOTES_PASSWORD}' -- python -m my_notes_mcp
   mcprt add linear --bearer-token-env LINEAR_API_KEY`,
@@ -70,13 +71,15 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 	}
 	hintAtUnknownFlags(cmd, "a command goes after --, as in: mcprt add NAME -- npx -y PACKAGE")
 	flags := cmd.Flags()
-	flags.StringVar(&f.server.Type, "type", "", "the URL's `TRANSPORT`, http or the older sse; by default it is found out")
+	flags.StringVar(&f.server.Type, "type", "", "`TYPE` rest for an API that speaks no MCP; MCP's http or older sse is found out")
 	flags.StringVar(&f.server.BearerTokenEnv, "bearer-token-env", "", "send the token in this `VARIABLE`")
 	flags.BoolVar(&f.server.OAuth, "oauth", false, "the server signs in with OAuth")
 	flags.StringVar(&f.server.Client.ID, "client-id", "", "sign in as the client that is registered under this `ID`")
 	flags.StringVar(&f.clientSecret, "client-secret", "", "that client's secret, as `'${VARIABLE}'`")
 	flags.BoolVar(&f.server.Client.Credentials, "client-credentials", false, "get tokens for that client itself, with no login")
 	flags.StringSliceVar(&f.server.Client.Scopes, "scopes", nil, "ask for these `SCOPES`, not the ones that the server names")
+	flags.StringVar(&f.server.Client.AuthorizationURL, "authorization-url", "", "the `URL` of the login page, if the issuer publishes no metadata")
+	flags.StringVar(&f.server.Client.TokenURL, "token-url", "", "the `URL` of that issuer's token endpoint")
 	flags.StringVar(&f.server.Client.RedirectURL, "redirect-url", "", "the loopback `URL` that the client is registered with")
 	flags.StringArrayVar(&f.headers, "header", nil, "send this header, as `'Name: value'` (repeatable)")
 	flags.BoolVar(&f.server.AllowInsecureHTTP, "allow-insecure-http", false, "allow plain HTTP; implied for a loopback address")

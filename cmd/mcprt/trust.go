@@ -153,6 +153,9 @@ func serverFacts(s *config.Server) []string {
 	}
 	s, secretKeys := masked(s)
 	add("connects to", s.URL)
+	if s.Type == config.TypeREST {
+		facts = append(facts, "makes HTTP requests to any path under that address")
+	}
 	add("sends it the token in", s.BearerTokenEnv)
 	if len(s.TokenCommand) > 0 {
 		add("sends it what this prints, run without a sandbox:", s.TokenCommand...)
@@ -160,6 +163,8 @@ func serverFacts(s *config.Server) []string {
 	if c := s.Client; s.OAuth {
 		facts = append(facts, "sends it your login under this name, if that is for this address")
 		add("trusts the issuer", c.Issuer)
+		add("has you log in at", c.AuthorizationURL)
+		add("gets tokens from", c.TokenURL)
 		add("sends its issuer the client id", c.ID)
 		add("sends its issuer the client secret", c.Secret.Reveal())
 		add("signs for its issuer with the key in", c.PrivateKeyFile)

@@ -78,8 +78,11 @@ func (s *Server) checkHTTP(t *table) {
 	s.OAuth = s.OAuth || !s.noOAuth && s.Client.isSet()
 	if s.Type == TypeSSE && s.Protocol == protocols[0] {
 		t.fail("protocol", s.Protocol+" has no SSE transport", "remove protocol or type")
-	} else if !slices.Contains([]string{"", TypeSSE, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
-		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http" or "sse", or leave it out`)
+	} else if !slices.Contains([]string{"", TypeSSE, TypeREST, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
+		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http", "sse" or "rest", or leave it out`)
+	}
+	if s.Type == TypeREST {
+		rejectKeys(t, "MCP", []keyUse{{"protocol", s.Protocol != ""}, {"sampling", s.Sampling}, {"roots", len(s.Roots) > 0}})
 	}
 	rejectKeys(t, "command", []keyUse{
 		{"args", len(s.Args) > 0}, {"cwd", s.Cwd != ""}, {"inherit_env", len(s.InheritEnv) > 0},

@@ -64,6 +64,8 @@ func (d *Draft) TOML() string {
 		{"client_secret", unlessZero(d.Client.Secret.Reveal())},
 		{"client_credentials", unlessZero(d.Client.Credentials)},
 		{"scopes", unlessEmpty(d.Client.Scopes)},
+		{"authorization_url", unlessZero(d.Client.AuthorizationURL)},
+		{"token_url", unlessZero(d.Client.TokenURL)},
 		{"redirect_url", unlessZero(d.Client.RedirectURL)},
 		{"bearer_token_env", unlessZero(d.BearerTokenEnv)},
 		{"headers", tomlTable(d.Headers)},

@@ -93,6 +93,7 @@ func (g Given) server(t *table) *Server {
 		s.Client = Client{
 			Scopes: slices.Clone(o.Scopes), Issuer: o.Issuer, ID: o.ClientID, Secret: o.ClientSecret, KeyID: o.KeyID,
 			MetadataURL: o.ClientMetadataURL, RedirectURL: o.RedirectURL, Credentials: o.ClientCredentials || o.Assertion != nil,
+			AuthorizationURL: o.AuthorizationURL, TokenURL: o.TokenURL,
 			NoResource: o.NoResource, LoginParams: maps.Clone(o.LoginParams), assertion: o.Assertion,
 			IDPIssuer: o.IdentityProvider.Issuer, IDPClientID: o.IdentityProvider.ClientID, idpSecret: o.IdentityProvider.ClientSecret,
 		}

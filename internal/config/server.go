@@ -17,8 +17,12 @@ import (
 // protocols are the MCP revisions that a server can be pinned to.
 var protocols = []string{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
-// TypeSSE is the Type of a server that speaks the HTTP+SSE transport of 2024-11-05.
-const TypeSSE = "sse"
+const (
+	// TypeSSE is the Type of a server that speaks the HTTP+SSE transport of 2024-11-05.
+	TypeSSE = "sse"
+	// TypeREST is the Type of an HTTP API that speaks no MCP.
+	TypeREST = "rest"
+)
 
 // A Server is one entry of [servers], with its placeholders still in it.
 type Server struct {

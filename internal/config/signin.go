@@ -25,6 +25,8 @@ type Client struct {
 	KeyID          string
 	MetadataURL    string
 	RedirectURL    string
+	// AuthorizationURL and TokenURL take the place of an issuer's metadata.
+	AuthorizationURL, TokenURL string
 	// Credentials is true if tokens need no login, which an assertion implies.
 	Credentials                          bool
 	NoResource                           bool
@@ -42,6 +44,7 @@ func (c Client) keys() []keyUse {
 		{"scopes", len(c.Scopes) > 0}, {"issuer", c.Issuer != ""}, {"client_id", c.ID != ""}, {"client_secret", !c.Secret.IsZero()},
 		{"private_key_file", c.PrivateKeyFile != ""}, {"key_id", c.KeyID != ""}, {"client_metadata_url", c.MetadataURL != ""},
 		{"redirect_url", c.RedirectURL != ""}, {"assertion_file", c.AssertionFile != ""}, {"client_credentials", c.Credentials},
+		{"authorization_url", c.AuthorizationURL != ""}, {"token_url", c.TokenURL != ""},
 		{"resource", c.NoResource}, {"login_params", len(c.LoginParams) > 0},
 		{"idp_issuer", c.IDPIssuer != ""}, {"idp_client_id", c.IDPClientID != ""}, {"idp_client_secret_env", c.IDPSecretEnv != ""},
 	}
@@ -57,6 +60,7 @@ func (s *Server) decodeSignIn(t *table) {
 		ID: t.string("client_id"), Secret: auth.NewSecret(t.string("client_secret")),
 		PrivateKeyFile: t.string("private_key_file"), KeyID: t.string("key_id"),
 		MetadataURL: t.string("client_metadata_url"), RedirectURL: t.string("redirect_url"),
+		AuthorizationURL: t.string("authorization_url"), TokenURL: t.string("token_url"),
 		NoResource: !t.bool("resource", true), LoginParams: t.stringMap("login_params"), AssertionFile: t.string("assertion_file"),
 		IDPIssuer: t.string("idp_issuer"), IDPClientID: t.string("idp_client_id"), IDPSecretEnv: t.string("idp_client_secret_env"),
 	}
@@ -84,6 +88,12 @@ func (s *Server) checkSignIn(t *table) {
 	case !c.Secret.IsZero() && c.PrivateKeyFile != "":
 		t.fail("client_secret", "clashes with private_key_file", "remove one of the two")
 	case c.ID == "" && (c.Credentials && !hasAssertion || !c.Secret.IsZero() || c.PrivateKeyFile != "" && c.MetadataURL == ""):
+		t.fail("", "lacks client_id", "add the id under which the client is registered at the issuer")
+	case c.AuthorizationURL != "" && c.TokenURL == "":
+		t.fail("", "lacks token_url", "add the issuer's token endpoint, or remove authorization_url")
+	case c.TokenURL != "" && c.AuthorizationURL == "" && !c.Credentials:
+		t.fail("", "lacks authorization_url", "add the page on which users log in, or set client_credentials = true")
+	case c.TokenURL != "" && c.ID == "" && !hasAssertion:
 		t.fail("", "lacks client_id", "add the id under which the client is registered at the issuer")
 	case c.IDPIssuer == "" && (c.IDPClientID != "" || c.IDPSecretEnv != ""):
 		t.fail("", "lacks idp_issuer", "add the URL of the identity provider")
@@ -172,10 +182,16 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		ClientID: r.expand("client_id", c.ID), ClientSecret: auth.NewSecret(strings.TrimSpace(r.expand("client_secret", c.Secret.Reveal()))),
 		KeyID: r.expand("key_id", c.KeyID), ClientMetadataURL: r.expand("client_metadata_url", c.MetadataURL),
 		RedirectURL: r.expand("redirect_url", c.RedirectURL), ClientCredentials: c.Credentials, PrivateKey: r.server.privateKey,
+		AuthorizationURL: r.expand("authorization_url", c.AuthorizationURL), TokenURL: r.expand("token_url", c.TokenURL), REST: e.Type == TypeREST,
 		NoResource: c.NoResource, LoginParams: map[string]string{}, Assertion: c.assertion,
 		IdentityProvider: auth.IdentityProvider{
 			Issuer: r.expand("idp_issuer", c.IDPIssuer), ClientID: r.expand("idp_client_id", c.IDPClientID), ClientSecret: c.idpSecret,
 		},
+	}
+	for key, address := range map[string]string{"authorization_url": server.AuthorizationURL, "token_url": server.TokenURL} {
+		if u, ok := oauth.ParseAddress(address); address != "" && (!ok || u.Scheme != "https" && !oauth.IsLoopback(u.Hostname())) {
+			r.fail(key, "not an HTTPS address", "write it in full, such as https://login.example.com/oauth/token")
+		}
 	}
 	for name, value := range c.LoginParams {
 		server.LoginParams[name] = r.expand("login_params."+name, value)
@@ -264,5 +280,5 @@ func (s *Server) ResolveLogin(env Environment) (auth.Server, error) {
 func (s SignIn) digest() string {
 	o := s.Server
 	return digestOf(s.TokenCommand, s.MayLogIn, o.Scopes, o.Issuer, o.ClientID, o.PrivateKey.Reveal(), o.KeyID, o.ClientMetadataURL, o.ClientCredentials,
-		o.NoResource, o.LoginParams, o.Assertion != nil, o.IdentityProvider.Issuer, o.IdentityProvider.ClientID)
+		o.NoResource, o.LoginParams, o.Assertion != nil, o.IdentityProvider.Issuer, o.IdentityProvider.ClientID, o.AuthorizationURL, o.TokenURL)
 }

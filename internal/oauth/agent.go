@@ -49,6 +49,10 @@ type Agent struct {
 	Header map[string]secret.Text
 	// Pin is the only issuer to accept, or "" for the issuer that the server names.
 	Pin string
+	// AuthorizationURL and TokenURL are the endpoints that the user has named, or "".
+	AuthorizationURL, TokenURL string
+	// REST is true if the server speaks no MCP.
+	REST bool
 	// NoResource leaves the resource parameter out, so that the resource in the server's metadata does not matter.
 	NoResource bool
 	// Secrets are removed from whatever an error quotes.

@@ -138,9 +138,9 @@ func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) 
 	case iss == nil && z.issuer.SendsIss && !trusted:
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login does not name its issuer, though %s says that its answers do", a.show(z.party.Issuer)).
 			WithHint("if you paste the address, paste all of it; or, " + orPin)
-	case len(iss) > 1 || iss != nil && !z.party.isNamed(iss[0]) && (!trusted || !SameIssuer(iss[0], z.party.ownName())):
+	case len(iss) > 1 || iss != nil && !z.isFrom(iss[0]) && (!trusted || !SameIssuer(iss[0], z.party.ownName())):
 		hint := tellOperator
-		if len(iss) == 1 && SameIssuer(iss[0], z.party.ownName()) {
+		if len(iss) == 1 && (z.issuer.unnamed || SameIssuer(iss[0], z.party.ownName())) {
 			hint = orPin
 		}
 		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(z.party.Issuer), a.show(iss[len(iss)-1])).
@@ -164,6 +164,11 @@ func (z *Authorization) explain(err error) error {
 	}
 	failed := fault.From(err, fault.Authorization)
 	return failed.WithHint("%s; %s", failed.Hint(), orNoResource)
+}
+
+// isFrom reports whether iss names the issuer that was asked.
+func (z *Authorization) isFrom(iss string) bool {
+	return z.party.isNamed(iss) || z.issuer.unnamed && shareOrigin(iss, z.issuer.ID)
 }
 
 // isNamed reports whether iss is a name of p's issuer. Entra's metadata for many tenants has a

@@ -40,6 +40,10 @@ type resourceMetadata struct {
 
 // Discover finds the server's issuer, by every revision of the specification.
 func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
+	if a.TokenURL != "" {
+		issuer, err := a.namedIssuer()
+		return &Discovery{Issuer: issuer}, err
+	}
 	probe, err := a.probe(ctx)
 	if err != nil {
 		return nil, err
@@ -63,9 +67,12 @@ func (a *Agent) Discover(ctx context.Context) (*Discovery, error) {
 	issuer, err := a.chooseIssuer(ctx, resource.Issuers)
 	switch {
 	case err != nil || issuer != nil:
+	case a.REST && !published && !probe.temporary():
+		err = fault.New(fault.Config, "%s publishes no OAuth metadata", a.show(cmp.Or(a.Pin, origin))).
+			WithHint("from the API's documentation, set client_id in the server's entry, and either issuer or authorization_url and token_url")
 	case a.Pin != "" && !hasIssuer(resource.Issuers, a.Pin):
 		err = fault.New(fault.Authorization, "the issuer %s publishes no OAuth metadata", a.show(a.Pin)).
-			WithHint("if another issuer is the right one, set issuer in the server's entry to its URL")
+			WithHint("if another issuer is the right one, set issuer in the server's entry to its URL; or set authorization_url and token_url")
 	case !published && probe.temporary():
 		err = a.unavailable(origin, probe)
 	case !published && probe.status != http.StatusUnauthorized:
@@ -180,9 +187,12 @@ func decode(body []byte, v any) bool {
 	return err == nil || mistyped
 }
 
-// probe makes a harmless request without a token, to be challenged. It lists
-// tools, since some servers let anyone initialize.
+// probe makes a harmless request without a token, to be challenged. It lists an MCP
+// server's tools, since some servers let anyone initialize.
 func (a *Agent) probe(ctx context.Context) (*response, error) {
+	if a.REST {
+		return a.send(ctx, request{method: http.MethodGet, url: cmp.Or(a.Keyed.Reveal(), a.Server.String()), headOnly: true})
+	}
 	const revision = "2026-07-28"
 	r := request{
 		method: http.MethodPost, url: cmp.Or(a.Keyed.Reveal(), a.Server.String()), headOnly: true,

@@ -29,7 +29,8 @@ func (a *Agent) guard(ctx context.Context, target *url.URL) error {
 		return err
 	}
 	host := target.Hostname()
-	if pin, err := url.Parse(a.Pin); err == nil && SameOrigin(target, pin) || strings.EqualFold(host, a.Server.Hostname()) {
+	isAt := func(named string) bool { return shareOrigin(named, target.String()) }
+	if isAt(a.Pin) || isAt(a.AuthorizationURL) || isAt(a.TokenURL) || strings.EqualFold(host, a.Server.Hostname()) {
 		return nil // the user named this host
 	}
 	addrs := a.resolve(ctx, host)

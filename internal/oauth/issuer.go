@@ -36,6 +36,7 @@ type Issuer struct {
 	Unconfirmed error `json:"-"`
 
 	guessed bool // there is no metadata, and these are the default endpoints
+	unnamed bool // ID is only the origin of an endpoint that the user has named
 }
 
 // guessIssuer returns the endpoints that MCP 2025-03-26 gives an issuer without metadata.
@@ -48,6 +49,17 @@ func (a *Agent) guessIssuer(id string) (*Issuer, error) {
 	return &Issuer{
 		ID: id, AuthorizationEndpoint: origin + "/authorize", TokenEndpoint: origin + "/token", RegistrationEndpoint: origin + "/register", guessed: true,
 	}, nil
+}
+
+// namedIssuer returns the issuer whose endpoints the user has named. Unless the issuer is pinned, its origin serves as its name.
+func (a *Agent) namedIssuer() (Issuer, error) {
+	issuer := Issuer{ID: a.Pin, AuthorizationEndpoint: a.AuthorizationURL, TokenEndpoint: a.TokenURL, unnamed: a.Pin == ""}
+	u, err := a.parse(cmp.Or(a.AuthorizationURL, a.TokenURL))
+	if err != nil {
+		return issuer, err
+	}
+	issuer.ID = cmp.Or(issuer.ID, u.Scheme+"://"+u.Host)
+	return issuer, a.checkEndpoints(&issuer)
 }
 
 // maxIssuers bounds how many of a server's issuers are tried.

@@ -109,6 +109,18 @@ func (r *Redactor) Result(data []byte) []byte {
 	return r.current.Load().results.scrub(data, isProtocolWord)
 }
 
+// Binary returns bytes of no known structure without any secret. They are part of a result, or else of an error.
+func (r *Redactor) Binary(data []byte, isError bool) []byte {
+	set := r.current.Load().results
+	if isError {
+		set = r.current.Load().errors
+	}
+	if set.isEmpty() || !set.mayBeInData(data) {
+		return data
+	}
+	return []byte(set.replace(string(data)))
+}
+
 // Definition is like Result for a tool's definition or a form. It treats what a
 // caller must send back, such as the name and a schema's enums and defaults, as it treats keys.
 func (r *Redactor) Definition(data []byte) []byte {

@@ -12,6 +12,8 @@ import (
 type answer struct {
 	jsonrpc.Response
 	head resultHead
+	// scrubbed is true if the transport has had to remove a secret itself.
+	scrubbed bool
 }
 
 func failedAnswer(id jsonrpc.ID, err error) *answer {

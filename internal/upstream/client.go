@@ -1,5 +1,5 @@
 // Package upstream talks to MCP servers, over Streamable HTTP, HTTP+SSE or stdio, in
-// either era of the protocol. It knows nothing of WebAssembly.
+// either era of the protocol, and to REST servers as if they spoke MCP. It knows nothing of WebAssembly.
 //
 // It keeps three promises. What a server sends comes back as raw JSON, bounded
 // in size and scrubbed of secrets. A tool call that may have reached the server

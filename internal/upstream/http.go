@@ -30,7 +30,7 @@ const (
 	sessionHeader   = "Mcp-Session-Id"
 )
 
-// An httpClient makes the HTTP requests of one session, for either HTTP transport.
+// An httpClient makes the HTTP requests of one session, for any HTTP transport.
 type httpClient struct {
 	*Client
 	session   *session
@@ -109,11 +109,13 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t roundTripper) addHeaders(req *http.Request) {
 	header, x := req.Header, t.exchange
 	header.Del("Referer") // net/http adds the last address after a redirect, with any key in it
-	header.Set("User-Agent", "mcprt/"+version.String())
 	for name, values := range t.endpoint.Header {
-		if header[name] == nil || name == "User-Agent" { // Accept and Content-Type are the protocol's
+		if header[name] == nil { // Accept and Content-Type are the request's own
 			header[name] = values
 		}
+	}
+	if header["User-Agent"] == nil {
+		header.Set("User-Agent", "mcprt/"+version.String())
 	}
 	if id := t.sessionID.Load(); id != nil && x.method != methodInitialize {
 		header.Set(sessionHeader, *id)
@@ -130,13 +132,25 @@ func (t roundTripper) addHeaders(req *http.Request) {
 	}
 }
 
+// mayAct reports whether the server may do more than answer a request.
+func (t roundTripper) mayAct(req *http.Request) bool {
+	return req.Method == http.MethodPost || t.isREST() && req.Method != http.MethodGet
+}
+
 // sendOnce sends a request, which it may change.
 func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
-	if req.Method == http.MethodPost && t.exchange.from != nil { // the session's own messages are safe to repeat
+	send := t.pool.opts.Transport.RoundTrip
+	switch {
+	case !t.mayAct(req) || t.exchange.from == nil: // the session's own messages are safe to repeat
+	case t.isREST():
+		send = t.sendWrite
+	default:
 		watchBody(req, t.exchange)
 	}
-	t.cookies.addTo(req)
-	resp, err := t.pool.opts.Transport.RoundTrip(req)
+	if !t.isREST() { // or one call could sign in as someone else, for all later calls
+		t.cookies.addTo(req)
+	}
+	resp, err := send(req)
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +172,7 @@ func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
 
 // hasSession reports whether the server holds something for the session that it could lose.
 func (h *httpClient) hasSession() bool {
-	return h.overSSE || h.sessionID.Load() != nil || h.cookies.wereSet()
+	return h.overSSE || h.sessionID.Load() != nil || h.cookies.wereSet() && !h.isREST()
 }
 
 // isOwn reports whether an address is on the server's origin, or is its HTTPS form.
@@ -200,7 +214,22 @@ func mediaTypeOf(resp *http.Response) string {
 	return strings.ToLower(strings.TrimSpace(mediaType))
 }
 
-// A joinedBody is a response's body, of which the start has been read ahead.
+// readWhole reads and closes a response's body, within max_message_size and the memory quota.
+func (h *httpClient) readWhole(ctx context.Context, x *exchange, resp *http.Response) ([]byte, error) {
+	limit := int64(h.endpoint.MaxMessageSize)
+	body := &chargedBody{ReadCloser: resp.Body, ctx: ctx, exchange: x, limit: limit}
+	defer func() { _ = body.Close() }() // the read may replace the inner body with a temporary file
+	if resp.ContentLength > limit {
+		return nil, tooLarge(h.endpoint)
+	}
+	data, err := io.ReadAll(io.LimitReader(body, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		return nil, tooLarge(h.endpoint)
+	}
+	return data, err
+}
+
+// A joinedBody is a response's body that is read through another reader.
 type joinedBody struct {
 	io.Reader
 	io.Closer
@@ -214,11 +243,13 @@ func watchBody(req *http.Request, x *exchange) {
 	// after some HTTP/2 resets. To do so it needs a second copy of the body.
 	req.GetBody = func() (io.ReadCloser, error) {
 		if x.wasSent() {
-			return nil, errors.New("it was cut after the request had left")
+			return nil, errCut
 		}
 		return &watchedBody{bytes.NewReader(x.body), x.newUpload()}, nil
 	}
 }
+
+var errCut = errors.New("it was cut after the request had left")
 
 type watchedBody struct {
 	body     io.Reader

@@ -40,7 +40,7 @@ func (c *Client) begin(ctx context.Context, from *Caller, timeout time.Duration,
 func (c *Client) beginCall(ctx context.Context, from *Caller) (*operation, *failure) {
 	op, failed := c.begin(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
 	if failed == nil {
-		op.needsRoots = true
+		op.needsRoots = !c.isREST()
 	}
 	return op, failed
 }
@@ -157,7 +157,7 @@ func (c *Client) scrub(a *answer) Result {
 	}
 	clean := scrub(a.Result)
 	if bytes.Equal(clean, a.Result) {
-		return Result{JSON: clean, Structured: a.head.structured, IsError: a.head.isError}
+		return Result{JSON: clean, Structured: a.head.structured, IsError: a.head.isError, Scrubbed: a.scrubbed}
 	}
 	return Result{JSON: clean, IsError: a.head.isError, Scrubbed: true, Grown: max(0, len(clean)-len(a.Result))}
 }

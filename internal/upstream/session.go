@@ -17,7 +17,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A transport is stdio, Streamable HTTP or HTTP+SSE. It gives each message that the server
+// A transport is stdio, Streamable HTTP, HTTP+SSE or REST. It gives each message that the server
 // sends to its session.
 type transport interface {
 	// send sends a message, and records in x whether the message left. The answer may reach
@@ -34,10 +34,10 @@ type session struct {
 
 	client    *Client
 	transport transport
-	child     *stdioTransport // the transport if it is stdio, or else nil
-	stream    *sseTransport   // the transport if it is HTTP+SSE, or else nil
-	side      *sideStream     // nil unless the server has Streamable HTTP sessions
-	sdk       *mcp.ClientSession
+	child     *stdioTransport    // the transport if it is stdio, or else nil
+	stream    *sseTransport      // the transport if it is HTTP+SSE, or else nil
+	side      *sideStream        // nil unless the server has Streamable HTTP sessions
+	sdk       *mcp.ClientSession // nil for a REST server
 	inbox     *inbox
 	silence   silence
 	strays    strays

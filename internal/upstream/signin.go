@@ -74,7 +74,7 @@ func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
 	if e.Tokens == nil {
 		return t.sendOnce(req)
 	}
-	for mayRenew, nonces := req.Method != http.MethodDelete, 0; ; {
+	for mayRenew, nonces := req.Method != http.MethodDelete || t.isREST(), 0; ; {
 		token, err := t.token(ctx, x.from)
 		if err != nil {
 			return nil, err
@@ -94,7 +94,7 @@ func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
 		if !forNonce && !forToken && !forbidden {
 			return resp, nil
 		}
-		if req.Method == http.MethodPost {
+		if t.mayAct(req) {
 			x.setSent(false)
 		}
 		if forbidden {

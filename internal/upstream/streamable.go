@@ -107,18 +107,9 @@ var errNoAnswer = fault.New(fault.Protocol, "the server's response is not a JSON
 
 // readJSON reads a response that must hold the answer to x.
 func (t streamableTransport) readJSON(ctx context.Context, x *exchange, resp *http.Response) error {
-	limit := int64(t.endpoint.MaxMessageSize)
-	body := &chargedBody{ReadCloser: resp.Body, ctx: ctx, exchange: x, limit: limit}
-	defer func() { _ = body.Close() }() // the read may replace the inner body with a temporary file
-	if resp.ContentLength > limit {
-		return tooLarge(t.endpoint)
-	}
-	data, err := io.ReadAll(io.LimitReader(body, limit+1))
+	data, err := t.readWhole(ctx, x, resp)
 	if err != nil {
 		return err
-	}
-	if int64(len(data)) > limit {
-		return tooLarge(t.endpoint)
 	}
 	if err := t.deliver(x, decodeAll(data)); err != nil || isClosed(x.done) {
 		return err
