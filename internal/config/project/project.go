@@ -62,7 +62,7 @@ func Scan(dir string) (*Snapshot, error) {
 	return s, nil
 }
 
-// list returns a snapshot without digests. It opens no file.
+// list returns a snapshot without digests. It opens only the source of skills, to find their imports.
 func list(dir string) (*Snapshot, error) {
 	paths, err := skills.Files(filepath.Join(dir, skills.Dir))
 	s := &Snapshot{dir: dir, files: map[string]fingerprint{}}
@@ -84,7 +84,10 @@ func listWithExtras(dir string) (*Snapshot, error) {
 		folder := filepath.Join(dir, filepath.Dir(name))
 		extras, _, _ := skilldoc.ListExtras(folder) // an export reports what is left out
 		for _, extra := range extras {
-			s.files[s.name(filepath.Join(folder, extra))] = fingerprint{Extra: true}
+			name := s.name(filepath.Join(folder, extra))
+			if _, isLoaded := s.files[name]; !isLoaded {
+				s.files[name] = fingerprint{Extra: true}
+			}
 		}
 	}
 	return s, err

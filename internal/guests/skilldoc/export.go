@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 )
 
 // An Exported lists the files that [Export] has dealt with.
@@ -154,12 +155,18 @@ func isLink(path string) bool {
 	return err == nil
 }
 
+// hasOwnSource reports whether a folder has a skill's entry that no export has put there.
+func hasOwnSource(folder string) bool {
+	return len(sources.Used(folder)) > 0 && !files.Exists(filepath.Join(folder, RecordFile))
+}
+
 // markOf returns the generator of a file. It is "" if the user has reused an exported file:
 // through a link, as a copy under another name, or as the document of a module.
 func markOf(path string) string {
 	folder := filepath.Dir(path)
 	entries, _ := os.ReadDir(folder)
-	if isLink(path) || isLink(folder) || slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" }) {
+	hasWasm := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return filepath.Ext(entry.Name()) == ".wasm" })
+	if isLink(path) || isLink(folder) || hasWasm || hasOwnSource(folder) {
 		return ""
 	}
 	data, _ := files.Read(path, 8*MaxSize) // a file that cannot be read has no generator

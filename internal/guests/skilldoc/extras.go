@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -40,7 +41,7 @@ func ListExtras(dir string) (names []string, skipped []error, err error) {
 	if err != nil || !files.Exists(filepath.Join(root, File)) {
 		return nil, nil, nil
 	}
-	isExtra, count := extrasOf(root), 0
+	isExtra, count := withoutSource(extrasOf(root), dir), 0
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		name, _ := filepath.Rel(root, path) // path starts with root
 		switch {
@@ -85,6 +86,20 @@ func extrasOf(dir string) func(name string) bool {
 		}
 		return filepath.IsLocal(name) && !slices.ContainsFunc(parts, isUnwanted) &&
 			!slices.Contains(source, parts[0]) && filepath.Ext(parts[0]) != ".wasm" && filepath.Ext(parts[0]) != ".go"
+	}
+}
+
+// withoutSource narrows a test for extras if the skill in dir is TypeScript or JavaScript. The skill's
+// code, its declarations and tests, and its tools' settings are then no extras.
+func withoutSource(isExtra func(name string) bool, dir string) func(name string) bool {
+	source := sources.Used(dir)
+	if len(source) == 0 || files.Exists(filepath.Clean(dir)+".wasm") {
+		return isExtra
+	}
+	source = append(source, "tsconfig.json", "jsconfig.json", "package.json", "package-lock.json")
+	return func(name string) bool {
+		isTooling := slices.Contains(sources.Endings(), filepath.Ext(name)) && !sources.IsEntry(name)
+		return isExtra(name) && !isTooling && !slices.Contains(source, filepath.ToSlash(name))
 	}
 }
 

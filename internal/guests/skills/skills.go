@@ -1,5 +1,5 @@
-// Package skills finds integrations in a skills directory: NAME.wasm, or a
-// folder NAME with one .wasm in it. It never loads a module.
+// Package skills finds integrations in a skills directory: NAME.wasm, NAME.ts or NAME.js, or a
+// folder NAME with one .wasm or one entry in it. It never runs or compiles a module.
 package skills
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -26,7 +27,7 @@ const Dir = "skills"
 // A Skill is an integration's module and its SKILL.md.
 type Skill struct {
 	Name string
-	// Path is the module, or the folder if the skill has more than one module.
+	// Path is the module or its entry, or the folder if the skill has more than one module.
 	Path string
 	// Read is set if the module is not on disk. Path is then only a label.
 	// Read returns the module, or enough of it to show that it is over the limit.
@@ -34,8 +35,9 @@ type Skill struct {
 	// Err says why the skill cannot be used. It affects no other skill.
 	Err error
 
-	doc  string // where its SKILL.md would be
-	fsys fs.FS  // or nil for a skill on disk
+	doc        string // where its SKILL.md would be
+	fsys       fs.FS  // or nil for a skill on disk
+	ownsFolder bool   // Path is in a folder of the skill's own, from which it may import
 }
 
 // Doc returns the skill's SKILL.md. It calls read if the skill is on disk.
@@ -65,8 +67,8 @@ func Digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) 
 // the module cannot be read.
 func (s *Skill) Version(folder config.Folder) config.Pin {
 	version := config.Pin{DocSHA256: DocDigest(s.Doc(folder.Read))}
-	if module, err := folder.Read(s.Path, bytesize.GiB); err == nil {
-		version.SHA256 = Digest(module)
+	if module, err := s.Load(folder.Read, bytesize.GiB); err == nil {
+		version.SHA256 = module.Digest()
 	}
 	return version
 }
@@ -90,7 +92,7 @@ func Names(dir string) ([]string, error) {
 	var names []string
 	for _, entry := range entries {
 		if !hidden(entry.Name()) {
-			names = append(names, strings.TrimSuffix(entry.Name(), ".wasm"))
+			names = append(names, NameOf(entry.Name()))
 		}
 	}
 	slices.Sort(names)
@@ -100,18 +102,46 @@ func Names(dir string) ([]string, error) {
 // hidden reports whether a name starts with a dot, as the side files of editors and of macOS do.
 func hidden(name string) bool { return strings.HasPrefix(name, ".") }
 
+// NameOf returns a file's name without the ending of a module.
+func NameOf(file string) string {
+	if isWasm(file) || sources.IsEntry(file) {
+		return strings.TrimSuffix(file, path.Ext(file))
+	}
+	return file
+}
+
+func isWasm(name string) bool { return strings.HasSuffix(name, ".wasm") && !hidden(name) }
+
 // Find returns the named skill, or nil. It looks at nothing else in dir, so
 // its cost does not depend on how many skills there are.
 func Find(dir, name string) *Skill {
 	if name == "" || hidden(name) || name != filepath.Base(name) {
 		return nil
 	}
-	folder := filepath.Join(dir, name)
-	modules := modulesIn(folder)
-	if _, err := os.Lstat(folder + ".wasm"); err == nil {
-		modules = append(modules, folder+".wasm")
+	modules := modulesOf(os.DirFS(dir), name)
+	for i, module := range modules {
+		modules[i] = filepath.Join(dir, module)
 	}
-	return choose(name, folder, modules)
+	return choose(name, filepath.Join(dir, name), modules)
+}
+
+// At returns the skill at a path that need not be in a skills directory: a module's file, or a
+// folder that holds a module. It returns nil for any other folder. An entry may import from its folder.
+func At(file string) *Skill {
+	if info, err := os.Stat(file); err != nil || !info.IsDir() {
+		return &Skill{Name: NameOf(filepath.Base(file)), Path: file, ownsFolder: true}
+	}
+	whole, _ := filepath.Abs(file) // "." has a name too
+	name := filepath.Base(whole)
+	modules := modulesIn(os.DirFS(file), name)
+	for i, module := range modules {
+		modules[i] = filepath.Join(file, module)
+	}
+	skill := choose("skill", filepath.Clean(file), modules) // the caller decides whether the folder's name will do
+	if skill != nil {
+		skill.Name = name
+	}
+	return skill
 }
 
 // All returns the skills of a file system that is laid out as a skills directory.
@@ -120,37 +150,71 @@ func All(fsys fs.FS) ([]*Skill, error) {
 	if err != nil {
 		return nil, fault.From(err, fault.Config)
 	}
-	modules := map[string][]string{}
-	for _, entry := range entries {
-		name := entry.Name()
-		inner, _ := fs.ReadDir(fsys, name) // it need not be a folder
-		for _, module := range inner {
-			if !hidden(name) && isModule(module.Name()) {
-				modules[name] = append(modules[name], path.Join(name, module.Name()))
-			}
-		}
-		if bare := strings.TrimSuffix(name, ".wasm"); isModule(name) {
-			modules[bare] = append(modules[bare], name)
-		}
-	}
 	var all []*Skill
-	for name, paths := range modules {
-		skill := choose(name, name, paths)
-		skill.Read = func(limit bytesize.Size) ([]byte, error) { return readFS(fsys, skill.Path, limit) }
-		skill.doc, skill.fsys = path.Join(name, skilldoc.File), fsys
-		all = append(all, skill)
+	seen := map[string]bool{}
+	for _, entry := range entries {
+		name := NameOf(entry.Name())
+		if hidden(name) || seen[name] {
+			continue
+		}
+		seen[name] = true
+		if skill := choose(name, name, modulesOf(fsys, name)); skill != nil {
+			skill.Read = func(limit bytesize.Size) ([]byte, error) { return readFS(fsys, skill.Path, limit) }
+			skill.doc, skill.fsys = path.Join(name, skilldoc.File), fsys
+			all = append(all, skill)
+		}
 	}
 	return all, nil
 }
 
-func isModule(name string) bool { return strings.HasSuffix(name, ".wasm") && !hidden(name) }
+// modulesOf returns the slash-separated path of each module that goes by a name in a skills directory.
+func modulesOf(dir fs.FS, name string) (modules []string) {
+	if _, err := fs.Lstat(dir, "."); errors.Is(err, fs.ErrNotExist) { // most homes have no skills, and every call looks
+		return nil
+	}
+	isThere := func(file string) bool {
+		_, err := fs.Lstat(dir, file)
+		return err == nil
+	}
+	hasWasm := isThere(name + ".wasm")
+	if folder, err := fs.Sub(dir, name); err == nil {
+		for _, module := range modulesIn(folder, name) {
+			if isWasm(module) || !hasWasm { // otherwise it is a script that goes with the SKILL.md
+				modules = append(modules, path.Join(name, module))
+			}
+		}
+	}
+	if hasWasm {
+		modules = append(modules, name+".wasm")
+	}
+	for _, ending := range sources.Endings() {
+		if sources.IsEntry(name+ending) && isThere(name+ending) {
+			modules = append(modules, name+ending)
+		}
+	}
+	return modules
+}
+
+// modulesIn returns the names of the modules in a skill's folder.
+func modulesIn(folder fs.FS, name string) (modules []string) {
+	entries, _ := fs.ReadDir(folder, ".") // it need not be a folder, or exist
+	for _, entry := range entries {
+		if isWasm(entry.Name()) {
+			modules = append(modules, entry.Name())
+		}
+	}
+	if modules == nil && len(entries) > 0 {
+		return sources.Entries(folder, name)
+	}
+	return modules
+}
 
 // choose makes a skill of the modules that go by one name, or nil if there are none.
 func choose(name, folder string, modules []string) *Skill {
 	if len(modules) == 0 {
 		return nil
 	}
-	skill := &Skill{Name: name, Path: modules[0], doc: filepath.Join(folder, skilldoc.File)}
+	skill := &Skill{Name: name, Path: modules[0], doc: filepath.Join(folder, skilldoc.File), ownsFolder: filepath.Dir(modules[0]) == folder}
 	if err := config.CheckName(name); err != nil {
 		skill.Err = fault.New(fault.Config, "%s: %w", skill.Path, err).WithHint("rename it")
 	} else if len(modules) > 1 {
@@ -161,26 +225,21 @@ func choose(name, folder string, modules []string) *Skill {
 	return skill
 }
 
-func modulesIn(folder string) []string {
-	entries, _ := os.ReadDir(folder) // it need not be a folder, or exist
-	var modules []string
-	for _, entry := range entries {
-		if name := entry.Name(); isModule(name) {
-			modules = append(modules, filepath.Join(folder, name))
-		}
-	}
-	return modules
-}
-
 // Files returns the path of every file in dir that a skill could be loaded
 // from. Some may not exist.
 func Files(dir string) ([]string, error) {
 	names, err := Names(dir)
 	var paths []string
 	for _, name := range names {
-		folder := filepath.Join(dir, name)
-		paths = append(paths, folder+".wasm", filepath.Join(folder, skilldoc.File))
-		paths = append(paths, modulesIn(folder)...)
+		paths = append(paths, filepath.Join(dir, name, skilldoc.File))
+		for _, module := range modulesOf(os.DirFS(dir), name) {
+			paths = append(paths, filepath.Join(dir, module))
+		}
+		if skill := Find(dir, name); skill != nil && skill.IsSource() && skill.ownsFolder {
+			for _, file := range sources.Used(filepath.Join(dir, name)) {
+				paths = append(paths, filepath.Join(dir, name, file))
+			}
+		}
 	}
 	return paths, err
 }
