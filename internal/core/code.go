@@ -37,6 +37,9 @@ func (c *Call) codeOffer(ctx context.Context) (*offer, error) {
 	if _, err := c.resultPolicy(""); err != nil { // a mistake in it must come to light before a script has run
 		return nil, err
 	}
+	if err := c.session.checkEngine(ctx); err != nil {
+		return nil, err
+	}
 	search, run := ownTool(searchTool, searchDescription, searchSchema, true), ownTool(runTool, script.Guide(c.enabled(ctx)), runSchema, false)
 	return &offer{tools: []Tool{search, run}, byName: map[string]Tool{searchTool: search, runTool: run}}, nil
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/script"
-	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -28,7 +27,7 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	module, err := s.core.guests.Engine(ctx, s.readEngine)
+	module, err := s.scriptEngine(ctx)
 	if err != nil {
 		return Result{}, s.adapt(err)
 	}
@@ -67,15 +66,4 @@ func (c *Call) scriptLimits() (policies.Limits, fault.Fix, error) {
 	}
 	limits, err := c.config.ScriptLimits()
 	return limits.WithDefaults(), fault.Fix{Advice: "to allow more, raise that limit under [scripts] in the config"}, err
-}
-
-func (s *Session) readEngine() ([]byte, error) {
-	switch home := s.workspace.places.Home; {
-	case s.core.opts.Engine != nil:
-		return s.core.opts.Engine, nil
-	case home != "":
-		return engine.Load(home)
-	}
-	return nil, fault.New(fault.Config, "there is no script engine").
-		WithProgramHint("set Options.Engine to the quickjs.wasm of the npm package %s, or use a home in which `mcprt engine install` has run", engine.Package)
 }

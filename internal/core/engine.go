@@ -1,0 +1,31 @@
+package core
+
+import (
+	"context"
+
+	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/script/engine"
+)
+
+// scriptEngine returns the compiled script engine.
+func (s *Session) scriptEngine(ctx context.Context) (*sandbox.Module, error) {
+	return s.core.guests.Engine(ctx, func() ([]byte, error) { return s.readEngine(ctx) })
+}
+
+// checkEngine returns an error unless there is an engine to run scripts in. It compiles nothing.
+func (s *Session) checkEngine(ctx context.Context) error {
+	_, err := s.readEngine(ctx)
+	return s.adapt(err)
+}
+
+func (s *Session) readEngine(context.Context) ([]byte, error) {
+	switch home := s.workspace.places.Home; {
+	case s.core.opts.Engine != nil:
+		return s.core.opts.Engine, nil
+	case home != "":
+		return engine.Load(home)
+	}
+	return nil, fault.New(fault.Config, "there is no script engine").
+		WithProgramHint("set Options.Engine to the quickjs.wasm of the npm package %s, or use a home in which `mcprt engine install` has run", engine.Package)
+}
