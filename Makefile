@@ -83,11 +83,12 @@ soak:
 	$(if $(SOAK),,$(MAKE) limits)
 
 # Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
+# Needs npm for the script engine, unless ENGINE names the .tgz of the engine's package.
 dist:
 	rm -rf dist
-	go run ./internal/release/dist -version '$(VERSION)'
+	go run ./internal/release/dist -version '$(VERSION)' -engine '$(ENGINE)'
 
-# Needs Linux, git, and qemu-user for the other processor's archive.
+# Needs Linux, git, npm, and qemu-user for the other processor's archive.
 check-install:
 	go test -tags install -count=1 -timeout 30m ./tests/install
 

@@ -22,7 +22,6 @@ func TestAToolSetRepairsArgumentsAndRefusesOnlyPlainMistakes(t *testing.T) {
 		t.Errorf("%d calls were sent", calls)
 	}
 	reads(t, set, "acme__echo", `{"id":"9007199254740993","tags":"[\"a\"]","limit":"251","reason":1}`, `{"id":9007199254740993,"tags":\["a"\],"limit":251,"reason":1}`)
-	reads(t, set.Code(), "search", `{"query":"echo","limit":"1"}`, `"isError":false`)
 }
 
 func TestApproveSeesTheRepairedArgumentsAndNoneThatBreakARule(t *testing.T) {

@@ -59,6 +59,11 @@ that --print-token prints, or one of those in [gateway.clients].`,
 				return err
 			}
 			defer a.close(g)
+			if opts.Code && !printToken {
+				if err := a.needEngine(cmd.Context()); err != nil {
+					return err
+				}
+			}
 			switch {
 			case printToken:
 				return a.printToken(g)

@@ -13,10 +13,12 @@ func (s *Session) scriptEngine(ctx context.Context) (*sandbox.Module, error) {
 	return s.core.guests.Engine(ctx, func() ([]byte, error) { return s.readEngine(ctx) })
 }
 
-// checkEngine returns an error unless there is an engine to run scripts in. It compiles nothing.
+// checkEngine returns an error unless there is an engine to run scripts in.
 func (s *Session) checkEngine(ctx context.Context) error {
-	_, err := s.readEngine(ctx)
-	return s.adapt(err)
+	if _, err := s.scriptEngine(ctx); err != nil {
+		return s.adapt(err)
+	}
+	return nil
 }
 
 func (s *Session) readEngine(context.Context) ([]byte, error) {

@@ -49,6 +49,10 @@ func built(name string) string { return filepath.Join(build.Dir, name) }
 func buildFixtures() error {
 	self, err := os.Executable()
 	return errors.Join(err,
+		// mcprt runs npm when it needs the engine, and no test here may reach a registry.
+		os.Mkdir(built("offline"), 0o700),
+		os.WriteFile(built("offline/npm"), []byte("#!/bin/sh\necho there is no registry in these tests; exit 1\n"), 0o700),
+		os.Setenv("PATH", built("offline")+":"+os.Getenv("PATH")),
 		os.Symlink(self, built("bin/mcptest")),
 		os.Symlink(self, built("bin/browse")),
 		wasmtest.BuildGuest("../guests/probe", built("probe.wasm")),

@@ -117,17 +117,6 @@ func TestGatewayPagesFullResultsForTheirClientAlone(t *testing.T) {
 	u.sees(g.call("read_result", `{"id":"`+last+`"}`), "may have expired")
 }
 
-func TestGatewayOffersCodeWithinEachClientsRights(t *testing.T) {
-	u := newUser(t)
-	u.env = []string{"CI=ci-token"}
-	u.configureMore(patient + "[gateway.clients.ci]\ntoken_env = 'CI'\nallow = ['demo__list']\n[servers.demo]")
-	g := u.serveHTTP("--code")
-	u.sees(g.list(), `"name":"search".*"name":"run".*"name":"read_result"`, `!"name":"demo__`)
-	u.sees(g.call("demo__list", "{}"), "-32602")
-	u.sees(g.call("search", `{"query":"meeting"}`), "Get the notes")
-	u.sees(g.as("ci-token").call("search", `{"query":"meeting"}`), "List the meetings", "!Get the notes")
-}
-
 func TestGatewayWaitsForNoSlowServer(t *testing.T) {
 	u := newUser(t)
 	u.add("stdio slow-list")

@@ -304,7 +304,6 @@ func TestInstructionsAreQuotedWhereverToolsAreFound(t *testing.T) {
 	for _, era := range []string{oldEra, newEra} {
 		u.sees(u.newAgent(u.reachGateway("stdio"), era, mcp.ClientOptions{}).InitializeResult().Instructions, `acme__\* says[^\n]*\n> Use acme for zebras`)
 	}
-	u.sees(u.serveHTTP("--code").call("search", `{"query":"link"}`), "> Use acme for zebras")
 	u.sees(u.servePiped("--deny", "acme.*").exchange(initializeRequest), "!zebras")
 }
 

@@ -43,6 +43,27 @@ func works(t *testing.T, version string, mcprt ...string) {
 	}
 }
 
+// hasEngine runs a script in an empty home, with no npm, and finds the engine's licence.
+func hasEngine(t *testing.T, folder string, mcprt ...string) {
+	t.Helper()
+	home := t.TempDir()
+	env := []string{"HOME=" + home}
+	if got := run(t, home, env, append(mcprt, "run", "-e", "return 6 * 7")...); got != "42" {
+		t.Errorf("the script returned %s", got)
+	}
+	if _, err := os.Stat(filepath.Join(home, ".mcprt", "engine")); err == nil {
+		t.Error("the script needed a copy of the engine in the home")
+	}
+	licence := run(t, home, env, append(mcprt, "engine", "licence")...)
+	notices, err := os.ReadFile(filepath.Join(folder, "THIRD-PARTY.txt"))
+	if err != nil || !strings.Contains(licence, "Permission is hereby granted") || !strings.Contains(string(notices), licence) {
+		t.Errorf("the archive lacks the licence that the binary prints (%v):\n%s", err, licence)
+	}
+	if got := run(t, home, env, append(mcprt, "engine", "install")...); !strings.HasPrefix(got, "Installed") {
+		t.Errorf("for a program that shares the home, engine install printed %s", got)
+	}
+}
+
 func TestTheLinuxArchives(t *testing.T) {
 	const version = "v9.8.7-test"
 	out := t.TempDir()
@@ -64,6 +85,7 @@ func TestTheLinuxArchives(t *testing.T) {
 				mcprt = []string{path, mcprt[0]}
 			}
 			works(t, version, mcprt...)
+			hasEngine(t, folder, mcprt...)
 		})
 	}
 }

@@ -27,7 +27,9 @@ const user = await connect(process.env.MCPRT_GATEWAY_TOKEN);
 const ci = await connect(process.env.CI_TOKEN);
 const run = (who, code, options) => who("run", { code }, options);
 
-assert.match(await user("search", { query: "sum" }), /get.sum/);
+assert.match(await user("search", { query: "sum" }), /get.sum.*server of everything says.*\n> /s);
+await assert.rejects(user("demo__list", {}), { code: -32602 });
+assert.match(await ci("search", { query: "echo" }), /everything.echo/);
 assert.match(await run(user, `console.log("adding"); return await everything["get-sum"]({a: 2, b: 3})`), /is 5.*console:\nadding/s);
 assert.match(await run(user, `throw new Error("oops")`), /^failed: tool_error: .*oops/);
 assert.match(await run(user, `return await everything["trigger-elicitation-request"]()`), /Ada Lovelace/);

@@ -1,7 +1,7 @@
 // Command dist builds the release archives and their checksums. The same source,
 // version and Go give the same bytes. Run it from the root of a checkout:
 //
-//	go run ./internal/release/dist [-version V] [-out DIR] [OS/ARCH]...
+//	go run ./internal/release/dist [-version V] [-engine FILE] [-out DIR] [OS/ARCH]...
 package main
 
 import (
@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/script/engine"
 )
 
 const program = "./cmd/mcprt"
@@ -22,16 +24,17 @@ var platforms = strings.Fields("linux/amd64 linux/arm64 darwin/amd64 darwin/arm6
 
 func main() {
 	version, out := flag.String("version", "", "the version to stamp; by default, what git describe says"), flag.String("out", "dist", "the folder to write to")
+	from := flag.String("engine", "", "the archive of "+engine.Package+"; by default, npm downloads it")
 	if flag.Parse(); flag.NArg() > 0 {
 		platforms = flag.Args()
 	}
-	if err := release(*version, *out); err != nil {
+	if err := release(*version, *from, *out); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
 }
 
-func release(version, out string) (err error) {
+func release(version, engineArchive, out string) (err error) {
 	if version == "" {
 		if version, err = output(nil, "git", "describe", "--tags", "--always", "--dirty"); err != nil {
 			return fmt.Errorf("%w\nname the version instead: make dist VERSION=v1.2.3", err)
@@ -43,9 +46,18 @@ func release(version, out string) (err error) {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
+	temp, err := os.MkdirTemp("", "mcprt-dist-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(temp)
+	bundled, err := bundleEngine(engineArchive, temp)
+	if err != nil {
+		return err
+	}
 	var sums []byte
 	for _, platform := range platforms {
-		name, archive, err := build(platform, version)
+		name, archive, err := build(platform, version, temp, bundled)
 		if err == nil {
 			err = os.WriteFile(filepath.Join(out, name), archive, 0o644)
 		}
@@ -58,20 +70,15 @@ func release(version, out string) (err error) {
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
 }
 
-// build returns the archive for one platform, and its file's name.
-func build(platform, version string) (name string, archive []byte, err error) {
+// build returns the archive for one platform, and its file's name. It writes the binary in temp.
+func build(platform, version, temp string, bundled bundle) (name string, archive []byte, err error) {
 	system, arch, _ := strings.Cut(platform, "/")
 	env := []string{"GOOS=" + system, "GOARCH=" + arch, "CGO_ENABLED=0", "GOFLAGS="}
-	temp, err := os.MkdirTemp("", "mcprt-dist-")
-	if err != nil {
-		return "", nil, err
-	}
-	defer os.RemoveAll(temp)
 	binary, suffix, pack := "mcprt", ".tar.gz", packTar
 	if system == "windows" {
 		binary, suffix, pack = "mcprt.exe", ".zip", packZip
 	}
-	if _, err := output(env, "go", "build", "-trimpath", "-buildvcs=false", "-o", filepath.Join(temp, binary),
+	if _, err := output(env, "go", "build", "-trimpath", "-buildvcs=false", "-overlay", bundled.overlay, "-o", filepath.Join(temp, binary),
 		"-ldflags=-s -w -X github.com/mcprt/mcprt/internal/release/version.stamped="+version, program); err != nil {
 		return "", nil, err
 	}
@@ -80,7 +87,7 @@ func build(platform, version string) (name string, archive []byte, err error) {
 		return "", nil, err
 	}
 	executable, err := os.ReadFile(filepath.Join(temp, binary))
-	entries := []entry{{binary, 0o755, executable}, {"THIRD-PARTY.txt", 0o644, licences}}
+	entries := []entry{{binary, 0o755, executable}, {"THIRD-PARTY.txt", 0o644, append(licences, bundled.licence...)}}
 	pages, _ := filepath.Glob("docs/*.md") // the pattern is valid
 	for _, path := range append([]string{"CHANGELOG.md", "LICENSE", "README.md"}, pages...) {
 		data, unread := os.ReadFile(path)

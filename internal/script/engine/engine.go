@@ -40,11 +40,24 @@ func Verify(wasm []byte) error {
 	return nil
 }
 
-// Load returns the engine that is installed in a home.
+var errAbsent = errors.New("the script engine is not installed")
+
+// Bundled reports whether the engine is built into this program, as it is into a release.
+func Bundled() bool { return bundled != "" }
+
+// Load returns the engine that is built in, or else the engine of [Installed].
 func Load(home string) ([]byte, error) {
+	if Bundled() {
+		return []byte(bundled), nil // it was verified when the release was built
+	}
+	return Installed(home)
+}
+
+// Installed returns the engine that is installed in a home.
+func Installed(home string) ([]byte, error) {
 	wasm, err := files.Read(Path(home), maxSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.Config, "the script engine is not installed").WithCommand("", "engine install", "")
+		return nil, fault.From(errAbsent, fault.Config).WithCommand("", "engine install", "")
 	} else if err == nil {
 		err = Verify(wasm)
 	}
@@ -55,43 +68,45 @@ func Load(home string) ([]byte, error) {
 }
 
 // Read returns the engine from a file that is the module, or the package's archive.
-func Read(path string) ([]byte, error) {
+// Only the archive has a licence.
+func Read(path string) (wasm, licence []byte, _ error) {
 	const fix = "give the .tgz that `npm pack " + Package + "` writes, or the quickjs.wasm in it"
 	data, err := files.Read(path, maxSize)
 	if err != nil {
-		return nil, fault.From(err, fault.Usage).WithHint(fix)
+		return nil, nil, fault.From(err, fault.Usage).WithHint(fix)
 	}
-	data, err = unpack(data)
+	wasm, licence, err = unpack(data)
 	if err == nil {
-		err = Verify(data)
+		err = Verify(wasm)
 	}
 	if err != nil {
-		return nil, fault.Wrap(err, fault.Config, path).WithHint(fix)
+		return nil, nil, fault.Wrap(err, fault.Config, path).WithHint(fix)
 	}
-	return data, nil
+	return wasm, licence, nil
 }
 
-// unpack returns the module in an archive, and anything else as it is.
-func unpack(data []byte) ([]byte, error) {
+// unpack returns the module and the licence in an archive. It takes anything else for the module.
+func unpack(data []byte) (wasm, licence []byte, _ error) {
 	packed, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
-		return data, nil
+		return data, nil, nil
 	}
 	archive := tar.NewReader(io.LimitReader(packed, int64(maxSize)))
+	wanted := map[string]*[]byte{"package/quickjs.wasm": &wasm, "package/LICENSE": &licence}
 	for {
 		header, err := archive.Next()
 		switch {
+		case errors.Is(err, io.EOF) && wasm == nil:
+			return nil, nil, errors.New("the archive has no package/quickjs.wasm")
 		case errors.Is(err, io.EOF):
-			return nil, errors.New("the archive has no package/quickjs.wasm")
-		case err == nil && header.Name != "package/quickjs.wasm":
-			continue
-		case err == nil:
-			data, err = io.ReadAll(io.LimitReader(archive, int64(maxSize))) // a sparse file may be any size
+			return wasm, licence, nil
+		case err == nil && wanted[header.Name] != nil:
+			*wanted[header.Name], err = io.ReadAll(io.LimitReader(archive, int64(maxSize))) // a sparse file may be any size
+			delete(wanted, header.Name)
 		}
 		if err != nil {
-			return nil, fault.New(fault.Config, "the archive is damaged: %w", err)
+			return nil, nil, fault.New(fault.Config, "the archive is damaged: %w", err)
 		}
-		return data, nil
 	}
 }
 
