@@ -45,16 +45,26 @@ type printRequest struct {
 var (
 	callJob  = daemon.Job[printRequest, *core.Result]{Name: "call", Run: serveForPrinting}
 	queryJob = daemon.Job[printRequest, *core.Result]{Name: "query", Run: serveForPrinting, Repeatable: true}
-	jobs     = []daemon.Handler{callJob, queryJob, searchJob, resourcesJob} // every job that is given to perform
+	jobs     = []daemon.Handler{callJob, recordJob, queryJob, searchJob, typesJob, resourcesJob} // every job that is given to perform
 )
 
 // send serves a request to one integration, in the daemon or else in this process.
 func (a *app) send(ctx context.Context, req core.Request, as form, show func(*core.Result, error) error) error {
-	job := queryJob
 	if req.Method == core.CallTool {
-		job = callJob
+		return a.call(ctx, printRequest{Request: req, Form: as}, show)
 	}
-	return perform(ctx, a, job, req.Integration, printRequest{Request: req, Form: as}, show)
+	return perform(ctx, a, queryJob, req.Integration, printRequest{Request: req, Form: as}, show)
+}
+
+// call serves a request that may run tools.
+func (a *app) call(ctx context.Context, in printRequest, show func(*core.Result, error) error) error {
+	switch {
+	case a.replay != "":
+		return a.replayCall(ctx, in, show)
+	case a.record != "":
+		return a.recordCall(ctx, in, show)
+	}
+	return perform(ctx, a, callJob, in.Request.Integration, in, show)
 }
 
 // serveForPrinting returns a result that holds only what is to be printed. A rendered failure is

@@ -33,6 +33,8 @@ type app struct {
 	configs int  // how often --config was given
 	yes     bool // --yes, for the commands that ask
 	render  bool // --render, for the commands that print a result
+	// record and replay are the files of --record and --replay, or "".
+	record, replay string
 	// target holds --config and --project. Its places are set only for a command that runs [app.locate].
 	target project.Target
 
@@ -87,11 +89,11 @@ func (a *app) rootCommand() *cobra.Command {
 		root.AddCommand(commands...)
 	}
 	cobra.EnableCommandSorting = false
-	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.callCommand(), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.runCommand())
+	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.recordable(a.callCommand()), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.recordable(a.runCommand()))
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
 	group("Serve agents", a.serveCommand(), a.skillsCommand())
 	group("Write and install integrations", slices.Concat(
-		[]*cobra.Command{a.newCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
+		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
 		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{

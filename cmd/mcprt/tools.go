@@ -196,13 +196,7 @@ type searchOutput struct {
 var searchJob = daemon.Job[searchInput, searchOutput]{
 	Name: "search", Repeatable: true,
 	Run: func(ctx context.Context, session *core.Session, in searchInput, _ daemon.Screen) (searchOutput, error) {
-		var ready []string
-		for _, found := range session.Integrations(ctx) {
-			if found.Status == "ready" || !found.Hidden && found.Status != "disabled" {
-				ready = append(ready, found.Name)
-			}
-		}
-		set := session.Only(ready...).Lenient(searchTimeout)
+		set := searchable(ctx, session)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
 		out := searchOutput{Tools: tools, Instructions: set.InstructionsFor(tools), Summaries: set.Summaries(ctx, in.Query, tools, terminal.Line)}
 		for _, problem := range set.Problems() {
@@ -210,6 +204,17 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 		}
 		return out, err
 	},
+}
+
+// searchable returns a session of the integrations that are ready, or that the user has configured.
+func searchable(ctx context.Context, session *core.Session) *core.Session {
+	var ready []string
+	for _, found := range session.Integrations(ctx) {
+		if found.Status == "ready" || !found.Hidden && found.Status != "disabled" {
+			ready = append(ready, found.Name)
+		}
+	}
+	return session.Only(ready...).Lenient(searchTimeout)
 }
 
 func (a *app) printFound(found searchOutput, err error) error {

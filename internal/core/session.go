@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/recording"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
@@ -47,6 +48,10 @@ type terms struct {
 	restrictions rules.Restrictions
 	// misuse fails every call. It says that the account has no key, or that a pattern is not valid.
 	misuse error
+
+	// At most one of these is set, and only for one request.
+	recorder *recorder
+	player   *recording.Player
 
 	// These say what a model is offered.
 	only      []string      // the names of the integrations, or nil for all

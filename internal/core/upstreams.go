@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/mcprt/mcprt/hostfuncs"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -13,6 +14,17 @@ import (
 
 // upstreams gives a gate the servers of one call.
 type upstreams struct{ call *Call }
+
+// upstream returns the call's servers, or the recording that takes their place.
+func (c *Call) upstream() hostfuncs.Upstream {
+	switch s := c.session; {
+	case s.player != nil:
+		return s.player.Upstream(upstreams{c})
+	case s.recorder != nil:
+		return s.recorder.Upstream(upstreams{c})
+	}
+	return upstreams{c}
+}
 
 func (u upstreams) Filters(ctx context.Context, req host.Request) (rules.Filters, error) {
 	s := u.call.server(ctx, req.Server)

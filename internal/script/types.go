@@ -23,6 +23,7 @@ const (
 // the work and the text are both bounded, and what does not fit is unknown.
 type typeWriter struct {
 	detail
+	use      use
 	root     json.RawMessage
 	scanned  int
 	written  int
@@ -30,11 +31,36 @@ type typeWriter struct {
 	required bool     // whether any top-level member is required
 }
 
+// A use says who reads a type. A compiler takes a type at its word, so there what is left out widens the type.
+type use int
+
+const (
+	forReading use = iota
+	// forArguments has the members with a default optional, since the host fills those in.
+	forArguments
+	// forResults has any in place of unknown, which could not be used without a cast.
+	forResults
+)
+
 // typeOf also reports whether the type has a required member.
 func typeOf(schema json.RawMessage, d detail) (_ string, required bool) {
-	t := &typeWriter{detail: d, root: schema}
-	text := strings.Join(t.union(schema, 0, 0), " | ")
+	return typeFor(forReading, schema, d)
+}
+
+func typeFor(u use, schema json.RawMessage, d detail) (_ string, required bool) {
+	t := &typeWriter{detail: d, use: u, root: schema}
+	text := strings.Join(t.loosened(t.union(schema, 0, 0)), " | ")
 	return text, t.required
+}
+
+// loosened is applied to forms once nothing more is decided by them.
+func (t *typeWriter) loosened(forms []string) []string {
+	for i, form := range forms {
+		if t.use == forResults && (form == unknownType || form == anyObject) {
+			forms[i] = strings.Replace(form, unknownType, "any", 1)
+		}
+	}
+	return forms
 }
 
 func (t *typeWriter) full() bool { return t.written > t.size || t.scanned > maxScanned }
@@ -90,7 +116,9 @@ func (t *typeWriter) union(schema json.RawMessage, level, nesting int) []string 
 func (t *typeWriter) each(values []json.RawMessage, forms func(json.RawMessage) []string) []string {
 	var all []string
 	for _, value := range values {
-		if t.full() && all != nil {
+		if t.full() && t.use != forReading {
+			return []string{unknownType}
+		} else if t.full() && all != nil {
 			all[len(all)-1] += t.count(" /* or more */")
 			break
 		}
@@ -172,7 +200,10 @@ func (t *typeWriter) named(name string, keywords rawjson.Object, level, nesting 
 	case "integer":
 		return t.count("number")
 	case "array":
-		return grouped(t.union(keywords.Get("items"), level, nesting)) + t.count("[]")
+		if keywords.Get("prefixItems") != nil { // then items says nothing of the first ones
+			keywords = nil
+		}
+		return grouped(t.loosened(t.union(keywords.Get("items"), level, nesting))) + t.count("[]")
 	case "object":
 		return t.object(keywords, level, nesting)
 	}
@@ -186,7 +217,7 @@ func (t *typeWriter) object(keywords rawjson.Object, level, nesting int) string 
 	case len(members) == 0 && (string(others) == "false" || level == 0 && others == nil && keywords.Get("properties") != nil):
 		return t.count("{}")
 	case len(members) == 0 && rawjson.IsObject(others) && level < t.depth:
-		return t.count("Record<string, ") + strings.Join(t.union(others, level+1, nesting), " | ") + ">"
+		return t.count("Record<string, ") + strings.Join(t.loosened(t.union(others, level+1, nesting)), " | ") + ">"
 	case len(members) == 0 || level >= t.depth:
 		return t.count(anyObject)
 	}
@@ -194,6 +225,15 @@ func (t *typeWriter) object(keywords rawjson.Object, level, nesting int) string 
 	for _, name := range items(keywords.Get("required")) {
 		required[rawjson.Text(name)] = true
 	}
+	seen := map[string]bool{}
+	members = slices.DeleteFunc(members, func(m rawjson.Member) bool {
+		if t.use == forArguments && level == 0 && rawjson.At(m.Value, "default") != nil {
+			delete(required, m.Name)
+		}
+		repeated := seen[m.Name]
+		seen[m.Name] = true
+		return repeated
+	})
 	first := slices.DeleteFunc(slices.Clone(members), func(m rawjson.Member) bool { return !required[m.Name] })
 	members = slices.Concat(first, slices.DeleteFunc(members, func(m rawjson.Member) bool { return required[m.Name] }))
 	t.required = t.required || level == 0 && len(first) > 0
@@ -202,10 +242,10 @@ func (t *typeWriter) object(keywords rawjson.Object, level, nesting int) string 
 	if t.memberDoc == 0 {
 		indent, lineEnd, closing = "", " ", "}"
 	}
-	lines := []string{t.count("{")}
+	lines, isOpen := []string{t.count("{")}, others != nil && string(others) != "false" || keywords.Get("patternProperties") != nil
 	for _, m := range members {
 		if t.full() || len(m.Name) > maxLiteral {
-			lines = append(lines, t.count(indent+"/* and more */"))
+			lines, isOpen = append(lines, t.count(indent+"/* and more */")), true
 			break
 		}
 		name := m.Name
@@ -215,7 +255,10 @@ func (t *typeWriter) object(keywords rawjson.Object, level, nesting int) string 
 		if !required[m.Name] {
 			name += "?"
 		}
-		lines = append(lines, t.count(t.memberComment(m.Value, indent)+indent+name+": ")+strings.Join(t.union(m.Value, level+1, nesting), " | ")+";")
+		lines = append(lines, t.count(t.memberComment(m.Value, indent)+indent+name+": ")+strings.Join(t.loosened(t.union(m.Value, level+1, nesting)), " | ")+";")
+	}
+	if isOpen && t.use != forReading {
+		lines = append(lines, t.count(indent+"[other: string]: any;"))
 	}
 	return strings.Join(append(lines, t.count(closing)), lineEnd)
 }
@@ -227,10 +270,16 @@ func (t *typeWriter) memberComment(schema json.RawMessage, indent string) string
 		return ""
 	}
 	keywords := t.parse(schema)
-	doc := []string{fault.Excerpt(rawjson.Text(keywords.Get("description")), t.memberDoc)}
+	text := func(text string, limit int) string {
+		if t.use == forReading {
+			return fault.Excerpt(text, limit)
+		}
+		return untagged(fault.Excerpt(text, limit))
+	}
+	doc := []string{text(rawjson.Text(keywords.Get("description")), t.memberDoc)}
 	for _, rule := range []string{"default", "format", "minimum", "maximum"} {
 		if value := keywords.Get(rule); value != nil {
-			doc = append(doc, "@"+rule, fault.Excerpt(string(value), 40))
+			doc = append(doc, "@"+rule, text(string(value), 40))
 		}
 	}
 	return comment(oneLine(strings.Join(doc, " ")), indent)

@@ -16,9 +16,10 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 )
 
-//go:embed template/*
+//go:embed all:template
 var template embed.FS
 
 // A Scaffold is the source of a new integration.
@@ -29,9 +30,41 @@ type Scaffold struct {
 	Files []string `json:"files"`
 }
 
-// New writes an integration into dir, which must be empty if it exists. The
+// New writes an integration in Go into dir, which must be empty if it exists. The
 // folder's name is the integration's.
 func New(dir string) (*Scaffold, error) {
+	return scaffold(dir, func(dir, name string) map[string][]byte {
+		tree := fillTemplate("go", name)
+		if inWorkspace(dir) { // the workspace would refuse to build a module that it does not list
+			tree["go.work"] = []byte("go " + minGo + "\n\nuse .\n")
+		}
+		for file, content := range sdkFiles() {
+			tree[sdkDir+"/"+file] = content
+		}
+		return tree
+	})
+}
+
+// DeclarationsFile is where [NewTypeScript] puts the declarations.
+const DeclarationsFile = "mcprt.d.ts"
+
+// NewTypeScript is [New] for an integration in TypeScript. It calls declarations only if dir will do.
+func NewTypeScript(dir string, declarations func() string) (*Scaffold, error) {
+	return scaffold(dir, func(_, name string) map[string][]byte {
+		tree := fillTemplate("ts", name)
+		entry := name + ".ts"
+		if name+".d.ts" == DeclarationsFile || !sources.IsEntry(entry) { // the compiler would ignore mcprt.d.ts beside mcprt.ts
+			entry = "index.ts"
+		}
+		source := tree["main.ts"]
+		delete(tree, "main.ts")
+		tree[entry], tree[DeclarationsFile] = source, []byte(declarations())
+		return tree
+	})
+}
+
+// scaffold writes the files that content returns, by their slash-separated paths.
+func scaffold(dir string, content func(dir, name string) map[string][]byte) (*Scaffold, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, fault.From(err, fault.Usage)
@@ -47,29 +80,34 @@ func New(dir string) (*Scaffold, error) {
 		return nil, fault.New(fault.Usage, "%s exists, and is not empty", dir).WithHint("choose another name, or move that folder away")
 	}
 
-	files := sources(name)
-	if inWorkspace(dir) { // the workspace would refuse to build a module that it does not list
-		files["go.work"] = []byte("go " + minGo + "\n\nuse .\n")
-	}
-	names := append(slices.Sorted(maps.Keys(files)), sdkDir)
-	for name, content := range sdkFiles() {
-		files[sdkDir+"/"+name] = content
-	}
-	if err := writeTree(dir, files); err != nil {
+	tree := content(dir, name)
+	if err := writeTree(dir, tree); err != nil {
 		return nil, fault.New(fault.Usage, "cannot write the integration: %w", err).WithHint("choose a folder that you can write to")
 	}
-	return &Scaffold{Name: name, Dir: dir, Files: names}, nil
+	made := &Scaffold{Name: name, Dir: dir}
+	for _, file := range slices.Sorted(maps.Keys(tree)) {
+		if !strings.Contains(file, "/") {
+			made.Files = append(made.Files, file)
+		}
+	}
+	if len(made.Files) < len(tree) {
+		made.Files = append(made.Files, sdkDir)
+	}
+	return made, nil
 }
 
-func sources(name string) map[string][]byte {
+// fillTemplate returns the files of a language's template, and those that all languages share.
+func fillTemplate(language, name string) map[string][]byte {
 	fill := strings.NewReplacer("{{name}}", name, "{{skill}}", skillName(name), "{{go}}", minGo)
-	files := map[string][]byte{}
-	entries, _ := template.ReadDir("template") // they are embedded
-	for _, entry := range entries {
-		text, _ := template.ReadFile("template/" + entry.Name())
-		files[strings.TrimSuffix(entry.Name(), ".txt")] = []byte(fill.Replace(string(text)))
+	tree := map[string][]byte{}
+	for _, folder := range []string{"template/", "template/" + language + "/"} {
+		paths, _ := fs.Glob(template, folder+"*.txt") // they are embedded
+		for _, path := range paths {
+			text, _ := template.ReadFile(path)
+			tree[strings.TrimSuffix(path[len(folder):], ".txt")] = []byte(fill.Replace(string(text)))
+		}
 	}
-	return files
+	return tree
 }
 
 func inWorkspace(dir string) bool {

@@ -1,0 +1,144 @@
+declare namespace Mcprt {
+  /** The tools of each integration, by its name. */
+  interface Tools {}
+
+  /** An integration, as a script sees it. A skill sees only its server. */
+  type Server<Name extends keyof Tools> = Tools[Name] & Omit<Members, keyof Tools[Name]>;
+
+  interface Members {
+    /** Calls a tool whose name is not known in advance. */
+    call_tool<Raw extends boolean = false>(tool: string, args?: object, options?: Options<Raw>): Answer<Raw, any>;
+    list_tools(): Promise<{ name: string; description?: string; inputSchema: object; [other: string]: any }[]>;
+    /** Reads a resource, given its URI or a resource_link block. */
+    read_resource<Raw extends boolean = false>(link: string | { uri: string }, options?: Options<Raw>): Answer<Raw, any>;
+    list_resources(): Promise<{ uri: string; name: string; [other: string]: any }[]>;
+  }
+
+  interface Options<Raw> {
+    /** Gives the whole MCP result, in place of its value. */
+    raw?: Raw;
+  }
+
+  /** A tool's value. An integer beyond 2^53 arrives as a bigint. */
+  type Answer<Raw, Value> = Promise<Raw extends true ? Result : Value>;
+
+  /** A whole MCP result. */
+  interface Result {
+    content: { type: string; text?: string; [other: string]: any }[];
+    structuredContent?: any;
+    isError?: boolean;
+    [other: string]: any;
+  }
+
+  /** What one integration keeps for one account between calls. A value is any JSON. */
+  interface State {
+    get<Value = any>(key: string): Promise<Value | undefined>;
+    set(key: string, value: unknown): Promise<void>;
+    delete(key: string): Promise<void>;
+    keys(prefix?: string): Promise<string[]>;
+  }
+
+  /** The second argument of an operation's run. */
+  interface Context<Settings = Record<string, any>> {
+    settings: Settings;
+    state: State;
+  }
+
+  /** A skill's default export. To have the arguments and settings of run typed too, use Define. */
+  interface Skill extends Manifest {
+    settings?: Record<string, object>;
+    operations: Record<string, Operation<object, any, Record<string, any>>>;
+  }
+
+  /**
+   * Types each run by its input and by the settings:
+   *
+   *     const define: Mcprt.Define = (skill) => skill;
+   *     export default define({ operations: { … } });
+   */
+  type Define = <const Inputs, const Settings = {}>(
+    skill: Manifest & {
+      /** The JSON Schema of each setting. A setting with no default is required. */
+      settings?: Settings;
+      operations: { [Name in keyof Inputs]: Operation<Inputs[Name], ArgumentsOf<Inputs[Name]>, { [Key in keyof Settings]: ValueOf<Settings[Key]> }> };
+    },
+  ) => unknown;
+
+  interface Manifest {
+    description?: string;
+    version?: string;
+    /** The address that is suggested for the server of the skill's own name. */
+    url?: string;
+    /** The tools that it asks for, by server. A name may have wildcards. */
+    servers?: Record<string, readonly string[]>;
+    /** The resources that it asks for, by server. */
+    resources?: Record<string, readonly string[]>;
+    /** The tools of its own server that callers are not offered. */
+    hides?: readonly string[];
+  }
+
+  interface Operation<Input, Arguments, Settings> {
+    description?: string;
+    /** The JSON Schema of the arguments. */
+    input?: Input;
+    /** The JSON Schema of the value. */
+    output?: object;
+    /** If true, it can call only read-only tools. */
+    readOnly?: boolean;
+    destructive?: boolean;
+    run(args: Arguments, context: Context<Settings>): unknown;
+  }
+
+  type ArgumentsOf<Schema> = Schema extends { properties: object } ? ValueOf<Schema> : Record<string, any>;
+
+  /** The values that a JSON Schema allows, as far as its type, enum, const and unions say. */
+  type ValueOf<Schema> =
+    Schema extends { const: infer Value } ? Value
+    : Schema extends { enum: readonly (infer Value)[] } ? Value
+    : Schema extends { type: readonly (infer Name)[] } ? Typed<Name, Schema>
+    : Schema extends { type: infer Name } ? Typed<Name, Schema>
+    : Schema extends { properties: object } ? Typed<"object", Schema>
+    : Schema extends { anyOf: readonly (infer Form)[] } | { oneOf: readonly (infer Form)[] } ? ValueOf<Form>
+    : any;
+
+  type Typed<Name, Schema> =
+    Name extends "string" ? string
+    : Name extends "number" | "integer" ? number
+    : Name extends "boolean" ? boolean
+    : Name extends "null" ? null
+    : Name extends "array" ? (Schema extends { items: infer Item } ? ValueOf<Item> : any)[]
+    : Schema extends { properties: infer Each } ? ObjectOf<Each, Schema extends { required: readonly (infer Key)[] } ? Key : never>
+    : any;
+
+  type ObjectOf<Each, Needed> = { -readonly [Key in keyof Each as Key & Needed]: ValueOf<Each[Key]> } & {
+    -readonly [Key in keyof Each as Exclude<Key, Needed>]?: ValueOf<Each[Key]>;
+  };
+
+  /** The type of a web global: the DOM's if the project has that library too, and otherwise Own. */
+  type Web<Name extends string, Own> = typeof globalThis extends { onmessage: any } & Record<Name, infer Theirs> ? Theirs : Own;
+}
+
+/** Every integration, whatever its name. */
+declare const mcp: { [Name in keyof Mcprt.Tools]: Mcprt.Server<Name> } & Record<string, any>;
+
+/** A script's arguments, as in mcprt run FILE key=value. */
+declare const args: Record<string, any>;
+
+/** Describes an integration or one of its tools. */
+declare function help(subject?: object, tool?: string): string;
+
+/** A call has failed. */
+declare class McpError extends Error {
+  /** Such as "tool_error", "invalid_arguments", "denied" or "outcome_unknown". */
+  kind: string;
+  /** If true, check at the server before the call is repeated. */
+  mayHaveRun: boolean;
+  /** The whole result of a tool that reported failure. */
+  result?: Mcprt.Result;
+}
+/** The tool has reported failure, or a REST server has answered with a status from 400 up. */
+declare class McpToolError extends McpError {}
+/** The server needs a login or a key. */
+declare class NotEnabled extends McpError {}
+/** A grant, a filter or a restriction refuses the call. */
+declare class Denied extends McpError {}
