@@ -52,7 +52,7 @@ func (e *exchange) String() string {
 
 // unrecorded returns the error for a request that is like none of the exchanges.
 func unrecorded(asked exchange, recorded []exchange) *fault.Error {
-	message := "the recording has no such request\n  asked:   " + asked.String()
+	message := "the recording has no such request\nasked:   " + asked.String()
 	var nearest *exchange
 	var differing []string
 	fewest := 0
@@ -71,10 +71,10 @@ func unrecorded(asked exchange, recorded []exchange) *fault.Error {
 		}
 	}
 	if nearest != nil {
-		message += "\n  nearest: " + nearest.String()
+		message += "\nnearest: " + nearest.String()
 	}
 	if len(differing) > 0 {
-		message += "\n  they differ in " + fault.Excerpt(strings.Join(differing, ", "), 200)
+		message += "\nthey differ in " + fault.Excerpt(strings.Join(differing, ", "), 200)
 	}
 	return missing("%s", message)
 }

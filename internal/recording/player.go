@@ -99,7 +99,7 @@ func (p *Player) take(asked exchange) (exchange, error) {
 	case !known:
 		return exchange{}, p.miss(unrecorded(asked, p.file.Exchanges))
 	case len(left) == 0:
-		return exchange{}, p.miss(missing("this request is made more often than in the recording\n  asked: %s", &asked))
+		return exchange{}, p.miss(missing("this request is made more often than in the recording\nasked: %s", &asked))
 	}
 	p.unused[key] = left[1:]
 	return left[0], left[0].Error.err()
