@@ -142,3 +142,85 @@ declare class McpToolError extends McpError {}
 declare class NotEnabled extends McpError {}
 /** A grant, a filter or a restriction refuses the call. */
 declare class Denied extends McpError {}
+
+// The web globals. Each is declared so that it merges with the DOM's.
+
+interface Console {
+  log(...values: any[]): void;
+  info(...values: any[]): void;
+  warn(...values: any[]): void;
+  error(...values: any[]): void;
+  debug(...values: any[]): void;
+  trace(...values: any[]): void;
+  dir(...values: any[]): void;
+  table(...values: any[]): void;
+  assert(holds?: boolean, ...values: any[]): void;
+}
+declare var console: Console;
+
+interface Performance {
+  readonly timeOrigin: number;
+  now(): number;
+}
+declare var performance: Performance;
+
+interface Crypto {
+  randomUUID(): `${string}-${string}-${string}-${string}-${string}`;
+  getRandomValues<Target extends ArrayBufferView>(target: Target): Target;
+}
+declare var crypto: Crypto;
+
+interface URL {
+  href: string;
+  readonly origin: string;
+  protocol: string;
+  username: string;
+  password: string;
+  host: string;
+  hostname: string;
+  port: string;
+  pathname: string;
+  search: string;
+  readonly searchParams: URLSearchParams;
+  hash: string;
+  toJSON(): string;
+}
+declare var URL: Mcprt.Web<"URL", {
+  new (url: string | URL, base?: string | URL): URL;
+  canParse(url: string | URL, base?: string | URL): boolean;
+  parse(url: string | URL, base?: string | URL): URL | null;
+}>;
+
+interface URLSearchParams {
+  readonly size: number;
+  append(name: string, value: string): void;
+  delete(name: string, value?: string): void;
+  get(name: string): string | null;
+  getAll(name: string): string[];
+  has(name: string, value?: string): boolean;
+  set(name: string, value: string): void;
+  sort(): void;
+  forEach(visit: (value: string, name: string) => void): void;
+  entries(): IteratorObject<[string, string]>;
+  keys(): IteratorObject<string>;
+  values(): IteratorObject<string>;
+  [Symbol.iterator](): IteratorObject<[string, string]>;
+}
+declare var URLSearchParams: Mcprt.Web<"URLSearchParams", new (from?: string | Iterable<readonly string[]> | Record<string, string>) => URLSearchParams>;
+
+interface TextEncoder {
+  encode(text?: string): Uint8Array<ArrayBuffer>;
+}
+declare var TextEncoder: Mcprt.Web<"TextEncoder", new () => TextEncoder>;
+
+interface TextDecoder {
+  decode(bytes?: ArrayBufferLike | ArrayBufferView, options?: { stream?: boolean }): string;
+}
+declare var TextDecoder: Mcprt.Web<"TextDecoder", new (encoding?: string, options?: { fatal?: boolean; ignoreBOM?: boolean }) => TextDecoder>;
+
+declare function atob(base64: string): string;
+declare function btoa(bytes: string): string;
+declare function structuredClone<Value>(value: Value): Value;
+declare function queueMicrotask(callback: () => void): void;
+declare function setTimeout(callback: (...args: any[]) => void, milliseconds?: number, ...args: any[]): number;
+declare function clearTimeout(id: number | undefined): void;
