@@ -15,6 +15,8 @@ func host(f function, request []byte) []byte {
 	return bridge.Host(names[f], request)
 }
 
+func stateHost(f function, request []byte) []byte { return host(f, request) }
+
 var names = [...]string{
 	callTool:     "call_tool",
 	listTools:    "list_tools",
@@ -28,4 +30,10 @@ var names = [...]string{
 	outputNote:   "output_note",
 	outputResult: "output_result",
 	outputError:  "output_error",
+	getSettings:  "settings",
+	getState:     "state_get",
+	setState:     "state_set",
+	deleteState:  "state_delete",
+	listState:    "state_keys",
+	swapState:    "state_swap",
 }

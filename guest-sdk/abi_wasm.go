@@ -34,6 +34,20 @@ var imports = [...]func(unsafe.Pointer, uint32) uint32{
 	outputError:  importOutputError,
 }
 
+// stateHost has a table of its own, so that a guest which uses no settings or state imports none of these.
+func stateHost(f function, request []byte) []byte {
+	return receive(stateImports[f](unsafe.Pointer(unsafe.SliceData(request)), uint32(len(request))))
+}
+
+var stateImports = [...]func(unsafe.Pointer, uint32) uint32{
+	getSettings: importGetSettings,
+	getState:    importGetState,
+	setState:    importSetState,
+	deleteState: importDeleteState,
+	listState:   importListState,
+	swapState:   importSwapState,
+}
+
 //go:wasmimport mcprt.v1 read_message
 func importReadMessage(into unsafe.Pointer)
 
@@ -72,3 +86,21 @@ func importOutputResult(request unsafe.Pointer, size uint32) uint32
 
 //go:wasmimport mcprt.v1 output_error
 func importOutputError(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 settings
+func importGetSettings(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 state_get
+func importGetState(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 state_set
+func importSetState(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 state_delete
+func importDeleteState(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 state_keys
+func importListState(request unsafe.Pointer, size uint32) uint32
+
+//go:wasmimport mcprt.v1 state_swap
+func importSwapState(request unsafe.Pointer, size uint32) uint32

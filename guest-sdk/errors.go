@@ -30,6 +30,7 @@ const (
 	OutcomeUnknown Kind = "outcome_unknown"
 )
 
+// Error returns the kind as the ABI spells it.
 func (k Kind) Error() string { return string(k) }
 
 // An Error is a failed request to the host, or a tool that reported failure.
@@ -44,6 +45,7 @@ type Error struct {
 	mention string // the end of Message, if that only describes Result
 }
 
+// Error returns e's Message.
 func (e *Error) Error() string { return e.Message }
 
 // Is reports whether target is e's Kind.

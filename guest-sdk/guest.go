@@ -13,7 +13,8 @@
 // An [Operation] adds a tool of the guest's own. It reaches servers with
 // [CallTool], or with a [Pager] for a listing. A guest has one thread, so use
 // [CallAll] or [Start], not goroutines, to make calls at once. Every call to the
-// guest starts from a clean state.
+// guest starts afresh: what should last goes in [State], and what the user
+// chooses comes from [Settings].
 //
 // Values travel as raw [JSON]. The package links neither encoding/json nor fmt,
 // which nearly double the size of a module and the time it takes to load. At that
@@ -34,6 +35,11 @@ type Integration struct {
 	// one whose Name the module was installed under runs, or else the first.
 	Name        string
 	Description string
+	// Version names this release, for people.
+	Version string
+	// Settings holds the JSON Schema of each setting that the user may give, by name. A
+	// setting whose schema has no "default" is required.
+	Settings map[string]JSON
 	// URL suggests where the server is. Only the user's config decides.
 	URL        string
 	Operations []Operation
@@ -56,6 +62,14 @@ type Operation struct {
 	// InputSchema is a JSON Schema. The host checks arguments against it, unless
 	// the caller turns that off. If it is nil, any object will do.
 	InputSchema JSON
+	// OutputSchema, unless nil, is a JSON Schema that tells callers what the value is like.
+	OutputSchema JSON
+	// ReadOnly holds the operation to the tools that their servers mark read-only. It may
+	// still write to [State]. Once any operation is marked ReadOnly or Destructive,
+	// a read-only caller gets only the ReadOnly operations.
+	ReadOnly bool
+	// Destructive tells callers that the operation may delete or overwrite something.
+	Destructive bool
 	// Extends names a tool of the server whose arguments the operation also
 	// takes. That tool's schema types those that InputSchema does not declare.
 	Extends string
@@ -158,10 +172,17 @@ func (i Integration) manifest() JSON {
 	for _, op := range i.Operations {
 		operations = append(operations, Object(
 			Member{"name", Quote(op.Name)}, Member{"description", Quote(op.Description)},
-			Member{"input_schema", op.InputSchema}, Member{"extends", Quote(op.Extends)}))
+			Member{"input_schema", op.InputSchema}, Member{"extends", Quote(op.Extends)},
+			Member{"output_schema", op.OutputSchema}, flag("read_only", op.ReadOnly), flag("destructive", op.Destructive)))
+	}
+	var settings []Member
+	for _, name := range slices.Sorted(maps.Keys(i.Settings)) {
+		settings = append(settings, Member{name, i.Settings[name]})
 	}
 	return Object(
 		Member{"description", Quote(i.Description)},
+		Member{"version", Quote(i.Version)},
+		Member{"settings", Object(settings...)},
 		Member{"url", Quote(i.URL)},
 		Member{"operations", Array(operations...)},
 		Member{"handles", quoteAll(i.Handles)},
@@ -169,6 +190,14 @@ func (i Integration) manifest() JSON {
 		Member{"servers", quoteLists(i.Servers)},
 		Member{"resources", quoteLists(i.Resources)},
 	)
+}
+
+// flag returns a member that is true, or that is left out.
+func flag(name string, isSet bool) Member {
+	if isSet {
+		return Member{name, Bool(true)}
+	}
+	return Member{}
 }
 
 func quoteAll(texts []string) JSON {

@@ -123,6 +123,12 @@ const (
 	outputNote
 	outputResult
 	outputError
+	getSettings
+	getState
+	setState
+	deleteState
+	listState
+	swapState
 )
 
 func ask(f function, request JSON) (JSON, error) { return unwrap(host(f, request)) }

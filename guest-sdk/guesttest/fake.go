@@ -29,15 +29,16 @@ func Fake(t testing.TB, name string, servers ...Server) *Host {
 }
 
 func (h *Host) callInProcess(tool string, arguments guest.JSON) guest.JSON {
-	isOperation := slices.ContainsFunc(slices.Collect(h.manifest.Get("operations").Elements()), func(op guest.JSON) bool {
-		return op.Get("name").Text() == tool
-	})
+	isOperation := h.operation(tool) != nil
 	if !isOperation {
 		if _, missing := h.findTool(h.name, tool); missing != nil || match(texts(h.manifest.Get("hides")), tool) {
 			return reply(nil, failure(guest.NotFound, "%s has no tool named %q", h.name, tool))
 		}
 	}
 	if isOperation || match(texts(h.manifest.Get("handles")), tool) {
+		if _, mistake := h.fittedSettings(); mistake != nil {
+			return reply(nil, mistake)
+		}
 		return h.run("call", member("tool", guest.Quote(tool)), member("arguments", arguments)).answer()
 	}
 	result, failed := h.runTool(guest.Call{Server: h.name, Tool: tool, Arguments: arguments})
@@ -45,6 +46,16 @@ func (h *Host) callInProcess(tool string, arguments guest.JSON) guest.JSON {
 		return reply(nil, failed)
 	}
 	return result
+}
+
+// operation returns what the manifest says of an operation, or nil.
+func (h *Host) operation(name string) guest.JSON {
+	for op := range h.manifest.Get("operations").Elements() {
+		if op.Get("name").Text() == name {
+			return op
+		}
+	}
+	return nil
 }
 
 // A run is the host's side of one request to the guest.
@@ -95,6 +106,10 @@ func (r *run) serve(function string, message []byte) []byte {
 	case "cancel":
 		r.collect([]guest.JSON{request.Get("id")}, false)
 		return r.reply(guest.JSON("null"), nil)
+	case "settings":
+		return r.reply(r.fittedSettings())
+	case "state_get", "state_set", "state_delete", "state_keys", "state_swap":
+		return r.reply(r.serveState(function, request))
 	default:
 		return r.reply(r.ask(function, request))
 	}
@@ -130,7 +145,7 @@ func (r *run) ask(function string, request guest.JSON) (guest.JSON, *guest.Error
 		if len(patterns) == 0 {
 			return nil, r.denial("list the tools of", server)
 		}
-		return r.listTools(server, func(tool string) bool { return match(patterns, tool) }), nil
+		return r.listTools(server, func(tool string) bool { return match(patterns, tool) && !r.breaksReadOnly(server, tool) }), nil
 	}
 	uri := request.Get("uri").Text()
 	if !r.mayRead(server, uri) {
@@ -143,7 +158,10 @@ func (r *run) callTool(call guest.Call) (guest.JSON, *guest.Error) {
 	if !match(r.toolPatterns(call.Server), call.Tool) {
 		return nil, r.denial("call "+call.Tool+" on", call.Server)
 	}
-	if _, missing := r.findTool(call.Server, call.Tool); missing == nil && call.Server == r.name {
+	if _, missing := r.findTool(call.Server, call.Tool); missing == nil && r.breaksReadOnly(call.Server, call.Tool) {
+		r.t.Logf("guesttest: to call %s, set the Server's ReadOnly if the real server marks it so", call.Tool)
+		return nil, failure(guest.Denied, "%s may not call %s on server %q, since the operation %s is read-only and the server does not mark that tool so", r.name, call.Tool, call.Server, r.called)
+	} else if missing == nil && call.Server == r.name {
 		if reason := r.refusedEffect(r.called, call.Tool); reason != "" {
 			r.t.Logf("guesttest: to call %s, set the Server's ReadOnly if the real server marks it so, or else Granted", call.Tool)
 			return nil, failure(guest.Denied, "%s may not call %s when %s was asked for, since %s", r.name, call.Tool, r.called, reason)
@@ -152,6 +170,11 @@ func (r *run) callTool(call guest.Call) (guest.JSON, *guest.Error) {
 	result, failed := r.runTool(call)
 	r.sent = r.sent || failed == nil || failed.MayHaveRun
 	return result, failed
+}
+
+// breaksReadOnly reports whether the operation that was called is read-only, and the tool is not.
+func (r *run) breaksReadOnly(server, tool string) bool {
+	return r.operation(r.called).Get("read_only").Bool() && !r.servers[server].marksReadOnly(tool)
 }
 
 func (r *run) denial(action, server string) *guest.Error {

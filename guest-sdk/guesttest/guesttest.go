@@ -10,7 +10,8 @@
 //	out, err := host.Call("first_title", `{"query":"launch"}`)
 //
 // Under both, the guest is granted what its manifest asks for and no more, and what it
-// logs goes to the test's log. Tests may be parallel.
+// logs goes to the test's log. Each Host starts with an empty [guest.State], which lasts
+// from call to call, and with no settings until [Host.Configure]. Tests may be parallel.
 package guesttest
 
 import (
@@ -34,15 +35,17 @@ type Host struct {
 	// call returns the whole MCP result, or {"error":…}, as "mcprt call --json" does.
 	call func(tool string, arguments guest.JSON) guest.JSON
 
-	running sync.Mutex // held while a server's tool runs
-	mu      sync.Mutex
-	calls   []guest.Call
+	running  sync.Mutex // held while a server's tool runs
+	mu       sync.Mutex
+	calls    []guest.Call
+	settings guest.JSON
+	state    map[string]guest.JSON // under Fake
 }
 
 // newHost learns the manifest of the integration that the package has registered.
 func newHost(t testing.TB, name string, given []Server) *Host {
 	t.Helper()
-	h := &Host{t: t, name: name, servers: map[string]Server{}}
+	h := &Host{t: t, name: name, servers: map[string]Server{}, state: map[string]guest.JSON{}}
 	for _, server := range given {
 		server.Name = cmp.Or(server.Name, name)
 		if _, twice := h.servers[server.Name]; twice {
@@ -56,7 +59,7 @@ func newHost(t testing.TB, name string, given []Server) *Host {
 	}
 	h.manifest = described.value
 	if !h.manifest.Valid() {
-		t.Fatalf("guesttest: an operation's InputSchema is not valid JSON: %s", h.manifest)
+		t.Fatalf("guesttest: the schema of an operation or a setting is not valid JSON: %s", h.manifest)
 	}
 	return h
 }

@@ -83,7 +83,7 @@ func TestAGuestIsHeldToWhatItsCallerNamed(t *testing.T) {
 }
 
 func TestTheLimitsAreTheHosts(t *testing.T) {
-	if limits := (policies.Limits{}).WithDefaults(); limits.Calls != maxCalls || limits.ConcurrentCalls != maxPending {
+	if limits := (policies.Limits{}).WithDefaults(); limits.Calls != maxCalls || limits.ConcurrentCalls != maxPending || limits.StateSize != maxStateSize {
 		t.Errorf("the host's are %+v", limits)
 	}
 }

@@ -35,9 +35,9 @@ func (h *Host) toolPatterns(server string) []string {
 func (h *Host) refusedEffect(called, tool string) string {
 	own := h.servers[h.name]
 	switch {
-	case own.Granted || tool == called || match(own.ReadOnly, tool):
+	case own.Granted || tool == called || own.marksReadOnly(tool):
 		return ""
-	case match(own.Destructive, tool):
+	case own.marksDestructive(tool):
 		return "it is marked destructive"
 	case slices.ContainsFunc(own.Tools, func(t guest.Operation) bool { return sameToAModel(t.Name, called) }):
 		return "it is not marked read-only"

@@ -2,6 +2,7 @@ package guesttest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -40,14 +41,31 @@ func Sandbox(t testing.TB, name string, servers ...Server) *Host {
 	home := t.TempDir()
 	err = errors.Join(
 		os.Mkdir(filepath.Join(home, "skills"), 0o700),
-		os.WriteFile(filepath.Join(home, "skills", name+".wasm"), module, 0o600),
-		os.WriteFile(filepath.Join(home, "config.toml"), h.config(server.URL, digest(module)), 0o600))
+		os.WriteFile(filepath.Join(home, "skills", name+".wasm"), module, 0o600))
 	if err != nil {
 		t.Fatalf("guesttest: %v", err)
 	}
 	shareCache(home)
-	h.call = func(tool string, arguments guest.JSON) guest.JSON { return h.callCommand(home, tool, arguments) }
+	pin := digest(module)
+	h.call = func(tool string, arguments guest.JSON) guest.JSON {
+		if err := replace(filepath.Join(home, "config.toml"), h.config(server.URL, pin)); err != nil {
+			t.Errorf("guesttest: %v", err)
+		}
+		return h.callCommand(home, tool, arguments)
+	}
 	return h
+}
+
+// replace writes a file in one step, since another call may be reading it.
+func replace(path string, data []byte) error {
+	if old, _ := os.ReadFile(path); bytes.Equal(old, data) {
+		return nil
+	}
+	temp := path + "." + rand.Text()
+	if err := os.WriteFile(temp, data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
 }
 
 // config points every server that the guest may use at the fakes, so that a name such
@@ -55,6 +73,9 @@ func Sandbox(t testing.TB, name string, servers ...Server) *Host {
 func (h *Host) config(url, sha256 string) []byte {
 	names := map[string]bool{h.name: true}
 	config := fmt.Appendf(nil, "[integrations.%s]\nsha256 = %q\n", guest.Quote(h.name), sha256)
+	if settings := h.givenSettings(); settings != nil {
+		config = fmt.Appendf(config, "settings = %s\n", asTOML(settings))
+	}
 	if h.servers[h.name].Granted {
 		config = fmt.Appendf(config, "servers.%s = [\"*\"]\n", guest.Quote(h.name))
 	}

@@ -21,7 +21,8 @@ type Server struct {
 	// the host gives, such as [guest.NotEnabled] or [guest.OutcomeUnknown], is instead
 	// a failure to reach the tool. An output or an error that has a Result sends that.
 	Tools []guest.Operation
-	// ReadOnly and Destructive list, as patterns, the tools that the server marks so.
+	// ReadOnly and Destructive list, as patterns, the tools that the server marks so, beside
+	// those that have the field of that name set.
 	// The marks decide which of its own server's tools a guest may call without a grant.
 	ReadOnly, Destructive []string
 	// Granted says that the user has granted the guest every tool of this server, if it
@@ -55,12 +56,20 @@ func (h *Host) listTools(server string, allowed func(tool string) bool) guest.JS
 	return only("tools", guest.Array(tools...))
 }
 
+func (s Server) marksReadOnly(tool string) bool {
+	return match(s.ReadOnly, tool) || slices.ContainsFunc(s.Tools, func(t guest.Operation) bool { return t.Name == tool && t.ReadOnly })
+}
+
+func (s Server) marksDestructive(tool string) bool {
+	return match(s.Destructive, tool) || slices.ContainsFunc(s.Tools, func(t guest.Operation) bool { return t.Name == tool && t.Destructive })
+}
+
 // annotations returns nil for a tool that has no mark.
 func (s Server) annotations(tool string) guest.JSON {
 	switch {
-	case match(s.ReadOnly, tool):
+	case s.marksReadOnly(tool):
 		return only("readOnlyHint", guest.Bool(true))
-	case match(s.Destructive, tool):
+	case s.marksDestructive(tool):
 		return only("destructiveHint", guest.Bool(true))
 	}
 	return nil

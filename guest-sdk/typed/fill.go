@@ -199,8 +199,14 @@ func (s *shape) fillStruct(v reflect.Value, value guest.JSON, at path) error {
 		}
 	}
 	for i, f := range s.fields {
-		if f.required && !given[i] {
+		switch {
+		case given[i]:
+		case f.required:
 			return invalid("missing argument %q", append(at, "."+f.name))
+		case f.fallback != nil:
+			if err := f.fill(v, f.fallback, append(at, "."+f.name)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -221,5 +227,8 @@ func (f field) fill(v reflect.Value, value guest.JSON, at path) error {
 		}
 		value = inner
 	}
-	return f.shape.fill(v, value, at)
+	if err := f.shape.fill(v, value, at); err != nil {
+		return err
+	}
+	return f.check(value, at)
 }

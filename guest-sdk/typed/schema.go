@@ -1,6 +1,8 @@
 package typed
 
 import (
+	"encoding"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,11 +16,13 @@ type writer struct {
 	root *shape
 	// defined holds the recursive shapes, which are written once, under $defs.
 	defined []*shape
+	// isOutput is true if the schema is of what encoding/json writes, and not of what is accepted.
+	isOutput bool
 }
 
 // document returns the schema that has s at its root.
-func (s *shape) document() guest.JSON {
-	w := &writer{root: s}
+func (s *shape) document(isOutput bool) guest.JSON {
+	w := &writer{root: s, isOutput: isOutput}
 	schema := w.inline(s)
 	var definitions []guest.Member
 	for i := 0; i < len(w.defined); i++ { // writing one may add more
@@ -53,9 +57,17 @@ func (w *writer) schema(s *shape) guest.JSON {
 }
 
 func (w *writer) inline(s *shape) guest.JSON {
+	schema := w.nonNil(s)
+	if kind := s.goType.Kind(); w.isOutput && s.jsonType != "" && (kind == reflect.Slice || kind == reflect.Map) {
+		return nullable(schema)
+	}
+	return schema
+}
+
+func (w *writer) nonNil(s *shape) guest.JSON {
 	t, schema := s.goType, only("type", guest.Quote(s.jsonType))
 	switch {
-	case s.opaque && s.jsonType == "":
+	case s.opaque && s.jsonType == "", w.isOutput && isWrittenOtherwise(t):
 		return guest.Object()
 	case isNamed(t, "time", "Time"):
 		return schema.With("format", guest.Quote("date-time"))
@@ -82,6 +94,15 @@ func (w *writer) inline(s *shape) guest.JSON {
 	return schema
 }
 
+// isWrittenOtherwise reports whether encoding/json may write a type in another form than it reads.
+func isWrittenOtherwise(t reflect.Type) bool {
+	pointer := reflect.PointerTo(t)
+	if pointer.Implements(reflect.TypeFor[json.Marshaler]()) {
+		return !isNamed(t, "time", "Time") && !isNamed(t, "math/big", "Int")
+	}
+	return pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()) != takesText(t)
+}
+
 // withRange leaves out the bounds of 64 bits, which many readers would round.
 func withRange(schema guest.JSON, t reflect.Type) guest.JSON {
 	switch bits := t.Bits(); {
@@ -103,7 +124,7 @@ func nullable(schema guest.JSON) guest.JSON {
 	}
 	var members []guest.Member
 	for keyword, value := range schema.Members() {
-		if keyword == "type" {
+		if keyword == "type" && typeOf(value) == "string" {
 			value = guest.Array(value, null)
 		}
 		members = append(members, guest.Member{Name: keyword, Value: value})
@@ -115,16 +136,7 @@ func (w *writer) withFields(schema guest.JSON, fields []field) guest.JSON {
 	var properties []guest.Member
 	var required []guest.JSON
 	for _, f := range fields {
-		property := w.schema(f.shape)
-		if f.quoted {
-			if property = only("type", guest.Quote("string")); f.goType.Kind() == reflect.Pointer {
-				property = nullable(property)
-			}
-		}
-		if f.description != "" {
-			property = property.With("description", guest.Quote(f.description))
-		}
-		if properties = append(properties, guest.Member{Name: f.name, Value: property}); f.required {
+		if properties = append(properties, guest.Member{Name: f.name, Value: w.property(f)}); f.required {
 			required = append(required, guest.Quote(f.name))
 		}
 	}
@@ -132,4 +144,20 @@ func (w *writer) withFields(schema guest.JSON, fields []field) guest.JSON {
 		schema = schema.With("required", guest.Array(required...))
 	}
 	return schema.With("additionalProperties", guest.Bool(false))
+}
+
+func (w *writer) property(f field) guest.JSON {
+	property := f.constrain(w.schema(f.shape))
+	if f.quoted {
+		if property = only("type", guest.Quote("string")); f.goType.Kind() == reflect.Pointer {
+			property = nullable(property)
+		}
+	}
+	if f.fallback != nil {
+		property = property.With("default", f.fallback)
+	}
+	if f.description != "" {
+		property = property.With("description", guest.Quote(f.description))
+	}
+	return property
 }

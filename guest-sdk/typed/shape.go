@@ -31,6 +31,8 @@ type field struct {
 	index             []int
 	goType            reflect.Type
 	shape             *shape
+	tags              reflect.StructTag
+	rules
 
 	required, tagged bool
 	quoted           bool // by the option "string"
@@ -38,6 +40,38 @@ type field struct {
 
 // shapes holds those of named types, since every cycle passes through one.
 type shapes map[reflect.Type]*shape
+
+// shapeOf returns the shape of T, with the rules of all the fields in it.
+func shapeOf[T any]() (*shape, error) {
+	s, err := shapes{}.of(reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	return s, s.readRules(map[*shape]bool{})
+}
+
+func mustShape[T any](caller string) *shape {
+	s, err := shapeOf[T]()
+	if err != nil {
+		panic(caller + ": " + err.Error())
+	}
+	return s
+}
+
+// readRules comes after building, since a default is checked against a whole shape.
+func (s *shape) readRules(seen map[*shape]bool) error {
+	if s == nil || seen[s] {
+		return nil
+	}
+	seen[s] = true
+	for i := range s.fields {
+		f := &s.fields[i]
+		if err := cmp.Or(f.shape.readRules(seen), f.readRules()); err != nil {
+			return fmt.Errorf("field %s: %w", f.name, err)
+		}
+	}
+	return s.inner.readRules(seen)
+}
 
 func (known shapes) of(t reflect.Type) (*shape, error) {
 	if s := known[t]; s != nil {
@@ -162,7 +196,7 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) ([]field, error
 		f := field{
 			name: cmp.Or(tag[0], declared.Name), description: declared.Tag.Get("jsonschema"), index: slices.Concat(index, declared.Index), goType: declared.Type,
 			required: !isPointer && !slices.Contains(tag[1:], "omitempty") && !slices.Contains(tag[1:], "omitzero"),
-			tagged:   tag[0] != "", quoted: slices.Contains(tag[1:], "string") && scalarType(base) != "",
+			tags:     declared.Tag, tagged: tag[0] != "", quoted: slices.Contains(tag[1:], "string") && scalarType(base) != "",
 		}
 		switch {
 		case declared.Tag.Get("json") == "-", !declared.IsExported() && !embedsStruct:

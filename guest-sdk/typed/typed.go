@@ -7,6 +7,8 @@
 //	type searchInput struct {
 //		Query string    `json:"query" jsonschema:"What to look for."`
 //		Since time.Time `json:"since,omitzero"`
+//		Order string    `json:"order" enum:"newest,oldest" default:"newest"`
+//		Limit int       `json:"limit" minimum:"1" maximum:"100" default:"20"`
 //	}
 //
 // The tag jsonschema describes a field. A field is required unless it is a pointer
@@ -14,6 +16,11 @@
 // nested, embedded and recursive. Integers are exact, and a number in an interface is
 // a json.Number. A [guest.JSON] or any other json.Unmarshaler takes any value, and an
 // encoding.TextUnmarshaler a string.
+//
+// The tag enum lists the strings or numbers that are allowed, with commas between them, and
+// minimum and maximum bound a number. On a list, those three are about its items. A field with
+// the tag default is optional, and has that value if it is left out. A default is written as
+// JSON, but a string without its quotes.
 package typed
 
 import (
@@ -30,12 +37,12 @@ import (
 // [guest.InvalidArguments], whether or not the host has checked.
 //
 // If Out is a string, the answer is text; if it is a [guest.Output], it is that; and
-// otherwise it is Out as JSON.
+// otherwise it is Out as JSON, and the operation gets the OutputSchema of that type, if one can be told.
 //
-// Operation panics unless In is a struct or a map that JSON can be decoded into.
+// Operation panics unless In is a struct or a map that JSON can be decoded into, and its tags suit their fields.
 // An operation without arguments takes struct{}.
 func Operation[In, Out any](name, description string, run func(*guest.Request, In) (Out, error)) guest.Operation {
-	input, err := shapes{}.of(reflect.TypeFor[In]())
+	input, err := shapeOf[In]()
 	if err == nil && input.jsonType != "object" {
 		err = fmt.Errorf("its input is %v, and must be a struct or a map", input.goType)
 	}
@@ -43,7 +50,7 @@ func Operation[In, Out any](name, description string, run func(*guest.Request, I
 		panic("typed.Operation " + name + ": " + err.Error())
 	}
 	return guest.Operation{
-		Name: name, Description: description, InputSchema: input.document(),
+		Name: name, Description: description, InputSchema: input.document(false), OutputSchema: outputSchema[Out](),
 		Run: func(req *guest.Request) (guest.Output, error) {
 			var in In
 			if err := input.fill(reflect.ValueOf(&in).Elem(), req.Arguments, nil); err != nil {
@@ -56,6 +63,27 @@ func Operation[In, Out any](name, description string, run func(*guest.Request, I
 			return output(out)
 		},
 	}
+}
+
+// ReadOnly returns the operation with [guest.Operation.ReadOnly] set.
+func ReadOnly(op guest.Operation) guest.Operation {
+	op.ReadOnly = true
+	return op
+}
+
+// Destructive returns the operation with [guest.Operation.Destructive] set.
+func Destructive(op guest.Operation) guest.Operation {
+	op.Destructive = true
+	return op
+}
+
+// outputSchema returns nil if the type does not say what its JSON is like.
+func outputSchema[Out any]() guest.JSON {
+	s, err := shapeOf[Out]()
+	if err != nil || s.goType == reflect.TypeFor[string]() || s.goType == reflect.TypeFor[guest.Output]() || s.opaque && s.jsonType == "" {
+		return nil
+	}
+	return s.document(true)
 }
 
 func output(value any) (guest.Output, error) {
