@@ -103,7 +103,7 @@ func (s GuestSettings) Expand(env Environment) (GuestSettings, error) {
 			}
 			expanded, from = rawjson.AppendString(append(expanded, setting.Value[from:token.Start]...), replaced), token.End
 		}
-		s.values[i].Value = append(expanded, setting.Value[from:]...)
+		s.values[i].Value = slices.Concat(expanded, setting.Value[from:])
 	}
 	return s, nil
 }

@@ -200,7 +200,7 @@ func (in *integration) checkGrant(guest *core.Inspection, grantCommand string) {
 	}
 	slices.Sort(servers)
 	absent := slices.DeleteFunc(slices.Compact(servers), func(name string) bool { return in.setup.config.Servers[name] != nil })
-	warnOf(absent, "its manifest or its grant names servers that are not configured", "add each with mcprt add, or correct the grant")
+	warnOf(absent, "its manifest or its grant names servers that are not configured", "add each with mcprt add, or correct the grant; for one that you have under another name, set aliases in [integrations."+in.name+"]")
 }
 
 // missingFrom describes the permissions of wanted that access lacks.

@@ -115,7 +115,7 @@ func (p *Proposal) warnOfUnusedPatterns(configured []string) {
 	}
 	for _, server := range absent {
 		p.warn("the server "+terminal.Quote(server)+" is not configured; the grant will apply to any server that gets that name",
-			spell.Hint(server, configured, "to add it, run: mcprt add "+terminal.Quote(server)+" URL"))
+			spell.Hint(server, configured, "if you have it under another name, set aliases in [integrations."+p.Guest.Name+"]; to add it, run: mcprt add "+terminal.Quote(server)+" URL"))
 	}
 }
 

@@ -33,6 +33,12 @@ func httpRequest(request, body uint64) uint64
 //go:wasmimport extism:host/user call_tool
 func callTool(request uint64) uint64
 
+//go:wasmimport extism:host/env config_get
+func configGet(key uint64) uint64
+
+//go:wasmimport extism:host/user state_swap
+func stateSwap(request uint64) uint64
+
 func input() string {
 	data := make([]byte, inputLength())
 	for i := range data {
@@ -68,6 +74,17 @@ func relay() int32 { return output(callTool(put(input()))) }
 
 //go:wasmexport fetch
 func fetch() int32 { return output(httpRequest(put(input()), 0)) }
+
+//go:wasmexport setting
+func setting() int32 {
+	if value := configGet(put(input())); value != 0 {
+		return output(value)
+	}
+	return 1
+}
+
+//go:wasmexport swap
+func swap() int32 { return output(stateSwap(put(input()))) }
 
 //go:wasmexport refuse
 func refuse() int32 {
