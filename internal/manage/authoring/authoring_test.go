@@ -53,7 +53,7 @@ func TestTheCopyOfTheSDK(t *testing.T) {
 	} {
 		dir, before, said := t.TempDir(), sdkFiles(), ""
 		tc.change(before)
-		must(t, errors.Join(writeTree(dir, sources("acme")), writeTree(filepath.Join(dir, sdkDir), before)))
+		must(t, errors.Join(writeTree(dir, fillTemplate("go", "acme")), writeTree(filepath.Join(dir, sdkDir), before)))
 		opts := BuildOptions{UpdateSDK: tc.update, Note: func(note string) { said = note }, Warn: func(err error) { said = err.Error() }}
 		if err := syncSDK(dir, opts); err != nil {
 			said = err.Error()
