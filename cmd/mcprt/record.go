@@ -52,7 +52,7 @@ type recordOutput struct {
 var recordJob = daemon.Job[printRequest, recordOutput]{
 	Name: "record",
 	Run: func(ctx context.Context, session *core.Session, in printRequest, screen daemon.Screen) (out recordOutput, failure error) {
-		recorded, err := session.Record(func(recorded *core.Session) { out.Result, failure = serveForPrinting(ctx, recorded, in, screen) })
+		recorded, err := session.Record(ctx, func(recorded *core.Session) { out.Result, failure = serveForPrinting(ctx, recorded, in, screen) })
 		if err != nil {
 			return out, fault.AfterSend(fault.Wrap(err, fault.Usage, "the run has ended, but cannot be recorded"))
 		}

@@ -32,9 +32,14 @@ type Recording struct {
 }
 
 // Record gives use a session that works as s does, and returns what that session was told, without secrets.
-func (s *Session) Record(use func(*Session)) (Recording, error) {
+func (s *Session) Record(ctx context.Context, use func(*Session)) (Recording, error) {
 	r := &recorder{}
-	use(s.derive(func(t *terms) { t.recorder = r }))
+	recorded := s.derive(func(t *terms) { t.recorder = r })
+	use(recorded)
+	c := recorded.newCall()
+	for name := range c.config.Servers { // a request may hold the secret of a server that it has not used
+		c.server(ctx, name)
+	}
 	file, err := r.Encode(func(data []byte) []byte {
 		for client := range r.clients.Range {
 			data = client.(*upstream.Client).Scrub(data)
@@ -70,7 +75,9 @@ func (s *Session) Replay(player *recording.Player) *Session {
 // replayedServer is resolveServer in a replay. entry is nil if the server is neither recorded nor configured.
 func (c *Call) replayedServer(name string, entry *config.Server) (*server, error) {
 	replayed := &server{client: upstream.Offline(c.session.player.Catalog(name))}
-	if entry == nil {
+	if entry == nil && c.integration != nil && name == c.integration.name { // most skills have none, and a mistyped operation leads here
+		return nil, fault.New(fault.NotFound, "the recording has no server named %q", name)
+	} else if entry == nil {
 		return replayed, nil // the player says what it lacks
 	}
 	replayed.filters = entry.Filters

@@ -58,7 +58,8 @@ func exchangeFor(req host.Request) exchange {
 // A server is a catalogue, or the reason why there was none.
 type server struct {
 	upstream.About
-	Tools []json.RawMessage `json:"tools,omitempty"`
+	// Tools is nil if the run did not need them.
+	Tools []json.RawMessage `json:"tools,omitzero"`
 	Error *failure          `json:"error,omitempty"`
 }
 

@@ -60,7 +60,7 @@ type playback struct {
 
 func (b playback) Catalog(_ context.Context, req host.Request) (*upstream.Catalog, error) {
 	p := b.player
-	if s := p.file.Servers[req.Server]; s != nil {
+	if s := p.file.Servers[req.Server]; s != nil && (s.Tools != nil || s.Error != nil) {
 		return p.catalogs[req.Server], s.Error.err()
 	}
 	p.mu.Lock()
@@ -95,7 +95,9 @@ func (p *Player) take(asked exchange) (exchange, error) {
 		}
 	}
 	left, known := p.unused[key]
-	switch {
+	switch s := p.file.Servers[asked.Server]; {
+	case !known && s != nil && s.Error != nil:
+		return exchange{}, s.Error.err()
 	case !known:
 		return exchange{}, p.miss(unrecorded(asked, p.file.Exchanges))
 	case len(left) == 0:

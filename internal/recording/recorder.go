@@ -128,11 +128,12 @@ func (r *Recorder) Encode(scrub func([]byte) []byte) ([]byte, error) {
 		}
 		return scrub(data)
 	}
+	cleanText := func(text string) string { return rawjson.Text(scrub(rawjson.String(text))) }
 	cleanFailure := func(f *failure) *failure {
 		if f == nil {
 			return nil
 		}
-		return &failure{f.Kind, rawjson.Text(scrub(rawjson.String(f.Message))), f.MayHaveRun, clean(f.Result)}
+		return &failure{f.Kind, cleanText(f.Message), f.MayHaveRun, clean(f.Result)}
 	}
 	f := file{Format: formatName, Version: version, Exchanges: []exchange{}, Guests: map[string]*guest{}, Servers: map[string]*server{}}
 	for name, s := range r.servers {
@@ -145,7 +146,7 @@ func (r *Recorder) Encode(scrub func([]byte) []byte) ([]byte, error) {
 		}
 		f.Guests[name] = &guest{Settings: clean(g.Settings), State: map[string]json.RawMessage{}, Clock: g.Clock}
 		for key, value := range g.State {
-			f.Guests[name].State[key] = clean(value)
+			f.Guests[name].State[cleanText(key)] = clean(value)
 		}
 	}
 
@@ -153,7 +154,7 @@ func (r *Recorder) Encode(scrub func([]byte) []byte) ([]byte, error) {
 	byKey := map[string][]exchange{}
 	for _, e := range r.exchanges {
 		kept := *e
-		kept.Name, kept.Arguments, kept.Result, kept.Error = rawjson.Text(scrub(rawjson.String(e.Name))), clean(e.Arguments), clean(e.Result), cleanFailure(e.Error)
+		kept.Name, kept.Arguments, kept.Result, kept.Error = cleanText(e.Name), clean(e.Arguments), clean(e.Result), cleanFailure(e.Error)
 		byKey[kept.key()] = append(byKey[kept.key()], kept)
 	}
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
@@ -167,7 +168,7 @@ func (s *noted) merged() *server {
 	if len(s.catalogs) == 0 {
 		return &server{Error: failureOf(s.err)}
 	}
-	all, seen := &server{About: s.catalogs[len(s.catalogs)-1].About}, map[string]bool{}
+	all, seen := &server{About: s.catalogs[len(s.catalogs)-1].About, Tools: []json.RawMessage{}}, map[string]bool{}
 	for _, catalog := range slices.Backward(s.catalogs) {
 		for _, tool := range catalog.Tools {
 			if !seen[tool.Name] {
