@@ -47,6 +47,7 @@ func TestACodeSetOffersSearchAndRun(t *testing.T) {
 		{"search", `{"query":"delete issue","limit":1}`, `^[^ ]*"mcp\[\\"my-app\\"\]\.delete_issue\(args: \{\\n  id: string;\\n\}\): Promise<unknown>".*Not searched: down.*"isError":false`},
 		{"run", "{\"code\":\"'\xe9'\"}", `usage: .*not UTF-8`},
 		{"search", `{"query":"private"}`, `No tool matches`},
+		{"search", `{"query":"xylophone"}`, `own words:\\n- mcp\[\\"my-app\\"\]: Tools \(\d+\): big, [^\\]*"`},
 		{"search", `{"query":"echo","limit":0}`, `invalid_arguments: search: .*limit`},
 		{"run", `{"source":"return 1"}`, `invalid_arguments: run: unknown argument`},
 		{"run", `{"code":"return 1"}`, `"text":"1".*"isError":false`},
