@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
@@ -50,6 +51,8 @@ with no permissions, so it is safe to inspect a file that you have not installed
 // explainFolder improves the error for a folder. install takes a folder, but inspect needs the module in it.
 func explainFolder(target string, failure error) error {
 	if info, err := os.Stat(target); err != nil || !info.IsDir() {
+		return failure
+	} else if skill := skills.At(target); skill != nil && skill.IsSource() && strings.ContainsAny(target, `./\`) {
 		return failure
 	}
 	module, err := authoring.Find(target)
@@ -95,7 +98,7 @@ func inspection(guest *core.Inspection) string {
 		row("", "size", fmt.Sprintf("%d bytes", guest.Size)) +
 		row("", "sha256", guest.SHA256) +
 		row("", "abi", guest.ABI) +
-		row("", "imports", importLines(guest.Imports)...) +
+		row("", "imports", importLines(guest)...) +
 		row("", "description", phrase.Remark(guest.Description)) +
 		row("", "suggests", phrase.Remark(guest.URL)) +
 		row("", "operations", described...) +
@@ -115,9 +118,12 @@ func shortInspection(guest *core.Inspection, permissions []string) string {
 }
 
 // importLines groups imports by their module.
-func importLines(imports []string) []string {
+func importLines(guest *core.Inspection) []string {
+	if guest.ABI == "script" { // it imports files
+		return []string{terminal.Line(strings.Join(guest.Imports, " "))}
+	}
 	byModule := map[string][]string{}
-	for _, name := range imports {
+	for _, name := range guest.Imports {
 		at := strings.LastIndexByte(name, '.')
 		byModule[name[:at]] = append(byModule[name[:at]], name[at+1:])
 	}

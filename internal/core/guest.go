@@ -54,15 +54,16 @@ func (c *Call) loadGuest(ctx context.Context) error {
 // loadModule sets the call's guest to the integration's module as it now is.
 func (c *Call) loadModule() (err error) {
 	in, loader := c.integration, c.session.core.guests
+	engine := c.session.core.session.scriptEngine // a guest outlasts the session that loads it
 	switch {
 	case in.skill == nil:
 		c.guest = loader.Generic()
 	case in.skill.Err != nil:
 		err = in.skill.Err
 	case in.skill.Read != nil:
-		c.guest, err = loader.Fixed(in.skill.Path, in.skill.Read, in.guestLimits().ModuleSize)
+		c.guest, err = loader.Fixed(in.skill, in.guestLimits().ModuleSize, engine)
 	default:
-		c.guest, err = loader.File(skillKey(in.folder, in.name), in.skill.Path, in.folder.Read, in.guestLimits().ModuleSize)
+		c.guest, err = loader.File(skillKey(in.folder, in.name), in.skill, in.folder.Read, in.guestLimits().ModuleSize, engine)
 	}
 	return err
 }

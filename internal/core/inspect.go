@@ -121,6 +121,9 @@ func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, erro
 	if in.entry.Scope != "" {
 		i.GrantFile = in.entry.File
 	}
+	if source := c.guest.Source; source != nil {
+		i.ABI, i.Imports = "script", slices.DeleteFunc(source.Names(), func(name string) bool { return name == source.Entry })
+	}
 	if m.Extism {
 		i.ABI = "extism"
 	}
@@ -152,14 +155,18 @@ func (c *Call) candidate(target string) (*integration, error) {
 func (c *Call) uninstalled(path string) (*integration, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, fault.From(err, fault.NotFound).WithFix(fault.Fix{
-			Advice: "give the path of a .wasm file, or an integration's name", Command: fault.Command{Lead: "to see those, ", Verb: "list"},
+			Advice: "give the path of a .ts, .js or .wasm file, or an integration's name", Command: fault.Command{Lead: "to see those, ", Verb: "list"},
 		})
 	}
-	name := strings.TrimSuffix(filepath.Base(path), ".wasm")
+	skill := skills.At(path)
+	if skill == nil || skill.Path != path && !skill.IsSource() { // the error for such a folder says what to do
+		skill = &skills.Skill{Path: path}
+	}
+	name := skill.Name
 	if config.CheckName(name) != nil {
 		name = "guest"
 	}
-	in := &integration{name: name, skill: &skills.Skill{Path: path}, folder: config.Folder{Scope: config.Extra, Dir: path, Read: files.Read}}
+	in := &integration{name: name, skill: skill, folder: config.Folder{Scope: config.Extra, Dir: path, Read: files.Read}}
 	home := cmp.Or(c.config.Integration(config.Home, name), &config.Integration{})
 	in.entry.Limits = home.Limits
 	if len(c.config.folders) > 0 {

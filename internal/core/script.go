@@ -16,6 +16,8 @@ import (
 type Script struct {
 	// Name is what errors call the Source. The default is "script".
 	Name, Source string
+	// Saved, unless nil, returns a result that a front end has saved for the script's caller, as [render.Client.Save] was given it.
+	Saved func(id string) ([]byte, error)
 	// Console, unless nil, receives each message that the script prints.
 	Console func(text string)
 }
@@ -40,7 +42,8 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	c.scriptDigest = hex.EncodeToString(digest[:])
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
-		Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
+		Parsers: s.core.guests.Parsers,
+		Host:    scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
 }
 

@@ -1,55 +1,77 @@
 package guests
 
 import (
+	"errors"
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
+	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 // A skillFile is what the loader knows of one skill. It counts as a user of both guests.
 type skillFile struct {
-	stamp   files.Stamp
-	latest  *Guest // the version that has the stamp
-	working *Guest // the last usable version, or nil
+	stamps  map[string]files.Stamp // by path; never changed
+	latest  *Guest                 // the version that has the stamps
+	working *Guest                 // the last usable version, or nil
 }
 
-// File returns the guest that is now at path, for the skill with the given key. It
-// calls read only if the file has changed. The caller must release the guest.
-func (l *Loader) File(key, path string, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
-	stamp := files.StampOf(path)
-	unchanged := func(f *skillFile) *Guest {
-		if f.stamp.Equal(stamp) && f.latest.Size <= limit {
-			return f.latest
-		}
-		return nil
+// File returns the guest of a skill on disk as it now is. key is the skill's name in the
+// loader. It calls read only if one of the skill's files has changed. The caller must release the guest.
+func (l *Loader) File(key string, skill *skills.Skill, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size, engine EngineFunc) (*Guest, error) {
+	var stamps map[string]files.Stamp
+	latest := l.hold(key, func(f *skillFile) *Guest {
+		stamps = f.stamps
+		return f.latest
+	})
+	if _, isSame := stamps[skill.Path]; isSame && latest.Size <= limit && stillHold(stamps) {
+		return latest, nil
+	} else if latest != nil {
+		latest.Release()
 	}
-	if g := l.hold(key, unchanged); g != nil {
-		return g, nil
-	}
-	if err := checkFile(path, limit); err != nil {
+	if err := checkFile(skill.Path, limit); err != nil {
 		return nil, err
 	}
-	wasm, err := read(path, limit)
+	module, err := skill.Load(read, limit)
 	if err != nil {
-		return nil, fault.From(err, fault.GuestFault)
+		return nil, loadError(err)
+	} else if module.Size() > limit {
+		return nil, tooLarge(skill.Path, limit)
 	}
-	g := l.guest(wasm, false)
+	g := l.guestOf(module, engine)
 	diskcache.Supersede(l.cacheDir, key, g.SHA256)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bySkill[key] == nil {
 		l.bySkill[key] = &skillFile{}
 	}
-	l.bySkill[key].stamp = stamp
+	l.bySkill[key].stamps = module.Stamps
 	replace(&l.bySkill[key].latest, g)
 	return g, nil
+}
+
+func stillHold(stamps map[string]files.Stamp) bool {
+	for path, stamp := range stamps {
+		if !stamp.Equal(files.StampOf(path)) {
+			return false
+		}
+	}
+	return true
+}
+
+func loadError(err error) error {
+	if errors.Is(err, files.ErrTooLarge) {
+		return fault.From(err, fault.Limit).WithHint("make the skill smaller")
+	}
+	return fault.From(err, fault.GuestFault)
 }
 
 // Works records that g, which the caller holds, is a usable version of the skill.
@@ -109,7 +131,7 @@ func replace(held **Guest, g *Guest) {
 
 // Glance returns an error if a module's size or first bytes are wrong.
 func Glance(path string, limit bytesize.Size) error {
-	if err := checkFile(path, limit); err != nil {
+	if err := checkFile(path, limit); err != nil || sources.IsEntry(filepath.Base(path)) {
 		return err
 	}
 	file, err := os.Open(path)

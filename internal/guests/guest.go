@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/abi"
+	"github.com/mcprt/mcprt/internal/guests/skills/sources"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -17,26 +18,33 @@ import (
 
 // A Guest is one module. It is safe for concurrent use.
 type Guest struct {
-	// SHA256 is the digest of the module's file, in lower-case hex.
+	// SHA256 is what a pin records of the module, in lower-case hex.
 	SHA256 string
 	Size   bytesize.Size
 
-	loader    *Loader
-	builtin   bool
-	engine    bool     // it is QuickJS
-	manifests sync.Map // *Manifest, by integration name
-	failures  sync.Map // a recentFailure for each manifestKey
+	// Source is nil for WebAssembly. Nobody may change it.
+	Source *sources.Set
+
+	loader     *Loader
+	key        string     // in the loader
+	findEngine EngineFunc // for a Source
+	builtin    bool
+	engine     bool     // it is QuickJS
+	manifests  sync.Map // *Manifest, by integration name
+	failures   sync.Map // a recentFailure for each manifestKey
 
 	// The loader's lock guards these.
 	wasm    []byte // until it has been compiled
 	attempt *attempt
-	users   int // each path that names it, and each caller that has yet to release it
+	skill   *script.Skill // set once, before a Source first runs
+	users   int           // each path that names it, and each caller that has yet to release it
 }
 
 // An attempt is one effort to compile a module, which any number of calls wait for.
 type attempt struct {
 	memory bytesize.Size // the limit that it was made under
 	done   chan struct{}
+	skill  *script.Skill // of a Source, whose module is made later
 	module *sandbox.Module
 	err    error
 }
@@ -54,7 +62,7 @@ func (g *Guest) release() {
 	if g.users > 0 {
 		return
 	}
-	delete(g.loader.byHash, g.SHA256)
+	delete(g.loader.byHash, g.key)
 	if g.attempt != nil && g.attempt.module != nil {
 		_ = g.attempt.module.Close() // nobody is left to tell
 	}
@@ -85,7 +93,9 @@ func (g *Guest) compile(ctx context.Context, limits policies.Limits) (*sandbox.M
 		a := g.begin(limits.Memory)
 		select {
 		case <-a.done:
-			if !a.worthRepeating(limits.Memory) {
+			if a.skill != nil {
+				return g.inEngine(ctx, a)
+			} else if !a.worthRepeating(limits.Memory) {
 				return a.module, a.err
 			}
 		case <-ctx.Done():
@@ -111,10 +121,20 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 	// Compiling an untrusted module cannot be interrupted, so Close does not wait for it.
 	if g.builtin {
 		l.compiling.Go(func() { g.load(a, wasm) })
+	} else if g.Source != nil {
+		go g.bundle(a)
 	} else {
 		go g.load(a, wasm)
 	}
 	return a
+}
+
+func (g *Guest) bundle(a *attempt) {
+	skill, err := script.Bundle(g.loader.ctx, g.loader.Parsers, g.Source)
+	g.loader.mu.Lock()
+	defer g.loader.mu.Unlock()
+	a.skill, a.err = skill, err
+	close(a.done)
 }
 
 func (g *Guest) load(a *attempt, wasm []byte) {

@@ -4,16 +4,16 @@ package guests
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"sync"
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/sandbox"
+	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
@@ -26,6 +26,8 @@ type Loader struct {
 	Generic, Operations func() *Guest
 	// Quota is shared by all runs of the loader's modules.
 	Quota *quota.Quota
+	// Parsers is shared by all that has its types stripped.
+	Parsers script.Parsers
 
 	cacheDir string
 	log      *slog.Logger
@@ -43,7 +45,7 @@ type Loader struct {
 // NewLoader returns a Loader that keeps machine code and manifests in cacheDir,
 // unless that is "".
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
-	l := &Loader{Quota: quota.New(), cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
+	l := &Loader{Quota: quota.New(), Parsers: script.NewParsers(), cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Generic = sync.OnceValue(func() *Guest { return l.guest(integrations.Generic(), true) })
 	l.Operations = sync.OnceValue(func() *Guest { return l.guest(integrations.Operations(), true) })
@@ -57,18 +59,21 @@ func (l *Loader) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var errs []error
-	for _, g := range l.byHash {
-		if g.attempt != nil && g.attempt.module != nil {
-			errs = append(errs, g.attempt.module.Close())
+	for _, last := range []bool{false, true} { // skills may borrow from the engine
+		for _, g := range l.byHash {
+			if g.engine == last && g.attempt != nil && g.attempt.module != nil {
+				errs = append(errs, g.attempt.module.Close())
+			}
 		}
 	}
 	clear(l.byHash)
 	return errors.Join(errs...)
 }
 
-// Fixed returns the guest of a module that never changes, and is known by its label.
-// It calls read only until a read succeeds. The caller must release the guest.
-func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), limit bytesize.Size) (*Guest, error) {
+// Fixed returns the guest of a skill that is not on disk, and so never changes. It reads the
+// skill only until a read succeeds. The caller must release the guest.
+func (l *Loader) Fixed(skill *skills.Skill, limit bytesize.Size, engine EngineFunc) (*Guest, error) {
+	label := skill.Path
 	l.mu.Lock()
 	g := l.byLabel[label]
 	if g != nil {
@@ -78,14 +83,14 @@ func (l *Loader) Fixed(label string, read func(bytesize.Size) ([]byte, error), l
 	if g != nil {
 		return g, nil
 	}
-	wasm, err := read(limit)
+	module, err := skill.Load(nil, limit)
 	if err != nil {
 		return nil, fault.From(err, fault.GuestFault)
 	}
-	if len(wasm) > int(limit) {
+	if module.Size() > limit {
 		return nil, tooLarge("the module", limit)
 	}
-	g = l.guest(wasm, false)
+	g = l.guestOf(module, engine)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.byLabel[label] = g
@@ -98,15 +103,27 @@ func tooLarge(module string, limit bytesize.Size) error {
 }
 
 func (l *Loader) guest(wasm []byte, builtin bool) *Guest {
-	sum := sha256.Sum256(wasm)
-	hash := hex.EncodeToString(sum[:])
+	hash := skills.Digest(wasm)
+	return l.share(&Guest{SHA256: hash, Size: bytesize.Size(len(wasm)), key: hash, builtin: builtin, wasm: wasm})
+}
+
+func (l *Loader) guestOf(m *skills.Module, engine EngineFunc) *Guest {
+	if m.Source == nil {
+		return l.guest(m.Wasm, false)
+	}
+	hash := m.Digest() // which does not cover a lone file's name, and errors give that name
+	return l.share(&Guest{SHA256: hash, Size: m.Size(), Source: m.Source, key: hash + m.Source.Entry, findEngine: engine})
+}
+
+// share returns the loader's guest that has the key of g, which is g if there was none. It adds a user.
+func (l *Loader) share(g *Guest) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byHash[hash] == nil {
-		l.byHash[hash] = &Guest{SHA256: hash, Size: bytesize.Size(len(wasm)), loader: l, builtin: builtin, wasm: wasm}
+	if l.byHash[g.key] == nil {
+		g.loader, l.byHash[g.key] = l, g
 	}
-	l.byHash[hash].users++
-	return l.byHash[hash]
+	l.byHash[g.key].users++
+	return l.byHash[g.key]
 }
 
 // engineKey stands in for the engine's digest, since a skill may have the same bytes.

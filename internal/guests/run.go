@@ -61,6 +61,12 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 		return host.Result{}, err
 	}
 	defer lease.Release()
+	if g.Source != nil {
+		job.Request.Lease = lease
+		result, err := g.runSource(ctx, module, job, input)
+		lease.Hand(result.Size())
+		return result, err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, job.Limits.RunTimeout,
 		fault.New(fault.Limit, "the run took longer than its run_timeout of %s", job.Limits.RunTimeout))
 	defer cancel()

@@ -19,6 +19,7 @@ type nativeEngine struct {
 	facts    *meter.Module
 	driver   driver
 	pool     pool
+	borrowed bool // runtime is another engine's
 }
 
 // A driver knows which of a module's exports to call.
@@ -173,5 +174,8 @@ func (e *nativeEngine) prepare(ctx context.Context, r *run, in *instance, s *sna
 
 func (e *nativeEngine) close() error {
 	e.pool.close()
+	if e.borrowed {
+		return nil
+	}
 	return e.runtime.Close(context.Background())
 }

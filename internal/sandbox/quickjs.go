@@ -31,6 +31,21 @@ const (
 type quickJS struct {
 	prelude   string
 	functions []string
+	// program, unless nil, is passed to the prelude's function load before the snapshot is taken.
+	program []byte
+}
+
+// Library is a host function of QuickJS whose reply is JavaScript. It returns the value of that code,
+// which stacks then show as a part of the prelude.
+const Library = "library"
+
+// With returns a module that shares the machine code of m, which must be QuickJS, and has a snapshot of
+// its own. The prelude loads program into that snapshot. The caller must close the module.
+func (m *Module) With(program []byte) *Module {
+	base := m.engine.(*nativeEngine)
+	driver := base.driver.(quickJS)
+	driver.program = program
+	return &Module{reserve: m.reserve, engine: &nativeEngine{runtime: base.runtime, compiled: base.compiled, facts: base.facts, driver: driver, borrowed: true}}
 }
 
 // A jsValue is the address of a value in the guest's memory.
@@ -90,11 +105,14 @@ func (q quickJS) setUp(ctx context.Context, r *run, in *instance) error {
 	for _, name := range q.functions {
 		js.do(ctx, "qjs_set_prop_string", host, text(name), js.do(ctx, "qjs_new_host_function", text(name), uint64(len(name)), 1))
 	}
-	prelude := js.checked(ctx, js.do(ctx, "qjs_eval", text(q.prelude), uint64(len(q.prelude)), text("prelude"), 0))
+	prelude := js.checked(ctx, js.evaluate(ctx, []byte(q.prelude)))
 	hooks := js.checked(ctx, js.apply(ctx, prelude, host))
 	hook := func(name string) jsValue { return js.do(ctx, "qjs_get_prop_string", hooks, text(name)) }
 	in.js.start, in.js.idle, in.js.failed = hook("start"), hook("idle"), hook("failed")
 	in.js.rejected, in.js.handled = hook("rejected"), hook("handled")
+	if q.program != nil {
+		js.consume(ctx, hook("load"), js.newString(ctx, q.program))
+	}
 
 	js.do(ctx, "qjs_run_gc") // or each run might start with a collection
 	js.do(ctx, "wasm_free", js.do(ctx, "wasm_malloc", uint64(jsRoom)))
@@ -154,6 +172,14 @@ func (js *jsRun) newString(ctx context.Context, text []byte) jsValue {
 	ptr := js.copyIn(ctx, text)
 	defer js.do(ctx, "wasm_free", ptr)
 	return js.do(ctx, "qjs_new_string", ptr, uint64(len(text)))
+}
+
+// evaluate returns the value of the host's own code, which must call no host function.
+func (js *jsRun) evaluate(ctx context.Context, code []byte) jsValue {
+	text, name := js.copyIn(ctx, code), js.copyIn(ctx, []byte("prelude"))
+	defer js.do(ctx, "wasm_free", text)
+	defer js.do(ctx, "wasm_free", name)
+	return js.do(ctx, "qjs_eval", text, uint64(len(code)), name, 0)
 }
 
 // withText passes use a view of a value as a string.
@@ -248,7 +274,12 @@ func (js *jsRun) serve(ctx context.Context, function string, argc uint32, argv u
 		js.checkMessage(uint64(len(text)))
 		reply = bytes.Join(js.call(ctx, function, text), nil)
 	})
-	value := js.newString(ctx, reply)
+	var value jsValue
+	if function == Library {
+		value = js.evaluate(ctx, reply)
+	} else {
+		value = js.newString(ctx, reply)
+	}
 	js.serving = false
 	if js.err != nil {
 		panic(js.err)

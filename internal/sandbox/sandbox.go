@@ -80,7 +80,7 @@ func compileBudget(memory bytesize.Size) int64 {
 func Compile(ctx context.Context, wasm []byte, opts Options) (*Module, error) {
 	m, err := compileOrLoad(ctx, wasm, opts)
 	if err == nil && opts.Prelude != "" {
-		m.engine.(*nativeEngine).driver = quickJS{opts.Prelude, opts.Functions}
+		m.engine.(*nativeEngine).driver = quickJS{prelude: opts.Prelude, functions: opts.Functions}
 	} else if err == nil && opts.Trusted {
 		m.uncharged = trustedStart
 	}

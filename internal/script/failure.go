@@ -1,13 +1,15 @@
 package script
 
 import (
+	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/script/syntax"
 	"github.com/mcprt/mcprt/internal/text/pasted"
 	"github.com/mcprt/mcprt/internal/text/spell"
 )
@@ -37,7 +39,7 @@ func (r *run) failure(stopped error) *fault.Error {
 		}
 		return e
 	case r.value == nil:
-		return fault.New(fault.ToolError, "the script awaits a promise that can never settle, since no call or timer is pending")
+		return fault.New(fault.ToolError, "%s awaits a promise that can never settle, since no call or timer is pending", r.subject())
 	}
 	return nil
 }
@@ -51,18 +53,35 @@ func (r *run) trustedError(thrown report) *fault.Error {
 	case 0 < thrown.Issued && thrown.Issued <= len(r.issued):
 		return r.issued[thrown.Issued-1]
 	case thrown.Message == "RangeError: Maximum call stack size exceeded":
-		return fault.New(fault.Limit, "the script's stack overflowed").WithHint("look for endless recursion in it")
+		return fault.New(fault.Limit, "%s's stack overflowed", r.subject()).WithHint("look for endless recursion in it")
+	}
+	if r.Skill != nil {
+		thrown.Message = strings.Replace(thrown.Message, syntax.NoRequire, "require", 1)
 	}
 	return fault.New(fault.ToolError, "%s", fault.Excerpt(thrown.Message, maxMessage)).WithHint("%s", r.advice(thrown))
 }
 
-// place returns the script's name, and the line if the stack shows one. A syntax error
-// may be found only in the line that the prelude adds, and then counts as the last.
+// place returns the author's file, and the line if the stack shows one.
 func (r *run) place(stack string) string {
-	if n, _ := position(stack); n > 0 {
-		return r.Name + ":" + strconv.Itoa(min(n, r.lastLine()))
+	if r.Skill != nil {
+		return placeIn(r.Skill.lines.Find(position(stack)), r.Skill.entry)
 	}
-	return r.Name
+	line, _ := r.position(stack)
+	return r.placeAt(line)
+}
+
+// placeAt names a line of the script. A syntax error may be found only in a line that
+// the host has added, and then counts as the last.
+func (r *run) placeAt(line int) string {
+	return placeIn(syntax.Place{Line: min(line, r.lastLine())}, r.Name)
+}
+
+// position is the package's position in the script as it was written. The column is 0 once types have been stripped.
+func (r *run) position(stack string) (line, column int) {
+	if r.lines != nil {
+		return r.lines.Find(position(stack)).Line, 0
+	}
+	return position(stack)
 }
 
 func (r *run) lastLine() int { return 1 + strings.Count(strings.TrimRight(r.Source, "\r\n"), "\n") }
@@ -81,30 +100,58 @@ func position(stack string) (line, column int) {
 	return line, column
 }
 
-const noOutsideAccess = "a script has no modules, files or network; it can only call integrations"
+// isOutside reports whether a global would reach outside the sandbox.
+func isOutside(name string) bool {
+	return slices.Contains([]string{"require", "module", "fetch", "process", "window", "document", "XMLHttpRequest", "WebSocket", "Deno", "Bun", "fs"}, name)
+}
 
-// opening is what the prelude puts before a script's first line.
-const opening = "(async function () {"
+// outsideAdvice says what to do in place of the named global, or of an import.
+func (r *run) outsideAdvice(name string) string {
+	lack, modules, values := "a script has no modules, files or network; ", "each integration is a global already, so remove the import", "read values from args"
+	if r.Skill != nil {
+		lack, modules, values = "a skill has no packages, files or network; ", "use import for the skill's own files", "read values from its settings"
+	}
+	switch name {
+	case "fetch", "XMLHttpRequest", "WebSocket":
+		return lack + `call an integration instead, and for a plain HTTP API add a server of type "rest"`
+	case "process":
+		return lack + values + ", and return the answer"
+	}
+	return lack + modules
+}
 
 // advice returns the hint for a mistake that is common in scripts, or "".
 func (r *run) advice(thrown report) string {
 	class, text, _ := strings.Cut(thrown.Message, ": ")
 	name, undefined := strings.CutSuffix(text, " is not defined")
 	switch {
-	case strings.HasPrefix(strings.TrimSpace(r.Source), "```"): // which parses, as tagged templates
-		return "give the code alone, without the Markdown fence around it"
-	case class == "SyntaxError":
-		return r.syntaxAdvice(text, thrown.Stack)
+	case strings.HasPrefix(strings.TrimSpace(r.current.body), "```"): // which parses, as tagged templates
+		return "the Markdown fence must hold JavaScript or TypeScript"
+	case class == "SyntaxError" && r.Skill == nil && r.lines == nil:
+		number, column := position(thrown.Stack)
+		return r.syntaxAdvice(text, number, column)
 	case class == "ReferenceError" && undefined:
 		return r.nameAdvice(name)
 	case class == "ReferenceError" && strings.HasPrefix(text, "could not load module"):
-		return noOutsideAccess
+		return r.outsideAdvice("import")
 	}
 	return ""
 }
 
-func (r *run) syntaxAdvice(message, stack string) string {
-	number, column := position(stack)
+// typedAdvice returns the hint for a mistake that esbuild found in the script.
+func (r *run) typedAdvice(mistake *syntax.Error) string {
+	return cmp.Or(pastedAdvice(mistake), r.syntaxAdvice("", mistake.Line, 0))
+}
+
+// pastedAdvice names the character at which esbuild stopped, unless it is ASCII.
+func pastedAdvice(mistake *syntax.Error) string {
+	if mistake.Column >= len(mistake.Source) || !strings.Contains(mistake.Text, "Unexpected") && !strings.Contains(mistake.Text, "but found") {
+		return ""
+	}
+	return characterAdvice(mistake.Source, mistake.Column)
+}
+
+func (r *run) syntaxAdvice(message string, number, column int) string {
 	if number > r.lastLine() {
 		return "a bracket or a quote is not closed, or is closed twice"
 	}
@@ -112,14 +159,14 @@ func (r *run) syntaxAdvice(message, stack string) string {
 	if number == 1 {
 		at -= len(opening)
 	}
-	for line := range strings.Lines(r.code()) {
+	for line := range strings.Lines(cmp.Or(r.current.body, r.Source)) {
 		number--
 		if number != 0 {
 			continue
 		}
 		switch words, within := strings.Fields(line), 0 <= at && at < len(line); {
 		case len(words) > 0 && (words[0] == "import" || words[0] == "export"):
-			return noOutsideAccess
+			return r.outsideAdvice("import")
 		case within && message == "unexpected character":
 			return characterAdvice(line, at)
 		case within && message == "unexpected end of string":
@@ -130,16 +177,19 @@ func (r *run) syntaxAdvice(message, stack string) string {
 }
 
 func (r *run) nameAdvice(name string) string {
+	if isOutside(name) {
+		return r.outsideAdvice(name)
+	}
 	switch name {
-	case "require", "module", "fetch", "process", "XMLHttpRequest", "WebSocket":
-		return noOutsideAccess
 	case "Intl":
 		return "a script has no Intl; toLocaleString and localeCompare work for en-US in UTC, and so do toISOString and toFixed"
-	case "Buffer", "TextDecoder", "TextEncoder", "URL", "URLSearchParams", "crypto", "setInterval", "structuredClone":
-		return "a script has only standard JavaScript without Intl, and setTimeout, atob and btoa"
+	case "Buffer":
+		return "use new TextDecoder().decode(Uint8Array.fromBase64(data)), or new TextEncoder().encode(text).toBase64()"
 	}
 	if meant := spell.Nearest(name, r.Enabled()); meant != "" {
 		return fmt.Sprintf("did you mean %s?", Reference(meant))
+	} else if r.Skill != nil && name == strings.ToLower(name) {
+		return "if that is a server, list it and its tools under servers in the default export"
 	}
 	return ""
 }

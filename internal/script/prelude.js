@@ -17,18 +17,23 @@
   const exactly = (_, value, { source }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
 
+  const isFailure = (value) => isError(value) || value instanceof DOMException;
+
   // plain converts what JSON would silently turn into {}.
   function plain(_, value) {
     if (typeof value !== "object") return value;
     if (value instanceof Promise) throw new TypeError("a promise is given in place of its value: await it");
     if (value instanceof Map) return Object.fromEntries(value);
     if (value instanceof Set || value instanceof Iterator) return [...value];
-    return isError(value) ? { name: value.name, message: value.message, kind: value.kind, ...value } : value;
+    if (value?.[Symbol.toStringTag] === "URLSearchParams") return `${value}`;
+    return isFailure(value) ? { name: value.name, message: value.message, kind: value.kind, ...value } : value;
   }
+
+  const encode = (value) => stringify(value, plain);
 
   function show(value) {
     try {
-      return (typeof value === "object" && !isError(value) && !(value instanceof RegExp) && stringify(value, plain)) || String(value);
+      return (typeof value === "object" && !isFailure(value) && !(value instanceof RegExp) && encode(value)) || String(value);
     } catch (why) {
       return `[${typeof value} that cannot be shown: ${why?.message}]`; // a circular one, say
     }
@@ -50,9 +55,10 @@
 
   // fail does not return: the host ends the run.
   function fail(reason) {
-    const stack = isError(reason) ? show(reason.stack) : "";
-    host.fail(stringify({ issued: issued.get(reason), message: show(reason), stack }));
+    host.fail(report(reason));
   }
+
+  const report = (reason) => stringify({ issued: issued.get(reason), message: show(reason), stack: isFailure(reason) ? show(reason.stack) : "" });
 
   // Requests. A reply is a line of JSON, and then the value.
 
@@ -73,10 +79,17 @@
 
   const pending = new Map();
 
-  async function request(action, target) {
+  // A signal ends the wait for a request, but not the request.
+  async function request(action, target, signal) {
     const { stack } = new Error(); // the script's line is on the stack only now
-    let reply = split(host[action](stringify(target, plain)));
-    if (!reply.error) reply = await new Promise((resolve) => pending.set(reply.id, resolve));
+    signal?.throwIfAborted?.();
+    let reply = split(host[action](encode(target)));
+    if (reply.id) {
+      reply = await new Promise((resolve, reject) => {
+        pending.set(reply.id, resolve);
+        signal?.addEventListener?.("abort", () => reject(signal.reason));
+      });
+    }
     return valueOf(reply, stack);
   }
 
@@ -85,7 +98,7 @@
   const targets = new WeakMap(); // what each integration and tool stands for
   const integrations = new Map();
 
-  const callTool = (integration, tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw });
+  const callTool = (integration, tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw }, options?.signal);
 
   // A server's own tool keeps its name, if mcprt has a member of that name too.
   function unlessTool(integration, tool, fallback) {
@@ -141,6 +154,8 @@
       enabled().includes(name) ? { value: integrationNamed(name), enumerable: true, configurable: true } : undefined,
   });
 
+  const read_result = (marker) => request("saved", { uri: String(marker?.id ?? marker?.path ?? marker ?? "") });
+
   let helped = []; // the texts that help gave, or null once the script has printed
 
   function help(subject, tool) {
@@ -168,18 +183,28 @@
   const timers = [];
   let lastTimer = 0;
 
-  function setTimeout(callback, ms, ...args) {
-    if (typeof callback !== "function") throw new TypeError("setTimeout takes a function");
-    const due = clock() + Math.max(0, Number(ms) || 0);
+  // A timer that is idle does not keep a script running once the script's function has ended.
+  function addTimer(timer) {
+    const due = clock() + Math.max(0, Number(timer.ms) || 0);
     let [low, high] = [0, timers.length];
     while (low < high) {
       const middle = (low + high) >> 1;
       if (timers[middle].due > due) low = middle + 1;
       else high = middle;
     }
-    timers.splice(low, 0, { id: ++lastTimer, due, run: () => callback(...args) });
-    return lastTimer;
+    timer.due = due;
+    timers.splice(low, 0, timer);
+    return (timer.id ??= ++lastTimer);
   }
+
+  function schedule(method, callback, ms, args) {
+    if (typeof callback !== "function") throw new TypeError(`${method} takes a function`);
+    return addTimer({ ms, repeats: method === "setInterval", run: () => callback(...args) });
+  }
+
+  const setTimeout = (callback, ms, ...args) => schedule("setTimeout", callback, ms, args);
+  const setInterval = (callback, ms, ...args) => schedule("setInterval", callback, Math.max(1, ms), args);
+  const setImmediate = (callback, ...args) => schedule("setImmediate", callback, 0, args);
 
   function clearTimeout(id) {
     const at = timers.findIndex((timer) => timer.id === id);
@@ -202,42 +227,128 @@
   const console = { assert: (holds, ...values) => void (holds || print("Assertion failed:", ...values)) };
   for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group"]) console[name] = print;
   for (const name of ["groupEnd", "time", "timeEnd"]) console[name] = () => {};
-  for (const [name, value] of Object.entries({ mcp, help, console, setTimeout, clearTimeout })) define(globalThis, name, value);
+  const timing = { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval: clearTimeout, clearImmediate: clearTimeout };
+  for (const [name, value] of Object.entries({ mcp, help, read_result, console, ...timing })) define(globalThis, name, value);
+
+  // The files of library/ are evaluated on first use.
+
+  const libraries = new Map();
+
+  function library(name) {
+    if (!libraries.has(name)) libraries.set(name, host.library(name)(host, { library, encode, split, valueOf, addTimer }));
+    return libraries.get(name);
+  }
+
+  const libraryOf = {
+    __proto__: null,
+    URL: "url", URLSearchParams: "url", TextEncoder: "encoding", TextDecoder: "encoding", structuredClone: "clone", crypto: "crypto",
+    AbortController: "abort", AbortSignal: "abort", Event: "abort", EventTarget: "abort",
+  };
+  for (const name in libraryOf) {
+    const set = (value) => define(globalThis, name, value);
+    Object.defineProperty(globalThis, name, { get: () => set(library(libraryOf[name])[name])[name], set, configurable: true });
+  }
 
   // The run.
 
   let answered = false; // without a value, the script's work may lie behind a timer
+  let ended = false; // the script's function has
+  let implied = false; // its value is that of its last expression
 
   function unfit(value) {
     throw new TypeError(`this ${typeof value} cannot be returned, since it is not JSON`);
   }
 
-  async function main(source) {
+  function answer(value) {
+    if (value === undefined) host.text(helped?.join("\n") ?? "");
+    else if (typeof value === "string") host.text(value);
+    else host.json(encode(value) ?? unfit(value));
+  }
+
+  // The host rewrites a script to call these; see syntax/forms.go.
+  let last, entry;
+  define(globalThis, "$mcprtLast", (value) => void (last = value));
+  define(globalThis, "$mcprtEntry", (value) => void (entry = value));
+
+  // The script did not ask for this value to be returned, so a value that is not JSON is no failure.
+  function imply(value) {
+    if (value === undefined || value === helped?.at(-1)) return answer(undefined);
     try {
-      // The source starts on the first line, so that its line numbers hold.
-      const value = await evaluate(`(async function () {${source}\n})`)();
+      answer(value);
+      implied = true;
+    } catch {}
+  }
+
+  function compile() {
+    for (let problem = ""; ; ) {
+      const code = host.code(problem);
+      try {
+        return evaluate(code);
+      } catch (reason) {
+        problem = report(reason);
+      }
+    }
+  }
+
+  async function runScript(args) {
+    try {
+      let value = await compile()();
+      if (value === undefined && entry !== undefined) value = await (typeof entry === "function" ? entry(args) : entry);
       answered = value !== undefined;
-      if (value === undefined) host.text(helped?.join("\n") ?? "");
-      else if (typeof value === "string") host.text(value);
-      else host.json(stringify(value, plain) ?? unfit(value));
+      answer(value);
+      ended = answered || !(last instanceof Promise);
+      if (!ended) last.then(imply).finally(() => (ended = true));
+      else if (!answered && last !== undefined) imply(last);
+    } catch (reason) {
+      fail(reason);
+    }
+  }
+
+  let program; // a skill's top-level code
+  let afterTopLevel; // begins the skill's operation
+
+  function load(input) {
+    const { code, names } = parse(input);
+    program = evaluate(code);
+    library("skill");
+    for (const name of names) if (name in libraryOf) void globalThis[name];
+  }
+
+  async function runSkill(request) {
+    try {
+      let skill;
+      await program((exported) => (skill = exported));
+      await new Promise((resolve) => (afterTopLevel = resolve));
+      answer(await library("skill").serve(skill, request));
+      answered = true;
     } catch (reason) {
       fail(reason);
     }
   }
 
   function start(input) {
-    const { source, globals, seed } = parse(input);
+    const message = split(input), { globals, seed } = message, args = valueOf(message);
     const zero = clock();
+    let origin; // found on first use, so that a recording has the time only if the script reads it
     [x, y, z, w] = seed;
-    define(globalThis, "performance", { timeOrigin: Date.now(), now: () => clock() - zero });
+    define(globalThis, "performance", { get timeOrigin() { return (origin ??= Date.now() - (clock() - zero)); }, now: () => clock() - zero });
+    if (!program) define(globalThis, "args", args);
     for (const name of globals) define(globalThis, name, integrationNamed(name));
-    main(source);
+    (program ? runSkill : runScript)(args);
   }
+
+  const keepsRunning = (timer) => !(timer.idle && ended) && !(timer.repeats && implied);
 
   // idle waits for a call or a timer, and reports whether there was one to wait for.
   function idle() {
+    if (afterTopLevel) { // nothing that top-level code began may go on with the operation's rights
+      for (const reason of unhandled.values()) fail(reason);
+      timers.length = 0;
+      afterTopLevel = void afterTopLevel();
+      return true;
+    }
     const timer = timers.at(-1);
-    if (pending.size === 0 && (answered || !timer)) {
+    if (pending.size === 0 && (answered || !timers.some(keepsRunning))) {
       for (const reason of unhandled.values()) fail(reason);
       return false;
     }
@@ -247,12 +358,15 @@
       pending.get(finished.id)(finished);
       pending.delete(finished.id);
     } else {
-      timers.pop().run();
+      timers.pop();
+      if (timer.repeats) addTimer(timer);
+      timer.run();
     }
     return true;
   }
 
   return {
+    load,
     start,
     idle,
     failed: fail,

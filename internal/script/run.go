@@ -28,6 +28,13 @@ const (
 	wait          = "wait"      // replies for a finished request, or with nothing after the given milliseconds
 	help          = "help"      // replies with the description of a request's tool or integration
 	enabled       = "enabled"   // returns an array of names
+	readSaved     = "saved"     // replies with the value of the saved result that a request's URI names
+	nextCode      = "code"      // takes nothing or a [report], and returns the next version of the script
+	ready         = "ready"     // ends a skill's top-level code, and replies with its settings
+	useState      = "state"
+	parseURLs     = "url"
+	random        = "random"
+	digest        = "digest"
 	printText     = "print"
 	returnText    = "text"
 	returnJSON    = "json"
@@ -36,7 +43,10 @@ const (
 
 // Functions returns the names of the host functions that the prelude uses.
 func Functions() []string {
-	return []string{callTool, listTools, readResource, listResources, wait, help, enabled, printText, returnText, returnJSON, fail}
+	return []string{
+		callTool, listTools, readResource, listResources, wait, help, enabled, readSaved, nextCode, ready, useState,
+		sandbox.Library, parseURLs, random, digest, printText, returnText, returnJSON, fail,
+	}
 }
 
 // maxName bounds the names in a request, which are matched against patterns.
@@ -54,10 +64,13 @@ type request struct {
 // A run serves the host's functions for one script, on the script's goroutine.
 type run struct {
 	Job
+	compiler
 	// ctx is for the script's requests, which may outlast the script by gracePeriod.
 	ctx          context.Context
 	requests     *host.Requests
 	requestCount int
+	refusals     int          // of requests for state
+	locked       bool         // a skill's top-level code is running
 	wantsWhole   map[int]bool // by id, the calls that asked for the whole MCP result
 	tooMany      *fault.Error
 	issued       []*fault.Error // the errors that the script was given; the first has the number 1
@@ -71,7 +84,7 @@ type run struct {
 }
 
 func newRun(ctx context.Context, job Job) *run {
-	return &run{Job: job, ctx: ctx, requests: host.NewRequests(job.Host, job.Limits.ConcurrentCalls), wantsWhole: map[int]bool{}}
+	return &run{Job: job, ctx: ctx, requests: host.NewRequests(job.Host, job.Limits.ConcurrentCalls), wantsWhole: map[int]bool{}, locked: job.Skill != nil}
 }
 
 // serve is a [sandbox.Host].
@@ -81,8 +94,22 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 	}
 	r.lastReply.Release()
 	switch function {
-	case callTool, listTools, readResource, listResources, help:
+	case callTool, listTools, readResource, listResources, help, readSaved:
 		return r.ask(ctx, function, message, clock)
+	case nextCode:
+		return r.nextVersion(ctx, message, clock)
+	case ready:
+		return r.ready(ctx), nil
+	case useState:
+		return r.useState(ctx, message, clock), nil
+	case sandbox.Library:
+		return sandbox.Reply{library(message)}, nil
+	case parseURLs:
+		return sandbox.Reply{parseURL(message)}, nil
+	case random:
+		return sandbox.Reply{randomHex(message)}, nil
+	case digest:
+		return sandbox.Reply{digestHex(message)}, nil
 	case wait:
 		return r.wait(ctx, message, clock), nil
 	case enabled:
@@ -97,15 +124,25 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 	case returnJSON:
 		r.value = &host.Result{JSON: bytes.Clone(message)}
 		if !rawjson.Valid(message) {
-			return nil, fault.New(fault.ToolError, "the script's value is nested too deeply for JSON").WithHint("return a flatter one")
+			return nil, fault.New(fault.ToolError, "%s's value is nested too deeply for JSON", r.subject()).WithHint("return a flatter one")
 		}
 	case fail:
-		thrown := report{Message: "the script failed"}
-		_ = json.Unmarshal(message, &thrown) // it has failed, whatever else it says
-		r.thrown = fault.In(r.trustedError(thrown), r.place(thrown.Stack))
-		return nil, r.thrown
+		return nil, r.end(readReport(message))
 	}
 	return nil, nil
+}
+
+// end returns the error with which the run ends, for an exception that nothing caught.
+func (r *run) end(thrown report) error {
+	r.thrown = fault.In(r.trustedError(thrown), r.place(thrown.Stack))
+	return r.thrown
+}
+
+func (r *run) overMaxCalls() *fault.Error {
+	if r.tooMany == nil {
+		r.tooMany = fault.New(fault.Limit, "%s has used its max_calls of %d", r.subject(), r.Limits.Calls).WithFix(r.RaiseLimit)
+	}
+	return r.tooMany
 }
 
 func (r *run) print(text []byte) {
@@ -126,13 +163,12 @@ func (r *run) print(text []byte) {
 func (r *run) ask(ctx context.Context, function string, message []byte, clock *quota.Clock) (sandbox.Reply, error) {
 	r.requestCount++
 	if r.requestCount > r.Limits.Calls {
-		if r.tooMany == nil {
-			r.tooMany = fault.New(fault.Limit, "the script has used its max_calls of %d", r.Limits.Calls).WithFix(r.RaiseLimit)
-		}
-		return r.reply(0, host.Result{}, r.tooMany), nil
+		return r.reply(0, host.Result{}, r.overMaxCalls()), nil
+	} else if r.locked {
+		return r.reply(0, host.Result{}, errNoPermissions), nil
 	}
 	if r.requests.Held()+int64(len(message)) > int64(r.Limits.Memory) {
-		return nil, fault.New(fault.Limit, "the arguments of the script's pending calls are over its memory limit of %s", r.Limits.Memory)
+		return nil, fault.New(fault.Limit, "the arguments of %s's pending calls are over its memory limit of %s", r.subject(), r.Limits.Memory)
 	}
 	var req request
 	if err := json.Unmarshal(message, &req); err != nil {
@@ -142,6 +178,13 @@ func (r *run) ask(ctx context.Context, function string, message []byte, clock *q
 	switch {
 	case max(len(req.Integration), len(req.Tool)) > maxName:
 		return r.reply(0, host.Result{}, fault.New(fault.InvalidArguments, "a name is over %d bytes long", maxName)), nil
+	case function == readSaved && r.Saved == nil:
+		return r.reply(0, host.Result{}, fault.New(fault.Denied, "%s cannot read saved results", r.subject())), nil
+	case function == readSaved:
+		var saved host.Result
+		var err error
+		clock.Await(func() { saved, err = r.Saved(ctx, fault.Excerpt(req.URI, maxURI)) })
+		return r.reply(0, saved, err), nil
 	case function == help:
 		text, err := r.help(ctx, req, clock)
 		return r.reply(0, host.Result{Text: text}, err), nil
@@ -213,7 +256,7 @@ func (r *run) wait(ctx context.Context, milliseconds []byte, clock *quota.Clock)
 		value.JSON = value.MCP()
 	case len(value.Notes) > 0: // the notes stay out, since only what a script returns may reach its caller
 		r.requests.Notice(fault.Call{Server: done.Server, Tool: done.Name}.Name() +
-			" sent more than the value that the script got; {raw: true} after its arguments gives all of it")
+			" sent more than the value that " + r.subject() + " got; {raw: true} after its arguments gives all of it")
 	}
 	return r.reply(done.ID, value, done.Err)
 }
@@ -229,10 +272,16 @@ func (r *run) reply(id int, value host.Result, err error) sandbox.Reply {
 		return sandbox.Reply{rawjson.AppendString(head, e.Message), []byte("}}\n"), e.Result}
 	case value.JSON == nil:
 		return sandbox.Reply{head, []byte(`"form":"text"}` + "\n"), []byte(value.Text)}
-	case hasLongNumber(value.JSON):
-		return sandbox.Reply{head, []byte(`"form":"exact"}` + "\n"), value.JSON}
 	}
-	return sandbox.Reply{head, []byte(`"form":"json"}` + "\n"), value.JSON}
+	return sandbox.Reply{head, []byte(`"form":"` + formOf(value.JSON) + `"}` + "\n"), value.JSON}
+}
+
+// formOf says how the prelude must parse valid JSON.
+func formOf(data []byte) string {
+	if hasLongNumber(data) {
+		return "exact"
+	}
+	return "json"
 }
 
 // issue remembers an error in case the script ends with it, and returns its number.

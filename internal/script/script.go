@@ -8,10 +8,11 @@ package script
 import (
 	"context"
 	_ "embed" // for the prelude
+	"encoding/json"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
@@ -19,7 +20,6 @@ import (
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -39,11 +39,20 @@ const gracePeriod = 2 * time.Second
 
 const maxSource = 32 * bytesize.MiB
 
-// A Job is one run of a script.
+// A Job is one run of a script or a skill.
 type Job struct {
 	// Name is what errors call the source.
 	Name, Source string
-	// Host serves the script's calls and listings. Their Server is an integration's name.
+	// Skill, unless nil, runs in place of a Source, in the module from [Skill.In].
+	Skill *Skill
+	// Arguments is a JSON object: a script's args, or the request that a skill is to serve.
+	Arguments json.RawMessage
+	// Parsers is shared by all scripts.
+	Parsers Parsers
+	// Saved, unless nil, returns the value of the saved result that a marker names.
+	Saved func(ctx context.Context, marker string) (host.Result, error)
+	// Host serves the calls and listings. A script's name an integration as their Server. If Host
+	// is nil, a skill has no permissions.
 	Host host.Host
 	// Globals names every integration that gets a global, usable or not.
 	Globals []string
@@ -66,11 +75,11 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 		return host.Result{}, fault.New(fault.Limit, "%s is over the limit of %s for a script", job.Name, maxSource)
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, job.Limits.RunTimeout,
-		fault.New(fault.Limit, "the script took longer than its run_timeout of %s", job.Limits.RunTimeout).WithFix(job.RaiseLimit))
+		fault.New(fault.Limit, "%s took longer than its run_timeout of %s", job.subject(), job.Limits.RunTimeout).WithFix(job.RaiseLimit))
 	defer cancel()
 
 	r := newRun(ctx, job)
-	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: "the script"})
+	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: job.subject()})
 	sent, notices := r.requests.End(gracePeriod)
 	r.lastReply.Release()
 	if failure := r.failure(err); failure != nil {
@@ -80,23 +89,21 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 	return *r.value, nil
 }
 
-// code returns the source as the engine gets it.
-func (r *run) code() string {
-	if rest, ok := strings.CutPrefix(r.Source, "#!"); ok {
-		return "//" + rest
+// subject is what errors call the code.
+func (j *Job) subject() string {
+	if j.Skill != nil {
+		return "the skill"
 	}
-	return r.Source
+	return "the script"
 }
 
+// input returns what the prelude's start takes, which has the form of a reply.
 func (r *run) input() []byte {
-	input, _ := rawjson.Marshal(struct { // plain fields always encode
-		Source  string    `json:"source"`
-		Globals []string  `json:"globals"`
-		Seed    [4]uint32 `json:"seed"`
-	}{
-		r.code(),
-		slices.DeleteFunc(append([]string{}, r.Globals...), func(name string) bool { return !isGlobal(name) }),
-		[4]uint32{rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32() | 1},
-	})
-	return input
+	globals, _ := json.Marshal(slices.DeleteFunc(append([]string{}, r.Globals...), func(name string) bool { return !isGlobal(name) })) // strings always encode
+	arguments := r.Arguments
+	if arguments == nil {
+		arguments = json.RawMessage("{}")
+	}
+	return fmt.Appendf(nil, `{"globals":%s,"seed":[%d,%d,%d,%d],"form":%q}`+"\n%s",
+		globals, rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32()|1, formOf(arguments), arguments)
 }

@@ -1,0 +1,84 @@
+// What makes a skill of a program's default export: its manifest, and the call of an operation.
+(host, { encode, split, valueOf }) => {
+  "use strict";
+  const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+  function need(holds, message) {
+    if (!holds) throw new TypeError(message);
+  }
+
+  // A key that is misspelled would leave an operation unchecked, or free to write.
+  const meant = { __proto__: null, readonly: "readOnly", inputschema: "input", parameters: "input", outputschema: "output", handler: "run", execute: "run" };
+
+  function operationsOf(skill) {
+    need(isObject(skill) && isObject(skill.operations), "the default export must be an object with operations, as in export default { operations: { hello: { run() {} } } }");
+    return skill.operations;
+  }
+
+  const written = (operation) => (typeof operation === "function" ? { run: operation } : operation);
+
+  function describeOperation([name, given]) {
+    const operation = written(given);
+    need(isObject(operation), `the operation ${name} must be an object with a run function`);
+    for (const key of Object.keys(operation)) {
+      const right = meant[key.toLowerCase().replace(/[-_]|hint$/g, "")] ?? key;
+      need(right === key || right in operation, `the operation ${name} has the key ${key}; write ${right}`);
+    }
+    const { description, input, output, readOnly, destructive, run } = operation;
+    need(typeof run === "function", `the operation ${name} has no run function`);
+    for (const [key, value] of Object.entries({ input, output })) need(value === undefined || isObject(value), `the ${key} of ${name} must be a JSON Schema, as an object`);
+    for (const [key, value] of Object.entries({ readOnly, destructive })) need(value === undefined || typeof value === "boolean", `the ${key} of ${name} must be true or false`);
+    return { name, description, input_schema: input, output_schema: output, read_only: readOnly, destructive };
+  }
+
+  function describe(skill) {
+    const operations = Object.entries(operationsOf(skill)).map(describeOperation);
+    const { description, version, url, servers, resources, settings, hides } = skill;
+    for (const [key, value] of Object.entries({ servers, resources })) {
+      need(value === undefined || (isObject(value) && Object.values(value).every(Array.isArray)), `${key} must map each server to a list of patterns, as in { linear: ["list_*"] }`);
+    }
+    return { description, version, url, servers, resources, settings, hides, operations };
+  }
+
+  // State. The host answers at once, so requests take effect in the order in which they are made.
+
+  function ask(method, key, value, old) {
+    need(typeof key === "string", "a key of the state must be a string");
+    const reply = split(host.state(encode({ method, key, value, old })));
+    return { value: reply.form === "text" ? undefined : valueOf(reply, reply.error && new Error().stack), json: reply.body || undefined };
+  }
+
+  function stored(value) {
+    const json = encode(value);
+    need(json !== undefined || value === undefined, `this ${typeof value} cannot be stored, since it is not JSON`);
+    return json;
+  }
+
+  const mostTries = 1000;
+
+  const state = {
+    get: async (key) => ask("state_get", key).value,
+    set: async (key, value) => void ask(value === undefined ? "state_delete" : "state_set", key, stored(value)),
+    delete: async (key) => void ask("state_delete", key),
+    keys: async (prefix = "") => ask("state_keys", prefix).value,
+    async update(key, change) {
+      need(typeof change === "function", "update takes a key, and a function from the old value to the new value");
+      for (let tries = 0; tries < mostTries; tries++) {
+        const old = ask("state_get", key);
+        const value = await change(old.value);
+        if (ask("state_swap", key, stored(value), old.json).value) return value;
+      }
+      throw new Error(`the state's ${key} changed during each of ${mostTries} tries to update it; the function must not set it`);
+    },
+  };
+
+  function serve(skill, { type, tool, arguments: args }) {
+    if (type === "describe") return describe(skill);
+    const settings = valueOf(split(host.ready("")));
+    const operation = written(operationsOf(skill)[tool]);
+    need(typeof operation?.run === "function", `the operation ${tool} was in the manifest, but is not there now`);
+    return operation.run(args, { settings, state });
+  }
+
+  return { serve };
+}
