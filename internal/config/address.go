@@ -136,7 +136,9 @@ func (r *resolver) withoutKeys(address string, u url.URL) string {
 			r.noteSecret(name, value)
 			r.noteSecret(name, unescapeQuery(value))
 		case credential.LooksRandom(value):
-			r.found = append(r.found, credential.Match{Secret: value, Names: []string{name}, Guessed: true})
+			// A REST server repeats its address in links. A value that is kept in a variable must not show there.
+			isKey := r.server.Type == TypeREST && !strings.Contains(r.server.URL, value)
+			r.found = append(r.found, credential.Match{Secret: value, Names: []string{name}, Guessed: !isKey})
 		}
 	}
 	keys := r.credentials()

@@ -79,7 +79,7 @@ func (s *Server) checkHTTP(t *table) {
 	if s.Type == TypeSSE && s.Protocol == protocols[0] {
 		t.fail("protocol", s.Protocol+" has no SSE transport", "remove protocol or type")
 	} else if !slices.Contains([]string{"", TypeSSE, TypeREST, "http", "streamable-http", "streamable_http", "streamableHttp"}, s.Type) {
-		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http", "sse" or "rest", or leave it out`)
+		t.fail("type", fmt.Sprintf("%q does not go with url", s.Type), `write "http" or "sse" for MCP, or "rest" for any other API, or leave it out`)
 	}
 	if s.Type == TypeREST {
 		rejectKeys(t, "MCP", []keyUse{{"protocol", s.Protocol != ""}, {"sampling", s.Sampling}, {"roots", len(s.Roots) > 0}})

@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -70,6 +67,9 @@ func (t restTransport) call(ctx context.Context, x *exchange) error {
 		return err
 	}
 	defer resp.Body.Close()
+	if headerSize(resp.Header) > t.api.MaxSize {
+		return tooLarge(t.endpoint)
+	}
 	plain, err := rest.Decompress(resp)
 	if err != nil {
 		return err
@@ -85,6 +85,13 @@ func (t restTransport) call(ctx context.Context, x *exchange) error {
 	}
 	x.finish(restAnswer(result))
 	return nil
+}
+
+func headerSize(header http.Header) (size int) {
+	for name, values := range header {
+		size += len(name) + len(strings.Join(values, ", "))
+	}
+	return size
 }
 
 // follow sends a request, and follows the redirects that keep its method and stay under the server's url.
@@ -130,9 +137,15 @@ func restRemedy(e *config.Endpoint) string {
 }
 
 func restAnswer(r rest.Result) *answer {
+	// Some MCP clients show only the text. A larger value is too much for a model, and is rendered as text anyway.
+	const mostRepeated = 1 << 20
+	texts := r.Notes
+	if !r.Failed && len(r.Value) <= mostRepeated {
+		texts = append([]string{string(r.Value)}, texts...)
+	}
 	var blocks []json.RawMessage
-	for _, note := range r.Notes {
-		blocks = append(blocks, rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(note)}}.JSON())
+	for _, text := range texts {
+		blocks = append(blocks, rawjson.Object{{Name: "type", Value: rawjson.String("text")}, {Name: "text", Value: rawjson.String(text)}}.JSON())
 	}
 	members := rawjson.Object{{Name: "content", Value: rawjson.Array(blocks)}}
 	if r.Failed {
@@ -141,42 +154,4 @@ func restAnswer(r rest.Result) *answer {
 	result := members.With("structuredContent", r.Value).JSON()
 	value := result[len(result)-len(r.Value)-len("}") : len(result)-len("}")]
 	return &answer{Response: jsonrpc.Response{Result: result}, head: resultHead{structured: value, isError: r.Failed}, scrubbed: r.Scrubbed}
-}
-
-// sendWrite sends a REST request that may change something. Such a request may have no body, and a
-// server may act on its headers alone. So it counts as sent once a header is written.
-func (t roundTripper) sendWrite(req *http.Request) (*http.Response, error) {
-	x := t.exchange
-	markSent := x.newUpload()
-	// The exchange's end cancels ctx.
-	ctx, cancel := context.WithCancelCause(req.Context())
-	var isTraced, isConnected atomic.Bool
-	req = req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { isTraced.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) {
-			if isConnected.Swap(true) && x.wasSent() { // after an HTTP/2 reset, net/http needs no GetBody to repeat a request without a body
-				cancel(errCut)
-			}
-		},
-		WroteHeaderField: func(string, []string) { markSent() },
-	}))
-	// Over HTTP/1, net/http repeats a request that has one of these headers in this spelling.
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values := req.Header[name]; values != nil {
-			req.Header[strings.ToLower(name)] = values
-			delete(req.Header, name)
-		}
-	}
-	if len(x.body) > 0 {
-		watchBody(req, x)
-	}
-	resp, err := t.pool.opts.Transport.RoundTrip(req)
-	// An embedder's RoundTripper may report nothing, and a cancelled request may yet be written.
-	if err != nil && (!isTraced.Load() && len(x.body) == 0 || isConnected.Load() && ctx.Err() != nil) {
-		markSent()
-	}
-	if err != nil && errors.Is(context.Cause(ctx), errCut) {
-		err = errCut
-	}
-	return resp, err
 }

@@ -116,31 +116,39 @@ func (api API) encodeMultipart(fields []field) (content, error) {
 }
 
 // checkOverrides refuses a body that names another method. Rails and Laravel would take such a post for a delete.
-// It reads the encoded body, since a caller may have encoded it.
+// It reads the encoded body, since a caller may have encoded it. Servers read a Content-Type loosely, so it does too.
 func (c content) checkOverrides() (err error) {
-	check := func(name string) bool {
-		err = checkOverride(name)
-		return err == nil
+	contentType := strings.ToLower(c.contentType)
+	if strings.Contains(contentType, "json") {
+		_ = rawjson.Scan(c.data, func(m rawjson.Member) bool { // only an object has names
+			if m.Name == "_method" {
+				err = checkOverride(m.Name)
+			}
+			return err == nil
+		})
 	}
-	switch mediaType, params := parseType(c.contentType); {
-	case strings.Contains(mediaType, "json"):
-		_ = rawjson.Scan(c.data, func(m rawjson.Member) bool { return m.Name != "_method" || check(m.Name) }) // only an object has names
-	case mediaType == formType || mediaType == "":
+	if mediaType, _ := parseType(contentType); mediaType == "" || strings.Contains(contentType, formType) {
 		for pair := range strings.FieldsFuncSeq(string(c.data), func(r rune) bool { return r == '&' || r == ';' }) {
-			if !check(parseFields(pair)[0].name) {
-				break
-			}
+			err = cmp.Or(err, checkOverride(parseFields(pair)[0].name))
 		}
-	case strings.HasPrefix(mediaType, "multipart/"):
-		for form := multipart.NewReader(bytes.NewReader(c.data), params["boundary"]); ; {
-			part, readErr := form.NextRawPart()
-			if readErr != nil && readErr != io.EOF { //nolint:errorlint // a wrapped EOF means that the form is cut short
-				return invalid("give the form as an object, with the Content-Type "+multipartType, "the multipart body is malformed")
-			}
-			if readErr != nil || !check(part.FormName()) {
-				break
-			}
-		}
+	}
+	if strings.HasPrefix(contentType, multipartType) {
+		err = cmp.Or(err, c.checkParts())
 	}
 	return err
+}
+
+func (c content) checkParts() error {
+	_, params := parseType(c.contentType)
+	for form := multipart.NewReader(bytes.NewReader(c.data), params["boundary"]); ; {
+		part, err := form.NextRawPart()
+		if err == io.EOF { // a wrapped EOF means that the form is cut short
+			return nil
+		} else if err != nil {
+			return invalid("give the form as an object, with the Content-Type "+multipartType, "the multipart body is malformed")
+		}
+		if err := checkOverride(part.FormName()); err != nil {
+			return err
+		}
+	}
 }

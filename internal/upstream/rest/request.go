@@ -112,7 +112,7 @@ func (api API) address(given string, query json.RawMessage) (*url.URL, error) {
 // A key is compared in its scrubbed form, so that a caller cannot test guesses at it.
 func (api API) repeatsOwn(f field) bool {
 	return slices.ContainsFunc(parseFields(api.URL.RawQuery), func(own field) bool {
-		return own.name == f.name && f.value == api.Redactor.Text(own.value)
+		return own.name == f.name && f.value == string(api.Redactor.Binary([]byte(own.value), false))
 	})
 }
 

@@ -53,15 +53,8 @@ func (api API) Result(resp *http.Response, data []byte) Result {
 	value := rawjson.Object{
 		{Name: "status", Value: strconv.AppendInt(nil, int64(resp.StatusCode), 10)},
 		{Name: "headers", Value: shownHeaders(resp.Header)},
-		{Name: "body", Value: decodeBody(data, resp.Header.Get("Content-Type"))},
 	}
-	body := value.Get("body")
-	if body == nil {
-		clean := api.Redactor.Binary(data, r.Failed)
-		r.Scrubbed = !bytes.Equal(clean, data)
-		encoded := append(base64.StdEncoding.AppendEncode([]byte{'"'}, clean), '"')
-		value = value.With("body", encoded).With("encoding", rawjson.String("base64"))
-	}
+	body := decodeBody(data, resp.Header.Get("Content-Type"))
 	if r.Failed {
 		r.Notes = append(r.Notes, api.failure(resp, body))
 	}
@@ -75,7 +68,13 @@ func (api API) Result(resp *http.Response, data []byte) Result {
 			r.Notes = append(r.Notes, "(there is a next page, but headers.link puts it outside the server's url; to reach it, widen that url)")
 		}
 	}
-	r.Value = value.JSON()
+	if body == nil {
+		clean := api.Redactor.Binary(data, r.Failed)
+		r.Scrubbed = !bytes.Equal(clean, data)
+		body = append(base64.StdEncoding.AppendEncode([]byte{'"'}, clean), '"')
+		value = value.With("encoding", rawjson.String("base64"))
+	}
+	r.Value = value.With("body", body).JSON() // the body comes last, since a long result is cut for a model
 	return r
 }
 
@@ -84,6 +83,9 @@ func (api API) failure(resp *http.Response, body json.RawMessage) string {
 	message := strings.TrimSpace("HTTP " + strconv.Itoa(resp.StatusCode) + " " + http.StatusText(resp.StatusCode))
 	if !isAbsent(body) { // it is scrubbed before it is cut, since part of a secret would no longer match
 		message += ": " + fault.Excerpt(strings.TrimSpace(scalarText(api.Redactor.JSON(body))), 500)
+	}
+	if own := strings.TrimSuffix(api.URL.Path, "/"); resp.StatusCode == http.StatusNotFound && own != "" && strings.HasPrefix(resp.Request.URL.Path, own+own+"/") {
+		message += "\n(path is added to the server's url, so it should not start with " + api.Redactor.Text(own) + ")"
 	}
 	if resp.StatusCode >= http.StatusInternalServerError && resp.Request.Method != http.MethodGet {
 		message += "\n(the change may have been made all the same; check at the server before you repeat the call)"
