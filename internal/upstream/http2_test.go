@@ -16,7 +16,7 @@ import (
 func resetEachRequest(conn *tls.Conn, taken *atomic.Int32) {
 	const (
 		preface                       = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-		dataFrame, resetFrame         = 0, 3
+		headersFrame, resetFrame      = 1, 3
 		settingsFrame                 = 4
 		endStream, protocolErrorValue = 1, 1
 	)
@@ -27,7 +27,7 @@ func resetEachRequest(conn *tls.Conn, taken *atomic.Int32) {
 			return
 		}
 		_, _ = io.CopyN(io.Discard, conn, int64(header[1])<<8|int64(header[2]))
-		if header[3] == dataFrame && header[4]&endStream != 0 {
+		if header[3] <= headersFrame && header[4]&endStream != 0 {
 			if taken.Add(1) > 1 {
 				return
 			}
@@ -36,14 +36,19 @@ func resetEachRequest(conn *tls.Conn, taken *atomic.Int32) {
 	}
 }
 
-func TestAnHTTP2ResetDoesNotRepeatACall(t *testing.T) {
-	var taken atomic.Int32
+func startResetting(taken *atomic.Int32) *httptest.Server {
 	server := httptest.NewUnstartedServer(nil)
 	server.EnableHTTP2 = true
 	server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
-		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) { resetEachRequest(conn, &taken) },
+		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) { resetEachRequest(conn, taken) },
 	}
 	server.StartTLS()
+	return server
+}
+
+func TestAnHTTP2ResetDoesNotRepeatACall(t *testing.T) {
+	var taken atomic.Int32
+	server := startResetting(&taken)
 	defer server.Close()
 
 	origin, err := url.Parse(server.URL)

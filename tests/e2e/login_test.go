@@ -47,7 +47,9 @@ type account struct {
 func newAccount(t *testing.T, options oauthtest.Options, server string, addFlags ...string) *account {
 	a := &account{user: newUser(t)}
 	a.env = []string{"BROWSER=browse", "CLIENT_SECRET=the-clients-secret"}
-	options.Handler = mcptest.Handler(append(strings.Fields(server), "journal="+a.journal))
+	if options.Handler == nil {
+		options.Handler = mcptest.Handler(append(strings.Fields(server), "journal="+a.journal))
+	}
 	a.Issuer = oauthtest.Start(t, options)
 	a.run(append([]string{"add", "acme", a.Resource}, addFlags...)...)
 	t.Cleanup(func() {
