@@ -27,9 +27,6 @@ func unknownCommand(root *cobra.Command, args []string) error {
 		}
 	}
 	hint := spell.Hint(args[0], names, "run: "+root.CommandPath()+" --help")
-	if args[0] == "uninstall" { // the nearest name would be install
-		hint = "to uninstall a skill, delete it from the skills folder, and run mcprt revoke NAME; for a server, run: mcprt remove NAME"
-	}
 	return fault.New(fault.Usage, "unknown command %q", args[0]).WithHint("%s", hint)
 }
 

@@ -54,6 +54,7 @@ func TestAuthoringScripts(t *testing.T) {
 		ts.Defer(server.Close)
 		ts.Setenv(args[0], server.URL)
 	}
+	params.Cmds["pack"] = pack
 	// paste runs the command in the last hint through a shell, with --yes.
 	params.Cmds["paste"] = func(ts *testscript.TestScript, _ bool, _ []string) {
 		hint := regexp.MustCompile(`(?m)^mcprt: hint: .*: (mcprt grant .*)$`).FindStringSubmatch(ts.ReadFile("stderr"))

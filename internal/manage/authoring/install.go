@@ -1,30 +1,24 @@
 package authoring
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests"
-	"github.com/mcprt/mcprt/internal/guests/skilldoc"
-	"github.com/mcprt/mcprt/internal/guests/skills"
+	"github.com/mcprt/mcprt/internal/guests/keyvalue"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
-	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/state"
 )
 
 // A Plan is an installation that has been checked, and not yet carried out.
@@ -34,64 +28,47 @@ type Plan struct {
 	// Unless it is empty, the user must agree before [Plan.Install] is called.
 	Gains []string
 
-	module  *Module
-	target  project.Target
-	review  *Review
-	limits  policies.Limits
-	renamed bool    // the name in its SKILL.md was changed
-	skipped []error // what its folder has that is not installed
+	module    *Module
+	target    project.Target
+	review    *Review
+	limits    policies.Limits
+	digest    string  // of the file or the download, as a [Request] may demand it
+	typedName string  // the name that the user saw in the source
+	renamed   bool    // the name in its SKILL.md was changed
+	skipped   []error // what its folder has that is not installed
 }
 
-// PlanInstall checks the module at source, which is a file or a folder. name is "" if the
-// module keeps its own name. PlanInstall changes nothing.
-func PlanInstall(ctx context.Context, session *core.Session, target project.Target, source, name string) (*Plan, error) {
-	m, err := Find(source)
-	if err != nil {
+// PlanInstall fetches and checks a module. It changes nothing.
+func PlanInstall(ctx context.Context, session *core.Session, target project.Target, req Request) (*Plan, error) {
+	p := &Plan{target: target}
+	if err := p.read(ctx, req); err != nil {
 		return nil, err
 	}
-	m.Name = cmp.Or(name, m.Name)
-	if err := config.CheckName(m.Name); err != nil {
-		return nil, fault.From(err, fault.Usage).WithHint("give it a name with --name NAME")
-	}
-	p := &Plan{module: m, target: target}
-	m.Skill, p.renamed = withName(m.Skill, m.Name)
-	if m.Skill != nil {
-		m.extras, p.skipped, err = skilldoc.ReadExtras(filepath.Dir(m.Path), files.Read)
-		if err != nil {
-			return nil, fault.From(err, fault.Usage)
-		}
-	}
-	home, err := target.LoadHome() // a module that is not installed yet has the home's limits
-	if err != nil {
+	if err := p.check(ctx, session); err != nil {
 		return nil, err
 	}
-	p.limits = cmp.Or(home.Integration(config.Home, m.Name), &config.Integration{}).Limits.WithDefaults()
-	m.Wasm, err = files.Read(m.Path, p.limits.ModuleSize)
-	if errors.Is(err, files.ErrTooLarge) {
-		return nil, fault.From(err, fault.Limit).WithHint("to allow more, raise max_module_size under [integrations.%s] in the home's config", m.Name)
-	} else if err != nil {
-		return nil, fault.From(err, fault.Usage)
-	}
-	p.Guest, err = m.Inspect(ctx, session)
-	if err != nil {
-		return nil, err
-	}
-	p.review, err = m.Review(target)
-	if err != nil {
-		return nil, err
-	}
-
-	p.Gains = p.gains()
 	// A stranger's folder must not gain anything by a name that the user has not typed, even under --yes.
-	typed, _ := filepath.Abs(source)
-	if name == "" && m.Name != fileName(typed) && (p.Gains != nil || p.review.Displaced != "") {
-		return nil, fault.New(fault.Denied, "%s calls itself %s, and so would %s", source, m.Name, append(p.Gains, p.displaces())[0]).
+	if m := p.module; req.Name == "" && m.Name != p.typedName && (p.Gains != nil || p.review.Displaced != "") {
+		return nil, fault.New(fault.Denied, "%s calls itself %s, and so would %s", req.Source, m.Name, append(p.Gains, p.displaces())[0]).
 			WithHint("if you mean that, add --name %s (and --yes, not to be asked); to keep them apart, give another name", m.Name)
 	}
 	return p, nil
 }
 
-// Inspect describes the module. It uses a temporary file that has the module's name, since
+// check runs the module's manifest, and works out what the module would gain.
+func (p *Plan) check(ctx context.Context, session *core.Session) (err error) {
+	p.Guest, err = p.module.Inspect(ctx, session)
+	if err != nil {
+		return err
+	}
+	p.review, err = p.module.Review(p.target)
+	if err == nil {
+		p.Gains = p.gains()
+	}
+	return err
+}
+
+// Inspect describes the module. It uses a temporary copy that has the module's name, since
 // the manifest may depend on that name.
 func (m *Module) Inspect(ctx context.Context, session *core.Session) (*core.Inspection, error) {
 	dir, err := os.MkdirTemp("", "mcprt-module-")
@@ -99,18 +76,27 @@ func (m *Module) Inspect(ctx context.Context, session *core.Session) (*core.Insp
 		return nil, fault.From(err, fault.Config)
 	}
 	defer os.RemoveAll(dir)
-	path := filepath.Join(dir, "guest.wasm")
-	if config.CheckName(m.Name) == nil {
-		path = filepath.Join(dir, m.Name+".wasm")
+	name := m.Name
+	if config.CheckName(name) != nil {
+		name = "guest"
 	}
-	if err := os.WriteFile(path, m.Wasm, 0o600); err != nil {
-		return nil, fault.From(err, fault.Config)
+	path := filepath.Join(dir, name+".wasm")
+	own := path
+	if m.Source != nil {
+		path = filepath.Join(dir, name)
+		own = filepath.Join(path, m.Source.Entry)
+	}
+	for _, file := range m.files(own) {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file.Path), 0o700), os.WriteFile(file.Path, file.Data, 0o600)); err != nil {
+			return nil, fault.From(err, fault.Config)
+		}
 	}
 	guest, err := session.Inspect(ctx, path)
-	if err == nil {
-		guest.Path = m.Path
+	if err != nil {
+		return nil, reworded(err, own, m.Path)
 	}
-	return guest, err
+	guest.Path = m.Path
+	return guest, nil
 }
 
 func (p *Plan) displaces() string { return "take the place of " + phrase.Path(p.review.Displaced) }
@@ -141,6 +127,7 @@ func (p *Plan) gains() (gains []string) {
 // A Report describes a module that has been installed.
 type Report struct {
 	Guest    *core.Inspection `json:"guest"`
+	Origin   Origin           `json:"origin"`
 	Replaced []string         `json:"replaced"`
 	// Problem says what keeps the module from running, or from getting all that it asks for.
 	Problem *fault.Error `json:"problem,omitempty"`
@@ -151,16 +138,22 @@ type Report struct {
 // Install carries out the plan. log is told when the module is being compiled.
 func (p *Plan) Install(ctx context.Context, session *core.Session, log *slog.Logger) (*Report, error) {
 	m := p.module
-	// The module is compiled first, so that a running mcprt finds it in the cache.
-	if err := guests.Warm(ctx, cacheDir(p.target.Home), m.Wasm, p.limits, log); err != nil {
-		return nil, fault.From(err, fault.GuestFault)
+	// The module is compiled first, so that a running mcprt finds it in the cache. Source has been, for its manifest.
+	if m.Source == nil {
+		if err := guests.Warm(ctx, cacheDir(p.target.Home), m.Wasm, p.limits, log); err != nil {
+			return nil, fault.From(err, fault.GuestFault)
+		}
 	}
 	installed, err := m.Install(ctx, p.target, p.review)
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{Guest: p.Guest, Replaced: installed.Replaced, Warnings: p.skipped}
-	if m.Stale() {
+	r := &Report{Guest: p.Guest, Replaced: installed.Replaced, Origin: installed.origin, Warnings: append(p.skipped, installed.untidy)}
+	if s, _ := shelfOf(p.target); installed.earlier == "" && state.NewFileStore(s.home).Has(keyvalue.OwnerOf(s.folder, m.Name)) {
+		r.Warnings = append(r.Warnings, fault.New(fault.Config, "it has the state that an earlier skill named %s left", m.Name).
+			WithHint("to start afresh, run %s --remove-state, and install it again", phrase.Command("uninstall", m.Name, p.target.Scope())))
+	}
+	if m.Source == nil && m.Stale() {
 		r.Warnings = append(r.Warnings, fault.New(fault.Config, "%s is older than its source", m.Path).WithCommand("", "build", terminal.Quote(filepath.Dir(m.Path))))
 	}
 	if p.renamed {
@@ -203,104 +196,4 @@ func problemOf(guest *core.Inspection, in core.Integration) *fault.Error {
 		return in.Problem
 	}
 	return problem.WithHint("to review that and allow it, run: %s", phrase.Command("grant", guest.Name, config.Scope(guest.Source)))
-}
-
-// An Installed says where a module was written.
-type Installed struct {
-	Path string
-	// Replaced names the files that were there, and now hold something else or are gone.
-	Replaced []string
-
-	written map[string][]byte
-	earlier string // the digest of the module that was there, or ""
-}
-
-// Install copies the module, and its SKILL.md and extras if it has those, into the home's skills or
-// the project's. agreed is the [Module.Review] that the user has accepted. At no time
-// does a reader find two modules, or part of one.
-func (m *Module) Install(ctx context.Context, target project.Target, agreed *Review) (*Installed, error) {
-	unlock, err := config.Lock(ctx, target.Home)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if now, err := m.Review(target); err != nil {
-		return nil, err
-	} else if !reflect.DeepEqual(now, agreed) {
-		return nil, fault.New(fault.Denied, "what goes with the name %s has just changed, so nothing was installed", m.Name).WithHint("run the command again")
-	}
-	in := &Installed{Replaced: []string{}, written: map[string][]byte{}}
-	if target.InProject {
-		err = target.WriteProject(func(dir string) (map[string][]byte, error) {
-			dir = filepath.Join(dir, skills.Dir)
-			if err := project.RefuseLink(dir); err != nil {
-				return nil, err
-			}
-			return in.written, in.place(m, dir, files.Shared)
-		})
-	} else { // the home's skills may be behind a link, since the user made it
-		err = in.place(m, filepath.Join(target.Home, skills.Dir), files.Private)
-	}
-	if _, explained := errors.AsType[*fault.Error](err); err != nil && !explained {
-		return nil, fault.New(fault.Config, "cannot install %s: %w", m.Name, err)
-	}
-	if err != nil {
-		return nil, err
-	}
-	m.forget(target.Places, in.earlier)
-	if !agreed.onlyCopy {
-		originOf(target.Home, in.Path).Store(origin{originVersion, m.source(), skills.Digest(m.Wasm)})
-	}
-	return in, nil
-}
-
-// place writes the module over the existing module of that name, wherever its file is. To move
-// from NAME.wasm to NAME/ would take two steps, and a reader could come between them.
-func (in *Installed) place(m *Module, dir string, mode fs.FileMode) error {
-	folder := filepath.Join(dir, m.Name)
-	if err := project.RefuseLink(folder); err != nil {
-		return err
-	}
-	info, absent := os.Stat(folder)
-	switch old := skills.Find(dir, m.Name); {
-	case old != nil && old.Err != nil:
-		return old.Err
-	case old != nil:
-		in.Path, in.earlier = old.Path, fileDigest(old.Path)
-	case m.Skill != nil || absent == nil && info.IsDir():
-		in.Path = filepath.Join(folder, m.Name+".wasm")
-	default:
-		in.Path = folder + ".wasm"
-	}
-	var all []files.File
-	var update *skilldoc.Update
-	if m.Skill != nil { // first, since a folder is no skill until it has a module
-		update = skilldoc.PlanUpdate(folder, m.extras, true)
-		if len(update.Kept) > 0 {
-			return fault.New(fault.Usage, "%s is behind a link, and this would write to the folder that the link leads to", update.Kept[0]).
-				WithHint("remove the link, or put a real folder in its place")
-		}
-		all = slices.Concat(update.Files, []files.File{{Path: filepath.Join(folder, skilldoc.File), Data: m.Skill}})
-	}
-	for _, extra := range m.extras { // the update leaves out an extra that is there already
-		in.written[filepath.Join(folder, extra.Name)] = extra.Data
-	}
-	all = append(all, files.File{Path: in.Path, Data: m.Wasm})
-	for _, f := range all {
-		old, err := files.Read(f.Path, bytesize.Size(len(f.Data)))
-		if !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(old, f.Data) && filepath.Base(f.Path) != skilldoc.RecordFile {
-			in.Replaced = append(in.Replaced, f.Path)
-		}
-		in.written[f.Path] = f.Data
-	}
-	err := files.ReplaceAll(mode, all...)
-	if err != nil && errors.Is(absent, fs.ErrNotExist) {
-		_ = os.RemoveAll(folder) // it was made for these files
-	}
-	if err != nil || update == nil {
-		return err
-	}
-	removed, err := update.Finish()
-	in.Replaced = append(in.Replaced, removed...)
-	return err
 }

@@ -2,15 +2,12 @@ package authoring
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
@@ -30,22 +27,26 @@ type Review struct {
 	// HidesPinned is true if Displaced is pinned in the home, and a project's skill would hide it.
 	HidesPinned bool
 
-	// onlyCopy is true if the same module is installed already, from another file. The copy
-	// is not recorded as the origin, or its next version could replace the module unasked.
+	// onlyCopy is true if the same module is installed already from another file, and its name
+	// has rights. The copy is not vouched for, or its next version could get those rights unasked.
 	onlyCopy bool
+	// replaces is set only for an update, whose question rests on all of it.
+	replaces struct {
+		version config.Pin
+		grants  []config.Grant
+	}
 }
 
 // Review returns what the user must agree to before the module is installed, or why it
 // cannot be. It changes nothing.
 func (m *Module) Review(t project.Target) (*Review, error) {
-	home := t.HomeFolder()
-	folder, extra := home, t.ConfigFile
+	s, err := shelfOf(t) // an untrusted project's pins count too, since it may be trusted again
+	if err != nil {
+		return nil, err
+	}
+	home, folder, extra := t.HomeFolder(), s.folder, t.ConfigFile
 	if t.InProject {
-		dir, err := t.ProjectToChange()
-		if err != nil {
-			return nil, err
-		}
-		folder, extra = project.Unchecked(dir), "" // an untrusted project's pins count too, since it may be trusted again
+		extra = ""
 	}
 	grants, err := grantsIn(folder, extra, m.Name)
 	if err != nil {
@@ -54,29 +55,33 @@ func (m *Module) Review(t project.Target) (*Review, error) {
 
 	r := &Review{}
 	var before config.Pin
-	installed := skills.Find(filepath.Join(folder.Dir, skills.Dir), m.Name)
+	installed := s.find(m.Name)
 	if installed != nil {
 		before, r.Displaced = installed.Version(folder), installed.Path
 	}
 	after := m.versionIn(folder)
 	// A pin does not record the extras, so no change to them can restore a pinned version.
-	changesExtras := m.Skill != nil && skilldoc.PlanUpdate(filepath.Join(folder.Dir, skills.Dir, m.Name), m.extras, true).Changes()
+	changesExtras := m.Skill != nil && m.planExtras(filepath.Join(s.dir(), m.Name)).Changes()
+	if m.updating {
+		r.replaces.version, r.replaces.grants = before, grants
+	}
 	for _, grant := range grants {
 		// A pin of the module alone also protects the SKILL.md that is there. So only a pin of
 		// both can show that a change restores the pinned version.
 		restoresPinned := grant.DocSHA256 != "" && grant.Compare(after) == config.NoMismatch
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
 			r.Grant = rules.Union(r.Grant, grant.Access)
-		} else if grant.Compare(before) != config.OtherModule && (after != before && !restoresPinned || changesExtras) {
+		} else if !m.updating && grant.Compare(before) != config.OtherModule && (after != before && !restoresPinned || changesExtras) {
 			return nil, fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md, or a file that goes with it", m.Name).
 				WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", installed.Path, phrase.Command("grant", m.Name, t.Scope()))
 		}
 	}
-	switch {
-	case installed != nil && m.updates(t.Home, installed.Path, before.SHA256):
-		return &Review{}, nil
-	case after == before && !changesExtras:
-		return &Review{onlyCopy: true}, nil
+	if origin, _ := s.origin(m.Name); installed != nil && origin.vouchesFor(m.from.Path, before.SHA256) { // a damaged record vouches for nothing
+		return &Review{replaces: r.replaces}, nil
+	}
+	if after == before && !changesExtras {
+		servers, err := serversNamed(t, m.Name)
+		return &Review{replaces: r.replaces, onlyCopy: len(grants)+len(servers) > 0}, err
 	}
 
 	if hidden := skills.Find(filepath.Join(t.Home, skills.Dir), m.Name); installed == nil && hidden != nil {
@@ -97,7 +102,7 @@ func (m *Module) versionIn(folder config.Folder) config.Pin {
 	if doc == nil {
 		doc, err = folder.Read(filepath.Join(folder.Dir, skills.Dir, m.Name, skilldoc.File), skilldoc.MaxSize)
 	}
-	return config.Pin{SHA256: skills.Digest(m.Wasm), DocSHA256: skills.DocDigest(doc, err)}
+	return config.Pin{SHA256: m.digest(), DocSHA256: skills.DocDigest(doc, err)}
 }
 
 // grantsIn returns the name's grant in the folder, and in the extra file. Both grants
@@ -145,38 +150,20 @@ func serversNamed(t project.Target, name string) ([]string, error) {
 	return slices.Compact(found), nil
 }
 
-const originVersion = 1
-
-// An origin is the file that an installed module was copied from. If its record is
-// missing, damaged or of another version, the next install asks again.
-type origin struct {
-	Version int    `json:"version"`
-	Path    string `json:"path"`
-	SHA256  string `json:"sha256"`
-}
-
-func originOf(home, installed string) diskcache.Entry[origin] {
-	return diskcache.At[origin](filepath.Join(home, "origins"), skills.Digest([]byte(installed)))
-}
-
-// source returns the module's path with links resolved, since a link can be pointed at another file later.
-func (m *Module) source() string {
-	if path, err := filepath.EvalSymlinks(m.Path); err == nil {
-		return path
+// entries returns the name's entry in the shelf's own config, which may be empty. inExtra is
+// the entry that takes its place in the extra file, or nil.
+func (s shelf) entries(t project.Target, name string) (own, inExtra *config.Integration, _ error) {
+	c, err := config.Load(nil, []config.Folder{s.folder}, "")
+	if err != nil {
+		return nil, nil, err
 	}
-	return m.Path
-}
-
-// updates reports whether the module at installed, which has that digest, was copied from
-// m's own file. m is then a new build of it.
-func (m *Module) updates(home, installed, digest string) bool {
-	from, _ := originOf(home, installed).Load()
-	return from == origin{originVersion, m.source(), digest} && !receivesDownloads(filepath.Dir(from.Path))
-}
-
-// receivesDownloads reports whether files from anywhere land in dir, so that a path in it
-// says nothing of where a file came from.
-func receivesDownloads(dir string) bool {
-	userHome, _ := os.UserHomeDir() // without one, the temporary folder is left
-	return !files.Exists(dir) || isOneOf(dir, os.TempDir(), userHome, filepath.Join(userHome, "Downloads"), filepath.Join(userHome, "Desktop"))
+	own = cmp.Or(c.Integration(s.folder.Scope, name), &config.Integration{})
+	if !t.InProject {
+		c, err = config.Load(nil, nil, t.ConfigFile)
+		if err != nil {
+			return nil, nil, err
+		}
+		inExtra = c.Integration(config.Home, name)
+	}
+	return own, inExtra, own.Err
 }

@@ -64,7 +64,7 @@ func (b Build) MakeHome(home string) error {
 //
 //	exits CODE PROGRAM [ARG]...
 //
-// which is exec for a program that must end with that status.
+// which is exec for a program that must end with that status. It also adds [publish] and [digest].
 func (b Build) Params() testscript.Params {
 	return testscript.Params{
 		Dir: "testdata",
@@ -74,7 +74,7 @@ func (b Build) Params() testscript.Params {
 			env.Setenv("MCPRT_HOME", filepath.Join(env.WorkDir, "home"))
 			return b.MakeHome(env.Getenv("MCPRT_HOME"))
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "publish": publish, "digest": digest},
 	}
 }
 
