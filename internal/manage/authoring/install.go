@@ -63,9 +63,19 @@ func (p *Plan) check(ctx context.Context, session *core.Session) (err error) {
 	}
 	p.review, err = p.module.Review(p.target)
 	if err == nil {
-		p.Gains = p.gains()
+		p.Gains = append(p.gains(), p.takesNeighbours()...)
 	}
 	return err
+}
+
+// takesNeighbours names the imports of a lone file in a folder that is not the skill's, and whose files may be private.
+func (p *Plan) takesNeighbours() (gains []string) {
+	if m := p.module; m.from.Source == m.Path && !isURL(m.Path) && fileName(m.Path) != filepath.Base(m.Path) && receivesDownloads(filepath.Dir(m.Path)) {
+		for _, file := range m.imports() {
+			gains = append(gains, "get a copy of "+phrase.Path(filepath.Join(filepath.Dir(m.Path), file.Name))+", which it imports")
+		}
+	}
+	return gains
 }
 
 // Inspect describes the module. It uses a temporary copy that has the module's name, since

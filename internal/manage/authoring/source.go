@@ -31,7 +31,7 @@ type Request struct {
 	SHA256 string
 }
 
-// read returns the plan's module, whole and in memory. Nothing of it has been parsed or run.
+// read sets the plan's module, whole and in memory. It neither compiles nor runs the module.
 func (p *Plan) read(ctx context.Context, req Request) error {
 	req.SHA256 = strings.ToLower(req.SHA256)
 	if sum, err := hex.DecodeString(req.SHA256); err != nil || len(sum) != 0 && len(sum) != 32 {
@@ -132,10 +132,10 @@ func (p *Plan) readPacked(req Request, data []byte, file, ending string) error {
 }
 
 // reworded returns an error that names a source in place of its temporary copy.
-func reworded(err error, copy, source string) error {
+func reworded(err error, temp, source string) error {
 	e := *fault.From(err, fault.Config)
-	e.Message = strings.ReplaceAll(e.Message, copy, source)
-	if strings.Contains(e.Hint(), copy) { // no command can act on the copy
+	e.Message = strings.ReplaceAll(e.Message, temp, source)
+	if strings.Contains(e.Hint(), temp) { // no command can act on the copy
 		e.Fix = fault.Fix{}
 	}
 	return &e

@@ -45,10 +45,14 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 		if skill != nil && skill.Err != nil {
 			return skill.Err
 		}
-		if err := r.removeGrant(c); err != nil {
+		servers, err := serversNamed(target, name)
+		if err != nil {
 			return err
 		}
 		records, err := c.remove(filepath.Join(c.home, "origins"), c.originFiles(name)...)
+		if err == nil && (skill != nil || records != nil || len(servers) == 0) { // otherwise the grant is the server's
+			err = r.removeGrant(c, servers)
+		}
 		if err != nil {
 			return err
 		} else if skill == nil && records == nil && !r.GrantRemoved && (!withState || !store.Has(owner)) {
@@ -63,6 +67,9 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 		return nil, err
 	}
 	(&Module{Name: name}).forget(target.Places, digest)
+	if other := skills.Find(filepath.Join(target.Home, skills.Dir), name); other != nil {
+		r.Left = append(r.Left, phrase.Path(other.Path)+", which now goes by that name")
+	}
 	switch {
 	case !store.Has(owner):
 	case !withState:
@@ -77,11 +84,7 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 }
 
 // removeGrant leaves what narrows a server of the skill's name, since that server will now be called without the skill.
-func (r *Removal) removeGrant(c *change) error {
-	servers, err := serversNamed(c.target, r.Name)
-	if err != nil {
-		return err
-	}
+func (r *Removal) removeGrant(c *change, servers []string) error {
 	entry, inExtra, err := c.entries(c.target, r.Name)
 	if err != nil {
 		return err
