@@ -35,7 +35,7 @@ func Declarations(integrations []Interface) string {
 			}
 		}
 		out.WriteString("    };\n  }\n}\n")
-		if isGlobal(in.Name) {
+		if isGlobal(in.Name) && !slices.Contains([]string{"args", "crypto", "read_result"}, in.Name) { // those are declared already
 			out.WriteString("declare const " + in.Name + ": Mcprt.Server<" + quote(in.Name) + ">;\n")
 		}
 	}

@@ -36,6 +36,8 @@ declare namespace Mcprt {
     set(key: string, value: unknown): Promise<void>;
     delete(key: string): Promise<void>;
     keys(prefix?: string): Promise<string[]>;
+    /** Replaces a value atomically. If another call changes it meanwhile, change is called again. */
+    update<Value = any>(key: string, change: (old: Value | undefined) => Value | Promise<Value>): Promise<Value>;
   }
 
   /** The second argument of an operation's run. */
@@ -113,9 +115,6 @@ declare namespace Mcprt {
   type ObjectOf<Each, Needed> = { -readonly [Key in keyof Each as Key & Needed]: ValueOf<Each[Key]> } & {
     -readonly [Key in keyof Each as Exclude<Key, Needed>]?: ValueOf<Each[Key]>;
   };
-
-  /** The type of a web global: the DOM's if the project has that library too, and otherwise Own. */
-  type Web<Name extends string, Own> = typeof globalThis extends { onmessage: any } & Record<Name, infer Theirs> ? Theirs : Own;
 }
 
 /** Every integration, whatever its name. */
@@ -126,6 +125,9 @@ declare const args: Record<string, any>;
 
 /** Describes an integration or one of its tools. */
 declare function help(subject?: object, tool?: string): string;
+
+/** Loads a result that was too large for a model, and was saved. Only a script can. */
+declare function read_result(saved: string | { id: string } | { path: string }): Promise<any>;
 
 /** A call has failed. */
 declare class McpError extends Error {
@@ -165,10 +167,34 @@ interface Performance {
 declare var performance: Performance;
 
 interface Crypto {
+  readonly subtle: SubtleCrypto;
   randomUUID(): `${string}-${string}-${string}-${string}-${string}`;
   getRandomValues<Target extends ArrayBufferView>(target: Target): Target;
 }
+interface SubtleCrypto {
+  digest(algorithm: string | { name: string }, data: ArrayBuffer | ArrayBufferView): Promise<ArrayBuffer>;
+}
 declare var crypto: Crypto;
+
+interface AbortSignal {
+  readonly aborted: boolean;
+  readonly reason: any;
+  throwIfAborted(): void;
+  addEventListener(type: "abort", listener: () => void, options?: { once?: boolean }): void;
+  removeEventListener(type: "abort", listener: () => void): void;
+}
+declare var AbortSignal: typeof globalThis extends { onmessage: any; AbortSignal: infer OfDOM } ? OfDOM : {
+  abort(reason?: any): AbortSignal;
+  any(signals: AbortSignal[]): AbortSignal;
+  timeout(milliseconds: number): AbortSignal;
+};
+
+interface AbortController {
+  readonly signal: AbortSignal;
+  abort(reason?: any): void;
+}
+declare var AbortController: typeof globalThis extends { onmessage: any; AbortController: infer OfDOM } ? OfDOM :
+  new () => AbortController;
 
 interface URL {
   href: string;
@@ -185,11 +211,11 @@ interface URL {
   hash: string;
   toJSON(): string;
 }
-declare var URL: Mcprt.Web<"URL", {
+declare var URL: typeof globalThis extends { onmessage: any; URL: infer OfDOM } ? OfDOM : {
   new (url: string | URL, base?: string | URL): URL;
   canParse(url: string | URL, base?: string | URL): boolean;
   parse(url: string | URL, base?: string | URL): URL | null;
-}>;
+};
 
 interface URLSearchParams {
   readonly size: number;
@@ -206,17 +232,20 @@ interface URLSearchParams {
   values(): IteratorObject<string>;
   [Symbol.iterator](): IteratorObject<[string, string]>;
 }
-declare var URLSearchParams: Mcprt.Web<"URLSearchParams", new (from?: string | Iterable<readonly string[]> | Record<string, string>) => URLSearchParams>;
+declare var URLSearchParams: typeof globalThis extends { onmessage: any; URLSearchParams: infer OfDOM } ? OfDOM :
+  new (from?: string | Iterable<readonly string[]> | Record<string, string>) => URLSearchParams;
 
 interface TextEncoder {
   encode(text?: string): Uint8Array<ArrayBuffer>;
 }
-declare var TextEncoder: Mcprt.Web<"TextEncoder", new () => TextEncoder>;
+declare var TextEncoder: typeof globalThis extends { onmessage: any; TextEncoder: infer OfDOM } ? OfDOM :
+  new () => TextEncoder;
 
 interface TextDecoder {
   decode(bytes?: ArrayBufferLike | ArrayBufferView, options?: { stream?: boolean }): string;
 }
-declare var TextDecoder: Mcprt.Web<"TextDecoder", new (encoding?: string, options?: { fatal?: boolean; ignoreBOM?: boolean }) => TextDecoder>;
+declare var TextDecoder: typeof globalThis extends { onmessage: any; TextDecoder: infer OfDOM } ? OfDOM :
+  new (encoding?: string, options?: { fatal?: boolean; ignoreBOM?: boolean }) => TextDecoder;
 
 declare function atob(base64: string): string;
 declare function btoa(bytes: string): string;
@@ -224,3 +253,5 @@ declare function structuredClone<Value>(value: Value): Value;
 declare function queueMicrotask(callback: () => void): void;
 declare function setTimeout(callback: (...args: any[]) => void, milliseconds?: number, ...args: any[]): number;
 declare function clearTimeout(id: number | undefined): void;
+declare function setInterval(callback: (...args: any[]) => void, milliseconds?: number, ...args: any[]): number;
+declare function clearInterval(id: number | undefined): void;
