@@ -74,8 +74,7 @@ func TestAuthoringScripts(t *testing.T) {
 	testscript.Run(t, params)
 }
 
-// TestTheWalkThrough follows docs/authoring.md. It saves each block that a comment
-// names a file for, and runs each console block, whose output must match.
+// TestTheWalkThrough follows the part of docs/authoring.md that is on Go. tests/interop follows the rest, which needs the engine.
 func TestTheWalkThrough(t *testing.T) {
 	harness.Slow(t, "it builds two guests")
 	t.Parallel()
@@ -90,24 +89,8 @@ func TestTheWalkThrough(t *testing.T) {
 	}
 	env := append(offlineGo(t), "HOME="+filepath.Join(root, "user"), "MCPRT_HOME="+home, "TMPDIR="+t.TempDir())
 
-	blocks := regexp.MustCompile("(?s)(?:<!-- file: (\\S+) -->\n```go|```console)\n(.*?)```")
-	for _, block := range blocks.FindAllStringSubmatch(string(page), -1) {
-		if name := block[1]; name != "" {
-			if err := os.WriteFile(filepath.Join(work, name), []byte(block[2]), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			continue
-		}
-		for _, step := range regexp.MustCompile(`(?m)^\$ `).Split(block[2], -1)[1:] {
-			command, want, _ := strings.Cut(step, "\n")
-			cmd := exec.CommandContext(t.Context(), "sh", "-c", command)
-			cmd.Dir, cmd.Env = work, env
-			got, err := cmd.CombinedOutput()
-			if pattern := `(?s)\A` + strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*") + `\z`; err != nil || !regexp.MustCompile(pattern).Match(got) {
-				t.Fatalf("$ %s\ngot (%v):\n%s\nwant:\n%s", command, err, got, want)
-			}
-		}
-	}
+	_, inGo, _ := strings.Cut(string(page), "\n## In Go\n")
+	harness.Follow(t, inGo, work, env)
 
 	// A module names its functions, and so its packages, even when it is stripped.
 	acme, acmeErr := os.ReadFile(filepath.Join(work, "acme/acme.wasm"))
