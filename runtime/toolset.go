@@ -141,10 +141,12 @@ func (s *ToolSet) respond(ctx context.Context, name string, arguments json.RawMe
 	return response, nil
 }
 
-// A Script is JavaScript that calls integrations, as docs/scripts.md describes.
+// A Script is JavaScript or TypeScript that calls integrations, as docs/scripts.md describes.
 type Script struct {
-	// Source is the body of an async function.
+	// Source is the body of an async function, or one of the other forms that models write.
 	Source string
+	// Arguments is a JSON object, which the script reads as args. nil means {}.
+	Arguments json.RawMessage
 	// Name is what errors call the source. The default is "script".
 	Name string
 	// Console, unless nil, receives each message that the script prints, which is
@@ -161,7 +163,7 @@ type Script struct {
 // A call's error that the script does not catch keeps its kind, and any other exception
 // is a [ToolError]. The message gives the line, and ends with the calls that had run.
 func (s *ToolSet) Run(ctx context.Context, in Script) (*Result, error) {
-	script := core.Script{Name: in.Name, Source: in.Source, Console: in.Console}
+	script := core.Script{Name: in.Name, Source: in.Source, Arguments: in.Arguments, Console: in.Console}
 	return publicResult(s.session.Do(ctx, core.Request{Method: core.RunScript, Script: script, Progress: in.Progress}))
 }
 

@@ -68,7 +68,7 @@ func (c *Call) runCodeTool(ctx context.Context, req Request) (Result, error) {
 	case req.Name == searchTool:
 		return c.searchForModel(ctx, args.Query, cmp.Or(int(args.Limit), defaultMatches))
 	default:
-		return c.runForModel(ctx, args.Code)
+		return c.runForModel(ctx, Script{Source: args.Code, Saved: req.Script.Saved})
 	}
 }
 
@@ -118,9 +118,10 @@ func (c *Call) searchForModel(ctx context.Context, query string, limit int) (Res
 }
 
 // runForModel runs a script, and adds what it printed to its result or its failure.
-func (c *Call) runForModel(ctx context.Context, source string) (Result, error) {
+func (c *Call) runForModel(ctx context.Context, in Script) (Result, error) {
 	var console script.Transcript
-	result, err := c.runScript(ctx, Script{Source: source, Console: console.Add})
+	in.Console = console.Add
+	result, err := c.runScript(ctx, in)
 	printed := console.String()
 	switch {
 	case err != nil && printed != "":
@@ -133,7 +134,7 @@ func (c *Call) runForModel(ctx context.Context, source string) (Result, error) {
 		result.Notes = slices.Insert(result.Notes, 0, "console:\n"+printed)
 	}
 	if result.JSON == nil && result.Text == "" {
-		result.Text = "(the script returned nothing; a value needs a return at its top level)"
+		result.Text = "(the script returned nothing; end it with a return or an expression)"
 	}
 	if value, media := render.TakeMedia(result.JSON); len(media) > 0 {
 		result.Whole = render.WithBlocks(Result{Text: string(value), Notes: result.Notes}.MCP(), media)

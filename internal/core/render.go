@@ -63,11 +63,16 @@ func (c *Call) render(ctx context.Context, to Reader, integration string, policy
 		whole = renameURIs(whole, c.publicURIs(ctx, integration))
 	}
 	var unsaved error
-	switch writer := c.session.core.opts.ResultWriter; {
+	value := render.Value{JSON: result.JSON, Text: result.Text}
+	switch writer := c.session.resultWriter(integration, value); {
 	case to.IsProgram && failure == nil:
 		return whole
 	case to.Client != nil:
-		response, unsaved = to.Client.Render(ctx, policy, writer, whole)
+		client := *to.Client
+		if client.Save != nil {
+			client.Save = func(page []byte) (string, error) { return to.Client.Save(value.WithKey(page)) }
+		}
+		response, unsaved = client.Render(ctx, policy, writer, whole)
 	default:
 		response, unsaved = render.Render(ctx, policy, writer, whole)
 	}

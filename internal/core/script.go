@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
@@ -12,11 +13,14 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Script is JavaScript that calls integrations.
+// A Script is JavaScript or TypeScript that calls integrations.
 type Script struct {
 	// Name is what errors call the Source. The default is "script".
 	Name, Source string
-	// Saved, unless nil, returns a result that a front end has saved for the script's caller, as [render.Client.Save] was given it.
+	// Arguments and Untyped are as in a [Request]. The script reads them as args.
+	Arguments json.RawMessage
+	Untyped   []string
+	// Saved, unless nil, returns what the Save of a [Reader]'s client was given for the script's caller.
 	Saved func(id string) ([]byte, error)
 	// Console, unless nil, receives each message that the script prints.
 	Console func(text string)
@@ -26,6 +30,10 @@ type Script struct {
 func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	s := c.session
 	limits, raise, err := c.scriptLimits()
+	if err != nil {
+		return Result{}, err
+	}
+	arguments, err := c.scriptArguments(in)
 	if err != nil {
 		return Result{}, err
 	}
@@ -42,9 +50,18 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	c.scriptDigest = hex.EncodeToString(digest[:])
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
-		Parsers: s.core.guests.Parsers,
-		Host:    scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
+		Arguments: arguments, Parsers: s.core.guests.Parsers, Saved: func(marker string) (Result, error) { return c.loadSaved(marker, in.Saved) },
+		Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
+}
+
+// scriptArguments types a script's arguments as those of a tool whose schema says nothing.
+func (c *Call) scriptArguments(in Script) (json.RawMessage, error) {
+	req := Request{Arguments: in.Arguments}
+	if err := req.checkArguments(); err != nil || len(in.Untyped) == 0 {
+		return req.Arguments, err
+	}
+	return c.session.core.schemas.Parse(json.RawMessage(`{"type":"object"}`)).TypeMembers(req.Arguments, in.Untyped)
 }
 
 // A scriptHost makes each of a script's requests a call of its own. That call has the

@@ -24,7 +24,7 @@ import (
 //	token             the default token
 //	key               the key that seals a requestState
 //	spent/NONCE       says that a requestState has been used
-//	results/CLIENT/ID a full result, after a line that names its integration
+//	results/CLIENT/ID a full result, after the heading that pages.go describes
 type folder struct {
 	dir    string
 	saving sync.Mutex // held while old results are removed, so that two saves do not count on the same space

@@ -37,11 +37,62 @@ func readResultDefinition() rawjson.Object {
 	}
 }
 
+// savedVersion is the second word of a saved result's heading, after its integration. The third is the size of the
+// page, after which comes what a script needs to load the value. In version 1 the heading has only the integration.
+const savedVersion = "2"
+
 // save stores a full result, and returns the call that reads it.
 func (r *request) save(content []byte) (call string, _ error) {
-	g := r.client.gateway
-	id, err := g.folder.save(r.client.name, append([]byte(r.tool.Integration+"\n"), content...), g.settings.Load().MaxSavedSize)
+	g, page := r.client.gateway, render.PageOf(content)
+	heading, room := fmt.Appendf(nil, "%s %s %d\n", r.tool.Integration, savedVersion, len(page)), g.settings.Load().MaxSavedSize
+	if len(heading)+len(content) > int(room) { // a copy of the value must not keep the page from being saved
+		content = page
+	}
+	id, err := g.folder.save(r.client.name, append(heading, content...), room)
 	return readResult + " id=" + id, err
+}
+
+// A savedResult is an open file of the client's own. The caller must close it.
+type savedResult struct {
+	*os.File
+	integration      string
+	start, size, end int64 // where the page starts, its size, and the file's size
+}
+
+func (r *request) openSaved(id string) (*savedResult, error) {
+	g := r.client.gateway
+	if !isID(id) {
+		return nil, fs.ErrNotExist
+	}
+	file, err := os.Open(filepath.Join(g.folder.results(r.client.name), id))
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	heading, err := bufio.NewReader(file).ReadSlice('\n')
+	if err != nil || time.Since(info.ModTime()) > g.settings.Load().SavedTTL {
+		return nil, errors.Join(fs.ErrNotExist, file.Close())
+	}
+	saved := &savedResult{File: file, start: int64(len(heading)), size: info.Size() - int64(len(heading)), end: info.Size()}
+	integration, size, _ := strings.Cut(strings.TrimSuffix(string(heading), "\n"), " "+savedVersion+" ")
+	if n, err := strconv.ParseInt(size, 10, 64); err == nil {
+		saved.size = min(saved.size, n)
+	}
+	saved.integration = integration
+	return saved, nil
+}
+
+// load returns what [request.save] was given, for one of the client's scripts.
+func (r *request) load(id string) ([]byte, error) {
+	saved, err := r.openSaved(id)
+	if err != nil {
+		return nil, err
+	}
+	defer saved.Close()
+	return io.ReadAll(io.NewSectionReader(saved, saved.start, saved.end-saved.start))
 }
 
 func (r *request) readResult(ctx context.Context) (*rawResult, error) {
@@ -70,33 +121,20 @@ func (r *request) readResult(ctx context.Context) (*rawResult, error) {
 
 // page reads no more of a saved result than its integration's policy lets through.
 func (r *request) page(id string, offset int64) (json.RawMessage, error) {
-	g := r.client.gateway
-	if !isID(id) {
-		return nil, fs.ErrNotExist
-	}
-	file, err := os.Open(filepath.Join(g.folder.results(r.client.name), id))
+	saved, err := r.openSaved(id)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	info, err := file.Stat()
+	defer saved.Close()
+	policy, err := r.client.account.ResultPolicy(saved.integration)
 	if err != nil {
 		return nil, err
 	}
-	heading, err := bufio.NewReader(file).ReadSlice('\n')
-	if err != nil || time.Since(info.ModTime()) > g.settings.Load().SavedTTL {
-		return nil, fs.ErrNotExist
-	}
-	policy, err := r.client.account.ResultPolicy(strings.TrimSpace(string(heading)))
-	if err != nil {
-		return nil, err
-	}
-	start := int64(len(heading))
-	size := info.Size() - start
+	size := saved.size
 	if offset > size {
 		return nil, fault.New(fault.InvalidArguments, "the offset is past the end of the result, which has %d bytes", size)
 	}
-	data, err := io.ReadAll(io.NewSectionReader(file, start+offset, int64(policy.MaxTextChars)*utf8.UTFMax))
+	data, err := io.ReadAll(io.NewSectionReader(saved, saved.start+offset, min(size-offset, int64(policy.MaxTextChars)*utf8.UTFMax)))
 	for len(data) > 0 && !utf8.RuneStart(data[0]) { // a model may choose any offset
 		data, offset = data[1:], offset+1
 	}

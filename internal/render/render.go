@@ -5,11 +5,8 @@ package render
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
@@ -48,11 +45,12 @@ func save(ctx context.Context, s *selection, shownMedia int, writer policies.Res
 	if !ok {
 		return notSaved, nil
 	}
-	if writer == nil {
-		writer = Files{}
+	keeper, ok := writer.(*Keeper)
+	if !ok {
+		keeper = &Keeper{ResultWriter: writer}
 	}
-	path := newPath(s.policy.Directory)
-	if err := writer.WriteResult(ctx, path, content); err != nil {
+	path, err := keeper.write(ctx, s.policy.Directory, content)
+	if err != nil {
 		return unavailable, err
 	}
 	return reference(path), nil
@@ -62,13 +60,8 @@ func reference(path string) string {
 	return "[Full MCP result: " + string(appendQuoted(nil, path)) + "]"
 }
 
-// newPath does not clean directory, which may be in a file system of the writer's own.
-func newPath(directory string) string {
-	var id [16]byte
-	_, _ = rand.Read(id[:]) // it never fails
-	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
-	return fmt.Sprintf("%s/%x-%x-%x-%x-%x.txt", strings.TrimSuffix(directory, "/"), id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-}
+// newPath returns a path as long as that of a saved result.
+func newPath(directory string) string { return newID().path(directory) }
 
 // Files is the default writer of results. What it creates is private to the user.
 type Files struct{}

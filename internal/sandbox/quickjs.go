@@ -17,7 +17,8 @@ const (
 	// jsStack is where recursion becomes a RangeError. The module has 1 MiB.
 	jsStack = 768 * bytesize.KiB
 	// jsMaxStack is maxStack with room for that many of the interpreter's large frames.
-	jsMaxStack = 32 * bytesize.MiB
+	// They take about 18 MiB, and a stack that doubles may have twice that.
+	jsMaxStack = 40 * bytesize.MiB
 	// jsRoom is free heap that goes into the snapshot. A script that fits in it does not
 	// grow the memory, so its instance can go back to the pool.
 	jsRoom = 2 * bytesize.MiB

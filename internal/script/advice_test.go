@@ -29,12 +29,6 @@ func TestAPastedCharacterIsNamed(t *testing.T) {
 	}
 }
 
-func TestTheOpeningIsThePreludes(t *testing.T) {
-	if !strings.Contains(Prelude, "`"+opening+"${source}") {
-		t.Errorf("the prelude does not start a script with %q", opening)
-	}
-}
-
 // FuzzSyntaxAdvice checks that no position, which a script can forge, gives a hint
 // that is more than a short line of text.
 func FuzzSyntaxAdvice(f *testing.F) {

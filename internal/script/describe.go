@@ -12,7 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-const guide = `Run JavaScript (not TypeScript) that calls tools. The code is the body of an async function: use await, and return the answer. ` +
+const guide = `Run JavaScript or TypeScript that calls tools. Use await, and return the answer or end with it. ` +
 	`Only that value and console.log output come back, so filter and combine results in the script.
 
 const r = await NAME.tool_name({key: "value"}); return r.items.map(i => i.id)
@@ -20,10 +20,11 @@ const r = await NAME.tool_name({key: "value"}); return r.items.map(i => i.id)
 - Each integration is a global; mcp["any-name"] and NAME["tool-name"](args) reach other names.
 - Do not guess tools or arguments: search first, or return help(NAME) or help(NAME.tool). Also: await NAME.list_tools(), await NAME.call_tool(name, args).
 - Results are parsed: JSON as a value, text as a string. Integers beyond 2^53 are BigInt. NAME.tool(args, {raw: true}) gives the whole MCP result.
+- If a result was cut short with [Full MCP result: …], do not page or call again: await read_result("its id or path") gives its whole value, to filter.
 - To see an image, return its block from the whole result. To follow a resource_link: await NAME.read_resource(uri). Also: await NAME.list_resources().
-- The time zone is UTC, the only locale is en-US, and there is no Intl.
+- You have URL, URLSearchParams, TextEncoder, TextDecoder, atob, btoa, structuredClone, crypto, timers and AbortController. Time is UTC, the locale is en-US, and there is no Intl.
 - Promise.all runs calls at once. A failed call throws McpToolError, NotEnabled, Denied or McpError (see e.kind).
-- There is no network, file or module access, and nothing is kept between runs.
+- There is no fetch, import, require, process or file access, and no variable is kept between runs.
 
 Integrations: `
 

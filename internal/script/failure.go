@@ -125,7 +125,7 @@ func (r *run) advice(thrown report) string {
 	class, text, _ := strings.Cut(thrown.Message, ": ")
 	name, undefined := strings.CutSuffix(text, " is not defined")
 	switch {
-	case strings.HasPrefix(strings.TrimSpace(r.current.body), "```"): // which parses, as tagged templates
+	case strings.HasPrefix(strings.TrimSpace(r.Source), "```") && strings.Contains(r.current.body, "```"): // which parses, as tagged templates
 		return "the Markdown fence must hold JavaScript or TypeScript"
 	case class == "SyntaxError" && r.Skill == nil && r.lines == nil:
 		number, column := position(thrown.Stack)

@@ -331,7 +331,7 @@
     const zero = clock();
     let origin; // found on first use, so that a recording has the time only if the script reads it
     [x, y, z, w] = seed;
-    define(globalThis, "performance", { get timeOrigin() { return (origin ??= Date.now() - (clock() - zero)); }, now: () => clock() - zero });
+    define(globalThis, "performance", { get timeOrigin() { return (origin ??= Date.now() - Math.trunc(Math.max(0, clock() - zero - 1))); }, now: () => clock() - zero });
     if (!program) define(globalThis, "args", args);
     for (const name of globals) define(globalThis, name, integrationNamed(name));
     (program ? runSkill : runScript)(args);

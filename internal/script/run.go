@@ -183,7 +183,7 @@ func (r *run) ask(ctx context.Context, function string, message []byte, clock *q
 	case function == readSaved:
 		var saved host.Result
 		var err error
-		clock.Await(func() { saved, err = r.Saved(ctx, fault.Excerpt(req.URI, maxURI)) })
+		clock.Await(func() { saved, err = r.Saved(fault.Excerpt(req.URI, maxURI)) })
 		return r.reply(0, saved, err), nil
 	case function == help:
 		text, err := r.help(ctx, req, clock)

@@ -50,7 +50,7 @@ type Job struct {
 	// Parsers is shared by all scripts.
 	Parsers Parsers
 	// Saved, unless nil, returns the value of the saved result that a marker names.
-	Saved func(ctx context.Context, marker string) (host.Result, error)
+	Saved func(marker string) (host.Result, error)
 	// Host serves the calls and listings. A script's name an integration as their Server. If Host
 	// is nil, a skill has no permissions.
 	Host host.Host
@@ -82,7 +82,9 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: job.subject()})
 	sent, notices := r.requests.End(gracePeriod)
 	r.lastReply.Release()
-	if failure := r.failure(err); failure != nil {
+	if failure := r.failure(err); failure != nil && job.Skill != nil && len(sent) == 0 { // a guest's failure names calls only if there were some
+		return host.Result{}, fault.WithNotices(failure, notices)
+	} else if failure != nil {
 		return host.Result{}, fault.AfterCalls(fault.WithNotices(failure, notices), sent)
 	}
 	r.value.Calls, r.value.Notices = sent, notices

@@ -147,7 +147,7 @@ func TestNamesDoNotBreakAScriptsEnvironment(t *testing.T) {
 	names := append(strings.Split(taken, ","), "x", "my-app", "9lives", "then", "await", "constructor")
 	s := newStage(t, runtime.Options{}, nil, names...)
 	expect(t, s.ToolSet(),
-		`return Reflect.ownKeys(globalThis).filter((name) => String(globalThis[name]).startsWith("[integration"))`, exactly(`["then","x"]`),
+		`return Reflect.ownKeys(globalThis).filter((name) => String(globalThis[name]).startsWith("[integration"))`, exactly(`["crypto","args","then","x"]`),
 		`return (await Promise.all(Object.values(await mcp).map((each) => each.echo({id: 1})))).length`, exactly(fmt.Sprint(len(names))),
 		`return ["my-app" in mcp, "absent" in mcp, await x === x, JSON.stringify(x)]`, exactly(`[true,false,true,"{}"]`),
 		`for (const name of ["then", "call_tool", "list_tools", "toJSON"]) await x.call_tool(name, {name});
@@ -287,11 +287,11 @@ func TestAScriptsMistakesAreNamedAndPlaced(t *testing.T) {
 		"await null; let s = 'x';\nfor (;;) s += s", `^tool_error: script:2: InternalError: string too long`,
 		"await new Promise(() => setTimeout(() => {\nfor (let s = 'x';;) s += s }))", `^tool_error: script:2: InternalError: string too long`,
 		"if (true) {\nreturn 1", `^tool_error: script:2: SyntaxError(?s:.*)is not closed`,
-		"```js\nreturn 1\n```", `Markdown`,
+		"```python\nreturn 1\n```", `Markdown`,
 		`return ["é“", ‘a’]`, `^tool_error: script:1: SyntaxError(?s:.*)‘ \(U\+2018\) is a curly quote`,
 		"1;\nreturn \"a”", `^tool_error: script:2: SyntaxError(?s:.*)” \(U\+201D\) is a curly quote`,
 		"return\u00a0\u200b1", `invisible character, U\+200B`,
-		`new URL("a:b")`, `only standard JavaScript`,
+		`Buffer.from("a")`, `TextEncoder`,
 		`await x.call_tool({name: "echo"})`, `^tool_error: script:1: TypeError: call_tool takes a tool's name`,
 	)
 }

@@ -1,7 +1,6 @@
 // AbortController and AbortSignal, with as much of events as they need, by the DOM Standard.
+"use strict";
 (_, { addTimer }) => {
-  "use strict";
-
   class Event {
     constructor(type) {
       this.type = `${type}`;

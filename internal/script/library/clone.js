@@ -1,6 +1,6 @@
 // structuredClone, by the HTML Standard.
+"use strict";
 () => {
-  "use strict";
   const errorTypes = { __proto__: null, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
   const boxes = [Boolean, Number, String, BigInt];
   const uncloneable = [Promise, WeakMap, WeakSet, WeakRef, Symbol, Iterator];

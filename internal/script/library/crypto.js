@@ -1,6 +1,6 @@
 // The parts of Web Crypto that need no key. The host has the randomness and the digests; see web.go.
+"use strict";
 (host, { library }) => {
-  "use strict";
   const random = (size) => Uint8Array.fromHex(host.random(`${size}`));
 
   function getRandomValues(array) {

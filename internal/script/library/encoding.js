@@ -1,7 +1,6 @@
 // TextEncoder and TextDecoder, by the Encoding Standard, for UTF-8, UTF-16 and windows-1252.
+"use strict";
 () => {
-  "use strict";
-
   function bytesOf(data) {
     if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
     if (data instanceof ArrayBuffer || data instanceof SharedArrayBuffer) return new Uint8Array(data);

@@ -1,6 +1,6 @@
 // What makes a skill of a program's default export: its manifest, and the call of an operation.
+"use strict";
 (host, { encode, split, valueOf }) => {
-  "use strict";
   const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
   function need(holds, message) {

@@ -1,6 +1,6 @@
 // URL and URLSearchParams, by the URL Standard. The host parses URLs; see web.go.
+"use strict";
 (host, { library }) => {
-  "use strict";
   const { parse, stringify } = JSON;
   const text = (value) => `${value}`.toWellFormed();
 

@@ -21,9 +21,11 @@ const (
 	maxSteps = 4e6
 	// maxScanned bounds names and literals times size. Each may get a message with a
 	// note, for whose line esbuild scans the text.
-	maxScanned = 1.5e9
+	maxScanned = 1e9
 	// maxCopied bounds the bytes that esbuild may write in place of names, as it inlines enums and namespaces.
-	maxCopied = 16e6
+	maxCopied = 8e6
+	// maxRenamed bounds the scopes that are searched for a free name, as a2, a3… are tried for each inner a.
+	maxRenamed = 2e7
 	// maxExported bounds the names that are passed along every path of `export *`.
 	maxExported = 2e7
 	// maxReadings bounds the ways to read a text that are followed at once.
@@ -39,13 +41,17 @@ type cost struct {
 	// An enum's string has at most (longestMember + joined) × growth bytes. A member that joins
 	// n others may be n times as long as they are.
 	longestMember, joined, growth float64
+	longestSum                    float64 // the longest chain at a +, each of which may copy a string
 	stars                         float64 // how many `export *` there are
+	// searched is the sum of the square of each name's nesting, and deepest is the largest nesting.
+	searched, deepest float64
+	words             map[string]float64 // how often each is used, by any reading
 	// computedImport is the offset after the last import or require of a path that is not a plain string, or 0.
 	computedImport float64
 }
 
 func (c *cost) fields() []*float64 {
-	return []*float64{&c.steps, &c.operands, &c.names, &c.longestName, &c.longestMember, &c.joined, &c.growth, &c.stars, &c.computedImport}
+	return []*float64{&c.steps, &c.operands, &c.names, &c.longestName, &c.longestMember, &c.joined, &c.growth, &c.longestSum, &c.stars, &c.computedImport, &c.searched, &c.deepest}
 }
 
 // A level is what is known of the text since the last open bracket, or since the start.
@@ -53,18 +59,21 @@ func (c *cost) fields() []*float64 {
 type level struct {
 	outerChain, outerAngles, outerDoublings float64 // the sums of the levels around it
 
-	chain, inner float64 // the run's tokens, and the height of its tallest bracket
-	peak, height float64 // the largest chain, and the largest chain + inner, of any run
-	angles       float64 // each < that may have opened type arguments
-	doublings    float64 // each guess that has the rest of the run parsed twice
-	asked, armed float64 // 1 after a ?, and 1 after a "):" that follows it
-	joins        float64 // in an enum, 1 if the member has a + or a template
-	bytes, names float64 // of that member
+	outerScopes, scopes float64 // the brackets, loops, arrows and namespaces around it, and in the run
+	loops, peakLoops    float64 // those of the scopes that a statement has opened, and their largest number
+	dotted              float64 // 1 if a dot in the run may open a namespace
+	chain, inner        float64 // the run's tokens, and the height of its tallest bracket
+	peak, height        float64 // the largest chain, and the largest chain + inner, of any run
+	angles              float64 // each < that may have opened type arguments
+	doublings           float64 // each guess that has the rest of the run parsed twice
+	asked, armed        float64 // 1 after a ?, and 1 after a "):" that follows it
+	joins               float64 // in an enum, 1 if the member has a + or a template
+	bytes, names        float64 // of that member
 }
 
 func (v *level) fields() []*float64 {
 	return []*float64{
-		&v.outerChain, &v.outerAngles, &v.outerDoublings, &v.chain, &v.inner, &v.peak, &v.height,
+		&v.outerScopes, &v.scopes, &v.loops, &v.peakLoops, &v.dotted, &v.outerChain, &v.outerAngles, &v.outerDoublings, &v.chain, &v.inner, &v.peak, &v.height,
 		&v.angles, &v.doublings, &v.asked, &v.armed, &v.joins, &v.bytes, &v.names,
 	}
 }
@@ -81,11 +90,11 @@ type reading struct {
 
 // measure returns what a text may cost by its dearest reading, or why esbuild must not be given it.
 func measure(code string) (cost, *Error) {
-	total := cost{size: float64(len(code))}
+	total := cost{size: float64(len(code)), words: map[string]float64{}}
 	if len(code) > int(MaxSize) {
 		return total, overBound("", 0, "it is over the limit of "+MaxSize.String())
 	}
-	readings := []*reading{{lexer: lexer{code: code}, cost: cost{size: total.size, growth: 1}, levels: make([]level, 1)}}
+	readings := []*reading{{lexer: lexer{code: code}, cost: cost{size: total.size, growth: 1, words: total.words}, levels: make([]level, 1)}}
 	for len(readings) > 0 {
 		r := slices.MinFunc(readings, func(a, b *reading) int { return a.at - b.at })
 		readings = slices.DeleteFunc(readings, func(other *reading) bool { return other == r || r.absorb(other) })
@@ -107,7 +116,21 @@ func measure(code string) (cost, *Error) {
 			}
 		}
 	}
+	if total.renamed() > maxRenamed {
+		return total, overBound("", 0, "it has too many names that are nested deeply, or differ only by a number")
+	}
 	return total, nil
+}
+
+func (c *cost) renamed() float64 {
+	tries := 0.0
+	for name := range c.words {
+		for stem := name; stem != "" && len(name)-len(stem) < 6 && '0' <= stem[len(stem)-1] && stem[len(stem)-1] <= '9'; {
+			stem = stem[:len(stem)-1]
+			tries += c.words[stem]
+		}
+	}
+	return c.searched + tries*(1+c.deepest)
 }
 
 func overBound(code string, at int, problem string) *Error {
@@ -157,6 +180,8 @@ func (r *reading) problem(readings int) string {
 		return "it has too much nesting that can be read in two ways"
 	case r.operands*r.size > maxScanned:
 		return "it has too many names and values for its size"
+	case r.searched > maxRenamed:
+		return "it has too many names that are nested deeply"
 	case r.copied() > maxCopied:
 		return "its names or its enums' values are too long"
 	}
@@ -164,7 +189,8 @@ func (r *reading) problem(readings int) string {
 }
 
 func (c *cost) copied() float64 {
-	return c.names * max(c.longestName, (c.longestMember+c.joined)*c.growth)
+	const tokensForACopy = 32 // a copy is cheaper than writing the string out
+	return c.names * max(c.longestName, (c.longestMember+c.joined)*c.growth*(1+c.longestSum/tokensForACopy))
 }
 
 // count adds the cost of a token, which with the space before it has size bytes. It
@@ -182,14 +208,25 @@ func (r *reading) count(t token, size int) bool {
 
 	times := float64(uint64(1) << uint(min(v.outerDoublings+v.doublings, 40)))
 	r.steps += float64(size) * (times*(1+v.outerAngles+v.angles) - 1)
+	if t.text == "+" {
+		r.longestSum = max(r.longestSum, v.outerChain+v.chain+v.inner)
+	}
 	if t.kind == word {
 		r.names, r.longestName = r.names+1, max(r.longestName, float64(len(t.text)))
+		nesting := v.outerScopes + v.scopes
+		r.searched, r.deepest = r.searched+nesting*nesting, max(r.deepest, nesting)
+		if !t.property {
+			r.words[t.text]++
+		}
 	}
 	if t.kind == literal || t.kind == word && !t.property && !t.is(" const let var return if else for new await async function true false null ") {
 		r.operands, r.steps = r.operands+times, r.steps+times*(v.outerChain+v.chain)
 	}
 	if t.kind == opener {
-		r.levels = append(r.levels, level{outerChain: v.outerChain + v.chain, outerAngles: v.outerAngles + v.angles, outerDoublings: v.outerDoublings + v.doublings})
+		r.levels = append(r.levels, level{
+			outerChain: v.outerChain + v.chain, outerAngles: v.outerAngles + v.angles,
+			outerDoublings: v.outerDoublings + v.doublings, outerScopes: v.outerScopes + v.scopes + 1,
+		})
 		if t.text == "{" && r.recent[1].text == "enum" {
 			r.enums = append(r.enums, len(r.levels)-1)
 		}
@@ -205,9 +242,13 @@ func (r *reading) countRun(v *level, t token) {
 	startsStatement := t.is(" const export return if for var throw try ") && last.endsOperand() && !last.is(beforeType)
 	switch {
 	case t.text == ";", t.text == "," && v.angles == 0, startsStatement, t.kind == middle:
-		v.chain, v.inner, v.angles, v.doublings, v.asked, v.armed = 0, 0, 0, 0, 0, 0
+		v.chain, v.inner, v.angles, v.doublings, v.asked, v.armed, v.dotted = v.loops, 0, 0, 0, 0, 0, 0
+		if t.text != "," { // a loop's body goes on after a comma
+			v.chain, v.loops = 0, 0
+		}
+		v.scopes = v.loops
 	case t.is(" else "): // it goes on with an earlier run
-		v.chain = v.peak
+		v.chain, v.scopes, v.loops = v.peak, v.peakLoops, v.peakLoops
 	case t.text == "<":
 		v.angles++
 	case t.text == ">":
@@ -220,6 +261,14 @@ func (r *reading) countRun(v *level, t token) {
 		v.doublings, v.armed = v.doublings+v.armed, 0
 	case t.text == "extends" && (r.recent[1].text == "infer" || strings.Contains(r.recent[1].text, `\`)):
 		v.doublings++
+	}
+	switch {
+	case t.is(" for with "):
+		v.loops, v.scopes, v.peakLoops = v.loops+1, v.scopes+1, max(v.peakLoops, v.loops+1)
+	case t.text == "=>", t.text == "." && v.dotted > 0:
+		v.scopes++
+	case t.kind == word && last.is(" namespace module "):
+		v.dotted = 1
 	}
 	v.chain++
 	v.peak, v.height = max(v.peak, v.chain), max(v.height, v.chain+v.inner)

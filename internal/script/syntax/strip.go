@@ -131,7 +131,7 @@ func Bundle(entry string, files map[string][]byte, resolve func(importer, specif
 // prepare returns each file as code, if esbuild may be given them all.
 func prepare(files map[string][]byte) (map[string]string, *Error) {
 	const manyFiles = 2 // times the bounds of one file
-	texts, total := map[string]string{}, cost{growth: 1}
+	texts, total := map[string]string{}, cost{growth: 1, words: map[string]float64{}}
 	scanned, starFiles, paths := 0.0, 0.0, 1.0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		data := bytes.TrimPrefix(files[name], []byte("\uFEFF"))
@@ -151,6 +151,11 @@ func prepare(files map[string][]byte) (map[string]string, *Error) {
 		}
 		total.steps, total.names, total.joined, total.growth = total.steps+c.steps, total.names+c.names, total.joined+c.joined, total.growth*c.growth
 		total.longestName, total.longestMember = max(total.longestName, c.longestName, float64(len(name))), max(total.longestMember, c.longestMember)
+		total.searched, total.deepest = total.searched+c.searched, max(total.deepest, c.deepest)
+		total.longestSum = max(total.longestSum, c.longestSum)
+		for word, count := range c.words {
+			total.words[word] += count
+		}
 		scanned, starFiles, paths = scanned+c.operands*c.size, starFiles+min(c.stars, 1), paths*max(c.stars, 1)
 		if total.steps > manyFiles*maxSteps || scanned > manyFiles*maxScanned || total.copied() > manyFiles*maxCopied ||
 			starFiles*starFiles*paths*total.names > maxExported {
@@ -160,6 +165,9 @@ func prepare(files map[string][]byte) (map[string]string, *Error) {
 			err.File = name
 			return nil, err
 		}
+	}
+	if total.renamed() > manyFiles*maxRenamed {
+		return nil, overBound("", 0, "the skill's files together have too many names that are nested deeply, or differ only by a number")
 	}
 	return texts, nil
 }

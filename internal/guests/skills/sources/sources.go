@@ -63,12 +63,25 @@ func Entries(folder fs.FS, name string) []string {
 // HasDefaultExport reports whether a text looks like a skill's entry.
 func HasDefaultExport(code []byte) bool { return defaultExport().Match(code) }
 
-var (
-	defaultExport = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\b(export|as)\s+default\b|\bexport\s*\{\s*default\b`)
-	})
-	relativePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("[\"'`](\\.\\.?/[^\"'`\n]*)") })
-)
+var defaultExport = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(export|as)\s+default\b|\bexport\s*\{\s*default\b`)
+})
+
+// relativePaths returns each text in quotes that starts with ./ or ../.
+func relativePaths(code string) (paths []string) {
+	for {
+		at := strings.IndexAny(code, "\"'`")
+		if at < 0 {
+			return paths
+		}
+		code = code[at+1:]
+		if !strings.HasPrefix(code, "./") && !strings.HasPrefix(code, "../") {
+			continue
+		} else if end := strings.IndexAny(code, "\"'`\n"); end >= 0 {
+			paths = append(paths, code[:end])
+		}
+	}
+}
 
 const (
 	// MaxSize bounds all the files of a skill together.
@@ -132,8 +145,8 @@ func (f Folder) Load(entry string) (*Set, error) {
 		if f.FS == nil || path.Ext(name) == ".json" {
 			continue
 		}
-		for _, match := range relativePath().FindAllSubmatch(data, -1) {
-			found := resolve(name, string(match[1]), func(candidate string) bool {
+		for _, specifier := range relativePaths(string(data)) {
+			found := resolve(name, specifier, func(candidate string) bool {
 				if _, known := exists[candidate]; !known {
 					exists[candidate] = f.hasFile(candidate)
 				}
