@@ -254,24 +254,28 @@ its folder.`,
 			if err != nil {
 				return err
 			}
-			text := "Uninstalled " + r.Name + ".\n"
-			for _, path := range r.Removed {
-				text += "Removed " + phrase.Path(path) + ".\n"
-			}
-			if r.GrantRemoved {
-				text += "Removed its grant.\n"
-			}
-			if r.StateRemoved {
-				text += "Removed its state.\n"
-			}
-			for _, left := range r.Left {
-				text += "Left " + left + "\n"
-			}
-			a.print(r, text)
+			a.print(r, removalText(r))
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&withState, "remove-state", false, "also remove what it has stored, for every account")
 	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "remove it from the project, not the home")
 	return cmd
+}
+
+func removalText(r *authoring.Removal) string {
+	lines := []string{"Uninstalled " + r.Name + "."}
+	for _, path := range r.Removed {
+		lines = append(lines, "Removed "+phrase.Path(path)+".")
+	}
+	if r.GrantRemoved {
+		lines = append(lines, "Removed its grant.")
+	}
+	if r.StateRemoved {
+		lines = append(lines, "Removed its state.")
+	}
+	for _, left := range r.Left {
+		lines = append(lines, "Left "+left) // it may end in a command
+	}
+	return strings.Join(lines, "\n")
 }

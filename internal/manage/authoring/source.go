@@ -163,11 +163,12 @@ func (p *Plan) readAt(path, name string) error {
 		return err
 	}
 	err = m.load(skills.At(m.Path), p.limits.ModuleSize)
-	if errors.Is(err, files.ErrTooLarge) && !skillsrc.IsEntry(filepath.Base(m.Path)) {
+	switch {
+	case errors.Is(err, files.ErrTooLarge) && !skillsrc.IsEntry(filepath.Base(m.Path)):
 		return fault.From(err, fault.Limit).WithHint("to allow more, raise max_module_size under [integrations.%s] in the home's config", m.Name)
-	} else if errors.Is(err, files.ErrTooLarge) {
+	case errors.Is(err, files.ErrTooLarge):
 		return fault.From(err, fault.Limit)
-	} else if err != nil {
+	case err != nil:
 		return fault.From(err, fault.Usage)
 	}
 	m.nameEntry()

@@ -53,11 +53,12 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 		if err == nil && (skill != nil || records != nil || len(servers) == 0) { // otherwise the grant is the server's
 			err = r.removeGrant(c, servers)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if skill == nil && records == nil && !r.GrantRemoved && (!withState || !store.Has(owner)) {
+		case skill == nil && records == nil && !r.GrantRemoved && (!withState || !store.Has(owner)):
 			return notInstalled(target, name)
-		} else if skill == nil {
+		case skill == nil:
 			return nil
 		}
 		digest = skill.Version(c.folder).SHA256
