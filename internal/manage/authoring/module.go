@@ -95,7 +95,7 @@ func (m *Module) nameEntry() {
 			(other == m.Name || stem != "index" && (other == "index" || skillsrc.HasDefaultExport(f.Data)))
 	})
 	name := m.Name + filepath.Ext(set.Entry)
-	if _, taken := set.Files[name]; !taken && (hasRival || len(set.Files) == 1) {
+	if _, taken := set.Files[name]; !taken && (hasRival || stem != "index" && !skillsrc.HasDefaultExport(set.Files[set.Entry])) {
 		set.Files[name] = set.Files[set.Entry]
 		delete(set.Files, set.Entry)
 		set.Entry = name
