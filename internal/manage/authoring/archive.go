@@ -18,7 +18,9 @@ import (
 // maxArchived bounds the files and folders of an archive.
 const maxArchived = 4000
 
-var errUnpacksTooMuch = fmt.Errorf("it holds more than %d files, or more than %s", maxArchived, maxDownload)
+func unpacksTooMuch() error {
+	return fmt.Errorf("it holds more than %d files, or more than %s", maxArchived, maxDownload)
+}
 
 // cutArchiveEnding returns a file's name without the ending of an archive, and whether it had such an ending.
 func cutArchiveEnding(name string) (string, bool) {
@@ -69,7 +71,7 @@ func (u *unpacker) add(name string, mode fs.FileMode, content io.Reader) error {
 	case !mode.IsRegular() && !mode.IsDir():
 		return fmt.Errorf("%.200q is a link, or another thing that is not a file", name)
 	case u.count == maxArchived || strings.Count(name, "/") > 32:
-		return errUnpacksTooMuch
+		return unpacksTooMuch()
 	}
 	u.count++
 	if mode.IsDir() {
@@ -86,7 +88,7 @@ func (u *unpacker) add(name string, mode fs.FileMode, content io.Reader) error {
 	n, err := io.Copy(file, io.LimitReader(content, u.room+1))
 	u.room -= n
 	if u.room < 0 {
-		err = errUnpacksTooMuch
+		err = unpacksTooMuch()
 	}
 	return errors.Join(err, file.Close())
 }
@@ -118,7 +120,7 @@ func eachInTar(data []byte, add func(string, fs.FileMode, io.Reader) error) erro
 		header, err := archive.Next()
 		switch {
 		case limited.N == 0:
-			return errUnpacksTooMuch
+			return unpacksTooMuch()
 		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, limited) // the checksum comes last
 			return err
