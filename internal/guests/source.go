@@ -45,6 +45,9 @@ func (g *Guest) runSource(ctx context.Context, module *sandbox.Module, job Job, 
 		servers = slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(asked.Servers)), maps.Keys(asked.Resources)))))
 		run.Globals, run.Host = servers, interpreter{g.loader, job}
 	}
+	if name != "crypto" { // a skill need not ask for its own server, but it keeps the web's global unless it does
+		run.Globals = append(slices.Clip(run.Globals), name)
+	}
 	if log.Enabled(ctx, slog.LevelDebug) {
 		run.Console = func(text string) { log.Debug("guest says", "text", text) }
 	}

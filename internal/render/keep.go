@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -96,7 +97,7 @@ func Load(policy policies.Results, owner Owner, anyTerms bool, path string) (Val
 		if sealed != id && (!anyTerms || !bytes.Equal(sealed[:randomBytes+ownerBytes], id[:randomBytes+ownerBytes])) {
 			continue
 		}
-		limit := bytesize.Size(policy.MaxSavedChars) * utf8.UTFMax
+		limit := bytesize.Size(min(usable(policy).MaxSavedChars, math.MaxInt32)) * utf8.UTFMax
 		page, err := readOwn(path, limit)
 		if err != nil {
 			return Value{}, err

@@ -49,6 +49,7 @@ type compiler struct {
 	// mistake is the syntax error that got furthest, since the others may only mean that their reading was wrong.
 	mistake      *fault.Error
 	line, column int
+	isTyped      bool          // it was found in TypeScript
 	overBound    *syntax.Error // why esbuild was not given the script, or nil
 }
 
@@ -118,7 +119,7 @@ func (r *run) nextVersion(ctx context.Context, message []byte, clock *quota.Cloc
 		return nil, r.end(thrown)
 	} else {
 		line, column := r.position(thrown.Stack)
-		r.remember(fault.In(r.trustedError(thrown), r.place(thrown.Stack)), line, column, line >= r.line)
+		r.remember(fault.In(r.trustedError(thrown), r.place(thrown.Stack)), line, column, line > r.line || line == r.line && !r.isTyped)
 	}
 	for len(r.untried) > 0 || r.planFenced() {
 		r.current, r.untried, r.lines = r.untried[0], r.untried[1:], nil
@@ -137,7 +138,7 @@ func (r *run) nextVersion(ctx context.Context, message []byte, clock *quota.Cloc
 			r.overBound = mistake
 		default:
 			e := fault.New(fault.ToolError, "%s", fault.Excerpt(mistake.Text, maxMessage)).WithHint("%s", r.typedAdvice(mistake))
-			isFurther := mistake.Line > r.line || mistake.Line == r.line && mistake.Column >= r.column && r.mistake.Hint() == ""
+			isFurther := mistake.Line > r.line || mistake.Line == r.line && mistake.Column >= r.column && r.mistake != nil && r.mistake.Hint() == ""
 			r.remember(fault.In(e, r.placeAt(mistake.Line)), mistake.Line, mistake.Column, isFurther)
 		}
 	}
@@ -151,7 +152,7 @@ func (r *run) nextVersion(ctx context.Context, message []byte, clock *quota.Cloc
 
 func (c *compiler) remember(e *fault.Error, line, column int, isFurther bool) {
 	if c.mistake == nil || isFurther {
-		c.mistake, c.line, c.column = e, line, column
+		c.mistake, c.line, c.column, c.isTyped = e, line, column, c.current.typed
 	}
 }
 

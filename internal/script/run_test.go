@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -51,13 +52,14 @@ func FuzzMessages(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		var texts []string
-		r := newRun(t.Context(), Job{Host: echo{}, Enabled: onlyX, Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
+		r := newRun(t.Context(), Job{Host: echo{}, Enabled: onlyX, Parsers: NewParsers(), Limits: policies.Limits{}.WithDefaults(), Console: func(text string) { texts = append(texts, text) }})
 		defer r.requests.End(gracePeriod)
 		serve := func(function string, message []byte) error {
 			pieces, err := r.serve(t.Context(), function, message, nil)
 			reply := bytes.Join(pieces, nil)
+			isBare := slices.Contains([]string{sandbox.Library, random, digest, nextCode}, function) // code or hex
 			head, body, _ := strings.Cut(string(reply), "\n")
-			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); pieces != nil && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
+			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); pieces != nil && !isBare && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
 				t.Errorf("%s replied %q", function, reply)
 			}
 			texts = append(texts, string(reply))

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -31,6 +32,14 @@ func (b *bench) scripts() {
 	for _, name := range names {
 		opts.Servers = append(opts.Servers, runtime.Server{Name: name, URL: services.URL, AllowInsecureHTTP: true})
 	}
+	var skill strings.Builder // as long as a real one
+	for i := range 100 {
+		fmt.Fprintf(&skill, "export function total%d(rows: {n: number}[]): number { return rows.filter((row) => row.n > %[1]d).reduce((sum, row) => sum + row.n, 0) }\n", i)
+	}
+	check(os.MkdirAll(filepath.Join(home, "skills", "typed"), 0o700))
+	check(os.WriteFile(filepath.Join(home, "skills", "typed", "totals.ts"), []byte(skill.String()), 0o600))
+	check(os.WriteFile(filepath.Join(home, "skills", "typed", "index.ts"), []byte(`import * as totals from "./totals";
+export default { operations: { first: { run: () => totals.total0([{n: 1}]) }, any: { run: ({name}) => totals[name]([]) } } }`), 0o600))
 	rt := must(runtime.Open(opts))
 	defer rt.Close()
 	script := func(source, want string) func() time.Duration {
@@ -47,6 +56,16 @@ func (b *bench) scripts() {
 	ours, theirs := medians(2001, scripted, direct)
 	row("A script with one call, 1 KiB", ours, "the call alone: "+theirs.String(), (ours-theirs).String()+" more", "at most 0.7 ms more",
 		ours-theirs <= duration(700*time.Microsecond))
+
+	empty, operation := script("return 1", "1"), timed(func() {
+		if result := must(rt.Call(ctx, runtime.Request{Integration: "typed", Tool: "first"})); string(result.JSON) != "1" {
+			panic("a wrong result: " + string(result.JSON))
+		}
+	})
+	alternate(200, operation, empty)
+	ours, theirs = medians(2001, operation, empty)
+	row("A TypeScript skill's operation, 13 kB of source", ours, "an empty script: "+theirs.String(), (ours-theirs).String()+" more", "at most 1 ms more",
+		ours-theirs <= duration(time.Millisecond))
 
 	slow := func(calls int) func() time.Duration {
 		return script(fmt.Sprintf(`return (await Promise.all(Array.from({length: %d}, () => tracker.list_issues({workspace: "w"})))).length`, calls), fmt.Sprint(calls))

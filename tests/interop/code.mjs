@@ -55,6 +55,11 @@ for (const call of [`everything["get-sum"]({a: 2, b: 3})`, `everything["toggle-s
 const [, id] = (await run(ci, `return "a line\\n".repeat(20000)`)).match(/call read_result id=(\w+)\]$/);
 assert.match(await ci("read_result", { id }), /a line\na line/);
 assert.match(await user("read_result", { id }), /^failed: not_found/);
+assert.equal(await run(ci, `await read_result("${id}") === "a line\\n".repeat(20000)`), "true");
+assert.match(await run(user, `await read_result("${id}")`), /^failed: not_found/);
+const [marker] = (await run(user, `console.log("rows"); Array.from({length: 9000}, (_, n) => ({id: 2n ** 60n + BigInt(n)}))`)).match(/\[Full MCP result.*$/);
+assert.equal(await run(user, `(await read_result("${marker}")).at(-1).id`), "1152921504606855975");
+assert.match(await run(user, `await read_result("../../token")`), /^failed: not_found/);
 
 await Promise.all(clients.map((client) => client.close()));
 console.log("all is well");

@@ -61,6 +61,7 @@ type level struct {
 
 	outerScopes, scopes float64 // the brackets, loops, arrows and namespaces around it, and in the run
 	loops, peakLoops    float64 // those of the scopes that a statement has opened, and their largest number
+	commas              float64 // since the start of the statement
 	dotted              float64 // 1 if a dot in the run may open a namespace
 	chain, inner        float64 // the run's tokens, and the height of its tallest bracket
 	peak, height        float64 // the largest chain, and the largest chain + inner, of any run
@@ -73,7 +74,7 @@ type level struct {
 
 func (v *level) fields() []*float64 {
 	return []*float64{
-		&v.outerScopes, &v.scopes, &v.loops, &v.peakLoops, &v.dotted, &v.outerChain, &v.outerAngles, &v.outerDoublings, &v.chain, &v.inner, &v.peak, &v.height,
+		&v.outerScopes, &v.scopes, &v.loops, &v.peakLoops, &v.commas, &v.dotted, &v.outerChain, &v.outerAngles, &v.outerDoublings, &v.chain, &v.inner, &v.peak, &v.height,
 		&v.angles, &v.doublings, &v.asked, &v.armed, &v.joins, &v.bytes, &v.names,
 	}
 }
@@ -177,7 +178,7 @@ func (r *reading) problem(readings int) string {
 	case v.outerChain+v.chain+v.inner > maxChain:
 		return "an expression or a statement is nested too deeply, or is over 2000 tokens long"
 	case r.steps > maxSteps || readings > maxReadings:
-		return "it has too much nesting that can be read in two ways"
+		return "it has too much nesting that can be read in two ways, or too long a list"
 	case r.operands*r.size > maxScanned:
 		return "it has too many names and values for its size"
 	case r.searched > maxRenamed:
@@ -208,7 +209,9 @@ func (r *reading) count(t token, size int) bool {
 
 	times := float64(uint64(1) << uint(min(v.outerDoublings+v.doublings, 40)))
 	r.steps += float64(size) * (times*(1+v.outerAngles+v.angles) - 1)
-	if t.text == "+" {
+	if t.kind == literal && t.text[0] == '/' { // each flag may get a message
+		r.operands += times * float64(len(t.text)-1-strings.LastIndexByte(t.text, '/'))
+	} else if t.text == "+" {
 		r.longestSum = max(r.longestSum, v.outerChain+v.chain+v.inner)
 	}
 	if t.kind == word {
@@ -219,7 +222,7 @@ func (r *reading) count(t token, size int) bool {
 			r.words[t.text]++
 		}
 	}
-	if t.kind == literal || t.kind == word && !t.property && !t.is(" const let var return if else for new await async function true false null ") {
+	if t.kind == literal || t.kind == word && !t.property && !t.is(" const var if else for new function true false null ") {
 		r.operands, r.steps = r.operands+times, r.steps+times*(v.outerChain+v.chain)
 	}
 	if t.kind == opener {
@@ -231,17 +234,36 @@ func (r *reading) count(t token, size int) bool {
 			r.enums = append(r.enums, len(r.levels)-1)
 		}
 	}
-	r.recent = [3]token{t, r.recent[0], r.recent[1]}
-	isMisplaced := t.text == ";" && r.innermost() == '(' && !r.open[len(r.open)-1].header
-	return t.kind != end && t.kind != broken && !isMisplaced
+	last := r.recent[0]
+	r.recent = [3]token{t, last, r.recent[1]}
+	return t.kind != end && t.kind != broken && !r.isMisplaced(t, last)
+}
+
+// isMisplaced reports some tokens that cannot follow the last. A wrong reading soon meets such a token.
+func (r *reading) isMisplaced(t, last token) bool {
+	if t.kind == literal && last.kind == literal {
+		return !t.newline && t.text[0] != '`' && t.text[0] != '/'
+	}
+	inExpression := strings.IndexByte("([`", r.innermost()) >= 0 && !r.open[len(r.open)-1].header
+	return inExpression && (t.text == ";" || startsStatement(t, last))
+}
+
+func startsStatement(t, last token) bool {
+	return t.is(" const export return if for var throw try ") && last.endsOperand() && !last.is(beforeType)
 }
 
 // countRun follows how deep a level's tree may be, and which of esbuild's guesses are open.
 func (r *reading) countRun(v *level, t token) {
 	last := r.recent[0]
-	startsStatement := t.is(" const export return if for var throw try ") && last.endsOperand() && !last.is(beforeType)
+	if t.text == "," { // the comma operator looks at all that is to its left
+		const commasInAStep = 12
+		v.commas++
+		r.steps += v.commas / commasInAStep
+	} else if t.text == ";" || startsStatement(t, last) {
+		v.commas = 0
+	}
 	switch {
-	case t.text == ";", t.text == "," && v.angles == 0, startsStatement, t.kind == middle:
+	case t.text == ";", t.text == "," && v.angles == 0, startsStatement(t, last), t.kind == middle:
 		v.chain, v.inner, v.angles, v.doublings, v.asked, v.armed, v.dotted = v.loops, 0, 0, 0, 0, 0, 0
 		if t.text != "," { // a loop's body goes on after a comma
 			v.chain, v.loops = 0, 0

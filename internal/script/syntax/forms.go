@@ -12,6 +12,9 @@ const passLast, passEntry = ";$mcprtLast((", ";$mcprtEntry(("
 // Rewrite returns a script's code with its value pointed out, on the same lines. Only calls of the prelude
 // are added, and only exports and imports of types are removed. needed is true if the code is not valid as it came.
 func Rewrite(code string) (rewritten string, needed bool) {
+	if len(code) > maxRewritten {
+		return code, false
+	}
 	r := &rewrite{code: code}
 	all := statements(outline(code, 0, len(code)))
 	for i, s := range all {
@@ -54,7 +57,8 @@ type rewrite struct {
 	code             string
 	edits            []edit
 	needed, hasEntry bool
-	exported         string // the name of the default export
+	uses             map[string][]use // by name, once isUsed has been called
+	exported         string           // the name of the default export
 }
 
 func (r *rewrite) remove(s statement) {
@@ -92,7 +96,7 @@ func (r *rewrite) withoutExport(s statement) statement {
 	default:
 		return s
 	}
-	if s[0].text != "export" && r.mentions(s[0].text, s) > 0 { // the script has a variable of that name
+	if s[0].text != "export" && r.isUsed(s[0].text, s, false) { // the script has a variable of that name
 		return s
 	}
 	r.remove(s[:len(s)-len(value)])
@@ -147,31 +151,27 @@ func (r *rewrite) enter(name string) {
 // uncalled returns the function that a script of only declarations stands for, or "". That is main,
 // or else the one function that nothing mentions, if the script does no work of its own.
 func (r *rewrite) uncalled(all []statement) string {
-	const mostFunctions = 32
 	var unused []string
-	count, works := 0, false
+	works := false
 	for _, s := range all {
-		name := s.function(r.code)
-		if name == "" {
-			works = works || !s.hasBody(0) && r.mayCallTools(s)
-			continue
-		}
-		count++
-		if (count > mostFunctions && name != "main") || count > 2*mostFunctions || r.mentions(name, s) > 0 {
-			continue
-		} else if name == "main" {
+		switch name := s.function(r.code); {
+		case name == "":
+			works = works || !s.hasBody(0) && s.mayCallTools()
+		case r.isUsed(name, s, false):
+		case name == "main":
 			return name
+		default:
+			unused = append(unused, name)
 		}
-		unused = append(unused, name)
 	}
-	if len(unused) != 1 || works || count > mostFunctions {
+	if len(unused) != 1 || works {
 		return ""
 	}
 	return unused[0]
 }
 
 // mayCallTools reports whether a declaration awaits, or calls anything but a constructor.
-func (r *rewrite) mayCallTools(s statement) bool {
+func (s statement) mayCallTools() bool {
 	for i, t := range s {
 		if t.is(" await ") || t.isGroup('(') && s.at(i-1).endsOperand() && !s.at(i-2).is(" new ") || t.kind == closer && strings.Contains(t.text, "await") {
 			return true
@@ -180,32 +180,35 @@ func (r *rewrite) mayCallTools(s statement) bool {
 	return false
 }
 
-// mentions counts the uses of a name outside one statement.
-func (r *rewrite) mentions(name string, except statement) (count int) {
-	r.eachUse(name, except, func(token) { count++ })
-	return count
+// A use is a name in the code, other than a property's.
+type use struct {
+	at     int
+	isCall bool
+}
+
+// isUsed reports whether a name is used outside a statement. If called is true, only a call counts.
+func (r *rewrite) isUsed(name string, except statement, called bool) bool {
+	if r.uses == nil {
+		r.uses = map[string][]use{}
+		l := lexer{code: r.code}
+		for last := l.next(); last.kind > broken; last = l.last {
+			if next := l.next(); last.kind == word && !last.property {
+				r.uses[last.text] = append(r.uses[last.text], use{last.at, next.text == "("})
+			}
+		}
+	}
+	return slices.ContainsFunc(r.uses[name], func(u use) bool {
+		return (u.isCall || !called) && (u.at < except.at(0).at || u.at >= except.at(len(except)-1).end())
+	})
 }
 
 // isCalled reports whether a function is called outside its own declaration.
-func (r *rewrite) isCalled(name string, all []statement) (called bool) {
+func (r *rewrite) isCalled(name string, all []statement) bool {
 	var declaration statement
 	if i := slices.IndexFunc(all, func(s statement) bool { return s.function(r.code) == name }); i >= 0 {
 		declaration = all[i]
 	}
-	r.eachUse(name, declaration, func(next token) { called = called || next.text == "(" })
-	return called
-}
-
-// eachUse visits the token after each use of a name outside a statement.
-func (r *rewrite) eachUse(name string, except statement, visit func(next token)) {
-	l := lexer{code: r.code}
-	for t := l.next(); t.kind > broken; {
-		isUse := t.kind == word && !t.property && t.text == name && (t.at < except.at(0).at || t.at >= except.at(len(except)-1).end())
-		t = l.next()
-		if isUse {
-			visit(t)
-		}
-	}
+	return r.isUsed(name, declaration, true)
 }
 
 // passLast points out the expressions with which a statement may end.

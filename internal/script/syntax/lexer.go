@@ -261,7 +261,11 @@ func measureRegexp(text string) (kind, int) {
 		case r == '[' || r == ']':
 			inClass = r == '['
 		case r == '/' && !inClass:
-			return literal, i + 2 + wordLength(text[i+2:])
+			flags := text[i+2:][:wordLength(text[i+2:])]
+			if strings.Trim(flags, "dgimsuvy") != "" {
+				return broken, 0
+			}
+			return literal, i + 2 + len(flags)
 		}
 	}
 	return broken, 0

@@ -3,7 +3,7 @@ package syntax
 import "slices"
 
 // These bound the work on a script of any size. A script beyond them runs as it is written.
-const maxTokens, maxNesting = 200_000, 1000
+const maxRewritten, maxTokens, maxNesting = 2 << 20, 200_000, 1000
 
 // outline returns the tokens of a part of code. A bracket and all within it is one token, of the
 // kind closer. It returns nil if the brackets do not match.

@@ -33,7 +33,7 @@ func IsEntry(name string) bool {
 }
 
 // Entries returns the entry of the folder of the named skill: NAME.ts, or else index.ts, or else
-// the file that has a default export. More than one result is a conflict. A folder with a
+// the file that has a default export and operations. More than one result is a conflict. A folder with a
 // .wasm file has no entry, and no file in a subfolder is an entry.
 func Entries(folder fs.FS, name string) []string {
 	listed, _ := fs.ReadDir(folder, ".") // it need not be a folder, or exist
@@ -56,7 +56,7 @@ func Entries(folder fs.FS, name string) []string {
 			return true
 		}
 		code, _ := fs.ReadFile(folder, file) // a file that cannot be read exports nothing
-		return !HasDefaultExport(code)
+		return !HasDefaultExport(code) || !bytes.Contains(code, []byte("operations"))
 	})
 }
 
