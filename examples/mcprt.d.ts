@@ -19,6 +19,8 @@ declare namespace Mcprt {
   interface Options<Raw> {
     /** Gives the whole MCP result, in place of its value. */
     raw?: Raw;
+    /** Stops the wait for the answer. The call itself goes on. */
+    signal?: AbortSignal;
   }
 
   /** A tool's value. An integer beyond 2^53 arrives as a bigint. */
@@ -257,6 +259,8 @@ declare function setTimeout(callback: (...args: any[]) => void, milliseconds?: n
 declare function clearTimeout(id: number | undefined): void;
 declare function setInterval(callback: (...args: any[]) => void, milliseconds?: number, ...args: any[]): number;
 declare function clearInterval(id: number | undefined): void;
+declare function setImmediate(callback: (...args: any[]) => void, ...args: any[]): number;
+declare function clearImmediate(id: number | undefined): void;
 
 declare namespace Mcprt {
   interface Tools {
