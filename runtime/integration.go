@@ -63,8 +63,14 @@ type Inspection struct {
 	Imports []string `json:"imports"`
 
 	Description string `json:"description"`
+	// SkillVersion is the version that its manifest gives, or "".
+	SkillVersion string `json:"version"`
 	// URL is where it suggests that its server is.
 	URL string `json:"url"`
+	// Settings holds the JSON Schema of each setting that it declares.
+	Settings map[string]json.RawMessage `json:"settings"`
+	// Aliases maps its names for servers to the user's. Asked and Granted have the user's.
+	Aliases map[string]string `json:"aliases"`
 	// Operations holds the MCP definitions of the guest's own tools.
 	Operations []json.RawMessage `json:"operations"`
 	// Handles and Hides are patterns of its server's tools.

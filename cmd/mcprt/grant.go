@@ -57,6 +57,9 @@ func (a *app) grant(ctx context.Context, session *core.Session, name string, req
 	a.warn(proposal.Warnings...)
 	if guest := proposal.Guest; len(proposal.Changes) > 0 {
 		a.err.line(name + " (" + modulePath(guest) + ", sha256 " + guest.SHA256 + ") would:\n  " + strings.Join(proposal.Changes, "\n  "))
+		for _, alias := range phrase.Aliases(guest.Aliases) {
+			a.err.line("By an alias, " + alias + ".")
+		}
 		if err := a.confirm(ctx, "Grant that?"); err != nil {
 			return err
 		}

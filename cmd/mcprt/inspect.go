@@ -86,6 +86,11 @@ func operations(guest *core.Inspection) (names, described []string) {
 		op, _ := rawjson.Parse(definition)
 		name := rawjson.Text(op.Get("name"))
 		names = append(names, name)
+		if string(rawjson.At(definition, "annotations", "readOnlyHint")) == "true" {
+			name += " (read-only)"
+		} else if string(rawjson.At(definition, "annotations", "destructiveHint")) == "true" {
+			name += " (destructive)"
+		}
 		described = append(described, strings.TrimSuffix(name+": "+phrase.Remark(rawjson.Text(op.Get("description"))), ": "))
 	}
 	return names, described
@@ -100,8 +105,11 @@ func inspection(guest *core.Inspection) string {
 		row("", "abi", guest.ABI) +
 		row("", "imports", importLines(guest)...) +
 		row("", "description", phrase.Remark(guest.Description)) +
+		row("", "version", phrase.Remark(guest.SkillVersion)) +
 		row("", "suggests", phrase.Remark(guest.URL)) +
 		row("", "operations", described...) +
+		row("", "settings", settingLines(guest)...) +
+		row("", "aliases", phrase.Aliases(guest.Aliases)...) +
 		row("", "handles", phrase.QuoteAll(guest.Handles)) +
 		row("", "hides", phrase.QuoteAll(guest.Hides)) +
 		row("", "permissions", permissions(guest)...)
@@ -112,9 +120,22 @@ func shortInspection(guest *core.Inspection, permissions []string) string {
 	names, _ := operations(guest)
 	return row("  ", "size", fmt.Sprintf("%d bytes", guest.Size)) +
 		row("  ", "operations", phrase.Remark(strings.Join(names, ", "))) +
+		row("  ", "settings", settingLines(guest)...) +
 		row("  ", "handles", phrase.Remark(phrase.QuoteAll(guest.Handles))) +
 		row("  ", "suggests", phrase.Remark(guest.URL)) +
 		row("  ", "permissions", permissions...)
+}
+
+// settingLines gives each setting's schema, and says which are required.
+func settingLines(guest *core.Inspection) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(guest.Settings)) {
+		schema := guest.Settings[name]
+		if rawjson.At(schema, "default") == nil {
+			name += " (required)"
+		}
+		lines = append(lines, name+": "+phrase.Remark(string(rawjson.Compact(schema))))
+	}
+	return lines
 }
 
 // importLines groups imports by their module.

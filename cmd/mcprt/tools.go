@@ -86,11 +86,19 @@ func (a *app) printTool(integration string, tool core.Tool) {
 	if description := strings.TrimSpace(tool.Description); description != "" {
 		a.out.printf("\n  %s\n", terminal.Block(description))
 	}
-	if tool.ReadOnly {
+	switch {
+	case tool.ReadOnly && tool.Operation:
+		a.out.text("\nIt is read-only: it can call only tools that their server marks so.")
+	case tool.ReadOnly:
 		a.out.text("\nThe server marks it read-only.")
+	case string(rawjson.At(tool.Definition, "annotations", "destructiveHint")) == "true":
+		a.out.text("\nIt is marked destructive.")
 	}
 	if tool.InputSchema != nil {
 		a.out.printf("\nSchema:\n  %s\n", terminal.Block(indented(tool.InputSchema)))
+	}
+	if output := rawjson.At(tool.Definition, "outputSchema"); output != nil && tool.Operation {
+		a.out.printf("\nOutput schema:\n  %s\n", terminal.Block(indented(output)))
 	}
 	a.out.printf("\nExample:\n  %s\n", example(integration, tool))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,24 +22,27 @@ import (
 // An Inspection describes a guest to a user who may trust it. runtime.Inspection
 // documents the fields.
 type Inspection struct {
-	Name        string            `json:"name"`
-	Source      string            `json:"source"`
-	Path        string            `json:"path"`
-	Size        int64             `json:"size"`
-	SHA256      string            `json:"sha256"`
-	DocSHA256   string            `json:"skill_md_sha256"`
-	ABI         string            `json:"abi"`
-	Imports     []string          `json:"imports"`
-	Description string            `json:"description"`
-	URL         string            `json:"url"`
-	Operations  []json.RawMessage `json:"operations"`
-	Handles     []string          `json:"handles"`
-	Hides       []string          `json:"hides"`
-	Asked       *policies.Access  `json:"asked"`
-	Granted     policies.Access   `json:"granted"`
-	GrantFile   string            `json:"grant_file"`
-	Pinned      string            `json:"pinned"`
-	PinnedDoc   string            `json:"pinned_skill_md"`
+	Name         string                     `json:"name"`
+	Source       string                     `json:"source"`
+	Path         string                     `json:"path"`
+	Size         int64                      `json:"size"`
+	SHA256       string                     `json:"sha256"`
+	DocSHA256    string                     `json:"skill_md_sha256"`
+	ABI          string                     `json:"abi"`
+	Imports      []string                   `json:"imports"`
+	Description  string                     `json:"description"`
+	SkillVersion string                     `json:"version"`
+	URL          string                     `json:"url"`
+	Settings     map[string]json.RawMessage `json:"settings"`
+	Aliases      map[string]string          `json:"aliases"`
+	Operations   []json.RawMessage          `json:"operations"`
+	Handles      []string                   `json:"handles"`
+	Hides        []string                   `json:"hides"`
+	Asked        *policies.Access           `json:"asked"`
+	Granted      policies.Access            `json:"granted"`
+	GrantFile    string                     `json:"grant_file"`
+	Pinned       string                     `json:"pinned"`
+	PinnedDoc    string                     `json:"pinned_skill_md"`
 }
 
 // Version returns what a pin would record of the guest.
@@ -68,6 +72,14 @@ func (i *Inspection) Requested() policies.Access {
 		delete(asked.Servers, i.Name)
 	}
 	return asked
+}
+
+// UnusedAliases returns the aliases of names that the guest's manifest does not have, in order.
+func (i *Inspection) UnusedAliases() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.Aliases)), func(name string) bool {
+		server := i.Aliases[name]
+		return i.Asked == nil || name == i.Name || i.Asked.Servers[server] != nil || i.Asked.Resources[server] != nil
+	})
 }
 
 // IntegrationNamed returns one of [Session.Integrations], or the zero Integration if none has that name.
@@ -127,8 +139,13 @@ func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, erro
 	if m.Extism {
 		i.ABI = "extism"
 	}
-	if m.Asked != nil {
-		i.Asked = new(rules.Union(policies.Access{Servers: m.Asked.Servers, Resources: m.Asked.Resources})) // a copy, since the manifest is shared
+	i.SkillVersion, i.Settings, i.Aliases = m.Version, map[string]json.RawMessage{}, map[string]string{}
+	for name, schema := range m.Settings {
+		i.Settings[name] = slices.Clone(schema)
+	}
+	maps.Copy(i.Aliases, in.entry.Aliases)
+	if asked := in.entry.Aliases.Asked(m.Asked, in.name); asked != nil {
+		i.Asked = new(rules.Union(policies.Access{Servers: asked.Servers, Resources: asked.Resources})) // a copy, since the manifest is shared
 	}
 	for _, op := range m.Operations {
 		i.Operations = append(i.Operations, operationTool(in.name, op).Definition)

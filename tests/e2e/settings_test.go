@@ -180,6 +180,17 @@ func TestAnAliasCarriesNoGrantAlong(t *testing.T) {
 	u.sees(u.fails("call", "ledger", "count"), `toml:2: integrations.ledger.aliases.linear: .*not a valid name`)
 }
 
+func TestAGrantIsReviewedAndWrittenInTheUsersNames(t *testing.T) {
+	u := newLedgerUser(t, team+`aliases = { linear = "tracker", lineer = "other" }`)
+	u.sees(u.run("grant", "ledger", "--yes"), "use the tools echo of tracker", "what it calls linear is your server tracker", "!of linear", "!of other")
+	u.sees(u.run("call", "ledger", "poke", "tool=echo"), "^called")
+	u.sees(u.run("inspect", "ledger"), "echo of tracker: asked for, and granted", `version +1\.2\.0`, `team \(required\): \{"type":"string"`, `peek \(read-only\)`, `poke \(destructive\)`)
+	u.sees(u.run("tools", "ledger", "count"), "It is read-only", `Output schema:\s+\{\s+"type": "integer"`)
+	u.sees(u.run("doctor", "ledger"), "aliases for servers that it does not ask for: lineer", "!not granted")
+	u.run("revoke", "ledger")
+	u.sees(u.fails("call", "ledger", "poke", "tool=echo"), `may not call echo on server "tracker"`)
+}
+
 func TestAReadOnlyOperationIsHeldToIt(t *testing.T) {
 	u := newLedgerUser(t, team+`aliases = { linear = "tracker" }`+"\n"+`servers = { tracker = ["*"] }`)
 	u.sees(u.run("call", "ledger", "peek", "tool=look"), "^called")

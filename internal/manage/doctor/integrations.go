@@ -191,11 +191,12 @@ func (in *integration) checkGrant(guest *core.Inspection, grantCommand string) {
 		warnOf(missingFrom(granted, asked), "it asks for, and was not granted", "if you trust it, run: "+grantCommand)
 		warnOf(missingFrom(asked, granted), "it was granted, and does not ask for", "run: "+phrase.Command("revoke", in.name, in.scope)+"; and then: "+grantCommand)
 	}
+	warnOf(guest.UnusedAliases(), "it has aliases for servers that it does not ask for", "put the skill's name for a server on the left, and yours on the right")
 	var servers []string
 	for _, permission := range rules.Permissions(rules.Union(asked, granted)) {
 		servers = append(servers, permission.Server)
 	}
-	if len(guest.Handles) > 0 || guest.URL != "" {
+	if len(guest.Handles) > 0 || guest.URL != "" && guest.Aliases[in.name] == "" {
 		servers = append(servers, in.name)
 	}
 	slices.Sort(servers)

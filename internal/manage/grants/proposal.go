@@ -51,7 +51,7 @@ func Propose(ctx context.Context, session *core.Session, target project.Target, 
 	for _, in := range session.Integrations(ctx) {
 		if in.Server != "" || in.Problem != nil && in.Problem.Kind == fault.Config { // an entry with a mistake shows no server
 			servers = append(servers, in.Name)
-		} else if in.Name == name && in.Source == guest.Source && in.Problem == nil {
+		} else if in.Name == name && in.Source == guest.Source && in.Problem == nil && guest.Aliases[name] == "" {
 			p.url = guest.URL
 		}
 	}

@@ -5,6 +5,7 @@ package phrase
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,14 @@ func Tools(server string, patterns []string) string {
 		return "all of " + server
 	}
 	return "the tools " + QuoteAll(patterns) + " of " + server
+}
+
+// Aliases says which of the user's servers each of a guest's names stands for.
+func Aliases(aliases map[string]string) (lines []string) {
+	for _, name := range slices.Sorted(maps.Keys(aliases)) {
+		lines = append(lines, "what it calls "+name+" is your server "+aliases[name])
+	}
+	return lines
 }
 
 // Permission describes one of the permissions in access.
