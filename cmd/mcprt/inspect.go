@@ -41,7 +41,7 @@ with no permissions, so it is safe to inspect a file that you have not installed
 				if err != nil {
 					return explainFolder(args[0], err)
 				}
-				a.print(guest, inspection(guest))
+				a.printWithOrigin(guest, inspection(guest))
 				return nil
 			})
 		},

@@ -140,6 +140,7 @@ func (a *app) options() core.Options {
 	home, _ := homeDir() // Open reports a failure
 	return core.Options{
 		UseHome:     true,
+		FetchEngine: true,
 		ServersDir:  filepath.Join(home, "servers"), // not the current folder, whose files a server might run
 		ConfigFile:  a.target.ConfigFile,
 		DemoCommand: demoCommand(),

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"os"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/sandbox"
@@ -21,13 +22,28 @@ func (s *Session) checkEngine(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) readEngine(context.Context) ([]byte, error) {
+func (s *Session) readEngine(ctx context.Context) ([]byte, error) {
 	switch home := s.workspace.places.Home; {
 	case s.core.opts.Engine != nil:
 		return s.core.opts.Engine, nil
+	case home != "" && s.core.opts.FetchEngine:
+		return engine.Fetch(ctx, home, s.environ(), func(text string) { s.log.Warn(text) })
 	case home != "":
 		return engine.Load(home)
 	}
 	return nil, fault.New(fault.Config, "there is no script engine").
 		WithProgramHint("set Options.Engine to the quickjs.wasm of the npm package %s, or use a home in which `mcprt engine install` has run", engine.Package)
+}
+
+// environ returns the variables of the session's caller, which are not the daemon's own.
+func (s *Session) environ() (pairs []string) {
+	env := s.workspace.env
+	if env.Names == nil {
+		return os.Environ()
+	}
+	for _, name := range env.Names {
+		value, _ := env.LookupEnv(name)
+		pairs = append(pairs, name+"="+value)
+	}
+	return pairs
 }

@@ -59,6 +59,9 @@ type Options struct {
 
 	// IdleConnections is how many idle connections the default transport keeps to each host.
 	IdleConnections int
+	// FetchEngine lets npm download a missing engine into the home. Only the command sets it,
+	// since a program that embeds mcprt has not asked for npm to be run.
+	FetchEngine bool
 }
 
 // settled returns the options with their defaults, and without memory that the caller may change.

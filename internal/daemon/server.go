@@ -80,7 +80,7 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	defer live.close()
 	s.log = slog.New(slog.NewTextHandler(live.log, nil))
 	s.core, err = core.Open(core.Options{
-		Home: f.home, WorkDir: f.neutralDir(), ServersDir: opts.ServersDir, DemoCommand: opts.DemoCommand,
+		Home: f.home, WorkDir: f.neutralDir(), ServersDir: opts.ServersDir, DemoCommand: opts.DemoCommand, FetchEngine: true,
 		Logger: slog.New(&relay{to: s.route}),
 		Pool:   policies.Pool{MaxConnections: maxConnections, IdleTimeout: opts.IdleTimeout, ShutdownTimeout: closeTimeout},
 	})

@@ -3,6 +3,7 @@ package authoring
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/mcprt/mcprt/integrations"
@@ -12,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -26,6 +28,7 @@ func (u *Update) compare(old *core.Inspection, s shelf) error {
 	grant := inForce.Grant
 	grant.Access = u.compareRights(old, inForce)
 	u.compareOperations(old)
+	u.compareSettings(old, inForce.Settings)
 	if grant.SHA256 != "" {
 		u.Pinned, grant.SHA256 = true, u.To.SHA256
 		if grant.DocSHA256 != "" {
@@ -148,4 +151,28 @@ func readOnlyByName(guest *core.Inspection) map[string]bool {
 		operations[rawjson.Text(rawjson.At(definition, "name"))] = string(rawjson.At(definition, "annotations", "readOnlyHint")) == "true"
 	}
 	return operations
+}
+
+// compareSettings points out what would keep the next version from running with the user's settings.
+func (u *Update) compareSettings(old *core.Inspection, given config.GuestSettings) {
+	next := u.plan.Guest
+	for _, name := range slices.Sorted(maps.Keys(next.Settings)) {
+		required, was := rawjson.At(next.Settings[name], "default") == nil, old.Settings[name]
+		if required && (was == nil || rawjson.At(was, "default") != nil) {
+			u.change("now require the setting " + phrase.Remark(terminal.Quote(name)))
+		} else if was == nil {
+			u.change("add the setting " + phrase.Remark(terminal.Quote(name)))
+		}
+	}
+	if given.IsEmpty() {
+		given = config.NoSettings(config.TOMLFile, old.Name)
+	}
+	given, err := given.Expand(config.Environment{LookupEnv: os.LookupEnv, WorkDir: u.plan.target.WorkDir})
+	if err != nil { // the variable may be set where the skill runs
+		return
+	}
+	_, failedBefore := given.Fit(old.Settings)
+	if _, err := given.Fit(next.Settings); err != nil && failedBefore == nil {
+		u.concern("not run until you change its settings: " + phrase.Remark(err.Error()))
+	}
 }

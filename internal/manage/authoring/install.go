@@ -61,6 +61,7 @@ func (p *Plan) check(ctx context.Context, session *core.Session) (err error) {
 	if err != nil {
 		return err
 	}
+	p.module.from.SkillVersion = p.Guest.SkillVersion
 	p.review, err = p.module.Review(p.target)
 	if err == nil {
 		p.Gains = append(p.gains(), p.takesNeighbours()...)

@@ -113,8 +113,10 @@ func (s *setup) checkSkillFolders() {
 }
 
 func (s *setup) checkEngine() {
-	if _, err := os.Lstat(engine.Path(s.places.Home)); err != nil {
-		s.skip("engine", "not installed; for scripts, run: mcprt engine install")
+	if engine.Bundled() {
+		s.pass("engine", engine.Package+" is built in")
+	} else if _, err := os.Lstat(engine.Path(s.places.Home)); err != nil {
+		s.skip("engine", "not installed; npm gets it on first need, or run: mcprt engine install")
 	} else if _, err := engine.Load(s.places.Home); err != nil {
 		s.fail("engine", err, "")
 	} else {
