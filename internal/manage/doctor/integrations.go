@@ -261,6 +261,8 @@ func (in *integration) checkTools(ctx context.Context) {
 		in.fail(check, err, "to see more, run: mcprt tools "+in.name+" --refresh --verbose")
 	case len(listed.Tools) == 0:
 		in.warn("connection", "it answers, but has no tool that may be called", "check include, exclude and read_only in its entry, or the server's own setup")
+	case in.server != nil && in.server.Type == config.TypeREST:
+		in.checkREST(ctx)
 	default:
 		in.pass("connection", fmt.Sprintf("%s, listed in %s", phrase.Count(len(listed.Tools), "tool"), time.Since(began).Round(time.Millisecond)))
 	}
