@@ -92,7 +92,7 @@ func readScript(ctx context.Context, path string) (name, source string, _ error)
 
 func (a *app) runScript(ctx context.Context, script core.Script, rights policies.Restriction) error {
 	in := printRequest{core.Request{Method: core.RunScript, Script: script}, a.form(), rights}
-	err := perform(ctx, a, callJob, "", in, func(result *core.Result, err error) error {
+	err := a.call(ctx, in, func(result *core.Result, err error) error {
 		if err == nil && a.out.terminal && result.JSON == nil && result.Text == "" {
 			a.err.line("The script returned nothing. To print a value, end it with return.")
 		}

@@ -203,7 +203,7 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 	case in.skill == nil && handled:
 		guest = loader.Operations()
 	case handled:
-		own, err := c.newSkillHost(limits)
+		own, err := c.newSkillHost(ctx, limits)
 		if err != nil {
 			return Result{}, err
 		}
@@ -215,14 +215,14 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256
-	return guest.Run(ctx, guests.Job{Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log})
+	return guest.Run(ctx, guests.Job{Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log, Now: c.session.clock(in.name)})
 }
 
 // newGate returns the gate through which a guest with these rights makes its requests.
 func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 	s := c.session
 	gate := &hostfuncs.Gate{
-		Upstream: upstreams{c}, Rights: rights, Restrictions: s.restrictions, ListsAppTools: s.abilities.Apps,
+		Upstream: c.upstream(), Rights: rights, Restrictions: s.restrictions, ListsAppTools: s.abilities.Apps,
 		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
 	}
 	if c.parent != nil {

@@ -102,6 +102,9 @@ func (c *Call) searchForModel(ctx context.Context, query string, limit int) (Res
 		return Result{}, err
 	}
 	result := Result{Text: cmp.Or(script.Signatures(tools), "No tool matches. Try other words, or run: return help(NAME)")}
+	if summaries := set.Summaries(ctx, query, tools, script.Reference); summaries != "" {
+		result.Notes = append(result.Notes, summaries)
+	}
 	if said := set.InstructionsFor(tools); len(said) > 0 {
 		result.Notes = append(result.Notes, instructions.Quote(said, instructions.InBrief, script.Reference))
 	}

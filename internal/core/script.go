@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/recording"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -50,7 +51,7 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	c.scriptDigest = hex.EncodeToString(digest[:])
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
-		Arguments: arguments, Parsers: s.core.guests.Parsers, Saved: func(marker string) (Result, error) { return c.loadSaved(marker, in.Saved) },
+		Arguments: arguments, Parsers: s.core.guests.Parsers, Now: s.clock(recording.Script), Saved: func(marker string) (Result, error) { return c.loadSaved(marker, in.Saved) },
 		Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
 }

@@ -49,9 +49,12 @@ func (c *Call) server(ctx context.Context, name string) *server {
 
 func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) {
 	s, entry := c.session, c.config.Servers[name]
-	if s.misuse != nil {
+	switch {
+	case s.misuse != nil:
 		return nil, s.misuse
-	} else if entry == nil {
+	case s.player != nil:
+		return c.replayedServer(name, entry)
+	case entry == nil:
 		return nil, fault.New(fault.NotFound, "no server named %q is configured", name).
 			WithFix(s.commandOr(fault.Command{Lead: "to add it, ", Verb: "add", Rest: " NAME URL"}, "add it to Options.Servers"))
 	}
@@ -71,6 +74,7 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 		return nil, err
 	}
 	resolved.client, resolved.identity, resolved.token = s.core.pool.Client(&e.Endpoint, user), user.Identity, token
+	s.noteClient(resolved.client)
 	return resolved, nil
 }
 
@@ -169,7 +173,7 @@ func (c *Core) retire(e *endpoint) {
 
 // connect starts to connect to the integration's own server, and does not wait.
 func (c *Call) connect(ctx context.Context) {
-	if s := c.server(ctx, c.integration.name); s.err == nil {
+	if s := c.server(ctx, c.integration.name); s.err == nil && c.session.player == nil {
 		s.client.Connect()
 	}
 }

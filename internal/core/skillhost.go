@@ -19,7 +19,7 @@ type skillHost struct {
 	gate     host.Host
 	aliases  rules.Aliases
 	settings json.RawMessage
-	state    *keyvalue.State
+	state    host.Host
 }
 
 func (h *skillHost) Do(ctx context.Context, req host.Request) (host.Result, error) {
@@ -37,9 +37,9 @@ func (h *skillHost) Do(ctx context.Context, req host.Request) (host.Result, erro
 func (h *skillHost) ServerName(name string) string { return h.aliases.Server(name) }
 
 // newSkillHost returns the host of the call's skill, or the mistake in the skill's settings.
-func (c *Call) newSkillHost(limits policies.Limits) (*skillHost, error) {
+func (c *Call) newSkillHost(ctx context.Context, limits policies.Limits) (*skillHost, error) {
 	s, in := c.session, c.integration
-	settings, err := c.settings(c.manifest)
+	settings, err := c.settingsForRun()
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,8 @@ func (c *Call) newSkillHost(limits policies.Limits) (*skillHost, error) {
 	if s.restrictions.ReadOnly() && !c.gate.Rights.ReadOnly { // what a read-only operation writes is its own bookkeeping
 		state.Frozen = fault.New(fault.Denied, "the caller is read-only, and %s is not, so it may not change its state", policies.ModelName(in.name, c.gate.Rights.Called))
 	}
-	return &skillHost{gate: c.gate, aliases: in.entry.Aliases, settings: settings, state: state}, nil
+	served, err := s.stateForRun(ctx, state)
+	return &skillHost{gate: c.gate, aliases: in.entry.Aliases, settings: settings, state: served}, err
 }
 
 // fittedSettings are settings that have been checked, with all that the check rested on.

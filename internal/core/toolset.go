@@ -137,11 +137,7 @@ func (s *Session) Search(ctx context.Context, query string, limit int, via ...st
 	if !s.codeMode {
 		tools = slices.DeleteFunc(tools, func(tool Tool) bool { return tool.Integration == "" })
 	}
-	texts := make([]rank.Tool, len(tools))
-	for i, tool := range tools {
-		texts[i] = rank.Tool{Integration: tool.Integration, Name: tool.OwnName, Description: tool.Description, About: s.offered.Load().instructions[tool.Integration]}
-	}
-	for _, i := range rank.Best(query, texts) {
+	for _, i := range rank.Best(query, s.searchTexts(ctx, tools)) {
 		found = append(found, tools[i])
 		if len(found) == limit {
 			break

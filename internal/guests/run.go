@@ -27,6 +27,8 @@ type Job struct {
 	Limits policies.Limits
 	// Log gets what the guest prints. The default is the loader's log.
 	Log *slog.Logger
+	// Now, unless nil, gives the guest the time of day.
+	Now func() time.Time
 }
 
 // Run has the guest call a tool or read a resource, from a clean state.
@@ -77,7 +79,7 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	config := extismConfig{host: job.Host}
 	ret, err := module.Run(ctx, sandbox.Invocation{
 		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
-		Config: config.get,
+		Config: config.get, Now: job.Now,
 	})
 	if err == nil && module.Extism {
 		run.Returned(ret.Code, ret.Output, ret.Error)

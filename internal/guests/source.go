@@ -38,7 +38,7 @@ func (g *Guest) runSource(ctx context.Context, module *sandbox.Module, job Job, 
 	var servers []string
 	run := script.Job{
 		Skill: g.skill, Arguments: input, Globals: g.skill.PossibleServers(), Enabled: func() []string { return servers },
-		Lease: job.Request.Lease, Limits: job.Limits,
+		Lease: job.Request.Lease, Limits: job.Limits, Now: job.Now,
 	}
 	if known, ok := g.manifests.Load(name); ok && job.Host != nil {
 		asked := known.(*Manifest).Asked

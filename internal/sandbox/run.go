@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/tetratelabs/wazero/experimental"
 
@@ -44,6 +45,8 @@ type Invocation struct {
 	Leeway func() int
 	// Config, unless nil, returns a value of an Extism guest's config, or "" if the key is not set.
 	Config func(ctx context.Context, key string) string
+	// Now, unless nil, takes the place of the real-time clock once the guest is initialized.
+	Now func() time.Time
 	// Subject is what errors call the guest. The default is "the guest".
 	Subject string
 }

@@ -51,7 +51,7 @@ var wasi = map[string]struct {
 	"environ_get":       {twoArguments, wasiCall.nothing},
 	"environ_sizes_get": {twoArguments, wasiCall.noSizes},
 	"clock_res_get":     {twoArguments, func(c wasiCall) errno { return c.put64(c.args[1], uint64(time.Microsecond)) }},
-	"clock_time_get":    {"(i32, i64, i32) -> (i32)", func(c wasiCall) errno { return c.put64(c.args[2], now(uint32(c.args[0]))) }},
+	"clock_time_get":    {"(i32, i64, i32) -> (i32)", func(c wasiCall) errno { return c.put64(c.args[2], c.now(uint32(c.args[0]))) }},
 	"fd_fdstat_get":     {twoArguments, wasiCall.describe},
 	"fd_read":           {fourArguments, wasiCall.read},
 	"fd_write":          {fourArguments, wasiCall.write},
@@ -133,9 +133,11 @@ func (c wasiCall) noSizes() errno { return max(c.put32(c.args[0], 0), c.put32(c.
 // started is the zero of every clock but the real-time clock. It outlasts snapshots.
 var started = time.Now().Add(-time.Second)
 
-func now(clock uint32) uint64 {
+func (c wasiCall) now(clock uint32) uint64 {
 	const realTime = 0
-	if clock == realTime {
+	if clock == realTime && c.run.Now != nil && c.run.initialized {
+		return uint64(c.run.Now().UnixNano())
+	} else if clock == realTime {
 		return uint64(time.Now().UnixNano())
 	}
 	return uint64(time.Since(started))
@@ -210,7 +212,7 @@ func (c wasiCall) poll() errno {
 		if kind == clockEvent {
 			wait = little.Uint64(s[24:])
 			if s[40]&absolute != 0 {
-				wait -= min(wait, now(target))
+				wait -= min(wait, c.now(target))
 			}
 		} else if target > 2 {
 			event[8] = byte(badDescriptor)

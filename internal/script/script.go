@@ -66,6 +66,8 @@ type Job struct {
 	RaiseLimit fault.Fix
 	// Console, unless nil, receives each message that the script prints.
 	Console func(text string)
+	// Now, unless nil, gives the script the time of day.
+	Now func() time.Time
 }
 
 // Run runs a script in an engine that was compiled with [Prelude] and [Functions].
@@ -79,7 +81,7 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 	defer cancel()
 
 	r := newRun(ctx, job)
-	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Subject: job.subject()})
+	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Now: job.Now, Subject: job.subject()})
 	sent, notices := r.requests.End(gracePeriod)
 	r.lastReply.Release()
 	if failure := r.failure(err); failure != nil && job.Skill != nil && len(sent) == 0 { // a guest's failure names calls only if there were some
