@@ -50,6 +50,9 @@ lint: $(LINTER) check-guests
 	$(WASM) go vet $(GUEST_PACKAGES)
 	$(LINTER) run ./...
 	$(WASM) $(LINTER) run --disable unused $(GUEST_PACKAGES)
+	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
+	tests/interop/node_modules/.bin/oxlint --deny-warnings examples internal tests
+	tests/interop/node_modules/.bin/tsc -p examples
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
 
