@@ -119,11 +119,12 @@ func (g *Guest) begin(memory bytesize.Size) *attempt {
 	a, wasm := &attempt{memory: memory, done: make(chan struct{})}, g.wasm
 	g.attempt = a
 	// Compiling an untrusted module cannot be interrupted, so Close does not wait for it.
-	if g.builtin {
+	switch {
+	case g.builtin:
 		l.compiling.Go(func() { g.load(a, wasm) })
-	} else if g.Source != nil {
+	case g.Source != nil:
 		go g.bundle(a)
-	} else {
+	default:
 		go g.load(a, wasm)
 	}
 	return a

@@ -19,7 +19,7 @@ func TestScriptsRunAsModelsWriteThem(t *testing.T) {
 		`async function () { return CALL }`, `(async () => { return CALL })()`, `await (async function () { return CALL })();`,
 		`async function main() { return CALL }`, "async function main() { return CALL }\nmain()", "async function main() { return CALL }\nawait main();",
 		"async function main() { return CALL }\nmain().catch(console.error)", "main()\nasync function main() { return CALL }", "async function main() { return CALL }\nmain",
-		"const main = async () => CALL", "const limit = 3\nconst ask = () => CALL\nasync function report(): Promise<{title: string}> { return ask() }",
+		"const main = async () => CALL", "'use strict';\nasync function go() { return CALL }", "const limit = 3\nconst ask = () => CALL\nasync function report(): Promise<{title: string}> { return ask() }",
 		`export default async function () { return CALL }`, `export default async () => CALL`, `export default await CALL`, `export default async function go() { return CALL }`,
 		"async function go() { return CALL }\nexport default go;", "async function go() { return CALL }\nexport { go as default }", "export async function main() { return CALL }",
 		"export default async function main() { return CALL }\nawait main()", `module.exports = async () => CALL`, "export const r = await CALL\nr\nexport {}",

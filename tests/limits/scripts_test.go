@@ -34,19 +34,19 @@ func typed(grow func(n int) string) func(*user, int) outcome {
 	}
 }
 
-func nested(open, inner, shut string) func(int) string {
-	return func(n int) string { return strings.Repeat(open, n) + inner + strings.Repeat(shut, n) }
+func nesting(open, inner, shut string) func(int) string {
+	return func(n int) string { return nested(open, inner, shut, n) }
 }
 
 const untyped = `cannot be read as TypeScript.*hint: `
 
 var scriptLimits = []limit{
-	{name: "TypeScript size", under: 255 * kiB, works: `done`, exit: 6, refusal: `limit of 256KiB.*hint: `, read: 32 * miB, try: typed(nested(" ", "", ""))},
-	{name: "TypeScript brackets", under: 190, works: `done`, exit: 6, refusal: `200 deep.*hint: `, try: typed(nested("(", "1", ")"))},
-	{name: "TypeScript chain", under: 1900, works: `done`, exit: 6, refusal: `2000 tokens.*hint: `, try: typed(nested("!", "1", ""))},
-	{name: "TypeScript guesses", under: 10, works: `done`, exit: 6, refusal: untyped, try: typed(nested("a?(b):c=>", "d", ""))},
-	{name: "TypeScript type arguments", under: 900, works: `done`, exit: 6, refusal: untyped, try: typed(nested("a<", "a", ""))},
-	{name: "TypeScript names", under: 20_000, over: 120_000, works: `done`, exit: 6, refusal: `names and values.*hint: `, try: typed(nested("a;", "", ""))},
+	{name: "TypeScript size", under: 255 * kiB, works: `done`, exit: 6, refusal: `limit of 256KiB.*hint: `, read: 32 * miB, try: typed(nesting(" ", "", ""))},
+	{name: "TypeScript brackets", under: 190, works: `done`, exit: 6, refusal: `200 deep.*hint: `, try: typed(nesting("(", "1", ")"))},
+	{name: "TypeScript chain", under: 1900, works: `done`, exit: 6, refusal: `2000 tokens.*hint: `, try: typed(nesting("!", "1", ""))},
+	{name: "TypeScript guesses", under: 10, works: `done`, exit: 6, refusal: untyped, try: typed(nesting("a?(b):c=>", "d", ""))},
+	{name: "TypeScript type arguments", under: 900, works: `done`, exit: 6, refusal: untyped, try: typed(nesting("a<", "a", ""))},
+	{name: "TypeScript names", under: 20_000, over: 120_000, works: `done`, exit: 6, refusal: `names and values.*hint: `, try: typed(nesting("a;", "", ""))},
 	{name: "TypeScript enums", under: 8, works: `done`, exit: 6, refusal: `enums.*hint: `, try: typed(func(n int) string {
 		members := `a0="ab"`
 		for i := range n {

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
 )
@@ -111,13 +112,13 @@ func TestNoTextAtTheBoundExhaustsTheHost(t *testing.T) {
 		for _, code := range []string{once, often} {
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			began := cpuNow()
+			began := time.Now()
 			if _, err := Strip(code); err != nil && err.Kind == fault.Limit {
 				t.Errorf("%s: %+v", name, err)
 			}
 			runtime.ReadMemStats(&after)
 			allocated := (after.TotalAlloc - before.TotalAlloc) >> 20
-			t.Logf("%-20s n=%-6d %6d bytes %5d ms %4d MiB", name, n, len(code), (cpuNow() - began).Milliseconds(), allocated)
+			t.Logf("%-20s n=%-6d %6d bytes %5d ms %4d MiB", name, n, len(code), time.Since(began).Milliseconds(), allocated)
 			if allocated > 1024 {
 				t.Errorf("%s allocated %d MiB in all", name, allocated)
 			}

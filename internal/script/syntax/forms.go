@@ -20,7 +20,7 @@ func Rewrite(code string) (rewritten string, needed bool) {
 	for i, s := range all {
 		all[i] = r.withoutExport(s)
 	}
-	all = slices.DeleteFunc(all, func(s statement) bool { return len(s) == 0 })
+	all = slices.DeleteFunc(all, func(s statement) bool { return len(s) == 0 || s.isDirective() })
 	if !r.hasEntry {
 		r.findValue(all)
 	}
@@ -135,7 +135,7 @@ func (r *rewrite) findValue(all []statement) {
 		r.needed = r.needed || s.hasBody(0)
 	case len(s) == 1 && s[0].kind == word && slices.ContainsFunc(all, isNamed(s[0].text)) && !r.isCalled(s[0].text, all):
 		r.pass(s, passEntry)
-	case !slices.ContainsFunc(all, func(s statement) bool { return !s.isDeclaration() && (len(s.bare()) != 1 || s[0].kind != literal) }) && (len(s) == 0 || s.isDeclaration()):
+	case !slices.ContainsFunc(all, func(s statement) bool { return !s.isDeclaration() }):
 		r.enter(r.uncalled(all))
 	default:
 		r.passLast(s, 0)

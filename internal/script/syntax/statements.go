@@ -121,6 +121,10 @@ func (s statement) isExpression() bool {
 		!first.is(" ; if for while do with switch try return throw break continue debugger import export else catch finally ")
 }
 
+func (s statement) isDirective() bool {
+	return len(s.bare()) == 1 && (s[0].text == `"use strict"` || s[0].text == `'use strict'`)
+}
+
 // isDeclaration reports whether the statement declares a name.
 func (s statement) isDeclaration() bool {
 	first, second := s.at(0), s.at(1)
