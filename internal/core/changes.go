@@ -97,13 +97,13 @@ func (c *Core) loginsStamp() files.Stamp {
 // A version is everything on this machine that an integration's tools depend on.
 type version struct {
 	config   *snapshot
-	module   files.Stamp
-	endpoint string // its digest, or why there is none
-	login    string // its identity, or why there is none
+	module   map[string]files.Stamp // of each file, by path
+	endpoint string                 // its digest, or why there is none
+	login    string                 // its identity, or why there is none
 }
 
 func (v version) equal(w version) bool {
-	return v.config == w.config && v.module.Equal(w.module) && v.endpoint == w.endpoint && v.login == w.login
+	return v.config == w.config && maps.EqualFunc(v.module, w.module, files.Stamp.Equal) && v.endpoint == w.endpoint && v.login == w.login
 }
 
 // versions returns the version of each integration. known holds earlier versions whose logins still hold.
@@ -119,7 +119,7 @@ func (c *Call) versions(ctx context.Context, known map[string]version) map[strin
 func (c *Call) version(ctx context.Context, in *integration, known map[string]version) version {
 	v := version{config: c.config}
 	if in != nil && in.skill != nil && in.skill.Read == nil {
-		v.module = files.StampOf(in.skill.Path)
+		v.module = in.skill.Stamps()
 	}
 	if in == nil || in.server == nil {
 		return v

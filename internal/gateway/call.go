@@ -100,7 +100,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	unwatch := context.AfterFunc(lifetime, func() { k.cancel(context.Cause(lifetime)) })
 	r.prepareQuestions(k, from.Pause)
 	invocation := r.asked
-	invocation.Ask, invocation.Relay, invocation.Via = k.answer, k.relay, r.via
+	invocation.Ask, invocation.Relay, invocation.Via, invocation.Script.Saved = k.answer, k.relay, r.via, r.load
 	if r.takesTasks() && r.goesStraightToServer() {
 		k.taskBegan = make(chan struct{}, 1)
 		invocation.TaskBegan = sync.OnceFunc(func() { k.taskBegan <- struct{}{} })

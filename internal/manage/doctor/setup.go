@@ -103,8 +103,8 @@ func (s *setup) checkSkillFolders() {
 			switch info, err := os.Stat(path); {
 			case err != nil || skills.Find(dir, name) != nil:
 			case info.IsDir():
-				r.warn("skill", path+" is ignored, because it holds no .wasm file", "put its module there, or remove the folder")
-			case strings.EqualFold(filepath.Ext(name), ".wasm"):
+				r.warn("skill", path+" is ignored, because it holds no .wasm file and no entry", "put its module there, as a .wasm file, "+name+".ts or index.ts, or remove the folder")
+			case skills.NameOf(strings.ToLower(name)) != strings.ToLower(name):
 				r.warn("skill", path+" is ignored, because its ending is not in lower case", "rename it to "+strings.ToLower(name))
 			}
 			s.findings = append(s.findings, r.findings...)
