@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret"
 )
 
@@ -85,4 +87,10 @@ func (e Endpoint) Lineage() string { return e.lineage }
 func digestOf(values ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	return hex.EncodeToString(sum[:])
+}
+
+// IsLocal reports whether the server runs on this machine.
+func (e *Endpoint) IsLocal() bool {
+	address, err := url.Parse(e.URL)
+	return e.Command != "" || err == nil && oauth.IsLoopback(address.Hostname())
 }

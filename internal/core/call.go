@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,7 +97,7 @@ func (s *Session) begin(ctx context.Context) (_ context.Context, _ *Call, end fu
 
 // newCall returns a call under the config as it now is.
 func (s *Session) newCall() *Call {
-	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Roots: s.roots, Log: s.log}}
+	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Program: s.program, Log: s.log}}
 }
 
 // part returns a call that is a part of c, under the given config.
@@ -111,6 +112,7 @@ func (c *Call) do(ctx context.Context, req Request) (Result, error) {
 	if req.Ask != nil {
 		c.replyTo.Ask = req.Ask
 	}
+	c.replyTo.Program.ID = cmp.Or(req.ProgramID, c.replyTo.Program.ID)
 	switch {
 	case req.Method == RunScript:
 		return c.runScript(ctx, req.Script)

@@ -37,7 +37,7 @@ type Options struct {
 	Engine       []byte
 	ScriptLimits *policies.Limits
 	Pool         policies.Pool
-	Keep         func(account, workspace string) bool
+	Keep         func(account, roots string) bool
 	MaxMemory    policies.Size
 	Approve      func(context.Context, policies.Call) error
 	Home         string

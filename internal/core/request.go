@@ -34,10 +34,11 @@ const (
 
 // What a front end needs to know of the protocol.
 const (
-	MethodElicit   = upstream.MethodElicit
-	AppsExtension  = upstream.AppsExtension
-	AppType        = upstream.AppType
-	TasksExtension = upstream.TasksExtension
+	MethodElicit    = upstream.MethodElicit
+	MethodListRoots = upstream.MethodListRoots
+	AppsExtension   = upstream.AppsExtension
+	AppType         = upstream.AppType
+	TasksExtension  = upstream.TasksExtension
 )
 
 // Via is the key in _meta that lists the gateways which a listing or a tool has come through.
@@ -81,6 +82,8 @@ type Request struct {
 	// Ask, unless nil, takes the place of the session's way to ask its user.
 	Ask   Ask
 	Relay *Relay
+	// ProgramID, unless "", takes the place of the ID of the session's program.
+	ProgramID string
 	// Via names the gateways that wait for the request.
 	Via []string
 	// TaskBegan, unless nil, is called if a server makes a task of the call. It must not block.

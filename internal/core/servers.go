@@ -83,8 +83,8 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 // the store only here.
 func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, auth.Token, error) {
 	s, oauth := c.session, c.session.core.oauth
-	user := upstream.User{Account: s.account, Tokens: e.Tokens, Abilities: s.abilities, Roots: s.roots}
-	if e.Command != "" && s.account.Key != "" { // a local server takes its roots as the folders that it may open
+	user := upstream.User{Account: s.account, Tokens: e.Tokens, Abilities: s.abilities, Program: s.program}
+	if s.account.Key != "" && e.IsLocal() { // a local server takes its roots as the folders that it may open
 		user.Abilities.Roots = false
 	}
 	if e.command != nil {

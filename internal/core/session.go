@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,6 +22,8 @@ type (
 	Question = upstream.Question
 	// An Ask puts a question to a session's user.
 	Ask = upstream.Ask
+	// A Program is one of the programs that use an account.
+	Program = upstream.Program
 	// Abilities are what a session's user can do for a server, beyond answering an elicitation.
 	Abilities = upstream.Abilities
 )
@@ -43,7 +44,7 @@ type terms struct {
 	ask       Ask // nil if the user cannot be asked
 	log       *slog.Logger
 	abilities Abilities
-	roots     json.RawMessage // the user's roots/list result, or nil if the user must be asked
+	program   Program
 
 	restrictions rules.Restrictions
 	// misuse fails every call. It says that the account has no key, or that a pattern is not valid.
@@ -79,10 +80,9 @@ func (s *Session) As(account auth.Account) *Session {
 	})
 }
 
-// With returns a session whose user has the abilities. roots is the user's roots/list result.
-// If it is nil, the user is asked when a server wants roots.
-func (s *Session) With(abilities Abilities, roots json.RawMessage) *Session {
-	return s.derive(func(t *terms) { t.abilities, t.roots = abilities, roots })
+// With returns a session for one of the account's programs, which has the abilities.
+func (s *Session) With(abilities Abilities, program Program) *Session {
+	return s.derive(func(t *terms) { t.abilities, t.program = abilities, program })
 }
 
 // ForModel returns a session of the integrations that are neither hidden nor disabled.

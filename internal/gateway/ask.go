@@ -28,7 +28,19 @@ import (
 const answerTimeout = 10 * time.Minute
 
 // answer puts a server's question to the client whose call it is.
-func (k *call) answer(ctx context.Context, q core.Question) (json.RawMessage, error) {
+func (k *call) answer(ctx context.Context, q core.Question) (_ json.RawMessage, err error) {
+	if q.Method != core.MethodListRoots {
+		return k.askClient(ctx, q)
+	}
+	k.askingRoots.Lock()
+	defer k.askingRoots.Unlock()
+	if k.roots == nil {
+		k.roots, err = k.askClient(ctx, q)
+	}
+	return k.roots, err
+}
+
+func (k *call) askClient(ctx context.Context, q core.Question) (json.RawMessage, error) {
 	result, err := k.ask(ctx, q)
 	form, isForm := result.(*mcp.ElicitResult)
 	switch {
@@ -71,6 +83,10 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 
 func (r *request) canAsk(q core.Question) bool {
 	switch capabilities := r.capabilities; {
+	case r.protocol >= modernProtocol && (r.asked.Method == core.CompletePrompt || r.asked.Method == core.CompleteTemplate):
+		return false // a completion cannot be resumed
+	case r.protocol < modernProtocol && r.isUnstreamed: // the question would not leave before the result
+		return false
 	case q.Method != core.MethodElicit: // the server has been offered only what the client has
 		return true
 	case capabilities == nil || capabilities.Elicitation == nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -24,6 +25,7 @@ type request struct {
 	capabilities *mcp.ClientCapabilities
 	view         *view
 	via          []string
+	isUnstreamed bool // its response is one JSON document
 
 	// asked has the method, the name and the arguments.
 	asked         core.Request
@@ -46,6 +48,9 @@ type call struct {
 	// way too, the relay stops the call. Otherwise the call waits, and its question arrives on questions.
 	relay     *core.Relay
 	questions chan *question
+	// roots is the client's answer about its roots, which holds for all of a script's calls.
+	roots       json.RawMessage
+	askingRoots sync.Mutex
 	// taskBegan gets a value if the server makes a task of the call. It is nil unless the client takes tasks.
 	taskBegan chan struct{}
 
@@ -101,6 +106,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	r.prepareQuestions(k, from.Pause)
 	invocation := r.asked
 	invocation.Ask, invocation.Relay, invocation.Via, invocation.Script.Saved = k.answer, k.relay, r.via, r.load
+	invocation.ProgramID = r.programID()
 	if r.takesTasks() && r.goesStraightToServer() {
 		k.taskBegan = make(chan struct{}, 1)
 		invocation.TaskBegan = sync.OnceFunc(func() { k.taskBegan <- struct{}{} })
@@ -119,6 +125,18 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 		close(k.done)
 	}()
 	return r.follow(ctx, k)
+}
+
+// programID tells the programs that share a token apart. Over HTTP and without a session,
+// any request may come from another.
+func (r *request) programID() string {
+	switch {
+	case r.client.gateway.allowed.Load() == nil:
+		return ""
+	case r.session != nil && r.session.ID() != "":
+		return r.session.ID()
+	}
+	return strconv.FormatUint(r.client.sessionless.Add(1), 10)
 }
 
 // report must not block, so a client that reads too slowly misses some reports.

@@ -41,6 +41,7 @@ type client struct {
 	waiting                                     waitingCalls
 	tasks                                       tasks
 	peers                                       peers
+	sessionless                                 atomic.Uint64 // counts the calls that have no session
 	listing                                     listing
 }
 

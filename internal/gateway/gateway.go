@@ -117,15 +117,15 @@ func (g *Gateway) Close() error {
 
 // isPresent reports whether an account's client is still there, so that its servers should
 // keep their state. Over HTTP, a client has left once it has been silent for session_timeout.
-// The servers of a workspace last only as long as a session has that workspace.
-func (g *Gateway) isPresent(account, workspace string) bool {
+// A server that was started for certain roots lasts only as long as a session has them.
+func (g *Gateway) isPresent(account, roots string) bool {
 	allowed := g.allowed.Load()
 	if allowed == nil {
 		return true // over stdio, the gateway ends with its client
 	}
 	name := config.ClientOf(auth.Account{Key: account})
 	return slices.ContainsFunc(*allowed, func(c *client) bool {
-		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout) && (workspace == "" || c.peers.have(workspace))
+		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout) && (roots == "" || c.peers.have(roots))
 	})
 }
 

@@ -153,6 +153,7 @@ func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWrite
 			return
 		}
 	}
+	r.Header.Set(streamsHeader, strconv.FormatBool(takesStreams))
 	if takesStreams || m.method == methodListen {
 		handler.ServeHTTP(w, r)
 		return

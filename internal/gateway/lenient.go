@@ -103,6 +103,9 @@ func (m message) missingHandshake() *jsonrpc.Request {
 	return &jsonrpc.Request{ID: id, Method: "initialize", Params: json.RawMessage(`{"protocolVersion":"` + sessionProtocol + `","capabilities":{}}`)}
 }
 
+// streamsHeader carries the result of [mendHeaders] through the SDK.
+const streamsHeader = "Mcprt-Takes-Streams"
+
 // mendHeaders gives a request the headers that the SDK insists on. The token, and not the content
 // type, keeps pages from calling. mendHeaders reports false if the client has asked for JSON alone.
 func mendHeaders(header http.Header) (takesStreams bool) {

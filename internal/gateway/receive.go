@@ -90,6 +90,9 @@ func (c *client) newRequest(ctx context.Context, req mcp.Request) (_ *request, e
 		client: c, session: req.GetSession().(*mcp.ServerSession),
 		protocol: req.(described).ProtocolVersion(), capabilities: req.(described).ClientCapabilities(),
 	}
+	if extra := req.GetExtra(); extra != nil {
+		r.isUnstreamed = extra.Header.Get(streamsHeader) == "false"
+	}
 	var meta mcp.Meta
 	if params := req.GetParams(); params != nil && !reflect.ValueOf(params).IsNil() {
 		meta = params.GetMeta()
@@ -184,5 +187,5 @@ func (c *client) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 }
 
 func (c *client) instructions(ctx context.Context, abilities core.Abilities) string {
-	return c.session.Load().With(c.usable(abilities), nil).Instructions(ctx)
+	return c.session.Load().With(c.usable(abilities), core.Program{}).Instructions(ctx)
 }

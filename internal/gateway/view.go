@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -24,7 +22,7 @@ type view struct {
 	digest    []byte // of its last list of tools, or nil; client.listing.mu guards it
 
 	mu            sync.Mutex
-	roots         json.RawMessage // nil unless it is one older session's view
+	program       core.Program // zero unless it is one older session's view
 	base, derived *core.Session
 }
 
@@ -34,7 +32,7 @@ func (v *view) session() *core.Session {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.base != base {
-		v.base, v.derived = base, base.With(v.abilities, v.roots)
+		v.base, v.derived = base, base.With(v.abilities, v.program)
 	}
 	return v.derived
 }
@@ -42,7 +40,7 @@ func (v *view) session() *core.Session {
 func (v *view) setRoots(roots json.RawMessage) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.roots, v.base = roots, nil
+	v.program.Roots, v.base = roots, nil
 }
 
 // abilitiesOf reads a client's capabilities, which may be nil.
@@ -130,12 +128,15 @@ func (c *client) peerOf(session *mcp.ServerSession) *peer {
 	return p
 }
 
-// have reports whether a session has the workspace.
-func (ps *peers) have(workspace string) bool {
+// have reports whether a session has the roots.
+func (ps *peers) have(roots string) bool {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, p := range ps.bySession {
-		if v := p.view.Load(); v != nil && v.abilities.Workspace == workspace {
+		p.mu.Lock()
+		has := string(p.roots) == roots
+		p.mu.Unlock()
+		if has {
 			return true
 		}
 	}
@@ -169,11 +170,7 @@ func (p *peer) viewWithRoots(ctx context.Context) *view {
 	defer p.mu.Unlock()
 	if p.view.Load() == nil {
 		abilities := p.client.usable(abilitiesOf(p.session.InitializeParams().Capabilities))
-		if p.session.ID() != "" { // sessions that start in the same folders share their servers
-			digest := sha256.Sum256(p.roots)
-			abilities.Workspace = hex.EncodeToString(digest[:16])
-		}
-		p.view.Store(&view{client: p.client, abilities: abilities, roots: p.roots})
+		p.view.Store(&view{client: p.client, abilities: abilities, program: core.Program{ID: p.session.ID(), Roots: p.roots}})
 	}
 	return p.view.Load()
 }

@@ -19,8 +19,8 @@ const AppType = "text/html;profile=mcp-app"
 // tools may depend on them, so callers with different abilities share no connection or catalogue.
 type Abilities struct {
 	Roots bool
-	// Workspace keeps callers with different roots on different connections.
-	Workspace string
+	// roots is "", except for a client from [Client.forRoots].
+	roots string
 	// SamplingTools is true if a request for sampling may offer tools to the model.
 	Sampling, SamplingTools bool
 	// Apps is true if the caller can show MCP Apps.
@@ -30,7 +30,7 @@ type Abilities struct {
 // towards returns the abilities that one server is told of.
 func (a Abilities) towards(e *config.Endpoint) Abilities {
 	if e.Roots != nil || !a.Roots {
-		a.Roots, a.Workspace = len(e.Roots) > 0, ""
+		a.Roots = len(e.Roots) > 0
 	}
 	a.Sampling, a.SamplingTools = a.Sampling && e.Sampling, a.SamplingTools && e.Sampling
 	return a

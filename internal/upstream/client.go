@@ -45,8 +45,9 @@ type Client struct {
 	catalog   catalogCache
 	// firstPages holds the first Page of each List, as it was last fetched.
 	firstPages sync.Map
-	// roots is the last roots/list result that a caller has given, or nil.
-	roots atomic.Pointer[json.RawMessage]
+	tenancy    tenancy
+	// lastProgram is the last program with known roots that the pool returned the client for, or nil.
+	lastProgram atomic.Pointer[Program]
 	// account is the latest value that the pool was given for the account's key.
 	account atomic.Pointer[auth.Account]
 	// lateToken is the provider's error if the last wait for a token timed out, or else nil.
@@ -72,6 +73,9 @@ func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 		pool: p, endpoint: e, abilities: user.Abilities, log: p.opts.Log.With("server", e.Name),
 		era:     diskcache.At[era](p.opts.CacheDir, e.Key()+".era"),
 		watched: make(chan struct{}),
+	}
+	if roots := c.abilities.roots; roots != "" {
+		c.tenancy.first.Roots, c.tenancy.shared = json.RawMessage(roots), true
 	}
 	c.catalog = newCatalogCache(c)
 	c.Watch = sync.OnceFunc(func() { close(c.watched) })
@@ -146,9 +150,9 @@ func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, argumen
 		c.catalog.forget() // the catalogue allowed a call that the server does not
 	}
 	if failed != nil {
-		return Result{Restarted: c.restarted()}, c.report(failed)
+		return Result{Restarted: op.client.restarted()}, op.client.report(failed)
 	}
-	result.Restarted = c.restarted()
+	result.Restarted = op.client.restarted()
 	return result, nil
 }
 
@@ -223,9 +227,8 @@ type Caller struct {
 	// Lease pays for the result's memory.
 	Lease *quota.Lease
 	// Ask answers the server's questions. Without it they are declined.
-	Ask Ask
-	// Roots is the caller's roots/list result. If it is nil, Ask is asked for it.
-	Roots json.RawMessage
+	Ask     Ask
+	Program Program
 	// MaySample is called before a request for sampling is passed on, and may refuse it.
 	MaySample func(ctx context.Context) error
 	// TaskBegan is called if the server makes a task of a tool call. It must not block.

@@ -130,6 +130,8 @@ func (in *inbox) respond(ctx context.Context, req *jsonrpc.Request, calls []*ope
 		response.Result = declined
 	case len(calls) == 0:
 		response.Error = &jsonrpc.Error{Code: codeRejected, Message: "mcprt passes a request for sampling on only during a call"}
+	case req.Method == MethodSample && !ofOneProgram(calls):
+		response.Error = &jsonrpc.Error{Code: codeRejected, Message: "several programs have calls under way, and the request does not say whose model to ask; call again"}
 	default:
 		result, problem := answerFor(ctx, req.Method, req.Params, calls...)
 		response.Result = result

@@ -93,12 +93,11 @@ func (op *operation) send(req request) (a *answer, failed *failure) {
 // sendOnSession gives the session's server the caller's roots, sends a request, and follows any task
 // that the request starts. The session is held throughout, since an older server's task ends with it.
 func (op *operation) sendOnSession(req request) (*answer, *failure) {
-	if op.needsRoots {
-		done, failed := op.giveRoots()
-		if failed != nil {
+	// A caller is asked for its roots only in a call. The tools are listed once for all callers.
+	if op.needsRoots || op.from.Program.Roots != nil && req.method != methodListTools {
+		if failed := op.giveRoots(); failed != nil {
 			return nil, failed
 		}
-		defer done()
 	}
 	a, failed := op.session.send(op, req)
 	if failed == nil && req.method == methodCallTool && a.head.isTask() {
@@ -113,7 +112,6 @@ const maxRounds = 10
 // complete sends a request, and sends it again for as long as the server asks for the user's
 // answers or for its own requestState. relay may be nil.
 func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
-	c := op.client
 	req.call = op
 	for round := relay.resume(&req.params) + 1; ; round++ {
 		a, failed := op.send(req)
@@ -123,7 +121,7 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 			}
 			return Result{}, failed
 		}
-		result, head := a.Result, a.head
+		c, result, head := op.client, a.Result, a.head
 		var problem *fault.Error
 		switch {
 		case !rawjson.IsObject(result):

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -25,9 +24,10 @@ type Options struct {
 	// Changed, unless nil, is called when a list of one of an account's servers may have changed.
 	// It must not block.
 	Changed func(account string, what Change)
-	// Keep, unless nil, reports whether the connections that may hold state for an account and an
-	// [Abilities.Workspace] should stay open, however long they are idle. It must not block.
-	Keep   func(account, workspace string) bool
+	// Keep, unless nil, reports whether the connections that may hold state for an account should stay
+	// open, however long they are idle. roots is "" unless they are only for programs with those
+	// roots. It must not block.
+	Keep   func(account, roots string) bool
 	Limits policies.Pool
 	Log    *slog.Logger
 }
@@ -56,8 +56,7 @@ type User struct {
 	// Identity names the login that the tokens must come from. It is "" if any token will do.
 	Identity  string
 	Abilities Abilities
-	// Roots is the user's roots/list result, or nil if it is not known.
-	Roots json.RawMessage
+	Program   Program
 }
 
 // A Pool keeps one client for each endpoint and account, and bounds their
@@ -115,6 +114,18 @@ func (p *Pool) Close() {
 // Client returns the user's client for an endpoint. The endpoint must never change. A client
 // that belongs to another login is replaced. Client does no I/O.
 func (p *Pool) Client(e *config.Endpoint, user User) *Client {
+	c, program := p.client(e, user), user.Program
+	if program.Roots == nil || e.Roots != nil || !c.abilities.Roots {
+		return c
+	}
+	if c.tenancy.roots() != nil && !c.tenancy.admit(program) {
+		return c.forRoots(program.Roots)
+	}
+	c.lastProgram.Store(&program)
+	return c
+}
+
+func (p *Pool) client(e *config.Endpoint, user User) *Client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := keyOf(e, user)
@@ -127,7 +138,6 @@ func (p *Pool) Client(e *config.Endpoint, user User) *Client {
 		p.clients[key] = c
 	}
 	c.lastAsked = time.Now()
-	c.noteRoots(user.Roots)
 	c.account.Store(&user.Account)
 	return c
 }

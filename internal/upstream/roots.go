@@ -31,24 +31,18 @@ var noRoots = json.RawMessage(`{"roots":[]}`)
 type givenRoots struct {
 	started sync.Once
 
-	mu       sync.Mutex
-	asked    bool            // the server has asked, so it has a use for roots
-	told     json.RawMessage // the last answer that it was sent, or nil
-	toldAt   time.Time
-	expected json.RawMessage // the roots of the calls that are under way, or that last were
-	calls    int
+	mu     sync.Mutex
+	asked  bool            // the server has asked, so it has a use for roots
+	told   json.RawMessage // the last answer that it was sent, or nil
+	toldAt time.Time
+	// announced are the roots of the last change that the server was notified of.
+	announced json.RawMessage
 }
 
 func (r *givenRoots) noteRequest() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.asked = true
-}
-
-func (r *givenRoots) noteCallEnded() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.calls--
 }
 
 func (r *givenRoots) noteAnswer(roots json.RawMessage) {
@@ -74,13 +68,6 @@ func (r *givenRoots) await(ctx context.Context, condition func() bool) bool {
 	return true
 }
 
-// noteRoots remembers a caller's roots, for a server that asks while no call is under way.
-func (c *Client) noteRoots(roots json.RawMessage) {
-	if roots != nil {
-		c.roots.Store(&roots)
-	}
-}
-
 // entryRoots returns the roots that the server's entry sets, or nil.
 func (c *Client) entryRoots() json.RawMessage {
 	if c.endpoint.Roots == nil {
@@ -102,65 +89,86 @@ func (op *operation) knownRoots() json.RawMessage {
 	if roots := op.client.entryRoots(); roots != nil {
 		return roots
 	}
-	return op.from.Roots
+	return op.from.Program.Roots
 }
 
 // rootsForServer answers the server's request for roots. calls are the calls under way.
 func (in *inbox) rootsForServer(ctx context.Context, calls []*operation) json.RawMessage {
-	c, r := in.session.client, &in.roots
-	r.mu.Lock()
-	expected := r.expected
-	r.mu.Unlock()
-	switch last := c.roots.Load(); {
-	case c.endpoint.Roots != nil:
+	c := in.session.client
+	if c.endpoint.Roots != nil {
 		return c.entryRoots()
-	case expected != nil:
-		return expected
-	case len(calls) > 0:
-		if roots, problem := answerFor(ctx, MethodListRoots, nil, calls...); problem == nil {
-			return roots
+	}
+	if roots := c.tenancy.roots(); roots != nil {
+		return roots
+	}
+	var programs []Program
+	for _, op := range calls {
+		roots, problem := answerFor(ctx, MethodListRoots, nil, op)
+		if problem != nil || len(programs) > 0 && !bytes.Equal(roots, programs[0].Roots) {
+			return noRoots // no call may run under another's roots
 		}
-	case last != nil:
-		return *last
+		programs = append(programs, Program{op.from.Program.ID, roots})
+	}
+	if last := c.lastProgram.Load(); len(calls) == 0 && last != nil {
+		programs = append(programs, *last)
+	}
+	for _, p := range programs {
+		c.tenancy.admit(p)
+	}
+	if roots := c.tenancy.roots(); roots != nil {
+		return roots
 	}
 	return noRoots
 }
 
 // giveRoots returns once the server has the roots of the call, if it has a use for them.
-// No call with other roots is sent until done is called.
-func (op *operation) giveRoots() (done func(), _ *failure) {
-	s := op.session
+// If the server has another program's, the call moves to a session with its own.
+func (op *operation) giveRoots() *failure {
+	c, s := op.client, op.session
 	r := &s.inbox.roots
-	if !op.client.abilities.Roots || s.modern() {
-		return func() {}, nil
+	if !c.abilities.Roots || s.modern() {
+		return nil
 	}
 	r.started.Do(op.awaitRootsRequest)
-	if !r.holds(func() bool { return r.asked }) {
-		return func() {}, nil
+	hasAsked := r.holds(func() bool { return r.asked })
+	if !hasAsked && c.tenancy.roots() == nil {
+		return nil
 	}
 	roots, problem := answerFor(op, MethodListRoots, nil, op)
 	if problem != nil {
-		return nil, &failure{Error: problem}
+		return &failure{Error: problem}
 	}
-	op.client.noteRoots(roots)
+	if !c.tenancy.admit(Program{op.from.Program.ID, roots}) {
+		return op.moveTo(c.forRoots(roots))
+	} else if !hasAsked {
+		return nil
+	}
 	isChange := false
-	entered := r.await(op, func() bool {
-		if r.told == nil || r.calls > 0 && !bytes.Equal(r.expected, roots) {
-			return false
+	isAnswered := r.await(op, func() bool {
+		if r.told != nil {
+			isChange, r.announced = !bytes.Equal(r.told, roots) && !bytes.Equal(r.announced, roots), roots
 		}
-		isChange = !bytes.Equal(r.told, roots) && !bytes.Equal(r.expected, roots)
-		r.expected = roots
-		r.calls++
-		return true
+		return r.told != nil
 	})
-	if !entered {
-		return nil, &failure{Error: fault.Interrupted(op)}
+	if !isAnswered {
+		return &failure{Error: fault.Interrupted(op)}
 	}
-	if failed := op.awaitRootsTaken(roots, isChange); failed != nil {
-		r.noteCallEnded()
-		return nil, failed
+	return op.awaitRootsTaken(roots, isChange)
+}
+
+// moveTo goes on with a session of another client, which has the call's roots.
+func (op *operation) moveTo(other *Client) *failure {
+	resume := op.pause() // to connect has a timeout of its own
+	s, failed := other.acquire(op, op.from.Lease)
+	resume()
+	if failed != nil {
+		return failed
 	}
-	return r.noteCallEnded, nil
+	op.session.release()
+	from := *op.from
+	from.Program.Roots = other.tenancy.roots()
+	op.client, op.session, op.from = other, s, &from
+	return op.giveRoots()
 }
 
 // awaitRootsRequest gives a new session's server the time to ask for its roots. A server that asks

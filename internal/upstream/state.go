@@ -20,7 +20,7 @@ func (conn *connection) holdsState() bool {
 // isKept reports whether the connection outlasts the idle timeout. The pool's mutex is held.
 func (conn *connection) isKept() bool {
 	keep := conn.client.pool.opts.Keep
-	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account, conn.client.abilities.Workspace)
+	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account, conn.client.abilities.roots)
 }
 
 // expectsState reports whether the user expects the server's state to last between calls.

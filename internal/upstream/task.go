@@ -167,16 +167,31 @@ func (t *task) result(ctx context.Context, state taskState) (*answer, *failure) 
 		return nil, ended
 	default:
 		var failed *failure
-		a, failed = t.ask(ctx, "tasks/result", nil)
+		a, failed = t.awaitResult(ctx)
 		if failed != nil && state.Status == "failed" && state.StatusMessage != "" {
 			return nil, ended
 		} else if failed != nil {
 			return nil, failed
 		}
 	}
-	a.Result, a.head = withoutTaskID(a.Result), resultHead{}
+	a = &answer{Response: jsonrpc.Response{Result: withoutTaskID(a.Result)}, scrubbed: a.scrubbed} // the reader still holds the one received
 	_ = rawjson.Scan(a.Result, a.head.add)
 	return a, nil
+}
+
+// awaitResult asks an older server for the result. That takes as long as the task still does,
+// so the polls go on, to show that the task is alive.
+func (t *task) awaitResult(ctx context.Context) (*answer, *failure) {
+	polling, stop := context.WithCancel(ctx)
+	defer stop()
+	t.answers.Go(func() {
+		for sleep(polling, min(longestPoll, t.timeout/2)) {
+			if a, failed := t.ask(polling, "tasks/get", nil); failed == nil && readTask(a.Result).Status == "working" {
+				t.report(readTask(a.Result).StatusMessage)
+			}
+		}
+	})
+	return t.ask(ctx, "tasks/result", nil)
 }
 
 // withoutTaskID removes the mention of a task that the caller has never heard of.

@@ -236,15 +236,27 @@ func TestClientsKeepTheirRootsApart(t *testing.T) {
 	u.addNamed("remote", "http legacy side whole=remote", "")
 	u.configureMore(patient + "[gateway.clients.ci]\ntoken_env = 'CI'")
 	g := u.serveHTTP()
-	ann, _ := u.rootedAgent(g.transport(), oldEra, "file:///ann")
-	bob, _ := u.rootedAgent(g.transport(), oldEra, "file:///bob")
-	for range 2 {
-		u.sees(ann.call("local__roots", "{}"), "ann", "!bob")
-		u.sees(bob.call("local__roots", "{}"), "bob", "!ann")
+	var agents []*agent
+	for i, era := range []string{oldEra, newEra, oldEra, newEra} {
+		a, _ := u.rootedAgent(g.transport(), era, fmt.Sprint("file:///folder", i))
+		agents = append(agents, a)
 	}
+	for range 2 {
+		for i, a := range agents {
+			own := fmt.Sprintf(`\[{"uri":"file:///folder%d"}\]`, i)
+			u.sees(a.call("local__roots", "{}"), own)
+			u.sees(a.call("remote__roots", "{}"), own)
+		}
+	}
+
+	twin, client := u.rootedAgent(g.transport(), oldEra, "file:///folder0")
+	u.sees(twin.call("remote__roots", "{}"), "folder0")
+	client.AddRoots(&mcp.Root{URI: "file:///more"})
+	u.await("the new root", func() bool { return strings.Contains(twin.call("remote__roots", "{}"), "more") })
+	u.sees(agents[0].call("remote__roots", "{}"), "folder0", "!more")
+
 	ci, _ := u.rootedAgent(g.as("ci-token").transport(), oldEra, "file:///")
-	u.sees(ci.call("local__abilities", "{}"), "roots=false")
-	u.sees(ci.call("remote__abilities", "{}"), "roots=true")
+	u.sees(ci.call("local__abilities", "{}")+ci.call("remote__abilities", "{}"), "roots=false.*roots=false")
 }
 
 func TestSamplingNeedsTheEntryAndTheClient(t *testing.T) {
