@@ -23,11 +23,11 @@ type Options struct {
 	// Servers are added to those of the config. One with the same name is replaced,
 	// though its filters still apply.
 	Servers []Server
-	// Guests are WebAssembly modules, by the name of their integration. They must
-	// not be changed afterwards.
+	// Guests are WebAssembly modules or TypeScript files, by the name of their
+	// integration. They must not be changed afterwards.
 	Guests map[string][]byte
-	// Skills holds more, laid out as a skills directory: NAME.wasm, or a folder NAME
-	// with one .wasm in it. One that is named like a built-in needs an entry in Grants.
+	// Skills holds more, laid out as a skills directory: NAME.wasm, NAME.ts, or a folder
+	// NAME with either in it. One that is named like a built-in needs an entry in Grants.
 	// They must be at its root, so an embed.FS usually needs fs.Sub.
 	Skills fs.FS
 	// Grants let those guests call servers other than the one of their own name, or

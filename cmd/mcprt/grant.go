@@ -86,7 +86,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		Long: `Take back a skill's grant. What only restricts it stays: its limits, a narrowing
 of its own server, and a pin that is keeping another version from running. Like
 any skill without a grant, it can still call the server of its own name; to stop
-it altogether, delete its file.`,
+it altogether, uninstall it.`,
 		Example: `  mcprt revoke digest
   mcprt revoke digest --project`,
 		Args:              takes(1, 1),

@@ -275,6 +275,23 @@ func TestSamplingNeedsTheEntryAndTheClient(t *testing.T) {
 	})
 }
 
+func TestAProgramsModelIsNotAskedForAnothersCall(t *testing.T) {
+	u := newUser(t)
+	u.addNamed("acme", "stdio legacy whole=acme", "sampling = true")
+	u.configureMore(patient)
+	g := u.serveHTTP()
+	withModel := mcp.ClientOptions{CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
+		return &mcp.CreateMessageResult{Role: "assistant", Model: "m", Content: &mcp.TextContent{Text: "heard"}}, nil
+	}}
+	busy, other := u.newAgent(g.transport(), oldEra, withModel), u.newAgent(g.transport(), oldEra, withModel)
+	params := &mcp.CallToolParams{Name: "acme__plod", Arguments: map[string]any{"Steps": 2000}}
+	params.SetProgressToken("p")
+	go busy.CallTool(u.Context(), params) //nolint:errcheck // it ends with the test
+	u.await("progress", func() bool { return busy.reports.Load() > 0 })
+	u.sees(other.call("acme__sample", `{"Say":"hello"}`), "several programs", "!heard")
+	u.sees(busy.call("acme__sample", `{"Say":"hello"}`), "heard")
+}
+
 func TestAppsPassOnlyToAClientThatHasThem(t *testing.T) {
 	u := newUser(t)
 	u.addNamed("one", "stdio legacy whole=one", "")

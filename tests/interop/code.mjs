@@ -12,9 +12,10 @@ const clients = [];
 async function connect(token) {
   const client = new Client(
     { name: "interop", version: "1" },
-    { capabilities: { elicitation: { form: {} } }, versionNegotiation: { mode: era === "legacy" ? era : { pin: era } } },
+    { capabilities: { elicitation: { form: {} }, roots: {} }, versionNegotiation: { mode: era === "legacy" ? era : { pin: era } } },
   );
   client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { name: "Ada Lovelace" } }));
+  client.setRequestHandler("roots/list", () => ({ roots: [{ uri: "file:///project" }] }));
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } }));
   clients.push(client);
   assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["search", "run", "read_result"]);
@@ -33,6 +34,7 @@ assert.match(await ci("search", { query: "echo" }), /everything.echo/);
 assert.match(await run(user, `console.log("adding"); return await everything["get-sum"]({a: 2, b: 3})`), /is 5.*console:\nadding/s);
 assert.match(await run(user, `throw new Error("oops")`), /^failed: tool_error: .*oops/);
 assert.match(await run(user, `return await everything["trigger-elicitation-request"]()`), /Ada Lovelace/);
+assert.match(await run(user, `for (let i = 0; i < 15; i++) await everything.echo({message: "hi"}); return await everything["get-roots-list"]()`), /file:...project/);
 assert.match(await run(user, `return help(everything)`), /server of everything says.*\n> /);
 assert.match(await run(user, `const {content} = await everything["get-tiny-image"]({}, {raw: true}); return {shot: content[1]}`), /^{"shot":{.*attachment 1.*\n<image of \d{4}>$/);
 assert.match(await run(user, `return (await demo.list_resources()).map((r) => r.uri)`), /demo:..meetings.m7/);
