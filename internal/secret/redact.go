@@ -26,8 +26,9 @@ import (
 type Redactor struct {
 	current atomic.Pointer[secretSets]
 
-	mu                                  sync.Mutex
-	fixed, onlyInErrors, added, cookies []string
+	mu                           sync.Mutex
+	fixed, onlyInErrors, added   []string
+	cookies, cookiesOnlyInErrors []string
 }
 
 // secretSets holds the secrets to remove from each kind of text.
@@ -53,7 +54,7 @@ func (r *Redactor) rebuild() {
 	}
 	sets := &secretSets{results: newSecretSet(inResults)}
 	sets.errors = sets.results
-	if all := slices.Concat(r.fixed, r.cookies, r.added, r.onlyInErrors); len(all) > len(inResults) {
+	if all := slices.Concat(r.fixed, r.cookies, r.cookiesOnlyInErrors, r.added, r.onlyInErrors); len(all) > len(inResults) {
 		sets.errors = newSecretSet(all)
 	}
 	r.current.Store(sets)
@@ -76,15 +77,23 @@ func (r *Redactor) Add(secret string) {
 
 // AddCookies adds the values of all the secret cookies that are in use. Of earlier values it
 // keeps as many as Add does. They are kept apart, so that a cookie which keeps changing displaces no token.
-func (r *Redactor) AddCookies(values []string) {
+func (r *Redactor) AddCookies(values, onlyInErrors []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(r.cookies, value) }) {
-		return
+	isNew := renew(&r.cookies, values)
+	if renew(&r.cookiesOnlyInErrors, onlyInErrors) || isNew {
+		r.rebuild()
 	}
-	earlier := slices.DeleteFunc(r.cookies, func(value string) bool { return slices.Contains(values, value) })
-	r.cookies = slices.Concat(earlier[max(0, len(earlier)-maxAdded):], values)
-	r.rebuild()
+}
+
+// renew puts values at the end of kept, and reports whether any of them is new.
+func renew(kept *[]string, values []string) bool {
+	if !slices.ContainsFunc(values, func(value string) bool { return !slices.Contains(*kept, value) }) {
+		return false
+	}
+	earlier := slices.DeleteFunc(*kept, func(value string) bool { return slices.Contains(values, value) })
+	*kept = slices.Concat(earlier[max(0, len(earlier)-maxAdded):], values)
+	return true
 }
 
 // Text returns a line of an error or a log without any secret. No program reads

@@ -1,11 +1,9 @@
 package upstream
 
 import (
-	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mcprt/mcprt/internal/secret"
@@ -23,8 +21,8 @@ const (
 type cookies struct {
 	mu  sync.Mutex
 	jar *cookiejar.Jar // nil until a cookie is set
-	// known has each cookie's name and path, and its value if that is a credential.
-	known map[[2]string]string
+	// known has each cookie by its name and path.
+	known map[[2]string]*http.Cookie
 }
 
 // keep takes the cookies of a response, and gives the redactor those that are credentials.
@@ -37,21 +35,18 @@ func (c *cookies) keep(req *http.Request, resp *http.Response, redactor *secret.
 	defer c.mu.Unlock()
 	if c.jar == nil {
 		c.jar, _ = cookiejar.New(nil) // it never fails
-		c.known = map[[2]string]string{}
+		c.known = map[[2]string]*http.Cookie{}
 	}
 	for _, cookie := range set {
 		key := [2]string{cookie.Name, cookie.Path}
 		if _, isKnown := c.known[key]; !isKnown && len(c.known) == maxCookies || len(cookie.Raw) > maxCookieSize {
 			continue
 		}
-		c.known[key] = ""
-		if isCredential(cookie) {
-			c.known[key] = cookie.Value
-		}
+		c.known[key] = cookie
 		cookie.Domain = "" // a session reaches only one host, which a server behind a proxy may know by another name
 		c.jar.SetCookies(req.URL, []*http.Cookie{cookie})
 	}
-	redactor.AddCookies(slices.DeleteFunc(slices.Collect(maps.Values(c.known)), func(value string) bool { return value == "" }))
+	redactor.AddCookies(c.credentials())
 }
 
 // addTo adds the cookies to a request. A cookie in the entry's own header is not replaced.
@@ -75,10 +70,16 @@ func (c *cookies) wereSet() bool {
 	return c.jar != nil
 }
 
-// isCredential tells a cookie that may sign a user in from one that holds a preference or a
-// balancer's route. The values of those may well be in a result as data.
-func isCredential(cookie *http.Cookie) bool {
-	name := strings.ToLower(cookie.Name)
-	isNamedSo := credential.IsName(name) || strings.HasSuffix(name, "sid") || strings.Contains(name, "sess") || strings.Contains(name, "auth")
-	return isNamedSo && !credential.IsPlain(cookie.Value) || cookie.HttpOnly && !credential.MayBeName(cookie.Value)
+// credentials tells the cookies that may sign a user in from those that hold a preference or a
+// balancer's route. A value that only HttpOnly marks may be an id that results hold as data.
+func (c *cookies) credentials() (named, guessed []string) {
+	for _, cookie := range c.known {
+		switch {
+		case credential.IsCookieName(cookie.Name) && !credential.IsPlain(cookie.Value):
+			named = append(named, cookie.Value)
+		case cookie.HttpOnly && !credential.MayBeName(cookie.Value):
+			guessed = append(guessed, cookie.Value)
+		}
+	}
+	return named, guessed
 }

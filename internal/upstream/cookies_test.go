@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -53,14 +54,19 @@ func TestOnlyCookiesThatAreCredentialsAreScrubbed(t *testing.T) {
 		if responses == 1 {
 			w.Header().Add("Set-Cookie", "gate=Zk3x9Qw2Lm8Np4Rt7Vb1; HttpOnly")
 		}
+		if r.Params.Name == "fail" {
+			return reply(w, r, http.StatusOK, rpcError(-32000, r.Header.Get("Cookie")))
+		}
 		return r.Method == methodCallTool && reply(w, r, http.StatusOK, `{"jsonrpc":"2.0","id":<ID>,"result":{"got":"`+r.Header.Get("Cookie")+`"}}`)
 	})
 	c := f.client()
 	for range 20 {
-		if got, err := call(t.Context(), c, "echo", `{}`); got != `{"got":"connect.sid=[REDACTED]; region=eu-west-1; gate=[REDACTED]"}` {
+		if got, err := call(t.Context(), c, "echo", `{}`); got != `{"got":"connect.sid=[REDACTED]; region=eu-west-1; gate=Zk3x9Qw2Lm8Np4Rt7Vb1"}` {
 			t.Fatalf("got %s, %v", got, err)
 		}
 	}
+	_, err := call(t.Context(), c, "fail", `{}`)
+	f.fails(err, fault.ToolError, true, "connect.sid=[REDACTED]; region=eu-west-1; gate=[REDACTED]")
 }
 
 func TestCookiesAreBounded(t *testing.T) {
