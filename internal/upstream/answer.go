@@ -14,6 +14,8 @@ type answer struct {
 	head resultHead
 	// scrubbed is true if the transport has had to remove a secret itself.
 	scrubbed bool
+	// mayBeLog is true of an error with neither a jsonrpc member nor an id.
+	mayBeLog bool
 }
 
 func failedAnswer(id jsonrpc.ID, err error) *answer {

@@ -48,12 +48,17 @@ func decodeLeniently(data []byte) jsonrpc.Message {
 		return nil
 	}
 	if raw := members.Get("error"); isGiven(raw) && members.Get("method") == nil {
-		id := parseID(members.Get("id"))
-		mayBeLog := !isDeclared && !id.IsValid() && errorIn(data) == nil
-		if mayBeLog || raw[0] != '{' && raw[0] != '"' {
+		rawID := members.Get("id")
+		id := parseID(rawID)
+		if !isDeclared && !id.IsValid() && errorIn(data) == nil || raw[0] != '{' && raw[0] != '"' {
 			return nil
 		}
-		return failedAnswer(id, readError(raw))
+		if !id.IsValid() && isGiven(rawID) { // an id of the wrong type must not pass for none
+			id = parseID(rawjson.String(string(rawID)))
+		}
+		a := failedAnswer(id, readError(raw))
+		a.mayBeLog = !isDeclared && rawID == nil
+		return a
 	}
 	members = slices.DeleteFunc(members, func(m rawjson.Member) bool { return m.Name == "jsonrpc" || m.Name == "error" })
 	msg, _ := decodeMessage(append(members, rawjson.Member{Name: "jsonrpc", Value: rawjson.String("2.0")}).JSON())

@@ -116,7 +116,7 @@ func (s *session) receiveShared(msg jsonrpc.Message) {
 	}
 	if stray, ok := errors.AsType[*jsonrpc.Error](a.Error); ok && a.isStray() {
 		s.client.log.Debug("an error names no request", "message", loggable(s.client.endpoint, stray.Message))
-		s.strays.add(stray, s.underWay())
+		s.strays.add(stray, a.ID.IsValid(), s.underWay())
 	} else if x := s.find(a.ID); x != nil {
 		s.strays.noteAnswer(x)
 		if s.needsCheck(x, a.Error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -176,7 +177,8 @@ func (t *stdioTransport) skip(r *bufio.Reader, read []byte, more bool) bool {
 
 // decode returns no message for a line that is not MCP, such as a banner or a log.
 func (t *stdioTransport) decode(line []byte) []jsonrpc.Message {
-	if messages := decodeAll(line); messages != nil {
+	isLog := func(msg jsonrpc.Message) bool { a, ok := msg.(*answer); return ok && a.mayBeLog }
+	if messages := slices.DeleteFunc(decodeAll(line), isLog); len(messages) > 0 {
 		return messages
 	}
 	// Output without a line break, such as "working...", runs into the message that follows it.

@@ -43,8 +43,9 @@ func (s *strays) noteUnawaited(lastID int64) {
 	s.unawaited, s.unawaitedAfter = s.unawaited+1, lastID
 }
 
-// add takes an error without an id, and the requests that are under way.
-func (s *strays) add(stray *jsonrpc.Error, underWay []*exchange) {
+// add takes an error that names no request, and the requests that are under way. An error with
+// an odd id may be one that the server got from elsewhere and printed.
+func (s *strays) add(stray *jsonrpc.Error, hasOddID bool, underWay []*exchange) {
 	// The session's own requests are not marked as sent until their POST has returned.
 	underWay = slices.DeleteFunc(underWay, func(x *exchange) bool {
 		return x.method == methodListen || isClosed(x.done) || x.from != nil && !x.wasSent()
@@ -66,7 +67,7 @@ func (s *strays) add(stray *jsonrpc.Error, underWay []*exchange) {
 		}
 	}
 	s.errors = append(s.errors, stray)
-	s.isGuess = s.isGuess || s.unawaited > 0 || len(s.suspects) > 1
+	s.isGuess = s.isGuess || hasOddID || s.unawaited > 0 || len(s.suspects) > 1
 	s.assign()
 }
 

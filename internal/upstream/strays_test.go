@@ -33,9 +33,7 @@ func TestAnErrorWithoutAnIDFailsTheOneCall(t *testing.T) {
 	for _, line := range []string{
 		strayError,
 		`{"jsonrpc":"2.0","error":{"code":-32700,"message":"too odd"}}`,
-		`{"error":{"code":-32600,"message":"too odd"}}`,
-		`{"jsonrpc":"2.0","id":"server-error","error":{"code":"-32600","message":"too odd"}}`,
-		`{"jsonrpc":"2.0","id":0,"error":{"code":-32600,"message":"too odd"}}`,
+		`{"id":null,"error":{"code":"-32600","message":"too odd"},"jsonrpc":2}`,
 	} {
 		f.works(c)
 		_, err := f.say(c, line, "")
@@ -51,6 +49,36 @@ func TestAnErrorWithoutAnIDFailsTheOneCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.fails(s.call(c), fault.Protocol, false, "too odd")
+}
+
+func TestAnErrorWithAnOddIDDoesNotClaimARefusal(t *testing.T) {
+	t.Parallel()
+	for _, id := range []string{`"server-error"`, `0`, `{}`} {
+		t.Run(id, func(t *testing.T) {
+			t.Parallel()
+			f := fakeChild(t, "")
+			c := f.client()
+			f.works(c)
+			line := `{"jsonrpc":"2.0","id":` + id + `,"error":{"code":-32600,"message":"too odd"}}`
+			if _, err := f.say(c, line+"\n"+goodAnswer, ""); err != nil {
+				t.Errorf("the call that was answered: %v", err)
+			}
+			_, err := f.say(c, line, "")
+			f.fails(err, fault.OutcomeUnknown, true, "too odd")
+		})
+	}
+}
+
+func TestALoggedErrorFailsNoCall(t *testing.T) {
+	const logged = `{"error":{"code":429,"message":"Quota exceeded, retrying"}}`
+	f := fakeChild(t, "")
+	c := f.client()
+	f.works(c)
+	for _, line := range []string{logged, "[" + logged + "]"} {
+		if _, err := f.say(c, line+"\n"+goodAnswer, ""); err != nil {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
 }
 
 func TestAnErrorThatMayBeANotificationsDoesNotClaimARefusal(t *testing.T) {
