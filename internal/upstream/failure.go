@@ -78,10 +78,11 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 	}
 	if lost, ok := errors.AsType[*lostError](err); ok {
 		failed := classify(ctx, lost.cause, e)
-		if !failed.refused { // an HTTP refusal keeps its own words, in case a new session is refused too
-			failed.Error = fault.New(fault.Transport, "the session has expired: %s", failed.Message)
+		if status, ok := errors.AsType[*statusError](lost.cause); ok && lost.refused && !status.pointsToSession() {
+			// The refusal keeps its own words, in case a new session is refused too.
+			return &failure{Error: failed.Error, refused: true, sessionLost: true, unauthorized: failed.unauthorized}
 		}
-		return &failure{Error: failed.Error, refused: lost.refused || failed.refused, sessionLost: true, unauthorized: failed.unauthorized}
+		return &failure{Error: fault.New(fault.Transport, "the session has expired: %s", failed.Message), refused: lost.refused, sessionLost: true}
 	}
 	if abandoned, ok := errors.AsType[*abandonedError](err); ok {
 		return &failure{Error: classify(ctx, abandoned.cause, e).Error, abandoned: true}
@@ -144,10 +145,11 @@ func classifyRPC(rpc *jsonrpc.Error, e config.Endpoint) *failure {
 	}
 }
 
-// classifyStatus takes a 4xx as a refusal. A 5xx may come from a proxy that
-// had already passed the request on.
+// isRefusal is true of a 4xx. A 5xx may come from a proxy that had already passed the request on.
+func (s *statusError) isRefusal() bool { return s.code < proxyGaveUp && s.code != http.StatusSeeOther }
+
 func classifyStatus(s *statusError, e config.Endpoint) *failure {
-	failed := &failure{refused: s.code < proxyGaveUp && s.code != http.StatusSeeOther, unauthorized: unauthorized(s)}
+	failed := &failure{refused: s.isRefusal(), unauthorized: unauthorized(s)}
 	says := s.Error()
 	if s.rpc != nil {
 		failed.code = s.rpc.Code
@@ -172,7 +174,7 @@ func classifyStatus(s *statusError, e config.Endpoint) *failure {
 		}
 	case s.code == http.StatusRequestTimeout:
 		failed.Error = fault.New(fault.Timeout, "the request took too long to arrive (%s)", says)
-	case failed.refused && s.refusesRevision() && !isModernRefusal(s), s.code < http.StatusMultipleChoices:
+	case failed.refused && s.refusesRevision() && !s.revisionTaken && !isModernRefusal(s), s.code < http.StatusMultipleChoices:
 		failed.Error = fault.New(fault.Protocol, "the server refused the revision (%s)", says).WithHint("%s", revisionHint(e))
 	case s.code < http.StatusBadRequest && s.header.Get("Location") == "":
 		failed.Error = fault.New(fault.Protocol, "the server redirects, and does not say where to (%s)", s).WithHint("check the server's url")

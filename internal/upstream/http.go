@@ -64,7 +64,7 @@ func (h *httpClient) getEvents(ctx context.Context, x *exchange, lastID string) 
 
 // do makes a request on behalf of x. A response that is not a success becomes a *statusError.
 func (h *httpClient) do(ctx context.Context, x *exchange, method, address string, header http.Header) (*http.Response, error) {
-	return h.doWithRevision(x, func(revision string) (*http.Response, error) {
+	return h.doWithRevision(x, func(x *exchange, revision string) (*http.Response, error) {
 		var body io.Reader
 		if method == http.MethodPost {
 			body = bytes.NewReader(x.body)
@@ -156,13 +156,13 @@ func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
 	}
 	t.log.DebugContext(req.Context(), "http", "method", req.Method, "status", resp.StatusCode)
 	t.cookies.keep(req, resp, t.endpoint.Redactor)
-	if resp.StatusCode == http.StatusUnauthorized && t.hasSession() {
-		// Some servers answer so for an unknown session. The token must not be given up for that.
+	if resp.StatusCode == http.StatusUnauthorized && !hasChallenge(resp.Header) && t.hasSession() && t.revisionWorks.Load() {
+		// Some servers answer so for an unknown session. The token is given up only if a new session is refused too.
 		body := resp.Body
 		defer body.Close()
 		defer time.AfterFunc(settleTime, func() { _ = body.Close() }).Stop() // the body may wait for the end of the upload
 		status := t.readStatus(resp)
-		if status.sessionExpired() {
+		if status.pointsToSession() {
 			return nil, status
 		}
 		resp.Body = io.NopCloser(strings.NewReader(status.body))
@@ -172,8 +172,13 @@ func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
 
 // hasSession reports whether the server holds something for the session that it could lose.
 func (h *httpClient) hasSession() bool {
-	return h.overSSE || h.sessionID.Load() != nil || h.cookies.wereSet() && !h.isREST()
+	return h.hasMCPSession() || h.cookies.wereSet() && !h.isREST()
 }
+
+// hasMCPSession is hasSession without cookies, which a CDN also sets for a server that holds nothing.
+func (h *httpClient) hasMCPSession() bool { return h.overSSE || h.sessionID.Load() != nil }
+
+func hasChallenge(header http.Header) bool { return len(header.Values("WWW-Authenticate")) > 0 }
 
 // isOwn reports whether an address is on the server's origin, or is its HTTPS form.
 func (h *httpClient) isOwn(address *url.URL) bool {
@@ -272,9 +277,12 @@ type statusError struct {
 	rpc    *jsonrpc.Error // the body, if it is a JSON-RPC error
 	body   string
 	text   string // the body, if it is fit to show
-	// afterHandshake is true if an older handshake was done, and hadSession if the server then holds a session.
-	afterHandshake, hadSession bool
-	hint                       string // for a refusal that nothing else explains
+	hint   string // for a refusal that nothing else explains
+
+	afterHandshake bool // an older handshake was done
+	hadSession     bool // the server then held a session, if only by a cookie
+	hadMCPSession  bool
+	revisionTaken  bool // the server takes the revisionHeader, whatever the body says
 }
 
 func (h *httpClient) readStatus(resp *http.Response) *statusError {
@@ -282,6 +290,7 @@ func (h *httpClient) readStatus(resp *http.Response) *statusError {
 	s := &statusError{code: resp.StatusCode, header: resp.Header, rpc: errorIn(body), body: string(body), hint: streamableHint}
 	s.afterHandshake = h.session.revision() != "" && !h.session.modern()
 	s.hadSession = s.afterHandshake && h.hasSession()
+	s.hadMCPSession = s.afterHandshake && h.hasMCPSession()
 	if h.overSSE {
 		s.hint = sseHint
 	}

@@ -31,7 +31,18 @@ func blamesSession(text string) bool {
 }
 
 // sessionExpired reports whether the response alone shows that the request was refused for its session.
+// The specification gives that meaning to a 404, but some servers also send a tool's own error with one.
 func (s *statusError) sessionExpired() bool {
+	if s.code == http.StatusBadRequest { // the first are the words of the TypeScript SDK's servers
+		words := strings.ToLower(s.body)
+		return s.hadMCPSession && !s.refusesRevision() && (strings.Contains(words, "no valid session id") || strings.Contains(words, "mcp-session-id"))
+	}
+	isGone := s.code == http.StatusNotFound || s.code == http.StatusGone
+	return isGone && s.hadMCPSession && (s.rpc == nil || blamesSession(s.body))
+}
+
+// pointsToSession reports whether the response is one by which servers refuse a session that they do not know.
+func (s *statusError) pointsToSession() bool {
 	switch {
 	case !s.hadSession:
 		return false
@@ -39,7 +50,9 @@ func (s *statusError) sessionExpired() bool {
 		return blamesSession(s.rpc.Message)
 	case s.code == http.StatusBadRequest:
 		return !s.refusesRevision() && (strings.Contains(strings.ToLower(s.body), "session") || blamesSession(s.body))
-	case s.code == http.StatusUnauthorized || s.code == http.StatusForbidden: // an issuer calls a login a session too
+	case s.code == http.StatusUnauthorized: // an issuer calls a login a session too
+		return blamesSession(s.body) && !hasChallenge(s.header)
+	case s.code == http.StatusForbidden:
 		return blamesSession(s.body) && !strings.Contains(s.header.Get("WWW-Authenticate"), "error=")
 	}
 	return s.code == http.StatusNotFound || s.code == http.StatusGone
@@ -65,19 +78,19 @@ type symptom struct {
 func symptomOf(err error) (_ symptom, suggestsLoss bool) {
 	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		words := rpc.Message + " " + string(rpc.Data[:min(len(rpc.Data), maxQuoted)])
-		return symptom{code: rpc.Code, refusal: !endedSession().MatchString(words)}, blamesSession(words)
+		refusal := rpc.Code != jsonrpc.CodeInternalError && !endedSession().MatchString(words)
+		return symptom{code: rpc.Code, refusal: refusal}, blamesSession(words)
 	}
 	s, ok := errors.AsType[*statusError](err)
 	switch {
 	case !ok || s.code == http.StatusTooManyRequests:
 		return symptom{}, false
 	case s.code == http.StatusUnauthorized || s.code == http.StatusForbidden:
-		isBare := s.code == http.StatusUnauthorized && s.header.Get("WWW-Authenticate") == ""
-		suggestsLoss = s.hadSession && isBare
+		suggestsLoss = s.hadSession && s.code == http.StatusUnauthorized && !hasChallenge(s.header)
 	default:
 		suggestsLoss = blamesSession(s.body) || s.hadSession && s.code == http.StatusBadRequest && !s.refusesRevision()
 	}
-	return symptom{status: s.code, refusal: !endedSession().MatchString(s.body)}, suggestsLoss || s.sessionExpired()
+	return symptom{status: s.code, refusal: s.hadSession && s.isRefusal()}, suggestsLoss || s.pointsToSession()
 }
 
 // needsCheck reports whether the error of x leaves it open if the session is gone.
@@ -100,13 +113,28 @@ func (s *session) checkLoss(ctx context.Context, x *exchange, err error) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*s.client.probeTimeout())
 	defer cancel()
-	listing := &exchange{id: s.lastID.Add(1), request: request{method: methodListTools, keepsToken: true}}
-	_, listingErr := s.roundTrip(ctx, listing, []byte("{}"))
+	_, listingErr := s.roundTrip(ctx, s.newProbe(), []byte("{}"))
 	again, isLost := symptomOf(listingErr)
 	if !isLost {
 		return err
 	}
 	first, _ := symptomOf(err)
+	refused := first.refusal && first == again && (first.status != 0 || s.isHeldByServer())
+	if !refused {
+		x.setSent(true) // a 401 or 403 has taken that back
+	}
 	s.retire()
-	return &lostError{cause: err, refused: first.refusal && first == again}
+	return &lostError{cause: err, refused: refused}
+}
+
+// isHeldByServer reports whether the server looks the session up for each request. If it does
+// not, the session in its errors is another, such as its own with a backend.
+func (s *session) isHeldByServer() bool {
+	h, ok := s.transport.(interface{ hasMCPSession() bool })
+	return ok && h.hasMCPSession()
+}
+
+// newProbe returns a listing that shows whether an error was about more than one request.
+func (s *session) newProbe() *exchange {
+	return &exchange{id: s.lastID.Add(1), request: request{method: methodListTools, keepsToken: true}}
 }

@@ -42,12 +42,13 @@ func TestEveryWayToSayThatTheSessionIsLost(t *testing.T) {
 		{403, "unknown session"},
 		{409, "stale Mcp-Session-Id"},
 		{422, "Unexpected message, expect initialize request"},
-		{500, "<html>Session not found: 1</html>"},
+		{400, "the session was closed"},
+		{404, rpcError(-32000, "Not Found")},
 		{200, rpcError(-32001, "Session not found")},
 		{200, rpcError(-32002, "Server not initialized")},
 		{200, rpcError(0, "method is invalid during session initialization")},
 		{200, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Session expired"}}`},
-		{200, "data: " + rpcError(-32603, "SESSION_NOT_FOUND") + "\n\n"},
+		{200, "data: " + rpcError(-32000, "SESSION_NOT_FOUND") + "\n\n"},
 	} {
 		f, ran := losing(t, lost)
 		tokens := &provider{}
@@ -64,7 +65,14 @@ func TestEveryWayToSayThatTheSessionIsLost(t *testing.T) {
 }
 
 func TestASessionThatEndedDuringACallDoesNotRepeatIt(t *testing.T) {
-	for _, lost := range []response{{200, rpcError(-32000, "Session terminated")}, {500, "the session was closed"}} {
+	for _, lost := range []response{
+		{200, rpcError(-32000, "Session terminated")},
+		{200, rpcError(-32603, "saved 2 of 3, then: session expired")},
+		{499, "session not found"},
+		{500, "the session was closed"},
+		{500, "<html>Session not found: 1</html>"},
+		{504, "upstream session timed out"},
+	} {
 		f, _ := losing(t, lost)
 		c := f.client()
 		f.works(c)
@@ -93,6 +101,116 @@ func TestAToolsOwnSessionIsNotTheConnections(t *testing.T) {
 	child := fakeChild(t, "")
 	_, err := child.say(child.client(), rpcError(-32001, "Session not found"), "")
 	child.fails(err, fault.ToolError, true, "Session not found")
+}
+
+// onlyCookie makes a fake's response that of a server without sessions. The cookie may be "".
+func onlyCookie(w http.ResponseWriter, cookie string) {
+	w.Header().Del(sessionHeader)
+	if cookie != "" {
+		w.Header().Set("Set-Cookie", cookie)
+	}
+}
+
+func TestAServerWithoutASessionHasNoneToRefuse(t *testing.T) {
+	for _, tc := range []struct {
+		response
+		cookie string
+	}{
+		{response{200, rpcError(-32000, "the backend's session expired")}, ""},
+		{response{200, rpcError(-32000, "the backend's session expired")}, "cdn=1"},
+		{response{400, "the backend's session expired"}, ""},
+	} {
+		called := false
+		f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+			onlyCookie(w, tc.cookie)
+			called = r.Method == methodCallTool || called && r.Method != methodInitialize
+			return called && reply(w, r, tc.status, tc.body)
+		})
+		_, err := call(t.Context(), f.client(), "echo", `{}`)
+		f.fails(err, fault.OutcomeUnknown, true, "the backend's session")
+		f.got(1, methodCallTool)
+	}
+}
+
+func TestARefusalThatOnlyTheCallGetsIsNotRepeated(t *testing.T) {
+	for failure, cookie := range map[response]string{
+		{400, "step 2: checkout session expired"}:  "",
+		{401, "step 2: checkout session expired"}:  "",
+		{403, "step 2: checkout session expired"}:  "",
+		{404, rpcError(-32000, "label not found")}: "",
+		{404, "label not found"}:                   "cdn=1",
+		{410, ""}:                                  "cdn=1",
+	} {
+		f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+			if cookie != "" {
+				onlyCookie(w, cookie)
+			}
+			return r.Method == methodCallTool && reply(w, r, failure.status, failure.body)
+		})
+		if _, err := call(t.Context(), f.client(), "echo", `{}`); err == nil {
+			t.Errorf("%v: the call worked", failure)
+		}
+		f.got(1, methodCallTool)
+		f.got(1, methodInitialize)
+	}
+}
+
+func TestAListingThatFailsInAnotherWayRepeatsNoCall(t *testing.T) {
+	called := false
+	f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+		if r.Method == methodCallTool {
+			called = true
+			return reply(w, r, http.StatusForbidden, "session expired")
+		}
+		return called && r.Method == methodListTools && reply(w, r, http.StatusNotFound, "")
+	})
+	f.endpoint.Tokens = &provider{}
+	_, err := call(t.Context(), f.client(), "echo", `{}`)
+	f.fails(err, fault.OutcomeUnknown, true, "the session has expired")
+	f.got(1, methodCallTool)
+}
+
+func TestABalancerThatForgetsItsCookie(t *testing.T) {
+	route := 1
+	f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+		cookie := fmt.Sprint("route=", route)
+		if strings.HasPrefix(r.Method, "tools/") && r.Header.Get("Cookie") != cookie {
+			return reply(w, r, http.StatusNotFound, "")
+		}
+		if onlyCookie(w, cookie); r.Method == methodCallTool {
+			route++
+		}
+		return false
+	})
+	c := f.client()
+	f.works(c)
+	f.works(c)
+	f.got(2, methodInitialize)
+}
+
+func TestALoginThatIsCalledASessionIsRefreshed(t *testing.T) {
+	for challenge, handshakes := range map[string]int{"Bearer": 1, `Bearer resource_metadata="/metadata"`: 1, "": 2} {
+		tokens, ran := &provider{}, 0
+		f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+			if ran > 0 && tokens.rejections.Load() == 0 && strings.HasPrefix(r.Method, "tools/") {
+				if challenge != "" {
+					w.Header().Set("WWW-Authenticate", challenge)
+				}
+				return reply(w, r, http.StatusUnauthorized, "Your session has expired. Please sign in again.")
+			}
+			if r.Method == methodCallTool {
+				ran++
+			}
+			return false
+		})
+		f.endpoint.Tokens = tokens
+		c := f.client()
+		f.works(c)
+		f.works(c)
+		if f.got(handshakes, methodInitialize); ran != 2 || tokens.rejections.Load() != 1 {
+			t.Errorf("%q: %d calls ran, and %d tokens were given up", challenge, ran, tokens.rejections.Load())
+		}
+	}
 }
 
 func TestAKeyThatIsRefusedOnEverySessionIsNamed(t *testing.T) {

@@ -94,50 +94,84 @@ func knownRevision(answered string) string {
 	return known[len(known)-1]
 }
 
+// An attempt makes the HTTP request of an exchange, with the given value in its revisionHeader.
+type attempt func(x *exchange, revision string) (*http.Response, error)
+
 // doWithRevision is [httpClient.do] for a request that a server may refuse for its revisionHeader,
 // although the handshake agreed on it. A gateway in front of the server often knows fewer revisions
-// than the server. The request is then made with older ones, and last with none.
-func (h *httpClient) doWithRevision(x *exchange, do func(revision string) (*http.Response, error)) (*http.Response, error) {
-	agreed := h.revisionToSend()
-	try := func(revision string) (*http.Response, error) {
-		resp, err := do(revision)
+// than the server.
+func (h *httpClient) doWithRevision(x *exchange, do attempt) (*http.Response, error) {
+	try := func(x *exchange, revision string) (*http.Response, error) {
+		resp, err := do(x, revision)
 		if err == nil && x.id != 0 && h.isOnTrial(x) && mediaTypeOf(resp) == "application/json" {
-			return h.unlessRevisionRefused(resp)
+			resp, err = h.unlessRevisionRefused(resp)
+		}
+		if err == nil && x.id != 0 && x.method != methodInitialize && x.method != methodDiscover {
+			h.revisionWorks.Store(true)
 		}
 		return resp, err
 	}
-	resp, firstErr := try(agreed)
-	revision, err := agreed, firstErr
-	for h.mayBeForRevision(x, err) {
+	wasTaken, agreed := h.revisionWorks.Load(), h.revisionToSend()
+	resp, err := try(x, agreed)
+	status, ok := errors.AsType[*statusError](err)
+	switch {
+	case !ok || !h.mayLower(status):
+		return resp, err
+	case x.method != methodCallTool:
+		return h.lower(x, agreed, err, try)
+	case wasTaken:
+		status.revisionTaken = true
+	case h.lowerByListing(agreed, status, try):
+		x.setSent(false)
+		return try(x, h.revisionToSend())
+	}
+	return nil, err
+}
+
+// lower repeats a request that is no tool call with older revisions, and last with none.
+// It keeps the one that works.
+func (h *httpClient) lower(x *exchange, revision string, first error, try attempt) (*http.Response, error) {
+	for err := first; ; {
+		status, ok := errors.AsType[*statusError](err)
+		if !ok || !h.mayLower(status) || !refusalOf(status).stated && !h.isOnTrial(x) {
+			return nil, err
+		}
 		if revision == noRevision {
-			return nil, firstErr
+			return nil, first
 		}
 		revision = cmp.Or(refusalOf(err).older(revision), noRevision)
 		h.log.Debug("the server may have refused the revision in the header", "trying", revision)
 		x.setSent(false)
-		resp, err = try(revision)
+		var resp *http.Response
+		if resp, err = try(x, revision); err == nil {
+			h.fallback.Store(&revision)
+			h.handshake.remember()
+			return resp, nil
+		}
 	}
-	if err == nil && x.id != 0 && x.method != methodInitialize && x.method != methodDiscover {
-		h.revisionWorks.Store(true)
-	}
-	if err == nil && revision != agreed {
-		h.fallback.Store(&revision)
-		h.handshake.remember()
-	}
-	return resp, err
 }
 
-// mayBeForRevision reports whether it is worth sending x again with another revisionHeader.
-func (h *httpClient) mayBeForRevision(x *exchange, err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	if !ok || !status.afterHandshake || status.code >= proxyGaveUp || h.endpoint.Protocol != "" || status.sessionExpired() {
+// lowerByListing reports whether a tool call was refused for its revision, and an older one works.
+// The call's error may be the tool's own, so a listing must be refused in the same way.
+func (h *httpClient) lowerByListing(agreed string, refused *statusError, try attempt) bool {
+	listing := h.session.newProbe()
+	listing.body = encodeRequest(listing.id, listing.method, []byte("{}"))
+	resp, err := try(listing, agreed)
+	refused.revisionTaken = err == nil
+	if again, ok := errors.AsType[*statusError](err); ok && again.code == refused.code && again.refusesRevision() == refused.refusesRevision() {
+		resp, err = h.lower(listing, agreed, err, try)
+	}
+	if err != nil {
 		return false
 	}
-	r := refusalOf(status)
-	if x.method == methodCallTool { // once the header has been taken, the words are the tool's own
-		return r.stated && !h.revisionWorks.Load()
-	}
-	return r.stated || r.possible && h.isOnTrial(x)
+	h.keepSessionID(listing, resp)
+	_ = resp.Body.Close()
+	return !refused.revisionTaken
+}
+
+// mayLower reports whether another revisionHeader might avoid a status.
+func (h *httpClient) mayLower(s *statusError) bool {
+	return s.afterHandshake && s.code < proxyGaveUp && h.endpoint.Protocol == "" && !s.pointsToSession() && refusalOf(s).possible
 }
 
 // isOnTrial reports whether x is harmless to repeat, and the server has yet to take a request with the revisionHeader.

@@ -102,10 +102,42 @@ func TestHandshakesThatTheSDKsTypesReject(t *testing.T) {
 }
 
 func TestAToolThatSpeaksOfRevisionsIsCalledOnce(t *testing.T) {
-	f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
-		return r.Method == methodCallTool && reply(w, r, http.StatusBadRequest, "the database has another protocol version")
-	})
-	_, err := call(t.Context(), f.client(), "echo", `{}`)
-	f.fails(err, fault.Protocol, false, "the database has")
-	f.got(1, methodCallTool)
+	for _, status := range []int{400, 422, 500} {
+		f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+			return r.Method == methodCallTool && reply(w, r, status, "the database has another protocol version")
+		})
+		c := f.client()
+		for calls := 1; calls <= 2; calls++ { // only the second comes after a listing
+			_, err := f.say(c, "", "")
+			if err == nil || !strings.Contains(err.Error(), "the database has") || strings.Contains(err.Error(), "refused the revision") {
+				t.Errorf("%d: got %v", status, err)
+			}
+			f.got(calls, methodCallTool)
+		}
+	}
+}
+
+func TestOnlyAListingTriesOlderRevisionsForACall(t *testing.T) {
+	const taken = "2025-03-26"
+	stated := response{400, "Unsupported protocol version"}
+	for _, tc := range []struct {
+		call, listing response
+		taken         string
+		calls         int
+	}{
+		{stated, stated, taken, 2},
+		{response{400, ""}, response{400, ""}, taken, 2},
+		{stated, stated, "no revision", 1},
+		{response{422, stated.body}, stated, taken, 1},
+	} {
+		f := newFake(t, func(w http.ResponseWriter, r fakeRequest) bool {
+			w.Header().Del(sessionHeader)
+			refused, ok := map[string]response{methodCallTool: tc.call, methodListTools: tc.listing}[r.Method]
+			return ok && r.Header.Get(revisionHeader) != tc.taken && reply(w, r, refused.status, refused.body)
+		})
+		if _, err := f.say(f.client(), "", ""); (err == nil) != (tc.calls == 2) {
+			t.Errorf("%v: got %v", tc, err)
+		}
+		f.got(tc.calls, methodCallTool)
+	}
 }

@@ -60,7 +60,7 @@ func (c *sdkConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 // unlessHarmless drops the error of a server that refuses a notification because it does not know it.
 func unlessHarmless(err error) error {
 	if status, ok := errors.AsType[*statusError](err); ok && status.code >= http.StatusBadRequest &&
-		!unauthorized(status) && !isTemporary(status) && !status.sessionExpired() && !status.refusesRevision() {
+		!unauthorized(status) && !isTemporary(status) && !status.pointsToSession() && !status.refusesRevision() {
 		return nil
 	}
 	return err

@@ -32,18 +32,18 @@ type streamableTransport struct{ *httpClient }
 func (t streamableTransport) send(ctx context.Context, x *exchange) error {
 	resp, err := t.post(ctx, x, t.endpoint.URL)
 	if err == nil {
-		t.keepSessionID(x, resp.Header.Get(sessionHeader))
+		t.keepSessionID(x, resp)
 		err = t.readResponse(ctx, x, resp)
 	}
 	return t.session.checkLoss(ctx, x, err)
 }
 
 // keepSessionID keeps the latest id of an older session. Some servers give a new one with each response.
-func (t streamableTransport) keepSessionID(x *exchange, id string) {
-	if id != "" && !t.session.modern() {
-		t.sessionID.Store(&id)
+func (h *httpClient) keepSessionID(x *exchange, resp *http.Response) {
+	if id := resp.Header.Get(sessionHeader); id != "" && !h.session.modern() && !h.overSSE {
+		h.sessionID.Store(&id)
 	} else if x.method == methodInitialize { // an earlier try may have left one
-		t.sessionID.Store(nil)
+		h.sessionID.Store(nil)
 	}
 }
 
