@@ -19,6 +19,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -90,6 +91,9 @@ type Server struct {
 	// KeyedURL is the whole address of a server that takes a key in its URL. URL then lacks
 	// the key, since URL is stored and sent to the issuer.
 	KeyedURL Secret
+	// BlankedURL is KeyedURL with only the key left out. A login is bound to its digest, so it outlasts
+	// a change of key, and serves no other address. If it is zero, the login is bound to all of KeyedURL.
+	BlankedURL Secret
 	// Header is added to OAuth requests that go to the URL's own origin.
 	Header map[string]Secret
 
@@ -151,6 +155,14 @@ type IdentityProvider struct {
 
 // unattended reports whether tokens are granted with no login.
 func (s Server) unattended() bool { return s.ClientCredentials || s.Assertion != nil }
+
+// urlDigest tells apart the keyed addresses that share one URL. It is "" if there is no key.
+func (s Server) urlDigest() string {
+	if s.KeyedURL.IsZero() {
+		return ""
+	}
+	return digest(cmp.Or(s.BlankedURL.Reveal(), s.KeyedURL.Reveal()))
+}
 
 // An Account is an authorization context: it says on whose behalf a call is made.
 // The zero Account is the user of the mcprt command.

@@ -24,8 +24,9 @@ const maxEarly = time.Minute
 
 // An entry is one stored login. A loaded entry is shared, so change only a copy.
 type entry struct {
-	URL      string `json:"url"`
-	Identity string `json:"identity"`
+	URL       string `json:"url"`
+	URLDigest string `json:"url_digest,omitzero"`
+	Identity  string `json:"identity"`
 
 	Issuer             string `json:"issuer"`
 	IssuerAlias        string `json:"issuer_alias,omitzero"`
@@ -102,7 +103,7 @@ func (e *entry) encode() ([]byte, error) {
 // newEntry returns an entry without tokens. It replaces old, which may be nil.
 func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source string, old *entry) *entry {
 	e := &entry{
-		URL: s.URL, Issuer: found.Issuer.ID, IssuerAlias: found.Issuer.Alias, Resource: found.Resource,
+		URL: s.URL, URLDigest: s.urlDigest(), Issuer: found.Issuer.ID, IssuerAlias: found.Issuer.Alias, Resource: found.Resource,
 		TokenEndpoint: found.Issuer.TokenEndpoint, RevocationEndpoint: found.Issuer.RevocationEndpoint,
 		ClientID: client.ID, ClientSource: source, ClientScopes: client.Scopes, AuthMethod: client.Method, ClientNeedsDPoP: client.NeedsDPoP,
 	}
@@ -126,7 +127,13 @@ func newEntry(s Server, found *oauth.Discovery, client oauth.Client, source stri
 
 // isAt reports whether e, which may be nil, is for this server and issuer.
 func (e *entry) isAt(s Server, found *oauth.Discovery) bool {
-	return e != nil && e.URL == s.URL && e.Issuer == found.Issuer.ID
+	return e != nil && e.isFor(s) && e.Issuer == found.Issuer.ID
+}
+
+// isFor reports whether e was made for the address of s. A login that was stored
+// while no part of the address counted as a key has the whole address.
+func (e *entry) isFor(s Server) bool {
+	return e.URL == s.URL && e.URLDigest == s.urlDigest() || !s.KeyedURL.IsZero() && e.URL == s.KeyedURL.Reveal()
 }
 
 // mismatch says why e, which may be nil, must not be used for s, or returns "".
@@ -134,7 +141,7 @@ func (e *entry) mismatch(s Server) string {
 	switch {
 	case e == nil || e.ClientCredentials != s.unattended():
 		return "not logged in"
-	case e.URL != s.URL:
+	case !e.isFor(s):
 		return "not logged in: the stored login is for another url"
 	case s.Issuer != "" && !oauth.SameIssuer(s.Issuer, e.Issuer):
 		return "not logged in: the stored login is from another issuer"
@@ -166,7 +173,12 @@ func (e *entry) checkIssuer(s Server, found *oauth.Discovery) error {
 
 // checkFirstUse refuses to send a client's secret to a token endpoint that neither the pinned
 // issuer nor an earlier login confirms. Anyone can claim the issuer's name while it is down.
+// An assertion is refused even if that issuer publishes nothing, since other services may take it too.
 func checkFirstUse(s Server, found *oauth.Discovery) error {
+	if s.Assertion != nil && found.Issuer.Elsewhere && found.Issuer.Unconfirmed == nil {
+		return fault.New(fault.Authorization, "the pinned issuer publishes no metadata, and the server's copy names a token endpoint on another origin, %q", fault.Excerpt(found.Issuer.TokenEndpoint, 200)).
+			WithHint("if you trust that endpoint with the assertion, set token_url in the server's entry to it")
+	}
 	if found.Issuer.Unconfirmed == nil || s.ClientSecret.IsZero() && s.PrivateKey.IsZero() && s.Assertion == nil {
 		return nil
 	}

@@ -17,6 +17,9 @@ func grantIdentity(key string, s Server) string {
 	if s.NoResource || len(s.LoginParams) > 0 || s.Assertion != nil {
 		parts = append(parts, s.NoResource, s.LoginParams, s.Assertion != nil, s.IdentityProvider.Issuer)
 	}
+	if !s.KeyedURL.IsZero() {
+		parts = append(parts, s.urlDigest())
+	}
 	return digest(parts...)
 }
 

@@ -118,17 +118,32 @@ func TestAServerThatIssuesItsOwnTokensNeedsNoResource(t *testing.T) {
 	w.refresh()
 }
 
-func TestAResourceThatOnlyARefreshRefuses(t *testing.T) {
-	w := loggedIn(t, options{})
-	w.Intercept("token", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
-		if r.PostFormValue("resource") != "" {
-			oauthtest.Refuse(rw, http.StatusBadRequest, "invalid_target", "")
-			return
+func TestARefreshDropsOnlyAResourceParameterThatIsUnwanted(t *testing.T) {
+	for said, dropped := range map[string]bool{
+		"AADSTS901002: The 'resource' request parameter is not supported.": true,
+		"Unknown parameter: resource":                                      true,
+		`parameter "resource" not allowed with this grant`:                 true,
+		"": false,
+		"this resource has been disabled by the administrator":          false,
+		"this resource is not allowed":                                  false,
+		"The resource parameter provided in the request does not match": false,
+	} {
+		w := loggedIn(t, options{})
+		w.Intercept("token", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+			if r.PostFormValue("resource") != "" {
+				oauthtest.Refuse(rw, http.StatusBadRequest, "invalid_target", said)
+				return
+			}
+			r.PostForm.Set("resource", w.Resource)
+			next(rw, r)
+		})
+		if dropped {
+			w.refresh()
+			continue
 		}
-		r.PostForm.Set("resource", w.Resource)
-		next(rw, r)
-	})
-	w.refresh()
+		w.expireIn(-time.Second)
+		wantFault(t, w.tokenError(), fault.Authorization, "invalid_target", "mcprt login")
+	}
 }
 
 func TestAnOfflineScopeThatTheClientMayNotHave(t *testing.T) {

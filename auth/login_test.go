@@ -522,3 +522,46 @@ func TestTheAddressOfAMetadataDocument(t *testing.T) {
 		wantFault(t, w.loginError(), fault.Config, "client_metadata_url")
 	}
 }
+
+func TestALoginIsBoundToAllOfAKeyedURLButItsKey(t *testing.T) {
+	w := newWorld(t, options{})
+	at := func(key, team string) {
+		w.server.KeyedURL, w.server.BlankedURL = auth.NewSecret(w.Resource+"?key="+key+"&team="+team), auth.NewSecret(w.Resource+"?key=&team="+team)
+	}
+	at("first-key", "a")
+	w.mustLogin()
+	at("second-key", "a")
+	w.refresh()
+	if strings.Contains(w.file(), "-key") {
+		t.Error("the key was stored")
+	}
+	at("first-key", "b")
+	wantFault(t, w.tokenError(), fault.NotEnabled, "another url")
+	w.server.KeyedURL = auth.Secret{}
+	wantFault(t, w.tokenError(), fault.NotEnabled, "another url")
+
+	// A login that has the whole address serves that address alone.
+	at("first-key", "a")
+	w.edit("url", w.server.KeyedURL.Reveal())
+	w.edit("url_digest", "")
+	w.token()
+	at("first-key", "b")
+	wantFault(t, w.tokenError(), fault.NotEnabled, "another url")
+}
+
+func TestAnAssertionStaysAtThePinnedIssuersOrigin(t *testing.T) {
+	pinned := oauthtest.Start(t, options{MetadataPath: "-"})
+	w := newWorld(t, options{Metadata: fields{"issuer": pinned.ID}})
+	w.server.Issuer = pinned.ID
+	w.server.Assertion = func(context.Context, auth.Account) (auth.Secret, error) { return auth.NewSecret("eyJa.b.c"), nil }
+	wantFault(t, w.tokenError(), fault.Authorization, "another origin", "set token_url")
+	w.wantCount("token", 0)
+}
+
+func TestNoEndpointIsGuessedForAnIssuerWithAPath(t *testing.T) {
+	w := newWorld(t, options{Tenant: "/tenant", MetadataPath: "-"})
+	w.server.ClientCredentials, w.server.ClientID, w.server.ClientSecret = true, "job", auth.NewSecret("job-secret")
+	for _, w.server.Issuer = range []string{"", w.ID} {
+		wantFault(t, w.tokenError(), fault.Config, "publishes no OAuth metadata", "token_url")
+	}
+}

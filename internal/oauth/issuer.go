@@ -31,8 +31,9 @@ type Issuer struct {
 	Alias string `json:"-"`
 	// Secondhand is true if the metadata has the pinned name, but came from elsewhere.
 	Secondhand bool `json:"-"`
-	// Unconfirmed is the error from asking the pinned issuer. It is set only if secondhand
-	// metadata puts the token endpoint outside that issuer's origin.
+	// Elsewhere is true if secondhand metadata puts the token endpoint outside the pinned issuer's origin.
+	Elsewhere bool `json:"-"`
+	// Unconfirmed is any error from asking the pinned issuer. It is set only with Elsewhere.
 	Unconfirmed error `json:"-"`
 
 	guessed bool // there is no metadata, and these are the default endpoints
@@ -40,10 +41,15 @@ type Issuer struct {
 }
 
 // guessIssuer returns the endpoints that MCP 2025-03-26 gives an issuer without metadata.
+// They are at the origin's root, which may belong to another tenant than an issuer with a path.
 func (a *Agent) guessIssuer(id string) (*Issuer, error) {
 	u, err := a.parse(id)
 	if err != nil {
 		return nil, err
+	}
+	if strings.Trim(u.Path, "/") != "" {
+		return nil, fault.New(fault.Config, "the issuer %s publishes no OAuth metadata", a.show(id)).
+			WithHint("from its documentation, set client_id, authorization_url and token_url in the server's entry; or set bearer_token_env if the server takes a token")
 	}
 	origin := u.Scheme + "://" + u.Host
 	return &Issuer{
@@ -87,7 +93,7 @@ func (a *Agent) chooseIssuer(ctx context.Context, named []string) (*Issuer, erro
 		case SameIssuer(issuer.ID, wanted):
 			issuer.Secondhand = !SameIssuer(issuer.ID, id)
 			if issuer.Secondhand && !shareOrigin(issuer.TokenEndpoint, a.Pin) {
-				issuer.Unconfirmed = pinErr
+				issuer.Elsewhere, issuer.Unconfirmed = true, pinErr
 			}
 			return issuer, nil
 		case id == wanted && a.mayUseName(ctx, issuer, id):

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/fault"
 )
@@ -89,6 +92,20 @@ func (c complaint) meaning() Code {
 	}
 	return otherRefusal
 }
+
+// rejectsResourceParameter reports whether an issuer says that it takes no resource parameter, whatever its value.
+func rejectsResourceParameter(err error) bool {
+	said, _ := errors.AsType[reason](err)
+	words := strings.FieldsFunc(strings.ToLower(said.words), func(r rune) bool { return r < 'a' || r > 'z' })
+	return said.code == InvalidTarget && unwantedResource().MatchString(strings.Join(words, " "))
+}
+
+var unwantedResource = sync.OnceValue(func() *regexp.Regexp {
+	const parameter = `(request |body )?param(eter)?s?`
+	return regexp.MustCompile(`(resource (` + parameter + `|indicators)|` + parameter + ` resource) (is |are )?` +
+		`(not (supported|allowed|permitted|accepted|expected)|unsupported|(must not|cannot) be (sent|used|included|present))|` +
+		`(unsupported|unknown|unexpected|unrecogni[sz]ed) ` + parameter + ` resource\b|not (support|accept|allow) (the |a )?resource ` + parameter)
+})
 
 // mentions reports whether text holds any of the words, which are in lower case.
 func mentions(text string, words ...string) bool {

@@ -68,7 +68,8 @@ type Tokens struct {
 // refresh token, which has then replaced the old one.
 //
 // The login has settled the scopes and the resource. Some issuers want to hear the scopes again, and
-// some refuse to hear the resource again. Neither change asks for more than the user granted.
+// some take no resource parameter here. A refusal of the resource itself stands, since a request
+// without it could get a token for the issuer's default audience.
 func (a *Agent) Refresh(ctx context.Context, p Party, token secret.Text) (Tokens, error) {
 	a.Secrets = append(a.Secrets, token)
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {token.Reveal()}}
@@ -77,7 +78,7 @@ func (a *Agent) Refresh(ctx context.Context, p Party, token secret.Text) (Tokens
 		switch {
 		case errors.Is(err, InvalidScope) && len(p.Asked) > 0 && !form.Has("scope"):
 			form.Set("scope", strings.Join(p.Asked, " "))
-		case errors.Is(err, InvalidTarget) && p.Resource != "":
+		case rejectsResourceParameter(err) && p.Resource != "":
 			p.Resource = ""
 		default:
 			return tokens, err
