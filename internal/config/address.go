@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -40,26 +39,38 @@ func (s *Server) checkWrittenURL() (problem, fix string) {
 		variable = "\x00"
 		refused  = ", and credentials in a URL are refused unless they come from a variable"
 	)
-	address, query, _ := strings.Cut(placeholder.ReplaceAllLiteralString(s.URL, variable), "?")
-	_, rest, _ := strings.Cut(address, "://")
-	authority, _, _ := strings.Cut(rest, "/")
-	user, _, hasUser := strings.Cut(authority, "@")
+	// A placeholder's default is written out too.
+	user, hasUser, query := userAndQuery(placeholder.ReplaceAllStringFunc(s.URL, func(written string) string {
+		return cmp.Or(strings.TrimPrefix(placeholder.FindStringSubmatch(written)[2], ":-"), variable)
+	}))
+	userWithoutDefaults, _, _ := userAndQuery(placeholder.ReplaceAllLiteralString(s.URL, variable))
+	_, password, _ := strings.Cut(user, ":")
+	hasDefaultPassword := strings.HasSuffix(userWithoutDefaults, ":"+variable) && password != variable
 	switch {
 	case s.Scope == Program && hasUser:
 		return "holds a user name or password, and such credentials in a URL are refused", "send them in the Authorization header"
 	case s.Scope == Program:
 		return "", ""
-	case hasUser && !strings.Contains(user, variable):
-		return "holds a user name or password" + refused, "write USER:${PASSWORD}@, in single quotes at a shell, and set that variable"
+	case hasUser && (!strings.Contains(user, variable) || hasDefaultPassword):
+		return "holds a user name or password" + refused, "write USER:${PASSWORD}@, with no default and in single quotes at a shell, and set that variable"
 	}
 	for pair := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(pair, "=")
 		if value != "" && !strings.Contains(value, variable) && credentialParameter().MatchString(unescapeQuery(name)) && !credential.HasName(s.NotSecrets, name) {
 			return fmt.Sprintf("holds the parameter %q", name) + refused,
-				"write ${KEY} as its value, in single quotes at a shell, and set that variable; if it is no secret, list it in not_secrets"
+				"write ${KEY} as its value, with no default and in single quotes at a shell, and set that variable; if it is no secret, list it in not_secrets"
 		}
 	}
 	return "", ""
+}
+
+// userAndQuery takes apart a URL that need not be valid.
+func userAndQuery(text string) (user string, hasUser bool, query string) {
+	address, query, _ := strings.Cut(text, "?")
+	_, rest, _ := strings.Cut(address, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	user, _, hasUser = strings.Cut(authority, "@")
+	return user, hasUser, query
 }
 
 // CheckSuggestedURL returns an error unless an address that a guest suggests may
@@ -83,30 +94,46 @@ func isLoopbackHTTP(text string) bool {
 	return err == nil && u.Scheme == "http" && oauth.IsLoopback(u.Hostname())
 }
 
-// expandURL expands the url. A key or a password is escaped, so that the server gets it as it is.
+// expandURL expands the url, and records the variables that it came from.
 func (r *resolver) expandURL() string {
-	written := r.server.URL
+	written, before, from := r.server.URL, "", 0
 	text := r.expandWith("url", written, func(value string, start, end int) string {
 		value = strings.TrimSpace(value)
-		before, after := placeholder.ReplaceAllLiteralString(written[:start], "0"), placeholder.ReplaceAllLiteralString(written[end:], "0")
-		_, authority, hasScheme := strings.Cut(before, "://")
-		_, query, inQuery := strings.Cut(before, "?")
-		parameter, _, inValue := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
-		restOfAuthority, _, _ := strings.Cut(after, "/")
-		switch {
-		case unescapePath(value) != value: // it is escaped already
-		case inValue && (credentialParameter().MatchString(parameter) || r.isCredential(parameter, value)):
-			return strings.NewReplacer("%", "%25", "+", "%2B", "&", "%26", "#", "%23").Replace(value)
-		case hasScheme && !inQuery && !strings.Contains(authority, "/") && strings.Contains(restOfAuthority, "@"):
-			// The colon stays, since one variable may hold both the user and the password.
-			return strings.NewReplacer("+", "%20", "%3A", ":").Replace(url.QueryEscape(value))
+		if name := placeholder.FindStringSubmatch(written[start:end])[1]; name != workDirName && !strings.Contains(written, value) {
+			r.inURL = append(r.inURL, urlVariable{name, value})
 		}
+		before += written[from:start]
+		value = r.escapeInURL(before, value, placeholder.ReplaceAllLiteralString(written[end:], "0"))
+		before, from = before+value, end
 		return value
 	})
 	if at := strings.IndexByte(text, '?'); at >= 0 { // net/url would send a space in the query as it is
 		text = text[:at] + strings.ReplaceAll(text[at:], " ", "%20")
 	}
 	return text
+}
+
+// escapeInURL escapes a key or a password, so that the server gets it as it is. No value of a
+// parameter can add another parameter, or end the query.
+func (r *resolver) escapeInURL(before, value, after string) string {
+	_, authority, hasScheme := strings.Cut(before, "://")
+	_, query, inQuery := strings.Cut(before, "?")
+	parameter, _, inValue := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
+	restOfAuthority, _, _ := strings.Cut(after, "/")
+	isEscaped := unescapePath(value) != value
+	switch {
+	case inValue:
+		if !isEscaped && (credentialParameter().MatchString(parameter) || r.isCredential(parameter, value)) {
+			value = strings.NewReplacer("%", "%25", "+", "%2B").Replace(value)
+		}
+		return strings.NewReplacer("&", "%26", "#", "%23").Replace(value)
+	case inQuery: // the variable holds whole parameters
+		return strings.ReplaceAll(value, "#", "%23")
+	case !isEscaped && hasScheme && !strings.Contains(authority, "/") && strings.Contains(restOfAuthority, "@"):
+		// The colon stays, since one variable may hold both the user and the password.
+		return strings.NewReplacer("+", "%20", "%3A", ":").Replace(url.QueryEscape(value))
+	}
+	return value
 }
 
 // takeUser turns the user and the password of the endpoint's URL into the Authorization header.
@@ -123,52 +150,6 @@ func (r *resolver) takeUser(e *Endpoint, u *url.URL) {
 	u.User = nil
 	e.URL, e.Credentials = u.String(), "the password in its url"
 	e.Header.Set("Authorization", "Basic "+encoded)
-}
-
-// withoutKeys records the keys in an address, and returns the address that may be stored and
-// shown to an issuer. That address lacks their parameters, and its path ends before any key.
-func (r *resolver) withoutKeys(address string, u url.URL) string {
-	r.found = append(r.found, r.server.finder().Text(address)...)
-	pairs := strings.Split(u.RawQuery, "&")
-	for _, pair := range pairs {
-		switch name, value, _ := strings.Cut(pair, "="); {
-		case credentialParameter().MatchString(unescapeQuery(name)):
-			r.noteSecret(name, value)
-			r.noteSecret(name, unescapeQuery(value))
-		case credential.LooksRandom(value):
-			// A REST server repeats its address in links. A value that is kept in a variable must not show there.
-			isKey := r.server.Type == TypeREST && !strings.Contains(r.server.URL, value)
-			r.found = append(r.found, credential.Match{Secret: value, Names: []string{name}, Guessed: !isKey})
-		}
-	}
-	keys := r.credentials()
-	kept := slices.DeleteFunc(slices.Clone(pairs), func(pair string) bool { return keyAt(pair, "=", keys) >= 0 })
-	path := u.EscapedPath()
-	if at := keyAt(path, "/", keys); at >= 0 {
-		path = strings.Join(strings.SplitAfter(path, "/")[:at], "")
-	}
-	if len(kept) == len(pairs) && path == u.EscapedPath() {
-		return address
-	}
-	u.Path, u.RawPath, u.RawQuery = unescapePath(path), path, strings.Join(kept, "&")
-	return u.String()
-}
-
-// keyAt splits a part of a URL, and returns the index of the first piece in which a key starts, or -1.
-// A plain key may be within a piece by chance, so it counts only as a whole piece.
-func keyAt(text, separator string, keys []string) int {
-	pieces := strings.Split(text, separator)
-	for i, piece := range pieces {
-		piece, rest := unescapePath(piece), unescapePath(strings.Join(pieces[i:], separator))
-		if slices.ContainsFunc(keys, func(key string) bool {
-			key = unescapePath(key)
-			at := strings.Index(rest, key)
-			return piece == key || !credential.IsPlain(key) && 0 <= at && at < len(piece)
-		}) {
-			return i
-		}
-	}
-	return -1
 }
 
 func unescapeQuery(text string) string { return unescapePath(strings.ReplaceAll(text, "+", " ")) }

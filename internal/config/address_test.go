@@ -51,6 +51,9 @@ func TestAnAddressWithoutAKeyKeepsItsLogin(t *testing.T) {
 func TestMistakesWithKeysAndVariables(t *testing.T) {
 	for entry, want := range map[string]string{
 		"url = 'https://${H}/mcp?token=hunter2'":              "unless they come from a variable / write ${KEY}",
+		"url = 'https://a.example?token=${K:-hunter2}'":       "with no default",
+		"url = '${U:-https://a.example?key=hunter2}'":         "with no default",
+		"url = 'https://${H}:${P:-hunter2}@a.example'":        "with no default",
 		"url = 'https://ada:${H}@a.example'\noauth = true":    "clash",
 		"url = 'https://a.example'\ninherit_env = ['A']":      "applies only to a server with command",
 		"command = 'x'\ninherit_env = ['AWS_SECRET=hunter2']": "a value goes in env",
@@ -102,5 +105,82 @@ func TestWhatAChildInherits(t *testing.T) {
 	}
 	if e, _ := c.Servers["own"].Resolve(env); names(e) != "KUBECONFIG" {
 		t.Errorf("a program's server got %s", names(e))
+	}
+}
+
+func TestARandomValueFromAVariableIsAKey(t *testing.T) {
+	const key, origin = "Zq8Xk2LmN4pR7tVw9YbC3dFg", "https://a.example"
+	env := environment(map[string]string{
+		"ZAP": key, "TENANT_ID": key, "SLASHED": "ab/" + key + "==", "IN_PATH": origin + "/s/" + key + "/mcp", "IN_QUERY": origin + "/mcp?v=2&k=" + key,
+	})
+	for entry, stored := range map[string]string{
+		"url = 'https://a.example/s/${ZAP}/mcp'":     "/s/",
+		"url = 'https://a.example/s/k.${ZAP}'":       "/s/",
+		"url = 'https://a.example/s/${SLASHED}/mcp'": "/s/",
+		"url = 'https://a.example/mcp?k=${ZAP}'":     "/mcp",
+		"url = 'https://a.example/mcp?${ZAP}'":       "/mcp",
+		"url = '${IN_PATH}'":                         "/s/",
+		"url = '${IN_QUERY}'":                        "/mcp?v=2",
+
+		"url = 'https://a.example/t/${TENANT_ID}'":                  "",
+		"url = 'https://a.example/mcp?projectId=${ZAP}'":            "",
+		"url = 'https://a.example/t/${ZAP}'\nnot_secrets = ['ZAP']": "",
+		"url = '${IN_PATH}'\nnot_secrets = ['IN_PATH']":             "",
+		"url = '${IN_QUERY}'\nnot_secrets = ['IN_QUERY']":           "",
+		"url = '${IN_QUERY}'\nnot_secrets = ['k']":                  "",
+	} {
+		e, err := resolved(t, entry, env)
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := origin + stored
+		if stored == "" {
+			want = e.URL
+		}
+		result := string(e.Redactor.Result([]byte(`"` + e.URL + `"`)))
+		if e.Server.URL != want || !e.MayLogIn || !strings.Contains(e.URL, key) || strings.Contains(result, key) != (stored == "") {
+			t.Errorf("%s: stored as %s, shown as %s, may log in: %t", entry, e.Server.URL, result, e.MayLogIn)
+		}
+	}
+}
+
+func TestOnlyANamedKeyIsBlanked(t *testing.T) {
+	blanked := func(path, key string) string {
+		e, err := resolved(t, "oauth = true\nurl = 'https://a.example"+path+"'", environment(map[string]string{"API_KEY": key, "ZAP": key}))
+		if err != nil || e.Server.BlankedURL.IsZero() {
+			t.Fatal(path, err)
+		}
+		return e.Server.BlankedURL.Reveal()
+	}
+	const first, second = "Zq8Xk2LmN4pR7tVw9YbC3dFg", "Ab1Cd2Ef3Gh4/Ij5+Kl6Mn7Op8="
+	for _, path := range []string{"/s/${API_KEY}/team-", "/s/${API_KEY}?team=", "/mcp?token=${ZAP}&team="} {
+		if a := blanked(path+"a", first); a != blanked(path+"a", second) || a != blanked(path+"a", "sesame") || a == blanked(path+"b", first) {
+			t.Errorf("%s is blanked as %q", path, a)
+		}
+	}
+	if blanked("/t/${ZAP}/mcp", first) == blanked("/t/${ZAP}/mcp", second) {
+		t.Error("what may be two tenants share a login")
+	}
+}
+
+func TestAValueStaysWithinItsParameter(t *testing.T) {
+	env := environment(map[string]string{"V": "a&admin=1#b", "ESCAPED": "a%20b&c#d", "BASE": "https://a.example/?v=2", "QUERY": "a=1&b=#2"})
+	for written, want := range map[string]string{
+		"https://a.example/?team=${V}&z=1":  "team=a%26admin=1%23b&z=1",
+		"https://a.example/?key=${ESCAPED}": "key=a%20b%26c%23d",
+		"${BASE}&team=${V}":                 "v=2&team=a%26admin=1%23b",
+		"https://a.example/?${QUERY}":       "a=1&b=%232",
+		"https://a.example/?key=${V:-}":     "key=a%26admin=1%23b",
+	} {
+		if e, err := resolved(t, "url = '"+written+"'", env); err != nil || e.URL != "https://a.example/?"+want {
+			t.Errorf("%s: got %s, %v", written, e.URL, err)
+		}
+	}
+}
+
+func TestARejectedKeyInTheURLNamesTheWaysToALogin(t *testing.T) {
+	e, err := resolved(t, "url = 'https://a.example/mcp?sig=Ab3dEf6hIj9kLm2nOp'", environment(nil))
+	if advice := e.RejectionAdvice(); err != nil || e.MayLogIn || !strings.Contains(advice, "oauth = true") || !strings.Contains(advice, "not_secrets") {
+		t.Errorf("got %s, %v", advice, err)
 	}
 }

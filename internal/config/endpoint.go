@@ -70,6 +70,17 @@ type SignIn struct {
 	Identity, Account string
 }
 
+const keyInURL = "the key in its url"
+
+// RejectionAdvice says what to do when the server rejects the endpoint's Credentials.
+func (e Endpoint) RejectionAdvice() string {
+	advice := "check that " + e.Credentials + " is right and has not expired"
+	if e.Credentials == keyInURL {
+		advice += "; to use a login too, set oauth = true in its entry; if that part of the url is no key, list its parameter or variable in not_secrets"
+	}
+	return advice
+}
+
 // Format keeps the credentials out of anything that prints an Endpoint.
 func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name) }
 

@@ -48,6 +48,7 @@ type resolver struct {
 	env      Environment
 	forLogin bool // the OAuth client is needed even if a bearer token is set
 	found    []credential.Match
+	inURL    []urlVariable
 	err      *fault.Error
 }
 
@@ -78,15 +79,19 @@ func (r *resolver) http(e *Endpoint) {
 	if problem, fix := checkURL(e.URL, s.AllowInsecureHTTP); problem != "" {
 		r.fail("url", problem, fix)
 	}
-	public := e.URL
+	public, blanked := e.URL, ""
 	if u, err := url.Parse(e.URL); err == nil {
 		if u.User != nil {
 			r.takeUser(e, u)
 		}
-		public = r.withoutKeys(e.URL, *u)
-	}
-	if public != e.URL {
-		e.Credentials = "the key in its url"
+		r.noteNamedKeys(*u)
+		named := r.credentials()
+		if withoutURLKeys(e.URL, *u, named) != e.URL {
+			e.Credentials = keyInURL
+		}
+		// An unnamed key may be a tenant's id after all. So it does not turn a login off, and a login is bound to it.
+		r.noteUnnamedKeys(*u)
+		public, blanked = withoutURLKeys(e.URL, *u, r.credentials()), blankKeys(*u, named)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		value := r.headerValue("headers."+name, r.expand("headers."+name, s.Headers[name]))
@@ -101,7 +106,7 @@ func (r *resolver) http(e *Endpoint) {
 	r.signIn(e)
 	e.URL = whole
 	if public != whole {
-		e.Server.KeyedURL = auth.NewSecret(whole)
+		e.Server.KeyedURL, e.Server.BlankedURL = auth.NewSecret(whole), auth.NewSecret(blanked)
 	}
 }
 
