@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // A Check says which arguments [Schema.Fit] refuses. The rest are for the server to judge.
@@ -100,7 +101,7 @@ func (r *repairer) value(n node, value json.RawMessage, depth int) (_ json.RawMe
 
 func (r *repairer) members(n node, object json.RawMessage, depth int) (_ json.RawMessage, changed bool) {
 	members, _ := rawjson.Parse(object) // it is valid
-	given := map[string]bool{}
+	given, written := map[string]bool{}, len(members)
 	for i, member := range members {
 		given[member.Name] = true
 		if value, repaired := r.value(r.property(n, member.Name), member.Value, depth+1); repaired {
@@ -112,7 +113,7 @@ func (r *repairer) members(n node, object json.RawMessage, depth int) (_ json.Ra
 			if !r.fills || !certain || given[name] {
 				continue
 			}
-			if value := r.defaultOf(part, name); value != nil {
+			if value := r.defaultOf(part, name); value != nil && !r.isMisspelt(n, name, members[:written]) {
 				members, given[name], changed = append(members, rawjson.Member{Name: name, Value: value}), true, true
 			}
 		}
@@ -135,12 +136,23 @@ func (r *repairer) items(n node, list json.RawMessage, depth int) (_ json.RawMes
 	return rawjson.Array(items), true
 }
 
+// isMisspelt reports whether a member that the object n does not declare may be meant for the property
+// name. Its default would then silently take the place of what the caller chose.
+func (r *repairer) isMisspelt(n node, name string, members rawjson.Object) bool {
+	return slices.ContainsFunc(members, func(member rawjson.Member) bool {
+		declared := false
+		r.visit(n, true, 0, func(part node, _ bool) { declared = declared || asNode(part["properties"])[member.Name] != nil })
+		r.steps -= len(name) * len(member.Name) / 64
+		return r.steps < 0 || !declared && (spell.Nearest(member.Name, []string{name}) != "" || spell.Nearest(name, []string{member.Name}) != "")
+	})
+}
+
 // defaultOf returns the default of one of an object's properties, or nil if it has none that is
 // safe to send. The server is then left to apply its own.
 func (r *repairer) defaultOf(object node, name string) json.RawMessage {
 	property := asNode(asNode(object["properties"])[name])
-	value, has := property["default"]
-	if !has || !r.admits(property, value, 0) {
+	value := property["default"] // generators write null for no default, and to a server null may mean to erase
+	if value == nil || !r.admits(property, value, 0) {
 		return nil
 	}
 	r.steps -= sizeOf(value) // so that a default for each item of a list cannot multiply the arguments' size
@@ -178,11 +190,11 @@ func (r *repairer) convert(n node, value json.RawMessage) json.RawMessage {
 	if i := admittedBy(n); i >= 0 {
 		return readings[i]
 	}
-	if outline(value) == nil || value[0] == '[' || !r.admits(n, []any{}, 0) {
+	if outline(value) == nil || value[0] == '[' || mayMeanNothing(value) || !r.admits(n, []any{}, 0) {
 		return nil
 	}
 	// One item stands for a list. A text that may be several items is left for the server to split.
-	if text := strings.TrimSpace(rawjson.Text(value)); value[0] != '"' || text != "" && text != "null" && text[0] != '[' && !strings.ContainsAny(text, ",\n") {
+	if text := strings.TrimSpace(rawjson.Text(value)); value[0] != '"' || text != "" && text[0] != '[' && !strings.ContainsAny(text, ",\n") {
 		readings = slices.Insert(readings, 0, value)
 	}
 	readings = slices.DeleteFunc(readings, func(reading json.RawMessage) bool { return outline(reading) == nil })
@@ -192,8 +204,22 @@ func (r *repairer) convert(n node, value json.RawMessage) json.RawMessage {
 	return nil
 }
 
-// paddedNumber matches a number with a plus sign or leading zeros, which JSON does not allow.
-var paddedNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:\+|(-))?0*(\d+(?:\.\d+)?)$`) })
+// mayMeanNothing reports whether a value is one that models write for no items, so that it must not become an item.
+func mayMeanNothing(value json.RawMessage) bool {
+	text := string(value)
+	if value[0] == '"' {
+		text = rawjson.Text(value)
+	}
+	switch strings.ToLower(strings.Join(strings.Fields(text), "")) {
+	case "{}", "()", "null", "nil", "none", "undefined", "false":
+		return true
+	}
+	return false
+}
+
+// signedNumber matches a number with a plus sign, which JSON does not allow. A number with
+// leading zeros is never read, since 0755 may be octal and 007 a code.
+var signedNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\+(?:0|[1-9]\d*)(?:\.\d+)?$`) })
 
 // readingsOf returns the values of other types that a value may stand for, best first.
 func readingsOf(value json.RawMessage) (readings []json.RawMessage) {
@@ -203,8 +229,8 @@ func readingsOf(value json.RawMessage) (readings []json.RawMessage) {
 		text = strings.TrimSpace(decoded)
 		if rawjson.Valid([]byte(text)) {
 			readings = append(readings, rawjson.Compact([]byte(text)))
-		} else if parts := paddedNumber().FindStringSubmatch(text); parts != nil {
-			readings = append(readings, json.RawMessage(parts[1]+parts[2]))
+		} else if signedNumber().MatchString(text) {
+			readings = append(readings, json.RawMessage(text[1:]))
 		}
 		// Some clients encode a list or an object twice.
 		if len(readings) > 0 && rawjson.Valid([]byte(rawjson.Text(readings[0]))) {

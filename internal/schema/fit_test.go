@@ -15,7 +15,6 @@ func TestAModelsValuesAreSentAsTheSchemasTypes(t *testing.T) {
 	for _, tc := range []struct{ schema, value, want string }{
 		{`{"type":"integer"}`, `"9007199254740993"`, `9007199254740993`},
 		{`{"type":"number"}`, `" 1.10 "`, `1.10`},
-		{`{"type":"integer"}`, `"-007"`, `-7`},
 		{`{"type":"integer"}`, `"+5"`, `5`},
 		{`{"type":"boolean"}`, `"True"`, `true`},
 		{`{"type":"boolean"}`, `"no"`, `false`},
@@ -54,6 +53,16 @@ func TestAModelsValuesAreSentAsTheSchemasTypes(t *testing.T) {
 		{strs, `"['a']"`, ""},
 		{strs, `"null"`, ""},
 		{strs, `null`, ""},
+		{strs, `"None"`, ""},
+		{strs, `"undefined"`, ""},
+		{strs, `false`, ""},
+		{strs, `"{}"`, ""},
+		{`{"type":"array"}`, `{ }`, ""},
+		{`{"type":"array","items":` + point + `}`, `"{}"`, ""},
+		{`{"type":"integer"}`, `"0755"`, ""},
+		{`{"type":"number"}`, `"-007"`, ""},
+		{`{"type":"number"}`, `"+01.5"`, ""},
+		{ints, `"010"`, ""},
 	} {
 		if tc.want == "" {
 			tc.want = tc.value
@@ -73,11 +82,16 @@ func TestARequiredMemberGetsItsDefault(t *testing.T) {
 	object := func(a string) string {
 		return `{"type":"object","required":["a"],"properties":{"a":` + a + `,"b":{"default":1}}}`
 	}
+	const named = `{"required":["dry_run","path"],"properties":{"dry_run":{"default":false},"path":{"default":"/"},"paths":{}}}`
 	for _, tc := range []struct{ schema, value, want string }{
 		{object(`{"type":"string","default":"css"}`), `{}`, `{"a":"css"}`},
 		{object(`{"type":"boolean","default":false}`), `{"z":1.10}`, `{"z":1.10,"a":false}`},
 		{`{"items":` + object(`{"default":[]}`) + `}`, `[{},{"a":1}]`, `[{"a":[]},{"a":1}]`},
+		{named, `{"paths":1,"other":1}`, `{"paths":1,"other":1,"dry_run":false,"path":"/"}`},
 		// The server is left to apply these.
+		{named, `{"dryRun":true,"pth":"a"}`, `{"dryRun":true,"pth":"a"}`},
+		{named, `{"file_path":"a"}`, `{"file_path":"a","dry_run":false}`},
+		{object(`{"type":["string","null"],"default":null}`), `{}`, `{}`},
 		{object(`{"type":"string","default":null}`), `{}`, `{}`},
 		{object(`{"default":9007199254740993}`), `{}`, `{}`},
 		{object(`{"default":"key [REDACTED]"}`), `{}`, `{}`},
