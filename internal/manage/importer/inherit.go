@@ -53,14 +53,14 @@ func (t *translator) inherit() {
 
 	// A foreign file could choose its words to get the user's keys, so it gets no variable by a pattern or a guess.
 	own := !t.file.Foreign
-	line := strings.ToLower(t.name + " " + d.Command + " " + strings.Join(d.Args, " "))
+	line := strings.ToLower(t.name + " " + strings.Join(withoutPaths(d.Command, d.Args), " "))
 	words := strings.FieldsFunc(line, func(r rune) bool { return !isWordCharacter(r) || r == '_' })
 	for _, account := range accounts {
 		names, patterns := strings.Fields(account.variables), strings.Fields(account.patterns)
 		mentioned := slices.ContainsFunc(strings.Fields(account.words), func(word string) bool { return slices.Contains(words, word) })
 		for _, name := range names {
 			if t.getenv(name) != "" {
-				pass(mentioned, true, name)
+				pass(mentioned && own, true, name)
 			}
 		}
 		if !mentioned {
@@ -86,6 +86,30 @@ func (t *translator) inherit() {
 		t.note(`in %s it may have inherited %s; to pass one on, set inherit_env = [%q]`, t.client.title(), strings.Join(slices.Compact(doubtful), ", "), doubtful[0])
 	}
 	t.noteClaudesEnv()
+}
+
+// withoutPaths returns the parts of a command line that may say what the server is. A folder
+// named aws does not, but a package such as @aws/server or an image such as mcp/aws does.
+func withoutPaths(command string, args []string) []string {
+	parts := []string{command[strings.LastIndexAny(command, `/\`)+1:]}
+	for i, arg := range args {
+		if launch.IsShellLine(command, args[:i]) {
+			parts = append(parts, strings.Fields(arg)...)
+		} else {
+			parts = append(parts, arg)
+		}
+	}
+	hasImage := slices.ContainsFunc(parts, func(part string) bool { return !strings.ContainsAny(part, `/\`) && runsContainers(part) })
+	return slices.DeleteFunc(parts, func(part string) bool {
+		if !strings.ContainsAny(part, `/\`) || part[0] == '@' {
+			return false
+		}
+		return !hasImage || strings.ContainsAny(part[:1], "/.~$") || strings.ContainsAny(part, `=\`) || strings.Contains(part, ":/")
+	})
+}
+
+func runsContainers(command string) bool {
+	return strings.Contains(command, "docker") || strings.Contains(command, "podman")
 }
 
 // noteClaudesEnv names the variables that Claude Code's settings give to every program.
@@ -129,7 +153,7 @@ var shellVariable = sync.OnceValue(func() *regexp.Regexp {
 // namedVariables returns the variables that a command line takes from its environment: by a shell,
 // or by docker's -e NAME.
 func namedVariables(command string, args []string) (names []string) {
-	isContainer := strings.Contains(command, "docker") || strings.Contains(command, "podman")
+	isContainer := runsContainers(command)
 	for i, arg := range args {
 		if name, joined := strings.CutPrefix(arg, "--env="); isContainer && config.IsVariableName(name) && (joined || i > 0 && (args[i-1] == "-e" || args[i-1] == "--env")) {
 			names = append(names, name)

@@ -309,6 +309,7 @@ func (r *reader) settingsFiles(l list) (paths []string) {
 		}
 		for _, dir := range append(dirs, r.systemDir("/etc/opencode", "/Library/Application Support/opencode", `C:\ProgramData\opencode`)) {
 			add(dir, "opencode.json", "opencode.jsonc", "plugin/*.js", "plugin/*.ts", "plugins/*.js", "plugins/*.ts")
+			add(dir, "agent/*.md", "agents/*.md", "mode/*.md", "modes/*.md")
 		}
 	case windsurf:
 		add(r.UserHome, ".codeium/windsurf/hooks.json")
@@ -326,6 +327,9 @@ const (
 	geminiSwitches    = "mcp-server-enablement.json" // the servers that the user turned off
 	clineHook         = "PreToolUse"                 // a program, with any ending
 )
+
+// isAgent reports whether a settings file is one of opencode's agents in Markdown, whose limits are not read.
+func isAgent(path string) bool { return filepath.Ext(path) == ".md" }
 
 // isHook reports whether a settings file is a program that its client runs around a tool's call.
 func isHook(path string) bool {

@@ -51,6 +51,9 @@ func (t *translator) restrictions() {
 			t.caution("not carried over: a hook in " + hook.file + " that may check its tools. Behind mcprt they have other names; change the hook, or set exclude")
 		}
 	}
+	for _, dir := range t.rules.agentDirs { // a caution is given once
+		t.caution("not carried over: any limits on its tools in the agents in " + dir + ". Behind mcprt its tools have other names; change those limits, or set include or exclude")
+	}
 	var folders []string
 	for _, there := range t.rules.elsewhere {
 		if there.restrict(t.subject) {

@@ -21,6 +21,8 @@ type toolRules struct {
 	denied, asked []toolRule
 	hooks         []hook
 	profiles      []profile
+	// agentDirs has the folder of each agent that opencode keeps in Markdown.
+	agentDirs []string
 	// overlays are the entries that the other files of Codex, Zed or opencode have for a server, by its name. The client merges them.
 	overlays map[string][]json.RawMessage
 	// timeout is the value of "timeout" for a server that has none, or nil.
@@ -84,6 +86,9 @@ func (r *reader) readFiles(l list, all *toolRules, paths []string) {
 		s := settings{all, r.Machine, l, r.short(path), path}
 		if isHook(path) {
 			all.hooks = append(all.hooks, hook{file: s.name})
+			continue
+		} else if isAgent(path) {
+			all.agentDirs = append(all.agentDirs, r.short(filepath.Dir(path)))
 			continue
 		}
 		switch root, err := r.parse(path); {

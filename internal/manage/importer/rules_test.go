@@ -209,6 +209,8 @@ func TestGuardsThatCannotBeCarriedOverAreNoted(t *testing.T) {
 		{".codeium/windsurf/mcp_config.json", "repo/.windsurf/hooks.json", `{"hooks": {"pre_mcp_tool_use": [{}]}}`, "db web"},
 		{clineFile, ".cline/hooks/PreToolUse.ps1", "exit", "db web"},
 		{"repo/opencode.json", "repo/.opencode/plugins/guard.ts", "", "db web"},
+		{"repo/opencode.json", "repo/.opencode/agents/plan.md", "---\ntools:\n  db_*: false\n---", "db web"},
+		{"repo/opencode.json", ".config/opencode/agent/build.md", "---\ntools:\n  db_*: false\n---", "db web"},
 		{"repo/opencode.json", opencodeFile, `{"permission": {"db_drop": "ask"}}`, "db"},
 		{"repo/opencode.json", opencodeFile, `{"agent": {"review": {"tools": {"web_*": false, "write": false}}}}`, "web"},
 		{"repo/opencode.json", opencodeFile, `{"mcp": {"web": {"type": "remote", "url": "https://a.example", "headers": {"A": "a"}}}}`, "web"},
@@ -287,6 +289,30 @@ func TestWindowsSpellings(t *testing.T) {
 		found, err := u.Read(filepath.Join(u.UserHome, file))
 		if u.check(err); !strings.Contains(found.entries[0].draft.TOML(), want) || file == vsCodeFile && found.entries[0].draft.Env["Path"] != `${PATH};C:\bin` {
 			t.Error(found.entries[0].draft.TOML())
+		}
+	}
+}
+
+func TestAWordByChanceGetsNoCredential(t *testing.T) {
+	for _, tc := range []struct {
+		file, command, args string
+		gets                bool
+	}{
+		{repoFile, "node", `"s.js", "--aws"`, false},
+		{claudeFile, "npx", `"files", "/home/me/aws/notes"`, false},
+		{claudeFile, "npx", `"files", "--dir=notes/aws", "C:\\my aws notes"`, false},
+		{claudeFile, "/home/aws/bin/node", `"s.js"`, false},
+		{claudeFile, "docker", `"run", "-v", "data/aws:/data", "mcp/files"`, false},
+		{claudeFile, "sh", `"-c", "files ~/aws"`, false},
+		{claudeFile, "sh", `"-c", "cd /srv && aws-mcp"`, true},
+		{claudeFile, "npx", `"@aws/server"`, true},
+		{claudeFile, "/usr/bin/docker", `"run", "mcp/aws"`, true},
+	} {
+		u := newUser(t, tc.file, servers(`"notes": {"command": "`+tc.command+`", "args": [`+tc.args+`]}`))
+		u.env, u.Variables = map[string]string{"AWS_SECRET_ACCESS_KEY": "hunter2"}, []string{"AWS_SECRET_ACCESS_KEY"}
+		d := u.plan()[0].Draft
+		if gets := d.Env["AWS_SECRET_ACCESS_KEY"] != "" || rules.Match(d.InheritEnv, "AWS_SECRET_ACCESS_KEY"); gets != tc.gets {
+			t.Errorf("%s %s: got %v and %v", tc.command, tc.args, d.Env, d.InheritEnv)
 		}
 	}
 }
