@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/oauth/browser"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // LoginOptions say how a login reaches the user.
@@ -204,7 +205,7 @@ func (l *login) redeem(ctx context.Context, e *entry, request *oauth.Authorizati
 
 func (l *login) redirect() (*url.URL, error) {
 	u, err := url.Parse(cmp.Or(l.server.RedirectURL, "http://127.0.0.1/callback"))
-	if err != nil || u.Scheme != "http" || !oauth.IsLoopback(u.Hostname()) || u.User != nil || u.Fragment != "" {
+	if err != nil || u.Scheme != "http" || !network.IsLoopback(u.Hostname()) || u.User != nil || u.Fragment != "" {
 		return nil, fault.New(fault.Config, "redirect_url is not a plain HTTP address on this machine").
 			WithHint("write it like http://127.0.0.1:8976/callback")
 	}

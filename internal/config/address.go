@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret/credential"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // This file is about a server's url, and the credentials that it may hold. No message quotes a url.
@@ -91,7 +91,7 @@ func CheckSuggestedURL(text string) error {
 // isLoopbackHTTP reports whether text is a plain HTTP URL on this machine.
 func isLoopbackHTTP(text string) bool {
 	u, err := url.Parse(placeholder.ReplaceAllLiteralString(text, "0"))
-	return err == nil && u.Scheme == "http" && oauth.IsLoopback(u.Hostname())
+	return err == nil && u.Scheme == "http" && network.IsLoopback(u.Hostname())
 }
 
 // expandURL expands the url, and records the variables that it came from.
@@ -120,7 +120,7 @@ func (r *resolver) escapeInURL(before, value, after string) string {
 	_, query, inQuery := strings.Cut(before, "?")
 	parameter, _, inValue := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
 	restOfAuthority, _, _ := strings.Cut(after, "/")
-	isEscaped := unescapePath(value) != value
+	isEscaped := network.Unescape(value) != value
 	switch {
 	case inValue:
 		if !isEscaped && (credentialParameter().MatchString(parameter) || r.isCredential(parameter, value)) {
@@ -152,12 +152,4 @@ func (r *resolver) takeUser(e *Endpoint, u *url.URL) {
 	e.Header.Set("Authorization", "Basic "+encoded)
 }
 
-func unescapeQuery(text string) string { return unescapePath(strings.ReplaceAll(text, "+", " ")) }
-
-// unescapePath returns text as it is if its escapes are malformed.
-func unescapePath(text string) string {
-	if plain, err := url.PathUnescape(text); err == nil {
-		return plain
-	}
-	return text
-}
+func unescapeQuery(text string) string { return network.Unescape(strings.ReplaceAll(text, "+", " ")) }

@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // A Client is how an entry signs in with OAuth, as it is written. Setting any
@@ -189,7 +190,7 @@ func (r *resolver) client(e *Endpoint) auth.Server {
 		},
 	}
 	for key, address := range map[string]string{"authorization_url": server.AuthorizationURL, "token_url": server.TokenURL} {
-		if u, ok := oauth.ParseAddress(address); address != "" && (!ok || u.Scheme != "https" && !oauth.IsLoopback(u.Hostname())) {
+		if u, ok := oauth.ParseAddress(address); address != "" && (!ok || u.Scheme != "https" && !network.IsLoopback(u.Hostname())) {
 			r.fail(key, "not an HTTPS address", "write it in full, such as https://login.example.com/oauth/token")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/secret/credential"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // This file finds the keys in a server's expanded url, and makes the addresses that lack them.
@@ -37,10 +38,10 @@ func (r *resolver) noteUnnamedKeys(u url.URL) {
 				continue
 			}
 			var keys []string
-			if value := unescapePath(v.value); strings.Contains(unescapePath(text), value) {
+			if value := network.Unescape(v.value); strings.Contains(network.Unescape(text), value) {
 				keys = []string{v.value, value}
-			} else if strings.Contains(value, unescapePath(text)) && (parameter != "" || !strings.Contains(text, "/")) {
-				keys = []string{text, unescapePath(text)}
+			} else if strings.Contains(value, network.Unescape(text)) && (parameter != "" || !strings.Contains(text, "/")) {
+				keys = []string{text, network.Unescape(text)}
 			}
 			for _, key := range keys {
 				if credential.LooksRandom(key) {
@@ -76,16 +77,16 @@ func withoutURLKeys(address string, u url.URL, keys []string) string {
 	if len(kept) == len(pairs) && path == u.EscapedPath() {
 		return address
 	}
-	u.Path, u.RawPath, u.RawQuery = unescapePath(path), path, strings.Join(kept, "&")
+	u.Path, u.RawPath, u.RawQuery = network.Unescape(path), path, strings.Join(kept, "&")
 	return u.String()
 }
 
 // blankKeys returns a text that is the same for the addresses that differ only in their keys.
 func blankKeys(u url.URL, keys []string) string {
 	const blank = "\x00"
-	text := unescapePath(u.RequestURI()) + "&"
+	text := network.Unescape(u.RequestURI()) + "&"
 	for _, key := range slices.SortedStableFunc(slices.Values(keys), func(a, b string) int { return len(b) - len(a) }) {
-		if key = unescapePath(key); !credential.IsPlain(key) {
+		if key = network.Unescape(key); !credential.IsPlain(key) {
 			text = strings.ReplaceAll(text, key, blank)
 			continue
 		}
@@ -101,9 +102,9 @@ func blankKeys(u url.URL, keys []string) string {
 func keyAt(text, separator string, keys []string) int {
 	pieces := strings.Split(text, separator)
 	for i, piece := range pieces {
-		piece, rest := unescapePath(piece), unescapePath(strings.Join(pieces[i:], separator))
+		piece, rest := network.Unescape(piece), network.Unescape(strings.Join(pieces[i:], separator))
 		if slices.ContainsFunc(keys, func(key string) bool {
-			key = unescapePath(key)
+			key = network.Unescape(key)
 			at := strings.Index(rest, key)
 			return piece == key || !credential.IsPlain(key) && 0 <= at && at < len(piece)
 		}) {

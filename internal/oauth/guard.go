@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // lookupTimeout is short, since behind a proxy there may be no resolver at all.
@@ -40,7 +41,7 @@ func (a *Agent) guard(ctx context.Context, target *url.URL) error {
 	case slices.ContainsFunc(addrs, netip.Addr.IsLinkLocalUnicast): // where clouds hand out their machines' credentials
 	case target.Scheme == "http":
 		// No certificate vouches for this request, so no DNS answer may allow it.
-		if IsLoopback(a.Server.Hostname()) {
+		if network.IsLoopback(a.Server.Hostname()) {
 			return nil
 		}
 	default:
@@ -54,7 +55,7 @@ func (a *Agent) guard(ctx context.Context, target *url.URL) error {
 }
 
 func (a *Agent) requireTLS(u *url.URL) error {
-	if u.Scheme == "https" || IsLoopback(u.Hostname()) {
+	if u.Scheme == "https" || network.IsLoopback(u.Hostname()) {
 		return nil
 	}
 	return fault.New(fault.Authorization, "the server's OAuth set-up names %s, and plain HTTP is refused except on this machine", a.show(u.String())).
@@ -89,10 +90,4 @@ func isPrivate(addr netip.Addr) bool {
 		}
 	}
 	return addr.IsPrivate() || !addr.IsGlobalUnicast()
-}
-
-// IsLoopback reports whether host names this machine without the help of DNS.
-func IsLoopback(host string) bool {
-	addr, err := netip.ParseAddr(host)
-	return err == nil && addr.IsLoopback() || strings.EqualFold(host, "localhost")
 }

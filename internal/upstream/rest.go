@@ -129,7 +129,7 @@ func (t restTransport) follow(ctx context.Context, x *exchange, call *rest.Reque
 func restRemedy(e *config.Endpoint) string {
 	switch {
 	case e.Credentials != "" && !e.NeedsLogin:
-		return "check that " + e.Credentials + " is right and has not expired"
+		return e.RejectionAdvice()
 	case e.Tokens != nil:
 		return "a new token was rejected too; check its scopes and its audience, or log in again"
 	}

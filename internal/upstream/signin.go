@@ -148,7 +148,7 @@ func rejected(e config.Endpoint, says string, header http.Header) *fault.Error {
 	failed := fault.New(fault.Authorization, "the server rejected the credentials (%s)", says)
 	switch {
 	case e.Credentials != "" && !e.NeedsLogin:
-		return failed.WithHint("check that %s is right and has not expired", e.Credentials)
+		return failed.WithHint("%s", e.RejectionAdvice())
 	case e.Server.ClientCredentials:
 		return failed.WithHint("check that the issuer lets the client use this server, and with which scopes; %s", oauth.AudienceHint)
 	case e.Tokens != nil && e.MayLogIn:

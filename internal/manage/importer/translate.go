@@ -14,8 +14,8 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // A translator turns one client's server into an entry.
@@ -154,11 +154,11 @@ func (t *translator) endpoint(address string) {
 	u, err := url.Parse(sample)
 	switch {
 	case err != nil:
-	case oauth.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
+	case network.IsLoopback(u.Hostname()) && strings.EqualFold(t.name, "mcprt"):
 		t.skipped = "it is mcprt's own gateway"
 	case u.Scheme == "http":
 		d.AllowInsecureHTTP = true
-		if !oauth.IsLoopback(u.Hostname()) {
+		if !network.IsLoopback(u.Hostname()) {
 			t.note("it uses plain HTTP, so anyone on the way can read what is sent")
 		}
 	}

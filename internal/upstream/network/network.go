@@ -50,7 +50,7 @@ func NewTransport() *Transport {
 
 // RoundTrip implements [http.RoundTripper].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL.Scheme != "https" && isLoopback(req.URL.Hostname()) { // not even a proxy needs TLS
+	if req.URL.Scheme != "https" && IsLoopback(req.URL.Hostname()) { // not even a proxy needs TLS
 		return t.Transport.RoundTrip(req)
 	}
 	t.loading.Do(func() {

@@ -20,7 +20,7 @@ func proxyFor(target *url.URL, getenv func(string) string) (*url.URL, error) {
 		}
 		return strings.TrimSpace(cmp.Or(upper, getenv(strings.ToLower(name))))
 	}
-	if isLoopback(target.Hostname()) {
+	if IsLoopback(target.Hostname()) {
 		return nil, nil
 	}
 	name := strings.ToUpper(target.Scheme) + "_PROXY"
@@ -53,12 +53,13 @@ func ParseProxy(text string) *url.URL {
 	}
 	if at >= 0 {
 		user, password, _ := strings.Cut(rest[:at], ":")
-		proxy.User = url.UserPassword(unescape(user), unescape(password))
+		proxy.User = url.UserPassword(Unescape(user), Unescape(password))
 	}
 	return proxy
 }
 
-func unescape(text string) string {
+// Unescape undoes percent escapes. It returns text as it is if any is malformed.
+func Unescape(text string) string {
 	if plain, err := url.PathUnescape(text); err == nil {
 		return plain
 	}
@@ -89,7 +90,8 @@ func isExempt(target *url.URL, list string) bool {
 	return false
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether host names this machine without the help of DNS.
+func IsLoopback(host string) bool {
 	ip, _ := netip.ParseAddr(host)
 	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
