@@ -18,6 +18,7 @@ import (
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/state"
 )
@@ -179,7 +180,7 @@ func (c *Core) start(home string) {
 	}
 	c.closeTransport = func() {}
 	if opts.Transport == nil {
-		own := upstream.NewTransport()
+		own := network.NewTransport()
 		own.MaxIdleConnsPerHost = cmp.Or(opts.IdleConnections, own.MaxIdleConnsPerHost)
 		opts.Transport, c.closeTransport = own, own.CloseIdleConnections
 	}

@@ -19,11 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
-	"github.com/mcprt/mcprt/internal/upstream/network"
 )
-
-// NewTransport returns the default HTTP set-up.
-func NewTransport() *network.Transport { return network.NewTransport() }
 
 const (
 	eventStreamType = "text/event-stream"

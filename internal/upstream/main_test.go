@@ -20,6 +20,7 @@ import (
 	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 func TestMain(m *testing.M) {
@@ -81,7 +82,7 @@ func each(t *testing.T, servers []string, test func(*fixture)) {
 var everyTransport = []string{"http", "http json", "http legacy", "http legacy json", "http sse", "stdio", "stdio legacy"}
 
 func (f *fixture) client() *Client {
-	transport := NewTransport()
+	transport := network.NewTransport()
 	pool := NewPool(Options{Transport: transport, CacheDir: f.cacheDir, Log: slog.New(slog.DiscardHandler)})
 	f.Cleanup(func() {
 		pool.Close()

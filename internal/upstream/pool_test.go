@@ -18,6 +18,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -25,7 +26,7 @@ import (
 // the protocol, so that a slow machine does not add handshakes.
 func (f *fixture) pool(protocol string, limits policies.Pool) func(account string) *Client {
 	f.endpoint.Protocol = protocol
-	transport := NewTransport()
+	transport := network.NewTransport()
 	pool := NewPool(Options{Transport: transport, Limits: limits, Log: slog.New(slog.DiscardHandler)})
 	f.Cleanup(func() {
 		pool.Close()
@@ -212,7 +213,7 @@ func TestAKeptChildOutlastsTheIdleTimeout(t *testing.T) {
 
 func TestServersThatNeverAnswerLeaveRoomForOthers(t *testing.T) {
 	healthy := serve(t, "http legacy")
-	transport := NewTransport()
+	transport := network.NewTransport()
 	pool := NewPool(Options{Transport: transport, Limits: policies.Pool{MaxConnections: 16}, Log: slog.New(slog.DiscardHandler)})
 	var waiting sync.WaitGroup
 	defer waiting.Wait()
@@ -243,7 +244,7 @@ func TestServersThatNeverAnswerLeaveRoomForOthers(t *testing.T) {
 
 func TestServersThatNeverShakeHandsLeaveRoomForKeptChildren(t *testing.T) {
 	healthy := serve(t, "stdio legacy start=300ms")
-	transport := NewTransport()
+	transport := network.NewTransport()
 	pool := NewPool(Options{
 		Transport: transport, Keep: func(string, string) bool { return true }, Log: slog.New(slog.DiscardHandler),
 		Limits: policies.Pool{MaxConnections: 16, MaxWait: 50 * time.Millisecond},

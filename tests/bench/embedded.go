@@ -12,7 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/runtime"
 )
 
@@ -37,7 +37,7 @@ func (b *bench) embedded() {
 	rt := b.open(b.home("/"))
 	defer rt.Close()
 	// The bare client gets the same HTTP set-up, which keeps 64 idle connections.
-	transport := &mcp.StreamableClientTransport{Endpoint: b.url, HTTPClient: &http.Client{Transport: upstream.NewTransport()}}
+	transport := &mcp.StreamableClientTransport{Endpoint: b.url, HTTPClient: &http.Client{Transport: network.NewTransport()}}
 	session := must(mcp.NewClient(&mcp.Implementation{Name: "bare", Version: "1"}, nil).Connect(ctx, transport, nil))
 	defer session.Close()
 	bare := func(tool, arguments string) func() {
