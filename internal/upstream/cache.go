@@ -82,7 +82,19 @@ func (c *Client) LastCatalog() *Catalog {
 	return c.catalog.last.Load()
 }
 
+// LastAbout returns what the server said of itself when it last listed anything. It does not connect.
+func (c *Client) LastAbout() (_ About, known bool) {
+	if last := c.LastCatalog(); last != nil {
+		return last.About, true
+	}
+	if about := c.catalog.about.Load(); about != nil {
+		return *about, true
+	}
+	return About{}, false
+}
+
 type catalogCache struct {
+	about        atomic.Pointer[About]   // from the last listing of anything but tools
 	memory, last atomic.Pointer[Catalog] // last is set even if it is outdated
 	// Clients that differ only in their abilities share the outdated entry. isPlain is true if this client has none.
 	disk, outdated diskcache.Entry[savedCatalog]

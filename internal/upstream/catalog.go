@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -165,7 +164,7 @@ func (c *Client) listPages(op *operation, catalog *Catalog, offered *mcp.ToolCap
 		case failed == nil:
 			result = a.Result
 		case failed.code == jsonrpc.CodeMethodNotFound && len(cursors) == 0: // a server with only resources
-		case failed.code == jsonrpc.CodeInvalidParams && cursors[""] && *req.params.Cursor == "": // the server meant the empty cursor as the end
+		case refusesEmptyCursor(req, failed):
 		case failed.Kind == fault.ToolError || failed.Kind == fault.InvalidArguments || failed.Kind == fault.NotFound:
 			return &failure{Error: fault.New(fault.Protocol, "cannot list the tools: %s", failed.Message)}
 		default:
@@ -188,10 +187,8 @@ func (c *Client) listPages(op *operation, catalog *Catalog, offered *mcp.ToolCap
 			idlePages = 0
 		}
 
-		// Since 2026-07-28 an empty cursor is an ordinary cursor. A server that still
-		// means it as the end replies with tools that it has already listed.
-		next := page.NextCursor
-		last := next == nil || *next == "" && page.ResultType == "" || cursors[""] && cursors[*next] && idlePages > 0
+		next := cursorAfter(page.NextCursor, page.ResultType)
+		last := next == nil || cursors[""] && cursors[*next] && idlePages > 0 // it has started over
 
 		size += int64(len(result))
 		switch {
@@ -246,9 +243,6 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 				DestructiveHint bool `json:"destructiveHint"`
 			} `json:"annotations"`
 			Execution struct{ TaskSupport string }
-			Meta      struct {
-				UI struct{ Visibility []string }
-			} `json:"_meta"`
 		}
 		_ = json.Unmarshal(raw, &entry) // a field of the wrong type counts as absent
 		if _, listed := catalog.byName[entry.Name]; listed || entry.Name == "" {
@@ -264,7 +258,7 @@ func (c *Client) addTools(catalog *Catalog, entries []json.RawMessage) {
 		tool := &Tool{Name: entry.Name, Description: entry.Description, InputSchema: entry.InputSchema, ReadOnly: entry.Annotations.ReadOnlyHint, Raw: raw}
 		tool.Destructive = entry.Annotations.DestructiveHint && !tool.ReadOnly // MCP gives it no meaning on a read-only tool
 		tool.needsTask = entry.Execution.TaskSupport == "required"
-		tool.AppOnly = entry.Meta.UI.Visibility != nil && !slices.Contains(entry.Meta.UI.Visibility, "model")
+		tool.AppOnly = !IsFor(raw, "model")
 		if c.endpoint.URL != "" {
 			bindings, err := paramheader.Find(tool.InputSchema)
 			if err != nil {
