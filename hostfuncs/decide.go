@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
@@ -17,7 +18,11 @@ import (
 // It returns the tool that the request names, if it names one.
 func (g *Gate) decide(ctx context.Context, req host.Request) (*upstream.Tool, error) {
 	if req.Method != host.CallTool && req.Method != host.DescribeTool {
-		return nil, g.decideByName(ctx, req)
+		refusal := g.decideByName(ctx, req)
+		if refusal != nil && g.readsAllowedApp(ctx, req) {
+			return nil, nil
+		}
+		return nil, refusal
 	}
 	tool, err := g.decideTool(ctx, req)
 	if err == nil && req.Method == host.CallTool && !tool.ReadOnly {
@@ -34,6 +39,9 @@ func (g *Gate) decideByName(ctx context.Context, req host.Request) error {
 		if err != nil {
 			return err
 		}
+		if g.Rights.Called != "" && g.Restrictions.ReadOnly() { // a grant may reach servers that the caller cannot
+			return fault.New(fault.Denied, "the caller is read-only, so an operation may not read the resources of %s for it", req.Server)
+		}
 		return cmp.Or(filters.CheckResource(req.Name), g.Restrictions.CheckResources(req.Server))
 	}
 	filters, err := g.filters(ctx, req, g.Rights.CheckServer(req.Server))
@@ -41,6 +49,20 @@ func (g *Gate) decideByName(ctx context.Context, req host.Request) error {
 		return cmp.Or(filters.CheckPrompt(req.Name), g.Restrictions.CheckResources(req.Server))
 	}
 	return err
+}
+
+// readsAllowedApp reports whether the caller itself reads the page of a tool that it may call. To narrow
+// the tools does not close that page, but a list of resources that lacks it does.
+func (g *Gate) readsAllowedApp(ctx context.Context, req host.Request) bool {
+	if req.Method != host.ReadResource || g.Rights.Called != "" || !strings.HasPrefix(req.Name, upstream.AppScheme) {
+		return false
+	}
+	filters, err := g.filters(ctx, req, g.Rights.CheckResource(req.Server, req.Name))
+	if err != nil || filters.Named().CheckResource(req.Name) != nil {
+		return false
+	}
+	tools, _ := g.allowedTools(ctx, req) // a failure lists none
+	return slices.ContainsFunc(tools, func(tool host.Tool) bool { return slices.Contains(upstream.AppsOf(tool.Definition), req.Name) })
 }
 
 // allowedItems returns those items of a page that may be used.
@@ -98,6 +120,9 @@ func (g *Gate) decideTool(ctx context.Context, req host.Request) (*upstream.Tool
 	if tool == nil {
 		return nil, fault.New(fault.NotFound, "%s has no tool named %q", req.Server, req.Name).WithFix(spell.Fix(req.Name, g.Suggestions(ctx, req),
 			fault.Fix{Command: fault.Command{Lead: "to see its tools, ", Verb: "tools", Name: req.Server}}))
+	}
+	if tool.AppOnly && g.RefusesAppTools {
+		return nil, fault.New(fault.Denied, "tool %q of %s is only for that server's app to call", req.Name, req.Server)
 	}
 	return tool, g.checkTool(filters, req.Server, req.Name, tool.ReadOnly)
 }

@@ -41,6 +41,8 @@ type Gate struct {
 	Restrictions rules.Restrictions
 	// ListsAppTools is true if the caller shows MCP Apps. No other caller is told of the tools that are for an app alone.
 	ListsAppTools bool
+	// RefusesAppTools is true if the caller is a model that has no apps, and so may not call those tools.
+	RefusesAppTools bool
 	// Approve, unless nil, may refuse a request that every rule allows.
 	Approve func(context.Context, policies.Call) error
 	// Audit records each decision. Origin has the fields that say who asks: the account, the guest and any script.

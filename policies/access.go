@@ -55,9 +55,9 @@ type Restriction struct {
 	// guest that it runs. It also closes the resources and prompts of their servers.
 	Deny []string
 	// ReadOnly lets only those calls through that their server marks read-only,
-	// whoever makes them, and closes all resources and prompts. If a guest annotates
-	// any of its operations, the caller gets only those that are read-only. No other
-	// operation may change the guest's state.
+	// whoever makes them. The caller keeps resources and prompts, but an operation can read
+	// no resource for it. If a guest annotates any of its operations, the caller gets only
+	// those that are read-only. No other operation may change the guest's state.
 	ReadOnly bool
 }
 

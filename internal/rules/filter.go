@@ -55,6 +55,21 @@ func (fs Filters) CheckResource(uri string) error {
 	return nil
 }
 
+// Named returns the filters that name the resources which may be read.
+func (fs Filters) Named() Filters {
+	return slices.DeleteFunc(slices.Clone(fs), func(f Filter) bool { return f.Resources == nil })
+}
+
+// CheckList returns nil unless a filter closes all the server's "resources" or "prompts" without having that key.
+func (fs Filters) CheckList(server, key string) error {
+	for _, f := range fs {
+		if f.narrowsResources() && (key == "resources" && f.Resources == nil || key == "prompts" && f.Prompts == nil) {
+			return f.refusal("set "+key+` = ["*"] for `+server, "leaving out the %s of %s, because the server is filtered", key, server)
+		}
+	}
+	return nil
+}
+
 // CloseResources reports whether no resource at all may be read.
 func (fs Filters) CloseResources() bool {
 	return slices.ContainsFunc(fs, func(f Filter) bool { return f.narrowsResources() && len(f.Resources) == 0 })

@@ -86,11 +86,11 @@ func (rs Restrictions) CheckTool(server, tool string, readOnly bool) error {
 	return nil
 }
 
-// CheckResources returns nil if a server's resources may be read on the caller's
+// CheckResources returns nil if a server's resources and prompts may be used on the caller's
 // behalf. They often hold what a refused tool would return.
 func (rs Restrictions) CheckResources(server string) error {
-	if slices.ContainsFunc(rs, func(r policies.Restriction) bool { return r.ReadOnly || mayMatch(r.Deny, server) }) {
-		return fault.New(fault.Denied, "the resources of %s are closed, because the caller may not use all of its tools", server)
+	if slices.ContainsFunc(rs, func(r policies.Restriction) bool { return mayMatch(r.Deny, server) }) {
+		return fault.New(fault.Denied, "the resources and prompts of %s are closed, because the caller may not use all of its tools", server)
 	}
 	return nil
 }
