@@ -136,10 +136,12 @@ func (s *Session) listWithinPatience(ctx context.Context, m *member) {
 		select {
 		case listed <- m:
 		case served := <-servedInstead:
-			if list, ok := m.request.Method.List(); !ok {
-				s.announce(ToolsChanged)
-			} else if !reflect.DeepEqual(served.Page, m.listed.Page) { // or a slow server would be listed for ever
-				s.announce(list.Change)
+			change := ToolsChanged
+			if list, ok := m.request.Method.List(); ok {
+				change = list.Change
+			}
+			if !reflect.DeepEqual(served, m.listed) { // or a slow server would be listed for ever
+				s.announce(change)
 			}
 		}
 	}(*m)
