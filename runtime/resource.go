@@ -50,7 +50,7 @@ func (r *Runtime) Read(ctx context.Context, integration, uri string) (*Result, e
 // Until ctx ends, updated then gets the URI of the resource, or of a part of it that has changed.
 // It must not block. If the connection ends, the subscription is made again, and updated is called.
 func (r *Runtime) Subscribe(ctx context.Context, integration, uri string, updated func(uri string)) error {
-	return public(r.session.Subscribe(ctx, integration, uri, updated))
+	return public(core.Subscription(ctx, func() *core.Session { return r.session }, integration, uri, updated))
 }
 
 // A Prompt is a server's template for messages to a model. All of it is untrusted.

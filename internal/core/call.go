@@ -36,6 +36,8 @@ type Call struct {
 
 	// askedURI is the resource that the call is about, as the caller spelled it, or "".
 	askedURI string
+	// soleHolder is what [Call.soleResourceHolder] has found, or nil.
+	soleHolder *string
 
 	// useIntegration sets these, as it finds them.
 	integration *integration
@@ -222,7 +224,8 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 	s := c.session
 	gate := &hostfuncs.Gate{
-		Upstream: c.upstream(), Rights: rights, Restrictions: s.restrictions, ListsAppTools: s.abilities.Apps,
+		Upstream: c.upstream(), Rights: rights, Restrictions: s.restrictions,
+		ListsAppTools: s.abilities.Apps, RefusesAppTools: !s.abilities.Apps && c.isFromModel(),
 		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
 	}
 	if c.parent != nil {

@@ -45,6 +45,7 @@ type Core struct {
 	schemas   schema.Cache
 	auditLogs auditLogs
 	listeners listeners
+	links     links
 	// closeTransport frees the HTTP transport, if the core made it.
 	closeTransport func()
 

@@ -10,8 +10,8 @@ import (
 	"github.com/mcprt/mcprt/internal/upstream"
 )
 
-// lastAbout returns what the integration's server said of itself when it last listed its
-// tools. It is zero if the server has never done so. Resources that its filters close do not count. No server is contacted.
+// lastAbout returns what the integration's server said of itself when it last listed
+// anything. It is zero if the server has never done so. Resources that its filters close do not count. No server is contacted.
 func (c *Call) lastAbout(ctx context.Context, in *integration) upstream.About {
 	about, _ := c.knownAbout(ctx, in)
 	return about
@@ -19,6 +19,13 @@ func (c *Call) lastAbout(ctx context.Context, in *integration) upstream.About {
 
 // knownAbout is lastAbout, and reports false for a usable server that has yet to say anything. in may be nil.
 func (c *Call) knownAbout(ctx context.Context, in *integration) (_ upstream.About, known bool) {
+	about, known := c.declared(ctx, in)
+	about.HasResources = about.HasResources && !in.server.Filters.CloseResources()
+	return about, known
+}
+
+// declared is knownAbout, whatever the filters close.
+func (c *Call) declared(ctx context.Context, in *integration) (_ upstream.About, known bool) {
 	if in == nil || in.server == nil {
 		return upstream.About{}, true
 	}
@@ -26,12 +33,7 @@ func (c *Call) knownAbout(ctx context.Context, in *integration) (_ upstream.Abou
 	if s.err != nil {
 		return upstream.About{}, true
 	}
-	if last := s.client.LastCatalog(); last != nil {
-		about := last.About
-		about.HasResources = about.HasResources && !s.filters.CloseResources()
-		return about, true
-	}
-	return upstream.About{}, false
+	return s.client.LastAbout()
 }
 
 // Instructions returns what the session's servers last said of themselves, as text for

@@ -26,7 +26,7 @@ func (c *Call) listItems(ctx context.Context, asked host.Request, onePage bool) 
 		asked.Cursor = all.Page.Next
 		switch {
 		case cursors[asked.Cursor]:
-			return Result{}, fault.New(fault.Protocol, "%s: the list never ends: the server's cursor does not advance", asked.Server)
+			return Result{}, endlessList(asked.Server)
 		case len(cursors) == maxPages || size > int(server.MaxMessageSize):
 			return Result{}, fault.New(fault.Limit, "%s: the list is over %d pages, or the max_message_size of %s", asked.Server, maxPages, server.MaxMessageSize).
 				WithHint("use a tool of the server's that searches, and read by URI")
@@ -40,6 +40,10 @@ func (c *Call) listItems(ctx context.Context, asked host.Request, onePage bool) 
 		}
 	}
 	return all, err
+}
+
+func endlessList(server string) error {
+	return fault.New(fault.Protocol, "%s: the list never ends: the server's cursor does not advance", server)
 }
 
 // promptSeparator stands between an integration's name and its prompt's, as it does in a tool's name.
@@ -62,19 +66,22 @@ func (s *Session) ListPage(ctx context.Context, method host.Method, cursor strin
 			return nil, "", fault.New(fault.InvalidArguments, "the cursor is not one that this list gave")
 		}
 	}
-	members, cursors, err := c.listMembers(ctx, method, cursors)
+	members, cursors, err := c.listMembers(ctx, c.wholeMembers(ctx), method, cursors)
 	if err != nil {
 		return nil, "", err
 	}
+	if cursor == "" && method != ListTemplates {
+		c.warnOfClosedLists(ctx, method)
+	}
 	list, _ := method.List()
 	for _, m := range members {
-		rename := func(name string, _ bool) string { return m.name + promptSeparator + name }
+		rename := func(name string, _ uriRole) string { return m.name + promptSeparator + name }
 		if method != ListPrompts {
 			rename = c.publicURIs(ctx, m.name)
 		}
 		for _, item := range m.listed.Page.Items {
 			fields, _ := rawjson.Parse(item.Definition)
-			definitions = append(definitions, fields.With(list.Key, rawjson.String(rename(item.Key, true))).JSON())
+			definitions = append(definitions, fields.With(list.Key, rawjson.String(rename(item.Key, asListed))).JSON())
 		}
 	}
 	if len(cursors) > 0 {
@@ -84,10 +91,31 @@ func (s *Session) ListPage(ctx context.Context, method host.Method, cursor strin
 	return definitions, next, nil
 }
 
+// warnOfClosedLists says, once for each, which servers' resources or prompts are left out because their tools are narrowed.
+func (c *Call) warnOfClosedLists(ctx context.Context, method host.Method) {
+	restrictions := c.session.restrictions
+	for _, m := range c.members(ctx, restrictions) {
+		about, _ := m.call.declared(ctx, m.call.integration)
+		has, key := about.HasResources, "resources"
+		if method == ListPrompts {
+			has, key = about.HasPrompts, "prompts"
+		}
+		if !has {
+			continue
+		}
+		if !restrictions.AllowWhole(m.name) {
+			c.warnOnce(fault.New(fault.Denied, "leaving out the %s of %s, because the caller may not use all of its tools", key, m.name).
+				WithHint("to offer them, have %s__* in the caller's allow, and none of its tools in deny", m.name))
+		} else if err := m.call.integration.server.Filters.CheckList(m.name, key); err != nil {
+			c.warnOnce(err)
+		}
+	}
+}
+
 // listMembers has each member list its first page, or else each that has a cursor list the page there.
 // It returns the cursors of the members that have more.
-func (c *Call) listMembers(ctx context.Context, method host.Method, cursors map[string]string) (_ []*member, next map[string]string, _ error) {
-	s, members := c.session, c.wholeMembers(ctx)
+func (c *Call) listMembers(ctx context.Context, members []*member, method host.Method, cursors map[string]string) (_ []*member, next map[string]string, _ error) {
+	s := c.session
 	if cursors != nil {
 		s, members = s.Lenient(forever), slices.DeleteFunc(members, func(m *member) bool { return cursors[m.name] == "" })
 	}
@@ -98,7 +126,9 @@ func (c *Call) listMembers(ctx context.Context, method host.Method, cursors map[
 	err := s.listAll(ctx, members)
 	next = map[string]string{}
 	for _, m := range members {
-		if more := m.listed.Page.Next; more != "" && more != m.request.cursor {
+		if more := m.listed.Page.Next; more != "" && more == m.request.cursor {
+			c.warnOnce(endlessList(m.name)) // the other servers' lists go on
+		} else if more != "" {
 			next[m.name] = more
 		}
 	}

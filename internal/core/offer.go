@@ -44,7 +44,7 @@ func (s *Session) discover(ctx context.Context, within rules.Restrictions, via [
 		}
 	}
 	o, err := newOffer(members)
-	if err == nil && s.offersReading(members) {
+	if err == nil && c.offersReading(members) {
 		o.tools, o.byName[readTool] = append(o.tools, readToolDefinition()), readToolDefinition()
 	}
 	return o, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -132,12 +133,21 @@ func (c *Call) admit(ctx context.Context, req Request) error {
 		refusal = fault.New(fault.Denied, "the caller may not use %s", policies.ModelName(name, req.Name))
 	case req.Method != CallTool && !s.restrictions.Reach(name):
 		refusal = fault.New(fault.Denied, "the caller may not use %s", name)
-	case !req.Method.IsAboutTools() && !s.restrictions.AllowWhole(name):
+	case !req.Method.IsAboutTools() && !s.restrictions.AllowWhole(name) && !c.readsOwnApp(ctx, req):
 		refusal = fault.New(fault.Denied, "the resources and prompts of %s are closed, because the caller may not use all of its tools", name)
 	default:
 		return nil
 	}
 	return c.refuse(ctx, req, refusal)
+}
+
+// readsOwnApp reports whether a request reads the page of a tool that the session may call.
+func (c *Call) readsOwnApp(ctx context.Context, req Request) bool {
+	if req.Method != ReadResource || !strings.HasPrefix(req.Name, upstream.AppScheme) {
+		return false
+	}
+	listed, _ := c.part(c.config).useIntegration(ctx, Request{Method: ListTools, Integration: req.Integration}) // a failure lists none
+	return slices.ContainsFunc(listed.Tools, func(tool Tool) bool { return slices.Contains(upstream.AppsOf(tool.Definition), req.Name) })
 }
 
 // refuse records a request that comes to no guest, and returns the error to report.

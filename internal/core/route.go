@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // This file finds the integration for a request that names only a URI or a prompt of the whole set.
@@ -19,14 +20,20 @@ func readToolDefinition() Tool {
 		`{"type":"object","properties":{"uri":{"type":"string","description":"The URI, exactly as it was given."}},"required":["uri"]}`, true)
 }
 
-// offersReading reports whether a listing has found resources that the session may read.
-func (s *Session) offersReading(members []*member) bool {
-	return slices.ContainsFunc(members, func(m *member) bool { return m.listed.About.HasResources && s.restrictions.AllowWhole(m.name) })
+// isReadTool is true even where the tool was not offered. That does no harm, since each read is decided.
+func (s *Session) isReadTool(name string) bool { return name == readTool && !s.codeMode }
+
+// offersReading reports whether a listed server has resources that the session may read, or has given a link to one.
+func (c *Call) offersReading(members []*member) bool {
+	return slices.ContainsFunc(members, func(m *member) bool {
+		_, givesLinks := c.session.core.links.givers.Load(m.name)
+		return (m.listed.About.HasResources || givesLinks) && c.session.restrictions.AllowWhole(m.name)
+	})
 }
 
 // route returns the request as its integration knows it.
 func (c *Call) route(ctx context.Context, req Request) (_ Request, err error) {
-	if req.Method == CallTool && req.Integration == "" && req.Name == readTool && !c.session.codeMode {
+	if req.Method == CallTool && req.Integration == "" && c.session.isReadTool(req.Name) {
 		req.Method, req.Name, req.Arguments = ReadResource, rawjson.Text(rawjson.At(req.Arguments, "uri")), nil
 		if req.Name == "" {
 			return req, fault.New(fault.InvalidArguments, "%s takes a uri", readTool)
@@ -65,14 +72,8 @@ func (c *Call) routeURI(ctx context.Context, req Request) (integration, own stri
 	case req.Integration != "":
 		return req.Integration, req.Name, nil
 	}
-	var candidates []string
-	for _, m := range c.resourceHolders(ctx) {
-		candidates = append(candidates, m.name)
-	}
-	if len(candidates) > 1 {
-		c.replyTo.Via = req.Via
-		candidates = c.likeliestHolders(ctx, req.Name)
-	}
+	c.replyTo.Via = req.Via
+	candidates := c.likeliestHolders(ctx, req.Name)
 	uri := fault.Excerpt(req.Name, 200)
 	switch len(candidates) {
 	case 0:
@@ -84,45 +85,83 @@ func (c *Call) routeURI(ctx context.Context, req Request) (integration, own stri
 		WithHint("name one, as in %s or %s", qualify(candidates[0], uri), qualify(candidates[1], uri))
 }
 
-// likeliestHolders returns the integrations that list a URI. Failing that, it returns those with a template
-// that starts like the URI, and failing that, those that use its scheme.
+// A uriClaim is a server's reason to be sent a URI. A greater one is better.
+type uriClaim int
+
+const (
+	usesScheme uriClaim = iota + 1
+	hasTemplate
+	gaveIt
+	listsIt
+)
+
+// likeliestHolders returns the integrations that have the best claim to a URI.
 func (c *Call) likeliestHolders(ctx context.Context, uri string) (likeliest []string) {
-	const sameScheme, inTemplate, listed = 1, 2, 3
-	scheme, _, _ := strings.Cut(uri, ":")
-	best := sameScheme
-	for _, m := range slices.Concat(c.firstPages(ctx, ListResources), c.firstPages(ctx, ListTemplates)) {
-		for _, item := range m.listed.Page.Items {
-			fit := 0
-			switch start, _, isTemplate := strings.Cut(item.Key, "{"); {
-			case item.Key == uri:
-				fit = listed
-			case !strings.HasPrefix(start, scheme+":"):
-			case isTemplate && strings.HasPrefix(uri, start):
-				fit = inTemplate
-			default:
-				fit = sameScheme
-			}
-			if fit > best {
-				best, likeliest = fit, nil
-			}
-			if fit == best && !slices.Contains(likeliest, m.name) {
-				likeliest = append(likeliest, m.name)
-			}
+	servers := slices.DeleteFunc(c.members(ctx, nil), func(m *member) bool { return m.call.integration == nil || m.call.integration.server == nil })
+	isOnlyServer, giver := len(servers) == 1, c.session.giver(uri)
+	claims := map[string]uriClaim{}
+	servers = slices.DeleteFunc(servers, func(m *member) bool { return !c.session.restrictions.Reach(m.name) })
+	for _, m := range servers {
+		about, known := m.call.declared(ctx, m.call.integration)
+		switch {
+		case isOnlyServer && !isWeb(uri), m.name == giver && about.HasResources:
+			return []string{m.name}
+		case m.name == giver: // it may only have quoted what another server lists
+			claims[m.name] = gaveIt
+		case known && !about.HasResources, isWeb(uri):
+		case strings.HasPrefix(uri, m.name+":"), strings.HasPrefix(uri, upstream.AppScheme):
+			claims[m.name] = usesScheme
+		}
+	}
+	listed, best := c.listedKeys(ctx, ""), usesScheme
+	for _, m := range servers {
+		switch own := max(claims[m.name], claimOf(listed[m.name], uri)); {
+		case own > best:
+			best, likeliest = own, []string{m.name}
+		case own == best:
+			likeliest = append(likeliest, m.name)
 		}
 	}
 	return likeliest
 }
 
-// firstPages returns a member for each page that can be had from the start of each server's list.
-func (c *Call) firstPages(ctx context.Context, method Method) (pages []*member) {
-	const mostPages = 10
-	var cursors map[string]string
-	for range mostPages {
-		members, next, err := c.listMembers(ctx, method, cursors)
-		pages, cursors = append(pages, members...), next
-		if err != nil || len(next) == 0 {
-			break
+// claimOf returns the claim that a server's listed URIs and templates give it.
+func claimOf(keys []string, uri string) (best uriClaim) {
+	scheme, _, _ := strings.Cut(uri, ":")
+	for _, key := range keys {
+		switch start, _, isTemplate := strings.Cut(key, "{"); {
+		case key == uri:
+			return listsIt
+		case !strings.HasPrefix(start, scheme+":"):
+		case isTemplate && strings.HasPrefix(uri, start):
+			best = hasTemplate
+		case !isWeb(uri):
+			best = max(best, usesScheme)
 		}
 	}
-	return pages
+	return best
+}
+
+// listedKeys returns, by integration, the URIs and the templates that can be had from the start of
+// its server's lists. It asks one integration, or all if only is "".
+func (c *Call) listedKeys(ctx context.Context, only string) map[string][]string {
+	const mostPages = 10
+	keys, lister := map[string][]string{}, c.part(c.config)
+	lister.replyTo.Progress, lister.replyTo.Relay, lister.replyTo.TaskBegan = nil, nil, nil // those are for the request itself
+	for _, method := range []Method{ListResources, ListTemplates} {
+		var cursors map[string]string
+		for range mostPages {
+			members := slices.DeleteFunc(lister.wholeMembers(ctx), func(m *member) bool { return only != "" && m.name != only })
+			members, next, err := lister.listMembers(ctx, members, method, cursors)
+			for _, m := range members {
+				for _, item := range m.listed.Page.Items {
+					keys[m.name] = append(keys[m.name], item.Key)
+				}
+			}
+			if cursors = next; err != nil || len(next) == 0 {
+				break
+			}
+		}
+	}
+	return keys
 }

@@ -46,7 +46,9 @@ func (s *Session) Offered(ctx context.Context, name string) (_ Tool, refusal, er
 	}
 	o := s.offered.Load()
 	tool, ok := o.byName[name]
-	if !ok {
+	if !ok && s.isReadTool(name) {
+		return readToolDefinition(), nil, nil
+	} else if !ok {
 		return Tool{}, s.refuseUnoffered(ctx, o, name), nil
 	}
 	return tool, nil, nil
@@ -83,7 +85,7 @@ const foundLifetime = 5 * time.Second
 func (s *Session) lookUp(ctx context.Context, name string, via []string) (_ Tool, lacking *offer, _ error) {
 	if o := s.offered.Load(); o != nil && o.byName[name].Name != "" {
 		return o.byName[name], nil, nil
-	} else if name == readTool && !s.codeMode { // each read is decided, so it does no harm where it was not offered
+	} else if s.isReadTool(name) {
 		return readToolDefinition(), nil, nil
 	}
 	if f, ok := s.found.Load(name); ok && time.Since(f.(foundTool).at) < foundLifetime {

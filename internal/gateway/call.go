@@ -217,7 +217,7 @@ func (r *request) refusal(failure error) error {
 // reader says what the client can take in a result.
 func (r *request) reader() core.Reader {
 	settings := r.client.gateway.settings.Load()
-	client := &render.Client{Protocol: r.protocol, ShowsApp: r.view.abilities.Apps && hasApp(r.tool), MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
+	client := &render.Client{Protocol: r.protocol, ShowsApp: r.view.abilities.Apps && core.HasApp(r.tool), MaxMediaSize: int(settings.MaxImageSize), Save: r.save}
 	if settings.Images {
 		client.MaxMedia = settings.MaxImages
 	}

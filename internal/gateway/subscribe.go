@@ -62,33 +62,18 @@ func (r *request) listen(ctx context.Context, req *mcp.SubscriptionsListenReques
 // passUpdates subscribes to a resource, and passes its server's notices on until ctx ends.
 // Each notice has the params in more too.
 func (r *request) passUpdates(ctx context.Context, uri string, more rawjson.Object) error {
-	const backlog = 64 // a client that reads more slowly misses some notices
 	c := r.client
 	limit := c.gateway.settings.Load().MaxSessions
 	if !c.resources.enter(limit) {
 		return fault.New(fault.Capacity, "this client has subscribed to as many resources as its max_sessions of %d", limit)
 	}
-	updates := make(chan string, backlog)
-	err := r.view.session().Subscribe(ctx, "", uri, func(updated string) {
-		select {
-		case updates <- updated:
-		default:
-		}
+	err := core.Subscription(ctx, r.view.session, "", uri, func(updated string) {
+		c.tell(ctx, r.session, "notifications/resources/updated", more.With("uri", rawjson.String(updated)))
 	}, r.via...)
 	if err != nil {
 		c.resources.leave()
 		return err
 	}
-	go func() {
-		defer c.resources.leave()
-		for {
-			select {
-			case updated := <-updates:
-				c.tell(ctx, r.session, "notifications/resources/updated", more.With("uri", rawjson.String(updated)))
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	context.AfterFunc(ctx, c.resources.leave)
 	return nil
 }

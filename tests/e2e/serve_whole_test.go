@@ -282,7 +282,7 @@ func TestAppsPassOnlyToAClientThatHasThem(t *testing.T) {
 		for _, tool := range []string{"one__show", "one__one_refresh", "two_refresh"} {
 			u.sees(a.call(tool, "{}"), `"structuredContent":{"rows":"a+end"}`, "!Full MCP result")
 		}
-		u.sees(shown(a.CallTool(u.Context(), &mcp.CallToolParams{Name: "link"})), "error: .*no tool named") // both servers have it
+		u.sees(shown(a.CallTool(u.Context(), &mcp.CallToolParams{Name: "link"})), "error: .*ambiguous: one and two.*one__link or two__link")
 	}
 }
 

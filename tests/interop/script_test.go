@@ -359,6 +359,11 @@ func TestAScriptsRestrictionsReachAGuestsOwnCalls(t *testing.T) {
 	}
 }
 
+func TestAScriptCannotCallAnAppsOwnTool(t *testing.T) {
+	s := newStage(t, runtime.Options{}, mcptest.Options{"whole=x"}, "x")
+	expect(t, s.ToolSet(), `return await x.x_refresh()`, `^denied: .*only for that server's app`)
+}
+
 func TestAModelRunsCode(t *testing.T) {
 	s := newStage(t, runtime.Options{Results: &policies.Results{MaxTextChars: 20000}}, nil, "x")
 	set := s.ToolSet().Code().Narrow(policies.Restriction{Deny: []string{"x__delete_*"}})
