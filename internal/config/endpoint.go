@@ -5,9 +5,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"net/url"
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret"
 )
 
@@ -70,6 +72,17 @@ type SignIn struct {
 	Identity, Account string
 }
 
+const keyInURL = "the key in its url"
+
+// RejectionAdvice says what to do when the server rejects the endpoint's Credentials.
+func (e Endpoint) RejectionAdvice() string {
+	advice := "check that " + e.Credentials + " is right and has not expired"
+	if e.Credentials == keyInURL {
+		advice += "; to use a login too, set oauth = true in its entry; if that part of the url is no key, list its parameter or variable in not_secrets"
+	}
+	return advice
+}
+
 // Format keeps the credentials out of anything that prints an Endpoint.
 func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name) }
 
@@ -85,4 +98,10 @@ func (e Endpoint) Lineage() string { return e.lineage }
 func digestOf(values ...any) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", values))
 	return hex.EncodeToString(sum[:])
+}
+
+// IsLocal reports whether the server runs on this machine.
+func (e *Endpoint) IsLocal() bool {
+	address, err := url.Parse(e.URL)
+	return e.Command != "" || err == nil && oauth.IsLoopback(address.Hostname())
 }
