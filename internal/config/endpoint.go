@@ -9,8 +9,8 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/secret"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // An Environment is what a server's entry is resolved against.
@@ -103,5 +103,5 @@ func digestOf(values ...any) string {
 // IsLocal reports whether the server runs on this machine.
 func (e *Endpoint) IsLocal() bool {
 	address, err := url.Parse(e.URL)
-	return e.Command != "" || err == nil && oauth.IsLoopback(address.Hostname())
+	return e.Command != "" || err == nil && network.IsLoopback(address.Hostname())
 }
