@@ -61,6 +61,8 @@ type Server struct {
 	NotSecrets []string
 	// Filter selects tools by the server's own names for them.
 	Filter policies.Filter
+	// Guard adds confirmations, rules, pins and labels to those of the config.
+	Guard policies.Guard
 	// Optional lets a [ToolSet] go on without the server while it fails.
 	Optional bool
 	// Results takes the place of [Options.Results] for this server, in all its fields.
@@ -95,5 +97,5 @@ func (s Server) given() config.Given {
 			ConnectTimeout: s.ConnectTimeout, DiscoveryTimeout: s.DiscoveryTimeout, ToolTimeout: s.ToolTimeout, CatalogTTL: s.CatalogTTL,
 		},
 	}
-	return config.Given{Name: s.Name, Entry: entry, Filter: s.Filter, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
+	return config.Given{Name: s.Name, Entry: entry, Filter: s.Filter, Guard: s.Guard, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
 }

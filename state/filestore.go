@@ -54,9 +54,32 @@ func (f *FileStore) Has(owner Owner) bool {
 }
 
 // Load implements [Store]. It takes no lock, since a file is only ever replaced whole.
-func (f *FileStore) Load(_ context.Context, owner Owner, account string) (record []byte, err error) {
+func (f *FileStore) Load(_ context.Context, owner Owner, account string) ([]byte, error) {
+	return f.read(f.file(owner, account))
+}
+
+// Records implements [Store].
+func (f *FileStore) Records(_ context.Context, owner Owner) (records [][]byte, _ error) {
+	entries, err := os.ReadDir(f.folder(owner))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, f.explain("read", err)
+	}
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		if record, err := f.read(filepath.Join(f.folder(owner), entry.Name())); err != nil {
+			return nil, err
+		} else if record != nil { // it may just have been removed
+			records = append(records, record)
+		}
+	}
+	return records, nil
+}
+
+func (f *FileStore) read(path string) (record []byte, err error) {
 	err = files.RetryOnWindows(func() (err error) {
-		record, err = files.Read(f.file(owner, account), 4*bytesize.GiB)
+		record, err = files.Read(path, 4*bytesize.GiB)
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,5 +1,6 @@
-// Package state says where integrations keep their state between calls. A program that
-// has a database gives the runtime a [Store] of its own, and checks it with package statetest.
+// Package state says where integrations keep their state between calls, and where the guard
+// keeps approvals, pins and sessions' labels. A program that has a database gives the runtime a
+// [Store] of its own, and checks it with package statetest.
 package state
 
 import (
@@ -8,13 +9,16 @@ import (
 	"sync"
 )
 
-// An Owner is one installed integration. Two skills of one name are different owners if
-// they come from different places.
+// An Owner is one installed integration, or one kind of the guard's records. Two skills of one
+// name are different owners if they come from different places.
 type Owner struct {
 	Integration string
-	// Source is "home", "program", or the path of a project's .mcprt folder.
+	// Source is "home", "program", the path of a project's .mcprt folder, or [Guard].
 	Source string
 }
+
+// Guard is the Source of the guard's records. Their account is any text that names the record.
+const Guard = "guard"
 
 // A Store keeps one record for each owner and account. A record holds all of that state's
 // keys, and the version of its format. It is JSON, but must be given back byte for byte, so a
@@ -30,6 +34,8 @@ type Store interface {
 	// for no record, both ways. If change fails, Update stores nothing and returns that
 	// error. A Store may call change again, as when a transaction is retried.
 	Update(ctx context.Context, owner Owner, account string, change func(record []byte) ([]byte, error)) error
+	// Records returns the owner's records, for all accounts, in any order.
+	Records(ctx context.Context, owner Owner) ([][]byte, error)
 	// Remove deletes the owner's records, for all accounts. It is no error if there are none.
 	Remove(ctx context.Context, owner Owner) error
 }
@@ -66,6 +72,15 @@ func (m *memoryStore) Update(ctx context.Context, owner Owner, account string, c
 		m.records[owner][account] = bytes.Clone(record)
 	}
 	return nil
+}
+
+func (m *memoryStore) Records(_ context.Context, owner Owner) (records [][]byte, _ error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, record := range m.records[owner] {
+		records = append(records, bytes.Clone(record))
+	}
+	return records, nil
 }
 
 func (m *memoryStore) Remove(_ context.Context, owner Owner) error {

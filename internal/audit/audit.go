@@ -27,6 +27,25 @@ type Entry struct {
 	// Outcome is Pending, OK or an error's kind.
 	Outcome  string        `json:"outcome"`
 	Duration time.Duration `json:"-"`
+
+	// Session, Call and Parent are ids. The requests of one operation share a Call. Parent is
+	// the Call of the script that made the call, or "".
+	Session string `json:"session,omitempty"`
+	Call    string `json:"call,omitempty"`
+	Parent  string `json:"parent,omitempty"`
+	// Client is the calling program, as it names itself, or "".
+	Client string `json:"client,omitempty"`
+	// Operation is the integration's own operation that made the request, or "".
+	Operation string `json:"operation,omitempty"`
+	// Rule is the rule or the setting that decided, and By the person who did. Either may be "".
+	Rule string `json:"rule,omitempty"`
+	By   string `json:"by,omitempty"`
+	// Approval is the id of the approval that the request waits for or has used, or "".
+	Approval string `json:"approval,omitempty"`
+	// Arguments is JSON, and Source a script's text. Both are scrubbed and bounded, and are ""
+	// unless arguments are to be recorded.
+	Arguments string `json:"-"`
+	Source    string `json:"source,omitempty"`
 }
 
 // The values of an Entry's Decision and Outcome.

@@ -167,6 +167,7 @@ func (c *Config) layer(server *Server) {
 						WithHint("remove one of the two"))
 			}
 		}
+		server.Filters[0].OnlyTightens = server.Scope == Project
 		server.Filters = slices.Concat(weaker.Filters, server.Filters)
 		if weaker.Err != nil && !weaker.filtersOnly {
 			server.Err, server.filtersOnly = weaker.Err, false // the mistake may be in the weaker entry's filters

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/upstream/network"
 )
@@ -45,6 +46,8 @@ type Endpoint struct {
 	KeepAlive bool
 	// Roots are file URLs. If Roots is nil, the server is told the caller's.
 	Roots []string
+	// Filters are the entry's, with their placeholders expanded. No connection depends on them.
+	Filters rules.Filters
 
 	Redactor *secret.Redactor
 	Tuning

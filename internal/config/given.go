@@ -18,9 +18,10 @@ import (
 // field means the default.
 type Given struct {
 	Name string
-	// Entry has the fields that a file's entry could set, except for the filter and the sign-in.
+	// Entry has the fields that a file's entry could set, except for the filter, the guard and the sign-in.
 	Entry   Server
 	Filter  policies.Filter
+	Guard   policies.Guard
 	Tokens  auth.Provider
 	OAuth   *auth.Server
 	Results *policies.Results
@@ -72,7 +73,7 @@ func (g Given) server(t *table) *Server {
 	s.Headers, s.Env = maps.Clone(s.Headers), maps.Clone(s.Env)
 	s.Args, s.Secrets, s.NotSecrets = slices.Clone(s.Args), slices.Clone(s.Secrets), slices.Clone(s.NotSecrets)
 	s.Roots = slices.Clone(s.Roots)
-	s.Filters = rules.Filters{{Filter: policies.Filter{
+	s.Filters = rules.Filters{{Guard: checkGuard(t, g.Guard), Filter: policies.Filter{
 		Include:   t.checkPatterns("include", slices.Clone(g.Filter.Include)),
 		Exclude:   t.checkPatterns("exclude", slices.Clone(g.Filter.Exclude)),
 		ReadOnly:  g.Filter.ReadOnly,

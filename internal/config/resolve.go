@@ -60,7 +60,7 @@ func (r *resolver) endpoint() Endpoint {
 	} else {
 		r.stdio(&e)
 	}
-	e.Roots = r.roots()
+	e.Roots, e.Filters = r.roots(), r.filters()
 	r.noteEndpoint(&e)
 	e.lineage = digestOf(s.Name, s.File, e.Dir)
 	return e

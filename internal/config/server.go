@@ -131,7 +131,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 
 		Roots:    t.strings("roots"),
 		Disabled: !t.bool("enabled", true),
-		Filters: rules.Filters{{File: t.doc.path, Filter: policies.Filter{
+		Filters: rules.Filters{{File: t.doc.path, Guard: decodeGuard(t), Filter: policies.Filter{
 			Include:   t.patterns("include"),
 			Exclude:   t.patterns("exclude"),
 			ReadOnly:  t.bool("read_only", false),

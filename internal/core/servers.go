@@ -65,7 +65,7 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 	if s.workspace.isForOneRequest() { // the daemon routes a server's log lines by this record
 		e.announced.Do(func() { s.log.Debug("using", "server", name) })
 	}
-	resolved := &server{filters: entry.Filters, tokenRead: time.Now()}
+	resolved := &server{filters: e.Filters, tokenRead: time.Now()}
 	user, token, err := c.credentials(ctx, e)
 	if errors.Is(err, fault.NotEnabled) {
 		s.core.pool.Drop(&e.Endpoint, s.account.Key)

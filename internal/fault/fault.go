@@ -57,6 +57,10 @@ type Error struct {
 	Result json.RawMessage
 	// Said is what the guest said of that result, without all that the host adds to Message.
 	Said string
+	// Rule names the rule or the setting behind a denial, in a few words, or is "".
+	Rule string
+	// Approval is the id of a denied request that a person can still approve, or "".
+	Approval string
 
 	cause   error
 	calls   []Call
@@ -123,7 +127,15 @@ func (e *Error) MarshalJSON() ([]byte, error) {
 		Message    string `json:"message"`
 		Hint       string `json:"hint"`
 		MayHaveRun bool   `json:"may_have_run"`
-	}{e.Kind, e.Message, e.Hint(), e.MayHaveRun})
+		Approval   string `json:"approval,omitempty"`
+	}{e.Kind, e.Message, e.Hint(), e.MayHaveRun, e.Approval})
+}
+
+// WithRule returns e as the work of the named rule.
+func (e *Error) WithRule(rule string) *Error {
+	c := *e
+	c.Rule = rule
+	return &c
 }
 
 // In returns e with its message prefixed by the place where it happened.

@@ -7,9 +7,14 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Filter is one entry's filter.
+// A Filter is what one entry says of the server's use.
 type Filter struct {
 	policies.Filter
+	Guard policies.Guard
+	// OnlyTightens is true of a project's entry for a server that the user has too.
+	OnlyTightens bool
+	// Inward lists the tools of a built-in service that send nothing to strangers.
+	Inward []string
 	// File is the config file that the entry is in, or "" if the entry is a program's.
 	File string
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ func Run(t *testing.T, setUp func(t *testing.T) (open func() state.Store)) {
 		{"OwnersAndAccountsAreApart", ownersAndAccountsAreApart},
 		{"AFailedUpdateStoresNothing", failedUpdateStoresNothing},
 		{"UpdatesAreAtomic", updatesAreAtomic},
+		{"RecordsAreThoseOfOneOwner", recordsAreThoseOfOneOwner},
 		{"RemoveTakesAllAccountsOfOneOwner", removeTakesAllAccounts},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.check(t, setUp(t)) })
@@ -121,6 +123,22 @@ func updatesAreAtomic(t *testing.T, open func() state.Store) {
 	}
 	running.Wait()
 	expect(t, open(), notes(), "ada", []byte(strconv.Itoa(stores*writers*rounds)))
+}
+
+func recordsAreThoseOfOneOwner(t *testing.T, open func() state.Store) {
+	store := open()
+	if got, err := store.Records(t.Context(), notes()); err != nil || len(got) > 0 {
+		t.Errorf("Records of an empty store = %q, %v", got, err)
+	}
+	put(t, store, state.Owner{Integration: "notes", Source: "program"}, "ada", []byte("0"))
+	put(t, store, notes(), "", []byte("1"))
+	put(t, store, notes(), "ada", []byte("2"))
+	put(t, store, notes(), "grace", []byte("3"))
+	put(t, store, notes(), "grace", nil)
+	got, err := open().Records(t.Context(), notes())
+	if slices.SortFunc(got, bytes.Compare); err != nil || string(bytes.Join(got, []byte(","))) != "1,2" {
+		t.Errorf("Records = %q, %v; want 1 and 2", got, err)
+	}
 }
 
 func removeTakesAllAccounts(t *testing.T, open func() state.Store) {

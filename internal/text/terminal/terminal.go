@@ -6,19 +6,34 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Escape returns text with no character that a terminal would act on, except for
 // tabs and line ends. Such characters are spelled as JSON would spell them, so JSON
 // keeps its meaning.
-func Escape(text string) string {
+func Escape(text string) string { return spell(text, reordersText) }
+
+// Reveal is [Escape] for text that a person must judge. It also spells out each character
+// that shows as nothing, or as a plain space, since a model can read those.
+func Reveal(text string) string { return spell(text, isInvisible) }
+
+func isInvisible(r rune) bool {
+	const brailleBlank = 0x2800
+	return r > unicode.MaxASCII && (!unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+}
+
+// spell spells out the control characters, and those for which also is true.
+func spell(text string, also func(rune) bool) string {
 	var safe strings.Builder
 	safe.Grow(len(text))
 	for i, r := range text { // a byte that is not UTF-8 comes as U+FFFD
 		switch {
 		case r == '\r' && strings.HasPrefix(text[i:], "\r\n"):
-		case r != '\n' && r != '\t' && unicode.IsControl(r), reordersText(r):
-			fmt.Fprintf(&safe, `\u%04x`, r)
+		case r != '\n' && r != '\t' && unicode.IsControl(r), also(r):
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&safe, `\u%04x`, unit)
+			}
 		default:
 			safe.WriteRune(r)
 		}

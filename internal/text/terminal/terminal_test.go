@@ -16,3 +16,10 @@ func TestUntrustedTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func TestRevealSpellsOutWhatOnlyAModelCouldRead(t *testing.T) {
+	got := Reveal("é 😀 a\u200bb\U000e0041\ufe0f\u3164\u00a0\u202e\x1b\n")
+	if want := `é 😀 a\u200bb\udb40\udc41\ufe0f\u3164\u00a0\u202e\u001b` + "\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -1,0 +1,64 @@
+package rawjson
+
+import (
+	"encoding/json"
+	"fmt"
+	"sort"
+	"unicode/utf8"
+)
+
+// Abridge returns valid JSON, compacted, in at most limit bytes. It shortens the longest strings
+// first, and each says how much it lacks. So a long text hides none of the values beside it.
+// If that is not enough, the result is one string that holds the start of the JSON.
+func Abridge(data []byte, limit int) json.RawMessage {
+	data = Compact(data)
+	if len(data) <= limit {
+		return data
+	}
+	var texts []Token
+	for token := range Tokens(data) {
+		if token.Kind == '"' && token.End-token.Start > shortestCut {
+			texts = append(texts, token)
+		}
+	}
+	isOver := func(longest int) bool {
+		size := len(data)
+		for _, text := range texts {
+			size -= max(0, text.End-text.Start-longest)
+		}
+		return size > limit
+	}
+	longest := sort.Search(limit+1, isOver) - 1
+	if longest < shortestCut {
+		return cutString(String(string(data)), max(limit, shortestCut))
+	}
+	abridged, from := make([]byte, 0, limit), 0
+	for _, text := range texts {
+		if text.End-text.Start > longest {
+			abridged, from = append(append(abridged, data[from:text.Start]...), cutString(data[text.Start:text.End], longest)...), text.End
+		}
+	}
+	return append(abridged, data[from:]...)
+}
+
+// shortestCut leaves room for the start of a string, and for the mark at its end.
+const shortestCut = 80
+
+// cutString shortens a JSON string to at most size bytes.
+func cutString(quoted []byte, size int) []byte {
+	const markSize = len(`… [1234567890 more bytes]"`)
+	end := 1
+	for end < len(quoted)-1 {
+		_, next := utf8.DecodeRune(quoted[end:])
+		if quoted[end] == '\\' && quoted[end+1] == 'u' {
+			next = 6
+		} else if quoted[end] == '\\' {
+			next = 2
+		}
+		if end+next > size-markSize {
+			break
+		}
+		end += next
+	}
+	return fmt.Appendf(quoted[:end:end], `… [%d more bytes]"`, len(quoted)-1-end)
+}
