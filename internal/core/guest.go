@@ -1,9 +1,14 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -28,7 +33,7 @@ func (c *Core) forgetRemovedSkills(folder config.Folder, names []string) {
 // call releaseGuest.
 func (c *Call) loadGuest(ctx context.Context) error {
 	in := c.integration
-	err := c.loadModule()
+	err := c.loadModule(ctx)
 	if err == nil {
 		err = c.loadManifest(ctx)
 	}
@@ -52,20 +57,48 @@ func (c *Call) loadGuest(ctx context.Context) error {
 }
 
 // loadModule sets the call's guest to the integration's module as it now is.
-func (c *Call) loadModule() (err error) {
+func (c *Call) loadModule(ctx context.Context) (err error) {
 	in, loader := c.integration, c.session.core.guests
 	engine := c.session.core.session.scriptEngine // a guest outlasts the session that loads it
 	switch {
 	case in.skill == nil:
 		c.guest = loader.Generic()
+	case in.skill.Read == nil && in.folder.Dir != "":
+		c.guest, err = c.loadFromDisk(ctx, engine)
 	case in.skill.Err != nil:
 		err = in.skill.Err
-	case in.skill.Read != nil:
-		c.guest, err = loader.Fixed(in.skill, in.guestLimits().ModuleSize, engine)
 	default:
-		c.guest, err = loader.File(skillKey(in.folder, in.name), in.skill, in.folder.Read, in.guestLimits().ModuleSize, engine)
+		c.guest, err = loader.Fixed(in.skill, in.guestLimits().ModuleSize, engine)
 	}
 	return err
+}
+
+// loadFromDisk reads no file while mcprt replaces a skill, and so never mixes two versions.
+func (c *Call) loadFromDisk(ctx context.Context, engine guests.EngineFunc) (*guests.Guest, error) {
+	in, loader := c.integration, c.session.core.guests
+	key, limit := skillKey(in.folder, in.name), in.guestLimits().ModuleSize
+	if g := loader.Unchanged(key, in.skill, limit); g != nil {
+		return g, nil
+	}
+	defer holdOffEdits(ctx, c.session.workspace.places.Home)()
+	skill := cmp.Or(skills.Find(filepath.Join(in.folder.Dir, skills.Dir), in.name), in.skill) // the new version may have another entry
+	if skill.Err != nil {
+		return nil, skill.Err
+	}
+	return loader.File(key, skill, in.folder.Read, limit, engine)
+}
+
+// holdOffEdits shares the lock of [config.Lock]. It makes no file. A lock that is missing,
+// or that a stopped process holds, does not keep a skill from running.
+func holdOffEdits(ctx context.Context, home string) (release func()) {
+	if home == "" {
+		return func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(home, "config.lock"), flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryRLockContext(ctx, 2*time.Millisecond)
+	return func() { _ = lock.Unlock() }
 }
 
 // loadManifest checks the guest against the grant's pin, and then sets the call's manifest.

@@ -109,7 +109,7 @@ func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, erro
 	if in.folder.Scope == config.Extra {
 		defer s.core.guests.Forget(skillKey(in.folder, in.name))
 	}
-	if err := c.loadModule(); err != nil {
+	if err := c.loadModule(ctx); err != nil {
 		return nil, c.explain(err)
 	}
 	if in.skill == nil && in.isService {

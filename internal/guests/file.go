@@ -24,19 +24,25 @@ type skillFile struct {
 	working *Guest                 // the last usable version, or nil
 }
 
-// File returns the guest of a skill on disk as it now is. key is the skill's name in the
-// loader. It calls read only if one of the skill's files has changed. The caller must release the guest.
-func (l *Loader) File(key string, skill *skills.Skill, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size, engine EngineFunc) (*Guest, error) {
+// Unchanged returns the guest that [Loader.File] last returned, or nil if one of the skill's files
+// has changed since. The caller must release the guest.
+func (l *Loader) Unchanged(key string, skill *skills.Skill, limit bytesize.Size) *Guest {
 	var stamps map[string]files.Stamp
 	latest := l.hold(key, func(f *skillFile) *Guest {
 		stamps = f.stamps
 		return f.latest
 	})
 	if _, isSame := stamps[skill.Path]; isSame && latest.Size <= limit && stillHold(stamps) {
-		return latest, nil
+		return latest
 	} else if latest != nil {
 		latest.Release()
 	}
+	return nil
+}
+
+// File reads a skill on disk, and returns its guest. key is the skill's name in the loader.
+// The caller must release the guest.
+func (l *Loader) File(key string, skill *skills.Skill, read func(string, bytesize.Size) ([]byte, error), limit bytesize.Size, engine EngineFunc) (*Guest, error) {
 	if err := checkFile(skill.Path, limit); err != nil {
 		return nil, err
 	}
