@@ -123,13 +123,17 @@ func (c *Call) searchForModel(ctx context.Context, query string, limit int) (Res
 // runForModel runs a script, and adds what it printed to its result or its failure.
 func (c *Call) runForModel(ctx context.Context, in Script) (Result, error) {
 	var console script.Transcript
-	in.Console = console.Add
+	var media render.Attachments
+	in.Console = func(text string) { console.Add(media.TakeFromText(text)) }
 	result, err := c.runScript(ctx, in)
 	printed := console.String()
 	switch {
 	case err != nil && printed != "":
 		e := *fault.From(err, fault.ToolError)
 		e.Result = render.Failure(&e, "console:\n"+printed)
+		if len(media.Blocks) > 0 {
+			e.Result = render.WithBlocks(e.Result, media.Blocks)
+		}
 		return Result{}, &e
 	case err != nil:
 		return Result{}, err
@@ -139,8 +143,5 @@ func (c *Call) runForModel(ctx context.Context, in Script) (Result, error) {
 	if result.JSON == nil && result.Text == "" {
 		result.Text = "(the script returned nothing; end it with a return or an expression)"
 	}
-	if value, media := render.TakeMedia(result.JSON); len(media) > 0 {
-		result.Whole = render.WithBlocks(Result{Text: string(value), Notes: result.Notes}.MCP(), media)
-	}
-	return result, nil
+	return result.WithMedia(&media), nil
 }

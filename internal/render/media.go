@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -10,12 +11,74 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// maxMediaDepth is how deep in a value [TakeMedia] looks. Each level costs a pass.
+// maxMediaDepth is how deep in a value [Attachments.Take] looks. Each level costs a pass.
 const maxMediaDepth = 8
 
-// TakeMedia finds the blocks with images, sounds and binary resources in a JSON value. It returns
-// them, and the value with a reference in place of each block's data.
-func TakeMedia(value json.RawMessage) (rest json.RawMessage, media []json.RawMessage) {
+// Attachments are blocks with images, sounds and binary resources. Equal blocks are kept once.
+type Attachments struct {
+	Blocks  []json.RawMessage
+	numbers map[[sha256.Size]byte]int // by a block's digest, its place from 1
+}
+
+func (a *Attachments) add(block json.RawMessage) (number int) {
+	if a.numbers == nil {
+		a.numbers = map[[sha256.Size]byte]int{}
+	}
+	digest := sha256.Sum256(block)
+	if a.numbers[digest] == 0 {
+		a.Blocks = append(a.Blocks, block)
+		a.numbers[digest] = len(a.Blocks)
+	}
+	return a.numbers[digest]
+}
+
+// TakeFromText is [Attachments.Take] for each JSON object in a text. The rest of the text stays.
+func (a *Attachments) TakeFromText(text string) string {
+	const mostFalseStarts = 16 // each may cost a pass
+	if !strings.Contains(text, `"mimeType"`) {
+		return text
+	}
+	var kept strings.Builder
+	for falseStarts := 0; falseStarts < mostFalseStarts; {
+		start := strings.IndexByte(text, '{')
+		if start < 0 {
+			break
+		}
+		kept.WriteString(text[:start])
+		text = text[start:]
+		var object json.RawMessage
+		if json.NewDecoder(strings.NewReader(text)).Decode(&object) != nil {
+			falseStarts++
+			kept.WriteByte('{')
+			text = text[1:]
+			continue
+		}
+		kept.Write(a.take(object, isComplete))
+		text = text[len(object):]
+	}
+	return kept.String() + text
+}
+
+// Take adds the blocks in a JSON value. It returns the value with a reference in place of each block's data.
+func (a *Attachments) Take(value json.RawMessage) json.RawMessage {
+	return a.take(value, func(json.RawMessage) bool { return true })
+}
+
+// isComplete is false of data that a script has cut short to print it. A model API would refuse such an image.
+func isComplete(encoded json.RawMessage) bool {
+	var data []byte
+	switch err := json.Unmarshal(encoded, &data); {
+	case err != nil || len(data) == 0:
+		return false
+	case bytes.HasPrefix(data, []byte("\x89PNG")):
+		return bytes.Contains(data, []byte("IEND"))
+	case bytes.HasPrefix(data, []byte("\xFF\xD8\xFF")):
+		return bytes.Contains(data, []byte("\xFF\xD9"))
+	}
+	return true
+}
+
+func (a *Attachments) take(value json.RawMessage, isWanted func(data json.RawMessage) bool) json.RawMessage {
 	var take func(value json.RawMessage, depth int) json.RawMessage
 	take = func(value json.RawMessage, depth int) json.RawMessage {
 		if depth > maxMediaDepth || !bytes.Contains(value, []byte(`"mimeType"`)) || isString(value) {
@@ -29,16 +92,15 @@ func TakeMedia(value json.RawMessage) (rest json.RawMessage, media []json.RawMes
 			return rawjson.Array(elements)
 		}
 		members, _ := rawjson.Parse(value)
-		if block, dataKey := mediaBlock(members); block != nil {
-			media = append(media, block.JSON())
-			return members.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(len(media))+"]")).JSON()
+		if block, dataKey := mediaBlock(members); block != nil && isWanted(members.Get(dataKey)) {
+			return members.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(a.add(block.JSON()))+"]")).JSON()
 		}
 		for i := range members {
 			members[i].Value = take(members[i].Value, depth+1)
 		}
 		return members.JSON()
 	}
-	return take(value, 0), media
+	return take(value, 0)
 }
 
 // mediaBlock returns the block for an object that holds data, and the member that has the data.

@@ -15,8 +15,24 @@ func TestMediaIsTakenFromAnywhereInAValue(t *testing.T) {
 		{`{"type":"file","mimeType":"a/b","data":"x"}`, `{"type":"file","mimeType":"a/b","data":"x"}`, "[]"},
 		{`"mimeType"`, `"mimeType"`, "[]"},
 	} {
-		if rest, media := TakeMedia([]byte(c[0])); string(rest) != c[1] || string(rawjson.Array(media)) != c[2] {
-			t.Errorf("%s gave %s and %s", c[0], rest, media)
+		var media Attachments
+		if rest := media.Take([]byte(c[0])); string(rest) != c[1] || string(rawjson.Array(media.Blocks)) != c[2] {
+			t.Errorf("%s gave %s and %s", c[0], rest, media.Blocks)
+		}
+	}
+}
+
+func TestMediaIsTakenFromAText(t *testing.T) {
+	var media Attachments
+	const indented = "{\n \"type\": \"image\",\n \"data\": \"AAAA\",\n \"mimeType\": \"image/png\"\n}"
+	got := media.TakeFromText("a {b} [" + image("AAAA") + "] { \"n\": 1 } " + indented + " {")
+	const taken = `{"type":"image","data":"[attachment 1]","mimeType":"image/png"}`
+	if want := "a {b} [" + taken + `] { "n": 1 } ` + taken + " {"; got != want || len(media.Blocks) != 1 {
+		t.Errorf("got %s and %s", got, media.Blocks)
+	}
+	for _, cut := range []string{"", "AAAA...", "iVBORw0KGgoA", "/9j/4AAQ"} {
+		if got := media.TakeFromText(image(cut)); got != image(cut) {
+			t.Errorf("data that was cut short gave %s", got)
 		}
 	}
 }

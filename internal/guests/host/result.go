@@ -39,6 +39,15 @@ type Result struct {
 // Size returns about how many bytes the result takes.
 func (r Result) Size() int64 { return int64(len(r.JSON) + len(r.Text) + len(r.Whole)) }
 
+// WithMedia returns the result of a script or a skill with a Whole in which the value's images, sounds
+// and binary resources are blocks, after any that media has already. The value itself stays as it is.
+func (r Result) WithMedia(media *render.Attachments) Result {
+	if value := media.Take(r.JSON); len(media.Blocks) > 0 {
+		r.Whole = render.WithBlocks(Result{Text: r.Text + string(value), Notes: r.Notes}.MCP(), media.Blocks)
+	}
+	return r
+}
+
 // MCP returns the whole MCP result, with the notices in its _meta. Without a Whole, it is
 // made of the value and the notes.
 func (r Result) MCP() json.RawMessage {
