@@ -215,7 +215,10 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256
-	return guest.Run(ctx, guests.Job{Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log, Now: c.session.clock(in.name)})
+	return guest.Run(ctx, guests.Job{
+		Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log,
+		Now: c.session.clock(in.name), Random: c.random(in.name, asked),
+	})
 }
 
 // newGate returns the gate through which a guest with these rights makes its requests.

@@ -17,7 +17,7 @@ import (
 )
 
 // This file has the sessions that record one request, or replay one. Guests, the gate and
-// grants work as always. Only the servers, the settings, the state and the time are recorded.
+// grants work as always. Only the servers, the settings, the state, the time and the randomness are recorded.
 
 type recorder struct {
 	recording.Recorder
@@ -98,6 +98,20 @@ func (s *Session) clock(integration string) func() time.Time {
 		return s.player.Clock(integration)
 	case s.recorder != nil:
 		return s.recorder.Clock(integration)
+	}
+	return nil
+}
+
+// random returns the randomness for one run of an integration or of [recording.Script], or nil for the system's.
+func (c *Call) random(integration string, asked host.Request) func([]byte) {
+	if c.parent == nil { // there is only this run, and a replay may give it other arguments
+		asked = host.Request{}
+	}
+	switch s := c.session; {
+	case s.player != nil:
+		return s.player.Random(integration, asked)
+	case s.recorder != nil:
+		return s.recorder.Random(integration, asked)
 	}
 	return nil
 }

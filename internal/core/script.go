@@ -52,7 +52,7 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
 		Arguments: arguments, Parsers: s.core.guests.Parsers, Now: s.clock(recording.Script), Saved: func(marker string) (Result, error) { return c.loadSaved(marker, in.Saved) },
-		Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
+		Random: c.random(recording.Script, host.Request{}), Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
 }
 

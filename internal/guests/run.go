@@ -29,6 +29,8 @@ type Job struct {
 	Log *slog.Logger
 	// Now, unless nil, gives the guest the time of day.
 	Now func() time.Time
+	// Random, unless nil, fills a buffer with the guest's random bytes.
+	Random func([]byte)
 }
 
 // Run has the guest call a tool or read a resource, from a clean state.
@@ -79,7 +81,7 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	config := extismConfig{host: job.Host}
 	ret, err := module.Run(ctx, sandbox.Invocation{
 		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
-		Config: config.get, Now: job.Now,
+		Config: config.get, Now: job.Now, Random: job.Random,
 	})
 	if err == nil && module.Extism {
 		run.Returned(ret.Code, ret.Output, ret.Error)

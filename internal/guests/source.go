@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/policies"
@@ -38,7 +39,7 @@ func (g *Guest) runSource(ctx context.Context, module *sandbox.Module, job Job, 
 	var servers []string
 	run := script.Job{
 		Skill: g.skill, Arguments: input, Globals: g.skill.PossibleServers(), Enabled: func() []string { return servers },
-		Lease: job.Request.Lease, Limits: job.Limits, Now: job.Now,
+		Lease: job.Request.Lease, Limits: job.Limits, Now: job.Now, Random: job.Random,
 	}
 	if known, ok := g.manifests.Load(name); ok && job.Host != nil {
 		asked := known.(*Manifest).Asked
@@ -51,7 +52,8 @@ func (g *Guest) runSource(ctx context.Context, module *sandbox.Module, job Job, 
 	if log.Enabled(ctx, slog.LevelDebug) {
 		run.Console = func(text string) { log.Debug("guest says", "text", text) }
 	}
-	return script.Run(ctx, module, run)
+	result, err := script.Run(ctx, module, run)
+	return result.WithMedia(&render.Attachments{}), err
 }
 
 // An interpreter is the host of a skill's code. It has the generic guest make each call through the
@@ -69,7 +71,7 @@ func (h interpreter) Do(ctx context.Context, req host.Request) (host.Result, err
 	usual.RunTimeout, usual.ComputeTimeout = max(usual.RunTimeout, own.RunTimeout), max(usual.ComputeTimeout, own.ComputeTimeout)
 	usual.Memory, usual.OutputSize = max(usual.Memory, own.Memory), max(usual.OutputSize, own.OutputSize)
 	job := h.skill
-	job.Request, job.Limits = req, usual
+	job.Request, job.Limits, job.Random = req, usual, nil
 	return h.loader.Generic().Run(ctx, job)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
@@ -70,8 +71,11 @@ type guest struct {
 	State map[string]json.RawMessage `json:"state,omitempty"`
 	// Clock has each reading of the time of day.
 	Clock []reading `json:"clock,omitempty"`
+	// Seed decides every random value. It is "" if none was drawn.
+	Seed string `json:"seed,omitempty"`
 
 	changed map[string]*bool // while recording, the keys of the state that the run has written
+	drawn   map[string]*int  // by request, how many runs have drawn random values
 }
 
 type reading struct {
@@ -116,9 +120,16 @@ func (f *file) encode() ([]byte, error) {
 }
 
 // Is reports whether data is a recording of any version.
-func Is(data []byte) bool { return rawjson.Text(rawjson.At(data, "format")) == formatName }
+func Is(data []byte) bool {
+	text, _ := textfile.Decode(data) // what is not text has no format
+	return rawjson.Text(rawjson.At(text, "format")) == formatName
+}
 
 func decode(data []byte) (*file, error) {
+	data, err := textfile.Decode(data) // an editor may have saved it
+	if err != nil {
+		return nil, fault.New(fault.Usage, "it is not a recording, since it is not JSON: %w", err)
+	}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, data); err != nil {
 		return nil, fault.New(fault.Usage, "it is not a recording, since it is not JSON: %w", err)

@@ -141,10 +141,10 @@ func (r *Recorder) Encode(scrub func([]byte) []byte) ([]byte, error) {
 		f.Servers[name].Error = cleanFailure(f.Servers[name].Error)
 	}
 	for name, g := range r.guests {
-		if g.Settings == nil && g.State == nil && g.Clock == nil {
+		if g.Settings == nil && g.State == nil && g.Clock == nil && g.Seed == "" {
 			continue
 		}
-		f.Guests[name] = &guest{Settings: clean(g.Settings), State: map[string]json.RawMessage{}, Clock: g.Clock}
+		f.Guests[name] = &guest{Settings: clean(g.Settings), State: map[string]json.RawMessage{}, Clock: g.Clock, Seed: g.Seed}
 		for key, value := range g.State {
 			f.Guests[name].State[cleanText(key)] = clean(value)
 		}

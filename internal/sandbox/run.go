@@ -47,6 +47,8 @@ type Invocation struct {
 	Config func(ctx context.Context, key string) string
 	// Now, unless nil, takes the place of the real-time clock once the guest is initialized.
 	Now func() time.Time
+	// Random, unless nil, takes the place of the system's randomness once the guest is initialized.
+	Random func([]byte)
 	// Subject is what errors call the guest. The default is "the guest".
 	Subject string
 }

@@ -188,7 +188,11 @@ func (c wasiCall) random() errno {
 	}
 	for piece := range slices.Chunk(buffer, 1<<20) {
 		abortIfDone(c.ctx)
-		_, _ = rand.Read(piece) // it never fails
+		if c.run.Random != nil && c.run.initialized {
+			c.run.Random(piece)
+		} else {
+			_, _ = rand.Read(piece) // it never fails
+		}
 	}
 	return success
 }

@@ -78,11 +78,13 @@
   }
 
   const pending = new Map();
+  let hasRequested = false;
 
   // A signal ends the wait for a request, but not the request.
   async function request(action, target, signal) {
     const { stack } = new Error(); // the script's line is on the stack only now
     signal?.throwIfAborted?.();
+    hasRequested = true;
     let reply = split(host[action](encode(target)));
     if (reply.id) {
       reply = await new Promise((resolve, reject) => {
@@ -212,11 +214,15 @@
   }
 
   // QuickJS seeds Math.random once, so after a snapshot each run would draw the same
-  // numbers. This is Marsaglia's xorshift128, which each run seeds.
+  // numbers. This is Marsaglia's xorshift128, which each run seeds on first use.
 
   let x, y, z, w;
 
   function draw() {
+    if (w === undefined) {
+      [x, y, z, w] = new Int32Array(Uint8Array.fromHex(host.random("16")).buffer);
+      w |= 1; // the state must not be all zeros
+    }
     const t = x ^ (x << 11);
     x = y, y = z, z = w;
     return (w = w ^ (w >>> 19) ^ t ^ (t >>> 8));
@@ -290,10 +296,25 @@
     }
   }
 
+  // enter returns the value of a script that exports something, or ends with a function.
+  function enter(args) {
+    if (typeof entry === "function") return entry(args);
+    if (entry?.constructor !== Object) return entry;
+    const isOperation = (member) => typeof (member?.run ?? member) === "function";
+    if (Object.values(entry.operations ?? {}).some(isOperation)) {
+      throw new TypeError("this is an integration, and not a script: add it with mcprt install, and then call one of its operations");
+    }
+    const functions = Object.keys(entry).filter((name) => typeof entry[name] === "function" && name !== "toJSON");
+    if (functions.length === 0) return entry;
+    // The script may have called one of them itself, and a second call could repeat a write.
+    if (hasRequested || helped === null || timers.length > 0) return undefined;
+    throw new TypeError(`the script exports an object, and nothing calls its ${functions.join(" or ")}: export the function itself`);
+  }
+
   async function runScript(args) {
     try {
       let value = await compile()();
-      if (value === undefined && entry !== undefined) value = await (typeof entry === "function" ? entry(args) : entry);
+      if (value === undefined && entry !== undefined) value = await enter(args);
       answered = value !== undefined;
       answer(value);
       ended = answered || !(last instanceof Promise);
@@ -327,11 +348,11 @@
   }
 
   function start(input) {
-    const message = split(input), { globals, seed } = message, args = valueOf(message);
+    const message = split(input), { globals } = message, args = valueOf(message);
     const zero = clock();
     let origin; // found on first use, so that a recording has the time only if the script reads it
-    [x, y, z, w] = seed;
-    define(globalThis, "performance", { get timeOrigin() { return (origin ??= Date.now() - Math.trunc(Math.max(0, clock() - zero - 1))); }, now: () => clock() - zero });
+    const before = (elapsed) => Date.now() - Math.trunc(Math.max(0, elapsed - 1)); // a pause between the readings must not make it earlier
+    define(globalThis, "performance", { get timeOrigin() { return (origin ??= before(clock() - zero)); }, now: () => clock() - zero });
     if (!program) define(globalThis, "args", args);
     for (const name of globals) define(globalThis, name, integrationNamed(name));
     (program ? runSkill : runScript)(args);

@@ -107,7 +107,7 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 	case parseURLs:
 		return sandbox.Reply{parseURL(message)}, nil
 	case random:
-		return sandbox.Reply{randomHex(message)}, nil
+		return sandbox.Reply{r.randomHex(message)}, nil
 	case digest:
 		return sandbox.Reply{digestHex(message)}, nil
 	case wait:

@@ -11,7 +11,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -68,6 +67,8 @@ type Job struct {
 	Console func(text string)
 	// Now, unless nil, gives the script the time of day.
 	Now func() time.Time
+	// Random, unless nil, fills a buffer with the script's random bytes.
+	Random func([]byte)
 }
 
 // Run runs a script in an engine that was compiled with [Prelude] and [Functions].
@@ -108,6 +109,5 @@ func (r *run) input() []byte {
 	if arguments == nil {
 		arguments = json.RawMessage("{}")
 	}
-	return fmt.Appendf(nil, `{"globals":%s,"seed":[%d,%d,%d,%d],"form":%q}`+"\n%s",
-		globals, rand.Uint32(), rand.Uint32(), rand.Uint32(), rand.Uint32()|1, formOf(arguments), arguments)
+	return fmt.Appendf(nil, `{"globals":%s,"form":%q}`+"\n%s", globals, formOf(arguments), arguments)
 }

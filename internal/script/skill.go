@@ -30,7 +30,11 @@ type Skill struct {
 
 // Bundle joins a skill's files. It runs none of their code.
 func Bundle(ctx context.Context, parsers Parsers, set *sources.Set) (*Skill, error) {
-	program, mistake, err := parsers.parse(ctx, nil, func() (syntax.Program, *syntax.Error) { return syntax.Bundle(set.Entry, set.Files, set.Resolve) })
+	texts, err := set.Texts()
+	if err != nil {
+		return nil, err
+	}
+	program, mistake, err := parsers.parse(ctx, nil, func() (syntax.Program, *syntax.Error) { return syntax.Bundle(set.Entry, texts, set.Resolve) })
 	if err != nil {
 		return nil, err
 	} else if mistake != nil {

@@ -31,11 +31,15 @@ func library(name []byte) []byte {
 }
 
 // randomHex returns the given number of random bytes.
-func randomHex(count []byte) []byte {
+func (j *Job) randomHex(count []byte) []byte {
 	const most = 1 << 16
 	n, _ := strconv.Atoi(string(count)) // anything else gets no bytes
 	data := make([]byte, max(0, min(n, most)))
-	_, _ = rand.Read(data) // it never fails
+	if j.Random != nil {
+		j.Random(data)
+	} else {
+		_, _ = rand.Read(data) // it never fails
+	}
 	return hex.AppendEncode(nil, data)
 }
 

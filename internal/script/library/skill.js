@@ -72,11 +72,24 @@
     },
   };
 
+  // addDefaults gives each member that is left out the default of its schema, at any depth.
+  function addDefaults(value, schema) {
+    if (Array.isArray(value) && isObject(schema?.items)) {
+      for (const item of value) addDefaults(item, schema.items);
+    } else if (isObject(value) && isObject(schema?.properties)) {
+      for (const [name, member] of Object.entries(schema.properties)) {
+        if (!Object.hasOwn(value, name) && member?.default !== undefined) value[name] = typeof member.default === "object" ? structuredClone(member.default) : member.default;
+        if (Object.hasOwn(value, name)) addDefaults(value[name], member);
+      }
+    }
+  }
+
   function serve(skill, { type, tool, arguments: args }) {
     if (type === "describe") return describe(skill);
     const settings = valueOf(split(host.ready("")));
     const operation = written(operationsOf(skill)[tool]);
     need(typeof operation?.run === "function", `the operation ${tool} was in the manifest, but is not there now`);
+    addDefaults(args, operation.input);
     return operation.run(args, { settings, state });
   }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -56,12 +57,20 @@ func Entries(folder fs.FS, name string) []string {
 			return true
 		}
 		code, _ := fs.ReadFile(folder, file) // a file that cannot be read exports nothing
-		return !HasDefaultExport(code) || !bytes.Contains(code, []byte("operations"))
+		return !HasDefaultExport(code) || !bytes.Contains(searchable(code), []byte("operations"))
 	})
 }
 
 // HasDefaultExport reports whether a text looks like a skill's entry.
-func HasDefaultExport(code []byte) bool { return defaultExport().Match(code) }
+func HasDefaultExport(code []byte) bool { return defaultExport().Match(searchable(code)) }
+
+// searchable returns a file as UTF-8. A file that is not text stays as it is, and [Set.Texts] refuses it.
+func searchable(data []byte) []byte {
+	if text, err := textfile.Decode(data); err == nil {
+		return text
+	}
+	return data
+}
 
 var defaultExport = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(export|as)\s+default\b|\bexport\s*\{\s*default\b`)
@@ -145,7 +154,7 @@ func (f Folder) Load(entry string) (*Set, error) {
 		if f.FS == nil || path.Ext(name) == ".json" {
 			continue
 		}
-		for _, specifier := range relativePaths(string(data)) {
+		for _, specifier := range relativePaths(string(searchable(data))) {
 			found := resolve(name, specifier, func(candidate string) bool {
 				if _, known := exists[candidate]; !known {
 					exists[candidate] = f.hasFile(candidate)
@@ -222,6 +231,19 @@ func (s *Set) Resolve(importer, specifier string) (string, error) {
 	}
 	return "", fmt.Errorf("cannot import %q: only a skill in a folder of its own can import, and only that folder's .ts, .js and .json files, "+
 		"but no link, hidden file or node_modules", quoted)
+}
+
+// Texts returns the files as UTF-8 without a byte order mark.
+func (s *Set) Texts() (map[string][]byte, error) {
+	texts := make(map[string][]byte, len(s.Files))
+	for _, name := range s.Names() {
+		text, err := textfile.Decode(s.Files[name])
+		if err != nil {
+			return nil, fault.New(fault.GuestFault, "%s: %w", name, err).WithHint("save it as UTF-8")
+		}
+		texts[name] = text
+	}
+	return texts, nil
 }
 
 // Names returns the names of the files, in order.
