@@ -5,46 +5,86 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"runtime/debug"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )
 
-// approve asks the hook, if the program set a hook, about a call, a read or a prompt that every rule allows.
+// This file asks a program's own hooks, and refuses the arguments that a judge could misread.
+
+// call returns a call, a read or a prompt as a hook or a person is given it.
+func (g *Gate) call(req host.Request, tool *upstream.Tool) policies.Call {
+	call := policies.Call{Account: g.Account, Integration: g.Rights.Integration, Server: req.Server, Arguments: bytes.Clone(req.Arguments)}
+	switch req.Method {
+	case host.CallTool:
+		call.Tool, call.ReadOnly = tool.Name, tool.ReadOnly
+	case host.GetPrompt:
+		call.Prompt = req.Name
+	default:
+		call.URI, call.Arguments = req.Name, nil
+	}
+	return call
+}
+
+// approve asks the hook, if the program set a hook, about a request that every rule allows.
 func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
 	if g.Approve == nil {
 		return nil
 	}
-	call := policies.Call{Integration: g.Rights.Integration, Server: req.Server, Arguments: bytes.Clone(req.Arguments)}
-	var schema json.RawMessage
-	switch req.Method {
-	case host.CallTool:
-		call.Tool, call.ReadOnly, schema = tool.Name, tool.ReadOnly, tool.InputSchema
-	case host.GetPrompt:
-		call.Prompt = req.Name
-	case host.ReadResource:
-		call.URI, call.Arguments = req.Name, nil
-	default:
-		return nil
+	return g.askHook(ctx, "Options.Approve", req.Name, func() error { return g.Approve(ctx, g.call(req, tool)) })
+}
+
+// Begin lets an operation or a script start, unless the program's hook refuses. hook may be nil. The run has an
+// entry of its own only if it is refused, or if arguments are recorded. The caller must call end with the run's error.
+func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Context, policies.Run) error) (end func(error), _ error) {
+	if hook == nil && !g.RecordsArguments {
+		return func(error) {}, nil
 	}
-	if err := checkUnambiguous(schema, call.Arguments); err != nil {
-		return err
+	req, subject := host.Request{Method: "operation", Name: run.Operation, Arguments: run.Arguments}, run.Operation
+	if run.Operation == "" {
+		req.Method, subject = "run", "the script"
 	}
-	switch err := g.askHook(ctx, call); {
+	entry := g.withArguments(g.entry(req), req)
+	if g.RecordsArguments {
+		entry.Source = rawjson.Text(g.recordable(rawjson.String(run.Script), maxSource))
+	}
+	if hook != nil {
+		run.Account, run.Arguments = g.Account, bytes.Clone(run.Arguments)
+		err := checkUnambiguous(nil, run.Arguments)
+		if err == nil {
+			resume := deadline.PauseAll(ctx)
+			err = g.askHook(ctx, "Options.BeforeRun", subject, func() error { return hook(ctx, run) })
+			resume()
+		}
+		if err != nil {
+			return nil, g.recordRefusal(ctx, entry, err)
+		}
+	}
+	if !g.RecordsArguments {
+		return func(error) {}, nil
+	}
+	finish, err := g.record(ctx, entry)
+	return func(err error) { finish(concluded(entry, err)) }, err
+}
+
+func (g *Gate) askHook(ctx context.Context, name, subject string, hook func() error) error {
+	switch err := CallHook(g.Log, hook); {
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
 	case err != nil:
-		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(req.Name, maxRecorded), err)
+		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(subject, maxRecorded), err).WithRule(name)
 	}
 	return nil
 }
 
-// checkUnambiguous refuses arguments that the hook and the server could read differently.
+// checkUnambiguous refuses arguments that a rule, a hook or a person, and the server, could read differently.
 // Decoders differ on which of two equal keys counts, and Go's decoder ignores case.
 func checkUnambiguous(schema, arguments json.RawMessage) error {
 	if key, found := repeatedKey(arguments); found {
@@ -58,15 +98,15 @@ func checkUnambiguous(schema, arguments json.RawMessage) error {
 	return nil
 }
 
-// askHook treats a panic in the hook as a refusal. Otherwise it would be reported as the guest's crash.
-func (g *Gate) askHook(ctx context.Context, call policies.Call) (err error) {
+// CallHook treats a panic in a program's hook as its failure. Otherwise it would be reported as the guest's crash.
+func CallHook(log *slog.Logger, hook func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			g.Log.Error("the approval hook panicked", "cause", cause, "stack", string(debug.Stack()))
+			log.Error("the approval hook panicked", "cause", cause, "stack", string(debug.Stack()))
 			err = errors.New("the hook failed")
 		}
 	}()
-	return g.Approve(ctx, call)
+	return hook()
 }
 
 func fold(key string) string { return strings.ToLower(strings.ToUpper(key)) }

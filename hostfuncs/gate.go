@@ -1,19 +1,18 @@
 // Package hostfuncs is the gate: the one place where a request to a server is decided
 // and recorded. Every request takes the same steps, whatever its method:
 //
-//	rights → filters and restrictions → approval → audit → send → notices
+//	rights → filters and restrictions → rules → data flow → ask → label → audit → send → notices
 //
 // The package is part of mcprt's inside: its API may change in any release.
 package hostfuncs
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"time"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/upstream"
@@ -32,10 +31,21 @@ type Upstream interface {
 	Send(ctx context.Context, req host.Request, tool *upstream.Tool) (upstream.Result, error)
 }
 
+// Caller is what the gate needs of the session whose call it serves.
+type Caller interface {
+	// Confirm returns nil once a person has agreed to the call.
+	Confirm(ctx context.Context, call policies.Call, reasons []string) (Answer, error)
+	// Scrub returns valid JSON without the secrets that the host knows.
+	Scrub(data []byte) []byte
+}
+
 // A Gate stands between one call to an integration and the servers. No tool, resource or
 // prompt is used or listed except through a Gate.
 type Gate struct {
 	Upstream Upstream
+	Caller   Caller
+	// Account is the key of the caller's account, or "".
+	Account string
 	// Rights are those of the guest, and Restrictions those of the session that called it.
 	Rights       rules.Rights
 	Restrictions rules.Restrictions
@@ -45,12 +55,13 @@ type Gate struct {
 	RefusesAppTools bool
 	// Approve, unless nil, may refuse a request that every rule allows.
 	Approve func(context.Context, policies.Call) error
-	// Audit records each decision. Origin has the fields that say who asks: the account, the guest and any script.
-	Audit  audit.Sink
-	Origin audit.Entry
-	// CallID tells the decisions of one call from those of others in the Log.
-	CallID uint64
-	Log    *slog.Logger
+	// Flow holds what the session has read. It is nil while no server has a private label.
+	Flow *flow.Session
+	// Audit records each decision. Origin has the fields that say who asks: the session, the call, the guest and any script.
+	Audit            audit.Sink
+	Origin           audit.Entry
+	RecordsArguments bool
+	Log              *slog.Logger
 
 	resolved *upstream.Tool // the tool of the integration's own server that Resolve has allowed
 }
@@ -60,8 +71,9 @@ func (g *Gate) Do(ctx context.Context, req host.Request) (host.Result, error) {
 	entry := g.entry(req)
 	tool, refusal := g.decide(ctx, req)
 	if refusal == nil {
-		refusal = g.approve(ctx, req, tool)
+		refusal = g.guard(ctx, &req, tool, &entry)
 	}
+	entry = g.withArguments(entry, req)
 	if refusal != nil {
 		return host.Result{}, g.recordRefusal(ctx, entry, refusal)
 	}
@@ -89,18 +101,18 @@ func (g *Gate) Resolve(ctx context.Context, req host.Request) (host.Tool, error)
 	g.resolved = nil
 	tool, err := g.decideTool(ctx, req)
 	if err != nil {
-		return host.Tool{}, g.recordRefusal(ctx, g.entry(req), err)
+		return host.Tool{}, g.recordRefusal(ctx, g.withArguments(g.entry(req), req), err)
 	}
 	if req.Server == g.Rights.Integration { // an alias may have led elsewhere
 		g.resolved = tool
 	}
-	return describe(req.Server, tool), nil
+	return g.describe(ctx, req, tool), nil
 }
 
 // Refuse records a request that was refused before any guest could run. The entry says
 // "denied" whatever the refusal's kind. Refuse returns the error to report.
 func (g *Gate) Refuse(ctx context.Context, req host.Request, refusal error) error {
-	entry := g.entry(req)
+	entry := g.withArguments(g.entry(req), req)
 	entry.Decision = audit.Denied
 	return g.recordRefusal(ctx, entry, refusal)
 }
@@ -109,9 +121,13 @@ func (g *Gate) Refuse(ctx context.Context, req host.Request, refusal error) erro
 func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) (result host.Result, err error) {
 	switch req.Method {
 	case host.DescribeTool:
-		return host.Result{Tools: []host.Tool{describe(req.Server, tool)}}, nil
+		return host.Result{Tools: []host.Tool{g.describe(ctx, req, tool)}}, nil
 	case host.ListTools:
 		result.Tools, err = g.allowedTools(ctx, req)
+		filters, _ := g.Upstream.Filters(ctx, req) // there are no tools if that fails
+		for i, tool := range result.Tools {
+			result.Tools[i] = withoutFixed(tool, filters.Fixed(tool.Name))
+		}
 		return result, err
 	case host.Sample: // the caller's front end carries it out
 		return result, nil
@@ -131,62 +147,15 @@ func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) 
 	return result, err
 }
 
+// describe returns a tool that has been allowed, as its caller is shown it.
+func (g *Gate) describe(ctx context.Context, req host.Request, t *upstream.Tool) host.Tool {
+	filters, _ := g.Upstream.Filters(ctx, req) // the decision has read them
+	return withoutFixed(describe(req.Server, t), filters.Fixed(t.Name))
+}
+
 func describe(server string, t *upstream.Tool) host.Tool {
 	return host.Tool{
 		Name: t.Name, Integration: server, OwnName: t.Name,
 		Description: t.Description, InputSchema: t.InputSchema, ReadOnly: t.ReadOnly, Definition: t.Raw,
 	}
-}
-
-// maxRecorded bounds each name in the audit log, since a guest or a model chooses the names.
-const maxRecorded = 256
-
-// entry returns a request's audit entry as it starts out: allowed, and pending.
-func (g *Gate) entry(req host.Request) audit.Entry {
-	e := g.Origin
-	e.Time, e.Action, e.Decision, e.Outcome = time.Now(), string(req.Method), audit.Allowed, audit.Pending
-	e.Integration, e.Server = fault.Excerpt(g.Rights.Integration, maxRecorded), fault.Excerpt(req.Server, maxRecorded)
-	if req.Method == host.DescribeTool { // the log's format calls that a listing
-		e.Action = string(host.ListTools)
-	}
-	if !req.Method.NamesResource() { // a URI counts as an argument, and the log holds no arguments
-		e.Tool = fault.Excerpt(req.Name, maxRecorded)
-	}
-	return e
-}
-
-// concluded returns the entry of a request that has ended with err, which may be nil.
-func concluded(e audit.Entry, err error) audit.Entry {
-	e.Outcome, e.Duration = audit.OK, time.Since(e.Time)
-	if err != nil {
-		e.Outcome = string(fault.From(err, fault.Transport).Kind)
-	}
-	return e
-}
-
-// record writes an entry. If that fails, the request is refused.
-func (g *Gate) record(ctx context.Context, e audit.Entry) (finish func(audit.Entry), _ error) {
-	g.Log.Debug("gate", "integration", e.Integration, "server", e.Server, "action", e.Action, "tool", e.Tool, "decision", e.Decision, "call", g.CallID)
-	finish, err := g.Audit(ctx, e)
-	if err != nil {
-		return nil, fault.Withhold(fault.Denied, "refused, because the request cannot be recorded in the audit log", err)
-	}
-	if finish == nil {
-		finish = func(audit.Entry) {}
-	}
-	return finish, nil
-}
-
-// recordRefusal records a request that will not be sent, and returns the error to report.
-func (g *Gate) recordRefusal(ctx context.Context, e audit.Entry, refusal error) error {
-	if errors.Is(refusal, fault.Denied) { // any other failure, such as an unknown tool, shows in the outcome
-		e.Decision = audit.Denied
-	}
-	e = concluded(e, refusal)
-	finish, err := g.record(ctx, e)
-	if err != nil {
-		return err
-	}
-	finish(e)
-	return refusal
 }

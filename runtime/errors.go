@@ -21,6 +21,8 @@ type Error struct {
 	MayHaveRun bool `json:"may_have_run"`
 	// Result is the MCP result of a tool that reported failure, or nil.
 	Result json.RawMessage `json:"-"`
+	// Approval is the id by which [Runtime.Approve] can let the call be made, or "".
+	Approval string `json:"approval,omitempty"`
 
 	made *fault.Error // nil in an Error that a program has made
 }
@@ -54,7 +56,7 @@ func (e *Error) As(target any) bool {
 	if e.Message != c.Message {
 		c.Said = e.Message
 	}
-	c.Kind, c.Message, c.MayHaveRun, c.Result = fault.Kind(e.Kind), e.Message, e.MayHaveRun, e.Result
+	c.Kind, c.Message, c.MayHaveRun, c.Result, c.Approval = fault.Kind(e.Kind), e.Message, e.MayHaveRun, e.Result, e.Approval
 	*into = &c
 	return true
 }
@@ -74,7 +76,7 @@ func publicError(e *fault.Error) *Error {
 	if e == nil {
 		return nil
 	}
-	return &Error{Kind(e.Kind), e.Message, e.Hint(), e.MayHaveRun, e.Result, e}
+	return &Error{Kind(e.Kind), e.Message, e.Hint(), e.MayHaveRun, e.Result, e.Approval, e}
 }
 
 // public returns an error of the core as an [*Error], and nil for nil.
@@ -109,7 +111,7 @@ const (
 	Timeout          = Kind(fault.Timeout)          // the server did not answer in time
 	Protocol         = Kind(fault.Protocol)         // the server does not speak MCP as it should
 	Capacity         = Kind(fault.Capacity)         // the server is limiting requests, or the pool is full
-	Denied           = Kind(fault.Denied)           // a filter, a restriction, a missing grant or a hook refused
+	Denied           = Kind(fault.Denied)           // a filter, a rule, a missing grant, a hook or a person refused
 	GuestFault       = Kind(fault.GuestFault)       // the module is unusable, or crashed
 	Limit            = Kind(fault.Limit)            // a limit of time, memory, size or count was passed
 	OutcomeUnknown   = Kind(fault.OutcomeUnknown)   // a call was sent, and no answer came

@@ -42,8 +42,8 @@ type Options struct {
 	// Aliases map a guest's names for servers to the names that those have here, in place
 	// of the aliases in the config. Grants, like everything else, use the names here.
 	Aliases map[string]map[string]string
-	// State keeps what guests store between calls, for each integration and account. The
-	// default is the home's state folder.
+	// State keeps what guests store between calls, for each integration and account, and the
+	// guard's approvals, pins and labels. The default is the home's state folder.
 	State state.Store
 	// Engine is the quickjs.wasm of the npm package quickjs-wasi 3.7.1, in which scripts
 	// run. Any other bytes are refused. The default is the one installed in the home.
@@ -64,9 +64,15 @@ type Options struct {
 	// too, before it is sent. An error refuses it with the kind [Denied], and its text
 	// is shown to the guest and the model. Approve may be called from several
 	// goroutines at once, and must return when ctx ends. Its time counts toward
-	// run_timeout alone. While it is set, arguments with a repeated key or a
+	// no timeout. While it is set, arguments with a repeated key or a
 	// parameter in the wrong case are refused, since the server might read another value.
 	Approve func(ctx context.Context, call policies.Call) error
+	// BeforeRun is like Approve, for an integration's own operation or a script, before any of it runs.
+	BeforeRun func(ctx context.Context, run policies.Run) error
+	// Confirm asks a person about a call that needs their yes: see [policies.Guard]. nil lets the call be
+	// sent, and the error [Denied] refuses it. Any other error, such as [ErrPending], leaves the call
+	// for [Runtime.Approve], as a nil Confirm does. It is called as Approve is.
+	Confirm func(ctx context.Context, question policies.Confirmation) error
 
 	// Home holds the config, the skills, the logins, the audit log and the cache.
 	Home string
@@ -116,6 +122,8 @@ type Options struct {
 	// goroutine, and an error refuses the request. finish may be nil; if not, it is
 	// called once with the final entry. An entry that is not "pending" is final already.
 	Audit func(ctx context.Context, entry AuditEntry) (finish func(AuditEntry), err error)
+	// AuditArguments has the entries keep arguments and scripts' text, as arguments = true under [audit] does.
+	AuditArguments bool
 	// Results takes the place of the config's top-level [results] tables in
 	// [Runtime.Render]. A server's own table still overrides it, key by key.
 	Results *policies.Results
@@ -128,7 +136,7 @@ type Options struct {
 func (o *Options) internal() core.Options {
 	opts := core.Options{
 		Guests: o.Guests, Skills: o.Skills, Grants: o.Grants, Limits: o.Limits, Engine: o.Engine, ScriptLimits: o.ScriptLimits,
-		Settings: o.Settings, Aliases: o.Aliases, State: o.State,
+		Settings: o.Settings, Aliases: o.Aliases, State: o.State, BeforeRun: o.BeforeRun, Confirm: o.confirm(), AuditArguments: o.AuditArguments,
 		Pool: o.Pool, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
 		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
 		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,

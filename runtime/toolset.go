@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/core"
@@ -13,6 +14,8 @@ import (
 
 // A ToolSet is the tools of one agent's run, as a model sees them. It holds no
 // connection and needs no closing. It is safe for concurrent use.
+//
+// A set is one session: the check of data flow goes by all that it, and the sets made from it, have read.
 type ToolSet struct {
 	core    *core.Core
 	session *core.Session
@@ -20,11 +23,11 @@ type ToolSet struct {
 
 // ToolSet returns a set of all the integrations that, at each turn, are neither
 // hidden nor disabled.
-func (r *Runtime) ToolSet() *ToolSet { return &ToolSet{r.core, r.session.ForModel()} }
+func (r *Runtime) ToolSet() *ToolSet { return &ToolSet{r.core, r.session.ForModel().Afresh()} }
 
 // ToolSetOf returns a set of the named integrations, and of no others.
 func (r *Runtime) ToolSetOf(integrations ...string) *ToolSet {
-	return &ToolSet{r.core, r.session.Only(integrations...)}
+	return &ToolSet{r.core, r.session.Only(integrations...).Afresh()}
 }
 
 // Narrow returns a set that has only what both s and the restriction allow, such as
@@ -94,7 +97,7 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 // within the result policy, as [Runtime.Render] makes it. If the call fails in any
 // way, that JSON says so, and has isError set. An error means that the run cannot go
 // on: ctx has ended, the runtime is closed, the config's result policy has a mistake,
-// or the set has yet to be listed and [ToolSet.Tools] fails.
+// the set has yet to be listed and [ToolSet.Tools] fails, or a hook has returned [ErrPending].
 func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error) {
 	return s.respond(ctx, name, arguments, core.Reader{OfSet: true})
 }
@@ -135,7 +138,8 @@ func (s *ToolSet) respond(ctx context.Context, name string, arguments json.RawMe
 		arguments = nil
 	}
 	response, failure := s.session.Respond(ctx, core.Request{Method: core.CallTool, Integration: tool.Integration, Name: tool.OwnName, Arguments: arguments}, to)
-	if response == nil || failure != nil && (ctx.Err() != nil || s.core.IsClosed()) {
+	isPutOff := errors.Is(failure, core.ErrPending) && !errors.Is(failure, core.ErrUnasked)
+	if response == nil || isPutOff || failure != nil && (ctx.Err() != nil || s.core.IsClosed()) {
 		return nil, public(failure)
 	}
 	return response, nil

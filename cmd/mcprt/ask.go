@@ -89,7 +89,7 @@ func (a *app) confirm(ctx context.Context, question string) error {
 // These limit a server's question, so that it cannot push the server's name off the screen.
 const maxQuestion, maxQuestionLines = 1500, 12
 
-// elicit puts a server's question to the user at the terminal.
+// elicit puts a server's question, or a confirmation, to the user at the terminal.
 func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, error) {
 	select {
 	case a.asking <- struct{}{}:
@@ -102,6 +102,11 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 		if _, err := a.ask(ctx, "That question was withdrawn. Press Enter for the next. "); err != nil {
 			return nil, err
 		}
+	}
+	if q.Method == core.MethodConfirm {
+		a.err.line(q.Message)
+		heading, _, _ := strings.Cut(q.Message, "\n") // long arguments may have pushed it off the screen
+		return nil, a.agreed(ctx, heading+" Do you agree?")
 	}
 	message := fault.Excerpt(q.Message, maxQuestion)
 	if strings.Count(message, "\n") >= maxQuestionLines {

@@ -91,6 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.recordable(a.callCommand()), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.recordable(a.runCommand()))
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
+	group("Guard", a.approvalsCommand(), a.approveCommand(), a.denyCommand())
 	group("Serve agents", a.serveCommand(), a.skillsCommand())
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
@@ -161,7 +162,7 @@ func (a *app) withSession(use func(*core.Session) error) error {
 		return err
 	}
 	defer a.close(opened)
-	return use(opened.Session())
+	return use(opened.Session().ForCommand())
 }
 
 // close only warns of a failure, since the command has done its work by then.
@@ -202,6 +203,9 @@ func (a *app) report(cmd *cobra.Command, args []string, err error) *fault.Error 
 			args = args[:end]
 		}
 		a.json = slices.Contains(args, "--json")
+	}
+	if failure.Approval != "" && isTerminal(os.Stderr) { // anywhere else, the reader may be a model with a shell
+		failure = failure.WithCommand("to agree, ", "approve", failure.Approval)
 	}
 	switch {
 	case !a.json || a.out.err != nil:

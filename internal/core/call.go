@@ -22,12 +22,13 @@ import (
 // A Call is one request, and all that has been resolved for it. Each thing is resolved
 // once, and is then used by every step of the call.
 type Call struct {
-	id uint64
+	id string
 	// parent is the script or the listing that this call is a part of, or nil.
-	parent  *Call
-	session *Session
-	config  *snapshot
-	began   time.Time
+	parent       *Call
+	session      *Session
+	conversation *Conversation
+	config       *snapshot
+	began        time.Time
 	// replyTo says where the servers' questions, progress reports and log lines go.
 	replyTo upstream.Caller
 	// lease is the memory of the script that made the call, or nil.
@@ -99,13 +100,17 @@ func (s *Session) begin(ctx context.Context) (_ context.Context, _ *Call, end fu
 
 // newCall returns a call under the config as it now is.
 func (s *Session) newCall() *Call {
-	return &Call{id: s.core.lastCallID.Add(1), session: s, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Program: s.program, Log: s.log}}
+	c := &Call{id: s.core.newCallID(), session: s, conversation: s.conversation, config: s.currentConfig(), began: time.Now(), replyTo: upstream.Caller{Ask: s.ask, Program: s.program, Log: s.log}}
+	if c.conversation == nil {
+		c.conversation = &Conversation{id: c.id, flow: s.core.labels.NewSession()}
+	}
+	return c
 }
 
 // part returns a call that is a part of c, under the given config.
 func (c *Call) part(config *snapshot) *Call {
 	s := c.session
-	return &Call{id: s.core.lastCallID.Add(1), parent: c, session: s, config: config, began: time.Now(), replyTo: c.replyTo}
+	return &Call{id: s.core.newCallID(), parent: c, session: s, conversation: c.conversation, config: config, began: time.Now(), replyTo: c.replyTo}
 }
 
 // do serves a request of any kind.
@@ -184,6 +189,7 @@ func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (R
 	if c.isClosedToCaller(asked.Name) {
 		return Result{}, c.gate.Refuse(ctx, asked, c.session.restrictions.CheckTool(asked.Server, asked.Name, false))
 	}
+	asked.Arguments = req.Arguments // for the record of a refusal
 	tool, arguments, err := c.resolveTool(ctx, asked, req)
 	if errors.Is(err, fault.InvalidArguments) && !tool.Operation {
 		asked.Fresh = true // the cached schema may be stale
@@ -194,7 +200,17 @@ func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (R
 	}
 	asked.Arguments = arguments
 	c.gate.Rights.Called, c.gate.Rights.ReadOnly = tool.Name, tool.Operation && tool.ReadOnly
-	return c.runGuest(ctx, asked, tool.Operation || rules.Match(c.manifest.Handles, tool.Name))
+	if !tool.Operation {
+		return c.runGuest(ctx, asked, rules.Match(c.manifest.Handles, tool.Name))
+	}
+	c.gate.Origin.Operation = tool.Name
+	end, err := c.gate.Begin(ctx, policies.Run{Integration: asked.Server, Operation: tool.Name, Arguments: arguments}, c.session.core.opts.BeforeRun)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := c.runGuest(ctx, asked, true)
+	end(err)
+	return result, err
 }
 
 // runGuest runs the integration's own guest if that handles the request, and otherwise the
@@ -229,18 +245,13 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 	s := c.session
 	gate := &hostfuncs.Gate{
-		Upstream: c.upstream(), Rights: rights, Restrictions: s.restrictions,
+		Upstream: c.upstream(), Caller: caller{c}, Account: s.account.Key, Rights: rights, Restrictions: s.restrictions,
 		ListsAppTools: s.abilities.Apps, RefusesAppTools: !s.abilities.Apps && c.isFromModel(),
-		Audit: c.config.audit, Origin: audit.Entry{Identity: s.callerName()}, CallID: c.id, Log: s.log,
+		Approve: s.core.opts.Approve, Flow: c.flow(), Audit: c.config.audit, RecordsArguments: c.config.auditsArguments, Log: s.log,
+		Origin: audit.Entry{Identity: s.callerName(), Client: s.client, Session: c.conversation.id, Call: c.id, Script: c.scriptDigest},
 	}
-	if c.parent != nil {
-		gate.Origin.Script = c.parent.scriptDigest
-	}
-	if approve := s.core.opts.Approve; approve != nil {
-		gate.Approve = func(ctx context.Context, call policies.Call) error {
-			call.Account = s.account.Key
-			return approve(ctx, call)
-		}
+	if c.parent != nil && c.parent.scriptDigest != "" {
+		gate.Origin.Script, gate.Origin.Parent = c.parent.scriptDigest, c.parent.id
 	}
 	return gate
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guard/approvals"
+	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/schema"
@@ -41,6 +43,8 @@ type Core struct {
 	pool      *upstream.Pool
 	oauth     *auth.OAuth
 	state     state.Store
+	approvals *approvals.Book
+	labels    *flow.Store
 	guests    *guests.Loader
 	schemas   schema.Cache
 	auditLogs auditLogs
@@ -53,6 +57,7 @@ type Core struct {
 	cancel     context.CancelFunc
 	entering   sync.Mutex // keeps a call from beginning while Close does
 	calls      sync.WaitGroup
+	id         string // the start of its calls' ids
 	lastCallID atomic.Uint64
 	closed     chan struct{}
 	closeErr   error // set before closed is closed

@@ -12,6 +12,8 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guard/approvals"
+	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/render"
@@ -34,8 +36,8 @@ func Open(opts Options) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Core{opts: opts, homeIsCommands: isCommandsHome(opts, w.places.Home), closed: make(chan struct{})}
-	s := &Session{terms: terms{core: c, workspace: w, ask: opts.Elicit, log: opts.Logger, outages: newOutages()}}
+	c := &Core{opts: opts, homeIsCommands: isCommandsHome(opts, w.places.Home), id: newID(), closed: make(chan struct{})}
+	s := &Session{offers: &offers{}, terms: terms{core: c, workspace: w, ask: opts.Elicit, log: opts.Logger, outages: newOutages()}}
 	c.session = s
 
 	w.watch = files.NewWatch(w.configFiles)
@@ -178,6 +180,7 @@ func (c *Core) start(home string) {
 	default:
 		c.state = state.NewMemoryStore()
 	}
+	c.approvals, c.labels = approvals.NewBook(c.state), flow.NewStore(c.state)
 	c.closeTransport = func() {}
 	if opts.Transport == nil {
 		own := network.NewTransport()

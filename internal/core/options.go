@@ -17,6 +17,7 @@ import (
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guard/approvals"
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/script/engine"
@@ -26,37 +27,41 @@ import (
 
 // Options configures a [Core]. runtime.Options documents the fields that have no comment here.
 type Options struct {
-	Servers      []config.Given
-	Guests       map[string][]byte
-	Skills       fs.FS
-	Grants       map[string]policies.Access
-	Limits       map[string]policies.Limits
-	Settings     map[string]map[string]any
-	Aliases      map[string]map[string]string
-	State        state.Store
-	Engine       []byte
-	ScriptLimits *policies.Limits
-	Pool         policies.Pool
-	Keep         func(account, roots string) bool
-	MaxMemory    policies.Size
-	Approve      func(context.Context, policies.Call) error
-	Home         string
-	UseHome      bool
-	CacheDir     string
-	WorkDir      string
-	ServersDir   string
-	ConfigFile   string
-	DemoCommand  []string
-	LookupEnv    func(name string) (string, bool)
-	Transport    http.RoundTripper
-	Store        auth.Store
-	Elicit       Ask
-	Logger       *slog.Logger
-	Identity     string
-	Audit        audit.Sink
-	Results      *policies.Results
-	ResultWriter policies.ResultWriter
+	Servers        []config.Given
+	Guests         map[string][]byte
+	Skills         fs.FS
+	Grants         map[string]policies.Access
+	Limits         map[string]policies.Limits
+	Settings       map[string]map[string]any
+	Aliases        map[string]map[string]string
+	State          state.Store
+	Engine         []byte
+	ScriptLimits   *policies.Limits
+	Pool           policies.Pool
+	Keep           func(account, roots string) bool
+	MaxMemory      policies.Size
+	Approve        func(context.Context, policies.Call) error
+	BeforeRun      func(context.Context, policies.Run) error
+	Home           string
+	UseHome        bool
+	CacheDir       string
+	WorkDir        string
+	ServersDir     string
+	ConfigFile     string
+	DemoCommand    []string
+	LookupEnv      func(name string) (string, bool)
+	Transport      http.RoundTripper
+	Store          auth.Store
+	Elicit         Ask
+	Logger         *slog.Logger
+	Identity       string
+	Audit          audit.Sink
+	AuditArguments bool
+	Results        *policies.Results
+	ResultWriter   policies.ResultWriter
 
+	// Confirm, unless nil, is asked in place of the session's user.
+	Confirm func(context.Context, approvals.Question) error
 	// IdleConnections is how many idle connections the default transport keeps to each host.
 	IdleConnections int
 	// FetchEngine lets npm download a missing engine into the home. Only the command sets it,

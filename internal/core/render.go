@@ -64,13 +64,19 @@ func (c *Call) render(ctx context.Context, to Reader, integration string, policy
 	}
 	var unsaved error
 	value := render.Value{JSON: result.JSON, Text: result.Text}
-	switch writer := c.session.resultWriter(integration, value); {
+	switch writer := c.resultWriter(integration, value); {
 	case to.IsProgram && failure == nil:
 		return whole
 	case to.Client != nil:
 		client := *to.Client
 		if client.Save != nil {
-			client.Save = func(page []byte) (string, error) { return to.Client.Save(value.WithKey(page)) }
+			client.Save = func(page []byte) (string, error) {
+				marker, err := to.Client.Save(value.WithKey(page))
+				if err == nil {
+					c.labelSaved(ctx, savedName(marker))
+				}
+				return marker, err
+			}
 		}
 		response, unsaved = client.Render(ctx, policy, writer, whole)
 	default:

@@ -156,5 +156,5 @@ func (c *Call) readsOwnApp(ctx context.Context, req Request) bool {
 // refuse records a request that comes to no guest, and returns the error to report.
 func (c *Call) refuse(ctx context.Context, req Request, refusal error) error {
 	gate := c.newGate(rules.Rights{Integration: req.Integration})
-	return gate.Refuse(ctx, host.Request{Method: req.Method, Server: req.Integration, Name: req.Name}, refusal)
+	return gate.Refuse(ctx, host.Request{Method: req.Method, Server: req.Integration, Name: req.Name, Arguments: req.Arguments}, refusal)
 }

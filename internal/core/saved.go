@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -24,8 +25,9 @@ func (s *Session) resultOwner(integration string) render.Owner {
 }
 
 // resultWriter returns the writer that saves a result of the integration, if that is too large.
-func (s *Session) resultWriter(integration string, value render.Value) *render.Keeper {
-	return &render.Keeper{ResultWriter: s.core.opts.ResultWriter, Owner: s.resultOwner(integration), Value: value}
+func (c *Call) resultWriter(integration string, value render.Value) *render.Keeper {
+	s := c.session
+	return &render.Keeper{ResultWriter: s.core.opts.ResultWriter, Owner: s.resultOwner(integration), Value: value, Saved: c.labelSaved}
 }
 
 // seesAllOf reports whether the session could have got any result of the integration, or of any script if integration is "".
@@ -37,7 +39,7 @@ func (s *Session) seesAllOf(integration string) bool {
 }
 
 // loadSaved returns the value of the result that a marker names. byID is a front end's own store, or nil.
-func (c *Call) loadSaved(marker string, byID func(id string) ([]byte, error)) (Result, error) {
+func (c *Call) loadSaved(ctx context.Context, marker string, byID func(id string) ([]byte, error)) (Result, error) {
 	name := savedName(marker)
 	value, err := c.findSaved(name, byID)
 	switch pathError, isPath := errors.AsType[*fs.PathError](err); {
@@ -48,6 +50,8 @@ func (c *Call) loadSaved(marker string, byID func(id string) ([]byte, error)) (R
 		return Result{}, fault.New(fault.NotFound, "the saved result cannot be loaded, since %w", err).WithHint("read it as text, or make the call in the script")
 	case isPath: // its path is not for a client of the gateway
 		return Result{}, fault.New(fault.Config, "cannot read the saved result: %w", pathError.Err)
+	case err == nil:
+		err = c.readSaved(ctx, name)
 	}
 	return Result{JSON: value.JSON, Text: value.Text}, err
 }
@@ -80,5 +84,9 @@ func savedName(marker string) string {
 	if json.Unmarshal([]byte(marker), &path) == nil {
 		return path
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(marker), "call read_result "), "id=")
+	marker = strings.TrimSpace(marker)
+	for _, word := range []string{"call ", "read_result ", "id="} {
+		marker = strings.TrimPrefix(marker, word)
+	}
+	return marker
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/recording"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -28,7 +29,7 @@ type Script struct {
 }
 
 // runScript runs a script in the sandbox. None of its calls is under way once it returns.
-func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
+func (c *Call) runScript(ctx context.Context, in Script) (_ Result, err error) {
 	s := c.session
 	limits, raise, err := c.scriptLimits()
 	if err != nil {
@@ -42,16 +43,21 @@ func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
 	if err != nil {
 		return Result{}, s.adapt(err)
 	}
+	digest := sha256.Sum256([]byte(in.Source))
+	c.scriptDigest = hex.EncodeToString(digest[:])
+	end, err := c.newGate(rules.Rights{}).Begin(ctx, policies.Run{Script: in.Source, Arguments: arguments}, s.core.opts.BeforeRun)
+	if err != nil {
+		return Result{}, err
+	}
+	defer func() { end(err) }()
 	lease, err := s.core.guests.Quota.Admit(ctx, s.callerName(), nil)
 	if err != nil {
 		return Result{}, err
 	}
 	defer lease.Release()
-	digest := sha256.Sum256([]byte(in.Source))
-	c.scriptDigest = hex.EncodeToString(digest[:])
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
-		Arguments: arguments, Parsers: s.core.guests.Parsers, Now: s.clock(recording.Script), Saved: func(marker string) (Result, error) { return c.loadSaved(marker, in.Saved) },
+		Arguments: arguments, Parsers: s.core.guests.Parsers, Now: s.clock(recording.Script), Saved: func(marker string) (Result, error) { return c.loadSaved(ctx, marker, in.Saved) },
 		Random: c.random(recording.Script, host.Request{}), Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
 }

@@ -32,6 +32,11 @@ type (
 // concurrent use. A method that returns a session leaves its receiver as it was.
 type Session struct {
 	terms
+	*offers
+}
+
+// offers are what a session has shown a model.
+type offers struct {
 	offered atomic.Pointer[offer] // what Offer last returned, or nil
 	found   sync.Map              // by a model's name, the foundTool of each lookup since then
 }
@@ -45,6 +50,10 @@ type terms struct {
 	log       *slog.Logger
 	abilities Abilities
 	program   Program
+
+	// conversation is nil if each call is a conversation of its own.
+	conversation *Conversation
+	client       string // what the calling program calls itself, or ""
 
 	restrictions rules.Restrictions
 	// misuse fails every call. It says that the account has no key, or that a pattern is not valid.
@@ -64,7 +73,7 @@ type terms struct {
 
 // derive returns a new session, with the terms of s after a change.
 func (s *Session) derive(change func(*terms)) *Session {
-	derived := &Session{terms: s.terms}
+	derived := &Session{s.terms, &offers{}}
 	change(&derived.terms)
 	return derived
 }
@@ -73,7 +82,7 @@ func (s *Session) derive(change func(*terms)) *Session {
 // connection, catalogue or login.
 func (s *Session) As(account auth.Account) *Session {
 	return s.derive(func(t *terms) {
-		t.account, t.misuse, t.outages = account, nil, newOutages()
+		t.account, t.misuse, t.outages, t.conversation = account, nil, newOutages(), nil
 		if account.Key == "" { // or users without an id would pass for one another
 			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
 		}

@@ -43,7 +43,7 @@ func (c *Call) newSkillHost(ctx context.Context, limits policies.Limits) (*skill
 	if err != nil {
 		return nil, err
 	}
-	state := &keyvalue.State{Store: s.core.state, Owner: keyvalue.OwnerOf(in.folder, in.name), Account: s.account.Key, Limits: limits}
+	state := &keyvalue.State{Store: s.core.state, Owner: keyvalue.OwnerOf(in.folder, in.name), Account: s.account.Key, Limits: limits, Flow: c.flow()}
 	if s.restrictions.ReadOnly() && !c.gate.Rights.ReadOnly { // what a read-only operation writes is its own bookkeeping
 		state.Frozen = fault.New(fault.Denied, "the caller is read-only, and %s is not, so it may not change its state", policies.ModelName(in.name, c.gate.Rights.Called))
 	}

@@ -19,6 +19,8 @@ type snapshot struct {
 	*config.Config
 	folders []config.Folder // the home, and then any project; none without a home
 	audit   audit.Sink
+	// auditsArguments is true if arguments are recorded, and checksFlow if any server has a private label.
+	auditsArguments, checksFlow bool
 
 	endpoints sync.Map // *endpoint, by the server's name
 	settings  sync.Map // fittedSettings, by the integration's name
@@ -87,8 +89,10 @@ func (s *Session) adopt(next *snapshot) {
 		})
 	}
 	next.audit = c.auditSink(next.Config, w.places.Home)
+	next.auditsArguments = c.opts.AuditArguments || next.Audit(w.places.Home).Arguments
 	c.pool.Retire(next.Outdates)
 	for name, entry := range next.Servers {
+		next.checksFlow = next.checksFlow || entry.Filters.HasPrivate()
 		if entry.Scope != config.Builtin && !entry.Disabled {
 			c.pool.Expect(name)
 		}

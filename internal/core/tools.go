@@ -106,6 +106,9 @@ func (c *Call) resolveTool(ctx context.Context, asked host.Request, req Request)
 		return tool, nil, err
 	}
 	s := c.session.core.schemas.Parse(tool.InputSchema)
+	if !tool.Operation {
+		req = c.withoutFixed(ctx, tool, req)
+	}
 	if c.isFromModel() {
 		req.Arguments = s.Restore(req.Arguments)
 	}
@@ -124,6 +127,16 @@ func (c *Call) resolveTool(ctx context.Context, asked host.Request, req Request)
 		return tool, nil, e
 	}
 	return tool, arguments, nil
+}
+
+// withoutFixed drops the arguments that the gate will replace, since the tool's schema no longer has them.
+func (c *Call) withoutFixed(ctx context.Context, tool Tool, req Request) Request {
+	if fixed := c.server(ctx, tool.Integration).filters.Fixed(tool.Name); len(fixed) > 0 {
+		members, _ := rawjson.Parse(req.Arguments) // they are known to be an object
+		req.Arguments = members.Without(fixed...).JSON()
+		req.Untyped = slices.DeleteFunc(slices.Clone(req.Untyped), func(name string) bool { return slices.Contains(fixed, name) })
+	}
+	return req
 }
 
 // isFromModel reports whether the call comes from a tool set, a gateway's client or a script.

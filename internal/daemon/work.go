@@ -99,7 +99,7 @@ func (s *server) do(ctx context.Context, c *caller, run task) (event, any) {
 	var out any
 	if err == nil {
 		defer leave()
-		out, err = run(ctx, session, screen)
+		out, err = run(ctx, session.ForCommand(), screen)
 	}
 	last := event{Done: true, HasOutput: out != nil}
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // findTool sets the tool that the request calls.
 func (r *request) findTool(ctx context.Context) (err error) {
-	session, name, hasApps := r.view.session(), r.asked.Name, r.view.abilities.Apps
+	session, name, hasApps := r.caller(), r.asked.Name, r.view.abilities.Apps
 	if hasApps && !strings.Contains(name, "__") && session.Peek(ctx, name, r.via...).Name == "" {
 		tools, _ := session.Offer(ctx, r.via...) // Find reports any failure
 		if named := appTools(tools, name); len(named) == 1 {

@@ -24,8 +24,14 @@ import (
 // state holds the server's state, and any replica can resume the call. Otherwise the
 // call keeps running in this process, and waits: see waiting.go.
 
-// answerTimeout is how long a state is good for, and how long a call waits for an answer.
-const answerTimeout = 10 * time.Minute
+// answerTimeout is how long a state is good for, and how long a call waits for the answer to a
+// server's question. confirmTimeout is how long it waits for a confirmation, in case its client has gone.
+const answerTimeout, confirmTimeout = 10 * time.Minute, time.Hour
+
+// isForPerson reports whether a question goes to the client as an elicitation.
+func isForPerson(q core.Question) bool {
+	return q.Method == core.MethodElicit || q.Method == core.MethodConfirm
+}
 
 // answer puts a server's question to the client whose call it is.
 func (k *call) answer(ctx context.Context, q core.Question) (_ json.RawMessage, err error) {
@@ -46,7 +52,7 @@ func (k *call) askClient(ctx context.Context, q core.Question) (json.RawMessage,
 	switch {
 	case err != nil:
 		return nil, err
-	case isForm != (q.Method == core.MethodElicit):
+	case isForm != isForPerson(q):
 		return nil, fault.Cancelled
 	case !isForm:
 		return rawjson.Marshal(result)
@@ -71,13 +77,15 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 	}
 	k.ask = func(ctx context.Context, q core.Question) (mcp.Result, error) {
 		switch {
+		case !r.canAsk(q) && q.Method == core.MethodConfirm: // that is not the user's no
+			return nil, fault.Cancelled
 		case !r.canAsk(q):
 			return nil, fault.Denied
 		case modern:
 			return k.await(ctx, q)
 		}
 		// Session.Elicit would discard the answer to a form that its own validator cannot read.
-		return r.client.send(ctx, q.Method, &mcp.ServerRequest[*rawParams]{Session: r.session, Params: &rawParams{json: r.params(q)}})
+		return r.client.send(ctx, methodOf(q), &mcp.ServerRequest[*rawParams]{Session: r.session, Params: &rawParams{json: r.params(q)}})
 	}
 }
 
@@ -87,7 +95,7 @@ func (r *request) canAsk(q core.Question) bool {
 		return false // a completion cannot be resumed
 	case r.protocol < modernProtocol && r.isUnstreamed: // the question would not leave before the result
 		return false
-	case q.Method != core.MethodElicit: // the server has been offered only what the client has
+	case !isForPerson(q): // the server has been offered only what the client has
 		return true
 	case capabilities == nil || capabilities.Elicitation == nil:
 		return false
@@ -98,14 +106,24 @@ func (r *request) canAsk(q core.Question) bool {
 	}
 }
 
+func methodOf(q core.Question) string {
+	if isForPerson(q) {
+		return core.MethodElicit
+	}
+	return q.Method
+}
+
 // params returns the params of the request that puts a question to the client.
 func (r *request) params(q core.Question) json.RawMessage {
-	if q.Method != core.MethodElicit {
+	if !isForPerson(q) {
 		return q.Params
 	}
 	params := &mcp.ElicitParams{Mode: "url", Message: q.Message, URL: q.URL}
 	if q.URL == "" {
 		form, _ := rawjson.Parse(q.Schema)
+		if q.Method == core.MethodConfirm {
+			form = form.With("type", rawjson.String("object"))
+		}
 		if form.Get("properties") == nil { // clients require this member
 			form = form.With("properties", json.RawMessage("{}"))
 		}
@@ -144,7 +162,7 @@ func (r *request) inputRequests(questions map[string]core.Question) json.RawMess
 	var requests rawjson.Object
 	for _, key := range slices.Sorted(maps.Keys(questions)) {
 		q := questions[key]
-		asked := rawjson.Object{{Name: "method", Value: rawjson.String(q.Method)}, {Name: "params", Value: r.params(q)}}
+		asked := rawjson.Object{{Name: "method", Value: rawjson.String(methodOf(q))}, {Name: "params", Value: r.params(q)}}
 		requests = append(requests, rawjson.Member{Name: key, Value: asked.JSON()})
 	}
 	return requests.JSON()
@@ -173,6 +191,8 @@ func (r *request) resume(ctx context.Context) (*rawResult, error) {
 		return r.fail(ctx, err)
 	case s.Waiting != "":
 		return r.resumeWaiting(ctx, s.Waiting)
+	case s.isLate(): // a confirmation, before which nothing has run, is put again
+		return r.start(ctx, state{})
 	}
 	answers := map[string]json.RawMessage{}
 	maps.Copy(answers, r.answers())

@@ -24,6 +24,8 @@ type request struct {
 	protocol     string
 	capabilities *mcp.ClientCapabilities
 	view         *view
+	conversation *core.Conversation
+	program      string // what the calling program calls itself, or ""
 	via          []string
 	isUnstreamed bool // its response is one JSON document
 
@@ -58,6 +60,9 @@ type call struct {
 	response json.RawMessage // nil if the call could not begin
 	err      error
 }
+
+// caller returns the session that serves the request.
+func (r *request) caller() *core.Session { return r.view.session().In(r.conversation, r.program) }
 
 func (r *request) callTool(ctx context.Context) (*rawResult, error) {
 	if r.asked.Name == readResult {
@@ -117,7 +122,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 
 	g.busy.Add(1)
 	go func() {
-		k.response, k.err = r.view.session().Respond(running, invocation, r.reader())
+		k.response, k.err = r.caller().Respond(running, invocation, r.reader())
 		unwatch()
 		k.cancel(nil)
 		c.calls.leave()

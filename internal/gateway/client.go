@@ -27,6 +27,8 @@ type client struct {
 	account *core.Session
 	session atomic.Pointer[core.Session]
 	views   sync.Map // the *view for each core.Abilities
+	// conversation is that of its requests over stdio, or of those that have no session.
+	conversation atomic.Pointer[core.Conversation]
 
 	server              *mcp.Server
 	send                mcp.MethodHandler // the server's, without its checks
@@ -114,6 +116,24 @@ func (c *client) gaugeFor(method string) (count *gauge, key string, limit int) {
 		return &c.streams, "max_sessions", settings.MaxSessions
 	}
 	return &c.requests, "max_requests", settings.MaxRequests
+}
+
+// enter counts an HTTP request. A client that has been silent for session_timeout begins a new
+// conversation, which keeps its labels if another replica has heard from the client meanwhile.
+func (c *client) enter() {
+	g, last := c.gateway, c.conversation.Load()
+	if idle := g.settings.Load().SessionTimeout; last == nil || !c.activity.within(idle) {
+		c.conversation.CompareAndSwap(last, core.SharedConversation(g.labels, c.name, idle))
+	}
+	c.activity.enter()
+}
+
+// conversationOf returns the conversation of a request on an MCP session, which may be nil.
+func (c *client) conversationOf(session *mcp.ServerSession) *core.Conversation {
+	if s := c.sessions.find(session); s != nil {
+		return s.conversation
+	}
+	return c.conversation.Load()
 }
 
 // A gauge counts things under way.

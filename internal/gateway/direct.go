@@ -43,6 +43,7 @@ func (c *client) directCall(header http.Header, m message, declared *mcp.ClientC
 	}
 	return &request{
 		client: c, protocol: modernProtocol, capabilities: declared, view: c.sharedView(declared), via: c.via(),
+		conversation: c.conversationOf(nil), program: rawjson.Text(rawjson.At(info, "name")),
 		asked: core.Request{Method: core.CallTool, Name: name, Arguments: m.params.Get("arguments")},
 	}
 }

@@ -25,6 +25,7 @@ import (
 //	key               the key that seals a requestState
 //	spent/NONCE       says that a requestState has been used
 //	results/CLIENT/ID a full result, after the heading that pages.go describes
+//	state/            the labels of full results, and of clients that have no session
 type folder struct {
 	dir    string
 	saving sync.Mutex // held while old results are removed, so that two saves do not count on the same space

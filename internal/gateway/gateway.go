@@ -26,8 +26,10 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
+	statestore "github.com/mcprt/mcprt/state"
 )
 
 // Options configures a [Gateway].
@@ -48,7 +50,8 @@ type Gateway struct {
 	log    *slog.Logger
 	id     string // the same for every process with this home and config
 	folder *folder
-	user   *client // the client of stdio and of the default token
+	labels *flow.Store // in the folder, since replicas share no more than that
+	user   *client     // the client of stdio and of the default token
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -91,7 +94,7 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log: cmp.Or(served.Logger, slog.New(slog.DiscardHandler)), id: identify(places, served.ConfigFile),
-		watch: watch, folder: &folder{dir: settings.Directory}, named: map[string]*client{},
+		watch: watch, folder: &folder{dir: settings.Directory}, labels: flow.NewStore(statestore.NewFileStore(settings.Directory)), named: map[string]*client{},
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)

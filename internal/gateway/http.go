@@ -79,7 +79,7 @@ func retryLater(w http.ResponseWriter, status int, why string) {
 }
 
 func (h *httpHandler) route(c *client, w http.ResponseWriter, r *http.Request) {
-	c.activity.enter()
+	c.enter()
 	defer c.activity.leave()
 	handler, id := c.stateless, r.Header.Get(sessionHeader)
 	if id != "" && !isModern(r) {

@@ -35,7 +35,7 @@ func (r *request) listTools(ctx context.Context, req *mcp.ListToolsRequest) (*ra
 		c.listing.mu.Unlock()
 	}
 	c.watch(core.ToolsChanged)
-	tools, err := c.list(ctx, r.view, r.via)
+	tools, err := c.list(ctx, r.view, r.caller(), r.via)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (r *request) listTools(ctx context.Context, req *mcp.ListToolsRequest) (*ra
 func (r *request) listItems(ctx context.Context, method core.Method, cursor string) (*rawResult, error) {
 	list, _ := method.List()
 	r.client.watch(list.Change)
-	definitions, next, err := r.view.session().ListPage(ctx, method, cursor, r.via...)
+	definitions, next, err := r.caller().ListPage(ctx, method, cursor, r.via...)
 	if err != nil {
 		return nil, protocolError(err)
 	}
@@ -72,8 +72,8 @@ func (r *request) listItems(ctx context.Context, method core.Method, cursor stri
 
 // list returns a view's tools. If they have changed, all the client's sessions are told, since the
 // others hold an older list. A server that has come or gone brings or takes its other lists too.
-func (c *client) list(ctx context.Context, v *view, via []string) ([]rawjson.Object, error) {
-	tools, err := v.session().Offer(ctx, via...)
+func (c *client) list(ctx context.Context, v *view, caller *core.Session, via []string) ([]rawjson.Object, error) {
+	tools, err := caller.Offer(ctx, via...)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (c *client) announce(watcher *core.Watcher) {
 				}
 				l.mu.Unlock()
 				if v != nil {
-					_, _ = c.list(c.ctx, v, c.via()) // the client's own listing reports a failure
+					_, _ = c.list(c.ctx, v, v.session(), c.via()) // the client's own listing reports a failure
 				}
 			}
 		}

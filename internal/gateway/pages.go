@@ -106,6 +106,9 @@ func (r *request) readResult(ctx context.Context) (*rawResult, error) {
 		return r.fail(ctx, fault.New(fault.InvalidArguments, "%s takes an id, and an offset that is a whole number from 0", readResult))
 	}
 	page, err := r.page(args.ID, offset)
+	if err == nil {
+		err = r.caller().ReadSaved(ctx, args.ID)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fault.New(fault.NotFound, "there is no saved result with the id %q; it may have expired", fault.Excerpt(args.ID, 2*idLength))
 	}

@@ -83,6 +83,7 @@ func orError(result *rawResult, err error) (mcp.Result, error) {
 type described interface {
 	ProtocolVersion() string
 	ClientCapabilities() *mcp.ClientCapabilities
+	ClientInfo() *mcp.Implementation
 }
 
 func (c *client) newRequest(ctx context.Context, req mcp.Request) (_ *request, err error) {
@@ -90,6 +91,7 @@ func (c *client) newRequest(ctx context.Context, req mcp.Request) (_ *request, e
 		client: c, session: req.GetSession().(*mcp.ServerSession),
 		protocol: req.(described).ProtocolVersion(), capabilities: req.(described).ClientCapabilities(),
 	}
+	r.conversation, r.program = c.conversationOf(r.session), cmp.Or(req.(described).ClientInfo(), &mcp.Implementation{}).Name
 	if extra := req.GetExtra(); extra != nil {
 		r.isUnstreamed = extra.Header.Get(streamsHeader) == "false"
 	}
@@ -169,7 +171,7 @@ func (c *client) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 		p.ProtocolVersion = sessionProtocol
 	}
 	if req.Session.ID() != "" {
-		if err := c.sessions.add(c.ctx, req.Session, c.gateway.settings.Load().MaxSessions); err != nil {
+		if err := c.sessions.add(c.ctx, req.Session, core.NewConversation(c.gateway.labels), c.gateway.settings.Load().MaxSessions); err != nil {
 			return nil, err
 		}
 	}

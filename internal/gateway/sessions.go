@@ -8,6 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/internal/core"
 )
 
 // sessions holds a client's HTTP sessions, which only revisions before 2026-07-28 have. The
@@ -23,11 +25,13 @@ type session struct {
 	cancel context.CancelFunc
 	open   int // HTTP requests, its GET stream among them
 	used   time.Time
+
+	conversation *core.Conversation
 }
 
 // add counts a new session. At the limit, the session that has been idle longest is
 // ended, since many clients never end theirs.
-func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, limit int) error {
+func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, conversation *core.Conversation, limit int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byID[s.ID()] != nil {
@@ -45,7 +49,7 @@ func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, limit int) err
 		}
 		t.remove(idlest)
 	}
-	added := &session{mcp: s, used: time.Now()}
+	added := &session{mcp: s, used: time.Now(), conversation: conversation}
 	added.ctx, added.cancel = context.WithCancel(ctx)
 	t.byID[s.ID()] = added
 	return nil
@@ -94,13 +98,18 @@ func (t *sessions) expire(idle time.Duration) {
 
 // lifetime returns a context that ends with the session, or fallback if there is no session.
 func (t *sessions) lifetime(fallback context.Context, of *mcp.ServerSession) context.Context {
-	if of == nil {
-		return fallback
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s := t.byID[of.ID()]; s != nil {
+	if s := t.find(of); s != nil {
 		return s.ctx
 	}
 	return fallback
+}
+
+// find returns nil for nil, and for a session that only serves one request.
+func (t *sessions) find(of *mcp.ServerSession) *session {
+	if of == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byID[of.ID()]
 }

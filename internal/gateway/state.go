@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -27,6 +26,8 @@ type state struct {
 	Pause   core.Pause `json:"pause"`
 }
 
+func (s state) isLate() bool { return time.Now().After(s.Expires) }
+
 var errForeignState = errors.New("the requestState is not one that this gateway gave this client for this tool and these arguments")
 
 func (r *request) seal(s state) (string, error) {
@@ -51,7 +52,7 @@ func (r *request) unseal(text string) (s state, _ error) {
 	if plain, err := aead.Open(nil, nil, sealed, r.binding()); err != nil || json.Unmarshal(plain, &s) != nil {
 		return s, errForeignState
 	}
-	if time.Now().After(s.Expires) {
+	if s.isLate() && s.Waiting == "" && (s.Pause.Asked == "" || s.Pause.Rounds > 0) {
 		return s, fault.AfterSend(fault.New(fault.Timeout, "the answer came more than %s after the question", answerTimeout))
 	}
 	return s, nil
@@ -60,11 +61,10 @@ func (r *request) unseal(text string) (s state, _ error) {
 // binding returns the client, request and arguments that a state is valid for. The
 // arguments are normalized, since a client may encode them differently the next time.
 func (r *request) binding() []byte {
-	arguments := map[string]any{}
-	decoder := json.NewDecoder(bytes.NewReader(r.asked.Arguments))
-	decoder.UseNumber()
-	_ = decoder.Decode(&arguments) // there may be none; what is not an object starts no call
-	canonical, _ := json.Marshal(arguments)
+	canonical := json.RawMessage("{}") // there may be none; what is not an object starts no call
+	if rawjson.IsObject(r.asked.Arguments) {
+		canonical = rawjson.Canonical(r.asked.Arguments)
+	}
 	return fmt.Appendf(nil, "%q %q %q %q %x", r.client.name, r.asked.Method, r.asked.Integration, r.asked.Name, sha256.Sum256(canonical))
 }
 

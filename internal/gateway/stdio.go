@@ -3,6 +3,7 @@ package gateway
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -25,6 +27,7 @@ const maxBatch = 1000
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	conn := &lineConn{out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
 	defer conn.Close()
+	g.user.conversation.Store(cmp.Or(g.user.account.NamedConversation(), core.NewConversation(g.labels)))
 	session, err := g.user.server.Connect(ctx, conn, nil)
 	if err != nil {
 		return fault.From(err, fault.Transport)

@@ -45,7 +45,7 @@ func (r *request) listen(ctx context.Context, req *mcp.SubscriptionsListenReques
 	c := r.client
 	c.watch(core.AllChanged)
 	if req.Extra != nil { // over HTTP, it may have had its list from another replica
-		go c.list(c.ctx, r.view, r.via) //nolint:errcheck // this only takes note of the tools
+		go c.list(c.ctx, r.view, r.caller(), r.via) //nolint:errcheck // this only takes note of the tools
 	}
 	ctx, end := context.WithCancel(ctx) // the subscription then ends with an answer, not a broken stream
 	defer end()
@@ -67,7 +67,7 @@ func (r *request) passUpdates(ctx context.Context, uri string, more rawjson.Obje
 	if !c.resources.enter(limit) {
 		return fault.New(fault.Capacity, "this client has subscribed to as many resources as its max_sessions of %d", limit)
 	}
-	err := core.Subscription(ctx, r.view.session, "", uri, func(updated string) {
+	err := core.Subscription(ctx, r.caller, "", uri, func(updated string) {
 		c.tell(ctx, r.session, "notifications/resources/updated", more.With("uri", rawjson.String(updated)))
 	}, r.via...)
 	if err != nil {

@@ -52,7 +52,7 @@ func (r *request) suspend(k *call, q *question) *rawResult {
 		err = r.client.waiting.add(id, k, q)
 	}
 	if err != nil {
-		r.client.gateway.warn(fault.Wrap(err, fault.Config, "cancelled a question from "+q.Server))
+		r.client.gateway.warn(fault.Wrap(err, fault.Config, "cancelled a question about "+q.Server))
 		q.dismiss()
 		return nil
 	}
@@ -64,7 +64,7 @@ func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
 func (r *request) resumeWaiting(ctx context.Context, id string) (*rawResult, error) {
 	w := r.client.waiting.take(id)
 	if w == nil {
-		return r.fail(ctx, fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered, "+
+		return r.fail(ctx, fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered or has expired, "+
 			"the gateway has been restarted, or it waits on another replica, which alone can go on with it")))
 	}
 	if answer, ok := r.responses[questionKey].(mcp.Result); ok {
@@ -93,7 +93,11 @@ func (w *waitingCalls) add(id string, k *call, q *question) error {
 	if len(w.byID) >= maxWaiting {
 		return fault.New(fault.Capacity, "the client has %d questions unanswered", maxWaiting).WithHint("answer those, or wait for them to expire")
 	}
-	w.byID[id] = &waitingCall{k, q, time.AfterFunc(answerTimeout, func() {
+	timeout := answerTimeout
+	if q.Method == core.MethodConfirm {
+		timeout = confirmTimeout
+	}
+	w.byID[id] = &waitingCall{k, q, time.AfterFunc(timeout, func() {
 		if w.take(id) != nil {
 			q.dismiss()
 			k.cancel(nil)

@@ -10,6 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/abi"
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
@@ -71,15 +72,15 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 		lease.Hand(result.Size())
 		return result, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, job.Limits.RunTimeout,
-		fault.New(fault.Limit, "the run took longer than its run_timeout of %s", job.Limits.RunTimeout))
-	defer cancel()
+	timeout := job.Limits.RunTimeout
+	limited := deadline.New(ctx, timeout, func() error { return fault.New(fault.Limit, "the run took longer than its run_timeout of %s", timeout) })
+	defer limited.Stop()
 
 	began, log := time.Now(), cmp.Or(job.Log, g.loader.log)
 	job.Request.Lease = lease
 	run := abi.NewRun(job.Host, job.Request, job.Limits, log)
 	config := extismConfig{host: job.Host}
-	ret, err := module.Run(ctx, sandbox.Invocation{
+	ret, err := module.Run(limited, sandbox.Invocation{
 		Entry: job.Request.Name, Input: input, Host: run.Serve, Setup: run.Setup, Log: run, Limits: job.Limits, Lease: lease, Leeway: run.Leeway,
 		Config: config.get, Now: job.Now, Random: job.Random,
 	})

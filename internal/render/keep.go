@@ -34,6 +34,8 @@ type Keeper struct {
 	policies.ResultWriter
 	Owner Owner
 	Value Value
+	// Saved, unless nil, is told the path of each file.
+	Saved func(ctx context.Context, path string)
 }
 
 type fileID [16]byte
@@ -70,6 +72,9 @@ func (k *Keeper) write(ctx context.Context, directory string, page []byte) (stri
 		key = []byte{forms}
 	}
 	path := newID().sealed(k.Owner, key[0]).path(directory)
+	if k.Saved != nil {
+		k.Saved(ctx, path)
+	}
 	if k.ResultWriter != nil {
 		return path, k.WriteResult(ctx, path, page)
 	}

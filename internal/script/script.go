@@ -17,6 +17,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
@@ -77,12 +78,13 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 	if len(job.Source) > int(maxSource) {
 		return host.Result{}, fault.New(fault.Limit, "%s is over the limit of %s for a script", job.Name, maxSource)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, job.Limits.RunTimeout,
-		fault.New(fault.Limit, "%s took longer than its run_timeout of %s", job.subject(), job.Limits.RunTimeout).WithFix(job.RaiseLimit))
-	defer cancel()
+	limited := deadline.New(ctx, job.Limits.RunTimeout, func() error {
+		return fault.New(fault.Limit, "%s took longer than its run_timeout of %s", job.subject(), job.Limits.RunTimeout).WithFix(job.RaiseLimit)
+	})
+	defer limited.Stop()
 
-	r := newRun(ctx, job)
-	_, err := engine.Run(ctx, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Now: job.Now, Subject: job.subject()})
+	r := newRun(limited, job)
+	_, err := engine.Run(limited, sandbox.Invocation{Input: r.input(), Host: r.serve, Setup: r.serve, Log: io.Discard, Limits: job.Limits, Lease: job.Lease, Now: job.Now, Subject: job.subject()})
 	sent, notices := r.requests.End(gracePeriod)
 	r.lastReply.Release()
 	if failure := r.failure(err); failure != nil && job.Skill != nil && len(sent) == 0 { // a guest's failure names calls only if there were some

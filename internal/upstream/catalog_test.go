@@ -2,14 +2,12 @@ package upstream
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -106,7 +104,7 @@ func TestProgressRestartsOnlyADefaultTimeout(t *testing.T) {
 		from.Progress = func(float64, float64, string) {
 			for _, x := range c.current.session.pending { // the session's mutex is held
 				if x.call != nil {
-					first, last = cmp.Or(first, x.call.at), x.call.at
+					first, last = cmp.Or(first, x.call.Due()), x.call.Due()
 				}
 			}
 		}
@@ -114,23 +112,4 @@ func TestProgressRestartsOnlyADefaultTimeout(t *testing.T) {
 			t.Errorf("with tool_timeout %t, the deadline moved by %s: %v", isSet, last.Sub(first), err)
 		}
 	}
-}
-
-func TestADeadlineStartsAgainEvenWhilePaused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		d := newDeadline(context.Background(), time.Minute, "tool_timeout")
-		defer d.stop()
-		began := time.Now()
-		time.Sleep(50 * time.Second)
-		d.restart()
-		time.Sleep(50 * time.Second)
-		resume := d.pause()
-		d.restart()
-		time.Sleep(time.Hour)
-		resume()
-		<-d.Done()
-		if took := time.Since(began); took != time.Hour+160*time.Second {
-			t.Errorf("it ended after %s", took)
-		}
-	})
 }

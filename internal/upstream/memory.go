@@ -30,7 +30,7 @@ func (x *exchange) charge(ctx context.Context, size int64, beforeWait func()) er
 		}
 		x.waitsForMemory.Store(true)
 		defer x.waitsForMemory.Store(false)
-		defer x.call.pause()()
+		defer x.call.Pause()()
 		wait()
 	})
 }
@@ -41,7 +41,7 @@ func (s *session) awaitMemory() {
 	for calls := s.callsToDelay(); len(calls) > 0; calls = s.callsToDelay() {
 		var resumes []func()
 		for _, call := range calls {
-			resumes = append(resumes, call.pause())
+			resumes = append(resumes, call.Pause())
 		}
 		time.Sleep(10 * time.Millisecond)
 		for _, resume := range resumes {

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // An operation is one call, read, prompt or listing. It may take several requests, which share
 // one timeout. It is a context, which also ends when the pool is closed.
 type operation struct {
-	*deadline
+	*deadline.Context
 	client *Client
 	from   *Caller
 	// session is held from begin until the first request has ended, and then for each later
@@ -31,9 +32,14 @@ func (c *Client) begin(ctx context.Context, from *Caller, timeout time.Duration,
 	if failed != nil {
 		return nil, failed
 	}
-	op := &operation{deadline: newDeadline(ctx, timeout, key), client: c, from: from, session: s}
-	op.stopWatching = context.AfterFunc(c.pool.ctx, op.stop)
+	op := &operation{Context: newDeadline(ctx, timeout, key), client: c, from: from, session: s}
+	op.stopWatching = context.AfterFunc(c.pool.ctx, op.Stop)
 	return op, nil
+}
+
+// newDeadline starts the timeout that the config key names. The caller must stop it.
+func newDeadline(ctx context.Context, timeout time.Duration, key string) *deadline.Context {
+	return deadline.New(ctx, timeout, func() error { return timedOut(key, timeout) })
 }
 
 // beginCall is begin for a request that may depend on the caller's roots.
@@ -49,7 +55,7 @@ func (c *Client) beginCall(ctx context.Context, from *Caller) (*operation, *fail
 func (op *operation) extendOnProgress() {
 	from, report := *op.from, op.from.Progress
 	from.Progress = func(done, total float64, message string) {
-		op.restart()
+		op.Restart()
 		if report != nil {
 			report(done, total, message)
 		}
@@ -59,7 +65,7 @@ func (op *operation) extendOnProgress() {
 
 func (op *operation) end() {
 	op.stopWatching()
-	op.stop()
+	op.Stop()
 	if op.session != nil {
 		op.session.release()
 	}
@@ -135,7 +141,7 @@ func (op *operation) complete(req request, relay *Relay) (Result, *failure) {
 		case len(head.inputRequests) == 0 && head.requestState == nil || round >= maxRounds:
 			problem = fault.New(fault.Capacity, "the server keeps putting the request off")
 		case relay.suspend(op, head, round):
-			problem = errSuspended
+			problem = ErrSuspended
 		default:
 			req.params.RequestState = head.requestState
 			req.params.InputResponses, problem = op.answerAll(head.inputRequests)

@@ -22,6 +22,9 @@ const (
 	MethodListRoots = "roots/list"
 )
 
+// MethodConfirm is that of the question by which mcprt itself asks if a call may be sent. It has only a Message.
+const MethodConfirm = "confirm"
+
 const (
 	// maxQuestions bounds the questions in one result, and the questions open at once on a session.
 	maxQuestions = 16
@@ -65,7 +68,7 @@ func answerFor(ctx context.Context, method string, params json.RawMessage, waiti
 		return nil, problem
 	}
 	for _, call := range waiting {
-		defer call.pause()()
+		defer call.Pause()()
 	}
 	answer, err := op.from.Ask(ctx, question)
 	switch {

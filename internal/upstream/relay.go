@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"sync"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// A Relay lets a call stop where a 2026-07-28 server asks its questions, so that any
+// A Relay lets a call stop where a 2026-07-28 server, or mcprt, asks a question, so that any
 // process can go on from there. It serves one run of a guest.
 //
 // Going on means running the guest again, and that must repeat no other call. So a call
@@ -24,6 +25,7 @@ type Relay struct {
 
 	mu        sync.Mutex
 	calls     int
+	agreed    string
 	pause     Pause
 	questions map[string]Question
 }
@@ -35,10 +37,50 @@ type Pause struct {
 	State json.RawMessage `json:"state,omitempty"`
 	// Answers are the results of the server's requests, by the server's key for each question.
 	Answers map[string]json.RawMessage `json:"answers,omitempty"`
+	// Asked is the digest of a call that the user has been asked to confirm, and Agreed that of a call which they have confirmed.
+	Asked  string `json:"asked,omitempty"`
+	Agreed string `json:"agreed,omitempty"`
 }
 
-// errSuspended has a kind of its own, which is its outcome in the audit log.
-var errSuspended = fault.New("input_required", "the call goes on once the user has answered")
+// confirmationKey is the key of a confirmation, and of its answer.
+const confirmationKey = "mcprt_confirm"
+
+// Confirm has the call stop for the user's answer to a question of mcprt's own, and gives that answer once the
+// call goes on, as an [Ask] would. digest stands for exactly that call. It reports false if the call cannot stop.
+func (r *Relay) Confirm(name, digest string, question Question) (isRelayed bool, _ error) {
+	if r == nil {
+		return false, nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch action := rawjson.Text(rawjson.At(r.From.Answers[confirmationKey], "action")); {
+	case r.questions != nil:
+		return true, ErrSuspended
+	case r.calls > 0 || question.Server != r.Server || name != r.Name || !r.CanAsk(question):
+		return false, nil
+	case r.From.Agreed == digest, r.From.Asked == digest && action == "accept":
+		r.agreed = digest
+		return true, nil
+	case r.From.Asked == digest && action == "decline":
+		return true, fault.Denied
+	case r.From.Asked == digest && action != "":
+		return true, fault.Cancelled
+	}
+	r.pause, r.questions = Pause{Rounds: r.From.Rounds, State: r.From.State, Answers: r.serversAnswers(), Asked: digest}, map[string]Question{confirmationKey: question}
+	delete(r.pause.Answers, confirmationKey) // an answer that came before the question is none
+	return true, ErrSuspended
+}
+
+func (r *Relay) serversAnswers() map[string]json.RawMessage {
+	answers := maps.Clone(r.From.Answers)
+	if r.From.Asked != "" {
+		delete(answers, confirmationKey)
+	}
+	return answers
+}
+
+// ErrSuspended has a kind of its own, which is its outcome in the audit log.
+var ErrSuspended = fault.New("input_required", "the call goes on once the user has answered")
 
 // Suspended returns where the call stopped, and its questions by key. If there are
 // questions, the run's own result must be ignored.
@@ -58,7 +100,7 @@ func (r *Relay) claim(server, name string) (*Relay, *fault.Error) {
 	own := r.calls == 0 && server == r.Server && name == r.Name
 	switch {
 	case r.questions != nil:
-		return nil, errSuspended
+		return nil, ErrSuspended
 	case !own && r.calls == 0 && r.From.Rounds > 0:
 		return nil, fault.New(fault.GuestFault, "the guest did not go on with the call that the user has answered")
 	}
@@ -75,8 +117,8 @@ func (r *Relay) resume(p *params) int {
 		return 0
 	}
 	p.RequestState = r.From.State
-	if len(r.From.Answers) > 0 {
-		p.InputResponses, _ = rawjson.Marshal(r.From.Answers) // they are valid
+	if answers := r.serversAnswers(); len(answers) > 0 {
+		p.InputResponses, _ = rawjson.Marshal(answers) // they are valid
 	}
 	return r.From.Rounds
 }
@@ -86,7 +128,7 @@ func (r *Relay) suspend(op *operation, head resultHead, round int) bool {
 	if r == nil || len(head.inputRequests) > maxQuestions || !r.isOnlyCall() {
 		return false
 	}
-	pause, questions := Pause{round, slices.Clone(head.requestState), map[string]json.RawMessage{}}, map[string]Question{}
+	pause, questions := Pause{Rounds: round, State: slices.Clone(head.requestState), Answers: map[string]json.RawMessage{}}, map[string]Question{}
 	for _, request := range head.inputRequests {
 		question, answer, problem := op.readQuestion(methodAndParams(request.Value))
 		switch {
@@ -110,6 +152,7 @@ func (r *Relay) suspend(op *operation, head resultHead, round int) bool {
 	if len(questions) == 0 || r.calls > 1 {
 		return false
 	}
+	pause.Agreed = r.agreed
 	r.pause, r.questions = pause, questions
 	return true
 }

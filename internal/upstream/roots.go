@@ -158,7 +158,7 @@ func (op *operation) giveRoots() *failure {
 
 // moveTo goes on with a session of another client, which has the call's roots.
 func (op *operation) moveTo(other *Client) *failure {
-	resume := op.pause() // to connect has a timeout of its own
+	resume := op.Pause() // to connect has a timeout of its own
 	s, failed := other.acquire(op, op.from.Lease)
 	resume()
 	if failed != nil {

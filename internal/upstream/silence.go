@@ -63,7 +63,7 @@ func (c *Client) isHung(ctx context.Context, s *session) bool {
 		return false
 	}
 	// While a call waits for the user or for memory, the server has reason to be silent.
-	if slices.ContainsFunc(s.calls(), (*operation).isPaused) {
+	if slices.ContainsFunc(s.calls(), (*operation).IsPaused) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.probeTimeout())

@@ -98,7 +98,7 @@ func (t *task) poll(ctx context.Context, abort context.CancelCauseFunc, state ta
 			return nil, failed
 		}
 		pause = cmp.Or(time.Duration(min(cmp.Or(state.PollIntervalMs, state.PollInterval), float64(longestPoll.Milliseconds())))*time.Millisecond, usualPoll)
-		pause = max(min(pause, t.timeout/2), shortestPoll)
+		pause = max(min(pause, t.Timeout/2), shortestPoll)
 
 		switch {
 		case state.Status == "working":
@@ -185,7 +185,7 @@ func (t *task) awaitResult(ctx context.Context) (*answer, *failure) {
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
 	t.answers.Go(func() {
-		for sleep(polling, min(longestPoll, t.timeout/2)) {
+		for sleep(polling, min(longestPoll, t.Timeout/2)) {
 			if a, failed := t.ask(polling, "tasks/get", nil); failed == nil && readTask(a.Result).Status == "working" {
 				t.report(readTask(a.Result).StatusMessage)
 			}

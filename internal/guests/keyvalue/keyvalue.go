@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
@@ -23,7 +24,8 @@ import (
 )
 
 const (
-	// formatVersion is that of a record: {"version":1,"values":{KEY:VALUE,…}}, sorted by key.
+	// formatVersion is that of a record: {"version":1,"values":{KEY:VALUE,…}}, sorted by key. It may also
+	// have "labels": those of all the sessions that have written to it.
 	formatVersion = 1
 	maxKey        = 512
 	maxDepth      = 1000 // well within what the parser of a record takes
@@ -56,6 +58,8 @@ type State struct {
 	Limits  policies.Limits
 	// Frozen, unless nil, is the answer to every write.
 	Frozen error
+	// Flow is nil unless data flow is checked. A write leaves the session's labels in the state, and a read gives the session the state's.
+	Flow *flow.Session
 
 	requests atomic.Int64
 }
@@ -86,9 +90,14 @@ func (s *State) read(ctx context.Context, req host.Request) (json.RawMessage, er
 	if err != nil {
 		return nil, err
 	}
-	values, err := s.parse(record)
-	if err != nil || req.Method == host.GetState {
-		return bytes.Clone(values.Get(req.Name)), err // a slice would keep the whole record in memory
+	values, labels, err := s.parse(record)
+	if err == nil {
+		_, err = s.addLabels(ctx, labels)
+	}
+	if err != nil {
+		return nil, err
+	} else if req.Method == host.GetState {
+		return bytes.Clone(values.Get(req.Name)), nil // a slice would keep the whole record in memory
 	}
 	var keys []json.RawMessage
 	for _, value := range values {
@@ -109,19 +118,34 @@ func (s *State) write(ctx context.Context, req host.Request) (json.RawMessage, e
 	case value == nil && req.Method == host.SetState, !isStorable(value), !isStorable(req.Old):
 		return nil, fault.New(fault.InvalidArguments, "a value of the state must be JSON in UTF-8, nested at most %d deep", maxDepth)
 	}
+	read, err := s.addLabels(ctx, flow.Labels{})
+	if err != nil {
+		return nil, err
+	}
 	var stored bool
-	err := s.Store.Update(ctx, s.Owner, s.Account, func(record []byte) ([]byte, error) {
-		values, err := s.parse(record)
+	var found flow.Labels
+	err = s.Store.Update(ctx, s.Owner, s.Account, func(record []byte) ([]byte, error) {
+		values, labels, err := s.parse(record)
+		found = labels
 		stored = req.Method != host.SwapState || bytes.Equal(rawjson.Compact(values.Get(req.Name)), rawjson.Compact(req.Old))
 		if err != nil || !stored {
 			return record, err
 		}
-		return s.with(values, req.Name, value)
+		return s.with(values, labels.With(read), req.Name, value)
 	})
 	if err != nil || req.Method != host.SwapState {
 		return nil, err
 	}
-	return strconv.AppendBool(nil, stored), nil
+	_, err = s.addLabels(ctx, found) // the answer tells of the old value
+	return strconv.AppendBool(nil, stored), err
+}
+
+// addLabels is [flow.Session.Add], if data flow is checked.
+func (s *State) addLabels(ctx context.Context, labels flow.Labels) (flow.Labels, error) {
+	if s.Flow == nil {
+		return flow.Labels{}, nil
+	}
+	return s.Flow.Add(ctx, labels)
 }
 
 func isStorable(value json.RawMessage) bool {
@@ -130,7 +154,7 @@ func isStorable(value json.RawMessage) bool {
 
 // with returns the record in which key has the value, or is not set if value is nil. A state
 // that is over a limit which was lowered may still shrink.
-func (s *State) with(values rawjson.Object, key string, value json.RawMessage) ([]byte, error) {
+func (s *State) with(values rawjson.Object, labels flow.Labels, key string, value json.RawMessage) ([]byte, error) {
 	before := sizeOf(values)
 	values = values.Without(key)
 	if value != nil {
@@ -143,7 +167,12 @@ func (s *State) with(values rawjson.Object, key string, value json.RawMessage) (
 	if len(values) == 0 {
 		return nil, nil
 	}
-	return rawjson.Object{{Name: "version", Value: strconv.AppendInt(nil, formatVersion, 10)}, {Name: "values", Value: values.JSON()}}.JSON(), nil
+	record := rawjson.Object{{Name: "version", Value: strconv.AppendInt(nil, formatVersion, 10)}, {Name: "values", Value: values.JSON()}}
+	if labels != (flow.Labels{}) {
+		encoded, _ := rawjson.Marshal(labels) // strings always encode
+		record = record.With("labels", encoded)
+	}
+	return record.JSON(), nil
 }
 
 func sizeOf(values rawjson.Object) (size policies.Size) {
@@ -154,20 +183,23 @@ func sizeOf(values rawjson.Object) (size policies.Size) {
 }
 
 // parse refuses a record that it cannot read, so that no write replaces the record.
-func (s *State) parse(record []byte) (rawjson.Object, error) {
+func (s *State) parse(record []byte) (_ rawjson.Object, labels flow.Labels, _ error) {
 	if record == nil {
-		return nil, nil
+		return nil, labels, nil
 	}
 	members, err := rawjson.Parse(record)
 	version, _ := strconv.Atoi(string(members.Get("version")))
 	if version > formatVersion {
-		return nil, fault.New(fault.Config, "the state of %s has format version %d, and this mcprt knows only %d", s.Owner.Integration, version, formatVersion).
+		return nil, labels, fault.New(fault.Config, "the state of %s has format version %d, and this mcprt knows only %d", s.Owner.Integration, version, formatVersion).
 			WithHint("upgrade mcprt")
 	}
 	values, inValues := rawjson.Parse(members.Get("values"))
+	if written := members.Get("labels"); written != nil && err == nil {
+		err = json.Unmarshal(written, &labels)
+	}
 	if err != nil || inValues != nil || version != formatVersion {
-		return nil, fault.New(fault.Config, "the state of %s is damaged, and was left as it is", s.Owner.Integration).
+		return nil, labels, fault.New(fault.Config, "the state of %s is damaged, and was left as it is", s.Owner.Integration).
 			WithHint("repair or delete it; in a home, it is in the folder state/%s-…", s.Owner.Integration)
 	}
-	return values, nil
+	return values, labels, nil
 }

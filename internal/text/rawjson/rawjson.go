@@ -109,6 +109,17 @@ func Marshal(value any) (json.RawMessage, error) {
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
+// Canonical returns the same bytes for JSON that differs only in its spacing, its escapes and the order
+// of its keys. Numbers stay as they are written. Anything that is not JSON counts as null.
+func Canonical(data []byte) []byte {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value)
+	canonical, _ := json.Marshal(value) // it was JSON
+	return canonical
+}
+
 // StringEnd returns the offset just past the string that opens at data[start],
 // or len(data) if it never closes.
 func StringEnd[T ~string | ~[]byte](data T, start int) int {
