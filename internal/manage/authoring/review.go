@@ -72,8 +72,11 @@ func (m *Module) Review(t project.Target) (*Review, error) {
 		if grant.SHA256 == "" { // under a pin, no other module runs until it is granted
 			r.Grant = rules.Union(r.Grant, grant.Access)
 		} else if !m.updating && grant.Compare(before) != config.OtherModule && (after != before && !restoresPinned || changesExtras) {
-			return nil, fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md, or a file that goes with it", m.Name).
-				WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", installed.Path, phrase.Command("grant", m.Name, t.Scope()))
+			refusal := fault.New(fault.Denied, "%s is pinned, and this would change its module or its SKILL.md, or a file that goes with it", m.Name)
+			if origin, _ := s.origin(m.Name); origin.vouchesFor(m.from.Path, before.SHA256) {
+				return nil, refusal.WithHint("to review the new version and move the pin, run: %s", phrase.Command("update", m.Name, t.Scope()))
+			}
+			return nil, refusal.WithHint("to update it on purpose, delete %s, install again, and review the new version with: %s", installed.Path, phrase.Command("grant", m.Name, t.Scope()))
 		}
 	}
 	if origin, _ := s.origin(m.Name); installed != nil && origin.vouchesFor(m.from.Path, before.SHA256) { // a damaged record vouches for nothing
