@@ -113,8 +113,10 @@ declare namespace Mcprt {
     : Name extends "boolean" ? boolean
     : Name extends "null" ? null
     : Name extends "array" ? (Schema extends { items: infer Item } ? ValueOf<Item> : any)[]
-    : Schema extends { properties: infer Each } ? ObjectOf<Each, Schema extends { required: readonly (infer Key)[] } ? Key : never>
+    : Schema extends { properties: infer Each } ? ObjectOf<Each, WithDefault<Each> | (Schema extends { required: readonly (infer Key)[] } ? Key : never)>
     : any;
+
+  type WithDefault<Each> = { [Key in keyof Each]: Each[Key] extends { default: {} } ? Key : never }[keyof Each];
 
   type ObjectOf<Each, Needed> = { -readonly [Key in keyof Each as Key & Needed]: ValueOf<Each[Key]> } & {
     -readonly [Key in keyof Each as Exclude<Key, Needed>]?: ValueOf<Each[Key]>;

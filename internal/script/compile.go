@@ -93,7 +93,7 @@ func (r *run) plan() {
 	if rest, ok := strings.CutPrefix(code, "#!"); ok {
 		code = "//" + rest
 	}
-	if !strings.HasPrefix(strings.TrimLeft(code, "\uFEFF \t\r\n"), "```") || !r.planFenced() { // a fence parses, as tagged templates
+	if !syntax.StartsFenced(code) || !r.planFenced() {
 		r.untried = versionsOf(r.Name, code)
 	}
 }

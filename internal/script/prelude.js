@@ -31,6 +31,14 @@
 
   const encode = (value) => stringify(value, plain);
 
+  // JSON would send bytes as an object of their indexes, or as {}.
+  function sendable(key, value) {
+    if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
+      throw new TypeError(`"${key}" holds bytes, which are not JSON: send a Uint8Array's toBase64(), and for a REST body add encoding: "base64"`);
+    }
+    return plain(key, value);
+  }
+
   function show(value) {
     try {
       return (typeof value === "object" && !isFailure(value) && !(value instanceof RegExp) && encode(value)) || String(value);
@@ -85,7 +93,7 @@
     const { stack } = new Error(); // the script's line is on the stack only now
     signal?.throwIfAborted?.();
     hasRequested = true;
-    let reply = split(host[action](encode(target)));
+    let reply = split(host[action](stringify(target, sendable)));
     if (reply.id) {
       reply = await new Promise((resolve, reject) => {
         pending.set(reply.id, resolve);
@@ -100,7 +108,20 @@
   const targets = new WeakMap(); // what each integration and tool stands for
   const integrations = new Map();
 
-  const callTool = (integration, tool, args, options) => request("call", { integration, tool, arguments: args ?? {}, raw: !!options?.raw }, options?.signal);
+  // A URLSearchParams as a REST body is a form, as it is for fetch.
+  function withFormType(args) {
+    const isForm = args.body?.[Symbol.toStringTag] === "URLSearchParams" && typeof args.path === "string";
+    if (!isForm || Object.keys(args.headers ?? {}).some((name) => name.toLowerCase() === "content-type")) return args;
+    return { ...args, headers: { ...args.headers, "Content-Type": "application/x-www-form-urlencoded" } };
+  }
+
+  function callTool(integration, tool, args, options) {
+    const stray = options?.constructor === Object ? Object.keys(options).find((key) => key !== "raw" && key !== "signal") : undefined;
+    if (stray !== undefined) {
+      return Promise.reject(new TypeError(`the options of ${integration}.${tool} are raw and signal; if ${stray} is an argument, put it in the first object`));
+    }
+    return request("call", { integration, tool, arguments: withFormType(args ?? {}), raw: !!options?.raw }, options?.signal);
+  }
 
   // A server's own tool keeps its name, if mcprt has a member of that name too.
   function unlessTool(integration, tool, fallback) {
@@ -231,8 +252,8 @@
   define(Math, "random", () => ((draw() >>> 5) * 2 ** 26 + (draw() >>> 6)) / 2 ** 53);
 
   const console = { assert: (holds, ...values) => void (holds || print("Assertion failed:", ...values)) };
-  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group"]) console[name] = print;
-  for (const name of ["groupEnd", "time", "timeEnd"]) console[name] = () => {};
+  for (const name of ["log", "info", "warn", "error", "debug", "trace", "dir", "table", "group", "groupCollapsed"]) console[name] = print;
+  for (const name of ["groupEnd", "time", "timeLog", "timeEnd", "count", "countReset", "clear"]) console[name] = () => {};
   const timing = { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval: clearTimeout, clearImmediate: clearTimeout };
   for (const [name, value] of Object.entries({ mcp, help, read_result, console, ...timing })) define(globalThis, name, value);
 

@@ -5,6 +5,8 @@ package interop
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -146,4 +148,50 @@ func TestAModelSeesAnOperationsImage(t *testing.T) {
 		t.Errorf("got %+v", blocks)
 	}
 	expect(t, set, `(await camera.shoot()).shot.data`, exactly("QUJD"))
+}
+
+func TestWhatWouldBeSentWronglyIsNotSent(t *testing.T) {
+	s := newStage(t, runtime.Options{}, nil, "x")
+	expect(t, s.ToolSet(),
+		`await x.echo({body: new TextEncoder().encode("hi")})`, `script:1: TypeError: "body" holds bytes`,
+		`await x.echo({files: [{data: new ArrayBuffer(2)}]})`, `"data" holds bytes`,
+		"\nawait x.echo({}, {title: 'a'})", `script:2: TypeError: .*if title is an argument`,
+	)
+	if n := mcptest.Count(s.journal, "tools/call echo"); n != 0 {
+		t.Errorf("%d calls were sent", n)
+	}
+	expect(t, s.ToolSet(), `await Promise.all([{title: "a"}].map(x.echo))`, exactly(`[{"title":"a"}]`))
+}
+
+func TestSearchParamsAsARESTBodyAreAForm(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "a is %q", r.PostFormValue("a"))
+	}))
+	defer api.Close()
+	a := newAuthor(t, "")
+	a.run("mcprt add api " + api.URL + " --type rest")
+	a.run(`mcprt run -e '(await api.post({path: "/", body: new URLSearchParams({a: "1 2"})})).body'`, `a is "1 2"`)
+	a.run(`mcprt run -e '(await api.post({path: "/", body: new URLSearchParams({a: "1"}), headers: {"content-type": "text/plain"}})).body'`, `a is ""`)
+}
+
+func TestAnOperationThatWouldGoUncheckedIsRefused(t *testing.T) {
+	skill := func(members string) []byte {
+		return []byte("export default { operations: { hi: { run: () => 1, " + members + " } } }")
+	}
+	for members, want := range map[string]string{
+		`input: {days: {type: "integer"}}`:               `put its arguments in`,
+		`input: {type: {type: "string"}}`:                `put its arguments in`,
+		`annotations: {readOnlyHint: true}`:              `write readOnly: true`,
+		`annotations: {destructiveHint: true}`:           `write destructive: true`,
+		`input: {properties: {type: {type: "integer"}}}`: exactly("1"),
+	} {
+		expect(t, newStage(t, runtime.Options{Skills: fstest.MapFS{"s.js": {Data: skill(members)}}}, nil).ToolSet(), `await s.hi()`, want)
+	}
+}
+
+func TestAPinnedSkillsNewVersionLeadsToUpdate(t *testing.T) {
+	a := newAuthor(t, "")
+	a.run("cd $MCPRT_HOME && mcprt new acme --ts && mcprt install acme && mcprt grant acme --pin --yes && echo '// new' >> acme/acme.ts")
+	a.run("! mcprt install $MCPRT_HOME/acme 2>&1", "run: mcprt update acme")
+	a.run("mcprt update acme --yes && mcprt call acme hello name=Ada", "Hello, Ada!")
 }

@@ -10,6 +10,11 @@
   // A key that is misspelled would leave an operation unchecked, or free to write.
   const meant = { __proto__: null, readonly: "readOnly", inputschema: "input", parameters: "input", outputschema: "output", handler: "run", execute: "run" };
 
+  // Such a map is a valid schema that checks nothing.
+  const listsArguments = (input) =>
+    input !== undefined && typeof input.type !== "string" && !["properties", "additionalProperties", "$ref"].some((key) => key in input) &&
+    Object.values(input).some((member) => typeof member?.type === "string");
+
   function operationsOf(skill) {
     need(isObject(skill) && isObject(skill.operations), "the default export must be an object with operations, as in export default { operations: { hello: { run() {} } } }");
     return skill.operations;
@@ -28,6 +33,9 @@
     need(typeof run === "function", `the operation ${name} has no run function`);
     for (const [key, value] of Object.entries({ input, output })) need(value === undefined || isObject(value), `the ${key} of ${name} must be a JSON Schema, as an object`);
     for (const [key, value] of Object.entries({ readOnly, destructive })) need(value === undefined || typeof value === "boolean", `the ${key} of ${name} must be true or false`);
+    need(!listsArguments(input), `the input of ${name} must be a JSON Schema: put its arguments in { type: "object", properties: { … } }`);
+    need(!operation.annotations?.readOnlyHint || readOnly, `the operation ${name} has annotations.readOnlyHint; write readOnly: true`);
+    need(!operation.annotations?.destructiveHint || destructive, `the operation ${name} has annotations.destructiveHint; write destructive: true`);
     return { name, description, input_schema: input, output_schema: output, read_only: readOnly, destructive };
   }
 

@@ -88,7 +88,7 @@ func (r *rewrite) withoutExport(s statement) statement {
 		return nil
 	case s[0].is(" export ") && s.at(1).is(" default "):
 		value = s[2:]
-	case (words == "module.exports" || words == "exports.default") && s.at(3).text == "=":
+	case (words == "module.exports" || s[0].text+s.at(1).text == "exports." && slices.Contains([]string{"default", "handler", "main"}, s.at(2).text)) && s.at(3).text == "=":
 		value = s[4:]
 	case s[0].is(" export ") && s[1:].isDeclaration():
 		r.remove(s[:1])
@@ -225,13 +225,34 @@ func (r *rewrite) passLast(s statement, depth int) {
 		} else if len(all) > 0 {
 			r.passLast(all[len(all)-1], depth+1)
 		}
-	case first.is(" if try "):
+	case first.is(" if "):
+		for len(s) > 2 && s[0].is(" if ") {
+			end := min(len(s), s.skip(2, 0))
+			r.passBranch(s[2:end], depth+1)
+			s = s[min(len(s), end+1):] // after any else
+		}
+		if !s.at(0).is(" if ") {
+			r.passBranch(s, depth+1)
+		}
+	case first.is(" try "):
 		for i, t := range s {
-			if t.isGroup('{') && (s[i-1].is(" try else catch ") || s[i-1].isGroup('(') && s.at(i-2).is(" if catch ")) {
+			if t.isGroup('{') && (s[i-1].is(" try catch ") || s[i-1].isGroup('(') && s.at(i-2).is(" catch ")) {
 				r.passLast(s[i:i+1], depth+1)
 			}
 		}
 	}
+}
+
+// passBranch is passLast for a branch of an if. An expression gets braces, since its call is more than one statement.
+func (r *rewrite) passBranch(s statement, depth int) {
+	if !s.isExpression() {
+		r.passLast(s, depth)
+		return
+	}
+	before, after := s[0].at, s[len(s)-1].end()
+	r.edits = append(r.edits, edit{before, before, "{"})
+	r.passLast(s, depth)
+	r.edits = append(r.edits, edit{after, after, "}"})
 }
 
 // isObject reports whether what stands between braces is meant as an object, and not as a block.
@@ -241,8 +262,26 @@ func (s statement) isObject() bool {
 	return (isKey || first.text == "...") && !slices.ContainsFunc(s, func(t token) bool { return t.text == ";" })
 }
 
+// StartsFenced reports whether a text starts with Markdown's marks for code, which would parse as template literals.
+func StartsFenced(text string) bool {
+	return strings.HasPrefix(strings.TrimLeftFunc(text, isSpace), "```") || isCodeSpan(text)
+}
+
+// isCodeSpan reports whether a text is code between single backticks. Any other such text is a template literal.
+func isCodeSpan(text string) bool {
+	inner, opens := strings.CutPrefix(strings.TrimFunc(text, isSpace), "`")
+	if !opens || !strings.HasSuffix(inner, "`") || strings.Count(inner, "`") != 1 || strings.Contains(inner, "${") {
+		return false
+	}
+	l := lexer{code: inner}
+	return l.next().is(" await return const let async ") && strings.Contains(inner, "(")
+}
+
 // Unfence returns the code in a text's Markdown fences, on its own lines. It reports false if there is none.
 func Unfence(text string) (code string, found bool) {
+	if isCodeSpan(text) {
+		return strings.ReplaceAll(text, "`", " "), true
+	}
 	var out strings.Builder
 	fence, isCode := "", false
 	for line := range strings.Lines(text) {
