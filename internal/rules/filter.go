@@ -19,9 +19,9 @@ type Filter struct {
 	File string
 }
 
-// refusal returns a denial whose fix is to make a change to f.
-func (f Filter) refusal(change, format string, args ...any) error {
-	denial := fault.New(fault.Denied, format, args...)
+// refusal returns a denial by one of f's keys, whose fix is to make a change to f.
+func (f Filter) refusal(key, change, format string, args ...any) error {
+	denial := fault.New(fault.Denied, format, args...).WithRule(key)
 	if f.File == "" {
 		return denial.WithProgramHint("to allow it, %s in Options.Servers", change)
 	}
@@ -45,7 +45,7 @@ func (fs Filters) CheckTool(tool string, readOnly bool) error {
 		default:
 			continue
 		}
-		return f.refusal("change "+key, "tool %q is refused by the server's %s setting", tool, key)
+		return f.refusal(key, "change "+key, "tool %q is refused by the server's %s setting", tool, key)
 	}
 	return nil
 }
@@ -54,7 +54,7 @@ func (fs Filters) CheckTool(tool string, readOnly bool) error {
 func (fs Filters) CheckResource(uri string) error {
 	for _, f := range fs {
 		if f.narrowsResources() && !matchURI(f.Resources, uri) {
-			return f.refusal("add it to resources", "resource %q is refused, because the server is filtered and no resources pattern allows it", uri)
+			return f.refusal("resources", "add it to resources", "resource %q is refused, because the server is filtered and no resources pattern allows it", uri)
 		}
 	}
 	return nil
@@ -69,7 +69,7 @@ func (fs Filters) Named() Filters {
 func (fs Filters) CheckList(server, key string) error {
 	for _, f := range fs {
 		if f.narrowsResources() && (key == "resources" && f.Resources == nil || key == "prompts" && f.Prompts == nil) {
-			return f.refusal("set "+key+` = ["*"] for `+server, "leaving out the %s of %s, because the server is filtered", key, server)
+			return f.refusal(key, "set "+key+` = ["*"] for `+server, "leaving out the %s of %s, because the server is filtered", key, server)
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (fs Filters) CloseResources() bool {
 func (fs Filters) CheckPrompt(prompt string) error {
 	for _, f := range fs {
 		if (f.Prompts != nil || f.narrowsResources()) && !Match(f.Prompts, prompt) {
-			return f.refusal("add it to prompts", "prompt %q is refused, because the server is filtered and no prompts pattern allows it", prompt)
+			return f.refusal("prompts", "add it to prompts", "prompt %q is refused, because the server is filtered and no prompts pattern allows it", prompt)
 		}
 	}
 	return nil

@@ -78,9 +78,9 @@ func (rs Restrictions) Allow(integration, tool string) bool {
 func (rs Restrictions) CheckTool(server, tool string, readOnly bool) error {
 	for _, r := range rs {
 		if matchTool(r.Deny, server, tool) {
-			return fault.New(fault.Denied, "%s is on the caller's deny list", modelname.Of(server, tool))
+			return fault.New(fault.Denied, "%s is on the caller's deny list", modelname.Of(server, tool)).WithRule("caller's deny list")
 		} else if r.ReadOnly && !readOnly {
-			return fault.New(fault.Denied, "the caller is read-only, and %s is not", modelname.Of(server, tool))
+			return fault.New(fault.Denied, "the caller is read-only, and %s is not", modelname.Of(server, tool)).WithRule("read-only caller")
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func (rs Restrictions) CheckTool(server, tool string, readOnly bool) error {
 // behalf. They often hold what a refused tool would return.
 func (rs Restrictions) CheckResources(server string) error {
 	if slices.ContainsFunc(rs, func(r policies.Restriction) bool { return mayMatch(r.Deny, server) }) {
-		return fault.New(fault.Denied, "the resources and prompts of %s are closed, because the caller may not use all of its tools", server)
+		return fault.New(fault.Denied, "the resources and prompts of %s are closed, because the caller may not use all of its tools", server).WithRule("caller's deny list")
 	}
 	return nil
 }

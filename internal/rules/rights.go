@@ -59,7 +59,7 @@ func (r Rights) CheckEffect(server, tool string, destructive bool, takesOver fun
 	switch {
 	case r.ReadOnly:
 		return fault.New(fault.Denied, "%s may not call %s on server %q, since the operation %s is read-only and the server does not mark that tool so", r.Integration, tool, server, r.Called).
-			WithHint("no grant can allow it; the operation must not be declared read-only")
+			WithRule("read-only operation").WithHint("no grant can allow it; the operation must not be declared read-only")
 	case server == r.Integration && tool == r.Called, Match(r.Granted.Servers[server], tool):
 		return nil
 	case destructive:
@@ -69,7 +69,7 @@ func (r Rights) CheckEffect(server, tool string, destructive bool, takesOver fun
 	default:
 		return nil
 	}
-	denial := fault.New(fault.Denied, "%s may not call %s when %s was asked for, since %s", r.Integration, tool, r.Called, reason)
+	denial := fault.New(fault.Denied, "%s may not call %s when %s was asked for, since %s", r.Integration, tool, r.Called, reason).WithRule("grant")
 	if r.Grant.Verb == "" {
 		return denial.WithProgramHint(`to allow it, add it to Options.Grants[%q].Servers[%[1]q]; OwnTools: {"*"} keeps the server's other tools`, server)
 	}
@@ -97,9 +97,9 @@ func (r Rights) check(needed Permission, action string, allows func(policies.Acc
 	if asked && granted {
 		return nil
 	}
-	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, needed.Server)
+	denial := fault.New(fault.Denied, "%s may not %s server %q", r.Integration, action, needed.Server).WithRule("grant")
 	if !asked {
-		return denial.WithHint("its manifest does not ask for that, so no grant can allow it")
+		return denial.WithRule("manifest").WithHint("its manifest does not ask for that, so no grant can allow it")
 	}
 	if r.Grant.Verb == "" {
 		return denial.WithProgramHint("to allow it, add it to Options.Grants[%q]", r.Integration)
