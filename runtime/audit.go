@@ -7,7 +7,7 @@ import (
 	"github.com/mcprt/mcprt/internal/audit"
 )
 
-// An AuditEntry is one decision on a request to a server. It holds no argument values.
+// An AuditEntry is one decision on a request to a server.
 type AuditEntry struct {
 	// Time is when the request was made.
 	Time time.Time `json:"time"`
@@ -19,7 +19,7 @@ type AuditEntry struct {
 	// Script is the digest of the script that called the integration, or "".
 	Script string `json:"script,omitempty"`
 	Server string `json:"server"`
-	// Action is "call", "list" or "read".
+	// Action is "call", "list", "read", or another of those in docs/audit.md.
 	Action string `json:"action"`
 	// Tool is the tool's name, or "".
 	Tool string `json:"tool"`

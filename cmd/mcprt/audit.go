@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -15,41 +16,50 @@ import (
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
-// An auditQuery selects entries of the audit log.
-type auditQuery struct {
-	name   string
-	denied bool
-	since  time.Duration
-	last   int
-}
-
 func (a *app) auditCommand() *cobra.Command {
 	var q auditQuery
+	var since, until, day string
+	var asTree bool
 	cmd := &cobra.Command{
 		Use:   "audit [NAME]",
 		Short: "Show what was asked of servers, and what was decided",
 		Long: `Show what was asked of servers, and what was decided, oldest first. NAME keeps
-the entries of that integration or server. Argument values are never recorded.`,
-		Example: `  mcprt audit --last 20
+the entries of that integration or server. Listings that were allowed are left out.
+Arguments are recorded only if the config has arguments = true under [audit].
+
+A TIME is local, such as today, yesterday, monday, 24h, 2d, '3 days ago', 14:00,
+2026-12-30 or '2026-12-30 14:00'. In a PATTERN, * stands for any text.`,
+		Example: `  mcprt audit --on yesterday --tree
+  mcprt audit --session k3v9qa2x
+  mcprt audit --tool 'github.delete_*' --since monday
   mcprt audit digest --denied --since 24h --json`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.complete(false),
 		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("last") && q.last < 1 || cmd.Flags().Changed("since") && q.since <= 0 {
-				return misused(cmd, "--last and --since must be above zero")
-			}
 			q.name = strings.Join(args, "")
-			return a.audit(cmd.Context(), q)
+			if err := cmp.Or(q.check(cmd), q.setPeriod(cmd, since, until, day)); err != nil {
+				return err
+			}
+			return a.audit(cmd.Context(), q, asTree || q.sessions != nil && !cmd.Flags().Changed("tree"))
 		},
 	}
-	cmd.Flags().BoolVar(&q.denied, "denied", false, "show only what was refused")
-	cmd.Flags().DurationVar(&q.since, "since", 0, "show only the last `TIME`, such as 30m or 24h")
-	cmd.Flags().IntVarP(&q.last, "last", "n", 0, "show only the last `N` entries")
+	flags := cmd.Flags()
+	flags.StringVar(&since, "since", "", "show only what happened from this `TIME` on")
+	flags.StringVar(&until, "until", "", "show only what happened up to this `TIME`; a day counts whole")
+	flags.StringVar(&day, "on", "", "show only this `DAY`, such as yesterday")
+	flags.StringArrayVar(&q.sessions, "session", nil, "show the session with this `ID`, as a tree (repeatable)")
+	flags.StringArrayVar(&q.identities, "identity", nil, "show only the identities that match this `PATTERN` (repeatable)")
+	flags.StringArrayVar(&q.clients, "client", nil, "show only the clients that match this `PATTERN` (repeatable)")
+	flags.StringArrayVar(&q.tools, "tool", nil, "show only where TOOL or SERVER.TOOL matches this `PATTERN` (repeatable)")
+	flags.BoolVar(&q.denied, "denied", false, "show only what was refused")
+	flags.BoolVar(&q.listings, "all", false, "show listings too")
+	flags.IntVarP(&q.last, "last", "n", 0, "show only the last `N` entries")
+	flags.BoolVar(&asTree, "tree", false, "group the entries by session, script and operation")
 	return cmd
 }
 
-func (a *app) audit(ctx context.Context, q auditQuery) error {
+func (a *app) audit(ctx context.Context, q auditQuery, asTree bool) error {
 	c, err := a.target.LoadHome()
 	if err != nil {
 		return err
@@ -58,10 +68,16 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 		a.warn(warning)
 	}
 	log, out, shown := c.Audit(a.target.Home), bufio.NewWriterSize(a.out, 64<<10), 0
-	skipped, err := q.each(ctx, log, func(e audit.Entry) { // entries are printed as they come, since the log may be long
-		fmt.Fprint(out, terminal.Escape(a.auditText(e, shown == 0)))
+	tree := auditTree{out: out}
+	skipped, hidden, err := q.each(ctx, log, func(e audit.Entry) { // entries are printed as they come, since the log may be long
+		if asTree && !a.json {
+			tree.add(e)
+		} else {
+			fmt.Fprint(out, terminal.Escape(a.auditText(e, shown == 0)))
+		}
 		shown++
 	})
+	tree.flush()
 	_ = out.Flush() // a.out keeps the first error
 	switch {
 	case shown == 0 && err != nil:
@@ -77,31 +93,12 @@ func (a *app) audit(ctx context.Context, q auditQuery) error {
 		return fault.Wrap(err, fault.Config, "cannot read the rest of the audit log")
 	case skipped > 0:
 		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", log.Path, skipped), "")
+	case shown == 0 && !a.json && hidden > 0:
+		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ", apart from listings. --all shows those.")
 	case shown == 0 && !a.json:
 		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ".")
 	}
 	return nil
-}
-
-// each visits the entries that match the query, and counts the lines that it could not read.
-func (q auditQuery) each(ctx context.Context, log audit.Settings, visit func(audit.Entry)) (skipped int, err error) {
-	var held []audit.Entry
-	now := time.Now()
-	skipped, err = log.Each(ctx, func(e audit.Entry) {
-		switch {
-		case q.name != "" && q.name != e.Integration && q.name != e.Server:
-		case q.denied && e.Decision != audit.Denied:
-		case q.since > 0 && now.Sub(e.Time) > q.since:
-		case q.last > 0:
-			held = append(held[max(0, len(held)-q.last+1):], e)
-		default:
-			visit(e)
-		}
-	})
-	for _, e := range held {
-		visit(e)
-	}
-	return skipped, err
 }
 
 // auditText returns an entry as a row of the table, or with --json as an item of the array.
@@ -114,16 +111,24 @@ func (a *app) auditText(e audit.Entry, first bool) string {
 		}
 		return "," + string(item)
 	}
-	request := e.Action + " " + strings.TrimSuffix(e.Server+"."+e.Tool, ".")
+	request := e.Action + " " + auditSubject(e)
 	if e.Script != "" {
 		request += fmt.Sprintf(" (script %.12s)", e.Script)
 	}
-	const columns = "%-19s  %-10s  %-12s  %-8s  %-15s  %9s  %s\n"
+	const columns = "%-19s  %-10s  %-12s  %-8s  %-15s  %9s  %-8s  %s\n"
 	row := fmt.Sprintf(columns, e.Time.Local().Format(time.DateTime),
 		terminal.Line(e.Identity), terminal.Line(e.Integration), terminal.Line(e.Decision), terminal.Line(e.Outcome),
-		e.Duration.Round(100*time.Microsecond), terminal.Line(request))
+		e.Duration.Round(100*time.Microsecond), terminal.Line(cmp.Or(e.Session, "-")), terminal.Line(request))
 	if first {
-		return fmt.Sprintf(columns, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "REQUEST") + row
+		return fmt.Sprintf(columns, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "SESSION", "REQUEST") + row
 	}
 	return row
+}
+
+// auditSubject names what an entry is about, or is "" for a script's own entry.
+func auditSubject(e audit.Entry) string {
+	if e.Action == audit.Operation {
+		return e.Integration + "." + cmp.Or(e.Operation, e.Tool)
+	}
+	return strings.TrimSuffix(e.Server+"."+e.Tool, ".")
 }

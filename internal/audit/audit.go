@@ -3,16 +3,18 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// An Entry is one decision of the gate. It holds no argument values.
+// An Entry is one decision of the gate.
 type Entry struct {
 	Time        time.Time `json:"time"`
 	Identity    string    `json:"identity"`
@@ -57,6 +59,16 @@ const (
 	OK      = "ok"
 )
 
+// The actions of the entries that are not requests to a server.
+const (
+	// Run and Operation are recorded only when arguments are.
+	Run       = "run"
+	Operation = "operation"
+	// Approve and Deny are a person's answer to an approval.
+	Approve = "approve"
+	Deny    = "deny"
+)
+
 // A Sink records an entry before its request is sent, or refuses the request by
 // returning an error. Unless finish is nil, it is then called once, with the
 // same entry and its outcome. An entry that is not pending is already final.
@@ -71,21 +83,69 @@ const outcomeSize = len(`"outcome":"invalid_arguments","duration_ms":31536000000
 // MarshalJSON returns the entry as the log spells it.
 func (e Entry) MarshalJSON() ([]byte, error) { return e.appendOutcome(e.head()), nil }
 
+// These bound the members of a line as they are written, with their escapes. Together they
+// keep a line within maxLine, whatever an entry holds.
+const (
+	maxName      = 1560 // 256 characters, even if each needs an escape
+	maxArguments = 4 << 10
+	maxSource    = 34 << 10 // 16 KiB, even if each byte is a quote or a line end
+)
+
+// maxDepth is how deeply arguments may nest. Programs that read JSON refuse much more.
+const maxDepth = 64
+
+// lineStart starts each line, and is nowhere else in a line. A reader finds a line by it after a crash.
+const lineStart = `{"v":`
+
+// head returns the line up to its outcome.
 func (e Entry) head() []byte {
-	line := strconv.AppendInt(append(make([]byte, 0, 400), `{"v":`...), formatVersion, 10)
+	line := strconv.AppendInt(append(make([]byte, 0, 512+len(e.Arguments)+len(e.Source)), lineStart...), formatVersion, 10)
 	line = e.Time.UTC().AppendFormat(append(line, `,"time":"`...), `2006-01-02T15:04:05.000Z",`)
-	for _, member := range [...][2]string{
-		{"identity", e.Identity}, {"integration", e.Integration}, {"sha256", e.SHA256},
-		{"server", e.Server}, {"action", e.Action}, {"tool", e.Tool}, {"decision", e.Decision},
+	for _, member := range [...]struct {
+		key, text string
+		always    bool
+	}{
+		{`"session":`, e.Session, false}, {`"call":`, e.Call, false}, {`"parent":`, e.Parent, false},
+		{`"client":`, e.Client, false}, {`"operation":`, e.Operation, false},
+		{`"identity":`, e.Identity, true}, {`"integration":`, e.Integration, true}, {`"sha256":`, e.SHA256, true},
+		{`"server":`, e.Server, true}, {`"action":`, e.Action, true}, {`"tool":`, e.Tool, true}, {`"decision":`, e.Decision, true},
+		{`"script":`, e.Script, false}, {`"rule":`, e.Rule, false}, {`"by":`, e.By, false}, {`"approval":`, e.Approval, false},
 	} {
-		line = append(rawjson.AppendString(line, member[0]), ':')
-		line = append(rawjson.AppendString(line, member[1]), ',')
+		if member.always || member.text != "" {
+			line = appendText(append(line, member.key...), member.text, maxName)
+		}
 	}
-	if e.Script != "" {
-		line = append(rawjson.AppendString(append(line, `"script":`...), e.Script), ',')
+	if e.Arguments != "" {
+		line = append(append(append(line, `"arguments":`...), argumentsInLine(e.Arguments)...), ',')
+	}
+	if e.Source != "" {
+		line = appendText(append(line, `"source":`...), e.Source, maxSource)
 	}
 	return line
 }
+
+// appendText appends a JSON string of at most limit bytes, and a comma.
+func appendText(line []byte, text string, limit int) []byte {
+	start := len(line)
+	line = rawjson.AppendString(line, text)
+	if len(line)-start > limit {
+		line = append(line[:start], rawjson.Abridge(line[start:], limit)...)
+	}
+	return append(line, ',')
+}
+
+// argumentsInLine returns arguments as a value that cannot end a line, start a line or spoil a line.
+// Arguments that are not JSON, or nest too deeply, become a string.
+func argumentsInLine(arguments string) []byte {
+	value := []byte(strings.ToValidUTF8(arguments, "\uFFFD"))
+	if !rawjson.Valid(value) || rawjson.Depth(value) > maxDepth {
+		value = rawjson.String(arguments)
+	}
+	return bytes.ReplaceAll(rawjson.Abridge(value, maxArguments), []byte(lineStart), []byte(`{ "v":`))
+}
+
+// IsListing reports whether the request only asked what a server offers.
+func (e Entry) IsListing() bool { return e.Action == "list" || strings.HasPrefix(e.Action, "list_") }
 
 func (e Entry) appendOutcome(line []byte) []byte {
 	line = append(rawjson.AppendString(append(line, `"outcome":`...), e.Outcome), `,"duration_ms":`...)
@@ -96,7 +156,8 @@ func parse(line []byte) (Entry, error) {
 	var written struct {
 		Version int `json:"v"`
 		Entry
-		Milliseconds float64 `json:"duration_ms"`
+		Milliseconds float64         `json:"duration_ms"`
+		RawArguments json.RawMessage `json:"arguments"`
 	}
 	if err := json.Unmarshal(line, &written); err != nil {
 		return Entry{}, err
@@ -105,5 +166,6 @@ func parse(line []byte) (Entry, error) {
 		return Entry{}, fmt.Errorf("format version %d", written.Version)
 	}
 	written.Duration = time.Duration(written.Milliseconds*1000+0.5) * time.Microsecond
+	written.Arguments = string(rawjson.Compact(written.RawArguments))
 	return written.Entry, nil
 }

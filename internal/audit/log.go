@@ -26,6 +26,8 @@ type Settings struct {
 	MaxSize bytesize.Size
 	// MaxFiles counts the present file too.
 	MaxFiles int
+	// Arguments is true if entries are to hold the arguments of calls and the text of scripts.
+	Arguments bool
 }
 
 func (s Settings) generation(n int) string {

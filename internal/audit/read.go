@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// maxLine is far more than any line that a Log writes.
+// maxLine is more than any line that a Log writes. Every version of mcprt reads lines of this length.
 const maxLine = 64 << 10
 
 // Each calls visit on every entry that is kept, oldest first. It returns how
@@ -68,7 +68,7 @@ func each(ctx context.Context, file io.Reader, visit func(Entry)) (skipped int, 
 			return skipped, err
 		}
 		// After a crash, a line may follow the start of an unfinished line.
-		if at := bytes.LastIndex(line, []byte(`{"v":`)); at > 0 {
+		if at := bytes.LastIndex(line, []byte(lineStart)); at > 0 {
 			if len(bytes.TrimSpace(line[:at])) > 0 {
 				skipped++
 			}

@@ -27,6 +27,7 @@ const maxAuditFiles = 1000
 // decodeAudit reads [audit] over the weaker files' settings.
 func (c *Config) decodeAudit(t *table, scope Scope) {
 	s := audit.Settings{Path: t.path("path"), MaxSize: t.size("max_size"), MaxFiles: t.count("max_files")}
+	s.Arguments = t.bool("arguments", c.audit.Arguments)
 	t.rejectUnknownKeys()
 	if s.MaxFiles == 1 || s.MaxFiles > maxAuditFiles {
 		t.fail("max_files", "out of range", "write a number from 2 to 1000")
@@ -53,7 +54,8 @@ func (c *Config) Audit(home string) audit.Settings {
 }
 
 func overlay(weaker, s audit.Settings) audit.Settings {
-	return audit.Settings{Path: cmp.Or(s.Path, weaker.Path), MaxSize: cmp.Or(s.MaxSize, weaker.MaxSize), MaxFiles: cmp.Or(s.MaxFiles, weaker.MaxFiles)}
+	s.Path, s.MaxSize, s.MaxFiles = cmp.Or(s.Path, weaker.Path), cmp.Or(s.MaxSize, weaker.MaxSize), cmp.Or(s.MaxFiles, weaker.MaxFiles)
+	return s
 }
 
 // decodeLimits returns the max_memory of a [limits] table, or 0.

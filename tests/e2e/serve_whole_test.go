@@ -104,7 +104,7 @@ func TestTwoServersResourcesAndPromptsDoNotClash(t *testing.T) {
 		u.sees(a.read("mcprt://one/pic://logo"), `"blob":"UE5H"`)
 		u.sees(a.call("read_resource", `{"uri":"mcprt://one/pic://logo"}`), `"type":"image".*"data":"UE5H"`)
 		u.sees(a.prompt("three__Greet"), "error: .*no prompt named")
-		u.sees(u.run("audit", "--json", "-n", "1000"), `"action":"list_resources"`, `"action":"prompt","tool":"Greet"`, `"action":"complete_template","tool":""`, "!note://")
+		u.sees(u.run("audit", "--all", "--json", "-n", "1000"), `"action":"list_resources"`, `"action":"prompt","tool":"Greet"`, `"action":"complete_template","tool":""`, "!note://")
 	})
 }
 

@@ -87,7 +87,7 @@ func TestAStoredAuditLogIsReadWhole(t *testing.T) {
 	newer, _ := os.ReadFile("testdata/home1/audit.jsonl")
 	stored := "[" + strings.ReplaceAll(strings.TrimSpace(string(older)+string(newer)), "\n", ",") + "]"
 	var got, want []map[string]any
-	err := errors.Join(json.Unmarshal([]byte(stored), &want), json.Unmarshal([]byte(command(t)(`\[.*\]`, "audit", "--json")), &got))
+	err := errors.Join(json.Unmarshal([]byte(stored), &want), json.Unmarshal([]byte(command(t)(`\[.*\]`, "audit", "--all", "--json")), &got))
 	if err != nil || len(want) != 4 || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v\nwant %v", got, err, want)
 	}
