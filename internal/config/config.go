@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -95,16 +96,22 @@ func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 	}
 	maps.Copy(c.Servers, c.builtin)
 	for _, folder := range folders {
+		var additions []*Server // they come last, since config.toml may add to an entry of settings.json
 		for _, path := range Files(folder.Dir) {
-			if err := c.load(folder, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			more, err := c.load(folder, path)
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
+			additions = append(additions, more...)
 		}
+		c.restrict(additions)
 	}
 	if extra != "" {
-		if err := c.load(Folder{Extra, filepath.Dir(extra), files.Read}, extra); err != nil {
+		additions, err := c.load(Folder{Extra, filepath.Dir(extra), files.Read}, extra)
+		if err != nil {
 			return nil, err
 		}
+		c.restrict(additions)
 	}
 	return c, nil
 }
@@ -131,11 +138,12 @@ func byName(builtin []Server) map[string]*Server {
 	return servers
 }
 
-func (c *Config) load(folder Folder, path string) error {
+// load layers a file's entries, except for the additions that it returns.
+func (c *Config) load(folder Folder, path string) (additions []*Server, err error) {
 	c.written[path] = map[string]string{}
 	doc, err := readDocument(folder.Read, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	file := doc.decode(folder, c.builtin)
 	if !doc.json {
@@ -145,7 +153,9 @@ func (c *Config) load(folder Folder, path string) error {
 	for _, server := range file.servers {
 		server.written = server.digest()
 		c.written[path][server.Name] = server.written
-		c.layer(server)
+		if !slices.Contains(file.additions, server) {
+			c.layer(server)
+		}
 	}
 	// Grants in the extra file are the user's own, like those in the home.
 	scope := folder.Scope
@@ -153,12 +163,13 @@ func (c *Config) load(folder Folder, path string) error {
 		scope = Home
 	}
 	maps.Copy(c.integrations[scope], file.integrations)
-	return nil
+	return file.additions, nil
 }
 
 // layer puts server in place of a weaker entry, whose filters stay in force.
 func (c *Config) layer(server *Server) {
 	if weaker, ok := c.Servers[server.Name]; ok {
+		server.markOver(weaker)
 		if weaker.Scope == server.Scope { // within one folder, the first file's entry wins
 			server, weaker = weaker, server
 			if weaker.Err == nil {
@@ -167,13 +178,33 @@ func (c *Config) layer(server *Server) {
 						WithHint("remove one of the two"))
 			}
 		}
-		server.Filters[0].OnlyTightens = server.Scope == Project
 		server.Filters = slices.Concat(weaker.Filters, server.Filters)
 		if weaker.Err != nil && !weaker.filtersOnly {
 			server.Err, server.filtersOnly = weaker.Err, false // the mistake may be in the weaker entry's filters
 		}
 	}
 	c.Servers[server.Name] = server
+}
+
+// restrict adds the filters of entries that hold nothing else to the entries in force.
+func (c *Config) restrict(additions []*Server) {
+	for _, addition := range additions {
+		inForce := c.Servers[addition.Name]
+		if inForce == nil || inForce.Scope == Builtin {
+			c.layer(addition)
+			continue
+		}
+		addition.markOver(inForce)
+		inForce.Filters = slices.Concat(inForce.Filters, addition.Filters)
+	}
+}
+
+// markOver marks a project's filter for a server that the user has too.
+func (s *Server) markOver(earlier *Server) {
+	isUsers := earlier.Scope != Project || slices.ContainsFunc(earlier.Filters, func(f rules.Filter) bool { return f.OnlyTightens })
+	if s.Scope == Project && isUsers && len(s.Filters) > 0 {
+		s.Filters[0].OnlyTightens = true
+	}
 }
 
 // Integration returns the [integrations.name] entry that applies to a skill

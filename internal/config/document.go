@@ -86,6 +86,7 @@ func (d *document) serversKey() string {
 type contents struct {
 	root         *table // it records the mistakes that belong to no entry
 	servers      []*Server
+	additions    []*Server // the servers whose entries hold only keys of the filter and the guard
 	integrations map[string]*Integration
 }
 
@@ -93,7 +94,11 @@ type contents struct {
 func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 	file := contents{root: d.table(), integrations: map[string]*Integration{}}
 	for name, entry := range file.root.entries(d.serversKey()) {
-		file.servers = append(file.servers, decodeServer(name, entry, folder, builtin[name]))
+		server := decodeServer(name, entry, folder, builtin[name])
+		file.servers = append(file.servers, server)
+		if onlyRestricts(entry) && (server.Err == nil || server.filtersOnly) {
+			file.additions = append(file.additions, server)
+		}
 	}
 	if d.json {
 		d.checkForeignKeys(file.root, folder.Scope)

@@ -10,7 +10,7 @@ import (
 // decodeGuard reads the keys of a server's entry that the guard uses.
 func decodeGuard(t *table) policies.Guard {
 	return checkGuard(t, policies.Guard{
-		Confirm: t.strings("confirm"), Pin: t.string("pin"),
+		Confirm: t.strings("confirm"), Rules: decodeRules(t), Pin: t.string("pin"),
 		Private: t.strings("private"), Untrusted: t.strings("untrusted"), Outbound: t.strings("outbound"),
 	})
 }
@@ -18,6 +18,7 @@ func decodeGuard(t *table) policies.Guard {
 // checkGuard records the mistakes of a file's or a program's guard, and returns a copy of the guard.
 func checkGuard(t *table, g policies.Guard) policies.Guard {
 	g.Confirm = t.checkPatterns("confirm", slices.Clone(g.Confirm))
+	g.Rules = checkRules(t, g.Rules)
 	g.Private = t.checkPatterns("private", slices.Clone(g.Private))
 	g.Untrusted = t.checkPatterns("untrusted", slices.Clone(g.Untrusted))
 	g.Outbound = t.checkPatterns("outbound", slices.Clone(g.Outbound))
@@ -26,4 +27,16 @@ func checkGuard(t *table, g policies.Guard) policies.Guard {
 }
 
 // filters returns the entry's filters as the gate applies them.
-func (r *resolver) filters() rules.Filters { return r.server.Filters }
+func (r *resolver) filters() rules.Filters {
+	filters := slices.Clone(r.server.Filters)
+	for i, f := range filters {
+		filters[i].Guard.Rules = expander{r.env.UserHome, r.env.WorkDir, f.File == ""}.rules(f.Guard.Rules)
+	}
+	return filters.Compile(r.server.Name, r.server.pathSpace())
+}
+
+// onlyRestricts reports whether an entry holds keys of the filter or the guard, and no others.
+func onlyRestricts(t *table) bool {
+	keys := []string{"include", "exclude", t.spelling("read_only"), "resources", "prompts", "confirm", "rules", "pin", "private", "untrusted", "outbound"}
+	return len(t.values) > 0 && !slices.ContainsFunc(t.keys(), func(key string) bool { return !slices.Contains(keys, key) })
+}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -109,7 +110,7 @@ func parseHuJSON(text []byte) (hujson.Value, error) {
 }
 
 // A jsonWalker turns a syntax tree into the values that the TOML library would
-// give, and notes the line of each key.
+// give, but with a json.Number for a float. It notes the line of each key.
 type jsonWalker struct {
 	doc          *document
 	lines        map[string]int
@@ -130,9 +131,7 @@ func (w *jsonWalker) value(key []string, keySize int, v hujson.Value) any {
 			if w.err != nil {
 				return nil
 			}
-			w.line += bytes.Count(w.doc.text[w.offset:member.Name.StartOffset], []byte("\n"))
-			w.offset = member.Name.StartOffset
-			w.lines[keyID(key)] = w.line
+			w.noteLine(key, member.Name.StartOffset)
 			if _, twice := object[name]; twice {
 				object[name] = repeated{}
 			} else {
@@ -142,7 +141,12 @@ func (w *jsonWalker) value(key []string, keySize int, v hujson.Value) any {
 		return object
 	case *hujson.Array:
 		list := []any{}
-		for _, element := range v.Elements {
+		for i, element := range v.Elements {
+			key := key
+			if element.Value.Kind() == '{' && len(key) == 3 && key[2] == "rules" {
+				key = append(slices.Clip(key), strconv.Itoa(i+1)) // as in [table.item]
+				w.noteLine(key, element.StartOffset)
+			}
 			list = append(list, w.value(key, keySize, element))
 		}
 		return list
@@ -156,10 +160,16 @@ func (w *jsonWalker) value(key []string, keySize int, v hujson.Value) any {
 			if n, err := strconv.ParseInt(string(v), 10, 64); err == nil {
 				return n
 			}
-			return v.Float()
+			return json.Number(v) // a float would round it
 		}
 	}
 	return nil
+}
+
+func (w *jsonWalker) noteLine(key []string, offset int) {
+	w.line += bytes.Count(w.doc.text[w.offset:offset], []byte("\n"))
+	w.offset = offset
+	w.lines[keyID(key)] = w.line
 }
 
 func memberName(member hujson.ObjectMember) string {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 	"maps"
@@ -180,6 +181,26 @@ func (t *table) strings(key string) []string {
 	return texts
 }
 
+// oneOrMore is like strings, but also takes one text without brackets.
+func (t *table) oneOrMore(key string) []string {
+	if _, single := t.values[t.spelling(key)].(string); single {
+		return []string{t.string(key)}
+	}
+	return t.strings(key)
+}
+
+// number returns "" if the key is absent.
+func (t *table) number(key string) json.Number {
+	switch value, _ := get[any](t, key, ""); value.(type) {
+	case nil:
+	case int64, float64, json.Number:
+		return json.Number(fmt.Sprint(value))
+	default:
+		t.fail(key, "wrong type of value", "write a number, without quotes")
+	}
+	return ""
+}
+
 func (t *table) patterns(key string) []string { return t.checkPatterns(key, t.strings(key)) }
 
 // checkPatterns returns its argument.
@@ -223,6 +244,40 @@ func (t *table) inner(key string, mistakes *[]*fault.Error) *table {
 	values, _ := get[map[string]any](&outer, key, "a table of keys and values")
 	t.known = outer.known
 	return &table{doc: t.doc, key: append(slices.Clip(t.key), t.spelling(key)), values: values, mistakes: mistakes}
+}
+
+func (t *table) holdsTable(key string) bool {
+	_, ok := t.values[key].(map[string]any)
+	return ok
+}
+
+// tables returns the list of tables under key. want describes such a list to the user.
+func (t *table) tables(key, want string) (all []*table) {
+	value, present := get[any](t, key, want)
+	list, ok := asList(value)
+	t.require(ok || !present, key, "wrong type of value", want)
+	for i, item := range list {
+		values, ok := item.(map[string]any)
+		t.require(ok, key, fmt.Sprintf("item %d has the wrong type", i+1), want)
+		all = append(all, t.item(key, i, values))
+	}
+	return all
+}
+
+// item returns a table of the list under key. Its number, from 1, is the last part of its key.
+func (t *table) item(key string, index int, values map[string]any) *table {
+	return &table{doc: t.doc, key: append(slices.Clip(t.key), key, strconv.Itoa(index+1)), values: values, mistakes: t.mistakes}
+}
+
+// asList returns a copy of a list. The TOML library gives a list of [[tables]] its own type.
+func asList(value any) ([]any, bool) {
+	list, ok := value.([]any)
+	list = slices.Clone(list)
+	tables, areTables := value.([]map[string]any)
+	for _, table := range tables {
+		list = append(list, table)
+	}
+	return list, ok || areTables
 }
 
 // entries yields the named tables under key, each with its own mistakes.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/BurntSushi/toml"
@@ -37,7 +38,7 @@ func (d *document) parseTOML() error {
 	}
 	d.lines = sync.OnceValue(func() map[string]int {
 		lines := map[string]int{}
-		for _, s := range slices.Backward(statements(d.text)) {
+		for _, s := range slices.Backward(d.numberedStatements()) {
 			for n := range s.key {
 				lines[keyID(s.key[:n+1])] = s.line
 			}
@@ -45,6 +46,25 @@ func (d *document) parseTOML() error {
 		return lines
 	})
 	return nil
+}
+
+// numberedStatements puts the number of each [[table]] in the keys, as [table.item] does.
+func (d *document) numberedStatements() []statement {
+	all, counts := statements(d.text), map[string]int{}
+	for i, s := range all {
+		var key []string
+		for n, part := range s.key {
+			key = append(key, part)
+			if n == len(s.key)-1 && bytes.HasPrefix(bytes.TrimSpace(d.text[s.start:s.end]), []byte("[[")) {
+				counts[keyID(key)]++
+			}
+			if count := counts[keyID(key)]; count > 0 {
+				key = append(key, strconv.Itoa(count))
+			}
+		}
+		all[i].key = key
+	}
+	return all
 }
 
 // tomlAsJSON encodes what the TOML library decoded. A value that JSON lacks, such as inf, becomes null.
