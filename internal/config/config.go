@@ -76,7 +76,7 @@ const Demo = "demo"
 func Builtins(services map[string]string, demoCommand []string) []Server {
 	var servers []Server
 	for name, url := range services {
-		servers = append(servers, Server{Name: name, URL: url, OAuth: true})
+		servers = append(servers, Server{Name: name, URL: url, OAuth: true, Filters: labelsOf(name)})
 	}
 	if len(demoCommand) > 0 {
 		servers = append(servers, Server{Name: Demo, Command: demoCommand[0], Args: demoCommand[1:]})
