@@ -233,7 +233,7 @@ func TestTranslation(t *testing.T) {
 			tool_timeout_sec = inf
 			required = false
 			tools.c = { approval_mode = "prompt", enabled = false }`,
-			[]string{`["$${A}"]`, `{ A = "${A:-}", B = "${B:-}" }`, `include = ["a", "\\*"]`, `exclude = ["b", "c"]`, `connect_timeout = "1.5s"`, "required = false", "asking before", "!enabled ="}},
+			[]string{`["$${A}"]`, `{ A = "${A:-}", B = "${B:-}" }`, `include = ["a", "\\*"]`, `exclude = ["b", "c"]`, `connect_timeout = "1.5s"`, "required = false", "will ask you first", "!enabled ="}},
 		{codexFile, `url = "https://a.example/sse"
 			bearer_token_env_var = "T"
 			http_headers = { A = "a" }

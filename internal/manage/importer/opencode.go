@@ -123,9 +123,13 @@ func permissions(parent rawjson.Object) (list []permission) {
 
 func (s settings) addPermissions(name string, inUse bool, list []permission) {
 	s.profiles = append(s.profiles, profile{name, inUse, func(server string) policies.Filter { return permitted(list, server) }})
+	if inUse {
+		s.ordered = append(s.ordered, list)
+		return
+	}
 	for _, rule := range list {
 		if rule.effect == "ask" {
-			s.asked = append(s.asked, toolRule{pattern: rule.pattern, between: "_"})
+			s.checked = append(s.checked, toolRule{pattern: rule.pattern, between: "_"})
 		}
 	}
 }

@@ -174,10 +174,10 @@ func (g group) inherited() (required, optional []string) {
 func (g group) merged() (draft config.Draft, notes []string) {
 	draft, notes = g[0].entry.draft, slices.Clone(g[0].entry.notes)
 	own := draft.Filters[0].Filter
-	filter := own
+	filter, confirm := own, confirmed(draft.Filters)
 	for _, other := range g[1:] {
 		d := other.entry.draft
-		filter = narrowest(filter, d.Filters[0].Filter)
+		filter, confirm = narrowest(filter, d.Filters[0].Filter), joined(confirm, confirmed(d.Filters))
 		if d.Disabled && !draft.Disabled {
 			draft.Disabled, notes = true, append(notes, "it is disabled, as it is in "+other.Path)
 		}
@@ -190,7 +190,10 @@ func (g group) merged() (draft config.Draft, notes []string) {
 			draft.OAuth, draft.Client = true, d.Client
 		}
 	}
-	draft.Filters = rules.Filters{{Filter: filter}}
+	draft.Filters = rules.Filters{{Filter: filter, Guard: policies.Guard{Confirm: confirm}}}
+	if confirm != nil {
+		notes = append(notes, confirmNote(confirm))
+	}
 	if !covers(rules.Filters{{Filter: own}}, filter) {
 		notes = append(notes, "it has the filters of every file that lists it")
 		if allowsNone(filter) {
@@ -225,7 +228,8 @@ func (p *planner) recognize(g group) bool {
 	}
 	draft, _ := g.merged()
 	narrower := !covers(server.Filters, draft.Filters[0].Filter)
-	if server.Scope == config.Builtin && narrower && !it.entry.source.Foreign {
+	unasked := uncovered(confirmed(server.Filters), confirmed(draft.Filters))
+	if server.Scope == config.Builtin && (narrower || unasked != nil) && !it.entry.source.Foreign {
 		it.Name = server.Name // an entry under its name adds the filter
 		return false
 	}
@@ -239,6 +243,9 @@ func (p *planner) recognize(g group) bool {
 	}
 	if narrower {
 		it.note("not carried over: its filter, since %s is left as it is; add include or exclude to that entry", server.Name)
+	}
+	if unasked != nil {
+		it.note("not carried over: asking before a tool runs, since %s is left as it is; add %s to that entry's confirm", server.Name, quoteAll(unasked))
 	}
 	if draft.Disabled && !server.Disabled {
 		it.note("it is turned off in its client, but %s is left enabled; to match that, set enabled = false", server.Name)

@@ -43,9 +43,7 @@ func (t *translator) restrictions() {
 			t.note("it is imported disabled, because %s; to use it all the same, remove enabled = false", ban.reason)
 		}
 	}
-	if toolsOf(t.rules.asked, t.name) != nil {
-		t.caution(noApprovals)
-	}
+	t.confirmations()
 	for _, hook := range t.rules.hooks {
 		if hook.mayMatch(t.name) {
 			t.caution("not carried over: a hook in " + hook.file + " that may check its tools. Behind mcprt they have other names; change the hook, or set exclude")
@@ -102,6 +100,7 @@ func (t *translator) ownRestrictions(f *fields) {
 	t.draft.Disabled = t.draft.Disabled || disabled || !enabled
 
 	t.narrow(policies.Filter{Include: f.texts("include"), Exclude: f.texts("exclude"), ReadOnly: f.bool("readonly", false)})
+	t.confirm(f.texts("confirm")...)
 	allowed := []string{"enabledtools", "includetools", "allowedtools"}
 	if rawjson.IsObject(f.peek("tools")) {
 		t.narrow(policies.Filter{Exclude: t.toolSettings(f.raw("tools"))})
@@ -124,12 +123,8 @@ func (t *translator) ownRestrictions(f *fields) {
 	for _, key := range f.wrong[sound:] {
 		t.disable("%s has the wrong type of value", quote(key))
 	}
-	if mode := f.text("defaulttoolsapprovalmode"); mode != "" && mode != "approve" {
-		t.caution(noApprovals)
-	}
+	t.approvalMode("*", f.text("defaulttoolsapprovalmode"))
 }
-
-const noApprovals = "not carried over: asking before a tool runs, or a check of its arguments; set that up for mcprt's tools in your client"
 
 // caution notes a guard of the client's that is lost even if the config has the server already.
 func (t *translator) caution(text string) {
@@ -143,9 +138,7 @@ func (t *translator) caution(text string) {
 func (t *translator) toolSettings(value json.RawMessage) (off []string) {
 	for _, tool := range object(value) {
 		f := newFields(tool.Value)
-		if mode := f.text("approvalmode"); mode != "" && mode != "approve" {
-			t.caution(noApprovals)
-		}
+		t.approvalMode(refusedName.Replace(tool.Name), f.text("approvalmode"))
 		if !f.bool("enabled", true) || string(tool.Value) == "false" {
 			off = append(off, refusedName.Replace(tool.Name))
 		}

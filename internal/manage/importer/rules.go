@@ -19,8 +19,12 @@ type toolRules struct {
 	bans []ban
 	// denied has the tools that are refused, and asked has the tools that the user must approve.
 	denied, asked []toolRule
-	hooks         []hook
-	profiles      []profile
+	// checked has the tools that the client guards in a way that mcprt cannot, such as by a test of their arguments.
+	checked []toolRule
+	// ordered has opencode's lists of rules, in each of which the last match decides whether a tool asks.
+	ordered  [][]permission
+	hooks    []hook
+	profiles []profile
 	// agentDirs has the folder of each agent that opencode keeps in Markdown.
 	agentDirs []string
 	// overlays are the entries that the other files of Codex, Zed or opencode have for a server, by its name. The client merges them.
@@ -153,7 +157,7 @@ func (s settings) readProject(project rawjson.Object) {
 
 // restrict reports whether any of the rules may apply to a server.
 func (r *toolRules) restrict(server subject) bool {
-	return toolsOf(slices.Concat(r.denied, r.asked), server.name) != nil ||
+	return toolsOf(slices.Concat(r.denied, r.asked, r.checked), server.name) != nil ||
 		slices.ContainsFunc(r.bans, func(b ban) bool { return b.matches(server) }) ||
 		slices.ContainsFunc(r.hooks, func(h hook) bool { return h.mayMatch(server.name) })
 }
@@ -261,12 +265,10 @@ func (s settings) readKey(root rawjson.Object, key string, value json.RawMessage
 		s.asked = append(s.asked, geminiRules(s.texts(key, value), false)...)
 	case "permissions.defaultMode":
 		if text == "dontAsk" || text == "plan" {
-			s.asked = append(s.asked, everyTool)
+			s.checked = append(s.checked, everyTool)
 		}
 	case "chat.tools.eligibleForAutoApproval":
-		if strings.Contains(string(value), "false") {
-			s.asked = append(s.asked, everyTool)
-		}
+		s.asked = append(s.asked, neverAutoApproved(value)...)
 	case "tools.sandbox":
 		if !isEmpty(value) {
 			s.notes = append(s.notes, "not carried over: the sandbox in "+s.name+"; mcprt runs these programs without one")

@@ -70,8 +70,12 @@ func (s settings) readPolicies(value json.RawMessage) {
 		case decision == "allow", policy.Get("commandPrefix") != nil, policy.Get("commandRegex") != nil: // rules with these two keys are for the shell tool
 		case decision == "deny" && !hasCondition:
 			s.denied = append(s.denied, rules...)
-		default:
+		case decision == "ask_user":
 			s.asked = append(s.asked, rules...)
+		case policy.Get("argsPattern") != nil: // a person now judges the arguments
+			s.asked, s.checked = append(s.asked, rules...), append(s.checked, rules...)
+		default:
+			s.checked = append(s.checked, rules...)
 		}
 	}
 }

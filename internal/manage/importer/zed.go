@@ -79,8 +79,11 @@ func (s settings) readZedPermissions(all rawjson.Object) {
 			continue
 		}
 		allowed = append(allowed, tool.Name)
-		if mode != "allow" || has("always_deny") || has("always_confirm") {
+		if mode != "allow" && mode != "" || has("always_deny") || has("always_confirm") {
 			s.asked = append(s.asked, rule)
+		}
+		if has("always_deny") {
+			s.checked = append(s.checked, rule)
 		}
 	}
 	if fallback != "deny" {
