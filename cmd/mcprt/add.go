@@ -18,13 +18,12 @@ import (
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/policies"
 )
 
 // addFlags holds the flags of "mcprt add".
 type addFlags struct {
 	server       config.Draft
-	filter       policies.Filter
+	filter       rules.Filter
 	headers, env []string
 	clientSecret string
 	// notes tell the user what was chosen for them.
@@ -65,8 +64,9 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 			if err != nil {
 				return err
 			}
-			a.reportAdded(f.server.Name, path, f.notes, a.inEffect(cmd.Context(), f.server.Name))
-			return nil
+			added := a.inEffect(cmd.Context(), f.server.Name)
+			a.reportAdded(f.server.Name, path, append(f.notes, a.confirmNotes(f.server, added)...), added)
+			return a.offerConfirm(cmd.Context(), f.server, added)
 		},
 	}
 	hintAtUnknownFlags(cmd, "a command goes after --, as in: mcprt add NAME -- npx -y PACKAGE")
@@ -89,6 +89,7 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 	flags.BoolVar(&f.server.KeepAlive, "keep-alive", false, "keep the server running between commands, so that it keeps its state")
 	flags.StringSliceVar(&f.filter.Include, "include", nil, "allow only the tools that match these `PATTERNS`")
 	flags.StringSliceVar(&f.filter.Exclude, "exclude", nil, "refuse the tools that match these `PATTERNS`")
+	flags.StringSliceVar(&f.filter.Guard.Confirm, "confirm", nil, "ask you before each call of the tools that match these `PATTERNS`")
 	flags.BoolVar(&f.filter.ReadOnly, "read-only", false, "allow only the tools that the server marks read-only")
 	flags.BoolVar(&a.target.InProject, "project", false, "write to the project's config, not the home's")
 	return cmd
@@ -96,7 +97,7 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 
 // complete fills in the server from the arguments and the remaining flags.
 func (f *addFlags) complete(cmd *cobra.Command, args []string, isBuiltin bool) (err error) {
-	for flag, patterns := range map[string][]string{"include": f.filter.Include, "exclude": f.filter.Exclude} {
+	for flag, patterns := range map[string][]string{"include": f.filter.Include, "exclude": f.filter.Exclude, "confirm": f.filter.Guard.Confirm} {
 		for i := range patterns {
 			patterns[i] = strings.TrimSpace(patterns[i])
 		}
@@ -108,7 +109,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string, isBuiltin bool) (
 		return fault.New(fault.Usage, "an argument is not UTF-8, which the config has to be").WithHint("set the terminal to UTF-8")
 	}
 	s := &f.server
-	s.Name, s.Filters, s.Client.Secret = args[0], rules.Filters{{Filter: f.filter}}, auth.NewSecret(f.clientSecret)
+	s.Name, s.Filters, s.Client.Secret = args[0], rules.Filters{f.filter}, auth.NewSecret(f.clientSecret)
 	switch dash := cmd.ArgsLenAtDash(); {
 	case dash == 1 && len(args) > 1 && strings.Contains(args[1], "://"):
 		return fault.New(fault.Usage, "a URL is not a command").WithHint("leave out the -- before it")

@@ -11,7 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/policies"
+	"github.com/mcprt/mcprt/internal/rules"
 )
 
 // A Draft is an entry that has yet to be written. Its zero fields are left out, so
@@ -45,9 +45,9 @@ func (d *Draft) Check(builtin []Server) error {
 
 // TOML returns the entry's text. A loopback URL is allowed to be plain HTTP.
 func (d *Draft) TOML() string {
-	var filter policies.Filter
+	var filter rules.Filter
 	if len(d.Filters) > 0 {
-		filter = d.Filters[0].Filter
+		filter = d.Filters[0]
 	}
 	header := "[servers." + d.Name + "]" + when(d.Remark != "", " # "+d.Remark)
 	return header + "\n" + tomlLines([]tomlField{
@@ -74,6 +74,7 @@ func (d *Draft) TOML() string {
 		{"include", when(filter.Include != nil, tomlValue(filter.Include))}, // an empty list allows no tool
 		{"exclude", unlessEmpty(filter.Exclude)},
 		{"read_only", unlessZero(filter.ReadOnly)},
+		{"confirm", unlessEmpty(filter.Guard.Confirm)},
 		{"connect_timeout", tomlDuration(d.ConnectTimeout)},
 		{"tool_timeout", tomlDuration(d.ToolTimeout)},
 		{"keep_alive", when(d.KeepAlive || d.NoKeepAlive, tomlValue(d.KeepAlive))},
