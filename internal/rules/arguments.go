@@ -44,17 +44,22 @@ type field struct {
 // A finding is what one call has for a field.
 type finding struct {
 	values     []value
+	members    int  // how many values there are, with each member of a list counted
 	present    int  // how many of the parent's objects have a value for the field
 	objects    int  // how many of the values are objects
 	hasOther   bool // one of the values is no object
 	lastParent int  // the number of the parent's object in which the key was last seen
 }
 
+// maxMembers bounds the memory, and the reads of the disk, that one argument can cost.
+const maxMembers = 10_000
+
 // findings has a finding for each field.
 type findings []finding
 
-// collect reads one object of a field. It returns a field that a server could read in two ways, or nil.
-func (all findings) collect(f *field, object rawjson.Object) (ambiguous *field) {
+// collect reads one object of a field. It returns a field that a server could read in two ways
+// or that has too many values, or nil.
+func (all findings) collect(f *field, object rawjson.Object) (refused *field) {
 	all[f.id].objects++
 	for _, member := range object {
 		key := fold(member.Name)
@@ -67,38 +72,52 @@ func (all findings) collect(f *field, object rawjson.Object) (ambiguous *field) 
 				return child
 			}
 			all[child.id].lastParent = all[f.id].objects
-			if ambiguous := all.collectValue(child, member.Value); ambiguous != nil {
-				return ambiguous
+			if refused := all.collectValue(child, member.Value); refused != nil {
+				return refused
 			}
 		}
 	}
 	return nil
 }
 
-func (all findings) collectValue(f *field, data []byte) (ambiguous *field) {
-	members := [][]byte{data}
-	if data[0] == '[' {
-		members = slices.Collect(rawjson.Elements(data))
-	}
-	if data[0] == 'n' || len(members) == 0 {
+func (all findings) collectValue(f *field, data []byte) (refused *field) {
+	if data[0] == 'n' {
 		return nil
+	} else if data[0] != '[' {
+		all[f.id].present++
+		return all.collectMember(f, data)
 	}
-	found := &all[f.id]
-	found.present++
-	for _, member := range members {
-		if f.isJudged {
-			found.values = append(found.values, value{scalar: parseScalar(member)})
+	return all.collectList(f, data)
+}
+
+func (all findings) collectList(f *field, list []byte) (refused *field) {
+	before := all[f.id].members
+	for member := range rawjson.Elements(list) {
+		if refused := all.collectMember(f, member); refused != nil {
+			return refused
 		}
-		if member[0] != '{' || f.children == nil {
-			found.hasOther = true
-			continue
-		}
-		object, _ := rawjson.Parse(member) // the arguments have been parsed whole
-		if ambiguous := all.collect(f, object); ambiguous != nil {
-			return ambiguous
-		}
+	}
+	if all[f.id].members > before {
+		all[f.id].present++
 	}
 	return nil
+}
+
+func (all findings) collectMember(f *field, data []byte) (refused *field) {
+	found := &all[f.id]
+	found.members++
+	if found.members > maxMembers {
+		return f
+	}
+	if f.isJudged {
+		found.values = append(found.values, value{scalar: parseScalar(data)})
+	}
+	if data[0] != '{' || f.children == nil {
+		found.hasOther = true
+		return nil
+	}
+	object, _ := rawjson.Parse(data) // the arguments have been parsed whole
+	return all.collect(f, object)
 }
 
 // lacks reports whether a field is missing anywhere, and whether something on the way to the field is no object.

@@ -45,7 +45,9 @@ func (fs Filters) Judge(tool string, arguments json.RawMessage) Verdict {
 		arguments, object = withMember(arguments, member), withValue(object, member)
 	}
 	all := make(findings, p.fields)
-	if f := all.collect(p.root, object); f != nil { // a person could not tell what the server would get either
+	if f := all.collect(p.root, object); f != nil && all[f.id].members > maxMembers {
+		return f.rule.deny(tool, arguments, fmt.Sprintf("the key %q may have at most %d values", f.key, maxMembers))
+	} else if f != nil { // a person could not tell what the server would get either
 		return f.rule.deny(tool, arguments, fmt.Sprintf("the key %q must be given at most once, and in that spelling", f.key))
 	}
 	verdict := Verdict{Applies: true, Arguments: arguments}

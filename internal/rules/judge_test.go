@@ -77,7 +77,7 @@ func TestValuesAreComparedExactly(t *testing.T) {
 		list(`"5"`, `"true"`, `"Main"`, `"main\n"`, "false", "-5", `[5,6]`, `[[5]]`, "9007199254740992"))
 	expectValues(t, target.Disk, cond{Min: "0", Max: "100"},
 		list("0", "-0", "100", "1e2", "99.999999999999999999999", "1e-999999999"),
-		list(`"5"`, "100.00000000000000000001", "-1e-999999999", "1e999999999", "1e99999999999999999999", "true", "[1,101]"))
+		list(`"5"`, "100.00000000000000000001", "-1e-999999999", "1e999999999", "1e99999999999999999999", "true", "[1,101]", "["+strings.Repeat("1,", maxMembers)+"1]"))
 	expectTexts(t, target.Disk, cond{Matches: list("release/*", "v?", "ab*ba")},
 		list("release/1.2", "v1", "abba"), list("release/1\n", "release/1\u2028x", "xrelease/1", "v12", "aba"))
 	expectValues(t, target.Disk, cond{Matches: list("a*"), OneOf: []any{"ab", "b"}}, list(`"ab"`), list(`"b"`, `"ac"`))

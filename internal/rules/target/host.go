@@ -87,16 +87,21 @@ func MailHosts(text string) []Host {
 	return parseAddresses(text)
 }
 
+var usualPorts = map[string]string{"http": "80", "https": "443"}
+
 // parseURL requires that net/url and the WHATWG parser find the same host.
 func parseURL(text string) (Host, bool) {
 	scheme, authority, _ := strings.Cut(text, "://")
 	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
 		authority = authority[:end]
 	}
-	usualPort := map[string]string{"http": "80", "https": "443"}[strings.ToLower(scheme)]
+	usualPort := usualPorts[strings.ToLower(scheme)]
 	if usualPort == "" || authority == "" || len(authority) > maxHostSize || strings.ContainsAny(authority, "@%") ||
 		strings.ContainsFunc(text, func(c rune) bool { return c == '\\' || c == utf8.RuneError || unicode.IsControl(c) || isTrimmed(c) }) {
 		return Host{}, false
+	}
+	if isPlainName(authority) {
+		return Host{name: strings.ToLower(authority), port: usualPort, defaultPort: true}, true
 	}
 	origin := text[:len(scheme)+len("://")+len(authority)]
 	byGo, err := url.Parse(origin)
@@ -114,6 +119,13 @@ func parseURL(text string) (Host, bool) {
 	host.defaultPort = host.port == usualPort
 	port, _ := strconv.Atoi(host.port)
 	return host, strconv.Itoa(port) == host.port && isWord(host.name, "._-[:]") && !strings.Contains("."+host.name+".", "..")
+}
+
+// isPlainName reports whether both parsers are sure to take a host as it is, which saves running them.
+// A name that ends in a number may be an IP address, and "--" may start an encoded label.
+func isPlainName(host string) bool {
+	last := host[strings.LastIndexByte(host, '.')+1:]
+	return isWord(host, ".-") && host[0] != '.' && !strings.Contains(host, "..") && !strings.Contains(host, "--") && last != "" && last[0] > '9'
 }
 
 // isSameHost reports whether a host, as it is written, can only mean the host that a browser finds.
