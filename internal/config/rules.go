@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/guard/target"
 	"github.com/mcprt/mcprt/internal/rules"
-	"github.com/mcprt/mcprt/internal/rules/target"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"weak"
 
-	"github.com/mcprt/mcprt/internal/rules/target"
+	"github.com/mcprt/mcprt/internal/guard/target"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/rules/target"
+	"github.com/mcprt/mcprt/internal/guard/target"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )

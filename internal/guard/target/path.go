@@ -135,7 +135,11 @@ func read(text string, space Space) (r reading, ok bool) {
 // mayClimb reports whether a name is "..", or becomes ".." for a server that trims
 // names, drops their ";" parameters or simplifies their characters.
 func mayClimb(name string) bool {
-	for part := range strings.FieldsFuncSeq(norm.NFKC.String(name), func(c rune) bool { return c == '/' || c == '\\' }) {
+	name = norm.NFKC.String(name)
+	if !strings.Contains(name, "..") {
+		return false
+	}
+	for part := range strings.FieldsFuncSeq(name, func(c rune) bool { return c == '/' || c == '\\' }) {
 		part, _, _ = strings.Cut(part, ";")
 		if strings.Contains(part, "..") && strings.TrimFunc(part, func(c rune) bool { return c == '.' || isTrimmed(c) }) == "" {
 			return true
