@@ -27,7 +27,7 @@ func expect(t *testing.T, folder string, pass, fail []string) {
 func linkedTree(t *testing.T) string {
 	t.Helper()
 	dir, _ := filepath.EvalSymlinks(t.TempDir())
-	for _, name := range strings.Fields("out/sub out2 secret") {
+	for name := range strings.FieldsSeq("out/sub out2 secret") {
 		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
 			t.Fatal(err)
 		}
