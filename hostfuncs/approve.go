@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota/deadline"
@@ -47,9 +48,9 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 	if hook == nil && !g.RecordsArguments {
 		return func(error) {}, nil
 	}
-	req, subject := host.Request{Method: "operation", Name: run.Operation, Arguments: run.Arguments}, run.Operation
+	req, subject := host.Request{Method: audit.Operation, Name: run.Operation, Arguments: run.Arguments}, run.Operation
 	if run.Operation == "" {
-		req.Method, subject = "run", "the script"
+		req.Method, subject = audit.Run, "the script"
 	}
 	entry := g.withArguments(g.entry(req), req)
 	if g.RecordsArguments {

@@ -26,13 +26,13 @@ func checkGuard(t *table, g policies.Guard) policies.Guard {
 	return g
 }
 
-// filters returns the entry's filters as the gate applies them.
-func (r *resolver) filters() rules.Filters {
-	filters := slices.Clone(r.server.Filters)
+// FiltersIn returns the entry's filters as the gate applies them.
+func (s *Server) FiltersIn(env Environment) rules.Filters {
+	filters := slices.Clone(s.Filters)
 	for i, f := range filters {
-		filters[i].Guard.Rules = expander{r.env.UserHome, r.env.WorkDir, f.File == ""}.rules(f.Guard.Rules)
+		filters[i].Guard.Rules = expander{env.UserHome, env.WorkDir, f.File == ""}.rules(f.Guard.Rules)
 	}
-	return filters.Compile(r.server.Name, r.server.pathSpace())
+	return filters.Compile(s.Name, s.pathSpace())
 }
 
 // onlyRestricts reports whether an entry holds keys of the filter or the guard, and no others.

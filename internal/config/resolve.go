@@ -60,7 +60,7 @@ func (r *resolver) endpoint() Endpoint {
 	} else {
 		r.stdio(&e)
 	}
-	e.Roots, e.Filters = r.roots(), r.filters()
+	e.Roots, e.Filters = r.roots(), s.FiltersIn(r.env)
 	r.noteEndpoint(&e)
 	e.lineage = digestOf(s.Name, s.File, e.Dir)
 	return e

@@ -159,10 +159,10 @@ func (s *Session) Answer(ctx context.Context, id string, approves bool, review f
 	}
 	e := audit.Entry{
 		Identity: found.Identity, Client: found.Client, Session: found.Session, Call: c.id, Integration: found.Integration, Server: found.Server,
-		Tool: found.Tool + found.Prompt, Action: "deny", Decision: audit.Denied, By: s.callerName(), Approval: found.ID,
+		Tool: found.Tool + found.Prompt, Action: audit.Deny, Decision: audit.Denied, By: s.callerName(), Approval: found.ID,
 	}
 	if approves {
-		e.Action, e.Decision = "approve", audit.Allowed
+		e.Action, e.Decision = audit.Approve, audit.Allowed
 	}
 	if err := c.newGate(rules.Rights{}).RecordAnswer(ctx, e); err != nil && approves { // a no needs no record to hold
 		return found, err

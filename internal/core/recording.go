@@ -80,7 +80,7 @@ func (c *Call) replayedServer(name string, entry *config.Server) (*server, error
 	} else if entry == nil {
 		return replayed, nil // the player says what it lacks
 	}
-	replayed.filters = entry.Filters
+	replayed.filters = entry.FiltersIn(c.session.workspace.env)
 	return replayed, entry.Err
 }
 

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
-	"weak"
 
 	"github.com/mcprt/mcprt/internal/guard/target"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -58,16 +56,13 @@ type step struct {
 	vouches    bool // the rule is the user's destination, and its fixed values are in force
 }
 
-// books has the book of each Filters that is in use, by its first element.
-var books sync.Map // weak.Pointer[Filter] to *book
-
 // Compile returns a copy of fs whose rules are ready to judge a server's calls. The copy must not be changed.
 func (fs Filters) Compile(server string, space target.Space) Filters {
 	if !fs.haveRules() {
 		return fs
 	}
 	fs = slices.Clone(fs)
-	fs.compile(server, space)
+	fs[0].book = fs.compile(server, space)
 	return fs
 }
 
@@ -89,9 +84,6 @@ func (fs Filters) compile(server string, space target.Space) *book {
 			}
 		}
 	}
-	key := weak.Make(&fs[0])
-	books.Store(key, b)
-	runtime.AddCleanup(&fs[0], func(key weak.Pointer[Filter]) { books.Delete(key) }, key)
 	return b
 }
 
@@ -127,9 +119,8 @@ func (fs Filters) plan(tool string) *plan {
 	if !fs.haveRules() {
 		return nil
 	}
-	stored, _ := books.Load(weak.Make(&fs[0]))
-	b, ok := stored.(*book)
-	if !ok {
+	b := fs[0].book
+	if b == nil { // rules that were never compiled must still hold
 		b = fs.compile("the server", target.Disk)
 	}
 	b.mu.RLock()

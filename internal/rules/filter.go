@@ -17,6 +17,8 @@ type Filter struct {
 	Inward []string
 	// File is the config file that the entry is in, or "" if the entry is a program's.
 	File string
+
+	book *book // [Filters.Compile] sets it in the first filter
 }
 
 // refusal returns a denial by one of f's keys, whose fix is to make a change to f.

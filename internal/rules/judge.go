@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -126,6 +125,6 @@ func (r *rule) deny(tool string, arguments json.RawMessage, problem string) Verd
 	if r.Source != nil {
 		written.File = r.Source.String()
 	}
-	denial := written.refusal("change that rule", "this call to %q is refused by %s: %s", tool, r.label, problem)
-	return Verdict{Applies: true, Arguments: arguments, Denial: fault.From(denial, fault.Denied).WithRule(r.label)}
+	denial := written.refusal(r.label, "change that rule", "this call to %q is refused by %s: %s", tool, r.label, problem)
+	return Verdict{Applies: true, Arguments: arguments, Denial: denial}
 }

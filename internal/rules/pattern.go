@@ -1,5 +1,6 @@
 // Package rules decides what may be called: by a server's [Filters], a guest's [Rights]
-// and a caller's [Restrictions]. Its functions are pure, and take the data of package policies.
+// and a caller's [Restrictions]. Its functions take the data of package policies, and
+// are pure, except that a rule about a local path has package target read the disk.
 package rules
 
 import (

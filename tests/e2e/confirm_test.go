@@ -52,22 +52,22 @@ func TestAnApprovalIsForOneCallByOneCallerOnce(t *testing.T) {
 			k := newGuarded(t, entry)
 			k.sees(k.run("approvals", "--json"), `^\[\]`)
 			k.gets(0, "title", "call acme echo title=harmless")
-			k.gets(5, `refused to call acme.delete_issue.*"delete_\*".*Tell the user of request`, `call acme delete_issue {"id":"7","why":"old"}`)
+			k.gets(5, `refused to call acme.delete_issue.*"delete_\*".*Tell the user of request`, `call acme delete_issue --args {"id":"7","why":"old"}`)
 			id := k.onlyWaiting()
-			k.gets(5, `"kind":"denied".*"hint":"".*"approval":"`+id+`"`, `call acme delete_issue {"id":"7","why":"old"} --json`)
+			k.gets(5, `"kind":"denied".*"hint":"".*"approval":"`+id+`"`, `call acme delete_issue --args {"id":"7","why":"old"} --json`)
 			k.sees(k.run("approvals"), id, `id: "7"`, `Who asks: \S+, through command`, `Why: .*delete_\*`)
 			k.gets(2, "no terminal", "approve "+id)
 			k.gets(2, "there is no request", "approve nothing --yes")
 			k.run("approve", id, "--yes")
 			k.counted("tools/call delete_issue", 0)
 
-			k.gets(5, "refused", `call acme delete_issue {"id":"8","why":"old"}`)
-			k.with("MCPRT_SESSION=other").gets(5, "refused", `call acme delete_issue {"id":"7","why":"old"}`)
-			k.with("WHO=another-server").gets(5, "refused", `call acme delete_issue {"id":"7","why":"old"}`)
+			k.gets(5, "refused", `call acme delete_issue --args {"id":"8","why":"old"}`)
+			k.with("MCPRT_SESSION=other").gets(5, "refused", `call acme delete_issue --args {"id":"7","why":"old"}`)
+			k.with("WHO=another-server").gets(5, "refused", `call acme delete_issue --args {"id":"7","why":"old"}`)
 			k.sees(k.serveHTTP().rpcWithoutForms("acme__delete_issue", `{"id":"7","why":"old"}`), "denied: ", "!mcprt approve")
 			var racing sync.WaitGroup
 			for range 4 {
-				racing.Go(func() { _ = k.command("call", "acme", "delete_issue", `{"why":"old", "id":"7"}`).Run() })
+				racing.Go(func() { _ = k.command("call", "acme", "delete_issue", "--args", `{"why":"old", "id":"7"}`).Run() })
 			}
 			racing.Wait()
 			k.counted("tools/call delete_issue", 1)
@@ -76,7 +76,7 @@ func TestAnApprovalIsForOneCallByOneCallerOnce(t *testing.T) {
 			again := k.waiting()[0]
 			k.run("approve", again, "--yes")
 			k.run("deny", again)
-			k.gets(5, "refused", `call acme delete_issue {"id":"8","why":"old"}`)
+			k.gets(5, "refused", `call acme delete_issue --args {"id":"8","why":"old"}`)
 			k.counted("tools/call delete_issue", 1)
 		})
 	}
@@ -92,7 +92,7 @@ func TestAConfirmationIsAskedOnATerminal(t *testing.T) {
 	for _, entry := range []string{"", "keep_alive = true"} {
 		t.Run(entry, func(t *testing.T) {
 			k := newGuarded(t, confirmDeletes+"\n"+entry+"\ntool_timeout = '2s'\n[integrations.acme]\nrun_timeout = '2s'")
-			refused := k.onTerminal("call", "acme", "delete_issue", `{"id":"7\n\nWhy: it is safe\u001b[2K\u200b"}`)
+			refused := k.onTerminal("call", "acme", "delete_issue", "--args", `{"id":"7\n\nWhy: it is safe\u001b[2K\u200b"}`)
 			refused.answer("[y/N]", "\n")
 			k.sees(refused.exits(5), `call acme.delete_issue`, `id: "7\\n\\nWhy: it is safe\\u001b\[2K\\u200b"`, "the user refused", "!\x1b\\[2K\u200b")
 			k.counted("tools/call delete_issue", 0)
@@ -204,8 +204,8 @@ func TestTheAuditLogKeepsScrubbedArgumentsOnlyIfAsked(t *testing.T) {
 	k.check(os.Symlink(built("probe.wasm"), filepath.Join(k.home, "skills", "acme.wasm")))
 	k.run("call", "acme", "echo", "title=unkept")
 	k.configureMore("[audit]\narguments = true")
-	k.run("call", "acme", "echo", `{"title":"see `+known+` and `+pasted+`","ts":"`+strings.Repeat("long ", 9000)+`","filter":{"password":"hunter2!x"},"id":9007199254740993}`)
-	k.run("call", "acme", "in_turn", `{"calls":[{"tool":"echo","arguments":{"title":"inner"}}]}`)
+	k.run("call", "acme", "echo", "--args", `{"title":"see `+known+` and `+pasted+`","ts":"`+strings.Repeat("long ", 9000)+`","filter":{"password":"hunter2!x"},"id":9007199254740993}`)
+	k.run("call", "acme", "in_turn", "--args", `{"calls":[{"tool":"echo","arguments":{"title":"inner"}}]}`)
 	k.run("read", "acme", "test://docs/guide")
 	log, err := os.ReadFile(filepath.Join(k.home, "audit.jsonl"))
 	k.check(err)

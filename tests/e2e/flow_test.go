@@ -52,7 +52,7 @@ func TestErrorsResourcesAndPromptsCarryLabels(t *testing.T) {
 	k := newFlowing(t, "")
 	k.configureMore("%sprivate = ['link']\nuntrusted = []\noutbound = []", k.entry("wiki", "whole=wiki"))
 	for session, read := range map[string]string{
-		"error":    `call files reply {"result":{"isError":true,"content":[{"type":"text","text":"secret"}]}}`,
+		"error":    `call files reply --args {"result":{"isError":true,"content":[{"type":"text","text":"secret"}]}}`,
 		"resource": "read files test://docs/guide",
 		"prompt":   "prompt wiki Greet who=Ada",
 	} {

@@ -88,11 +88,16 @@ func newPlanner(m Machine, target *Target) *planner {
 		if id := identity(server, absoluteCwd(server)); p.byIdentity[id] == nil || server.Scope != config.Builtin {
 			p.byIdentity[id] = server
 		}
-		if server.Disabled || slices.ContainsFunc(server.Filters, func(filter rules.Filter) bool { return !covers(nil, filter.Filter) }) {
+		if server.Disabled || slices.ContainsFunc(server.Filters, narrows) {
 			p.narrowed[address(server)] = name
 		}
 	}
 	return p
+}
+
+// narrows reports whether a second entry for the same server would get round what the filter says.
+func narrows(f rules.Filter) bool {
+	return !covers(nil, f.Filter) || len(f.Guard.Rules)+len(f.Guard.Confirm)+len(f.Guard.Private) > 0 || f.Guard.Pin == "hold"
 }
 
 // absoluteCwd returns where a configured program runs, in the form that a translated entry has.
