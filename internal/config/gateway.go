@@ -20,6 +20,10 @@ import (
 // A Gateway is the [gateway] table, with its defaults. docs/gateway.md says what
 // each key means.
 type Gateway struct {
+	Storage
+	Team
+	Operations
+
 	Directory      string
 	Hosts, Origins []string // in lower case
 	Clients        map[string]GatewayClient
@@ -116,6 +120,9 @@ func (g *Gateway) decode(t *table) {
 	g.ListTimeout = cmp.Or(t.duration("list_timeout"), g.ListTimeout)
 	g.SessionTimeout = cmp.Or(t.duration("session_timeout"), g.SessionTimeout)
 	g.StopTimeout = cmp.Or(t.duration("stop_timeout"), g.StopTimeout)
+	g.Storage.decode(t)
+	g.Team.decode(t)
+	g.Operations.decode(t)
 	for name, entry := range t.entries("clients") {
 		g.Clients[name] = decodeClient(entry)
 	}

@@ -26,10 +26,8 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
-	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/policies"
-	statestore "github.com/mcprt/mcprt/state"
 )
 
 // Options configures a [Gateway].
@@ -45,13 +43,12 @@ type Options struct {
 
 // A Gateway serves one core, by one call of [Gateway.ServeStdio] or [Gateway.Serve].
 type Gateway struct {
-	opts   Options
-	core   *core.Core
-	log    *slog.Logger
-	id     string // the same for every process with this home and config
-	folder *folder
-	labels *flow.Store // in the folder, since replicas share no more than that
-	user   *client     // the client of stdio and of the default token
+	storage
+	opts Options
+	core *core.Core
+	log  *slog.Logger
+	id   string  // the same for every process with this home and config
+	user *client // the client of stdio and of the default token
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -94,13 +91,18 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log: cmp.Or(served.Logger, slog.New(slog.DiscardHandler)), id: identify(places, served.ConfigFile),
-		watch: watch, folder: &folder{dir: settings.Directory}, labels: flow.NewStore(statestore.NewFileStore(settings.Directory)), named: map[string]*client{},
+		watch: watch, named: map[string]*client{},
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
 	served.Keep = g.isPresent
+	g.storage, err = openStorage(served, settings)
+	if err != nil {
+		return nil, err
+	}
 	g.core, err = core.Open(*served)
 	if err != nil {
+		g.closeStorage()
 		return nil, err
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
@@ -115,6 +117,7 @@ func (g *Gateway) Close() error {
 	g.cancel()
 	err := g.core.Close()
 	g.background.Wait()
+	g.closeStorage()
 	return err
 }
 

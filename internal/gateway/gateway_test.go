@@ -37,7 +37,7 @@ func TestADefinitionLosesOnlyWhatAClientWouldRefuse(t *testing.T) {
 }
 
 func TestAStateExpires(t *testing.T) {
-	c := &client{gateway: &Gateway{folder: &folder{dir: t.TempDir()}}}
+	c := &client{gateway: &Gateway{storage: storage{folder: &folder{dir: t.TempDir()}}}}
 	r := &request{client: c}
 	synctest.Test(t, func(t *testing.T) {
 		sealed, _ := r.seal(state{Waiting: "here"})
