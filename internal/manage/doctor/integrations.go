@@ -78,6 +78,7 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 			defer func() { <-running }()
 			in.check(ctx)
 			in.checkOffer()
+			in.checkGuardedNames()
 		})
 	}
 	checks.Wait()
