@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guard/pins"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -117,7 +118,9 @@ func (g *Gate) decideTool(ctx context.Context, req host.Request) (*upstream.Tool
 		return nil, err
 	}
 	tool := catalog.Find(req.Name)
-	if tool == nil {
+	if tool == nil && slices.Contains(catalog.Withheld, req.Name) {
+		return nil, pins.Refusal(req.Server, req.Name)
+	} else if tool == nil {
 		return nil, fault.New(fault.NotFound, "%s has no tool named %q", req.Server, req.Name).WithFix(spell.Fix(req.Name, g.Suggestions(ctx, req),
 			fault.Fix{Command: fault.Command{Lead: "to see its tools, ", Verb: "tools", Name: req.Server}}))
 	}
@@ -132,7 +135,8 @@ func (g *Gate) decideTool(ctx context.Context, req host.Request) (*upstream.Tool
 func (g *Gate) calledToolIsServers(ctx context.Context, req host.Request) bool {
 	catalog, err := g.Upstream.Catalog(ctx, req)
 	called := policies.ModelName(req.Server, g.Rights.Called) // a model cannot tell Echo from echo
-	return err != nil || slices.ContainsFunc(catalog.Tools, func(t *upstream.Tool) bool { return policies.ModelName(req.Server, t.Name) == called })
+	isCalled := func(name string) bool { return policies.ModelName(req.Server, name) == called }
+	return err != nil || slices.ContainsFunc(catalog.Withheld, isCalled) || slices.ContainsFunc(catalog.Tools, func(t *upstream.Tool) bool { return isCalled(t.Name) })
 }
 
 // allowedTools returns those of a server's tools that may be called.

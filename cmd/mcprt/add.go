@@ -246,7 +246,7 @@ func (a *app) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Remove a server from the config",
-		Long:  "Remove a server from the config. A skill of the same name stays, and so do its grant\nand the login.",
+		Long:  "Remove a server from the config, and forget its pinned definitions. A skill of the\nsame name stays, and so do its grant and the login.",
 		Example: `  mcprt remove acme
   mcprt remove notes --project`,
 		Args:              takes(1, 1),
@@ -273,6 +273,7 @@ func (a *app) remove(ctx context.Context, folder config.Folder, name string) err
 		return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")
 	}
 	a.print(map[string][]string{"files": paths}, "Removed "+terminal.Line(name)+" from "+phrase.Path(strings.Join(paths, " and "))+".")
+	a.forgetPins(ctx, folder, name)
 	// No listing will show the tokens once their server is gone.
 	if login, _ := auth.NewFileStore(a.target.Home).Load(ctx, "mcp:"+name); login != nil && !a.isBuiltin(name) {
 		a.err.problem("warning", "the login to "+name+" is still stored", "to end it, run: mcprt logout "+name)

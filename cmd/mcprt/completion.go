@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/schema"
 )
 
@@ -64,7 +65,7 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 				return nil
 			})
 		case len(args) == 1 && withTools:
-			_ = a.send(ctx, toolsRequest(args[:1]), asValue, func(listed *core.Result, _ error) error {
+			_ = perform(ctx, a, completionJob, args[0], printRequest{Request: toolsRequest(args[:1])}, func(listed *core.Result, _ error) error {
 				for _, tool := range cmp.Or(listed, &core.Result{}).Tools {
 					offer(tool.Name, "")
 				}
@@ -83,4 +84,12 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 		}
 		return offers, directive
 	}
+}
+
+// completionJob is queryJob for a shell, which throws warnings away.
+var completionJob = daemon.Job[printRequest, *core.Result]{
+	Name: "completion", Repeatable: true,
+	Run: func(ctx context.Context, session *core.Session, in printRequest, screen daemon.Screen) (*core.Result, error) {
+		return serveForPrinting(ctx, session.Unheard(), in, screen)
+	},
 }

@@ -68,7 +68,7 @@ func (a *app) withAccount(cmd *cobra.Command, client string, use func(*core.Sess
 	if err := config.CheckName(client); err != nil {
 		return misused(cmd, "--client: "+err.Error())
 	}
-	if cmd.Name() == "login" { // a client that has been removed may still be logged out
+	if cmd.Name() != "logout" { // a client that has been removed may still be logged out
 		settings, err := config.LoadGateway(a.target.Home, a.target.ConfigFile)
 		if err != nil {
 			return err

@@ -45,7 +45,7 @@ type printRequest struct {
 var (
 	callJob  = daemon.Job[printRequest, *core.Result]{Name: "call", Run: serveForPrinting}
 	queryJob = daemon.Job[printRequest, *core.Result]{Name: "query", Run: serveForPrinting, Repeatable: true}
-	jobs     = []daemon.Handler{callJob, recordJob, queryJob, searchJob, typesJob, resourcesJob} // every job that is given to perform
+	jobs     = []daemon.Handler{callJob, recordJob, queryJob, searchJob, typesJob, resourcesJob, completionJob} // every job that is given to perform
 )
 
 // send serves a request to one integration, in the daemon or else in this process.

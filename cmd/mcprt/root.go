@@ -95,6 +95,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
+		a.diffCommand(), a.acceptCommand(),
 		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),

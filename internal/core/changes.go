@@ -61,7 +61,7 @@ func (s *Session) Watch(ctx context.Context, wanted Change) *Watcher {
 	}
 	s.core.listeners.add(w)
 	logins := s.core.loginsStamp()
-	last := first.versions(ctx, nil)
+	last, lastAccept := first.versions(ctx, nil), first.lastAccept(ctx)
 	go func() {
 		defer end()
 		defer close(w.C)
@@ -76,11 +76,14 @@ func (s *Session) Watch(ctx context.Context, wanted Change) *Watcher {
 			if stamp := s.core.loginsStamp(); !stamp.Equal(logins) {
 				logins, known = stamp, nil
 			}
-			now := s.newCall().versions(ctx, known)
+			c := s.newCall()
+			now, accept := c.versions(ctx, known), c.lastAccept(ctx)
 			if !maps.EqualFunc(now, last, version.equal) {
 				w.tell(AllChanged)
+			} else if accept != lastAccept {
+				w.tell(ToolsChanged)
 			}
-			last = now
+			last, lastAccept = now, accept
 		}
 	}()
 	return w

@@ -11,13 +11,17 @@ import (
 )
 
 // lastAbout returns what the integration's server said of itself when it last listed
-// anything. It is zero if the server has never done so. Resources that its filters close do not count. No server is contacted.
+// anything. It is zero if the server has never done so. Resources that its filters close do not count,
+// nor do instructions that its pins withhold. No server is contacted.
 func (c *Call) lastAbout(ctx context.Context, in *integration) upstream.About {
 	about, _ := c.knownAbout(ctx, in)
+	if about.Instructions != "" {
+		about.Instructions = c.allowedInstructions(ctx, in.name)
+	}
 	return about
 }
 
-// knownAbout is lastAbout, and reports false for a usable server that has yet to say anything. in may be nil.
+// knownAbout is lastAbout, whatever the pins withhold. It reports false for a usable server that has yet to say anything. in may be nil.
 func (c *Call) knownAbout(ctx context.Context, in *integration) (_ upstream.About, known bool) {
 	about, known := c.declared(ctx, in)
 	about.HasResources = about.HasResources && !in.server.Filters.CloseResources()

@@ -21,6 +21,7 @@ type snapshot struct {
 	audit   audit.Sink
 
 	endpoints sync.Map // *endpoint, by the server's name
+	pins      sync.Map // *pins.Server, by the server's name
 	settings  sync.Map // fittedSettings, by the integration's name
 	warned    sync.Map // the messages that warnOnce has logged
 	broken    sync.Map // by name, the last problem that was logged for a broken skill

@@ -30,7 +30,11 @@ func (s *Session) Integrations(ctx context.Context) (list []Integration) {
 	c := s.newCall()
 	for _, name := range c.names() {
 		if in := c.find(name); in != nil {
-			list = append(list, c.describe(ctx, in))
+			d := c.describe(ctx, in)
+			if d.Problem == nil {
+				d.Problem = c.unreviewed(ctx, name)
+			}
+			list = append(list, d)
 		}
 	}
 	return list

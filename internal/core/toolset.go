@@ -113,13 +113,16 @@ func (s *Session) lookUp(ctx context.Context, name string, via []string) (_ Tool
 }
 
 // refuseUnoffered records a model's call of a name that an offer lacks. The model is told
-// the same whether a rule keeps the tool out or the tool does not exist.
+// the same whether a rule keeps the tool out or the tool does not exist. Only a hold is named.
 func (s *Session) refuseUnoffered(ctx context.Context, o *offer, name string) error {
 	ctx, c, end, err := s.begin(ctx)
 	if err != nil {
 		return err
 	}
 	defer end()
+	if denial := c.refuseWithheld(ctx, name); denial != nil {
+		return denial
+	}
 	req := Request{Method: CallTool, Name: name}
 	if integration, tool, qualified := strings.Cut(name, "__"); qualified {
 		req.Integration, req.Name = integration, tool

@@ -3,9 +3,11 @@ package core
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/mcprt/mcprt/hostfuncs"
+	"github.com/mcprt/mcprt/internal/guard/pins"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -31,14 +33,14 @@ func (u upstreams) Filters(ctx context.Context, req host.Request) (rules.Filters
 	return s.filters, s.err
 }
 
-// Catalog heeds the server's ttlMs only in a listing. A call finds out by itself that its tool has changed.
+// Catalog leaves out what the pins withhold. It heeds the server's ttlMs only in a listing. A call finds out by itself that its tool has changed.
 func (u upstreams) Catalog(ctx context.Context, req host.Request) (*upstream.Catalog, error) {
 	s := u.call.server(ctx, req.Server)
 	if s.err != nil {
 		return nil, s.err
 	}
 	if req.LastKnown {
-		return cmp.Or(s.client.LastCatalog(), &upstream.Catalog{}), nil
+		return u.call.judged(ctx, req, s.client, cmp.Or(s.client.LastCatalog(), &upstream.Catalog{}))
 	}
 	var notBefore time.Time
 	if req.Fresh {
@@ -46,7 +48,15 @@ func (u upstreams) Catalog(ctx context.Context, req host.Request) (*upstream.Cat
 	}
 	catalog, err := s.client.Catalog(ctx, u.caller(s, req), notBefore)
 	if err == nil && req.Method != CallTool && catalog.HasExpired() {
-		return s.client.Catalog(ctx, u.caller(s, req), u.call.began)
+		catalog, err = s.client.Catalog(ctx, u.caller(s, req), u.call.began)
+	}
+	if err != nil {
+		return nil, err
+	}
+	catalog, err = u.call.judged(ctx, req, s.client, catalog)
+	if errors.Is(err, pins.ErrOutdated) {
+		req.Fresh = true
+		return u.Catalog(ctx, req)
 	}
 	return catalog, err
 }

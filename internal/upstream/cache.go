@@ -103,6 +103,8 @@ type catalogCache struct {
 	failed         atomic.Pointer[failure] // why a listing last failed
 	changed        func()                  // called when the catalogue is found stale
 
+	verdicts atomic.Value // see [Client.Verdicts]
+
 	mu      sync.Mutex // held to change memory and disk
 	changes int        // how often the catalogue has been found stale
 }

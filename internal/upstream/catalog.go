@@ -38,6 +38,8 @@ type Tool struct {
 type Catalog struct {
 	Tools []*Tool
 	About About
+	// Withheld names the tools that [Catalog.Without] has left out.
+	Withheld []string
 
 	byName  map[string]*Tool // nil for a tool that was listed but cannot be used
 	fetched time.Time
@@ -75,6 +77,25 @@ func (s *session) about() About {
 
 // HasExpired reports whether the server's own ttlMs for the catalogue has passed.
 func (c *Catalog) HasExpired() bool { return !c.expires.IsZero() && time.Now().After(c.expires) }
+
+// Fetched returns when the server listed the catalogue. It is zero if the server was still warming up.
+func (c *Catalog) Fetched() time.Time { return c.fetched }
+
+// Without returns a copy of the catalogue that lacks some tools, and the instructions if those are withheld too.
+func (c *Catalog) Without(isWithheld func(tool string) bool, instructions bool) *Catalog {
+	rest := &Catalog{About: c.About, byName: map[string]*Tool{}, fetched: c.fetched, expires: c.expires}
+	if instructions {
+		rest.About.Instructions = ""
+	}
+	for _, tool := range c.Tools {
+		if isWithheld(tool.Name) {
+			rest.Withheld = append(rest.Withheld, tool.Name)
+		} else {
+			rest.Tools, rest.byName[tool.Name] = append(rest.Tools, tool), tool
+		}
+	}
+	return rest
+}
 
 // Find returns the named tool, or nil.
 func (c *Catalog) Find(name string) *Tool { return c.byName[name] }

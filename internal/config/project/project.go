@@ -66,7 +66,7 @@ func Scan(dir string) (*Snapshot, error) {
 func list(dir string) (*Snapshot, error) {
 	paths, err := skills.Files(filepath.Join(dir, skills.Dir))
 	s := &Snapshot{dir: dir, files: map[string]fingerprint{}}
-	for _, path := range append(paths, config.Files(dir)...) {
+	for _, path := range slices.Concat(paths, config.Files(dir), pinsFiles(dir)) {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			s.files[s.name(path)] = fingerprint{Size: info.Size(), Modified: info.ModTime()}
 		}

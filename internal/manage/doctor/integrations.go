@@ -223,6 +223,7 @@ func (in *integration) checkServer(ctx context.Context) {
 		in.skip("connection", "not tried, because the audit log cannot be written")
 	case isReady:
 		in.checkTools(ctx)
+		in.checkPins(ctx)
 	case in.setup.loginsErr != nil && in.needsLogin():
 		in.skip("connection", "not tried, because the logins cannot be read")
 	case in.isUnusedBuiltin(ctx) && in.needsLogin():
