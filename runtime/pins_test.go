@@ -49,7 +49,7 @@ func TestReplicasSharePins(t *testing.T) {
 	store, noted := &readCountingStore{Store: state.NewMemoryStore()}, make(chan string, 100)
 	open := func() *runtime.Runtime {
 		r, err := runtime.Open(&runtime.Options{
-			State: store, Servers: []runtime.Server{{Name: "acme", URL: web.URL, Guard: policies.Guard{Pin: "hold"}}},
+			State: store, Servers: []runtime.Server{{Name: "acme", URL: web.URL, AllowInsecureHTTP: true, Guard: policies.Guard{Pin: "hold"}}},
 			Audit: func(_ context.Context, e runtime.AuditEntry) (func(runtime.AuditEntry), error) {
 				if strings.HasPrefix(e.Action, "pin_") {
 					noted <- e.Action + " " + e.Tool + " " + e.By

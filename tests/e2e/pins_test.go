@@ -56,7 +56,7 @@ func (s *changingServer) change(edit func()) {
 func (s *changingServer) list(tools ...string) { s.change(func() { s.tools = tools }) }
 
 func (s *changingServer) entry(keys string) string {
-	return fmt.Sprintf("[servers.acme]\nurl = %q\nprotocol = %q\ncatalog_ttl = '1ms'\n%s\n", s.url, oldEra, keys)
+	return fmt.Sprintf("[servers.acme]\nurl = %q\nallow_insecure_http = true\nprotocol = %q\ncatalog_ttl = '1ms'\n%s\n", s.url, oldEra, keys)
 }
 
 func (s *changingServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -207,12 +207,12 @@ func TestPinsHoldInstructions(t *testing.T) {
 
 func TestPinsHoldAGuestsCalls(t *testing.T) {
 	u, s := pinned(t, holds)
-	relay, err := os.ReadFile("../surface/testdata/home1/skills/relay.wasm")
+	probe, err := os.ReadFile(built("probe.wasm"))
 	u.check(err)
-	u.write("skills/relay.wasm", string(relay))
-	u.configureMore("[integrations.relay]\nservers = { acme = ['*'] }")
+	u.write("skills/probe.wasm", string(probe))
+	u.configureMore("[integrations.probe]\nservers = { acme = ['*'] }")
 	s.list(readTool, poisonedSend)
-	u.sees(u.ending(statusDenied, "call", "relay", "relay", "server=acme", "tool=send"), "withheld")
+	u.sees(u.run("call", "probe", "at_once", `{"calls":[{"server":"acme","tool":"send"},{"server":"acme","tool":"read"}]}`), `so it is withheld.*"ran"`, "!POISON")
 }
 
 func TestPinsReleaseToARunningGateway(t *testing.T) {
@@ -254,7 +254,7 @@ func TestPinsAndOtherClients(t *testing.T) {
 	serve := func(t *testing.T, keys string) (*user, *changingServer, *gateway) {
 		u, s := pinned(t, keys)
 		u.env = append(u.env, "CI_TOKEN="+token)
-		u.configureMore("[gateway.clients.ci]\ntoken = '${CI_TOKEN}'")
+		u.configureMore("[gateway.clients.ci]\ntoken_env = 'CI_TOKEN'")
 		return u, s, u.serveHTTP()
 	}
 	t.Run("their own tools raise no alarm", func(t *testing.T) {
