@@ -144,7 +144,7 @@ func TestDaemonStartsAndStops(t *testing.T) {
 	k.gets(2, "running already", "daemon start --foreground")
 
 	k.gets(0, "^grown\n$", "call acme grow name=sprout")
-	k.gets(0, "^new\n$", "call acme sprout")
+	k.gets(0, `1 tool added \("sprout"\)(?s:.*)\nnew\n$`, "call acme sprout")
 	k.gets(0, "^sprout\n", "__complete call acme spr")
 	k.gets(0, "^# Guide", "read acme test://docs/guide")
 	k.counted("started", 1)

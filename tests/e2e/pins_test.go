@@ -212,7 +212,7 @@ func TestPinsHoldAGuestsCalls(t *testing.T) {
 	u.write("skills/probe.wasm", string(probe))
 	u.configureMore("[integrations.probe]\nservers = { acme = ['*'] }")
 	s.list(readTool, poisonedSend)
-	u.sees(u.run("call", "probe", "at_once", `{"calls":[{"server":"acme","tool":"send"},{"server":"acme","tool":"read"}]}`), `so it is withheld.*"ran"`, "!POISON")
+	u.sees(u.run("call", "probe", "at_once", "--args", `{"calls":[{"server":"acme","tool":"send"},{"server":"acme","tool":"read"}]}`), `so it is withheld.*"ran"`, "!POISON")
 }
 
 func TestPinsReleaseToARunningGateway(t *testing.T) {
@@ -423,4 +423,26 @@ func TestPinsOfAProjectCannotLiftTheUsersHold(t *testing.T) {
 	}
 	u.run("accept", "acme", "--yes")
 	u.sees(u.run("call", "acme", "send"), "^ran\n$")
+}
+
+func TestPinsRaiseNoAlarmForWhatWasListedBeforeAnAccept(t *testing.T) {
+	upgraded := definition("send", "Sends it faster.")
+	t.Run("in the cache", func(t *testing.T) {
+		u := newUser(t)
+		s := newChangingServer(u, sendTool)
+		u.write("config.toml", strings.Replace(s.entry(holds+"\nroots = ['${workdir}']"), "'1ms'", "'1h'", 1))
+		u.run("tools", "acme")
+		s.list(upgraded)
+		u.in(t.TempDir()).run("accept", "acme", "--yes")
+		u.sees(u.run("tools", "acme"), "faster", "!warning")
+	})
+	t.Run("by a server that still runs", func(t *testing.T) {
+		u, s := pinned(t, holds)
+		g := u.serveHTTP()
+		u.sees(g.list(), "acme__send")
+		s.list(readTool, upgraded)
+		u.run("accept", "acme", "--yes")
+		s.list(readTool, sendTool)
+		u.sees(g.list()+g.logged(), "acme__send", "!"+differs)
+	})
 }

@@ -55,13 +55,13 @@ func (in *listing) definitions() map[string]definition {
 	return in.defined
 }
 
-// sum returns the digest of the filters, and then that of the listing, byte for byte.
+// sum returns the digest of the filters, and then that of the listing as the server spelled it.
 func (in *listing) sum(s *Server) digest {
 	if in.summed == "" {
 		hash := sha256.New()
 		hash.Write(rawjson.AppendString(nil, in.Catalog.About.Instructions))
 		for _, tool := range in.Catalog.Tools {
-			hash.Write(tool.Raw)
+			hash.Write(rawjson.Compact(tool.Raw)) // as the cache keeps it
 		}
 		in.summed = s.filtered + ":" + digestOf(hash.Sum(nil))
 	}
@@ -86,7 +86,7 @@ func (in *listing) isAsBefore(name string) bool {
 	if before == nil || now == nil {
 		return before == now && len(p.listing.Catalog.Tools) > 0
 	}
-	return bytes.Equal(before.Raw, now.Raw)
+	return bytes.Equal(canonical(before.Raw), canonical(now.Raw))
 }
 
 // nameOf returns abilities as words, such as "roots apps".
