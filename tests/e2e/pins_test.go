@@ -210,9 +210,9 @@ func TestPinsHoldAGuestsCalls(t *testing.T) {
 	probe, err := os.ReadFile(built("probe.wasm"))
 	u.check(err)
 	u.write("skills/probe.wasm", string(probe))
-	u.configureMore("[integrations.probe]\nservers = { acme = ['*'] }")
+	u.configureMore("[integrations.probe]\nservers = { acme = ['*'] }\naliases = { other = 'acme' }")
 	s.list(readTool, poisonedSend)
-	u.sees(u.run("call", "probe", "at_once", "--args", `{"calls":[{"server":"acme","tool":"send"},{"server":"acme","tool":"read"}]}`), `so it is withheld.*"ran"`, "!POISON")
+	u.sees(u.run("call", "probe", "at_once", "--args", `{"calls":[{"server":"other","tool":"send"},{"server":"other","tool":"read"}]}`), `so it is withheld.*"ran"`, "!POISON")
 }
 
 func TestPinsReleaseToARunningGateway(t *testing.T) {
