@@ -78,6 +78,7 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 			defer func() { <-running }()
 			in.check(ctx)
 			in.checkOffer()
+			in.checkGuardedNames()
 		})
 	}
 	checks.Wait()
@@ -223,6 +224,7 @@ func (in *integration) checkServer(ctx context.Context) {
 		in.skip("connection", "not tried, because the audit log cannot be written")
 	case isReady:
 		in.checkTools(ctx)
+		in.checkPins(ctx)
 	case in.setup.loginsErr != nil && in.needsLogin():
 		in.skip("connection", "not tried, because the logins cannot be read")
 	case in.isUnusedBuiltin(ctx) && in.needsLogin():
