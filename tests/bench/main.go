@@ -30,7 +30,7 @@ func main() {
 		serve()
 		return
 	}
-	only := flag.String("only", "", "run only these groups, of: process, large, daemon, embedded, sandbox, stopping, scale, scripts, gateway")
+	only := flag.String("only", "", "run only these groups, of: process, large, daemon, embedded, sandbox, stopping, scale, scripts, gateway, guard")
 	profile := flag.String("cpuprofile", "", "write a profile of this process to `FILE`")
 	flag.Parse()
 	if *profile != "" {
@@ -48,7 +48,7 @@ func main() {
 	for _, group := range []struct {
 		name    string
 		measure func()
-	}{{"process", b.process}, {"large", b.large}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}} {
+	}{{"process", b.process}, {"large", b.large}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}, {"guard", b.guard}} {
 		if *only == "" || strings.Contains(*only, group.name) {
 			group.measure()
 		}
