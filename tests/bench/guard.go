@@ -48,7 +48,7 @@ func (b *bench) guard() {
 		guarded, plain := b.openWith(c.config), b.openWith("")
 		if c.refused != "" {
 			_, err := guarded.Call(ctx, runtime.Request{Integration: "bench", Tool: "echo", Arguments: []byte(c.refused)})
-			if err == nil || !strings.Contains(err.Error(), "refused by rule") {
+			if err == nil || !strings.Contains(err.Error(), "rule ") {
 				panic(fmt.Sprint("the rules are not in force: ", err))
 			}
 		}

@@ -1,24 +1,17 @@
 // Command notebook is a skill that keeps one note from session to session.
 package main
 
-import (
-	guest "github.com/mcprt/mcprt/guest-sdk"
-	"github.com/mcprt/mcprt/guest-sdk/typed"
-)
-
-type note struct {
-	Text string `json:"text"`
-}
+import guest "github.com/mcprt/mcprt/guest-sdk"
 
 func init() {
 	guest.Register(guest.Integration{Operations: []guest.Operation{
-		typed.Operation("keep", "Keeps a note.", func(_ *guest.Request, in note) (string, error) {
-			return "kept", guest.State.Set("note", guest.Quote(in.Text))
-		}),
-		typed.Operation("recall", "Returns the note.", func(*guest.Request, struct{}) (string, error) {
-			text, err := guest.State.Get("note")
-			return string(text), err
-		}),
+		{Name: "keep", Run: func(req *guest.Request) (guest.Output, error) {
+			return guest.Output{Text: "kept"}, guest.State.Set("note", req.Arguments.Get("text"))
+		}},
+		{Name: "recall", Run: func(*guest.Request) (guest.Output, error) {
+			note, err := guest.State.Get("note")
+			return guest.Output{Text: note.Text()}, err
+		}},
 	}})
 }
 
