@@ -26,7 +26,11 @@ type Answer struct{ By, Approval string }
 // guard decides a request that is allowed by name. It gives req the arguments that the rules
 // set, and notes in the entry what decided. tool is nil unless a tool is called.
 func (g *Gate) guard(ctx context.Context, req *host.Request, tool *upstream.Tool, entry *audit.Entry) error {
-	if req.Method != host.CallTool && req.Method != host.ReadResource && req.Method != host.GetPrompt {
+	switch req.Method {
+	case host.CallTool, host.ReadResource, host.GetPrompt:
+	case host.Subscribe, host.CompletePrompt, host.CompleteTemplate:
+		return g.guardUnattended(ctx, *req)
+	default:
 		return nil
 	}
 	filters, err := g.Upstream.Filters(ctx, *req)
@@ -55,6 +59,27 @@ func (g *Gate) guard(ctx context.Context, req *host.Request, tool *upstream.Tool
 		}
 	}
 	return g.label(ctx, *req, marks)
+}
+
+// guardUnattended checks the data flow of a request that a client makes by itself, as on each
+// key that its user types. It refuses where guard would ask.
+func (g *Gate) guardUnattended(ctx context.Context, req host.Request) error {
+	filters, err := g.Upstream.Filters(ctx, req)
+	if err != nil {
+		return err
+	}
+	marks := g.marks(filters, req, nil)
+	if marks.Outbound {
+		if read, err := g.Flow.Labels(ctx); err != nil {
+			return err
+		} else if reason := flowReason(read); read.HasBoth() {
+			return fault.New(fault.Denied, "refused, since %s", reason.Text).WithRule(reason.Rule)
+		}
+	}
+	if req.Method == host.Subscribe { // it has no result
+		return nil
+	}
+	return g.label(ctx, req, marks)
 }
 
 // judge applies the server's rules and its confirm patterns.
@@ -135,7 +160,7 @@ func (g *Gate) label(ctx context.Context, req host.Request, marks rules.Marks) e
 		return nil
 	}
 	source := fault.Call{Server: req.Server, Tool: req.Name}.Name()
-	if req.Method == host.ReadResource { // a URI counts as an argument
+	if req.Method.NamesResource() { // a URI counts as an argument
 		source = "a resource of " + req.Server
 	}
 	source += " (call " + g.Origin.Call + ")"

@@ -14,7 +14,8 @@ type Rule struct {
 	// Require has a condition for each argument that it names. "body.to" names the key "to" of the
 	// object "body", or of each object in the list "body". A dot within a key is written `\.`.
 	Require map[string]Condition
-	// Otherwise says what happens to a call that breaks the rule: "deny" or "confirm". The default is "deny".
+	// Otherwise says what happens to a call that breaks the rule: "deny", the default, or "confirm".
+	// With "allow", a Destination rule only spares the calls that meet it a question.
 	Otherwise string
 	// Set has fixed values for parameters, which must encode as JSON. They replace the
 	// caller's values before any rule judges the call, and a model is not shown them.

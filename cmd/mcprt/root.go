@@ -91,13 +91,12 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.recordable(a.callCommand()), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.recordable(a.runCommand()))
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
-	group("Guard", a.approvalsCommand(), a.approveCommand(), a.denyCommand())
+	group("Guard", a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.diffCommand(), a.acceptCommand(), a.auditCommand())
 	group("Serve agents", a.serveCommand(), a.skillsCommand())
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
-		a.diffCommand(), a.acceptCommand(),
-		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
+		a.doctorCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {

@@ -69,7 +69,8 @@ func checkRules(entry *table, all []policies.Rule) []policies.Rule {
 		t, r := entry.item("rules", i, nil), &all[i]
 		t.require(len(r.Tools) > 0, "tools", "names no tool", `the tools that the rule is about, or ["*"] for all`)
 		r.Tools = t.checkPatterns("tools", slices.Clone(r.Tools))
-		t.require(slices.Contains([]string{"", "deny", "confirm"}, r.Otherwise), "otherwise", "not one of the choices", `"deny" or "confirm"`)
+		t.require(slices.Contains([]string{"", "deny", "confirm", "allow"}, r.Otherwise), "otherwise", "not one of the choices", `"deny", "confirm" or "allow"`)
+		t.require(r.Otherwise != "allow" || r.Destination, "otherwise", `with "allow" the rule would do nothing`, `destination = true too, or "deny" or "confirm"`)
 		if len(r.Require) == 0 && len(r.Set) == 0 {
 			t.fail("", "has neither require nor set", "add one of the two; to refuse every call or ask about it, list the tool in exclude or confirm")
 		}

@@ -49,7 +49,7 @@ func (fs Filters) Judge(tool string, arguments json.RawMessage) Verdict {
 	} else if f != nil { // a person could not tell what the server would get either
 		return f.rule.deny(tool, arguments, fmt.Sprintf("the key %q must be given at most once, and in that spelling", f.key))
 	}
-	verdict := Verdict{Applies: true, Arguments: arguments}
+	verdict, isAnyBroken := Verdict{Applies: true, Arguments: arguments}, false
 	for i := range p.steps {
 		s := &p.steps[i]
 		if s.err != nil {
@@ -57,6 +57,8 @@ func (fs Filters) Judge(tool string, arguments json.RawMessage) Verdict {
 		}
 		problem, sawValue := p.check(s, all)
 		switch {
+		case problem != "" && s.Otherwise == "allow":
+			isAnyBroken = true
 		case problem != "" && s.Otherwise != "confirm":
 			return s.deny(tool, arguments, problem)
 		case problem != "":
@@ -65,7 +67,7 @@ func (fs Filters) Judge(tool string, arguments json.RawMessage) Verdict {
 			verdict.Destination = s.label
 		}
 	}
-	if verdict.Reasons != nil || p.projectSets { // one rule may be about "to", and the broken rule about "cc"
+	if isAnyBroken || verdict.Reasons != nil || p.projectSets { // one rule may be about "to", and the broken rule about "cc"
 		verdict.Destination = ""
 	}
 	return verdict
