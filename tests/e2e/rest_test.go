@@ -130,3 +130,10 @@ func TestARESTServerThatRejectsEveryToken(t *testing.T) {
 	a.gets(1, `check that the token from token_command.*"status":401`, "call acme post path= --json")
 	a.counted("resource", 3)
 }
+
+func TestARESTServersSkillDoesNotCallItAnMCPServer(t *testing.T) {
+	u := newUser(t)
+	u.run("add", "api", "https://api.example", "--type", "rest")
+	u.sees(u.run("skills"), "- api: Call the tools of api from the shell", "!MCP server")
+	u.sees(u.run("skills", "show", "api"), "description: Call the tools of api from the shell", "!MCP server")
+}

@@ -117,7 +117,7 @@ func Prompt(skills []Skill) string {
 	var text strings.Builder
 	text.WriteString(`## Integrations
 
-Use these services from the shell, with mcprt. Their servers define the tools, so discover before you call:
+Use these services from the shell, with mcprt. Their tools may change, so discover before you call:
 
     mcprt search WORDS               find tools in all of them
     mcprt tools NAME [TOOL]          list one's tools, or show a tool's schema
