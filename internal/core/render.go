@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/policies"
@@ -56,6 +57,8 @@ func (c *Call) render(ctx context.Context, to Reader, integration string, policy
 		e := *fault.From(failure, fault.ToolError)
 		e.Said = strings.TrimPrefix(e.Said, integration+": ") // the reader knows what it has called
 		whole = render.Failure(&e)
+	} else if server := c.config.Servers[integration]; server != nil && server.Type == config.TypeREST && !to.IsProgram {
+		whole = result.WithMedia(&render.Attachments{}).MCP()
 	} else {
 		whole = result.MCP()
 	}

@@ -3,7 +3,9 @@ package render
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +15,9 @@ import (
 
 // maxMediaDepth is how deep in a value [Attachments.Take] looks. Each level costs a pass.
 const maxMediaDepth = 8
+
+// JSON with neither mark holds no data. The second is in a REST server's binary response.
+const blockMark, responseMark = `"mimeType"`, `"encoding":"base64"`
 
 // Attachments are blocks with images, sounds and binary resources. Equal blocks are kept once.
 type Attachments struct {
@@ -35,7 +40,7 @@ func (a *Attachments) add(block json.RawMessage) (number int) {
 // TakeFromText is [Attachments.Take] for each JSON object in a text. The rest of the text stays.
 func (a *Attachments) TakeFromText(text string) string {
 	const mostFalseStarts = 16 // each may cost a pass
-	if !strings.Contains(text, `"mimeType"`) {
+	if !strings.Contains(text, blockMark) && !strings.Contains(text, responseMark) {
 		return text
 	}
 	var kept strings.Builder
@@ -81,7 +86,7 @@ func isComplete(encoded json.RawMessage) bool {
 func (a *Attachments) take(value json.RawMessage, isWanted func(data json.RawMessage) bool) json.RawMessage {
 	var take func(value json.RawMessage, depth int) json.RawMessage
 	take = func(value json.RawMessage, depth int) json.RawMessage {
-		if depth > maxMediaDepth || !bytes.Contains(value, []byte(`"mimeType"`)) || isString(value) {
+		if depth > maxMediaDepth || !bytes.Contains(value, []byte(blockMark)) && !bytes.Contains(value, []byte(responseMark)) || isString(value) {
 			return value
 		}
 		if value[0] == '[' {
@@ -107,12 +112,29 @@ func (a *Attachments) take(value json.RawMessage, isWanted func(data json.RawMes
 func mediaBlock(object rawjson.Object) (_ rawjson.Object, dataKey string) {
 	switch kind := rawjson.Text(object.Get("type")); {
 	case !isString(object.Get("mimeType")):
+		return responseImage(object), "body"
 	case (kind == "image" || kind == "audio") && isString(object.Get("data")):
 		return object, "data"
 	case isString(object.Get("uri")) && isString(object.Get("blob")):
 		return asContent(object), "blob"
 	}
 	return nil, ""
+}
+
+// responseImage returns the block for a REST server's response whose body is a whole image, or nil. The
+// bytes give the type, since a model API refuses an image that is mislabelled, or in a rarer format.
+func responseImage(response rawjson.Object) rawjson.Object {
+	const signature = 24 // characters of base64
+	body, status := response.Get("body"), string(response.Get("status"))
+	if rawjson.Text(response.Get("encoding")) != "base64" || status != "200" && status != "201" || len(body) <= signature || !isString(body) {
+		return nil
+	}
+	start, _ := base64.StdEncoding.AppendDecode(nil, body[1:1+signature]) // other text is no image
+	mimeType := http.DetectContentType(start)
+	if !slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, mimeType) {
+		return nil
+	}
+	return rawjson.Object{{Name: "type", Value: rawjson.String("image")}, {Name: "data", Value: body}, {Name: "mimeType", Value: rawjson.String(mimeType)}}
 }
 
 // asContent returns a binary resource as a block of a tool's content. More clients show

@@ -3,8 +3,11 @@
 package e2e
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
+	"image"
+	"image/png"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -136,4 +139,27 @@ func TestARESTServersSkillDoesNotCallItAnMCPServer(t *testing.T) {
 	u.run("add", "api", "https://api.example", "--type", "rest")
 	u.sees(u.run("skills"), "- api: Call the tools of api from the shell", "!MCP server")
 	u.sees(u.run("skills", "show", "api"), "description: Call the tools of api from the shell", "!MCP server")
+}
+
+func TestARESTServersImageReachesAModelAsAnImage(t *testing.T) {
+	var picture bytes.Buffer
+	u := newUser(t)
+	u.check(png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))))
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "image/jpeg")
+		if r.URL.Path == "/other" {
+			fmt.Fprint(w, "these bytes are not those of an image")
+			return
+		}
+		_, _ = w.Write(picture.Bytes())
+	}))
+	t.Cleanup(api.Close)
+	u.run("add", "api", api.URL, "--type", "rest")
+	data := regexp.QuoteMeta(base64.StdEncoding.EncodeToString(picture.Bytes()))
+
+	g := u.serveHTTP()
+	u.sees(g.call("api__get", `{"path":"chart"}`), `"type":"image","data":"`+data+`","mimeType":"image/png"`, `status\W+200.*body\W+\[attachment 1\]`, "!"+data+".*"+data)
+	u.sees(g.call("api__get", `{"path":"other"}`), `"encoding":"base64"`, `!"type":"image"`)
+	u.sees(u.run("call", "api", "get", "path=chart"), `"body":"`+data+`"`, "!attachment")
+	u.sees(u.run("call", "api", "get", "path=chart", "--json"), `"body":"`+data+`"`, "!attachment")
 }
