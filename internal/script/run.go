@@ -31,6 +31,7 @@ const (
 	readSaved     = "saved"     // replies with the value of the saved result that a request's URI names
 	nextCode      = "code"      // takes nothing or a [report], and returns the next version of the script
 	ready         = "ready"     // ends a skill's top-level code, and replies with its settings
+	nearestKey    = "nearest"   // see [misspeltKey]
 	useState      = "state"
 	parseURLs     = "url"
 	random        = "random"
@@ -44,7 +45,7 @@ const (
 // Functions returns the names of the host functions that the prelude uses.
 func Functions() []string {
 	return []string{
-		callTool, listTools, readResource, listResources, wait, help, enabled, readSaved, nextCode, ready, useState,
+		callTool, listTools, readResource, listResources, wait, help, enabled, readSaved, nextCode, ready, nearestKey, useState,
 		sandbox.Library, parseURLs, random, digest, printText, returnText, returnJSON, fail,
 	}
 }
@@ -100,6 +101,8 @@ func (r *run) serve(ctx context.Context, function string, message []byte, clock 
 		return r.nextVersion(ctx, message, clock)
 	case ready:
 		return r.ready(ctx), nil
+	case nearestKey:
+		return sandbox.Reply{[]byte(misspeltKey(string(message)))}, nil
 	case useState:
 		return r.useState(ctx, message, clock), nil
 	case sandbox.Library:

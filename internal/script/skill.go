@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests/host"
@@ -14,6 +15,7 @@ import (
 	"github.com/mcprt/mcprt/internal/sandbox"
 	"github.com/mcprt/mcprt/internal/script/syntax"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/spell"
 )
 
 // This file is the host's side of library/skill.js.
@@ -78,6 +80,17 @@ func (s *Skill) In(engine *sandbox.Module) *sandbox.Module { return engine.With(
 
 // PossibleServers returns the globals that the skill needs before its manifest is known.
 func (s *Skill) PossibleServers() []string { return s.keys }
+
+// misspeltKey takes keys joined by commas, a space and a word. It returns the key that the word misspells, or "".
+// A word that is only a part of a key, as source is of resources, is no misspelling.
+func misspeltKey(message string) string {
+	const mostKeys, mostMissing = 16, 2
+	keys, word, _ := strings.Cut(message, " ")
+	if key := spell.Nearest(word, strings.SplitN(keys, ",", mostKeys)); len(key)-len(word) <= mostMissing {
+		return key
+	}
+	return ""
+}
 
 var errNoPermissions = fault.New(fault.Denied, "a skill has no permissions while its top-level code runs").WithHint("make the call in an operation's run")
 

@@ -122,3 +122,19 @@ func TestAScriptLoadsASavedResult(t *testing.T) {
 		expect(t, s.ToolSet(), fmt.Sprintf("await read_result(%q)", name), `^not_found: `)
 	}
 }
+
+func TestAMisspeltKeyOfASkillIsRefused(t *testing.T) {
+	for manifest, want := range map[string]string{
+		`server: {x: ["*"]}, operations: {hi: () => "ran"}`:           `the default export has the key server; write servers`,
+		`operation: {hi: () => "ran"}`:                                `has the key operation; write operations`,
+		`Settings: {}, operations: {hi: () => "ran"}`:                 `has the key Settings; write settings`,
+		`operations: {hi: {readOnyl: true, run: () => "ran"}}`:        `the operation hi has the key readOnyl; write readOnly`,
+		`operations: {hi: {destructiveHint: true, run: () => "ran"}}`: `write destructive`,
+		`operations: {hi: {inputs: {}, run: () => "ran"}}`:            `write input`,
+
+		`name: "a", source: "b", constructor: 1, server: 1, servers: {}, operations: {hi: {title: "c", runs: 1, run: () => "ran"}}`: `^ran$`,
+	} {
+		s := newStage(t, runtime.Options{Guests: map[string][]byte{"mine": []byte("export default {" + manifest + "}")}}, nil)
+		expect(t, s.ToolSet(), `mcp.mine.hi()`, want)
+	}
+}

@@ -10,6 +10,15 @@
   // A key that is misspelled would leave an operation unchecked, or free to write.
   const meant = { __proto__: null, readonly: "readOnly", inputschema: "input", parameters: "input", outputschema: "output", handler: "run", execute: "run" };
 
+  // needSpelling refuses a key that is near a known key which the object lacks. Other keys are the author's own.
+  function needSpelling(object, known, subject, synonyms = { __proto__: null }) {
+    const absent = known.filter((key) => !(key in object));
+    for (const key of Object.keys(object).filter((key) => !known.includes(key))) {
+      const right = synonyms[key.toLowerCase().replace(/[-_]|hint$/g, "")] ?? host.nearest(`${absent.join()} ${key}`);
+      need(!absent.includes(right), `${subject} has the key ${key}; write ${right}`);
+    }
+  }
+
   // Such a map is a valid schema that checks nothing.
   const listsArguments = (input) =>
     input !== undefined && typeof input.type !== "string" && !["properties", "additionalProperties", "$ref"].some((key) => key in input) &&
@@ -25,10 +34,7 @@
   function describeOperation([name, given]) {
     const operation = written(given);
     need(isObject(operation), `the operation ${name} must be an object with a run function`);
-    for (const key of Object.keys(operation)) {
-      const right = meant[key.toLowerCase().replace(/[-_]|hint$/g, "")] ?? key;
-      need(right === key || right in operation, `the operation ${name} has the key ${key}; write ${right}`);
-    }
+    needSpelling(operation, ["description", "input", "output", "readOnly", "destructive", "run"], `the operation ${name}`, meant);
     const { description, input, output, readOnly, destructive, run } = operation;
     need(typeof run === "function", `the operation ${name} has no run function`);
     for (const [key, value] of Object.entries({ input, output })) need(value === undefined || isObject(value), `the ${key} of ${name} must be a JSON Schema, as an object`);
@@ -40,6 +46,7 @@
   }
 
   function describe(skill) {
+    if (isObject(skill)) needSpelling(skill, ["description", "version", "url", "servers", "resources", "settings", "hides", "operations"], "the default export");
     const operations = Object.entries(operationsOf(skill)).map(describeOperation);
     const { description, version, url, servers, resources, settings, hides } = skill;
     for (const [key, value] of Object.entries({ servers, resources })) {
