@@ -166,12 +166,13 @@ func (a *app) update(ctx context.Context, session *core.Session, name, sha256 st
 	outcome.Changes = append(outcome.Changes, slices.Concat(u.Concerns, u.Changes)...)
 	from, to := versionName(u.From, u.To), versionName(u.To, u.From)
 	step := name + " from " + from + " to " + to
+	asks := len(u.Concerns) > 0 && !a.yes
 	switch {
 	case u.Current:
 		return done("current", name+" is up to date, at "+from+".")
 	case u.Pinned && !named:
 		return done("pinned", name+" is pinned to "+from+". To review "+to+", run: "+phrase.Command("update", name, a.target.Scope()))
-	case len(u.Concerns) > 0:
+	case asks:
 		a.err.line("If updated from " + from + " to " + to + " (" + phrase.Path(u.To.Source) + "), " + name + " would:\n  " + strings.Join(outcome.Changes, "\n  "))
 		if err := a.confirm(ctx, "Update "+name+"?"); err != nil {
 			return failed(err)
@@ -183,7 +184,9 @@ func (a *app) update(ctx context.Context, session *core.Session, name, sha256 st
 	}
 	a.warn(report.Warnings...)
 	outcome.Problem = report.Problem
-	if len(outcome.Changes) == 0 {
+	if asks { // the question has listed the changes
+		return done("updated", "Updated "+step+".")
+	} else if len(outcome.Changes) == 0 {
 		return done("updated", "Updated "+step+". It asks for the same rights.")
 	}
 	return done("updated", "Updated "+step+". It will:\n  "+strings.Join(outcome.Changes, "\n  "))
