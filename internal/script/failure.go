@@ -3,6 +3,7 @@ package script
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -134,6 +135,23 @@ func (r *run) advice(thrown report) string {
 		return r.nameAdvice(name)
 	case class == "ReferenceError" && strings.HasPrefix(text, "could not load module"):
 		return r.outsideAdvice("import")
+	case class == "TypeError" && r.Skill == nil && strings.HasSuffix(text, " of undefined"):
+		return r.parameterAdvice()
+	}
+	return ""
+}
+
+// parameterAdvice finds a function that expects to be given an integration, as async ({demo}) => … does.
+func (r *run) parameterAdvice() string {
+	const mostFunctions = 100
+	patterns := regexp.MustCompile(`\(\s*\{([\w\s,]+)\}\s*(?::[^()]*)?\)\s*(?:=>|[{:])`)
+	globals := append([]string{"mcp"}, r.Enabled()...)
+	for _, match := range patterns.FindAllStringSubmatch(r.Source, mostFunctions) {
+		for name := range strings.SplitSeq(match[1], ",") {
+			if name = strings.TrimSpace(name); slices.Contains(globals, name) {
+				return fmt.Sprintf("%s is a global, so remove it from the function's parameters; a script's function is given only args", name)
+			}
+		}
 	}
 	return ""
 }

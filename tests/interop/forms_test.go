@@ -90,6 +90,9 @@ func TestErrorsInEveryFormGiveTheAuthorsLine(t *testing.T) {
 		`await fetch("https://a.example")`, `type "rest"`,
 		`require("fs")`, `remove the import`,
 		"import { a } from 'a'\nlet b: 1", `^tool_error: script:1: (?s:.*)remove the import`,
+		`async ({x}) => x.echo()`, `^tool_error: script:1: TypeError(?s:.*)x is a global, so remove it`,
+		"async function main({ id, mcp }: any) {\n return mcp.x.echo() }", `mcp is a global`,
+		`async ({id}) => id.length`, `of undefined\nno call had run \(may have run: false\) $`,
 		`process.env.A`, `read values from args`,
 		"let a: 1 = "+strings.Repeat("!", 5000)+"1", `^limit: script:1: .*cannot be read as TypeScript`,
 	)
