@@ -21,6 +21,8 @@ import (
 	"github.com/mcprt/mcprt/internal/files/textfile"
 )
 
+const lockFile = "config.lock"
+
 // Lock makes this process the only one that edits configuration, the home's or
 // a project's, until it calls unlock.
 func Lock(ctx context.Context, home string) (unlock func(), err error) {
@@ -29,12 +31,25 @@ func Lock(ctx context.Context, home string) (unlock func(), err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	lock := flock.New(filepath.Join(home, "config.lock"))
+	lock := flock.New(filepath.Join(home, lockFile))
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, fault.New(fault.Config, "cannot lock %s: %w", lock.Path(), err).
 			WithHint("check that the folder is writable, and that no other mcprt is editing it")
 	}
 	return func() { _ = lock.Unlock() }, nil
+}
+
+// HoldOffEdits shares the lock of [Lock]. It makes no file. A lock that is missing,
+// or that a stopped process holds, does not keep a skill from running.
+func HoldOffEdits(ctx context.Context, home string) (release func()) {
+	if home == "" {
+		return func() {}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	lock := flock.New(filepath.Join(home, lockFile), flock.SetFlag(os.O_RDONLY))
+	_, _ = lock.TryRLockContext(ctx, 2*time.Millisecond)
+	return func() { _ = lock.Unlock() }
 }
 
 // Add is [AddAll] for one server.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 )
@@ -90,5 +92,25 @@ func TestAddAllWritesEveryEntryOrNone(t *testing.T) {
 	remarks, _ := Remarks(home)
 	if err != nil || len(load(t, home).Servers) != len(testBuiltin)+3 || len(remarks) != 1 || remarks["b"] != good.Remark {
 		t.Errorf("%v, with remarks %q", err, remarks)
+	}
+}
+
+func TestAReaderHoldsOffEdits(t *testing.T) {
+	home := t.TempDir()
+	HoldOffEdits(t.Context(), home)()
+	if made, _ := os.ReadDir(home); len(made) > 0 {
+		t.Errorf("a reader made %v", made)
+	}
+	unlock, err := Lock(t.Context(), home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	unlock()
+	release, editor := HoldOffEdits(t.Context(), home), flock.New(filepath.Join(home, lockFile))
+	defer editor.Close()
+	during, _ := editor.TryLock()
+	release()
+	if after, _ := editor.TryLock(); during || !after {
+		t.Errorf("an editor got the lock: %t during the reading, and %t after it", during, after)
 	}
 }

@@ -3,12 +3,8 @@ package core
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -80,25 +76,12 @@ func (c *Call) loadFromDisk(ctx context.Context, engine guests.EngineFunc) (*gue
 	if g := loader.Unchanged(key, in.skill, limit); g != nil {
 		return g, nil
 	}
-	defer holdOffEdits(ctx, c.session.workspace.places.Home)()
+	defer config.HoldOffEdits(ctx, c.session.workspace.places.Home)()
 	skill := cmp.Or(skills.Find(filepath.Join(in.folder.Dir, skills.Dir), in.name), in.skill) // the new version may have another entry
 	if skill.Err != nil {
 		return nil, skill.Err
 	}
 	return loader.File(key, skill, in.folder.Read, limit, engine)
-}
-
-// holdOffEdits shares the lock of [config.Lock]. It makes no file. A lock that is missing,
-// or that a stopped process holds, does not keep a skill from running.
-func holdOffEdits(ctx context.Context, home string) (release func()) {
-	if home == "" {
-		return func() {}
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	lock := flock.New(filepath.Join(home, "config.lock"), flock.SetFlag(os.O_RDONLY))
-	_, _ = lock.TryRLockContext(ctx, 2*time.Millisecond)
-	return func() { _ = lock.Unlock() }
 }
 
 // loadManifest checks the guest against the grant's pin, and then sets the call's manifest.
