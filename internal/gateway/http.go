@@ -189,6 +189,7 @@ func (h *httpHandler) read(w http.ResponseWriter, r *http.Request) (m message, o
 		body = m.members.JSON()
 	} else if m.members == nil && !isModern(r) { // only this revision lets the SDK take a batch
 		r.Header.Set(versionHeader, "2025-03-26")
+		body = mendBatch(body)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return m, true

@@ -36,6 +36,24 @@ func (m *message) mend() (changed bool) {
 	return changed
 }
 
+// mendBatch mends each message of a batch. It returns anything else as it is.
+func mendBatch(body []byte) []byte {
+	if !rawjson.Valid(body) || bytes.TrimSpace(body)[0] != '[' {
+		return body
+	}
+	var items []json.RawMessage
+	for item := range rawjson.Elements(bytes.TrimSpace(body)) {
+		if len(items) == maxBatch { // the work stays bounded
+			return body
+		}
+		if m, _ := parseMessage(item); m.mend() { // nothing has checked the first of a repeated member
+			item = m.members.JSON()
+		}
+		items = append(items, item)
+	}
+	return rawjson.Array(items)
+}
+
 // isEmpty is true of what some encoders write for an empty object.
 func isEmpty(value json.RawMessage) bool {
 	return len(value) < 16 && slices.Contains([]string{"null", "[]", `""`}, string(rawjson.Compact(value)))

@@ -406,6 +406,7 @@ func TestGatewayServesRequestsThatAreALittleOff(t *testing.T) {
 		{call("[]"), `"structuredContent":{}`},
 		{call("null"), `"structuredContent":{}`},
 		{`[` + call("{}") + `]`, `"structuredContent":{}`},
+		{` [{"id":3,"method":"notifications/initialized"}, {"id":2,"method":"tools/list","params":[]}]`, "acme__echo"},
 	}
 	p, g := u.servePiped(), u.serveHTTP()
 	p.tell(`{"jsonrpc":"2.0","id":null,"method":"notifications/initialized"}`)
