@@ -265,5 +265,6 @@ func (in *integration) checkTools(ctx context.Context) {
 		in.checkREST(ctx)
 	default:
 		in.pass("connection", fmt.Sprintf("%s, listed in %s", phrase.Count(len(listed.Tools), "tool"), time.Since(began).Round(time.Millisecond)))
+		in.checkFolders(ctx)
 	}
 }
