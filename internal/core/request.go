@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -35,11 +36,12 @@ const (
 
 // What a front end needs to know of the protocol.
 const (
-	MethodElicit    = upstream.MethodElicit
-	MethodListRoots = upstream.MethodListRoots
-	AppsExtension   = upstream.AppsExtension
-	AppType         = upstream.AppType
-	TasksExtension  = upstream.TasksExtension
+	MethodElicit      = upstream.MethodElicit
+	MethodListRoots   = upstream.MethodListRoots
+	AppsExtension     = upstream.AppsExtension
+	AppType           = upstream.AppType
+	TasksExtension    = upstream.TasksExtension
+	CodeOlderNotFound = upstream.CodeOlderNotFound
 )
 
 // Via is the key in _meta that lists the gateways which a listing or a tool has come through.
@@ -107,11 +109,20 @@ func CompletionArguments(argument, value string, others map[string]string) json.
 	return encoded
 }
 
+// UnwrapArguments returns the object that a JSON string holds, as a model API gives a tool's arguments.
+// An empty string holds an empty object. Anything else is returned as it is, with false.
+func UnwrapArguments(arguments json.RawMessage) (json.RawMessage, bool) {
+	if len(arguments) > 0 && arguments[0] == '"' && rawjson.Valid(arguments) {
+		if inner := []byte(cmp.Or(rawjson.Text(arguments), "{}")); rawjson.IsObject(inner) && rawjson.Valid(inner) {
+			return rawjson.Compact(inner), true
+		}
+	}
+	return arguments, false
+}
+
 // checkArguments also turns absent arguments into an empty object, and a string that holds an object into that object.
 func (req *Request) checkArguments() error {
-	if len(req.Arguments) > 0 && req.Arguments[0] == '"' && rawjson.Valid(req.Arguments) {
-		req.Arguments = json.RawMessage(rawjson.Text(req.Arguments))
-	}
+	req.Arguments, _ = UnwrapArguments(req.Arguments)
 	switch {
 	case len(req.Arguments) == 0:
 		req.Arguments = json.RawMessage("{}")

@@ -226,12 +226,11 @@ func (r *request) fail(ctx context.Context, failure error) (*rawResult, error) {
 
 // refusal returns the error for any request but a tool call. Each era has its own for a missing resource.
 func (r *request) refusal(failure error) error {
-	const olderNotFound = -32002
 	refusal := protocolError(failure)
 	if r.asked.Method.NamesResource() && errors.Is(failure, fault.NotFound) {
 		refusal.Data = rawjson.Object{{Name: "uri", Value: rawjson.String(r.asked.Name)}}.JSON()
 		if r.protocol < modernProtocol {
-			refusal.Code = olderNotFound
+			refusal.Code = core.CodeOlderNotFound
 		}
 	}
 	return refusal

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -75,9 +76,9 @@ func (m *message) mendParams() (changed bool) {
 		if !decodes[string](m.params.Get("protocolVersion")) {
 			set("protocolVersion", rawjson.String(sessionProtocol))
 		}
-	case m.method == methodCall && len(arguments) > 0 && arguments[0] == '"': // as a model API gives them
-		if inner := []byte(rawjson.Text(arguments)); rawjson.IsObject(inner) && rawjson.Valid(inner) {
-			set("arguments", rawjson.Compact(inner))
+	case m.method == methodCall: // the check of headers and read_result see the arguments before the core does
+		if inner, ok := core.UnwrapArguments(arguments); ok {
+			set("arguments", inner)
 		}
 	case m.method == "prompts/get" && rawjson.IsObject(arguments):
 		set("arguments", asTexts(arguments))

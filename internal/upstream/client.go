@@ -33,6 +33,9 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
+// CodeOlderNotFound is the error for a missing resource before 2026-07-28.
+const CodeOlderNotFound = -32002
+
 // A Client reaches one server for one account. It connects when it first needs to,
 // and is safe for concurrent use. Every error that it returns is a *fault.Error.
 type Client struct {
@@ -185,13 +188,12 @@ func (c *Client) fetch(ctx context.Context, from *Caller, req request, problem s
 	}
 	req.params.Meta = from.viaMeta()
 	result, failed := op.complete(req, relay)
-	const olderNotFound = -32002
 	switch {
 	case failed == nil:
 		return result, nil
 	case failed.code == jsonrpc.CodeInvalidParams && req.method == methodGetPrompt: // its name or its arguments
 		failed.Error = fault.In(failed.Error, problem)
-	case failed.code == olderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound:
+	case failed.code == CodeOlderNotFound || failed.code == jsonrpc.CodeInvalidParams || failed.code == jsonrpc.CodeMethodNotFound:
 		failed.Error = fault.New(fault.NotFound, "%s: %s", problem, failed.Message)
 	}
 	return Result{}, c.report(failed)

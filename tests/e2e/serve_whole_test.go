@@ -403,6 +403,7 @@ func TestGatewayServesRequestsThatAreALittleOff(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":2,"method":"prompts/list","params":{"cursor":null,"_meta":[]}}`, "one__Greet"},
 		{`{"jsonrpc":"2.0","id":2,"method":"prompts/get","params":{"name":"one__Greet","arguments":{"who":7,"x":null}}}`, "greets 7"},
 		{call(`"{\"id\":9007199254740993}"`), `{"id":9007199254740993}`},
+		{strings.Replace(call(`"{\"id\":\"gone\"}"`), "acme__echo", "read_result", 1), "no saved result"},
 		{call("[]"), `"structuredContent":{}`},
 		{call("null"), `"structuredContent":{}`},
 		{`[` + call("{}") + `]`, `"structuredContent":{}`},
