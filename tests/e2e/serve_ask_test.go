@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,4 +94,46 @@ func TestGatewayParksACallThatIsLive(t *testing.T) {
 	if calls := mcptest.Count(u.journal, "tools/call form"); calls != 1 {
 		t.Errorf("the server got %d calls, want 1", calls)
 	}
+}
+
+func TestATaskStaysAliveAfterAQuestion(t *testing.T) {
+	u := newUser(t)
+	u.addNamed("acme", "http modern-only tasks", "")
+	u.configureMore(patient)
+	g := u.serveHTTP()
+	send := func(method, name, members string) string {
+		request := strings.Replace(modernRequest(1, method, members), `"elicitation":{}`, `"elicitation":{},"extensions":{"io.modelcontextprotocol/tasks":{}}`, 1)
+		return g.send(http.MethodPost, request, "Mcp-Protocol-Version", newEra, "Mcp-Method", method, "Mcp-Name", name)
+	}
+	call := func(tool, members string) string {
+		return send("tools/call", tool, `"name":"`+tool+`","arguments":{"seconds":0.2},`+members)
+	}
+	settled := func(id string) (state string) {
+		u.await("the task", func() bool {
+			state = send("tasks/get", id, `"taskId":"`+id+`",`)
+			return !strings.Contains(state, `"status":"working"`)
+		})
+		return state
+	}
+	const taskID = `"taskId":"(\w+)"`
+
+	// The question comes before the task.
+	asked := call("acme__test_tool_with_task", "")
+	id := u.sees(call("acme__test_tool_with_task", u.sees(asked, stateMember)+answering(u.sees(asked, `"inputRequests":\{"(\w+)"`))), taskID)
+	u.sees(settled(id), `"status":"completed".*Ada`)
+
+	// The task asks it.
+	id = u.sees(call("acme__confirm_delete", ""), taskID)
+	key := u.sees(settled(id), `"inputRequests":\{"(\w+)"`)
+	u.sees(send("tasks/update", id, `"taskId":"`+id+`"`+answering(key)), `"result"`)
+	u.sees(settled(id), `"status":"completed".*computed`)
+}
+
+func TestGatewayDeclinesQuestionsForAClientThatTakesOnlyJSON(t *testing.T) {
+	u := newUser(t)
+	u.add("stdio legacy asking")
+	g := u.serveHTTP()
+	session := u.sees(g.send(http.MethodPost, strings.Replace(initializeRequest, `"capabilities":{}`, `"capabilities":{"elicitation":{}}`, 1)), `^200 (\S+)`)
+	call := `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"acme__form"}}`
+	u.sees(g.send(http.MethodPost, call, "Mcp-Session-Id", session, "Accept", "application/json"), `^200 \S* \{"jsonrpc":"2.0","id":2,"result".*decline`)
 }

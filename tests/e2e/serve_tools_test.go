@@ -211,3 +211,14 @@ func TestGatewayAppliesAnEditToTheNextCall(t *testing.T) {
 	u.check(p.input.Close())
 	p.rest()
 }
+
+func TestGatewayPagesASavedResultOfVersion1(t *testing.T) {
+	u := newUser(t)
+	u.add("http")
+	u.configureMore("[servers.acme.results]\nmax_text_chars = 2000")
+	g := u.serveHTTP()
+	id := u.sees(g.call("acme__big", `{"bytes":10000}`), `read_result id=(\w+)`)
+	u.write(filepath.Join("gateway/results/_user", id), "acme\nfirst"+strings.Repeat("x", 2991)+"last")
+	offset := u.sees(g.call("read_result", `{"id":"`+id+`"}`), `"text":"firstx`, `More at offset=(\d+) of 3000`)
+	u.sees(g.call("read_result", `{"id":"`+id+`","offset":`+offset+`}`), `"text":"x+last"`)
+}
