@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -36,6 +37,24 @@ func (m *message) mend() (changed bool) {
 	return changed
 }
 
+// mendBatch mends each message of a batch. It returns anything else as it is.
+func mendBatch(body []byte) []byte {
+	if !rawjson.Valid(body) || bytes.TrimSpace(body)[0] != '[' {
+		return body
+	}
+	var items []json.RawMessage
+	for item := range rawjson.Elements(bytes.TrimSpace(body)) {
+		if len(items) == maxBatch { // the work stays bounded
+			return body
+		}
+		if m, _ := parseMessage(item); m.mend() { // nothing has checked the first of a repeated member
+			item = m.members.JSON()
+		}
+		items = append(items, item)
+	}
+	return rawjson.Array(items)
+}
+
 // isEmpty is true of what some encoders write for an empty object.
 func isEmpty(value json.RawMessage) bool {
 	return len(value) < 16 && slices.Contains([]string{"null", "[]", `""`}, string(rawjson.Compact(value)))
@@ -57,9 +76,9 @@ func (m *message) mendParams() (changed bool) {
 		if !decodes[string](m.params.Get("protocolVersion")) {
 			set("protocolVersion", rawjson.String(sessionProtocol))
 		}
-	case m.method == methodCall && len(arguments) > 0 && arguments[0] == '"': // as a model API gives them
-		if inner := []byte(rawjson.Text(arguments)); rawjson.IsObject(inner) && rawjson.Valid(inner) {
-			set("arguments", rawjson.Compact(inner))
+	case m.method == methodCall: // the check of headers and read_result see the arguments before the core does
+		if inner, ok := core.UnwrapArguments(arguments); ok {
+			set("arguments", inner)
 		}
 	case m.method == "prompts/get" && rawjson.IsObject(arguments):
 		set("arguments", asTexts(arguments))
