@@ -37,8 +37,8 @@ type Server struct {
 	// URL, Header and REST are ignored.
 	OAuth *auth.Server
 
-	// Command runs a stdio server, which is not sandboxed. Each account gets a
-	// process of its own.
+	// Command runs a stdio server, which has all the program's rights unless Confine is
+	// set. Each account gets a process of its own.
 	Command string
 	Args    []string
 	// Dir is its working directory. The default is [Options.WorkDir].
@@ -48,6 +48,9 @@ type Server struct {
 	// InheritEnv has patterns for further variables to inherit, such as "AWS_*". Unlike
 	// a config's server, it gets no proxy or certificate variable that is not listed here.
 	InheritEnv []string
+	// Confine holds the command to some folders, with the network on or off. A relative path
+	// starts at [Options.WorkDir]. The program needs no other code for this.
+	Confine *policies.Confinement
 
 	// Roots are the folders that the server is told to work in, as paths or file URLs.
 	Roots []string
@@ -96,6 +99,9 @@ func (s Server) given() config.Given {
 			Type: s.Type, Protocol: s.Protocol, MaxMessageSize: policies.Size(s.MaxMessageSize), MaxTools: s.MaxTools,
 			ConnectTimeout: s.ConnectTimeout, DiscoveryTimeout: s.DiscoveryTimeout, ToolTimeout: s.ToolTimeout, CatalogTTL: s.CatalogTTL,
 		},
+	}
+	if c := s.Confine; c != nil {
+		entry.Confine = &policies.Confinement{Read: slices.Clone(c.Read), Write: slices.Clone(c.Write), Network: c.Network}
 	}
 	return config.Given{Name: s.Name, Entry: entry, Filter: s.Filter, Guard: s.Guard, Tokens: s.Tokens, OAuth: s.OAuth, Results: s.Results}
 }

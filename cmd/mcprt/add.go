@@ -27,6 +27,7 @@ type addFlags struct {
 	filter       policies.Filter
 	headers, env []string
 	clientSecret string
+	confine      confineFlags
 	// notes tell the user what was chosen for them.
 	notes []string
 }
@@ -38,12 +39,14 @@ func (a *app) addCommand() *cobra.Command {
 		Short: "Add a server to the config",
 		Long: `Add a server to the config. Write a secret as '${VARIABLE}', in single quotes,
 to keep it out of the file. A stdio server is a program that you choose to
-run, and is not sandboxed. If its command refers to the current folder, it will
-always start there. A browser, a REPL or a debugger gets --keep-alive by itself.`,
+run. It has all your rights, unless you add --confine. If its command refers to
+the current folder, it will always start there. A browser, a REPL or a debugger
+gets --keep-alive by itself.`,
 		Example: `  mcprt add acme https://mcp.acme.example/mcp --bearer-token-env ACME_TOKEN
   mcprt add search 'https://mcp.search.example/mcp?apiKey=${SEARCH_KEY}'
   mcprt add billing https://api.billing.example/v2 --type rest --bearer-token-env BILLING_KEY
   mcprt add files --read-only -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  mcprt add files --confine -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   mcprt add notes --project --env 'DB_PASSWORD=${NOTES_PASSWORD}' -- python -m my_notes_mcp
   mcprt add linear --bearer-token-env LINEAR_API_KEY`,
 		Args:    takes(1, -1),
@@ -55,6 +58,9 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 			var path string
 			err := a.target.Edit(cmd.Context(), func(folder config.Folder) (err error) {
 				if err := f.chooseFolder(folder); err != nil {
+					return err
+				}
+				if err := f.chooseConfinement(folder); err != nil {
 					return err
 				}
 				f.chooseLifetime(cmd)
@@ -86,6 +92,7 @@ always start there. A browser, a REPL or a debugger gets --keep-alive by itself.
 	flags.StringArrayVar(&f.env, "env", nil, "give the command this variable, as `NAME=value` (repeatable)")
 	flags.StringSliceVar(&f.server.InheritEnv, "inherit-env", nil, "give the command your variables that match these `PATTERNS`")
 	flags.StringVar(&f.server.Cwd, "cwd", "", "run the command in this `FOLDER`; '${workdir}' is the one that you call it from")
+	f.confine.register(flags)
 	flags.BoolVar(&f.server.KeepAlive, "keep-alive", false, "keep the server running between commands, so that it keeps its state")
 	flags.StringSliceVar(&f.filter.Include, "include", nil, "allow only the tools that match these `PATTERNS`")
 	flags.StringSliceVar(&f.filter.Exclude, "exclude", nil, "refuse the tools that match these `PATTERNS`")
@@ -104,7 +111,7 @@ func (f *addFlags) complete(cmd *cobra.Command, args []string, isBuiltin bool) (
 			return misused(cmd, "--"+flag+" is empty")
 		}
 	}
-	if !utf8.ValidString(strings.Join(slices.Concat(args, f.headers, f.env, f.server.InheritEnv, []string{f.server.Cwd}), " ")) {
+	if !utf8.ValidString(strings.Join(slices.Concat(args, f.headers, f.env, f.server.InheritEnv, f.confine.Read, f.confine.Write, []string{f.server.Cwd}), " ")) {
 		return fault.New(fault.Usage, "an argument is not UTF-8, which the config has to be").WithHint("set the terminal to UTF-8")
 	}
 	s := &f.server

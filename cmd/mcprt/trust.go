@@ -185,7 +185,12 @@ func serverFacts(s *config.Server) []string {
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		add("sends it the header", name+": "+s.Headers[name])
 	}
-	add("runs, without a sandbox:", append([]string{s.Command}, s.Args...)...)
+	if line := append([]string{s.Command}, s.Args...); s.Confine == nil {
+		add("runs, without a sandbox:", line...)
+	} else {
+		add("runs:", line...)
+		facts = append(facts, phrase.Confined(*s.Confine))
+	}
 	if s.Cwd != "." {
 		add("in the folder", s.Cwd)
 	}

@@ -85,7 +85,7 @@ func (s *Server) checkHTTP(t *table) {
 		rejectKeys(t, "MCP", []keyUse{{"protocol", s.Protocol != ""}, {"sampling", s.Sampling}, {"roots", len(s.Roots) > 0}})
 	}
 	rejectKeys(t, "command", []keyUse{
-		{"args", len(s.Args) > 0}, {"cwd", s.Cwd != ""}, {"inherit_env", len(s.InheritEnv) > 0},
+		{"args", len(s.Args) > 0}, {"cwd", s.Cwd != ""}, {"inherit_env", len(s.InheritEnv) > 0}, {"confine", s.Confine != nil},
 		{"env", len(s.Env) > 0 && s.Scope == Program}, // in a file, it serves the entry's placeholders
 	})
 	if problem, fix := s.checkWrittenURL(); problem != "" {

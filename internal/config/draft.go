@@ -59,6 +59,7 @@ func (d *Draft) TOML() string {
 		{"cwd", unlessZero(d.Cwd)},
 		{"env", tomlTable(d.Env)},
 		{"inherit_env", unlessEmpty(d.InheritEnv)},
+		{"confine", confineTOML(d.Confine)},
 		{"oauth", unlessZero(d.OAuth)},
 		{"client_id", unlessZero(d.Client.ID)},
 		{"client_secret", unlessZero(d.Client.Secret.Reveal())},

@@ -23,6 +23,8 @@ type Environment struct {
 	UserHome string // what a leading ~ stands for
 	// ServersDir, unless empty, holds a folder for each stdio server that has no other working directory.
 	ServersDir string
+	// Home is mcprt's home, and ConfigFile the extra file. Either may be "". A confined server reaches neither.
+	Home, ConfigFile string
 }
 
 // An Endpoint holds everything that is needed to reach a server, credentials included.
@@ -41,6 +43,8 @@ type Endpoint struct {
 	Env     map[string]string // the child's whole environment
 	// Neutral is true if Dir is the server's own folder, which may not exist yet.
 	Neutral bool
+	// Confine is nil unless the command is confined.
+	Confine *Confinement
 	ownPath string // what the entry adds to the caller's PATH
 
 	KeepAlive bool
@@ -92,7 +96,11 @@ func (e Endpoint) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", e.Name)
 // Key identifies the address and the credentials, and reveals neither.
 func (e Endpoint) Key() string {
 	env := comparableVariables(e.Env)
-	return digestOf(e.Name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Roots, e.Roots == nil, e.Type, e.Protocol, e.Identity, e.Account)
+	name := e.Name
+	if e.Confine != nil {
+		name += " " + confineDigest(&e.Confine.Confinement) + e.Confine.owner
+	}
+	return digestOf(name, e.URL, e.Header, e.Command, e.Args, e.Dir, env, e.ownPath, e.Roots, e.Roots == nil, e.Type, e.Protocol, e.Identity, e.Account)
 }
 
 // Lineage identifies the entry and the folder that an endpoint was made from. Editing the entry does not change it.

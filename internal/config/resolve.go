@@ -176,7 +176,11 @@ func (r *resolver) stdio(e *Endpoint) {
 		}
 		return match
 	}))
+	e.Confine = r.confinement()
 	e.Env = r.childVariables()
+	if e.Confine != nil {
+		e.Confine.noteNeeds(e.Env)
+	}
 	e.Command, e.Dir = r.path("command", s.Command), r.env.WorkDir
 	for _, arg := range s.Args {
 		e.Args = append(e.Args, r.expand("args", arg))

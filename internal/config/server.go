@@ -46,6 +46,8 @@ type Server struct {
 	Env     map[string]string
 	// InheritEnv has patterns for the names of further variables that the command inherits.
 	InheritEnv []string
+	// Confine is nil unless the entry confines the command.
+	Confine *policies.Confinement
 
 	// Roots are the folders that the server is told to work in. If Roots is nil, it is told the caller's.
 	Roots []string
@@ -69,7 +71,8 @@ type Server struct {
 	privateKey   auth.Secret
 	givenResults *policies.Results
 
-	written     string // the entry's digest, if a file gave the entry
+	written     string  // the entry's digest, if a file gave the entry
+	confinedBy  *Server // the user's confined entry, if this one is a project's and replaces it
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false
@@ -83,7 +86,7 @@ func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, "server ", s.Name) }
 // digest covers every field that a connection depends on. It leaves out the filters.
 func (s *Server) digest() string {
 	return digestOf(s.URL, s.Headers, s.OAuth, s.Client, s.Client.Secret.Reveal(), s.BearerTokenEnv, s.TokenCommand,
-		s.Command, s.Args, s.Cwd, s.Env, s.InheritEnv, s.Roots, s.Roots == nil, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning)
+		s.Command, s.Args, s.Cwd, s.Env, s.InheritEnv, s.Roots, s.Roots == nil, s.Disabled, s.Secrets, s.NotSecrets, s.Tuning, confineDigest(s.Confine))
 }
 
 // Tuning is the part of an entry that is used as it is written.
@@ -128,6 +131,7 @@ func decodeServer(name string, t *table, folder Folder, builtin *Server) *Server
 		Env:     t.stringMap("env"),
 
 		InheritEnv: t.strings("inherit_env"),
+		Confine:    decodeConfine(t),
 
 		Roots:    t.strings("roots"),
 		Disabled: !t.bool("enabled", true),

@@ -58,13 +58,13 @@ func Open(opts Options) (*Core, error) {
 
 // locate finds the folders and the environment that the options name.
 func locate(opts Options) (_ *workspace, err error) {
-	w := &workspace{configFile: opts.ConfigFile, env: config.Environment{LookupEnv: opts.LookupEnv, ServersDir: opts.ServersDir, WorkDir: opts.WorkDir}}
+	w := &workspace{configFile: opts.ConfigFile, env: config.Environment{LookupEnv: opts.LookupEnv, ServersDir: opts.ServersDir, WorkDir: opts.WorkDir, ConfigFile: opts.ConfigFile}}
 	if opts.Home == "" && !opts.UseHome {
 		w.env.UserHome, _ = os.UserHomeDir() // a user need not have one
 		return w, nil
 	}
 	w.places, err = project.Locate(opts.Home, opts.WorkDir)
-	w.env.WorkDir, w.env.UserHome = w.places.WorkDir, w.places.UserHome
+	w.env.WorkDir, w.env.UserHome, w.env.Home = w.places.WorkDir, w.places.UserHome, w.places.Home
 	return w, err
 }
 

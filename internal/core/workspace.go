@@ -76,7 +76,7 @@ func (s *Session) At(from Origin) (_ *Session, leave func(), _ error) {
 		from.ConfigFile = filepath.Join(places.WorkDir, from.ConfigFile)
 	}
 	w := &workspace{places: places, configFile: cmp.Or(from.ConfigFile, home.configFile), env: home.env}
-	w.env.WorkDir = places.WorkDir
+	w.env.WorkDir, w.env.ConfigFile = places.WorkDir, w.configFile
 	env := parseEnviron(from.Environ)
 	if env != nil {
 		w.env.Names = slices.AppendSeq([]string{}, maps.Keys(env))

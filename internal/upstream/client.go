@@ -113,6 +113,8 @@ type Result struct {
 	// Restarted is true, even beside an error, if a server whose state was meant to last has
 	// started afresh since the last tool call.
 	Restarted bool
+	// Advice is set if the tool's failure may be due to the server's confinement.
+	Advice string
 }
 
 // CallTool calls a tool from the catalogue, and returns its MCP result. A tool
@@ -152,7 +154,7 @@ func (c *Client) CallTool(ctx context.Context, from *Caller, tool *Tool, argumen
 	if failed != nil {
 		return Result{Restarted: op.client.restarted()}, op.client.report(failed)
 	}
-	result.Restarted = op.client.restarted()
+	result.Restarted, result.Advice = op.client.restarted(), confinedAdvice(c.endpoint, result)
 	return result, nil
 }
 

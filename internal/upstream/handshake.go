@@ -97,7 +97,7 @@ var errSilent = errors.New("the server does not answer")
 func (h *handshake) dial(ctx context.Context) (err error) {
 	c, s := h.client, h.session
 	if c.endpoint.Command != "" {
-		s.child, err = startStdio(s)
+		s.child, err = startStdio(ctx, s)
 		s.transport = s.child
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
@@ -46,14 +48,23 @@ type stdioTransport struct {
 	stderr []string // the last lines, scrubbed
 }
 
-func startStdio(s *session) (*stdioTransport, error) {
-	e := s.client.endpoint
+func startChild(ctx context.Context, e config.Endpoint) (*child.Process, error) {
+	if e.Confine != nil {
+		return startConfined(ctx, e)
+	}
 	dir := e.Dir
 	if e.Neutral && os.MkdirAll(dir, 0o700) != nil {
 		dir = filepath.VolumeName(dir) + string(filepath.Separator) // a home may be read-only
 	}
-	process, err := child.Start(child.Command{Path: e.Command, Args: e.Args, Dir: dir, Env: e.Env})
-	if err != nil {
+	return child.Start(child.Command{Path: e.Command, Args: e.Args, Dir: dir, Env: e.Env})
+}
+
+func startStdio(ctx context.Context, s *session) (*stdioTransport, error) {
+	e := s.client.endpoint
+	process, err := startChild(ctx, e)
+	if explained, ok := errors.AsType[*fault.Error](err); ok {
+		return nil, explained
+	} else if err != nil {
 		hint := "check its command and cwd, and that the program is installed"
 		if strings.Contains(e.Command, " ") && len(e.Args) == 0 {
 			hint = "command names only the program; put its arguments in args"
@@ -93,7 +104,7 @@ func (t *stdioTransport) supervise() {
 	select {
 	case <-t.process.Exited:
 		exited := fault.New(fault.Transport, "the server exited (%s)", t.process.Status())
-		if t.endpoint.Neutral && !t.spoke.Load() {
+		if t.endpoint.Neutral && t.endpoint.Confine == nil && !t.spoke.Load() {
 			exited.Fix.Advice = emptyFolderHint
 		}
 		t.session.end(t.withStderr(exited))
@@ -108,6 +119,9 @@ func (t *stdioTransport) withStderr(err *fault.Error) *fault.Error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	explained := *err
+	if c := t.endpoint.Confine; c != nil {
+		explained.Fix.Advice = strings.TrimPrefix(explained.Fix.Advice+"; "+confinedHint(c), "; ")
+	}
 	if len(t.stderr) > 0 {
 		explained.Message += "; the end of its stderr:\n" + strings.Join(t.stderr, "\n")
 	}

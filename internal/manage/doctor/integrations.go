@@ -102,6 +102,9 @@ func (in *integration) check(ctx context.Context) {
 		in.skip("connection", "not tried, because of the error above")
 	} else if hasServer {
 		in.checkServer(ctx)
+		if !in.hasFailed() {
+			in.checkConfinement()
+		}
 		for _, name := range in.server.PlainSecrets(config.Environment{LookupEnv: os.LookupEnv}) {
 			in.warn("secrets", fmt.Sprintf("the secret in %q is too plain to scrub from results, so it is scrubbed only from errors and logs", name),
 				fmt.Sprintf("use a long random one; or add %q to secrets in its entry to scrub it from results too, or to not_secrets if it is no secret", name))

@@ -69,6 +69,24 @@ func Tools(server string, patterns []string) string {
 	return "the tools " + QuoteAll(patterns) + " of " + server
 }
 
+// Confined describes a confinement.
+func Confined(c policies.Confinement) string {
+	text := "confined, with no network"
+	if c.Network {
+		text = "confined, with the network"
+	}
+	if len(c.Read) > 0 {
+		text += "; it reads " + QuoteAll(c.Read)
+	}
+	if len(c.Write) > 0 {
+		text += "; it changes " + QuoteAll(c.Write)
+	}
+	if len(c.Read)+len(c.Write) == 0 {
+		text += " and none of your folders"
+	}
+	return text
+}
+
 // Aliases says which of the user's servers each of a guest's names stands for.
 func Aliases(aliases map[string]string) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(aliases)) {

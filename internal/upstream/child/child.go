@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -24,6 +25,17 @@ type Command struct {
 	Args []string
 	Dir  string
 	Env  map[string]string // the whole environment
+	// Supervisor is set if Path is a program that runs another, and ends all of it when this process ends.
+	Supervisor *Supervisor
+}
+
+// A Supervisor says how to start and end a program that runs another. It takes the place of a process group.
+type Supervisor struct {
+	Name  string // what a list of processes shows
+	Attr  *syscall.SysProcAttr
+	Files []*os.File // its descriptors from 3 on
+	// Terminate asks all that it runs to end. Kill ends all of that at once.
+	Terminate, Kill func()
 }
 
 // A Process is a running program. Its owner must call Stop once.
@@ -32,17 +44,14 @@ type Process struct {
 	// Exited is closed when the program itself has ended.
 	Exited <-chan struct{}
 
-	cmd   *exec.Cmd
-	group *group
-	input *os.File // the reading end of Stdin, for InputRead
+	cmd             *exec.Cmd
+	terminate, kill func()
+	input           *os.File // the reading end of Stdin, for InputRead
 }
 
 // Start starts the program in a process group of its own.
 func Start(c Command) (*Process, error) {
-	if info, err := os.Stat(c.Dir); c.Dir != "" && (err != nil || !info.IsDir()) {
-		return nil, fmt.Errorf("its working directory %s does not exist", c.Dir)
-	}
-	path, err := lookPath(c)
+	path, err := c.Find()
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +71,7 @@ func Start(c Command) (*Process, error) {
 	err = errors.Join(errs[:]...)
 	if err == nil {
 		p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, stdout, stderr
-		p.group, err = startInGroup(p.cmd)
+		err = p.start(c.Supervisor)
 	}
 	if err != nil {
 		closeAll(stdin, p.Stdin, p.Stdout, p.Stderr)
@@ -83,8 +92,22 @@ func Start(c Command) (*Process, error) {
 	return p, nil
 }
 
-// lookPath searches the PATH that the program will have, not this process's.
-func lookPath(c Command) (string, error) {
+func (p *Process) start(s *Supervisor) error {
+	if s != nil {
+		p.cmd.Args[0], p.cmd.ExtraFiles, p.cmd.SysProcAttr = s.Name, s.Files, s.Attr
+		p.terminate, p.kill = s.Terminate, s.Kill
+		return p.cmd.Start()
+	}
+	group, err := startInGroup(p.cmd)
+	p.terminate, p.kill = group.terminate, group.kill
+	return err
+}
+
+// Find returns the program's file. It searches the PATH that the program will have, not this process's.
+func (c Command) Find() (string, error) {
+	if info, err := os.Stat(c.Dir); c.Dir != "" && (err != nil || !info.IsDir()) {
+		return "", fmt.Errorf("its working directory %s does not exist", c.Dir)
+	}
 	if filepath.Base(c.Path) != c.Path {
 		if filepath.IsAbs(c.Path) {
 			return exec.LookPath(c.Path)
@@ -116,6 +139,9 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Status says how the program ended. Exited must be closed.
 func (p *Process) Status() string { return p.cmd.ProcessState.String() }
 
+// Succeeded reports whether the program ended with status 0. Exited must be closed.
+func (p *Process) Succeeded() bool { return p.cmd.ProcessState.Success() }
+
 // InputRead reports whether the program has read all that was written to it. That tells
 // a program that is slow to start from a program that chose not to answer.
 // known is false where the system cannot tell, and after StopWatching.
@@ -142,10 +168,10 @@ func (p *Process) Stop(drained <-chan struct{}) {
 	}
 	closeAll(p.Stdin)
 	if !gone(exitGrace) {
-		p.group.terminate()
+		p.terminate()
 		gone(terminateGrace)
 	}
-	p.group.kill()
+	p.kill()
 	_ = p.cmd.Process.Kill() // in case it left the group
 	gone(terminateGrace)
 	closeAll(p.Stdout, p.Stderr)

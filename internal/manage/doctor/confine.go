@@ -1,0 +1,36 @@
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/manage/phrase"
+	"github.com/mcprt/mcprt/internal/upstream"
+)
+
+// checkConfinement says what a confined server can reach. The server has been started by now.
+func (in *integration) checkConfinement() {
+	places := in.setup.places
+	e, err := in.server.Resolve(config.Environment{
+		LookupEnv: os.LookupEnv, WorkDir: places.WorkDir, UserHome: places.UserHome, Home: places.Home, ServersDir: in.setup.opts.ServersDir,
+	})
+	if err != nil || e.Confine == nil { // the check of the connection reports each error
+		return
+	}
+	program, err := upstream.ProgramPaths(e)
+	if err != nil {
+		return
+	}
+	message := "it is " + phrase.Confined(e.Confine.Confinement)
+	if len(program) > 0 {
+		message += "; for its program it also reads " + phrase.QuoteAll(program)
+	}
+	in.pass("confinement", message)
+	if slices.ContainsFunc(e.Confine.Write, func(dir string) bool { return dir == "/" || strings.HasPrefix(places.UserHome+"/", dir+"/") }) {
+		in.warn("confinement", "it can change files that you run unconfined, such as "+filepath.Join(places.UserHome, ".profile"),
+			"in confine.write, name only the folders that it works in")
+	}
+}
