@@ -12,6 +12,9 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
+// confinedDir holds the private folders of all confined servers.
+const confinedDir = "confined"
+
 // A Confinement is an entry's confine with absolute paths, and all else that starting the server needs.
 type Confinement struct {
 	policies.Confinement
@@ -210,8 +213,8 @@ func (c *Confinement) Private() (folders, files []string) {
 			}
 		}
 	}
-	if c.ServersDir != "" {
-		folders = append(folders, c.ServersDir)
+	if c.Home == "" && c.ServersDir != "" {
+		folders = append(folders, filepath.Join(c.ServersDir, confinedDir))
 	}
 	if c.ConfigFile != "" {
 		files = append(files, c.ConfigFile)
@@ -225,5 +228,5 @@ func (c *Confinement) Folder(name, account string) string {
 	if parent == "" {
 		return ""
 	}
-	return filepath.Join(parent, "confined", name+"-"+digestOf(c.owner, account)[:12])
+	return filepath.Join(parent, confinedDir, name+"-"+digestOf(c.owner, account)[:12])
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
@@ -42,15 +43,31 @@ func ProgramPaths(e config.Endpoint) ([]string, error) { return confine.ProgramP
 func startConfined(ctx context.Context, e config.Endpoint) (*child.Process, error) {
 	command, spec := confined(e)
 	process, err := confine.Start(ctx, command, spec)
-	if problem, ok := errors.AsType[*fault.Error](err); ok { // it may quote a package manager
-		lines := strings.Split(strings.TrimSpace(problem.Message), "\n")
-		lines = lines[:min(len(lines), stderrLines)]
-		for i, line := range lines {
-			lines[i] = loggable(e, line)
-		}
-		return nil, fault.New(problem.Kind, "%s", strings.Join(lines, "\n")).WithFix(problem.Fix)
+	return process, quotable(e, err)
+}
+
+// downloadTimeout bounds the download of a confined server's package, unless connect_timeout is longer.
+const downloadTimeout = 5 * time.Minute
+
+func downloadConfined(ctx context.Context, e config.Endpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, max(downloadTimeout, e.ConnectTimeout))
+	defer cancel()
+	command, spec := confined(e)
+	return quotable(e, confine.Download(ctx, command, spec))
+}
+
+// quotable scrubs and shortens an error of package confine, which may quote a package manager.
+func quotable(e config.Endpoint, err error) error {
+	problem, ok := errors.AsType[*fault.Error](err)
+	if !ok {
+		return err
 	}
-	return process, err
+	lines := strings.Split(strings.TrimSpace(problem.Message), "\n")
+	lines = lines[:min(len(lines), stderrLines)]
+	for i, line := range lines {
+		lines[i] = loggable(e, line)
+	}
+	return fault.New(problem.Kind, "%s", strings.Join(lines, "\n")).WithFix(problem.Fix)
 }
 
 // signsOfConfinement matches how programs report a file or a network that is out of reach.

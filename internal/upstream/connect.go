@@ -62,6 +62,11 @@ func (c *Client) connect() (*session, *failure) {
 			return nil, classify(c.pool.ctx, err, c.endpoint)
 		}
 	}
+	if c.endpoint.Confine != nil { // a download that connect_timeout ended would start from nothing each time
+		if err := downloadConfined(c.pool.ctx, c.endpoint); err != nil {
+			return nil, classify(c.pool.ctx, err, c.endpoint)
+		}
+	}
 	if c.isREST() {
 		return c.openREST()
 	}

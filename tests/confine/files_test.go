@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -14,15 +15,11 @@ func TestAServerReachesOnlyItsFolders(t *testing.T) {
 	asEachUser(t, func(u *user) {
 		u.write("@/out/kept/file", "@/me/notes/file")
 		u.link("@/other/secret", "@/in/link")
-		u.check(unix.Mkfifo(u.path("@/in/pipe"), 0o600))
-		reader, err := os.OpenFile(u.path("@/in/pipe"), os.O_RDWR, 0)
-		u.check(err)
-		defer reader.Close()
 		u.confine(`{ read = ["@/in", "@/out/kept", "${workdir}", "~/notes"], write = ["@/out", "~/new"] }`)
 		u.expect(map[string]string{
 			"read @/in/file": "^ok: content", "read @/work/file": ok, "read /etc/passwd": ok, "read $HOME/notes/file": ok,
 			"write @/out/made": ok, "rename @/out/file @/out/moved": ok, "write $HOME/new/made": ok, "write /dev/null": ok,
-			"write @/in/file": failed, "remove @/work/file": failed, "write @/out/kept/file": failed, "write @/in/pipe": failed,
+			"write @/in/file": failed, "remove @/work/file": failed, "write @/out/kept/file": failed,
 			"read @/other/secret": failed, "read @/me/secret": failed, "read @/in/link": failed, "read @/in/../other/secret": failed,
 			"write @/lost": failed, "write @/me/lost": failed, "write /etc/lost": failed, "read /etc/shadow": failed,
 			"unmount @/out/kept": failed, "read /proc/self/status": `CapPrm:\s+0+\n`,
@@ -31,6 +28,21 @@ func TestAServerReachesOnlyItsFolders(t *testing.T) {
 			_, err := os.Stat(u.path(path))
 			u.check(err)
 		}
+	})
+}
+
+func TestAPipeInAReadOnlyFolderCannotBeWritten(t *testing.T) {
+	asEachUser(t, func(u *user) {
+		dir, err := os.MkdirTemp("/var/tmp", "confine-") // Landlock allows all writes under the server's own /tmp
+		u.check(err)
+		defer os.RemoveAll(dir)
+		pipe := filepath.Join(dir, "pipe")
+		u.check(errors.Join(unix.Mkfifo(pipe, 0o600), os.Chown(dir, u.uid, -1), os.Chown(pipe, u.uid, -1)))
+		reader, err := os.OpenFile(pipe, os.O_RDWR, 0)
+		u.check(err)
+		defer reader.Close()
+		u.confine(`{ read = ["` + dir + `"] }`)
+		u.expect(map[string]string{"list " + dir: "pipe", "write " + pipe: failed})
 	})
 }
 

@@ -39,7 +39,28 @@ const (
 
 // Start is [child.Start] under confinement. If c.Dir is "", the program starts in a folder of its own.
 // ctx bounds the start alone. A [fault.Error] says that the confinement is at fault, and not the program.
-func Start(ctx context.Context, c child.Command, spec Spec) (_ *child.Process, err error) {
+func Start(ctx context.Context, c child.Command, spec Spec) (*child.Process, error) {
+	return withView(ctx, c, spec, start)
+}
+
+// Download does ahead of [Start] the one part that may take long: it gets the package that npx or uvx is to run.
+// It does nothing if the package is not needed, or could not be kept.
+func Download(ctx context.Context, c child.Command, spec Spec) error {
+	path, err := c.Find()
+	if err != nil || spec.Network || spec.Own == "" || downloadFor(child.Command{Path: path, Args: c.Args, Dir: c.Dir}) == nil {
+		return nil // Start reports a program that is missing
+	}
+	_, err = withView(ctx, c, spec, func(_ context.Context, _ child.Command, _ *view, release func()) (*child.Process, error) {
+		release()
+		return nil, nil
+	})
+	return err
+}
+
+// withView makes a program's folders and its view. If use succeeds, it must see that release is called.
+func withView(ctx context.Context, c child.Command, spec Spec,
+	use func(_ context.Context, _ child.Command, _ *view, release func()) (*child.Process, error),
+) (_ *child.Process, err error) {
 	if err := Available(); err != nil {
 		return nil, err
 	}
@@ -81,7 +102,7 @@ func Start(ctx context.Context, c child.Command, spec Spec) (_ *child.Process, e
 	if err := v.furnish(home, c.Env); err != nil {
 		return nil, cannotPrepare(err)
 	}
-	return start(ctx, c, v, release)
+	return use(ctx, c, v, release)
 }
 
 // ProgramPaths returns what a program may read because it needs that to run, besides the system's folders.

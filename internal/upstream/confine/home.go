@@ -71,13 +71,13 @@ func (v *view) inUsersHome() (names []string) {
 
 const npmrc = ".npmrc"
 
-// publicNpmSettings returns the lines of an .npmrc that say where packages come from, and hold no credential.
+// publicNpmSettings returns the lines of an .npmrc that say where packages come from and how, and hold no credential.
 func publicNpmSettings(text string) (public string) {
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, "=")
 		key = strings.TrimSpace(key)
 		isScope := strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
-		if (isScope || oneOf("registry proxy https-proxy noproxy strict-ssl cafile ca ca[] ignore-scripts min-release-age", key)) && !strings.Contains(value, "@") {
+		if (isScope || oneOf("registry proxy https-proxy noproxy strict-ssl cafile ca ca[] audit update-notifier ignore-scripts min-release-age", key)) && !strings.Contains(value, "@") {
 			public += key + "=" + strings.TrimSpace(value) + "\n"
 		}
 	}

@@ -110,7 +110,7 @@ func (d *download) run(ctx context.Context, c child.Command, spec Spec, dir stri
 	}()
 	select {
 	case <-ctx.Done():
-		return fault.New(fault.Timeout, "the server's package was still being downloaded: %w", context.Cause(ctx)).WithHint("raise its connect_timeout")
+		return fault.New(fault.Timeout, "the server's package was still being downloaded: %w", context.Cause(ctx)).WithHint("check your registry, or install the package yourself")
 	case <-process.Exited:
 	}
 	if !process.Succeeded() {
@@ -136,8 +136,9 @@ func downloadFor(c child.Command) *download {
 		for _, name := range packages {
 			flags = append(flags, "--package="+name)
 		}
+		// The shell has its whole path, since a package may have a program called sh.
 		return &download{
-			path: c.Path, args: append(flags, "--yes", "--ignore-scripts", "--call=exit 0"),
+			path: c.Path, args: append(flags, "--yes", "--ignore-scripts", "--allow-git=none", "--loglevel=error", "--script-shell=/bin/sh", "--call=exit 0"),
 			folders: map[string]string{"npm_config_cache": "npm"}, offline: "npm_config_offline", settings: npmrc,
 		}
 	case "uvx":

@@ -84,7 +84,7 @@ func (p *process) do(s Step) (err error) {
 		return bind(Old+s.B, New+s.A, attrReadOnly)
 	case Cover:
 		err = bind(Old+"/dev/null", New+s.A, attrReadOnly|attrNoDevices)
-		if err == syscall.ENOENT { //nolint:errorlint // syscall wraps no error
+		if err == syscall.ENOENT || err == syscall.EACCES { //nolint:errorlint // syscall wraps no error
 			return nil
 		}
 	case Seal:

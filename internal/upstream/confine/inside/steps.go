@@ -41,7 +41,7 @@ const (
 	Readable   = "mount, read only," // B
 	Writable   = "mount"             // B
 	Device     = "mount the device"  // B
-	Cover      = "cover"             // a file, if it is still there
+	Cover      = "cover"             // a file, unless it is gone or out of reach
 	Seal       = "make read only"
 	Enter      = "change the root"
 	Loopback   = "raise the loopback interface"
