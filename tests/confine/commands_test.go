@@ -32,7 +32,7 @@ func TestAMistakeNamesTheSetting(t *testing.T) {
 		for entry, want := range map[string]string{
 			"url = 'https://mcp.acme.example/mcp'\nconfine = true":    "confine: applies only to a server with command",
 			"command = 'probe'\nconfine = 'yes'":                      "write true, or a table",
-			"command = 'probe'\nconfine = { netwrok = true }":         "(?s)unknown key.*network",
+			"command = 'probe'\nconfine = { networks = true }":        "(?s)unknown key.*network",
 			"command = 'probe'\nconfine = { read = [''] }":            "confine.read: holds an empty path",
 			"command = 'probe'\nconfine = { read = ['@/missing'] }":   "confine.read: @/missing does not exist",
 			"command = 'probe'\nconfine = { read = ['/proc'] }":       "has its own /proc",

@@ -56,11 +56,13 @@ func start(ctx context.Context, c child.Command, v *view, release func()) (*chil
 	}
 	steps = append(steps, inside.Step{Op: inside.Run, A: c.Path})
 
-	theirControl, control, controlErr := os.Pipe()
-	report, theirReport, reportErr := os.Pipe()
+	report, theirReport, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
 	defer report.Close()
 	var process *child.Process
-	err = errors.Join(controlErr, reportErr)
+	theirControl, control, err := os.Pipe()
 	if err == nil {
 		// The server's variables go with the steps, since one such as LD_PRELOAD would act before the confinement.
 		process, err = child.Start(child.Command{Path: "/proc/self/exe", Env: map[string]string{inside.Variable: "1"}, Supervisor: &child.Supervisor{

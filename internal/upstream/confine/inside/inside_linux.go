@@ -41,7 +41,7 @@ func read(size int) []byte {
 		n, err := syscall.Read(Control, rest)
 		if n > 0 {
 			rest = rest[n:]
-		} else if err != syscall.EINTR { //nolint:errorlint // syscall wraps no error
+		} else if err != syscall.EINTR {
 			syscall.Exit(1)
 		}
 	}
