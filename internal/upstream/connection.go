@@ -118,6 +118,7 @@ func (conn *connection) serve() {
 	defer p.leave(conn)
 	var s *session
 	failed := p.admit(conn)
+	began := time.Now()
 	if failed == nil {
 		s, failed = c.connect()
 	}
@@ -126,6 +127,7 @@ func (conn *connection) serve() {
 		return
 	}
 	s.connection, s.inbox.opened = conn, time.Now()
+	s.inbox.roots.settling = settlingAfter(time.Since(began))
 	unsubscribe := c.subscribe(s)
 	conn.finishOpening(s, nil)
 	select {

@@ -21,15 +21,21 @@ import (
 const (
 	// rootsWait is how long a server gets to ask for roots, once it has reason to.
 	rootsWait = time.Second
-	// rootsSettling is how long a server gets to apply its roots. Nothing says when it has.
-	rootsSettling = 100 * time.Millisecond
+	// A server gets some time to apply its roots, since nothing says when it has.
+	leastSettling, mostSettling = 100 * time.Millisecond, 2 * time.Second
 )
+
+// settlingAfter gives a server that was slow to connect, as on a busy machine, more time for its roots.
+func settlingAfter(connecting time.Duration) time.Duration {
+	return min(max(connecting/5, leastSettling), mostSettling)
+}
 
 var noRoots = json.RawMessage(`{"roots":[]}`)
 
 // givenRoots is what one session's server has been told of its roots.
 type givenRoots struct {
-	started sync.Once
+	started  sync.Once
+	settling time.Duration
 
 	mu     sync.Mutex
 	asked  bool            // the server has asked, so it has a use for roots
@@ -175,12 +181,13 @@ func (op *operation) moveTo(other *Client) *failure {
 // as soon as it is initialized has done so when it answers a ping, or soon after. If the entry has
 // roots, the user expects the server to want them, so it gets longer.
 func (op *operation) awaitRootsRequest() {
-	s, wait := op.session, rootsWait
+	s := op.session
+	wait := rootsWait + s.inbox.roots.settling
 	if op.client.endpoint.Roots == nil {
 		pinging, cancel := context.WithDeadline(op, s.inbox.opened.Add(rootsWait))
 		defer cancel()
 		_ = s.sdk.Ping(pinging, nil) // any answer will do
-		wait = rootsSettling
+		wait = s.inbox.roots.settling
 	}
 	ctx, cancel := context.WithDeadline(op, s.inbox.opened.Add(wait))
 	defer cancel()
@@ -199,7 +206,7 @@ func (op *operation) awaitRootsTaken(roots json.RawMessage, isChange bool) *fail
 	var toldAt time.Time
 	switch {
 	case r.await(ctx, func() bool { toldAt = r.toldAt; return bytes.Equal(r.told, roots) }):
-		if left := rootsSettling - time.Since(toldAt); left > 0 {
+		if left := r.settling - time.Since(toldAt); left > 0 {
 			_ = s.sdk.Ping(ctx, nil) // the server has then read the roots
 			sleep(op, left)
 		}
