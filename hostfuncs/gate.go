@@ -141,6 +141,9 @@ func (g *Gate) send(ctx context.Context, req host.Request, tool *upstream.Tool) 
 	if sent.Scrubbed {
 		result.Notices = append(result.Notices, "mcprt replaced a secret in the result from "+req.Server+" with [REDACTED]; do not write that text back")
 	}
+	if sent.Advice != "" {
+		result.Notices = append(result.Notices, sent.Advice)
+	}
 	if sent.Restarted {
 		result.Notices = append(result.Notices, "the server "+req.Server+" has started afresh, so it has no state from earlier calls")
 	}

@@ -170,6 +170,7 @@ func (c *Config) load(folder Folder, path string) (additions []*Server, err erro
 func (c *Config) layer(server *Server) {
 	if weaker, ok := c.Servers[server.Name]; ok {
 		server.markOver(weaker)
+		server.keepConfinement(weaker)
 		if weaker.Scope == server.Scope { // within one folder, the first file's entry wins
 			server, weaker = weaker, server
 			if weaker.Err == nil {
