@@ -7,7 +7,8 @@
 //   - [OAuth] follows the MCP authorization specification. [OAuth.Login] takes a
 //     user through the browser once; after that, tokens are refreshed as needed,
 //     by any number of processes at a time. With [Server.ClientCredentials] or
-//     [Server.Assertion] it needs no user at all.
+//     [Server.Assertion] it needs no user at all. A web service logs its users
+//     in with [OAuth.BeginLogin] and [OAuth.FinishLogin].
 //   - [Command] runs a program, such as a secret manager's, that prints a token.
 //
 // OAuth keeps logins in a [Store]. [NewFileStore] returns the one that the mcprt
@@ -131,6 +132,7 @@ type Server struct {
 	ClientMetadataURL string
 	// RedirectURL is where the browser returns to: plain HTTP on a loopback host.
 	// The default is http://127.0.0.1/callback. Without a port, a free one is used.
+	// [OAuth.BeginLogin] takes its own address instead.
 	RedirectURL string
 	// ClientCredentials gets tokens for the client itself, with no user and no
 	// login. It needs ClientID, and ClientSecret or PrivateKey.

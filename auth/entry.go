@@ -52,6 +52,8 @@ type entry struct {
 	RefreshToken stored    `json:"refresh_token,omitzero"`
 	Expiry       time.Time `json:"expires_at,omitzero"`
 	Lifetime     int64     `json:"lifetime_seconds,omitzero"`
+	// RefreshBegun is set while the refresh token may be spent, and its successor is not stored yet.
+	RefreshBegun time.Time `json:"refresh_begun_at,omitzero"`
 	// ProofKey signs the DPoP proofs for the issuer, and for the server too if Bound is set.
 	ProofKey stored `json:"dpop_key,omitzero"`
 	Bound    bool   `json:"dpop_bound,omitzero"`
@@ -214,6 +216,11 @@ func (e *entry) scopesToKeep() []string {
 		return asked
 	}
 	return slices.DeleteFunc(slices.Clone(e.Scopes), isOffline)
+}
+
+// allows reports whether the registration of e's client covers the scopes.
+func (e *entry) allows(scopes []string) bool {
+	return e.ClientScopes == nil || len(oauth.Union(e.ClientScopes, scopes)) == len(e.ClientScopes)
 }
 
 func (e *entry) renewable() bool { return e.ClientCredentials || !e.RefreshToken.IsZero() }

@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,7 +49,7 @@ func OpenBrowser(ctx context.Context, address string) error { return browser.Ope
 // Once the user's answer has gone to the issuer, the login is stored even if ctx
 // ends first. [OAuth.Wait] waits for that.
 func (o *OAuth) Login(ctx context.Context, server Server, account Account, options *LoginOptions) (Status, error) {
-	l := &login{provider: o, server: server, account: account, state: o.state(server, account)}
+	l := &loopbackLogin{login: o.newLogin(server, account)}
 	defer l.state.release()
 	if options != nil {
 		l.LoginOptions = *options
@@ -64,7 +62,7 @@ func (o *OAuth) Login(ctx context.Context, server Server, account Account, optio
 		}))
 	defer cancel()
 	e, err := l.run(ctx)
-	for l.askForLess(err) {
+	for l.callback != nil && l.askForLess(err) {
 		l.callback.Finish(http.StatusOK, "The issuer refused a part of the request, so mcprt is asking again without it. You can close this page.")
 		l.callback = nil
 		e, err = l.run(ctx)
@@ -80,42 +78,15 @@ func (o *OAuth) Login(ctx context.Context, server Server, account Account, optio
 	return e.status(), nil
 }
 
-// A login is one run of Login.
-type login struct {
+// A loopbackLogin is one run of Login. It keeps its request in memory, and its client with the account's tokens.
+type loopbackLogin struct {
+	*login
 	LoginOptions
-	provider *OAuth
-	server   Server
-	account  Account
-	state    *loginState
-
-	old      *entry // or nil
-	agent    *oauth.Agent
-	found    *oauth.Discovery
 	callback *browser.Callback
-
-	// addedOffline is true if only mcprt wants the scope offline_access, and noOffline once the issuer has refused it.
-	addedOffline, noOffline bool
 }
 
-// askForLess reports whether err may be the refusal of something that mcprt added to the
-// request by itself. The next run then leaves that out.
-func (l *login) askForLess(err error) bool {
-	switch {
-	case l.callback == nil:
-		return false
-	case errors.Is(err, oauth.InvalidTarget) && l.found.ResourceOptional:
-		l.server.NoResource = true
-	case errors.Is(err, oauth.InvalidScope) && l.addedOffline:
-		l.noOffline = true
-	default:
-		return false
-	}
-	return true
-}
-
-func (l *login) run(ctx context.Context) (*entry, error) {
-	// A store that cannot take the login must say so before the user is troubled.
-	if err := l.state.update(ctx, func(e *entry) bool { l.old = e; return false }); err != nil {
+func (l *loopbackLogin) run(ctx context.Context) (*entry, error) {
+	if err := l.loadOld(ctx); err != nil {
 		return nil, err
 	}
 	if !l.server.unattended() {
@@ -128,82 +99,30 @@ func (l *login) run(ctx context.Context) (*entry, error) {
 	return l.finish(ctx, func(ctx context.Context) (*entry, error) { return l.provider.grant(ctx, l.server, l.account, e, l.old) })
 }
 
-// finish gets the tokens and saves them. A code can be redeemed only once, so the
-// lock is taken first, and the rest goes on even if ctx ends.
-func (l *login) finish(ctx context.Context, request func(context.Context) (*entry, error)) (*entry, error) {
-	unlock, err := l.state.lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return l.provider.obtain(ctx, l.state, unlock, nil, func(ctx context.Context) (*entry, error) {
-		e, err := request(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return e, l.state.save(ctx, e)
-	})
-}
-
-func (l *login) consent(ctx context.Context) (e *entry, err error) {
+func (l *loopbackLogin) consent(ctx context.Context) (*entry, error) {
 	redirect, err := l.redirect()
 	if err != nil {
 		return nil, err
 	}
-	configured, err := oauth.ParseScopes(l.server.Scopes)
+	if err := l.discover(ctx); err != nil {
+		return nil, err
+	}
+	client, source, err := l.client(ctx, redirect)
 	if err != nil {
 		return nil, err
 	}
-	l.agent, err = l.provider.agent(l.server, l.old)
+	e, request, err := l.ask(ctx, client, source, l.callback.URL)
 	if err != nil {
 		return nil, err
 	}
-	l.found, err = l.agent.Discover(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := l.agent.CheckInteractive(ctx, &l.found.Issuer); err != nil {
-		return nil, err
-	}
-	scopes := l.scopes(configured)
-	client, source, err := l.client(ctx, redirect, scopes)
-	if err != nil {
-		return nil, err
-	}
-	e = newEntry(l.server, l.found, client, source, l.old)
-	e.Identity, e.RedirectURI, e.RequestedScopes, e.Scopes = rand.Text(), l.callback.URL, scopes, scopes
-
-	if len(e.StepUpScopes) > 0 {
-		// A scope that fails this login would fail every later login too, so forget the
-		// step-up's scopes. The next 403 records them again.
-		if err := l.state.update(ctx, func(e *entry) bool { e.StepUpScopes = nil; return true }); err != nil {
-			return nil, err
-		}
-	}
-	request := oauth.Authorize(&l.found.Issuer, e.party(l.server), l.callback.URL)
 	answer, err := l.await(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return l.finish(ctx, func(ctx context.Context) (*entry, error) { return l.redeem(ctx, e, request, answer) })
+	return l.redeem(ctx, e, request, answer)
 }
 
-// redeem returns e with the tokens that the user's answer is good for.
-func (l *login) redeem(ctx context.Context, e *entry, request *oauth.Authorization, answer url.Values) (*entry, error) {
-	asked := time.Now()
-	tokens, err := l.agent.Redeem(ctx, request, answer)
-	switch {
-	case errors.Is(err, oauth.InvalidScope) && len(e.StepUpScopes) > 0:
-		return nil, fault.From(err, fault.Authorization).WithCommand("to log in without the scopes that the server added, ", "login", l.server.Name)
-	case errors.Is(err, oauth.InvalidClient) && e.ClientSource == clientRegistered:
-		return nil, loginAgain(l.server, fault.From(err, fault.Authorization))
-	case err != nil:
-		return nil, err
-	}
-	e.setTokens(tokens, asked)
-	return e, nil
-}
-
-func (l *login) redirect() (*url.URL, error) {
+func (l *loopbackLogin) redirect() (*url.URL, error) {
 	u, err := url.Parse(cmp.Or(l.server.RedirectURL, "http://127.0.0.1/callback"))
 	if err != nil || u.Scheme != "http" || !network.IsLoopback(u.Hostname()) || u.User != nil || u.Fragment != "" {
 		return nil, fault.New(fault.Config, "redirect_url is not a plain HTTP address on this machine").
@@ -218,32 +137,10 @@ func (l *login) redirect() (*url.URL, error) {
 	return u, nil
 }
 
-func (l *login) scopes(configured []string) []string {
-	var stepUp, earlier []string
-	if l.old.isAt(l.server, l.found) && len(l.old.StepUpScopes) > 0 {
-		stepUp, earlier = l.old.StepUpScopes, l.old.scopesToKeep()
-	}
-	scopes := oauth.Union(l.found.Scopes, earlier, stepUp)
-	if len(configured) > 0 {
-		scopes = oauth.Union(configured, stepUp)
-	}
-	if l.found.Issuer.IsGoogle() {
-		return slices.DeleteFunc(scopes, func(scope string) bool { return scope == oauth.OfflineAccess })
-	}
-	offered := len(configured) == 0 && !l.noOffline && slices.Contains(l.found.Issuer.Scopes, oauth.OfflineAccess)
-	// A refusal after a step-up is more likely for the step-up's scopes, and must not cost the refresh token.
-	l.addedOffline = offered && len(stepUp) == 0 && !slices.Contains(scopes, oauth.OfflineAccess)
-	if offered {
-		return oauth.Union(scopes, []string{oauth.OfflineAccess})
-	}
-	return scopes
-}
-
 // client starts the callback, and finds a client that may redirect to it.
-func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) (client oauth.Client, source string, err error) {
+func (l *loopbackLogin) client(ctx context.Context, redirect *url.URL) (client oauth.Client, source string, err error) {
 	s := l.server
-	useDocument := s.ClientMetadataURL != "" && l.found.Issuer.TakesMetadataURL
-	if s.ClientID == "" && !useDocument && l.reusable(scopes) {
+	if l.registers() && l.reusable() {
 		l.listenAsBefore(*redirect)
 	}
 	reuse := l.callback != nil
@@ -254,15 +151,8 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 		}
 	}
 	switch {
-	case s.ClientID != "":
-		return configuredClient(s, s.ClientID, l.found), clientConfigured, l.old.checkIssuer(s, l.found)
-	case useDocument:
-		if !oauth.IsDocumentID(s.ClientMetadataURL) {
-			return client, "", fault.New(fault.Config, "client_metadata_url is not a plain HTTPS address with a path").
-				WithHint("write it like https://example.com/client.json, with no user, fragment or dot segment")
-		}
-		s.ClientSecret = Secret{} // every issuer knows this client, and a secret belongs to one issuer
-		return configuredClient(s, s.ClientMetadataURL, l.found), clientDocument, checkFirstUse(s, l.found)
+	case !l.registers():
+		return l.namedClient()
 	case reuse && !l.agent.Forgotten(ctx, l.old.party(s)):
 		// Some issuers tell only the user that they have forgotten a client. The user may then
 		// kill this process, so the client is marked as doubtful first.
@@ -271,26 +161,26 @@ func (l *login) client(ctx context.Context, redirect *url.URL, scopes []string) 
 			return e.ClientID == l.old.ClientID
 		})
 	}
-	client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, scopes)
+	client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, l.scopes)
 	if errors.Is(err, oauth.InvalidRedirect) && s.RedirectURL == "" { // some issuers know loopback only by its name
 		l.callback.URL = strings.Replace(l.callback.URL, "127.0.0.1", "localhost", 1)
-		client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, scopes)
+		client, err = l.agent.Register(ctx, &l.found.Issuer, l.callback.URL, l.scopes)
 	}
 	return client, clientRegistered, err
 }
 
 // reusable reports whether the stored registration should serve again.
-func (l *login) reusable(scopes []string) bool {
+func (l *loopbackLogin) reusable() bool {
 	e := l.old
 	return e.isAt(l.server, l.found) && e.TokenEndpoint == l.found.Issuer.TokenEndpoint &&
 		e.ClientSource == clientRegistered && !e.ClientInDoubt &&
 		(e.ClientSecretExpiry.IsZero() || time.Until(e.ClientSecretExpiry) > 24*time.Hour) &&
-		(e.ClientScopes == nil || len(oauth.Union(e.ClientScopes, scopes)) == len(e.ClientScopes))
+		e.allows(l.scopes)
 }
 
 // listenAsBefore starts the callback at the registered address, if the address is free
 // and agrees with wanted. Not every issuer lets a loopback port vary.
-func (l *login) listenAsBefore(wanted url.URL) {
+func (l *loopbackLogin) listenAsBefore(wanted url.URL) {
 	before, err := url.Parse(l.old.RedirectURI)
 	if err != nil {
 		return
@@ -306,7 +196,7 @@ func (l *login) listenAsBefore(wanted url.URL) {
 }
 
 // await shows the issuer's page, and returns the query of the redirect that follows.
-func (l *login) await(ctx context.Context, request *oauth.Authorization) (url.Values, error) {
+func (l *loopbackLogin) await(ctx context.Context, request oauth.Authorization) (url.Values, error) {
 	l.callback.Expect(request.State)
 	visit := l.Visit
 	if visit == nil {

@@ -161,8 +161,10 @@ func (o *OAuth) detach(state *loginState, work func()) <-chan struct{} {
 
 // state returns the state of the account's login, which the caller must release.
 func (o *OAuth) state(s Server, account Account) *loginState {
-	return o.states.hold(cmp.Or[Store](o.Store, &o.memory), storeKey(s, account), s.Name)
+	return o.states.hold(o.store(), storeKey(s, account), s.Name)
 }
+
+func (o *OAuth) store() Store { return cmp.Or[Store](o.Store, &o.memory) }
 
 // agent returns an agent for s that knows the secrets of e, which may be nil.
 func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {

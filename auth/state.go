@@ -11,8 +11,6 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
-	"github.com/mcprt/mcprt/internal/oauth/awake"
-	"github.com/mcprt/mcprt/internal/secret"
 )
 
 const (
@@ -36,10 +34,10 @@ func lockedBy(holder string) error {
 
 // A loginState is one key of a Store, and what only this process knows about its login.
 type loginState struct {
-	store     Store
-	key, name string
-	users     atomic.Int32 // callers that hold it; while there are any, it stays in its table
-	recent    bool         // it has been held since the last sweep; the table's mutex guards this
+	slot
+	name   string
+	users  atomic.Int32 // callers that hold it; while there are any, it stays in its table
+	recent bool         // it has been held since the last sweep; the table's mutex guards this
 
 	nonce oauth.Nonce // the server's
 
@@ -88,38 +86,19 @@ func (state *loginState) read(ctx context.Context) (storedEntry, error) {
 	return state.parsed, nil
 }
 
-func (state *loginState) lock(ctx context.Context) (func(), error) {
-	if ctx.Err() != nil {
-		return nil, fault.Interrupted(ctx)
-	}
-	late := lockedBy("another call or process")
-	ctx, cancel := awake.WithTimeout(ctx, lockTimeout, late)
-	defer cancel()
-	unlock, err := state.store.Lock(ctx, state.key)
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errLocked) && !errors.Is(err, errRefreshing) {
-		return nil, interrupted(ctx, late)
-	}
-	return unlock, storeFailed(err)
-}
-
 // save stores e, or removes the entry if e is nil, even if ctx has ended. The key
 // must be locked.
 func (state *loginState) save(ctx context.Context, e *entry) error {
-	ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), saveTimeout, errStoreSilent)
-	defer cancel()
 	var data []byte
 	var err error
 	if e != nil {
 		data, err = e.encode()
 	}
-	if err == nil {
-		err = state.store.Save(ctx, state.key, data)
-	}
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return errStoreSilent
-	}
 	if err != nil {
-		return storeFailed(err, e.secrets(Server{})...)
+		return storeFailed(err)
+	}
+	if err := state.write(ctx, data, e.secrets(Server{})); err != nil {
+		return err
 	}
 	state.setUnsaved(storedEntry{})
 	return nil
@@ -175,21 +154,6 @@ func (state *loginState) flush(ctx context.Context) error {
 	return state.save(ctx, e)
 }
 
-// storeFailed gives a kind to the error of an application's Store. A database's error
-// may quote the value that it refused, so the secrets are removed from it.
-func storeFailed(err error, secrets ...Secret) error {
-	if err == nil {
-		return nil
-	}
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return known
-	}
-	if clean := secret.Scrub(err.Error(), unwrap(secrets)); clean != err.Error() {
-		err = errors.New(clean)
-	}
-	return fault.Withhold(fault.From(err, fault.Transport).Kind, "the credential store failed", err)
-}
-
 // minSweep is how many states a table may have before it forgets any.
 const minSweep = 1024
 
@@ -210,7 +174,7 @@ func (t *stateTable) hold(store Store, key, name string) *loginState {
 		if t.states == nil || len(t.states) >= max(minSweep, 2*t.kept) {
 			t.sweep()
 		}
-		state = &loginState{store: store, key: key, name: name}
+		state = &loginState{slot: slot{store, key}, name: name}
 		t.states[key] = state
 	}
 	state.recent = true

@@ -9,7 +9,8 @@ import (
 
 // A Store keeps logins. An entry is a JSON object that holds tokens in the clear.
 // Its key is "mcp:NAME", or "mcp:NAME:KEY" for an [Account] with a key; both parts
-// are query-escaped, and "#client" follows for a token that needs no login. A Store
+// are query-escaped, and "#client" follows for a token that needs no login. Keys that
+// begin with "pending:" and "registration:" are those of [OAuth.BeginLogin]. A Store
 // should not parse keys or entries, since later versions may add to both. The
 // methods are called from many goroutines.
 type Store interface {
@@ -23,6 +24,7 @@ type Store interface {
 	// It is held across a refresh, since a refresh token that is used twice can end
 	// the login. It must last until unlock is called, from any goroutine, even if ctx
 	// ends first; and must not outlast its process. Other keys stay free.
+	// No caller takes a lock while it holds another, or holds one while it waits for a person.
 	Lock(ctx context.Context, key string) (unlock func(), err error)
 }
 

@@ -104,20 +104,3 @@ func (r *Runtime) At(w Workspace) (*Runtime, error) {
 func (r *Runtime) Changes(ctx context.Context) <-chan struct{} {
 	return r.session.Watch(ctx, core.ToolsChanged).C
 }
-
-// Login takes the user through the named server's OAuth consent, and returns nil
-// only once the token is stored, for the account of [Runtime.As] if there is one.
-// Every runtime on the same store then uses it, from its next call. options may be
-// nil. Nothing else ever starts a login.
-func (r *Runtime) Login(ctx context.Context, server string, options *auth.LoginOptions) (auth.Status, error) {
-	status, err := r.session.Login(ctx, server, options)
-	return status, public(err)
-}
-
-// Logout removes the tokens and the registration that are stored under a name,
-// and revokes the tokens if their issuer can. The server need not be configured
-// any more.
-func (r *Runtime) Logout(ctx context.Context, server string) (auth.LogoutResult, error) {
-	result, err := r.session.Logout(ctx, server)
-	return result, public(err)
-}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -17,17 +18,20 @@ import (
 // OfflineAccess is the scope that asks for a refresh token.
 const OfflineAccess = "offline_access"
 
-// An Authorization is one request for the user's consent.
+// An Authorization is one request for the user's consent. Its JSON, with the verifier, is all
+// that another process needs to redeem the answer.
 type Authorization struct {
 	// URL is where the user must go.
-	URL string
+	URL string `json:"-"`
 	// State comes back in the redirect that answers this request.
-	State string
+	State    string      `json:"-"`
+	Verifier secret.Text `json:"-"`
+	Redirect string      `json:"redirect_uri"`
 
-	party    Party
-	redirect string
-	verifier secret.Text
-	issuer   *Issuer
+	// These are what [Issuer] said when the request was made.
+	SendsIss   bool `json:"sends_iss,omitzero"`
+	Secondhand bool `json:"secondhand,omitzero"`
+	Unnamed    bool `json:"unnamed,omitzero"`
 }
 
 // CheckInteractive returns an error unless a user can safely log in at issuer.
@@ -77,7 +81,7 @@ func CheckParams(params map[string]string) error {
 }
 
 // Authorize prepares a request to an issuer that has passed CheckInteractive.
-func Authorize(issuer *Issuer, p Party, redirect string) *Authorization {
+func Authorize(issuer *Issuer, p Party, redirect string) Authorization {
 	state, verifier := oauth2.GenerateVerifier(), oauth2.GenerateVerifier() // 256 random bits each
 	u, _ := url.Parse(issuer.AuthorizationEndpoint)
 	query := p.form()
@@ -94,7 +98,18 @@ func Authorize(issuer *Issuer, p Party, redirect string) *Authorization {
 		query.Set("resource", p.Resource)
 	}
 	u.RawQuery, u.Fragment = addQuery(u.RawQuery, query), ""
-	return &Authorization{u.String(), state, p, redirect, secret.New(verifier), issuer}
+	return Authorization{
+		URL: u.String(), State: state, Verifier: secret.New(verifier), Redirect: redirect,
+		SendsIss: issuer.SendsIss, Secondhand: issuer.Secondhand, Unnamed: issuer.unnamed,
+	}
+}
+
+// RefusesPage reports whether an issuer that has passed CheckInteractive shows an error in place
+// of its login page. It does that for a client that it does not know (RFC 6749, section 4.1.2.1).
+func (a *Agent) RefusesPage(ctx context.Context, issuer *Issuer, p Party, redirect string) bool {
+	page, _ := url.Parse(Authorize(issuer, p, redirect).URL)
+	resp, err := a.roundTrip(ctx, page, request{method: http.MethodGet, header: http.Header{"Accept": {"text/html"}}, headOnly: true})
+	return err == nil && (resp.isBadRequest() || resp.status == http.StatusUnauthorized || resp.status == http.StatusNotFound)
 }
 
 // offlineParams returns the parameters without which the issuer grants no refresh token.
@@ -126,40 +141,40 @@ func addQuery(own string, added url.Values) string {
 }
 
 // Redeem turns the query of a redirect that has the right state into tokens.
-func (a *Agent) Redeem(ctx context.Context, z *Authorization, query url.Values) (Tokens, error) {
+func (a *Agent) Redeem(ctx context.Context, p Party, z Authorization, query url.Values) (Tokens, error) {
 	code, said := query.Get("code"), complaint{query.Get("error"), query.Get("error_description")}
-	a.Secrets = append(a.Secrets, secret.New(code), z.verifier)
+	a.Secrets = append(a.Secrets, secret.New(code), z.Verifier)
 	// Nothing else in an answer counts, not even an error, until it is known to be from this
 	// issuer. RFC 9207 guards against a dishonest issuer that passes the user on to another.
 	// The user has vouched for a pinned issuer, so that issuer need only not contradict its name.
-	trusted := a.Pin != "" && !z.issuer.Secondhand
+	trusted := a.Pin != "" && !z.Secondhand
 	const orPin = "if you trust that issuer, set issuer in the server's entry to it"
 	switch iss := query["iss"]; {
-	case iss == nil && z.issuer.SendsIss && !trusted:
-		return Tokens{}, fault.New(fault.Authorization, "the answer to the login does not name its issuer, though %s says that its answers do", a.show(z.party.Issuer)).
+	case iss == nil && z.SendsIss && !trusted:
+		return Tokens{}, fault.New(fault.Authorization, "the answer to the login does not name its issuer, though %s says that its answers do", a.show(p.Issuer)).
 			WithHint("if you paste the address, paste all of it; or, " + orPin)
-	case len(iss) > 1 || iss != nil && !z.isFrom(iss[0]) && (!trusted || !SameIssuer(iss[0], z.party.ownName())):
+	case len(iss) > 1 || iss != nil && !z.isFrom(p, iss[0]) && (!trusted || !SameIssuer(iss[0], p.ownName())):
 		hint := tellOperator
-		if len(iss) == 1 && (z.issuer.unnamed || SameIssuer(iss[0], z.party.ownName())) {
+		if len(iss) == 1 && (z.Unnamed || SameIssuer(iss[0], p.ownName())) {
 			hint = orPin
 		}
-		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(z.party.Issuer), a.show(iss[len(iss)-1])).
+		return Tokens{}, fault.New(fault.Authorization, "the login went to the issuer %s, but the answer is from %s", a.show(p.Issuer), a.show(iss[len(iss)-1])).
 			WithHint("%s", hint)
 	case said.code != "":
-		return Tokens{}, z.explain(a.refused("the login", said, said.meaning()))
+		return Tokens{}, p.explain(a.refused("the login", said, said.meaning()))
 	case code == "":
 		return Tokens{}, fault.New(fault.Authorization, "the answer to the login holds no code").
 			WithHint("log in again; if you paste the address, paste all of it")
 	}
-	tokens, err := a.tokens(ctx, z.party, "the login's code", url.Values{
-		"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {z.redirect}, "code_verifier": {z.verifier.Reveal()},
+	tokens, err := a.tokens(ctx, p, "the login's code", url.Values{
+		"grant_type": {"authorization_code"}, "code": {code}, "redirect_uri": {z.Redirect}, "code_verifier": {z.Verifier.Reveal()},
 	})
-	return tokens, z.explain(err)
+	return tokens, p.explain(err)
 }
 
 // explain adds to the hint of a vague refusal, which is all that some issuers have for the resource parameter.
-func (z *Authorization) explain(err error) error {
-	if z.party.Resource == "" || !errors.Is(err, invalidRequest) && !errors.Is(err, InvalidGrant) {
+func (p Party) explain(err error) error {
+	if p.Resource == "" || !errors.Is(err, invalidRequest) && !errors.Is(err, InvalidGrant) {
 		return err
 	}
 	failed := fault.From(err, fault.Authorization)
@@ -167,8 +182,8 @@ func (z *Authorization) explain(err error) error {
 }
 
 // isFrom reports whether iss names the issuer that was asked.
-func (z *Authorization) isFrom(iss string) bool {
-	return z.party.isNamed(iss) || z.issuer.unnamed && shareOrigin(iss, z.issuer.ID)
+func (z Authorization) isFrom(p Party, iss string) bool {
+	return p.isNamed(iss) || z.Unnamed && shareOrigin(iss, p.Issuer)
 }
 
 // isNamed reports whether iss is a name of p's issuer. Entra's metadata for many tenants has a

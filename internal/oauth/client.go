@@ -139,6 +139,9 @@ func (a *Agent) register(ctx context.Context, issuer *Issuer, redirect string, s
 		"client_name": "mcprt", "application_type": "native", "redirect_uris": []string{redirect},
 		"grant_types": grants, "response_types": []string{"code"}, "token_endpoint_auth_method": method,
 	}
+	if u, ok := ParseAddress(redirect); ok && u.Scheme == "https" {
+		metadata["application_type"] = "web"
+	}
 	if len(scopes) > 0 {
 		metadata["scope"] = strings.Join(scopes, " ")
 	}

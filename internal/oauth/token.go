@@ -139,6 +139,19 @@ func explainAssertion(err error) error {
 // unauthorized_client is for a client that is known, but some issuers use it for both.
 func (a *Agent) Forgotten(ctx context.Context, p Party) bool {
 	_, err := a.Refresh(ctx, p, secret.New(rand.Text()))
+	return refusesClient(err)
+}
+
+// RefusesCodes confirms [Agent.Forgotten] with a made-up code. A client that the issuer
+// knows may lack the right to refresh, but it may always redeem a code.
+func (a *Agent) RefusesCodes(ctx context.Context, p Party, redirect string) bool {
+	_, err := a.tokens(ctx, p, "a code", url.Values{
+		"grant_type": {"authorization_code"}, "code": {rand.Text()}, "redirect_uri": {redirect}, "code_verifier": {rand.Text() + rand.Text()},
+	})
+	return refusesClient(err)
+}
+
+func refusesClient(err error) bool {
 	return errors.Is(err, InvalidClient) || errors.Is(err, unauthorizedClient)
 }
 
