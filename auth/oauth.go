@@ -126,7 +126,8 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 // Wait returns when the refreshes and logins under way have been saved, or ctx ends.
 // A refresh goes on after its caller has given up, because the issuer may already
 // have spent the old refresh token: to exit before it is saved loses the login.
-// Wait also tries again to save what the Store refused, and reports if it cannot.
+// If an application's Store refuses such a token, it is saved again for up to 5 minutes,
+// and Wait waits for that. Wait then tries once more, and reports if it cannot save.
 // It may be called at any time, and more than once.
 func (o *OAuth) Wait(ctx context.Context) error {
 	for done := range o.renewals.Range {

@@ -74,15 +74,11 @@ func (o *OAuth) renew(ctx context.Context, s Server, account Account, state *log
 	if ctx.Err() != nil {
 		return nil, interrupted(ctx, errRefreshing)
 	}
-	unlock, err := state.lock(ctx)
+	old, unlock, err := state.lockUnmarked(ctx)
 	if err != nil {
 		return nil, err
 	}
-	old, err := state.read(ctx)
-	var e *entry
-	if err == nil {
-		e, err = state.usable(s, old.entry)
-	}
+	e, err := state.usable(s, old.entry)
 	done := false
 	if err == nil {
 		done, err = state.skipRenewal(s, e, seen, readAt)
@@ -93,14 +89,7 @@ func (o *OAuth) renew(ctx context.Context, s Server, account Account, state *log
 	}
 
 	return o.obtain(ctx, state, unlock, errRefreshing, func(ctx context.Context) (renewed *entry, failure error) {
-		if s.unattended() {
-			renewed, failure = o.grant(ctx, s, account, e, old.entry)
-		} else {
-			renewed, failure = o.refresh(ctx, s, state, e)
-		}
-		if renewed != nil && state.save(ctx, renewed) != nil {
-			state.setUnsaved(storedEntry{old.text, renewed}) // the only copy of a rotated token
-		}
+		renewed, failure = o.replace(ctx, s, account, state, old, e)
 		state.mu.Lock()
 		defer state.mu.Unlock()
 		state.failure, state.tried = failure, time.Now()
@@ -109,6 +98,30 @@ func (o *OAuth) renew(ctx context.Context, s Server, account Account, state *log
 		}
 		return renewed, failure
 	})
+}
+
+// replace gets a new token for e, and saves it. old is what is stored. The key must be locked.
+func (o *OAuth) replace(ctx context.Context, s Server, account Account, state *loginState, old storedEntry, e *entry) (renewed *entry, err error) {
+	marks := state.isRemote() && !s.unattended()
+	if marks {
+		old, err = o.mark(ctx, state, e)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if s.unattended() {
+		renewed, err = o.grant(ctx, s, account, e, old.entry)
+	} else {
+		renewed, err = o.refresh(ctx, s, state, e.unmarked())
+	}
+	next := renewed
+	if next == nil && marks {
+		next = e.unmarked()
+	}
+	if next != nil && state.save(ctx, next) != nil {
+		o.keep(ctx, state, old, next) // it may be the only copy of a rotated token
+	}
+	return renewed, err
 }
 
 // obtain runs request, which gets tokens and saves them, and then calls unlock. The request

@@ -324,19 +324,23 @@ func TestARotatedTokenSurvivesAStoreThatFails(t *testing.T) {
 	w := loggedIn(t, options{})
 	store := w.watch()
 	w.expireIn(-time.Second)
-	store.broken.Store(true)
-	check(t, w.oauth.Invalidate(t.Context(), w.server, me, w.token()))
-	w.crowd(5000)
+	w.Intercept("token", func(rw http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
+		store.broken.Store(true)
+		next(rw, r)
+	})
 	w.token()
-	err := w.oauth.Wait(t.Context())
-	wantFault(t, err, fault.Transport, "could not be saved")
+	w.crowd(5000)
+	check(t, w.oauth.Invalidate(t.Context(), w.server, me, w.token()))
+	err := w.tokenError() // no refresh begins while the store is down
+	wantFault(t, err, fault.Transport, "store failed")
 	wantNoSecret(t, w.Secrets(), err)
+	w.Intercept("token", nil)
 	store.broken.Store(false)
 	check(t, w.oauth.Wait(t.Context()))
 	w.expireIn(-time.Second)
 	w.oauth = w.another()
 	w.token()
-	w.wantCount("refresh_token", 3)
+	w.wantCount("refresh_token", 2)
 }
 
 func TestLogout(t *testing.T) {
@@ -429,7 +433,12 @@ func TestARefreshUnderWayOutlastsACrowd(t *testing.T) {
 	store.broken.Store(true)
 	w.crowd(5000)
 	release()
-	wantFault(t, w.oauth.Wait(t.Context()), fault.Transport, "could not be saved")
+	w.token()
+	store.broken.Store(false)
+	check(t, w.oauth.Wait(t.Context()))
+	w.oauth = w.another()
+	w.token()
+	w.wantCount("refresh_token", 1)
 }
 
 func TestAccountsThatLeftCostNoMemory(t *testing.T) {

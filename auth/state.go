@@ -44,6 +44,10 @@ type loginState struct {
 	mu      sync.Mutex
 	parsed  storedEntry // spares each call a parse
 	unsaved storedEntry // an entry that could not be saved, and the stored text that it overrides
+	// unsavedMark is the mark in that text, or zero. While that mark is stored, unsaved overrides any text.
+	unsavedMark time.Time
+	// watched is since when the Store has shown watchedMark without failing, or zero.
+	watched, watchedMark time.Time
 	// rejected is the access token that the server turned away.
 	rejected Secret
 	// failure is how the last renewal ended, and tried is when it ended.
@@ -66,6 +70,7 @@ func (state *loginState) load(ctx context.Context) (*entry, error) {
 func (state *loginState) read(ctx context.Context) (storedEntry, error) {
 	data, err := state.store.Load(ctx, state.key)
 	if err != nil {
+		state.noteOutage(ctx)
 		return storedEntry{}, storeFailed(err)
 	}
 	state.mu.Lock()
@@ -82,6 +87,9 @@ func (state *loginState) read(ctx context.Context) (storedEntry, error) {
 				WithCommand("to remove it, ", "logout", state.name)
 		}
 		state.parsed = storedEntry{NewSecret(string(data)), e}
+	}
+	if e := state.parsed.entry; e != nil && state.unsaved.entry != nil && !e.RefreshBegun.IsZero() && e.RefreshBegun.Equal(state.unsavedMark) {
+		return state.unsaved, nil // another process has changed only a detail, such as a step-up's scopes
 	}
 	return state.parsed, nil
 }
@@ -154,15 +162,19 @@ func (state *loginState) flush(ctx context.Context) error {
 	return state.save(ctx, e)
 }
 
-// minSweep is how many states a table may have before it forgets any.
-const minSweep = 1024
+const (
+	// minSweep is how many states a table may have before their number makes it forget any.
+	minSweep   = 1024
+	sweepEvery = 5 * time.Minute
+)
 
-// A stateTable has a loginState for each key in use. Whenever it has doubled, it
-// forgets the states that have gone unused since the last sweep.
+// A stateTable has a loginState for each key in use. Whenever it has doubled, and at its first
+// use after sweepEvery, it forgets the states that have gone unused since the last sweep.
 type stateTable struct {
 	mu     sync.Mutex
 	states map[string]*loginState
 	kept   int // how many states the last sweep left
+	swept  time.Time
 }
 
 // hold returns the state for key, which stays in the table until it is released.
@@ -170,10 +182,13 @@ func (t *stateTable) hold(store Store, key, name string) *loginState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	state := t.states[key]
+	if state != nil {
+		state.recent = true
+	}
+	if state == nil && len(t.states) >= max(minSweep, 2*t.kept) || time.Since(t.swept) > sweepEvery {
+		t.sweep()
+	}
 	if state == nil {
-		if t.states == nil || len(t.states) >= max(minSweep, 2*t.kept) {
-			t.sweep()
-		}
 		state = &loginState{slot: slot{store, key}, name: name}
 		t.states[key] = state
 	}
@@ -191,7 +206,7 @@ func (t *stateTable) sweep() {
 			kept[key], state.recent = state, false
 		}
 	}
-	t.states, t.kept = kept, len(kept)
+	t.states, t.kept, t.swept = kept, len(kept), time.Now()
 }
 
 func (t *stateTable) all() []*loginState {

@@ -101,9 +101,10 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 	case e.NeedsLogin || ctx.Err() != nil:
 		return user, token, err
 	case !errors.Is(err, fault.NotEnabled):
-		// The store has failed, and a login is optional. An account that was logged in must not go on as nobody.
+		// The store has failed, and a login is optional. An account that may be logged in must not go on as
+		// nobody. Only the command's own user does, if the file of logins is damaged and no login was seen.
 		identity, seenBefore := s.core.pool.Identity(&e.Endpoint, user)
-		if identity != "" {
+		if identity != "" || s.account.Key != "" || !errors.Is(err, fault.Config) {
 			return user, token, err
 		} else if !seenBefore {
 			c.warnOnce(fault.Wrap(err, fault.Config, "going on without a login"))
