@@ -52,9 +52,9 @@ func (s *Issuer) register(w http.ResponseWriter, r *http.Request) {
 	if methods == nil {
 		methods = []string{"client_secret_basic"}
 	}
-	if json.NewDecoder(r.Body).Decode(&asked) != nil || len(asked.Redirects) != 1 || asked.Type != "native" ||
+	if json.NewDecoder(r.Body).Decode(&asked) != nil || len(asked.Redirects) != 1 || asked.Type != applicationType(asked.Redirects[0]) ||
 		!slices.Contains(asked.Grants, "refresh_token") || !slices.Contains(methods, asked.Method) {
-		Refuse(w, http.StatusBadRequest, "invalid_client_metadata", "not a native client with a supported method")
+		Refuse(w, http.StatusBadRequest, "invalid_client_metadata", "the wrong type of client, or no supported method")
 		return
 	}
 	s.mu.Lock()
@@ -72,6 +72,13 @@ func (s *Issuer) register(w http.ResponseWriter, r *http.Request) {
 	answer(w, http.StatusCreated, body)
 }
 
+func applicationType(redirect string) string {
+	if strings.HasPrefix(redirect, "https:") {
+		return "web"
+	}
+	return "native"
+}
+
 func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -79,11 +86,12 @@ func (s *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	client, known := s.clients[q.Get("client_id")]
 	redirect, err := url.Parse(q.Get("redirect_uri"))
 	if !known || err != nil || client.RedirectURI != "" && client.RedirectURI != q.Get("redirect_uri") ||
-		redirect.Hostname() != "127.0.0.1" && redirect.Hostname() != "localhost" {
+		client.RedirectURI == "" && redirect.Hostname() != "127.0.0.1" && redirect.Hostname() != "localhost" {
 		http.Error(w, "unknown client or redirect", http.StatusBadRequest)
 		return
 	}
-	back, scope := url.Values{"state": {q.Get("state")}}, q.Get("scope")
+	back, scope := redirect.Query(), q.Get("scope")
+	back.Set("state", q.Get("state"))
 	if s.metadata["authorization_response_iss_parameter_supported"] == true {
 		iss, _ := s.metadata["issuer"].(string)
 		back.Set("iss", iss)
