@@ -55,7 +55,8 @@ func (l *login) begin(ctx context.Context, redirect string) (address string, err
 	if err := l.discover(ctx); err != nil {
 		return "", err
 	}
-	client, source := oauth.Client{}, clientRegistered
+	var client oauth.Client
+	source := clientRegistered
 	if l.registers() {
 		client, err = l.sharedClient(ctx, redirect)
 	} else {
