@@ -126,7 +126,8 @@ func (o *OAuth) StepUp(ctx context.Context, server Server, account Account, head
 // Wait returns when the refreshes and logins under way have been saved, or ctx ends.
 // A refresh goes on after its caller has given up, because the issuer may already
 // have spent the old refresh token: to exit before it is saved loses the login.
-// Wait also tries again to save what the Store refused, and reports if it cannot.
+// If an application's Store refuses such a token, it is saved again for up to 5 minutes,
+// and Wait waits for that. Wait then tries once more, and reports if it cannot save.
 // It may be called at any time, and more than once.
 func (o *OAuth) Wait(ctx context.Context) error {
 	for done := range o.renewals.Range {
@@ -161,8 +162,10 @@ func (o *OAuth) detach(state *loginState, work func()) <-chan struct{} {
 
 // state returns the state of the account's login, which the caller must release.
 func (o *OAuth) state(s Server, account Account) *loginState {
-	return o.states.hold(cmp.Or[Store](o.Store, &o.memory), storeKey(s, account), s.Name)
+	return o.states.hold(o.store(), storeKey(s, account), s.Name)
 }
+
+func (o *OAuth) store() Store { return cmp.Or[Store](o.Store, &o.memory) }
 
 // agent returns an agent for s that knows the secrets of e, which may be nil.
 func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {

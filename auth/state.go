@@ -11,8 +11,6 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
-	"github.com/mcprt/mcprt/internal/oauth/awake"
-	"github.com/mcprt/mcprt/internal/secret"
 )
 
 const (
@@ -36,16 +34,20 @@ func lockedBy(holder string) error {
 
 // A loginState is one key of a Store, and what only this process knows about its login.
 type loginState struct {
-	store     Store
-	key, name string
-	users     atomic.Int32 // callers that hold it; while there are any, it stays in its table
-	recent    bool         // it has been held since the last sweep; the table's mutex guards this
+	slot
+	name   string
+	users  atomic.Int32 // callers that hold it; while there are any, it stays in its table
+	recent bool         // it has been held since the last sweep; the table's mutex guards this
 
 	nonce oauth.Nonce // the server's
 
 	mu      sync.Mutex
 	parsed  storedEntry // spares each call a parse
 	unsaved storedEntry // an entry that could not be saved, and the stored text that it overrides
+	// unsavedMark is the mark in that text, or zero. While that mark is stored, unsaved overrides any text.
+	unsavedMark time.Time
+	// watched is since when the Store has shown watchedMark without failing, or zero.
+	watched, watchedMark time.Time
 	// rejected is the access token that the server turned away.
 	rejected Secret
 	// failure is how the last renewal ended, and tried is when it ended.
@@ -68,6 +70,7 @@ func (state *loginState) load(ctx context.Context) (*entry, error) {
 func (state *loginState) read(ctx context.Context) (storedEntry, error) {
 	data, err := state.store.Load(ctx, state.key)
 	if err != nil {
+		state.noteOutage(ctx)
 		return storedEntry{}, storeFailed(err)
 	}
 	state.mu.Lock()
@@ -85,41 +88,25 @@ func (state *loginState) read(ctx context.Context) (storedEntry, error) {
 		}
 		state.parsed = storedEntry{NewSecret(string(data)), e}
 	}
+	if e := state.parsed.entry; e != nil && state.unsaved.entry != nil && !e.RefreshBegun.IsZero() && e.RefreshBegun.Equal(state.unsavedMark) {
+		return state.unsaved, nil // another process has changed only a detail, such as a step-up's scopes
+	}
 	return state.parsed, nil
-}
-
-func (state *loginState) lock(ctx context.Context) (func(), error) {
-	if ctx.Err() != nil {
-		return nil, fault.Interrupted(ctx)
-	}
-	late := lockedBy("another call or process")
-	ctx, cancel := awake.WithTimeout(ctx, lockTimeout, late)
-	defer cancel()
-	unlock, err := state.store.Lock(ctx, state.key)
-	if err != nil && ctx.Err() != nil && !errors.Is(err, errLocked) && !errors.Is(err, errRefreshing) {
-		return nil, interrupted(ctx, late)
-	}
-	return unlock, storeFailed(err)
 }
 
 // save stores e, or removes the entry if e is nil, even if ctx has ended. The key
 // must be locked.
 func (state *loginState) save(ctx context.Context, e *entry) error {
-	ctx, cancel := awake.WithTimeout(context.WithoutCancel(ctx), saveTimeout, errStoreSilent)
-	defer cancel()
 	var data []byte
 	var err error
 	if e != nil {
 		data, err = e.encode()
 	}
-	if err == nil {
-		err = state.store.Save(ctx, state.key, data)
-	}
-	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
-		return errStoreSilent
-	}
 	if err != nil {
-		return storeFailed(err, e.secrets(Server{})...)
+		return storeFailed(err)
+	}
+	if err := state.write(ctx, data, e.secrets(Server{})); err != nil {
+		return err
 	}
 	state.setUnsaved(storedEntry{})
 	return nil
@@ -175,30 +162,19 @@ func (state *loginState) flush(ctx context.Context) error {
 	return state.save(ctx, e)
 }
 
-// storeFailed gives a kind to the error of an application's Store. A database's error
-// may quote the value that it refused, so the secrets are removed from it.
-func storeFailed(err error, secrets ...Secret) error {
-	if err == nil {
-		return nil
-	}
-	if known, ok := errors.AsType[*fault.Error](err); ok {
-		return known
-	}
-	if clean := secret.Scrub(err.Error(), unwrap(secrets)); clean != err.Error() {
-		err = errors.New(clean)
-	}
-	return fault.Withhold(fault.From(err, fault.Transport).Kind, "the credential store failed", err)
-}
+const (
+	// minSweep is how many states a table may have before their number makes it forget any.
+	minSweep   = 1024
+	sweepEvery = 5 * time.Minute
+)
 
-// minSweep is how many states a table may have before it forgets any.
-const minSweep = 1024
-
-// A stateTable has a loginState for each key in use. Whenever it has doubled, it
-// forgets the states that have gone unused since the last sweep.
+// A stateTable has a loginState for each key in use. Whenever it has doubled, and at its first
+// use after sweepEvery, it forgets the states that have gone unused since the last sweep.
 type stateTable struct {
 	mu     sync.Mutex
 	states map[string]*loginState
 	kept   int // how many states the last sweep left
+	swept  time.Time
 }
 
 // hold returns the state for key, which stays in the table until it is released.
@@ -206,11 +182,14 @@ func (t *stateTable) hold(store Store, key, name string) *loginState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	state := t.states[key]
+	if state != nil {
+		state.recent = true
+	}
+	if state == nil && len(t.states) >= max(minSweep, 2*t.kept) || time.Since(t.swept) > sweepEvery {
+		t.sweep()
+	}
 	if state == nil {
-		if t.states == nil || len(t.states) >= max(minSweep, 2*t.kept) {
-			t.sweep()
-		}
-		state = &loginState{store: store, key: key, name: name}
+		state = &loginState{slot: slot{store, key}, name: name}
 		t.states[key] = state
 	}
 	state.recent = true
@@ -227,7 +206,7 @@ func (t *stateTable) sweep() {
 			kept[key], state.recent = state, false
 		}
 	}
-	t.states, t.kept = kept, len(kept)
+	t.states, t.kept, t.swept = kept, len(kept), time.Now()
 }
 
 func (t *stateTable) all() []*loginState {
