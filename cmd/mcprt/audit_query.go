@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcprt/mcprt/internal/audit"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rules"
 )
@@ -91,8 +92,14 @@ func (q *auditQuery) matches(e audit.Entry) bool {
 	return (q.name == "" || q.name == e.Integration || q.name == e.Server) &&
 		(!q.denied || e.Decision == audit.Denied) &&
 		!e.Time.Before(q.since) && (q.before.IsZero() || e.Time.Before(q.before)) &&
-		selects(q.identities, e.Identity) && selects(q.sessions, e.Session) && selects(q.clients, e.Client) &&
+		q.selectsIdentity(e.Identity) && selects(q.sessions, e.Session) && selects(q.clients, e.Client) &&
 		(q.tools == nil || q.selectsTool(e.Server, e.Tool) || q.selectsTool(e.Integration, e.Tool) || q.selectsTool(e.Integration, e.Operation))
+}
+
+// selectsIdentity finds a gateway's person by their account or their name too.
+func (q *auditQuery) selectsIdentity(identity string) bool {
+	account, name := config.SplitIdentity(identity)
+	return selects(q.identities, identity) || selects(q.identities, account) || selects(q.identities, name)
 }
 
 func (q *auditQuery) selectsTool(owner, tool string) bool {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
-	"github.com/mcprt/mcprt/internal/text/spell"
+	"github.com/mcprt/mcprt/internal/gateway"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -68,17 +66,13 @@ func (a *app) withAccount(cmd *cobra.Command, client string, use func(*core.Sess
 	if err := config.CheckName(client); err != nil {
 		return misused(cmd, "--client: "+err.Error())
 	}
-	if cmd.Name() == "login" { // a client that has been removed may still be logged out
-		settings, err := config.LoadGateway(a.target.Home, a.target.ConfigFile)
+	return a.withGateway(func(g *gateway.Gateway) error {
+		session, err := g.ClientSession(cmd.Context(), client, cmd.Name() == "logout")
 		if err != nil {
 			return err
 		}
-		if _, ok := settings.Clients[client]; !ok {
-			return fault.New(fault.NotFound, "the gateway has no client named %q", client).
-				WithHint("%s", spell.Hint(client, slices.Sorted(maps.Keys(settings.Clients)), "add [gateway.clients."+client+"] to the home's config"))
-		}
-	}
-	return a.withSession(func(session *core.Session) error { return use(session.As(config.ClientAccount(client))) })
+		return use(session)
+	})
 }
 
 // openBrowser does not end the login if it fails, since the address is shown.

@@ -92,7 +92,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Call tools", a.listCommand(), a.searchCommand(), a.toolsCommand(), a.recordable(a.callCommand()), a.resourcesCommand(), a.readCommand(), a.promptsCommand(), a.promptCommand(), a.recordable(a.runCommand()))
 	group("Connect servers", a.addCommand(), a.importCommand(), a.removeCommand(), a.loginCommand(), a.logoutCommand(), a.trustCommand())
 	group("Guard", a.approvalsCommand(), a.approveCommand(), a.denyCommand())
-	group("Serve agents", a.serveCommand(), a.skillsCommand())
+	group("Serve agents", a.serveCommand(), a.clientCommand(), a.skillsCommand())
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(

@@ -86,7 +86,7 @@ that --print-token prints, or one of those in [gateway.clients].`,
 }
 
 func (a *app) printToken(g *gateway.Gateway) error {
-	token, _, err := g.Token()
+	token, err := g.TokenToPrint()
 	if err != nil {
 		return err
 	}
@@ -101,7 +101,7 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		return err
 	}
 	defer listener.Close()
-	_, file, err := g.Token()
+	token, file, err := g.Token()
 	if err != nil {
 		return err
 	}
@@ -116,6 +116,8 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 	switch url := "http://" + at.String() + gateway.Path; {
 	case a.json:
 		a.out.encode(map[string]string{"url": url, "token_file": file})
+	case token == "":
+		a.err.line("Serving at " + url)
 	case file == "":
 		a.err.line("Serving at " + url + "\nThe token is in $" + gateway.TokenVariable + ".")
 	default:

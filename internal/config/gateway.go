@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -44,20 +43,6 @@ type GatewayClient struct {
 	Err error
 }
 
-// clientPrefix keeps a client's account apart from any other account with the same name.
-const clientPrefix = "client:"
-
-// ClientAccount returns the account that a gateway's named client acts as.
-func ClientAccount(name string) auth.Account { return auth.Account{Key: clientPrefix + name} }
-
-// ClientOf returns the name of the client whose account it is, or "".
-func ClientOf(account auth.Account) string {
-	if name, ok := strings.CutPrefix(account.Key, clientPrefix); ok && CheckName(name) == nil {
-		return name
-	}
-	return ""
-}
-
 // LoadGateway reads [gateway] from a home, and then from the extra file unless that
 // is "". No project has a say in who may connect.
 func LoadGateway(home, extra string) (*Gateway, error) {
@@ -75,6 +60,9 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 		if err := g.load(extra); err != nil {
 			return nil, err
 		}
+	}
+	if err := g.settleTeam(); err != nil {
+		return nil, err
 	}
 	return g, nil
 }
@@ -158,13 +146,17 @@ func decodeClient(t *table) GatewayClient {
 	if !variableName.MatchString(c.TokenEnv) {
 		t.fail("token_env", "missing, or not a variable's name", `name the variable that holds the client's token, such as "CI_TOKEN"`)
 	}
+	checkRestriction(t, c.Restriction.Allow, c.Restriction.Deny)
+	c.Err = t.err()
+	return c
+}
+
+func checkRestriction(t *table, allow, deny []string) {
 	check := func(key string, r policies.Restriction) {
 		if _, err := (rules.Restrictions{}).With(r); err != nil {
 			t.failWith(key, err)
 		}
 	}
-	check("allow", policies.Restriction{Allow: c.Restriction.Allow})
-	check("deny", policies.Restriction{Deny: c.Restriction.Deny})
-	c.Err = t.err()
-	return c
+	check("allow", policies.Restriction{Allow: allow})
+	check("deny", policies.Restriction{Deny: deny})
 }

@@ -68,7 +68,7 @@ func (c *Call) runCodeTool(ctx context.Context, req Request) (Result, error) {
 	case req.Name == searchTool:
 		return c.searchForModel(ctx, args.Query, cmp.Or(int(args.Limit), defaultMatches))
 	default:
-		return c.runForModel(ctx, Script{Source: args.Code, Saved: req.Script.Saved})
+		return c.runForModel(ctx, Script{Source: args.Code, Saved: req.Script.Saved, BeforeCall: req.Script.BeforeCall})
 	}
 }
 

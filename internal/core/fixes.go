@@ -41,6 +41,14 @@ func (s *Session) commandOr(command fault.Command, forProgram string) fault.Fix 
 // adapt returns err with a fix whose command would act on the session's home and account,
 // or with a fix that has no command. To adapt the result again changes nothing.
 func (s *Session) adapt(err error) *fault.Error {
+	if config.IsPerson(s.account) {
+		return s.forPerson(fault.From(err, fault.Config))
+	}
+	return s.adaptFix(err)
+}
+
+// adaptFix is adapt for whoever runs the process.
+func (s *Session) adaptFix(err error) *fault.Error {
 	e := fault.From(err, fault.Config)
 	fix, home := e.Fix, s.workspace.places.Home
 	name := fix.Command.Name
@@ -66,7 +74,7 @@ func (s *Session) adapt(err error) *fault.Error {
 // explain returns the error of the call's integration in its final form: it names the
 // integration, and has a fix.
 func (c *Call) explain(err error) error {
-	e, in := fault.From(err, fault.GuestFault), c.integration
+	e, in := c.withholdProcess(fault.From(err, fault.GuestFault)), c.integration
 	switch {
 	case e.Hint() != "":
 	case e.Kind == fault.Limit && in.entry.File == "":

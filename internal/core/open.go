@@ -192,7 +192,7 @@ func (c *Core) start(home string) {
 		serverCache, guestCache = filepath.Join(opts.CacheDir, "servers"), filepath.Join(opts.CacheDir, "guests")
 	}
 	c.pool = upstream.NewPool(upstream.Options{
-		Transport: opts.Transport, CacheDir: serverCache, Changed: c.listeners.tell, Keep: opts.Keep, Limits: opts.Pool, Log: opts.Logger,
+		Transport: opts.Transport, CacheDir: serverCache, Changed: c.listeners.tell, Keep: opts.Keep, Yields: opts.Yields, Limits: opts.Pool, Log: opts.Logger,
 	})
 	c.oauth = &auth.OAuth{Store: opts.Store, Transport: opts.Transport}
 	c.guests = guests.NewLoader(guestCache, opts.Logger)

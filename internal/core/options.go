@@ -62,6 +62,8 @@ type Options struct {
 
 	// Confirm, unless nil, is asked in place of the session's user.
 	Confirm func(context.Context, approvals.Question) error
+	// Yields, unless nil, reports whether an account's kept child process may be ended when the pool is full.
+	Yields func(account string) bool
 	// IdleConnections is how many idle connections the default transport keeps to each host.
 	IdleConnections int
 	// FetchEngine lets npm download a missing engine into the home. Only the command sets it,

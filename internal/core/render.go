@@ -53,7 +53,7 @@ func (s *Session) Render(ctx context.Context, to Reader, integration string, res
 func (c *Call) render(ctx context.Context, to Reader, integration string, policy policies.Results, result Result, failure error) (response json.RawMessage) {
 	var whole json.RawMessage
 	if failure != nil {
-		e := *fault.From(failure, fault.ToolError)
+		e := *fault.From(c.session.ForCaller(failure), fault.ToolError)
 		e.Said = strings.TrimPrefix(e.Said, integration+": ") // the reader knows what it has called
 		whole = render.Failure(&e)
 	} else {

@@ -24,6 +24,8 @@ type Script struct {
 	Untyped   []string
 	// Saved, unless nil, returns what the Save of a [Reader]'s client was given for the script's caller.
 	Saved func(id string) ([]byte, error)
+	// BeforeCall, unless nil, may refuse each of the script's requests that is not a listing.
+	BeforeCall func(context.Context) error
 	// Console, unless nil, receives each message that the script prints.
 	Console func(text string)
 }
@@ -58,7 +60,7 @@ func (c *Call) runScript(ctx context.Context, in Script) (_ Result, err error) {
 	return script.Run(ctx, module, script.Job{
 		Name: cmp.Or(in.Name, "script"), Source: in.Source, Console: in.Console, Limits: limits, RaiseLimit: raise, Lease: lease,
 		Arguments: arguments, Parsers: s.core.guests.Parsers, Now: s.clock(recording.Script), Saved: func(marker string) (Result, error) { return c.loadSaved(ctx, marker, in.Saved) },
-		Random: c.random(recording.Script, host.Request{}), Host: scriptHost{c}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
+		Random: c.random(recording.Script, host.Request{}), Host: scriptHost{c, in.BeforeCall}, Globals: c.memberNames(), Enabled: func() []string { return c.enabled(ctx) },
 	})
 }
 
@@ -73,9 +75,17 @@ func (c *Call) scriptArguments(in Script) (json.RawMessage, error) {
 
 // A scriptHost makes each of a script's requests a call of its own. That call has the
 // config as it then is, so a right that is withdrawn is gone at once.
-type scriptHost struct{ script *Call }
+type scriptHost struct {
+	script *Call
+	before func(context.Context) error
+}
 
 func (h scriptHost) Do(ctx context.Context, req host.Request) (Result, error) {
+	if h.before != nil && (req.Method == CallTool || req.Method == ReadResource || req.Method == GetPrompt) {
+		if err := h.before(ctx); err != nil {
+			return Result{}, h.script.session.ForCaller(err)
+		}
+	}
 	c := h.script.part(h.script.session.currentConfig())
 	c.lease = req.Lease
 	routed, err := c.route(ctx, Request{Method: req.Method, Integration: req.Server, Name: req.Name, Arguments: req.Arguments})

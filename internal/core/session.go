@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/recording"
 	"github.com/mcprt/mcprt/internal/rules"
@@ -127,12 +128,14 @@ func (s *Session) CodeMode() *Session { return s.derive(func(t *terms) { t.codeM
 func (s *Session) plain() *Session { return s.derive(func(t *terms) { t.codeMode = false }) }
 
 // callerName is who the audit log says is calling. Cores and memory are shared by that name too.
-func (s *Session) callerName() string { return cmp.Or(s.account.Key, s.core.opts.Identity) }
+func (s *Session) callerName() string {
+	return cmp.Or(config.IdentityOf(s.account), s.core.opts.Identity)
+}
 
 // warn logs problems that stop no call.
 func (s *Session) warn(problems ...error) {
 	for _, err := range problems {
-		e := s.adapt(err)
+		e := s.adaptFix(err)
 		s.log.Warn(e.Message, "hint", e.Hint())
 	}
 }

@@ -65,12 +65,14 @@ type call struct {
 func (r *request) caller() *core.Session { return r.view.session().In(r.conversation, r.program) }
 
 func (r *request) callTool(ctx context.Context) (*rawResult, error) {
-	if r.asked.Name == readResult {
+	if c := r.client; c.hasNothing() && (r.asked.Name == readResult || c.gateway.opts.Code) {
+		return nil, invalidParams("none of your groups allows a tool")
+	} else if r.asked.Name == readResult {
 		return r.readResult(ctx)
 	}
 	switch err := r.findTool(ctx); {
 	case errors.Is(err, fault.NotFound):
-		return nil, protocolError(err)
+		return nil, protocolError(r.client.account.ForCaller(err))
 	case err != nil:
 		return r.fail(ctx, err)
 	}
@@ -94,6 +96,11 @@ func (r *request) goesStraightToServer() bool {
 // start runs the request, from the beginning or from where its server paused.
 func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	c, g := r.client, r.client.gateway
+	if isCompletion := r.asked.Method == core.CompletePrompt || r.asked.Method == core.CompleteTemplate; from.Nonce == "" && !isCompletion {
+		if err := c.takeFromRate(ctx); err != nil {
+			return r.fail(ctx, err)
+		}
+	}
 	if limit := g.settings.Load().MaxRequests; !c.calls.enter(limit) {
 		return r.fail(ctx, fault.New(fault.Capacity, "this client has its max_requests of %d calls under way", limit))
 	}
@@ -110,8 +117,8 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	unwatch := context.AfterFunc(lifetime, func() { k.cancel(context.Cause(lifetime)) })
 	r.prepareQuestions(k, from.Pause)
 	invocation := r.asked
-	invocation.Ask, invocation.Relay, invocation.Via, invocation.Script.Saved = k.answer, k.relay, r.via, r.load
-	invocation.ProgramID = r.programID()
+	invocation.Ask, invocation.Relay, invocation.Via, invocation.Script.Saved = c.askWithinRights(k), k.relay, r.via, r.load
+	invocation.ProgramID, invocation.Script.BeforeCall = r.programID(), c.takeFromRate
 	if r.takesTasks() && r.goesStraightToServer() {
 		k.taskBegan = make(chan struct{}, 1)
 		invocation.TaskBegan = sync.OnceFunc(func() { k.taskBegan <- struct{}{} })
@@ -123,6 +130,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 	g.busy.Add(1)
 	go func() {
 		k.response, k.err = r.caller().Respond(running, invocation, r.reader())
+		k.err = c.account.ForCaller(k.err)
 		unwatch()
 		k.cancel(nil)
 		c.calls.leave()
@@ -213,6 +221,7 @@ func (r *request) conclude(ctx context.Context, k *call) (*rawResult, error) {
 
 // fail answers a tool call with a result, and not with an error, so that a model can read it.
 func (r *request) fail(ctx context.Context, failure error) (*rawResult, error) {
+	failure = r.client.account.ForCaller(failure)
 	if r.asked.Method != core.CallTool {
 		return nil, r.refusal(failure)
 	}
@@ -227,7 +236,7 @@ func (r *request) fail(ctx context.Context, failure error) (*rawResult, error) {
 // refusal returns the error for any request but a tool call. Each era has its own for a missing resource.
 func (r *request) refusal(failure error) error {
 	const olderNotFound = -32002
-	refusal := protocolError(failure)
+	refusal := protocolError(r.client.account.ForCaller(failure))
 	if r.asked.Method.NamesResource() && errors.Is(failure, fault.NotFound) {
 		refusal.Data = rawjson.Object{{Name: "uri", Value: rawjson.String(r.asked.Name)}}.JSON()
 		if r.protocol < modernProtocol {

@@ -9,9 +9,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/gateway/identity"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -20,8 +21,12 @@ import (
 // its own MCP server, so that no session or notice can reach another client.
 type client struct {
 	gateway *Gateway
-	name    string // "" for the user
+	name    string // names its saved results and its labels; "" for the user
 	token   tokenDigest
+	// These three are nil for the user, and for a client of the config.
+	caller atomic.Pointer[identity.Caller]
+	rights atomic.Pointer[rights]
+	stay   *stay
 	// account is the session of the client's account. Its calls use session, which adds the
 	// client's restriction, and is replaced when the settings change.
 	account *core.Session
@@ -47,16 +52,9 @@ type client struct {
 	listing                                     listing
 }
 
-func (g *Gateway) newClient(name string, restriction policies.Restriction) *client {
-	c := &client{gateway: g, name: name, account: g.core.Session()}
-	if name != "" {
-		c.account = c.account.As(config.ClientAccount(name))
-	}
-	c.account = c.account.ForModel().Narrow(g.opts.Restriction)
-	if g.opts.Code {
-		c.account = c.account.CodeMode()
-	}
-	c.restrict(restriction)
+// newClient returns a client, which must be given its rights before it is used.
+func (g *Gateway) newClient(name string, account auth.Account) *client {
+	c := &client{gateway: g, name: name, account: g.sessionOf(account)}
 	c.ctx, c.cancel = context.WithCancelCause(g.ctx)
 
 	c.server = mcp.NewServer(implementation(), &mcp.ServerOptions{

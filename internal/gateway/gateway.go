@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,14 +27,16 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/gateway/identity"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
 )
 
 // Options configures a [Gateway].
 type Options struct {
 	// Core is for the core that is served, which always has a home. The gateway sets its
-	// Keep, its IdleConnections and its Pool.MaxConnections.
+	// Keep, its Yields, its IdleConnections and its Pool.MaxConnections.
 	Core core.Options
 	// Restriction applies to every client.
 	Restriction policies.Restriction
@@ -59,10 +62,14 @@ type Gateway struct {
 	// busy counts the calls and the HTTP requests that a graceful stop waits for.
 	busy atomic.Int64
 
-	watch      *files.Watch                   // of the settings
-	settings   atomic.Pointer[config.Gateway] // the last settings that could be read
-	unreadable atomic.Bool                    // the settings now in the files have a mistake
-	allowed    atomic.Pointer[[]*client]      // the clients that may connect over HTTP; nil over stdio
+	watch      *files.Watch                            // of the settings
+	settings   atomic.Pointer[config.Gateway]          // the last settings that could be read
+	unreadable atomic.Bool                             // the settings now in the files have a mistake
+	allowed    atomic.Pointer[map[tokenDigest]*client] // the user and the config's clients, by token; nil over stdio
+
+	callers *identity.Directory
+	active  active
+	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
 
 	mu    sync.Mutex // guards named, and is held to change settings or allowed
 	named map[string]*client
@@ -96,6 +103,8 @@ func Open(opts Options) (*Gateway, error) {
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
 	served.Keep = g.isPresent
+	served.Yields = func(account string) bool { return len(g.active.of(account)) > 0 } // they may be far more than the connections
+	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*holdings{}
 	g.storage, err = openStorage(served, settings)
 	if err != nil {
 		return nil, err
@@ -107,7 +116,11 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.opts = opts
-	g.user = g.newClient("", policies.Restriction{})
+	g.callers = identity.New(g.records, cmp.Or[http.RoundTripper](served.Transport, network.NewTransport()), g.warn)
+	g.configureIssuer()
+	g.user = g.newClient("", auth.Account{})
+	g.user.restrict(policies.Restriction{})
+	g.background.Go(g.followRevocations)
 	g.background.Go(g.maintain)
 	return g, nil
 }
@@ -125,13 +138,21 @@ func (g *Gateway) Close() error {
 // keep their state. Over HTTP, a client has left once it has been silent for session_timeout.
 // A server that was started for certain roots lasts only as long as a session has them.
 func (g *Gateway) isPresent(account, roots string) bool {
-	allowed := g.allowed.Load()
-	if allowed == nil {
+	if g.allowed.Load() == nil {
 		return true // over stdio, the gateway ends with its client
 	}
-	name := config.ClientOf(auth.Account{Key: account})
-	return slices.ContainsFunc(*allowed, func(c *client) bool {
-		return c.name == name && c.activity.within(g.settings.Load().SessionTimeout) && (roots == "" || c.peers.have(roots))
+	clients := g.active.of(account)
+	if account == "" {
+		clients = []*client{g.user}
+	} else if name := config.ClientOf(auth.Account{Key: account}); name != "" {
+		g.mu.Lock()
+		if c := g.named[name]; c != nil {
+			clients = []*client{c}
+		}
+		g.mu.Unlock()
+	}
+	return slices.ContainsFunc(clients, func(c *client) bool {
+		return c.activity.within(g.settings.Load().SessionTimeout) && (roots == "" || c.peers.have(roots))
 	})
 }
 
@@ -147,7 +168,7 @@ func (g *Gateway) maintain() {
 			return
 		case <-often.C:
 			g.refresh()
-			for _, c := range g.clients() {
+			for _, c := range g.fixedClients() {
 				c.sessions.expire(g.settings.Load().SessionTimeout)
 			}
 		case <-seldom.C:
@@ -156,7 +177,10 @@ func (g *Gateway) maintain() {
 	}
 }
 
-func (g *Gateway) clients() []*client {
+func (g *Gateway) clients() []*client { return append(g.fixedClients(), g.active.all()...) }
+
+// fixedClients returns the user, and the clients of the config.
+func (g *Gateway) fixedClients() []*client {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.AppendSeq([]*client{g.user}, maps.Values(g.named))
@@ -196,6 +220,7 @@ func (g *Gateway) reload() (apply func()) {
 		defer g.mu.Unlock()
 		g.settings.Store(settings)
 		g.user.restrict(policies.Restriction{})
+		g.updateActive(g.configureIssuer())
 		if g.allowed.Load() != nil {
 			g.updateClients()
 		}

@@ -43,34 +43,32 @@ func (h *httpHandler) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/healthz": // a probe may come by any name, and learns nothing
 		fmt.Fprintln(w, "ok")
 	default:
-		if c := h.admit(w, r); c != nil {
-			h.route(c, w, r)
+		if c, expires := h.admit(w, r); c != nil {
+			defer c.activity.leave()
+			h.route(c, expires, w, r)
 		}
 	}
 }
 
-// admit returns the client whose request it is, or answers it and returns nil.
-func (h *httpHandler) admit(w http.ResponseWriter, r *http.Request) *client {
+// admit answers a request and returns nil, or else returns what [Gateway.authenticate] does.
+func (h *httpHandler) admit(w http.ResponseWriter, r *http.Request) (_ *client, expires time.Time) {
 	g := h.gateway
 	readable := g.refresh()
-	settings, c := g.settings.Load(), g.findClient(bearerToken(r))
+	settings := g.settings.Load()
 	switch {
 	case !allowsHost(r, settings.Hosts):
 		http.Error(w, "this Host is not allowed; to allow it, add it to hosts under [gateway]", http.StatusForbidden)
 	case !allowsOrigin(r, settings.Origins):
 		http.Error(w, "this Origin is not allowed; to allow it, add it to origins under [gateway]", http.StatusForbidden)
+	case asksForMetadata(r, settings):
+		serveMetadata(w, r, settings)
 	case r.URL.Path != Path && r.URL.Path != Path+"/" && r.URL.Path != "/":
 		http.Error(w, "the gateway is at "+Path, http.StatusNotFound)
 	case shareWithOrigin(w, r):
-	case c == nil:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="mcprt"`)
-		http.Error(w, "send the header Authorization: Bearer TOKEN, with a token that this gateway knows", http.StatusUnauthorized)
-	case !readable && c != g.user: // the broken edit may have been meant to remove this client
-		retryLater(w, http.StatusServiceUnavailable, "the gateway's config has a mistake, which its log names")
 	default:
-		return c
+		return g.authenticate(w, r, readable)
 	}
-	return nil
+	return nil, expires
 }
 
 func retryLater(w http.ResponseWriter, status int, why string) {
@@ -78,9 +76,8 @@ func retryLater(w http.ResponseWriter, status int, why string) {
 	http.Error(w, why, status)
 }
 
-func (h *httpHandler) route(c *client, w http.ResponseWriter, r *http.Request) {
-	c.enter()
-	defer c.activity.leave()
+func (h *httpHandler) route(c *client, expires time.Time, w http.ResponseWriter, r *http.Request) {
+	r.Header.Del("Authorization") // nothing further on needs it
 	handler, id := c.stateless, r.Header.Get(sessionHeader)
 	if id != "" && !isModern(r) {
 		release := c.sessions.use(id)
@@ -97,16 +94,16 @@ func (h *httpHandler) route(c *client, w http.ResponseWriter, r *http.Request) {
 		handler = c.stateful
 	}
 	if r.Method == http.MethodPost {
-		h.post(c, handler, w, r)
+		h.post(c, expires, handler, w, r)
 	} else {
 		mendHeaders(r.Header)
-		handler.ServeHTTP(w, r) // a session has one GET stream at most
+		c.stream(handler, w, r, expires) // a session has one GET stream at most
 	}
 }
 
 func isModern(r *http.Request) bool { return r.Header.Get(versionHeader) >= modernProtocol }
 
-func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWriter, r *http.Request) {
+func (h *httpHandler) post(c *client, expires time.Time, handler http.Handler, w http.ResponseWriter, r *http.Request) {
 	g := h.gateway
 	settings := g.settings.Load()
 	tooMany := func(key string, limit int) {
@@ -154,7 +151,10 @@ func (h *httpHandler) post(c *client, handler http.Handler, w http.ResponseWrite
 		}
 	}
 	r.Header.Set(streamsHeader, strconv.FormatBool(takesStreams))
-	if takesStreams || m.method == methodListen {
+	if m.method == methodListen {
+		c.stream(handler, w, r, expires)
+		return
+	} else if takesStreams {
 		handler.ServeHTTP(w, r)
 		return
 	}

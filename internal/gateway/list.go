@@ -18,6 +18,10 @@ type listing struct {
 	watching sync.Once
 	stale    chan struct{} // wakes announce
 
+	hearing      sync.Mutex
+	streams      int // that are open for notices
+	stopWatching context.CancelFunc
+
 	mu      sync.Mutex
 	via     []string    // the gateways that its last tools/list over stdio came through
 	listed  core.Change // the lists that it has asked for
@@ -37,7 +41,7 @@ func (r *request) listTools(ctx context.Context, req *mcp.ListToolsRequest) (*ra
 	c.watch(core.ToolsChanged)
 	tools, err := c.list(ctx, r.view, r.caller(), r.via)
 	if err != nil {
-		return nil, err
+		return nil, c.account.ForCaller(err)
 	}
 	// mcprt's commands share their catalogues with its gateway, so they get the marks too.
 	info := req.ClientInfo()
@@ -58,7 +62,7 @@ func (r *request) listItems(ctx context.Context, method core.Method, cursor stri
 	r.client.watch(list.Change)
 	definitions, next, err := r.caller().ListPage(ctx, method, cursor, r.via...)
 	if err != nil {
-		return nil, protocolError(err)
+		return nil, protocolError(r.client.account.ForCaller(err))
 	}
 	for i, sent := range definitions {
 		definitions[i] = itemDefinition(sent, list.Key)
@@ -73,9 +77,14 @@ func (r *request) listItems(ctx context.Context, method core.Method, cursor stri
 // list returns a view's tools. If they have changed, all the client's sessions are told, since the
 // others hold an older list. A server that has come or gone brings or takes its other lists too.
 func (c *client) list(ctx context.Context, v *view, caller *core.Session, via []string) ([]rawjson.Object, error) {
-	tools, err := caller.Offer(ctx, via...)
-	if err != nil {
-		return nil, err
+	var tools []core.Tool
+	own := []rawjson.Object{}
+	if !c.hasNothing() {
+		var err error
+		if tools, err = caller.Offer(ctx, via...); err != nil {
+			return nil, err
+		}
+		own = append(own, readResultDefinition())
 	}
 	var definitions []rawjson.Object
 	hash := sha256.New()
@@ -93,7 +102,7 @@ func (c *client) list(ctx context.Context, v *view, caller *core.Session, via []
 		c.recheck()
 	}
 	v.digest = digest
-	return append(definitions, readResultDefinition()), nil
+	return append(definitions, own...), nil
 }
 
 // via returns the chain of gateways to name when this gateway lists tools for its own use.
@@ -106,10 +115,39 @@ func (c *client) via() []string {
 // watch notes that the client wants to hear of changes to some lists.
 func (c *client) watch(lists core.Change) {
 	l := &c.listing
-	l.watching.Do(func() { go c.announce(c.account.Watch(c.ctx, core.AllChanged)) })
+	if c.stay == nil {
+		l.watching.Do(func() { go c.announce(c.ctx, c.account.Watch(c.ctx, core.AllChanged)) })
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.listed |= lists
+}
+
+// hear counts a stream until done is called. An active caller's lists are watched only while it has a stream.
+func (c *client) hear() (done func()) {
+	l := &c.listing
+	if c.stay == nil {
+		return func() {}
+	}
+	l.hearing.Lock()
+	defer l.hearing.Unlock()
+	if l.streams++; l.streams == 1 {
+		ctx, stop := context.WithCancel(c.ctx)
+		l.stopWatching = stop
+		go c.announce(ctx, c.account.Watch(ctx, core.AllChanged))
+		l.mu.Lock()
+		if l.listed != 0 { // a list may have changed while nobody watched
+			c.recheck()
+		}
+		l.mu.Unlock()
+	}
+	return func() {
+		l.hearing.Lock()
+		defer l.hearing.Unlock()
+		if l.streams--; l.streams == 0 {
+			l.stopWatching()
+		}
+	}
 }
 
 // recheck says that the client's tools may have changed. It does not wait.
@@ -121,15 +159,18 @@ func (c *client) recheck() {
 }
 
 // announce tells the client of changes. It lists the tools again first, to see whether they differ.
-func (c *client) announce(watcher *core.Watcher) {
+func (c *client) announce(ctx context.Context, watcher *core.Watcher) {
 	for l := &c.listing; ; {
 		suspected := core.ToolsChanged
 		select {
-		case <-c.ctx.Done():
+		case <-ctx.Done():
 			return
 		case <-watcher.C:
 			suspected = watcher.Take()
 		case <-l.stale:
+		}
+		if ctx.Err() != nil {
+			return
 		}
 		if suspected&core.ToolsChanged != 0 {
 			for _, v := range c.connectedViews() { // any other view would start servers for nobody

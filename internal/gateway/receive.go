@@ -189,5 +189,8 @@ func (c *client) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 }
 
 func (c *client) instructions(ctx context.Context, abilities core.Abilities) string {
+	if c.hasNothing() {
+		return ""
+	}
 	return c.session.Load().With(c.usable(abilities), core.Program{}).Instructions(ctx)
 }

@@ -86,6 +86,12 @@ func (t *sessions) end(id string) {
 	}
 }
 
+func (t *sessions) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byID)
+}
+
 func (t *sessions) expire(idle time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

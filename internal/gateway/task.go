@@ -52,6 +52,12 @@ type tasks struct {
 	byID map[string]*task
 }
 
+func (t *tasks) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byID)
+}
+
 type task struct {
 	id      string
 	request *request

@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"crypto/sha256"
-	"crypto/subtle"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
@@ -18,24 +18,23 @@ type tokenDigest [sha256.Size]byte
 
 func digestOf(token string) tokenDigest { return sha256.Sum256([]byte(token)) }
 
-// findClient returns the client that has the token, or nil. Its timing does not reveal which.
-func (g *Gateway) findClient(token string) (found *client) {
-	digest := digestOf(token)
-	for _, c := range *g.allowed.Load() {
-		if subtle.ConstantTimeCompare(digest[:], c.token[:]) == 1 {
-			found = c
-		}
-	}
-	return found
-}
-
 // Token returns the default token, and the file that keeps it or "" if it is in
-// [TokenVariable]. It makes the file if there is none.
+// [TokenVariable]. It makes the file if there is none. With an issuer, there is no default token but the variable's.
 func (g *Gateway) Token() (token, file string, err error) {
-	if token := g.variable(TokenVariable); token != "" {
+	if token := g.variable(TokenVariable); token != "" || g.settings.Load().OIDC != nil {
 		return token, "", nil
 	}
 	return g.folder.secret("token")
+}
+
+// TokenToPrint returns the default token, or an error if there is none.
+func (g *Gateway) TokenToPrint() (string, error) {
+	token, _, err := g.Token()
+	if token == "" && err == nil {
+		err = fault.New(fault.Config, "a gateway with [gateway.oidc] makes no default token, which would act as you with every right").
+			WithHint("run: mcprt client add NAME --group GROUP; or, to have one all the same, set %s", TokenVariable)
+	}
+	return token, err
 }
 
 func (g *Gateway) variable(name string) string {
@@ -52,10 +51,13 @@ func (g *Gateway) updateClients() {
 			c.disconnect(errRemoved)
 		}
 	}
-	allowed := []*client{g.user}
+	allowed := map[tokenDigest]*client{}
+	if g.settings.Load().OIDC == nil || g.variable(TokenVariable) != "" {
+		allowed[g.user.token] = g.user
+	}
 	for name, entry := range entries {
-		if digestOf(g.variable(entry.TokenEnv)) == g.user.token { // or the client would have the user's rights
-			allowed = nil
+		if token := g.variable(entry.TokenEnv); token != "" && digestOf(token) == g.user.token { // or the client would have the user's rights
+			clear(allowed)
 			g.warn(fault.New(fault.Config, "the default token does not act as the user, because the client %s has it too", name).
 				WithHint("give that client a token of its own"))
 		}
@@ -63,13 +65,14 @@ func (g *Gateway) updateClients() {
 	for name, token := range tokens {
 		c := g.named[name]
 		if c == nil {
-			c = g.newClient(name, entries[name].Restriction)
+			c = g.newClient(name, config.ClientAccount(name))
+			c.restrict(entries[name].Restriction)
 			c.token, g.named[name] = token, c
 		} else {
 			c.restrict(entries[name].Restriction)
 			c.recheck()
 		}
-		allowed = append(allowed, c)
+		allowed[token] = c
 	}
 	g.allowed.Store(&allowed)
 }

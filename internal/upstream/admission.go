@@ -158,7 +158,7 @@ func (p *Pool) retireIdle() time.Duration {
 	for _, conn := range append(stateless, stateful...) {
 		age, kept := time.Since(conn.used), conn.isKept()
 		// An HTTP server may end a session at any time, so even a kept HTTP connection may be evicted.
-		evict := needed > 0 && age >= minIdle && p.mayEvict(conn, waiting) && (!kept || conn.session.child == nil)
+		evict := needed > 0 && age >= minIdle && p.mayEvict(conn, waiting) && (!kept || conn.session.child == nil || conn.yields())
 		if evict || !kept && age >= p.opts.Limits.IdleTimeout {
 			conn.retireLocked()
 			needed--

@@ -27,7 +27,9 @@ type Options struct {
 	// Keep, unless nil, reports whether the connections that may hold state for an account should stay
 	// open, however long they are idle. roots is "" unless they are only for programs with those
 	// roots. It must not block.
-	Keep   func(account, roots string) bool
+	Keep func(account, roots string) bool
+	// Yields, unless nil, reports whether an account's kept child process may be ended to make room. It must not block.
+	Yields func(account string) bool
 	Limits policies.Pool
 	Log    *slog.Logger
 }

@@ -23,6 +23,11 @@ func (conn *connection) isKept() bool {
 	return keep != nil && conn.holdsState() && keep(conn.client.endpoint.Account, conn.client.abilities.roots)
 }
 
+func (conn *connection) yields() bool {
+	yields := conn.client.pool.opts.Yields
+	return yields != nil && yields(conn.client.endpoint.Account)
+}
+
 // expectsState reports whether the user expects the server's state to last between calls.
 // keep_alive does not apply with a token_command, because commands never share such a connection.
 func (c *Client) expectsState() bool {
