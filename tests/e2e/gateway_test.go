@@ -35,6 +35,16 @@ type gateway struct {
 // serveHTTP starts a gateway on a free port, with the default token.
 func (u *user) serveHTTP(args ...string) *gateway {
 	u.Helper()
+	g := u.startHTTP(args...)
+	token, err := u.command("serve", "--print-token").Output()
+	u.check(err)
+	g.token = strings.TrimSpace(string(token))
+	return g
+}
+
+// startHTTP is serveHTTP without a token.
+func (u *user) startHTTP(args ...string) *gateway {
+	u.Helper()
 	g := &gateway{user: u, cmd: u.command(append([]string{"serve", "--http", "0", "--json"}, args...)...)}
 	log, err := os.CreateTemp(u.dir, "log")
 	u.check(err)
@@ -50,9 +60,7 @@ func (u *user) serveHTTP(args ...string) *gateway {
 	})
 	var serving struct{ URL string }
 	u.check(json.NewDecoder(stdout).Decode(&serving))
-	token, err := u.command("serve", "--print-token").Output()
-	u.check(err)
-	g.url, g.token = serving.URL, strings.TrimSpace(string(token))
+	g.url = serving.URL
 	return g
 }
 

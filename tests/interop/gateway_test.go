@@ -30,6 +30,7 @@ func TestClientsOfTheGateway(t *testing.T) {
 		env.Setenv("CLIENT", filepath.Join(here, "client.mjs"))
 		env.Setenv("CODE_CLIENT", filepath.Join(here, "code.mjs"))
 		env.Setenv("DIFFERENTIAL", filepath.Join(here, "differential.mjs"))
+		env.Setenv("RESOURCE_SERVER", filepath.Join(here, "resource_server.mjs"))
 		env.Setenv("CHROMIUM", browser)
 		env.Setenv("MCPRT_GATEWAY_TOKEN", "interop-91c4e7b0")
 		return setup(env)
