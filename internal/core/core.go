@@ -50,6 +50,7 @@ type Core struct {
 	auditLogs auditLogs
 	listeners listeners
 	links     links
+	withheld  recentMessages
 	// closeTransport frees the HTTP transport, if the core made it.
 	closeTransport func()
 

@@ -2,6 +2,8 @@ package core
 
 import (
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -43,7 +45,9 @@ func (s *Session) withhold(e *fault.Error, message string) *fault.Error {
 	if strings.Contains(e.Message, seeTheLog) {
 		return e
 	}
-	s.log.Warn(e.Message, "hint", e.Hint(), "identity", s.callerName())
+	if s.core.withheld.isNew(e.Message) {
+		s.log.Warn(e.Message, "hint", e.Hint(), "identity", s.callerName())
+	}
 	withheld := e.WithFix(fault.Fix{})
 	withheld.Message = message + seeTheLog
 	return withheld
@@ -57,4 +61,23 @@ func (c *Call) withholdProcess(e *fault.Error) *fault.Error {
 		return e
 	}
 	return c.session.withhold(e, in.name+": its server has failed, or has not answered")
+}
+
+// recentMessages keeps a failure that every person meets from filling the log.
+type recentMessages struct {
+	mu    sync.Mutex
+	seen  map[string]bool
+	since time.Time
+}
+
+// isNew is true of a message once a minute.
+func (r *recentMessages) isNew(message string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) > time.Minute {
+		r.seen, r.since = map[string]bool{}, time.Now()
+	}
+	seen := r.seen[message]
+	r.seen[message] = true
+	return !seen
 }

@@ -204,12 +204,12 @@ func TestAnAddedClientInheritsNoLogin(t *testing.T) {
 
 func TestAPersonSeesNothingOfTheMachine(t *testing.T) {
 	a := newAccount(t, oauthtest.Options{}, "modern-only", "--oauth")
-	a.configureMore("[servers.gone]\ncommand = '/opt/private/server'\n[servers.unset]\ncommand = '${PRIVATE_UNSET}'\n[servers.dies]\ncommand = 'sh'\nargs = ['-c', 'echo /opt/private >&2']")
+	a.configureMore("[servers.gone]\ncommand = '/opt/private/server'\n[servers.unset]\ncommand = '${PRIVATE_UNSET}'\n[servers.dies]\ncommand = '/bin/sh'\nargs = ['-c', 'echo /opt/private >&2']")
 	g := a.serveTeam("groups.eng.allow = ['*']")
 	ada := g.person("ada", "eng")
 	said := ada.call("acme__whoami", "{}") + ada.call("gone__x", "{}") + ada.call("unset__x", "{}") + ada.call("dies__x", "{}") + ada.list() + ada.rpc("resources/read", `"uri":"x://y",`, "Mcp-Name", "x://y")
-	a.sees(said, "log in to acme", "!(?i)private|mcprt login|run: |config.toml|"+a.home)
-	a.sees(g.logged(), "/opt/private/server", "PRIVATE_UNSET")
+	a.sees(said, "log in to acme", "!/opt/|PRIVATE_|mcprt login|run: |config.toml|"+a.home)
+	a.sees(g.logged(), "/opt/private/server", "PRIVATE_UNSET is not set", "!(?s)PRIVATE_UNSET is not set.*PRIVATE_UNSET is not set")
 }
 
 func TestAnOperatorRevokesPersonalTokens(t *testing.T) {
