@@ -40,9 +40,9 @@ func TestAStateExpires(t *testing.T) {
 	c := &client{gateway: &Gateway{folder: &folder{dir: t.TempDir()}}}
 	r := &request{client: c}
 	synctest.Test(t, func(t *testing.T) {
-		sealed, _ := r.seal(state{Waiting: "here"})
+		sealed, _ := r.seal(state{Pause: core.Pause{Rounds: 1}})
 		time.Sleep(answerTimeout - time.Second)
-		if s, err := r.unseal(sealed); err != nil || s.Waiting != "here" {
+		if s, err := r.unseal(sealed); err != nil || s.Pause.Rounds != 1 {
 			t.Errorf("in time: %+v, %v", s, err)
 		}
 		time.Sleep(2 * time.Second)
