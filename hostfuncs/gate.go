@@ -62,6 +62,8 @@ type Gate struct {
 	Origin           audit.Entry
 	RecordsArguments bool
 	Log              *slog.Logger
+	// Denied, unless nil, is told of each denial.
+	Denied func(context.Context, audit.Entry)
 
 	resolved *upstream.Tool // the tool of the integration's own server that Resolve has allowed
 }

@@ -8,9 +8,12 @@ import (
 	"log/slog"
 	"net/http"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/state"
 )
@@ -114,6 +117,11 @@ type Options struct {
 	// level, and a trace without secrets or argument values at the debug level.
 	// By default all are dropped.
 	Logger *slog.Logger
+	// TracerProvider gets a span for each call, script and request to a server, under the span of
+	// the call's context. No span holds an argument, a URI, a result or an error's text. By default
+	// there are no spans, whatever the global provider is. Either way, servers are sent the
+	// current span as traceparent.
+	TracerProvider trace.TracerProvider
 	// Identity names the caller in the audit log, unless [Runtime.As] has. The default
 	// is the name of the user who runs the process.
 	Identity string
@@ -140,6 +148,9 @@ func (o *Options) internal() core.Options {
 		Pool: o.Pool, MaxMemory: o.MaxMemory, Approve: o.Approve, Home: o.Home, UseHome: o.UseHome, CacheDir: o.CacheDir,
 		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
 		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,
+	}
+	if o.TracerProvider != nil {
+		opts.Observer = &telemetry.Observer{Tracer: telemetry.TracerOf(o.TracerProvider)}
 	}
 	for _, server := range o.Servers {
 		opts.Servers = append(opts.Servers, server.given())

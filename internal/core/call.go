@@ -46,6 +46,7 @@ type Call struct {
 	guest       *guests.Guest
 	manifest    *guests.Manifest
 	gate        *hostfuncs.Gate
+	toolName    string // "" unless the tool that is called exists
 
 	serversMu sync.Mutex
 	servers   map[string]*server // by name
@@ -131,6 +132,10 @@ func (c *Call) do(ctx context.Context, req Request) (Result, error) {
 
 // useIntegration serves a request to one integration.
 func (c *Call) useIntegration(ctx context.Context, req Request) (Result, error) {
+	return c.observed(ctx, req, c.admitAndRun)
+}
+
+func (c *Call) admitAndRun(ctx context.Context, req Request) (Result, error) {
 	if err := c.admit(ctx, req); err != nil {
 		return Result{}, err
 	}
@@ -195,6 +200,7 @@ func (c *Call) callTool(ctx context.Context, asked host.Request, req Request) (R
 		asked.Fresh = true // the cached schema may be stale
 		tool, arguments, err = c.resolveTool(ctx, asked, req)
 	}
+	c.toolName = tool.Name
 	if err != nil {
 		return Result{}, err
 	}
@@ -249,6 +255,9 @@ func (c *Call) newGate(rights rules.Rights) *hostfuncs.Gate {
 		ListsAppTools: s.abilities.Apps, RefusesAppTools: !s.abilities.Apps && c.isFromModel(),
 		Approve: s.core.opts.Approve, Flow: c.flow(), Audit: c.config.audit, RecordsArguments: c.config.auditsArguments, Log: s.log,
 		Origin: audit.Entry{Identity: s.callerName(), Client: s.client, Session: c.conversation.id, Call: c.id, Script: c.scriptDigest},
+	}
+	if s.core.opts.Observer != nil {
+		gate.Denied = c.denied
 	}
 	if c.parent != nil && c.parent.scriptDigest != "" {
 		gate.Origin.Script, gate.Origin.Parent = c.parent.scriptDigest, c.parent.id

@@ -8,7 +8,8 @@
 //   - A [Call] is one request. It holds the config as it was when the request began, and
 //     the integration, server, credential and tool that were resolved from that config.
 //
-// A context carries only cancellation. Start reading at [Session.Respond], in call.go.
+// A context carries only cancellation and the current span.
+// Start reading at [Session.Respond], in call.go.
 package core
 
 import (

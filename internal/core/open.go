@@ -193,6 +193,7 @@ func (c *Core) start(home string) {
 	}
 	c.pool = upstream.NewPool(upstream.Options{
 		Transport: opts.Transport, CacheDir: serverCache, Changed: c.listeners.tell, Keep: opts.Keep, Limits: opts.Pool, Log: opts.Logger,
+		Observer: opts.Observer,
 	})
 	c.oauth = &auth.OAuth{Store: opts.Store, Transport: opts.Transport}
 	c.guests = guests.NewLoader(guestCache, opts.Logger)

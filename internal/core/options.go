@@ -21,6 +21,7 @@ import (
 	"github.com/mcprt/mcprt/internal/quota"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/script/engine"
+	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/state"
 )
@@ -62,6 +63,8 @@ type Options struct {
 
 	// Confirm, unless nil, is asked in place of the session's user.
 	Confirm func(context.Context, approvals.Question) error
+	// Observer, unless nil, is told of each call, denial and request to a server.
+	Observer *telemetry.Observer
 	// IdleConnections is how many idle connections the default transport keeps to each host.
 	IdleConnections int
 	// FetchEngine lets npm download a missing engine into the home. Only the command sets it,

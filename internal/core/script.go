@@ -29,8 +29,12 @@ type Script struct {
 }
 
 // runScript runs a script in the sandbox. None of its calls is under way once it returns.
-func (c *Call) runScript(ctx context.Context, in Script) (_ Result, err error) {
-	s := c.session
+func (c *Call) runScript(ctx context.Context, in Script) (Result, error) {
+	return c.observed(ctx, Request{Method: RunScript, Script: in}, c.admitAndRunScript)
+}
+
+func (c *Call) admitAndRunScript(ctx context.Context, req Request) (_ Result, err error) {
+	s, in := c.session, req.Script
 	limits, raise, err := c.scriptLimits()
 	if err != nil {
 		return Result{}, err

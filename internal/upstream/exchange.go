@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/telemetry"
 )
 
 // linger is how long an HTTP response may stay open after its result has come. To cut the
@@ -45,6 +46,8 @@ type exchange struct {
 	request
 	id   int64 // 0 if no answer is expected
 	body []byte
+	// parent is the span that the server is told of. The session's own messages have none.
+	parent telemetry.Parent
 
 	abort context.CancelCauseFunc // stops the transport's work on the exchange
 	done  chan struct{}           // closed once answer is set

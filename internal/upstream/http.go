@@ -113,6 +113,7 @@ func (t roundTripper) addHeaders(req *http.Request) {
 	if header["User-Agent"] == nil {
 		header.Set("User-Agent", "mcprt/"+version.String())
 	}
+	x.parent.AddTo(header)
 	if id := t.sessionID.Load(); id != nil && x.method != methodInitialize {
 		header.Set(sessionHeader, *id)
 	}

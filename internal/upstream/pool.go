@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	Keep   func(account, roots string) bool
 	Limits policies.Pool
 	Log    *slog.Logger
+	// Observer, unless nil, is told of each request that a caller makes.
+	Observer *telemetry.Observer
 }
 
 // A Change is a set of lists that may have changed.

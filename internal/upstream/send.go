@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 // send sends a caller's request once, and returns the result as the server wrote it.
-func (s *session) send(ctx context.Context, req request) (*answer, *failure) {
+func (s *session) send(ctx context.Context, req request) (a *answer, failed *failure) {
 	if ctx.Err() != nil {
 		return nil, &failure{Error: fault.Interrupted(ctx)}
 	}
@@ -31,6 +32,14 @@ func (s *session) send(ctx context.Context, req request) (*answer, *failure) {
 	}
 	e, log, started := &s.client.endpoint, s.client.logFor(req.from), time.Now()
 	x := &exchange{request: req, id: s.lastID.Add(1)}
+	if req.from != nil && req.method != methodListen { // a subscription outlasts the call that began it
+		var step *telemetry.Step
+		ctx, step = s.client.pool.opts.Observer.Begin(ctx, telemetry.Sent, req.method)
+		if step != nil {
+			defer func() { step.End(ctx, s.event(req, a, failed)) }()
+		}
+		x.parent = telemetry.ParentOf(ctx)
+	}
 	x.params.Meta = s.metaFor(x)
 	a, err := s.roundTrip(ctx, x, x.params.encode())
 	if err == nil {
@@ -41,7 +50,7 @@ func (s *session) send(ctx context.Context, req request) (*answer, *failure) {
 		return a, nil
 	}
 
-	failed := classify(ctx, err, *e)
+	failed = classify(ctx, err, *e)
 	if x.wasSent() && !failed.refused {
 		failed.Error = req.afterSend(failed.Error)
 	}
@@ -50,6 +59,23 @@ func (s *session) send(ctx context.Context, req request) (*answer, *failure) {
 	}
 	log.DebugContext(ctx, "failed", "server", e.Name, "method", req.method, "kind", string(failed.Kind), "took", time.Since(started))
 	return nil, failed
+}
+
+// event describes a request that has ended. A prompt's name is left out, since the caller may have made it up.
+func (s *session) event(req request, a *answer, failed *failure) telemetry.Event {
+	e := telemetry.Event{Server: s.client.endpoint.Name, Outcome: telemetry.OK}
+	if _, isREST := s.transport.(restTransport); !isREST {
+		e.Protocol = s.revision()
+	}
+	if req.method == methodCallTool {
+		e.Tool = req.params.Name
+	}
+	if failed != nil {
+		e.Outcome = string(failed.Kind)
+	} else if a.head.isError {
+		e.Outcome = string(fault.ToolError)
+	}
+	return e
 }
 
 // metaFor returns the _meta of a request.
@@ -61,7 +87,7 @@ func (s *session) metaFor(x *exchange) rawjson.Object {
 	if x.wantsProgress() {
 		meta = append(slices.Clip(meta), rawjson.Member{Name: "progressToken", Value: rawjson.String(progressPrefix + strconv.FormatInt(x.id, 10))})
 	}
-	return meta
+	return append(slices.Clip(meta), x.parent.Meta()...)
 }
 
 // roundTrip sends a request, and waits for its answer and for the memory that the answer needs.
