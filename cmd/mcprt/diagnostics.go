@@ -20,6 +20,8 @@ import (
 type diagnostics struct {
 	file     *os.File
 	terminal bool
+	// json, unless nil, takes every message in place of the plain text.
+	json *slog.Logger
 
 	mu     sync.Mutex
 	status bool // a progress line is showing
@@ -65,10 +67,18 @@ func (d *diagnostics) answered() {
 }
 
 func (d *diagnostics) line(text string) {
+	if d.json != nil {
+		d.json.Info(text)
+		return
+	}
 	d.show(terminal.Escape(strings.TrimRight(text, "\n")) + "\n")
 }
 
 func (d *diagnostics) problem(level, message, hint string) {
+	if d.json != nil {
+		d.json.Log(context.Background(), map[string]slog.Level{"error": slog.LevelError, "warning": slog.LevelWarn}[level], message, "hint", hint)
+		return
+	}
 	text := "mcprt: " + level + ": " + terminal.Block(message) + "\n"
 	if hint != "" {
 		text += "mcprt: hint: " + terminal.Block(hint) + "\n"

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"log/slog"
@@ -134,7 +135,9 @@ func homeDir() (string, error) {
 	return places.Home, err
 }
 
-func (a *app) logger() *slog.Logger { return slog.New(&logHandler{to: a.err, verbose: a.verbose}) }
+func (a *app) logger() *slog.Logger {
+	return cmp.Or(a.err.json, slog.New(&logHandler{to: a.err, verbose: a.verbose}))
+}
 
 // options returns the options that every command has.
 func (a *app) options() core.Options {

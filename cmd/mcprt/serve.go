@@ -9,15 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/gateway"
 	"github.com/mcprt/mcprt/internal/quota"
+	"github.com/mcprt/mcprt/internal/telemetry"
+	"github.com/mcprt/mcprt/internal/telemetry/otlp"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
 func (a *app) serveCommand() *cobra.Command {
 	var opts gateway.Options
-	var address string
+	var address, logFormat string
 	var allow, deny []string
 	var printToken bool
 	cmd := &cobra.Command{
@@ -33,11 +37,17 @@ that --print-token prints, or one of those in [gateway.clients].`,
   mcprt serve --code
   mcprt serve --http 8931
   mcprt serve --print-token`,
-		Args: takes(0, 0),
+		Args: func(cmd *cobra.Command, args []string) error {
+			a.chooseLogFormat()
+			return takes(0, 0)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			overHTTP := cmd.Flags().Changed("http")
 			if !overHTTP && !printToken {
 				a.json = false // stdout carries only MCP messages, so an error goes to stderr
+			}
+			if logFormat != "" && logFormat != config.TextLog && logFormat != config.JSONLog {
+				return fault.New(fault.Usage, "%q is not a format for the log", logFormat).WithHint("write --log-format text or --log-format json")
 			}
 			opts.Restriction.Allow, err = toolPatterns("allow", allow)
 			if err != nil {
@@ -54,6 +64,11 @@ that --print-token prints, or one of those in [gateway.clients].`,
 				opts.Core.ServersDir = "" // servers start in the folder that the client chose, as the client's own servers do
 			}
 			a.limitHeap()
+			if !printToken {
+				var flush func()
+				opts.Core.Observer, flush = a.observer(overHTTP)
+				defer flush() // after the gateway has closed, and so has ended every span
+			}
 			g, err := gateway.Open(opts)
 			if err != nil {
 				return err
@@ -75,14 +90,35 @@ that --print-token prints, or one of those in [gateway.clients].`,
 			return g.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
 		},
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		a.chooseLogFormat()
+		return err
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&address, "http", "", "serve HTTP at this `[HOST:]PORT`")
 	flags.BoolVar(&opts.Code, "code", false, "offer only search and run, which calls the other tools from a script")
+	flags.StringVar(&logFormat, "log-format", "", "write stderr in this `FORMAT`: text, or json, which adds a line for each call")
 	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
 	flags.StringArrayVar(&allow, "allow", nil, "offer only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
 	flags.StringArrayVar(&deny, "deny", nil, "refuse the tools that match a `NAME.PATTERN`, even when an integration calls them")
 	flags.BoolVar(&opts.Restriction.ReadOnly, "read-only", false, "let only those calls through that their server marks read-only")
 	return cmd
+}
+
+// observer returns what makes the gateway's spans, metrics and lines for calls, or nil if none
+// are wanted. Over stdio there are no metrics, since each client starts a gateway of its own.
+func (a *app) observer(overHTTP bool) (_ *telemetry.Observer, flush func()) {
+	provider, flush, err := otlp.Start(a.logger())
+	a.warn(err) // the variables may have been set for other programs
+	observer := telemetry.Observer{Tracer: telemetry.TracerOf(provider), Log: a.err.json}
+	home, _ := homeDir() // gateway.Open reports both failures
+	if settings, err := config.LoadGateway(home, a.target.ConfigFile); err == nil && overHTTP && settings.Metrics != "" {
+		observer.Metrics = &telemetry.Metrics{}
+	}
+	if observer == (telemetry.Observer{}) {
+		return nil, flush
+	}
+	return &observer, flush
 }
 
 func (a *app) printToken(g *gateway.Gateway) error {
@@ -96,7 +132,7 @@ func (a *app) printToken(g *gateway.Gateway) error {
 
 // serveHTTP says where the token is, and not what it is, since output is often logged.
 func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string) error {
-	listener, err := gateway.Listen(address)
+	listener, err := g.Listen(address)
 	if err != nil {
 		return err
 	}
@@ -105,23 +141,40 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 	if err != nil {
 		return err
 	}
-	at := *listener.Addr().(*net.TCPAddr)
-	if !at.IP.IsLoopback() {
+	scheme := "http"
+	if listener.IsTLS {
+		scheme = "https"
+	} else if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		a.err.problem("warning", "other machines can connect, and tokens and results travel unencrypted",
-			"put a TLS proxy in front, and add the name that clients use to hosts under [gateway]")
+			"set tls_cert and tls_key under [gateway], or put a TLS proxy in front; add the name that clients use to hosts there")
 	}
+	serving := map[string]string{"url": urlOf(scheme, listener, gateway.Path), "token_file": file}
+	text := "Serving at " + serving["url"] + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token"
+	if file == "" {
+		text = "Serving at " + serving["url"] + "\nThe token is in $" + gateway.TokenVariable + "."
+	}
+	if listener.Metrics != nil {
+		serving["metrics_url"] = urlOf("http", listener.Metrics, gateway.MetricsPath)
+		text += "\nMetrics are at " + serving["metrics_url"]
+	}
+	if a.err.json != nil {
+		a.err.json.Info("serving", "url", serving["url"], "token_file", file, "metrics_url", serving["metrics_url"])
+	} else if !a.json {
+		a.err.line(text)
+	}
+	if a.json {
+		a.out.encode(serving)
+	}
+	return g.Serve(ctx, listener)
+}
+
+// urlOf returns a URL by which this machine reaches a listener.
+func urlOf(scheme string, listener net.Listener, path string) string {
+	at := *listener.Addr().(*net.TCPAddr)
 	if at.IP.IsUnspecified() {
 		at.IP = net.IPv4(127, 0, 0, 1)
 	}
-	switch url := "http://" + at.String() + gateway.Path; {
-	case a.json:
-		a.out.encode(map[string]string{"url": url, "token_file": file})
-	case file == "":
-		a.err.line("Serving at " + url + "\nThe token is in $" + gateway.TokenVariable + ".")
-	default:
-		a.err.line("Serving at " + url + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token")
-	}
-	return g.Serve(ctx, listener)
+	return scheme + "://" + at.String() + path
 }
 
 // limitHeap makes a process that serves many calls collect garbage before the garbage outgrows

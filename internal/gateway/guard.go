@@ -28,7 +28,11 @@ func allowsOrigin(r *http.Request, named []string) bool {
 		return len(origins) == 0
 	}
 	origin := strings.ToLower(origins[0])
-	return origin == "http://"+strings.ToLower(r.Host) || slices.Contains(named, origin)
+	scheme := "http://"
+	if r.TLS != nil {
+		scheme = "https://"
+	}
+	return origin == scheme+strings.ToLower(r.Host) || slices.Contains(named, origin)
 }
 
 // shareWithOrigin lets an allowed page read the response, and reports whether the
