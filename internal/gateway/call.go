@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -27,6 +28,7 @@ type request struct {
 	conversation *core.Conversation
 	program      string // what the calling program calls itself, or ""
 	via          []string
+	parent       telemetry.Parent
 	isUnstreamed bool // its response is one JSON document
 
 	// asked has the method, the name and the arguments.

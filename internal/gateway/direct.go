@@ -44,7 +44,7 @@ func (c *client) directCall(header http.Header, m message, declared *mcp.ClientC
 	return &request{
 		client: c, protocol: modernProtocol, capabilities: declared, view: c.sharedView(declared), via: c.via(),
 		conversation: c.conversationOf(nil), program: rawjson.Text(rawjson.At(info, "name")),
-		asked: core.Request{Method: core.CallTool, Name: name, Arguments: m.params.Get("arguments")},
+		parent: directParentOf(header, meta), asked: core.Request{Method: core.CallTool, Name: name, Arguments: m.params.Get("arguments")},
 	}
 }
 
@@ -73,7 +73,7 @@ func hasOnly(object rawjson.Object, names ...string) bool {
 func (r *request) answerDirectly(ctx context.Context, w http.ResponseWriter, id json.RawMessage) {
 	answer := awaitAnswer(w)
 	defer answer.stop() // even after a panic
-	result, err := r.callTool(ctx)
+	result, err := r.traced(ctx, methodCall, r.callTool)
 	if refusal, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		answer.send(http.StatusBadRequest, errorResponse(id, refusal.Code, refusal.Message))
 		return

@@ -67,7 +67,7 @@ func (c *client) receive(next mcp.MethodHandler) mcp.MethodHandler {
 		if listen, ok := req.(*mcp.SubscriptionsListenRequest); ok {
 			return r.listen(ctx, listen, func(ctx context.Context) (mcp.Result, error) { return next(ctx, method, req) })
 		}
-		return orError(r.serve(ctx, method, req))
+		return orError(r.traced(ctx, method, func(ctx context.Context) (*rawResult, error) { return r.serve(ctx, method, req) }))
 	}
 }
 
@@ -99,7 +99,7 @@ func (c *client) newRequest(ctx context.Context, req mcp.Request) (_ *request, e
 	if params := req.GetParams(); params != nil && !reflect.ValueOf(params).IsNil() {
 		meta = params.GetMeta()
 	}
-	r.progressToken = meta["progressToken"]
+	r.progressToken, r.parent = meta["progressToken"], parentOf(req.GetExtra(), meta)
 	r.via, err = c.gateway.extend(viaOf(meta))
 	if _, isCall := req.(*mcp.CallToolRequest); isCall { // a call does not say whom it has come through
 		r.via = c.via()
