@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,11 +108,11 @@ func pairs(names, values labels) string {
 
 // process writes the basics under the names that Prometheus's own clients use. Some need Linux.
 func (w textWriter) process() {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory) // package runtime/metrics would slow the start of every command
 	w.gauges(
 		Gauge{"go_goroutines", "Goroutines that exist.", float64(runtime.NumGoroutine())},
-		Gauge{"go_memstats_heap_alloc_bytes", "Bytes of objects on the heap.", float64(heap[0].Value.Uint64())},
+		Gauge{"go_memstats_heap_alloc_bytes", "Bytes of objects on the heap.", float64(memory.HeapAlloc)},
 	)
 	if files, err := os.ReadDir("/proc/self/fd"); err == nil {
 		w.gauges(Gauge{"process_open_fds", "Open file descriptors.", float64(len(files))})
