@@ -96,6 +96,8 @@ type Server struct {
 	BlankedURL Secret
 	// Header is added to OAuth requests that go to the URL's own origin.
 	Header map[string]Secret
+	// Transport, unless nil, makes this server's OAuth requests in place of [OAuth.Transport].
+	Transport http.RoundTripper `json:"-"`
 
 	// Scopes, if there are any, replace those that the server asks for, and
 	// offline_access is not added to them. A step-up still adds its own.

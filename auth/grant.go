@@ -79,7 +79,7 @@ func (o *OAuth) redeemAssertion(ctx context.Context, s Server, account Account, 
 		return oauth.Tokens{}, fault.New(fault.Config, "the assertion is not a JWT").WithHint("make assertion_file hold the JWT and nothing else")
 	}
 	if idp := s.IdentityProvider; idp.Issuer != "" {
-		exchanger, err := o.agent(Server{URL: s.URL, Issuer: idp.Issuer}, nil)
+		exchanger, err := o.agent(Server{URL: s.URL, Issuer: idp.Issuer, Transport: s.Transport}, nil)
 		if err == nil {
 			assertion, err = exchanger.Exchange(ctx, oauth.Client{ID: idp.ClientID, Secret: idp.ClientSecret.hidden}, assertion, party)
 		}

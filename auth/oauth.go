@@ -173,7 +173,7 @@ func (o *OAuth) agent(s Server, e *entry) (*oauth.Agent, error) {
 	if err := oauth.CheckParams(s.LoginParams); err != nil {
 		return nil, fault.Wrap(err, fault.Config, "login_params")
 	}
-	transport := cmp.Or(o.Transport, http.DefaultTransport)
+	transport := cmp.Or(s.Transport, o.Transport, http.DefaultTransport)
 	agent := &oauth.Agent{
 		Transport: transport, Server: address, Header: map[string]secret.Text{}, Pin: s.Issuer, NoResource: s.NoResource, Secrets: unwrap(e.secrets(s)),
 		AuthorizationURL: s.AuthorizationURL, TokenURL: s.TokenURL, REST: s.REST,
