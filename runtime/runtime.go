@@ -4,7 +4,8 @@
 // application needs only one. For an agent's run, [Runtime.ToolSet] gives tools that
 // are ready for a model, and turns the model's calls into text that it can read. For
 // code, [Runtime.Tools] says what there is, and [Runtime.Call] runs a [Request] and
-// returns a [Result]. [Runtime.As] does any of that on behalf of one of many users.
+// returns a [Result]. [Runtime.As] does any of that on behalf of one of many users, and
+// [Runtime.For] with a customer's own servers and guests.
 // Every error is an [*Error], whose [Kind] works with errors.Is.
 //
 // Each call uses the config, the skills and the logins as they are when it begins. A
@@ -55,6 +56,7 @@ func (r *Runtime) Format(f fmt.State, verb rune) { r.core.Format(f, verb) }
 // share a connection, a catalogue or a login, and the key names the caller in the
 // audit log. A token provider gets the account that was last given for its key.
 // With an empty key every use fails, lest users without an id pass for one another.
+// So it does with a key that starts with "@tenant/", unless r came from [Runtime.For].
 //
 // As costs next to nothing. What it returns ends with r, and its Close does nothing.
 func (r *Runtime) As(account auth.Account) *Runtime {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -31,10 +32,16 @@ type Server struct {
 	AllowInsecureHTTP bool
 	// Header is sent with every request, for every account.
 	Header map[string]string
+	// AccountHeader gives further headers for one account. It is called for every request to the
+	// server, from many goroutines, so it should cache. They take the place of those in Header and of
+	// a REST call's own, and an empty value leaves that header out. They cannot be headers of
+	// HTTP's or MCP's own, and go to no issuer. Each value is a secret unless NotSecrets names it. An
+	// error fails the call with the kind [Authorization]; its text goes in Hint, and reaches no guest or model.
+	AccountHeader func(ctx context.Context, account auth.Account) (map[string]string, error)
 	// Tokens gives each account's bearer token.
 	Tokens auth.Provider
 	// OAuth has the runtime get the tokens itself: see [Runtime.Login]. Its Name,
-	// URL, Header and REST are ignored.
+	// URL, Header, Transport and REST are ignored.
 	OAuth *auth.Server
 
 	// Command runs a stdio server, which is not sandboxed. Each account gets a
@@ -89,7 +96,7 @@ func (s Server) MarshalJSON() ([]byte, error) { return json.Marshal(s.Name) }
 
 func (s Server) given() config.Given {
 	entry := config.Server{
-		URL: s.URL, AllowInsecureHTTP: s.AllowInsecureHTTP, Headers: s.Header,
+		URL: s.URL, AllowInsecureHTTP: s.AllowInsecureHTTP, Headers: s.Header, AccountHeader: s.AccountHeader,
 		Command: s.Command, Args: s.Args, Cwd: s.Dir, Env: s.Env, InheritEnv: slices.Clone(s.InheritEnv), Roots: s.Roots,
 		Secrets: s.Secrets, NotSecrets: s.NotSecrets, Optional: s.Optional,
 		Tuning: config.Tuning{

@@ -28,12 +28,16 @@ type Environment struct {
 // An Endpoint holds everything that is needed to reach a server, credentials included.
 type Endpoint struct {
 	Name string
+	// Tenant is the entry's.
+	Tenant string
 
 	URL    string
 	Header http.Header
 	// Credentials says where the credentials in Header came from, or is "".
 	Credentials string
 	SignIn
+	// HeaderEntry is the entry if it has an AccountHeader, or else nil.
+	HeaderEntry *Server
 
 	Command string
 	Args    []string
@@ -60,6 +64,7 @@ type Endpoint struct {
 
 // A SignIn says how an endpoint gets tokens that are not in its header.
 type SignIn struct {
+	// Server's Transport, unless nil, makes all the endpoint's requests.
 	Server auth.Server
 	// MayLogIn is true if a stored login is to be used, and NeedsLogin if the
 	// server is not enabled without one.

@@ -29,8 +29,15 @@ type Given struct {
 
 // Add checks a program's server as it would a file's entry, and puts it over the other servers.
 func (c *Config) Add(given Given, env Environment) error {
-	const place = "Options.Servers"
-	t := &table{doc: &document{path: place}, key: []string{given.Name}, mistakes: new([]*fault.Error)}
+	return c.add(given.table("Options.Servers"), given, env)
+}
+
+// table returns a table for the server's mistakes. place is the field that the server was given in.
+func (g Given) table(place string) *table {
+	return &table{doc: &document{path: place}, key: []string{g.Name}, mistakes: new([]*fault.Error)}
+}
+
+func (c *Config) add(t *table, given Given, env Environment) error {
 	if err := CheckName(given.Name); err != nil {
 		t.fail("", err.Error(), "rename the server")
 	} else if weaker := c.Servers[given.Name]; weaker != nil && weaker.Scope == Program {
@@ -39,10 +46,12 @@ func (c *Config) Add(given Given, env Environment) error {
 		t.fail("", "has both Tokens and OAuth", "keep one way to sign in")
 	}
 	s := given.server(t)
-	s.File, s.baseDir = place, env.WorkDir
+	s.File, s.baseDir = t.doc.path, env.WorkDir
 	s.check(t, c.builtin[s.Name])
 	given.checkProgramFields(t, s)
-	s.checkSecretNames(t, env)
+	if s.AccountHeader == nil { // which may give any name
+		s.checkSecretNames(t, env)
+	}
 	if given.Results != nil {
 		if err := render.Check(*given.Results); err != nil {
 			t.failWith("results", err)
@@ -107,6 +116,8 @@ func (g Given) checkProgramFields(t *table, s *Server) {
 	switch o := g.OAuth; {
 	case g.Tokens != nil && (s.Command != "" || s.HasAuthorizationHeader()):
 		t.fail("", "Tokens clashes with a command or the Authorization header", "keep one way to sign in")
+	case s.AccountHeader != nil && s.Command != "":
+		t.fail("", "AccountHeader applies only to a server with url", "remove it")
 	case o == nil:
 	case s.overrides:
 		t.fail("", "a built-in name with another URL cannot use OAuth", "give the server another name")

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -31,6 +32,9 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 		return Endpoint{}, fault.New(fault.NotEnabled, "%s: disabled", s.Name).
 			WithHint("to enable it, remove enabled = false from its entry in %s", s.File)
 	}
+	if s.Tenant != "" {
+		env = noEnvironment
+	}
 	r := resolver{server: s, env: env, forLogin: forLogin}
 	endpoint := r.endpoint()
 	if r.err != nil {
@@ -38,7 +42,7 @@ func (s *Server) resolve(env Environment, forLogin bool) (Endpoint, error) {
 	}
 	secrets := r.sortSecrets()
 	endpoint.Redactor = secret.NewRedactor(secrets.everywhere, secrets.onlyInErrors...)
-	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.digest())
+	endpoint.Digest = digestOf(endpoint.Key(), s.Tuning, secrets.everywhere, secrets.onlyInErrors, endpoint.digest(), s.Tenant, s.AccountHeader != nil)
 	return endpoint, nil
 }
 
@@ -54,7 +58,7 @@ type resolver struct {
 
 func (r *resolver) endpoint() Endpoint {
 	s := r.server
-	e := Endpoint{Name: s.Name, Tuning: s.Tuning, KeepAlive: s.KeepAlive, file: s.File, written: s.written}
+	e := Endpoint{Name: s.Name, Tenant: s.Tenant, Tuning: s.Tuning, KeepAlive: s.KeepAlive, file: s.File, written: s.written}
 	if s.URL != "" {
 		r.http(&e)
 	} else {
@@ -104,7 +108,10 @@ func (r *resolver) http(e *Endpoint) {
 	whole := e.URL
 	e.URL = public
 	r.signIn(e)
-	e.URL = whole
+	e.URL, e.Server.Transport = whole, s.transport
+	if s.AccountHeader != nil {
+		e.HeaderEntry, e.Credentials = s, cmp.Or(e.Credentials, "what Server.AccountHeader gives")
+	}
 	if public != whole {
 		e.Server.KeyedURL, e.Server.BlankedURL = auth.NewSecret(whole), auth.NewSecret(blanked)
 	}

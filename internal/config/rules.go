@@ -212,6 +212,7 @@ func (s *Server) pathSpace() target.Space {
 	switch {
 	case s.Type == TypeREST:
 		return target.REST
+	case s.Tenant != "": // its rules must tell it nothing of this machine's files
 	case err != nil || address.Host == "" || network.IsLoopback(address.Hostname()):
 		return target.Disk
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ type Server struct {
 	Name  string
 	Scope Scope
 	File  string // "" for a built-in
+	// Tenant is the account key of the tenant that gave the entry, or "".
+	Tenant string
 	// Err is the entry's first mistake. If it is set, the entry is unusable.
 	Err error
 
@@ -65,9 +68,11 @@ type Server struct {
 	Tuning
 
 	// Only a program can give these.
-	tokens       auth.Provider
-	privateKey   auth.Secret
-	givenResults *policies.Results
+	AccountHeader AccountHeader
+	transport     http.RoundTripper
+	tokens        auth.Provider
+	privateKey    auth.Secret
+	givenResults  *policies.Results
 
 	written     string // the entry's digest, if a file gave the entry
 	results     resultsTable

@@ -130,6 +130,9 @@ func (c caller) askUser(ctx context.Context, digest string, q approvals.Question
 
 // approvalScope returns the requests that the session's user may answer. The process's own user answers for every account.
 func (s *Session) approvalScope() approvals.Scope {
+	if s.isTenant() {
+		return approvals.Scope{Account: s.account.Key, Prefix: s.account.Key + "/"}
+	}
 	return approvals.Scope{Account: s.account.Key, Everyone: s.account.Key == ""}
 }
 

@@ -35,6 +35,9 @@ func (s *Session) commandOr(command fault.Command, forProgram string) fault.Fix 
 	if s.commandCanAct() {
 		return fault.Fix{Command: command}
 	}
+	if s.tenant != nil {
+		forProgram = tenantsFields.Replace(forProgram)
+	}
 	return fault.Fix{ForProgram: forProgram}
 }
 
@@ -44,7 +47,7 @@ func (s *Session) adapt(err error) *fault.Error {
 	e := fault.From(err, fault.Config)
 	fix, home := e.Fix, s.workspace.places.Home
 	name := fix.Command.Name
-	onlyInProgram := home == "" || s.core.given[name].skill != nil ||
+	onlyInProgram := home == "" || s.tenant != nil || s.core.given[name].skill != nil ||
 		slices.ContainsFunc(s.core.opts.Servers, func(given config.Given) bool { return given.Name == name })
 	programLogsIn := onlyInProgram || s.core.opts.Store != nil || !s.commandCanAct()
 	switch verb := fix.Command.Verb; {
@@ -69,6 +72,8 @@ func (c *Call) explain(err error) error {
 	e, in := fault.From(err, fault.GuestFault), c.integration
 	switch {
 	case e.Hint() != "":
+	case e.Kind == fault.Limit && c.session.isTenants(in.name):
+		e = e.WithProgramHint("to allow more, raise that limit in Options.Tenants.Limits")
 	case e.Kind == fault.Limit && in.entry.File == "":
 		e = e.WithProgramHint("to allow more, raise that limit in Options.Limits[%q]", in.name)
 	case e.Kind == fault.Limit:
@@ -80,6 +85,9 @@ func (c *Call) explain(err error) error {
 	}
 	if e.Kind != fault.Config && !strings.HasPrefix(e.Message, in.name+": ") && !strings.HasPrefix(e.Message, in.name+" ") {
 		e = fault.In(e, in.name)
+	}
+	if c.session.isTenants(in.name) {
+		e = inTenantsTerms(e)
 	}
 	return c.session.adapt(e)
 }

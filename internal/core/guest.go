@@ -67,6 +67,8 @@ func (c *Call) loadModule(ctx context.Context) (err error) {
 		c.guest, err = c.loadFromDisk(ctx, engine)
 	case in.skill.Err != nil:
 		err = in.skill.Err
+	case in.loan != nil:
+		c.guest, err = loader.Borrow(in.loan, in.guestLimits().ModuleSize, engine)
 	default:
 		c.guest, err = loader.Fixed(in.skill, in.guestLimits().ModuleSize, engine)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -23,6 +24,7 @@ type integration struct {
 	isService bool               // it has a built-in guest, as Linear and Notion do
 	server    *config.Server     // or nil
 	skill     *skills.Skill      // or nil
+	loan      *guests.Loan       // nil unless the skill is a tenant's
 	folder    config.Folder      // the skill's, or else the home
 	entry     config.Integration // the grant, limits, settings and aliases; File is "" if the limits are the program's
 	// ungranted explains why a skill does not replace the built-in guest, or is nil.
@@ -31,6 +33,9 @@ type integration struct {
 
 // names returns every name that may be an integration's, in order.
 func (c *Call) names() []string {
+	if t := c.session.tenant; t != nil {
+		return slices.Compact(slices.Sorted(slices.Values(append(t.names(), c.session.core.opts.Tenants.Shared...))))
+	}
 	names := slices.AppendSeq(c.config.IntegrationNames(), maps.Keys(c.config.Servers))
 	names = slices.AppendSeq(names, maps.Keys(c.session.core.given))
 	for _, folder := range c.config.folders {
@@ -53,10 +58,13 @@ func (c *Call) find(name string) *integration { return c.findAsIfGranted(name, f
 func (c *Call) findAsIfGranted(name string, granted bool) *integration {
 	core, folders := c.session.core, c.config.folders
 	in := &integration{name: name, isService: integrations.Services()[name] != "", server: c.config.Servers[name]}
+	if c.session.isTenants(name) {
+		return c.session.tenant.find(in, core.opts.Tenants.Limits)
+	}
 	if given, ok := core.given[name]; ok {
 		in.skill, in.folder.Scope = given.skill, config.Program
 		in.entry.Grant.Access, in.entry.Settings = given.grant, config.NoSettings("", name)
-		return core.withOptions(in)
+		return c.session.withOptions(in)
 	}
 	if len(folders) > 0 {
 		in.folder = folders[0]
@@ -87,11 +95,15 @@ func (c *Call) findAsIfGranted(name string, granted bool) *integration {
 	if in.server == nil && in.skill == nil && in.entry.Err == nil {
 		return nil
 	}
-	return core.withOptions(in)
+	return c.session.withOptions(in)
 }
 
 // withOptions puts the program's limits, settings and aliases in place of the config's. Only a skill has aliases.
-func (c *Core) withOptions(in *integration) *integration {
+func (s *Session) withOptions(in *integration) *integration {
+	c := s.core
+	if s.tenant != nil {
+		in.entry.Grant.Access = s.tenant.withoutOwnServers(in.entry.Grant.Access)
+	}
 	if limits, ok := c.opts.Limits[in.name]; ok {
 		in.entry.Limits, in.entry.File = limits, ""
 	}
@@ -105,6 +117,14 @@ func (c *Core) withOptions(in *integration) *integration {
 		in.entry.Aliases = nil
 	}
 	return in
+}
+
+// givenGuest returns the guest that the program or the session's tenant has given under a name, or the zero guest.
+func (s *Session) givenGuest(name string) givenGuest {
+	if s.isTenants(name) {
+		return s.tenant.guests[name]
+	}
+	return s.core.given[name]
 }
 
 func ignoredSkill(skill *skills.Skill) *fault.Error {

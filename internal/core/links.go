@@ -40,3 +40,21 @@ func (s *Session) giver(uri string) string {
 	}
 	return l.older[key]
 }
+
+// noteGivesLinks records that an integration has given a link without declaring resources. For a
+// tenant's own, that is kept as one of the account's links, so it is bounded and concerns no other tenant.
+func (s *Session) noteGivesLinks(integration string) {
+	if s.isTenants(integration) {
+		s.noteGiver("\x00"+integration, integration)
+	} else {
+		s.core.links.givers.Store(integration, true)
+	}
+}
+
+func (s *Session) givesLinks(integration string) bool {
+	if s.isTenants(integration) {
+		return s.giver("\x00"+integration) != ""
+	}
+	_, gives := s.core.links.givers.Load(integration)
+	return gives
+}

@@ -52,7 +52,7 @@ func (c *Call) members(ctx context.Context, within rules.Restrictions) (members 
 		case in != nil && in.server != nil:
 			m.required = !in.server.Optional
 		default: // a bad file in a skills directory affects only itself
-			m.required = s.only != nil || s.core.given[name].named
+			m.required = s.only != nil || s.givenGuest(name).named
 		}
 		m.call.integration, members = in, append(members, m)
 	}

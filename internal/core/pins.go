@@ -23,18 +23,28 @@ func (c *Call) pinsOf(name string) *pins.Server {
 	if entry == nil || c.session.player != nil {
 		return nil
 	}
-	known, ok := c.config.pins.Load(name)
+	under := c.configOf(name)
+	known, ok := under.pins.Load(name)
 	if !ok {
 		var project *config.Folder
-		if folders := c.config.folders; len(folders) > 1 {
+		if folders := c.config.folders; len(folders) > 1 && entry.Tenant == "" {
 			project = &folders[1]
 		}
-		known, _ = c.config.pins.LoadOrStore(name, pins.For(c.session.core.state, entry, project))
+		known, _ = under.pins.LoadOrStore(name, pins.For(c.session.core.state, entry, project))
 	}
 	if p := known.(*pins.Server); p.Mode != pins.Off {
 		return p
 	}
 	return nil
+}
+
+// pinAccount returns the session's account as a server's pins know it. A tenant is the owner of its
+// own servers' pins, as the process's user is of the others.
+func (s *Session) pinAccount(server string) string {
+	if s.isTenant() && s.isTenants(server) {
+		return ""
+	}
+	return s.account.Key
 }
 
 // unheard is the log of a session whose warnings nobody sees.
@@ -53,7 +63,7 @@ func (c *Call) judged(ctx context.Context, req host.Request, client *upstream.Cl
 		return catalog, nil
 	}
 	listing := pins.Listing{
-		Catalog: catalog, Client: client, Account: s.account.Key, Program: s.program, UserHome: s.workspace.env.UserHome,
+		Catalog: catalog, Client: client, Account: s.pinAccount(req.Server), Program: s.program, UserHome: s.workspace.env.UserHome,
 		IsCached: !req.Fresh && catalog.Fetched().Before(c.began), OnlyLooks: onlyLooks,
 	}
 	if req.Method == CallTool {
@@ -144,7 +154,7 @@ func (c *Call) unreviewed(ctx context.Context, name string) *fault.Error {
 	if p == nil {
 		return nil
 	}
-	if views, _ := p.Unsettled(ctx, c.session.account.Key); len(views) == 0 { // its next use reports a failure
+	if views, _ := p.Unsettled(ctx, c.session.pinAccount(name)); len(views) == 0 { // its next use reports a failure
 		return nil
 	}
 	return c.session.adapt(fault.New(fault.Denied, "%s has changes that the user has not reviewed", name).WithFix(pins.ToReview(name)))
@@ -158,6 +168,7 @@ type Diff struct {
 
 	pins    *pins.Server
 	verdict *pins.Verdict
+	tenant  string // the key of the server's tenant, or ""
 }
 
 // PinnedServers returns the names of the enabled servers that have pins, or whose pins cannot be read, in order.
@@ -203,7 +214,7 @@ func (c *Call) diff(ctx context.Context, name string) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	views, err := p.Unsettled(ctx, s.account.Key)
+	views, err := p.Unsettled(ctx, s.pinAccount(name))
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +224,7 @@ func (c *Call) diff(ctx context.Context, name string) (*Diff, error) {
 		}
 	}
 	changes, err := p.Changes(ctx, verdict)
-	return &Diff{name, p.Mode, changes, p, verdict}, err
+	return &Diff{name, p.Mode, changes, p, verdict, c.config.Servers[name].Tenant}, err
 }
 
 // listAfresh lists a server's tools through the gate, and returns the verdict on them.
@@ -233,7 +244,10 @@ func (s *Session) Accept(ctx context.Context, d *Diff, by string) error {
 		return err
 	}
 	defer end()
-	if len(d.Changes) == 0 {
+	if s.tenant != nil && d.tenant != s.tenant.key {
+		return fault.New(fault.Denied, "a tenant cannot accept the changes of %s, which is not its own server", d.Server).
+			WithProgramHint("give the diff to Accept on the runtime that Open returned")
+	} else if len(d.Changes) == 0 {
 		return nil
 	}
 	if by == "" {

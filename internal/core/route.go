@@ -26,8 +26,7 @@ func (s *Session) isReadTool(name string) bool { return name == readTool && !s.c
 // offersReading reports whether a listed server has resources that the session may read, or has given a link to one.
 func (c *Call) offersReading(members []*member) bool {
 	return slices.ContainsFunc(members, func(m *member) bool {
-		_, givesLinks := c.session.core.links.givers.Load(m.name)
-		return (m.listed.About.HasResources || givesLinks) && c.session.restrictions.AllowWhole(m.name)
+		return (m.listed.About.HasResources || c.session.givesLinks(m.name)) && c.session.restrictions.AllowWhole(m.name)
 	})
 }
 

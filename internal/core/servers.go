@@ -131,7 +131,7 @@ type variable struct {
 
 // endpoint resolves an entry. Unless the endpoint is private, it does so again when a variable changes.
 func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
-	env, known := c.session.workspace.env, &c.config.endpoints
+	env, known := c.session.workspace.env, &c.configOf(entry.Name).endpoints
 	lookUp := env.LookupEnv
 	hasChanged := func(v variable) bool {
 		value, isSet := lookUp(v.name)

@@ -45,6 +45,7 @@ type offers struct {
 type terms struct {
 	core      *Core
 	workspace *workspace
+	tenant    *tenant // or nil
 	account   auth.Account
 	ask       Ask // nil if the user cannot be asked
 	log       *slog.Logger
@@ -85,6 +86,10 @@ func (s *Session) As(account auth.Account) *Session {
 		t.account, t.misuse, t.outages, t.conversation = account, nil, newOutages(), nil
 		if account.Key == "" { // or users without an id would pass for one another
 			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
+		} else if t.tenant != nil {
+			t.account.Key = t.tenant.accountKey(account.Key)
+		} else {
+			t.misuse = checkOwnKey(account.Key)
 		}
 	})
 }

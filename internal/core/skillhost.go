@@ -44,6 +44,9 @@ func (c *Call) newSkillHost(ctx context.Context, limits policies.Limits) (*skill
 		return nil, err
 	}
 	state := &keyvalue.State{Store: s.core.state, Owner: keyvalue.OwnerOf(in.folder, in.name), Account: s.account.Key, Limits: limits, Flow: c.flow()}
+	if in.loan != nil { // it must not find the state of a shared guest that once had its name
+		state.Owner.Source = "tenant"
+	}
 	if s.restrictions.ReadOnly() && !c.gate.Rights.ReadOnly { // what a read-only operation writes is its own bookkeeping
 		state.Frozen = fault.New(fault.Denied, "the caller is read-only, and %s is not, so it may not change its state", policies.ModelName(in.name, c.gate.Rights.Called))
 	}
@@ -61,21 +64,21 @@ type fittedSettings struct {
 // settings returns the integration's settings as its guest gets them. They are checked again
 // only if the config, the manifest or one of their variables has changed.
 func (c *Call) settings(m *guests.Manifest) (json.RawMessage, error) {
-	in, w := c.integration, c.session.workspace
+	in, w, under := c.integration, c.session.workspace, c.configOf(c.integration.name)
 	expanded, err := in.entry.Settings.Expand(w.env)
 	if err != nil {
 		return nil, err
 	}
-	stored, _ := c.config.settings.Load(in.name)
+	stored, _ := under.settings.Load(in.name)
 	if last, ok := stored.(fittedSettings); ok && last.manifest == m && last.expanded.Equal(expanded) {
 		return last.object, nil
 	}
-	if err := c.config.CheckSecrets(expanded, w.env, w.gatewayClients); err != nil {
+	if err := under.CheckSecrets(expanded, w.env, w.gatewayClients); err != nil {
 		return nil, err
 	}
 	object, err := expanded.Fit(m.Settings)
 	if err == nil {
-		c.config.settings.Store(in.name, fittedSettings{m, expanded, object})
+		under.settings.Store(in.name, fittedSettings{m, expanded, object})
 	}
 	return object, err
 }

@@ -17,6 +17,7 @@ import (
 // snapshot that it began with.
 type snapshot struct {
 	*config.Config
+	base    *snapshot       // the snapshot that this is a tenant's view of, or nil
 	folders []config.Folder // the home, and then any project; none without a home
 	audit   audit.Sink
 	// auditsArguments is true if arguments are recorded, and checksFlow if any server has a private label.
@@ -31,7 +32,9 @@ type snapshot struct {
 
 // currentConfig returns the snapshot of the files as they now are.
 func (s *Session) currentConfig() *snapshot {
-	if !s.workspace.isForOneRequest() {
+	if s.tenant != nil {
+		return s.tenant.view(s.core.session.currentConfig(), s.core.opts.Tenants.Shared)
+	} else if !s.workspace.isForOneRequest() {
 		s.workspace.watch.Refresh(s.reload)
 	}
 	return s.workspace.latest.Load()

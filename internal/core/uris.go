@@ -120,7 +120,8 @@ func (c *Call) noteUndeclaredLink(integration string) {
 	if in := c.find(integration); in == nil || in.server == nil || in.server.Filters.CloseResources() {
 		return
 	}
-	if _, known := c.session.core.links.givers.LoadOrStore(integration, true); !known {
+	if !c.session.givesLinks(integration) {
+		c.session.noteGivesLinks(integration)
 		c.session.announce(ToolsChanged)
 	}
 }

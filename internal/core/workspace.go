@@ -65,7 +65,9 @@ type Origin struct {
 // caller must call leave, which ends the connections that the session did not share.
 func (s *Session) At(from Origin) (_ *Session, leave func(), _ error) {
 	home := s.workspace
-	if home.places.Home == "" {
+	if s.tenant != nil {
+		return nil, nil, fault.New(fault.Usage, "a tenant has no workspaces").WithProgramHint("call At on the runtime that Open returned")
+	} else if home.places.Home == "" {
 		return nil, nil, fault.New(fault.Usage, "a runtime without a home has no workspaces").WithProgramHint("set Options.Home or Options.UseHome")
 	}
 	places, err := project.Locate(home.places.Home, cmp.Or(from.WorkDir, home.env.WorkDir))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -40,12 +41,14 @@ type Loader struct {
 	byHash  map[string]*Guest
 	bySkill map[string]*skillFile
 	byLabel map[string]*Guest
+	lent    map[*Guest]*time.Timer // each timer is a user of its guest
 }
 
 // NewLoader returns a Loader that keeps machine code and manifests in cacheDir,
 // unless that is "".
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
 	l := &Loader{Quota: quota.New(), Parsers: script.NewParsers(), cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
+	l.lent = map[*Guest]*time.Timer{}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Generic = sync.OnceValue(func() *Guest { return l.guest(integrations.Generic(), true) })
 	l.Operations = sync.OnceValue(func() *Guest { return l.guest(integrations.Operations(), true) })
@@ -58,6 +61,10 @@ func (l *Loader) Close() error {
 	l.compiling.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for _, timer := range l.lent {
+		timer.Stop()
+	}
+	clear(l.lent)
 	var errs []error
 	for _, last := range []bool{false, true} { // skills may borrow from the engine
 		for _, g := range l.byHash {
@@ -83,6 +90,19 @@ func (l *Loader) Fixed(skill *skills.Skill, limit bytesize.Size, engine EngineFu
 	if g != nil {
 		return g, nil
 	}
+	g, err := l.read(skill, limit, engine)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.byLabel[label] = g
+	g.users++ // the Loader is a user until it is closed
+	return g, nil
+}
+
+// read returns the guest of a skill that is not on disk. The caller must release the guest.
+func (l *Loader) read(skill *skills.Skill, limit bytesize.Size, engine EngineFunc) (*Guest, error) {
 	module, err := skill.Load(nil, limit)
 	if err != nil {
 		return nil, fault.From(err, fault.GuestFault)
@@ -90,12 +110,7 @@ func (l *Loader) Fixed(skill *skills.Skill, limit bytesize.Size, engine EngineFu
 	if module.Size() > limit {
 		return nil, tooLarge("the module", limit)
 	}
-	g = l.guestOf(module, engine)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.byLabel[label] = g
-	g.users++ // the Loader is a user until it is closed
-	return g, nil
+	return l.guestOf(module, engine), nil
 }
 
 func tooLarge(module string, limit bytesize.Size) error {

@@ -29,6 +29,7 @@ type Redactor struct {
 	mu                           sync.Mutex
 	fixed, onlyInErrors, added   []string
 	cookies, cookiesOnlyInErrors []string
+	headers, headersOnlyInErrors []string
 }
 
 // secretSets holds the secrets to remove from each kind of text.
@@ -46,7 +47,7 @@ func NewRedactor(secrets []string, onlyInErrors ...string) *Redactor {
 }
 
 func (r *Redactor) rebuild() {
-	inResults := slices.Concat(r.fixed, r.cookies)
+	inResults := slices.Concat(r.fixed, r.cookies, r.headers)
 	for _, secret := range r.added {
 		if len(secret) >= credential.MinLength && !slices.Contains(r.onlyInErrors, secret) {
 			inResults = append(inResults, secret)
@@ -54,7 +55,7 @@ func (r *Redactor) rebuild() {
 	}
 	sets := &secretSets{results: newSecretSet(inResults)}
 	sets.errors = sets.results
-	if all := slices.Concat(r.fixed, r.cookies, r.cookiesOnlyInErrors, r.added, r.onlyInErrors); len(all) > len(inResults) {
+	if all := slices.Concat(r.fixed, r.cookies, r.cookiesOnlyInErrors, r.headers, r.headersOnlyInErrors, r.added, r.onlyInErrors); len(all) > len(inResults) {
 		sets.errors = newSecretSet(all)
 	}
 	r.current.Store(sets)
@@ -82,6 +83,16 @@ func (r *Redactor) AddCookies(values, onlyInErrors []string) {
 	defer r.mu.Unlock()
 	isNew := renew(&r.cookies, values)
 	if renew(&r.cookiesOnlyInErrors, onlyInErrors) || isNew {
+		r.rebuild()
+	}
+}
+
+// AddHeaders is AddCookies for the values of an account's own headers.
+func (r *Redactor) AddHeaders(values, onlyInErrors []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isNew := renew(&r.headers, values)
+	if renew(&r.headersOnlyInErrors, onlyInErrors) || isNew {
 		r.rebuild()
 	}
 }

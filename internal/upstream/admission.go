@@ -1,9 +1,12 @@
 package upstream
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
@@ -17,16 +20,30 @@ const serverShare = 4
 
 // A share is what one server has of the pool, for all accounts.
 type share struct {
-	held    int       // connections that are opening, open or closing
-	opening int       // connections that are still opening
-	opened  time.Time // when a connection last opened
+	held     int       // connections that are opening, open or closing
+	opening  int       // connections that are still opening
+	opened   time.Time // when a connection last opened
+	expected bool      // it is kept while unused
 }
 
 // Expect tells the pool of a server that may need connections later, so that others leave it room.
 func (p *Pool) Expect(server string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.shareOf(server)
+	p.shareOf(server).expected = true
+}
+
+// shareName returns whose share an endpoint's connections count toward. All the servers of a
+// tenant have one share, so a tenant gets no more of the pool by adding servers.
+func shareName(e *config.Endpoint) string { return cmp.Or(e.Tenant, e.Name) }
+
+// forgetShares forgets the shares that only clients who have left had. p.mu is held.
+func (p *Pool) forgetShares() {
+	inUse := map[string]bool{}
+	for _, c := range p.clients {
+		inUse[shareName(&c.endpoint)] = true
+	}
+	maps.DeleteFunc(p.shares, func(name string, s *share) bool { return !s.expected && s.held == 0 && !inUse[name] })
 }
 
 func (p *Pool) shareOf(server string) *share {

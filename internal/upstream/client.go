@@ -12,11 +12,13 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,6 +52,8 @@ type Client struct {
 	lastProgram atomic.Pointer[Program]
 	// account is the latest value that the pool was given for the account's key.
 	account atomic.Pointer[auth.Account]
+	// headerEntry is the latest HeaderEntry. Endpoints with one digest may have different functions.
+	headerEntry atomic.Pointer[config.Server]
 	// lateToken is the provider's error if the last wait for a token timed out, or else nil.
 	// It is reported in place of the call's own timeout, which would blame the server.
 	lateToken atomic.Pointer[fault.Error]
@@ -84,6 +88,11 @@ func newClient(p *Pool, source *config.Endpoint, user User) *Client {
 
 // Format keeps the credentials out of anything that prints a Client.
 func (c *Client) Format(f fmt.State, verb rune) { c.endpoint.Format(f, verb) }
+
+// transport returns what makes the client's HTTP requests.
+func (c *Client) transport() http.RoundTripper {
+	return cmp.Or(c.endpoint.Server.Transport, c.pool.opts.Transport)
+}
 
 // Connect starts to connect, if that is needed, and does not wait.
 func (c *Client) Connect() {

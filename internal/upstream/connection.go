@@ -61,7 +61,7 @@ func (c *Client) join() *connection {
 		return nil
 	}
 	if c.current == nil {
-		c.current = &connection{client: c, share: p.shareOf(c.endpoint.Name), admitted: make(chan struct{}), done: make(chan struct{}), retired: make(chan struct{})}
+		c.current = &connection{client: c, share: p.shareOf(shareName(&c.endpoint)), admitted: make(chan struct{}), done: make(chan struct{}), retired: make(chan struct{})}
 		p.background.Go(c.current.serve)
 	}
 	c.current.busy++

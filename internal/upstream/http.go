@@ -135,7 +135,7 @@ func (t roundTripper) mayAct(req *http.Request) bool {
 
 // sendOnce sends a request, which it may change.
 func (t roundTripper) sendOnce(req *http.Request) (*http.Response, error) {
-	send := t.pool.opts.Transport.RoundTrip
+	send := t.transport().RoundTrip
 	switch {
 	case !t.mayAct(req) || t.exchange.from == nil: // the session's own messages are safe to repeat
 	case t.isREST():

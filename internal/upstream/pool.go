@@ -73,7 +73,7 @@ type Pool struct {
 	clients  map[clientKey]*Client
 	admitted map[*connection]bool // opening, open or closing
 	queue    []*connection        // waiting for room, oldest first
-	shares   map[string]*share    // by server name
+	shares   map[string]*share    // by shareName
 	// restarted has an entry, by lineage, for each server that has run a tool and whose state is
 	// meant to last. The entry is true from when a new session runs a tool until a caller is told.
 	restarted map[clientKey]bool
@@ -132,13 +132,14 @@ func (p *Pool) client(e *config.Endpoint, user User) *Client {
 	c := p.clients[key]
 	if c == nil || c.endpoint.Identity != user.Identity {
 		p.dropLocked(key)
-		p.shareOf(e.Name)
+		p.shareOf(shareName(e))
 		user.Abilities = key.abilities
 		c = newClient(p, e, user)
 		p.clients[key] = c
 	}
 	c.lastAsked = time.Now()
 	c.account.Store(&user.Account)
+	c.headerEntry.Store(e.HeaderEntry)
 	return c
 }
 
@@ -201,6 +202,7 @@ func (p *Pool) forgetUnused() {
 	maps.DeleteFunc(p.clients, func(_ clientKey, c *Client) bool {
 		return c.current == nil && time.Since(c.lastAsked) > max(p.opts.Limits.IdleTimeout, c.endpoint.CatalogTTL)
 	})
+	p.forgetShares()
 }
 
 func isClosed(signal <-chan struct{}) bool {

@@ -7,6 +7,8 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // sendWrite sends a REST request that may change something. Such a request may have no body, and a
@@ -36,9 +38,9 @@ func (t roundTripper) sendWrite(req *http.Request) (*http.Response, error) {
 	if len(x.body) > 0 {
 		watchBody(req, x)
 	}
-	resp, err := t.pool.opts.Transport.RoundTrip(req)
+	resp, err := t.transport().RoundTrip(req)
 	// An embedder's RoundTripper may report nothing, and a cancelled request may yet be written.
-	if err != nil && (!isTraced.Load() && len(x.body) == 0 || isConnected.Load() && ctx.Err() != nil) {
+	if err != nil && !errors.Is(err, network.ErrRefused) && (!isTraced.Load() && len(x.body) == 0 || isConnected.Load() && ctx.Err() != nil) {
 		markSent()
 	}
 	if err != nil && errors.Is(context.Cause(ctx), errCut) {

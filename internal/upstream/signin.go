@@ -66,12 +66,14 @@ func (c *Client) token(ctx context.Context, from *Caller) (token auth.Token, err
 	return token, nil
 }
 
-// sendWithToken sends a request with the provider's token, if there is a provider. A server that
+// sendWithToken sends a request with the account's headers, and any provider's token. A server that
 // answers 401 has not acted, so the request is sent again: with the DPoP nonce that the server
 // asks for, or else once with a new token.
 func (t roundTripper) sendWithToken(req *http.Request) (*http.Response, error) {
 	e, x, ctx := t.endpoint, t.exchange, req.Context()
-	if e.Tokens == nil {
+	if err := t.addAccountHeader(req); err != nil {
+		return nil, err
+	} else if e.Tokens == nil {
 		return t.sendOnce(req)
 	}
 	for mayRenew, nonces := req.Method != http.MethodDelete || t.isREST(), 0; ; {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -125,12 +126,21 @@ type Scope struct {
 	Account string
 	// Everyone is true for the owner of the process, who answers for every account.
 	Everyone bool
+	// Prefix, unless "", adds the accounts whose keys start with it.
+	Prefix string
 }
 
 // records returns the entries in the scope, by account.
 func (b *Book) records(ctx context.Context, scope Scope) (map[string]*[]entry, error) {
 	if scope.Everyone {
 		return b.table.All(ctx)
+	}
+	if scope.Prefix != "" {
+		all, err := b.table.All(ctx)
+		maps.DeleteFunc(all, func(key string, _ *[]entry) bool {
+			return key != scope.Account && !strings.HasPrefix(key, scope.Prefix)
+		})
+		return all, err
 	}
 	record, err := b.table.Load(ctx, scope.Account)
 	return map[string]*[]entry{scope.Account: record}, err

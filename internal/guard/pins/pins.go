@@ -7,6 +7,7 @@ package pins
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -83,7 +84,7 @@ func For(store state.Store, entry *config.Server, trusted *config.Folder) *Serve
 	if s.Mode == Off {
 		return s
 	}
-	own := ledger{store: store, server: entry.Name, kind: firstUse, place: placeOf(entry.Scope, entry.File)}
+	own := ledger{store: store, server: entry.Name, kind: firstUse, place: cmp.Or(entry.Tenant, placeOf(entry.Scope, entry.File))}
 	for _, replaced := range entry.Filters[:max(len(entry.Filters)-1, 0)] {
 		if Mode(replaced.Guard.Pin) == Hold && !replaced.OnlyTightens && own.place != homePlace {
 			own.kind = inherited

@@ -32,6 +32,9 @@ func bare(name string) string {
 	}, strings.ToLower(name))
 }
 
+// SameHeader reports whether a server may take two names for that of one header.
+func SameHeader(a, b string) bool { return bare(a) == bare(b) }
+
 func among(word, list string) bool { return word != "" && strings.Contains(" "+list+" ", " "+word+" ") }
 
 const (
