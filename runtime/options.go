@@ -50,6 +50,8 @@ type Options struct {
 	Engine []byte
 	// ScriptLimits takes the place of the config's [scripts] tables. Its ModuleSize is not used.
 	ScriptLimits *policies.Limits
+	// Tenants says what the tenants of [Runtime.For] may have.
+	Tenants Tenants
 	// Pool bounds the connections.
 	Pool policies.Pool
 	// Keep reports whether an account's stdio servers and sessions, once they have run a
@@ -97,8 +99,8 @@ type Options struct {
 	// LookupEnv supplies the variables that config refers to, and those that
 	// stdio servers inherit. The default is os.LookupEnv.
 	LookupEnv func(name string) (string, bool)
-	// Transport makes every HTTP request, to servers and to their issuers. The default
-	// honours HTTPS_PROXY and trusts the system's certificate authorities.
+	// Transport makes every HTTP request, to servers and to their issuers, other than a tenant's.
+	// The default honours HTTPS_PROXY and trusts the system's certificate authorities.
 	Transport http.RoundTripper
 	// Store keeps the logins. A call on an open connection reads it at most once, with the
 	// call's context. The default is the home's auth.json.
@@ -141,6 +143,7 @@ func (o *Options) internal() core.Options {
 		WorkDir: o.WorkDir, ServersDir: o.ServersDir, ConfigFile: o.ConfigFile, DemoCommand: o.DemoCommand, LookupEnv: o.LookupEnv,
 		Transport: o.Transport, Store: o.Store, Logger: o.Logger, Identity: o.Identity, Audit: o.auditSink(), Results: o.Results, ResultWriter: o.ResultWriter,
 	}
+	opts.Tenants = core.Tenants(o.Tenants)
 	for _, server := range o.Servers {
 		opts.Servers = append(opts.Servers, server.given())
 	}

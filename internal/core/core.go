@@ -28,6 +28,7 @@ import (
 	"github.com/mcprt/mcprt/internal/oauth/awake"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/upstream"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/state"
 )
 
@@ -46,6 +47,7 @@ type Core struct {
 	approvals *approvals.Book
 	labels    *flow.Store
 	guests    *guests.Loader
+	public    *network.Public // the transport of tenants' servers
 	schemas   schema.Cache
 	auditLogs auditLogs
 	listeners listeners

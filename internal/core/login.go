@@ -46,7 +46,7 @@ func (s *Session) Logout(ctx context.Context, server string) (auth.LogoutResult,
 	if err := config.CheckName(server); err != nil {
 		return auth.LogoutResult{}, s.adapt(fault.From(err, fault.Usage).WithCommand("to see the names, ", "list", ""))
 	}
-	known := auth.Server{Name: server}
+	known := auth.Server{Name: server, Transport: s.transportOf(server)}
 	if entry := c.config.Servers[server]; entry != nil {
 		enabled := *entry
 		enabled.Disabled = false

@@ -51,7 +51,7 @@ func Open(opts Options) (*Core, error) {
 	}
 	c.start(w.places.Home)
 	s.adopt(first)
-	if err := c.addGuests(); err != nil {
+	if err := cmp.Or(c.addGuests(), c.allowTenants()); err != nil {
 		_ = c.Close() // nothing has run
 		return nil, err
 	}
@@ -99,40 +99,48 @@ type givenGuest struct {
 	grant policies.Access
 	// named is true of a guest in Options.Guests. A guest in Options.Skills is only a file that was found.
 	named bool
+	loan  *guests.Loan // nil unless the guest is a tenant's
 }
 
-// addGuests takes the program's guests, and checks that each grant and limit is for something.
-func (c *Core) addGuests() (err error) {
-	opts := c.opts
+// readGuests returns the guests in opts, and checks that each grant is for one of them. Errors call opts by the given name.
+func (s *Session) readGuests(from string, opts Options) (given map[string]givenGuest, err error) {
 	var all []*skills.Skill
 	if opts.Skills != nil {
 		all, err = skills.All(opts.Skills)
 		if err != nil {
-			return fault.Wrap(err, fault.Config, "Options.Skills")
+			return nil, fault.Wrap(err, fault.Config, from+".Skills")
 		}
 	}
 	for name, wasm := range opts.Guests {
 		if err := config.CheckName(name); err != nil {
-			return fault.Wrap(err, fault.Config, "Options.Guests").WithHint("rename the guest")
+			return nil, fault.Wrap(err, fault.Config, from+".Guests").WithHint("rename the guest")
 		}
-		all = append(all, &skills.Skill{Name: name, Path: `Options.Guests["` + name + `"]`, Read: func(bytesize.Size) ([]byte, error) { return wasm, nil }})
+		all = append(all, &skills.Skill{Name: name, Path: from + `.Guests["` + name + `"]`, Read: func(bytesize.Size) ([]byte, error) { return wasm, nil }})
 	}
-	c.given = map[string]givenGuest{}
+	given = map[string]givenGuest{}
 	for _, skill := range all {
 		grant, granted := opts.Grants[skill.Name]
 		_, named := opts.Guests[skill.Name]
 		if !named && !granted && integrations.Services()[skill.Name] != "" {
-			c.session.warn(ignoredSkill(skill).WithProgramHint("to use it, add Options.Grants[%q]", skill.Name))
+			s.warn(ignoredSkill(skill).WithProgramHint("to use it, add %s.Grants[%q]", from, skill.Name))
 			continue
 		}
-		c.given[skill.Name] = givenGuest{skill, rules.Union(grant), named}
+		given[skill.Name] = givenGuest{skill: skill, grant: rules.Union(grant), named: named}
 	}
 	for name := range opts.Grants {
-		if c.given[name].skill == nil {
-			return fault.New(fault.Config, "Options.Grants[%q] is for no guest in Guests or Skills", name).WithHint("correct the name, or remove the grant")
+		if given[name].skill == nil {
+			return nil, fault.New(fault.Config, "%s.Grants[%q] is for no guest in Guests or Skills", from, name).WithHint("correct the name, or remove the grant")
 		}
 	}
-	for name := range opts.Limits {
+	return given, nil
+}
+
+// addGuests takes the program's guests, and checks that each limit is for something.
+func (c *Core) addGuests() (err error) {
+	if c.given, err = c.session.readGuests("Options", c.opts); err != nil {
+		return err
+	}
+	for name := range c.opts.Limits {
 		if c.session.newCall().find(name) == nil {
 			return fault.New(fault.Config, "Options.Limits[%q] is for no integration", name).WithHint("correct the name, or remove the limits")
 		}

@@ -37,6 +37,7 @@ type Options struct {
 	State          state.Store
 	Engine         []byte
 	ScriptLimits   *policies.Limits
+	Tenants        Tenants
 	Pool           policies.Pool
 	Keep           func(account, roots string) bool
 	MaxMemory      policies.Size
