@@ -91,10 +91,13 @@ func isUntrusted(err error) bool {
 	return untrusted
 }
 
-// Hint returns the fix for a request's error if a proxy or a certificate caused it, or else "".
+// Hint returns the fix for a request's error if a proxy, a certificate or a [Public] caused it, or else "".
 func Hint(err error) string {
 	if refusal, ok := errors.AsType[*proxyError](err); ok {
 		return refusal.hint
+	}
+	if errors.Is(err, ErrRefused) {
+		return "use an address on the public internet, or ask the service's operator to allow this one"
 	}
 	if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
 		return "use a host that the certificate lists among its alternative names, or have the certificate made for this host"
