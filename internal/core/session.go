@@ -84,11 +84,12 @@ func (s *Session) derive(change func(*terms)) *Session {
 func (s *Session) As(account auth.Account) *Session {
 	return s.derive(func(t *terms) {
 		t.account, t.misuse, t.outages, t.conversation = account, nil, newOutages(), nil
-		if account.Key == "" { // or users without an id would pass for one another
+		switch {
+		case account.Key == "": // or users without an id would pass for one another
 			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
-		} else if t.tenant != nil {
+		case t.tenant != nil:
 			t.account.Key = t.tenant.accountKey(account.Key)
-		} else {
+		default:
 			t.misuse = checkOwnKey(account.Key)
 		}
 	})

@@ -41,15 +41,18 @@ var hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 func NewPublic(allowed []string, instead http.RoundTripper) (*Public, error) {
 	p := &Public{checked: NewTransport(), open: NewTransport(), instead: instead}
 	for _, item := range allowed {
-		if prefix, err := netip.ParsePrefix(item); err == nil {
+		prefix, _ := netip.ParsePrefix(item) // what does not parse is not valid
+		addr, _ := netip.ParseAddr(item)
+		switch {
+		case prefix.IsValid():
 			p.prefixes = append(p.prefixes, prefix)
-		} else if addr, err := netip.ParseAddr(item); err == nil {
+		case addr.IsValid():
 			p.prefixes = append(p.prefixes, netip.PrefixFrom(plain(addr), plain(addr).BitLen()))
-		} else if hostName.MatchString(canonicalHost(item)) {
+		case hostName.MatchString(canonicalHost(item)):
 			p.hosts = append(p.hosts, canonicalHost(item))
-		} else if item == "*" {
+		case item == "*":
 			p.all = true
-		} else {
+		default:
 			return nil, fmt.Errorf("%q is not a host name, an IP address or a prefix", item)
 		}
 	}
