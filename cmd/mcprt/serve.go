@@ -149,9 +149,11 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 			"set tls_cert and tls_key under [gateway], or put a TLS proxy in front; add the name that clients use to hosts there")
 	}
 	serving := map[string]string{"url": urlOf(scheme, listener, gateway.Path), "token_file": file}
-	text := "Serving at " + serving["url"] + "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token"
-	if file == "" {
-		text = "Serving at " + serving["url"] + "\nThe token is in $" + gateway.TokenVariable + "."
+	text := "Serving at " + serving["url"]
+	if file != "" {
+		text += "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token"
+	} else if token != "" {
+		text += "\nThe token is in $" + gateway.TokenVariable + "."
 	}
 	if listener.Metrics != nil {
 		serving["metrics_url"] = urlOf("http", listener.Metrics, gateway.MetricsPath)

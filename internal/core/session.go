@@ -46,6 +46,7 @@ type offers struct {
 type terms struct {
 	core      *Core
 	workspace *workspace
+	tenant    *tenant // or nil
 	account   auth.Account
 	ask       Ask // nil if the user cannot be asked
 	log       *slog.Logger
@@ -84,8 +85,13 @@ func (s *Session) derive(change func(*terms)) *Session {
 func (s *Session) As(account auth.Account) *Session {
 	return s.derive(func(t *terms) {
 		t.account, t.misuse, t.outages, t.conversation = account, nil, newOutages(), nil
-		if account.Key == "" { // or users without an id would pass for one another
+		switch {
+		case account.Key == "": // or users without an id would pass for one another
 			t.misuse = fault.New(fault.Usage, "the account has no key").WithProgramHint("give Runtime.As a key that is this user's alone")
+		case t.tenant != nil:
+			t.account.Key = t.tenant.accountKey(account.Key)
+		default:
+			t.misuse = checkOwnKey(account.Key)
 		}
 	})
 }
