@@ -34,7 +34,7 @@ linters:
       # Imports point one way: the front ends, then the core, then the rest.
       rules:
         below-runtime:
-          files: ["!**/runtime/**", "!**/tests/**", "!**/examples/**"]
+          files: ["!**/runtime/**", "!**/postgres/**", "!**/tests/**", "!**/examples/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/runtime, desc: only other programs and tests use the public face }
         below-core:
@@ -48,6 +48,10 @@ linters:
             - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the core }
             - { pkg: github.com/mcprt/mcprt/internal/sandbox, desc: calls go through the core }
             - { pkg: github.com/mcprt/mcprt/internal/upstream$, desc: calls go through the core }
+        driver:
+          files: ["!**/internal/stores/database/**", "!**/postgres/**", "!**/pgtest/**", "!**/tests/**", "!**/examples/**", "!$test"]
+          deny:
+            - { pkg: github.com/jackc, desc: only package database speaks SQL }
         sandbox:
           files: ["**/internal/sandbox/**"]
           deny:

@@ -65,7 +65,9 @@ func (g *Gate) record(ctx context.Context, e audit.Entry) (finish func(audit.Ent
 	g.Log.Debug("gate", "integration", e.Integration, "server", e.Server, "action", e.Action, "tool", e.Tool, "decision", e.Decision, "call", e.Call)
 	e.Rule = fault.Excerpt(e.Rule, maxRecorded)
 	finish, err := g.Audit(ctx, e)
-	if err != nil {
+	if refusal, ok := errors.AsType[audit.Refusal](err); ok {
+		return nil, fault.In(refusal.Reason, "refused, because the request cannot be recorded in the audit log")
+	} else if err != nil {
 		return nil, fault.Withhold(fault.Denied, "refused, because the request cannot be recorded in the audit log", err)
 	}
 	if finish == nil {

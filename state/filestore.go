@@ -3,9 +3,8 @@ package state
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
+	"encoding/hex"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/stores/statekey"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/modelname"
 )
@@ -33,9 +33,7 @@ type FileStore struct {
 	turns sync.Map
 }
 
-func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }
-
-func (o Owner) digest() string { return digest(fmt.Sprintf("%q %q", o.Integration, o.Source)) }
+func (o Owner) digest() string { return hex.EncodeToString(statekey.Owner(o.Integration, o.Source)) }
 
 // folder starts with the integration's name, so that a person can find it.
 func (f *FileStore) folder(owner Owner) string {
@@ -44,7 +42,7 @@ func (f *FileStore) folder(owner Owner) string {
 }
 
 func (f *FileStore) file(owner Owner, account string) string {
-	return filepath.Join(f.folder(owner), digest(account)+".json")
+	return filepath.Join(f.folder(owner), hex.EncodeToString(statekey.Account(account))+".json")
 }
 
 // Has reports whether any account has a record of the owner's.

@@ -275,7 +275,7 @@ func (a *app) remove(ctx context.Context, folder config.Folder, name string) err
 	}
 	a.print(map[string][]string{"files": paths}, "Removed "+terminal.Line(name)+" from "+phrase.Path(strings.Join(paths, " and "))+".")
 	// No listing will show the tokens once their server is gone.
-	if login, _ := auth.NewFileStore(a.target.Home).Load(ctx, "mcp:"+name); login != nil && !a.isBuiltin(name) {
+	if login, _ := a.stores().Logins.Load(ctx, "mcp:"+name); login != nil && !a.isBuiltin(name) {
 		a.err.problem("warning", "the login to "+name+" is still stored", "to end it, run: mcprt logout "+name)
 	}
 	return nil

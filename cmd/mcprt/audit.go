@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
+	"github.com/mcprt/mcprt/internal/stores/database"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
@@ -67,7 +68,12 @@ func (a *app) audit(ctx context.Context, q auditQuery, asTree bool) error {
 	for _, warning := range c.Warnings {
 		a.warn(warning)
 	}
-	log, out, shown := c.Audit(a.target.Home), bufio.NewWriterSize(a.out, 64<<10), 0
+	files := c.Audit(a.target.Home)
+	place := phrase.Path(files.Path)
+	if a.stores().DB != nil {
+		place = database.Place
+	}
+	log, out, shown := a.stores().Audit(files), bufio.NewWriterSize(a.out, 64<<10), 0
 	tree := auditTree{out: out}
 	skipped, hidden, err := q.each(ctx, log, func(e audit.Entry) { // entries are printed as they come, since the log may be long
 		if asTree && !a.json {
@@ -92,11 +98,11 @@ func (a *app) audit(ctx context.Context, q auditQuery, asTree bool) error {
 		a.json = false // a JSON document has been printed already, and there must be only one
 		return fault.Wrap(err, fault.Config, "cannot read the rest of the audit log")
 	case skipped > 0:
-		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", log.Path, skipped), "")
+		a.err.problem("warning", fmt.Sprintf("%s: lines skipped, as damaged or from a later mcprt: %d", place, skipped), "")
 	case shown == 0 && !a.json && hidden > 0:
-		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ", apart from listings. --all shows those.")
+		a.err.line("There are no such entries in " + place + ", apart from listings. --all shows those.")
 	case shown == 0 && !a.json:
-		a.err.line("There are no such entries in " + phrase.Path(log.Path) + ".")
+		a.err.line("There are no such entries in " + place + ".")
 	}
 	return nil
 }

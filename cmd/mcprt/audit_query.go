@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,29 +69,34 @@ func (q *auditQuery) setPeriod(cmd *cobra.Command, since, until, day string) err
 }
 
 // each visits the entries that the query selects. It counts the lines that it could not read, and the listings that it left out.
-func (q *auditQuery) each(ctx context.Context, log audit.Settings, visit func(audit.Entry)) (skipped, hidden int, err error) {
-	var held []audit.Entry
-	skipped, err = log.Each(ctx, func(e audit.Entry) {
+func (q *auditQuery) each(ctx context.Context, log audit.Reader, visit func(audit.Entry)) (skipped, hidden int, err error) {
+	keep := func(e audit.Entry) bool {
 		switch {
 		case !q.matches(e):
+			return false
 		case !q.listings && e.IsListing() && e.Decision != audit.Denied:
 			hidden++
-		case q.last > 0:
-			held = append(held[max(0, len(held)-q.last+1):], e)
-		default:
-			visit(e)
+			return false
 		}
-	})
-	for _, e := range held {
-		visit(e)
+		return true
 	}
+	skipped, err = log.Select(ctx, audit.Query{
+		Identities: exactNames(q.identities), Sessions: exactNames(q.sessions), Since: q.since, Before: q.before, Keep: keep, Last: q.last,
+	}, visit)
 	return skipped, hidden, err
+}
+
+// exactNames returns the patterns if each matches only itself, and otherwise nil.
+func exactNames(patterns []string) []string {
+	if strings.ContainsAny(strings.Join(patterns, ""), `*?[\`) {
+		return nil
+	}
+	return patterns
 }
 
 func (q *auditQuery) matches(e audit.Entry) bool {
 	return (q.name == "" || q.name == e.Integration || q.name == e.Server) &&
 		(!q.denied || e.Decision == audit.Denied) &&
-		!e.Time.Before(q.since) && (q.before.IsZero() || e.Time.Before(q.before)) &&
 		selects(q.identities, e.Identity) && selects(q.sessions, e.Session) && selects(q.clients, e.Client) &&
 		(q.tools == nil || q.selectsTool(e.Server, e.Tool) || q.selectsTool(e.Integration, e.Tool) || q.selectsTool(e.Integration, e.Operation))
 }

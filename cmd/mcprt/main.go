@@ -38,6 +38,7 @@ func run(args []string) int {
 	ctx, stop := notifyContext(repeatWindow)
 	defer stop()
 	a := newApp()
+	defer a.closeStores()
 	root := a.rootCommand()
 	root.SetArgs(args)
 

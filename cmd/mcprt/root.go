@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/stores"
 	"github.com/mcprt/mcprt/internal/upstream/demo"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -37,6 +38,7 @@ type app struct {
 	record, replay string
 	// target holds --config and --project. Its places are set only for a command that runs [app.locate].
 	target project.Target
+	opened *stores.Stores // nil until [app.stores] is called
 
 	out      *output
 	err      *diagnostics
@@ -96,7 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
-		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
+		a.doctorCommand(), a.auditCommand(), a.daemonCommand(), a.databaseCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {
@@ -136,10 +138,30 @@ func homeDir() (string, error) {
 
 func (a *app) logger() *slog.Logger { return slog.New(&logHandler{to: a.err, verbose: a.verbose}) }
 
+// stores returns the home's files, or its database. It connects to nothing.
+func (a *app) stores() *stores.Stores {
+	if a.opened == nil {
+		home, _ := homeDir() // whatever uses a store has reported a failure
+		a.opened = stores.Open(home, a.target.ConfigFile)
+	}
+	return a.opened
+}
+
+// closeStores ends every command.
+func (a *app) closeStores() {
+	if a.opened != nil {
+		a.warn(a.opened.Close())
+	}
+}
+
 // options returns the options that every command has.
 func (a *app) options() core.Options {
 	home, _ := homeDir() // Open reports a failure
+	logins, state, audit := a.stores().ForCore()
 	return core.Options{
+		Store:       logins,
+		State:       state,
+		Audit:       audit,
 		UseHome:     true,
 		FetchEngine: true,
 		ServersDir:  filepath.Join(home, "servers"), // not the current folder, whose files a server might run

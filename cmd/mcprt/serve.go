@@ -101,7 +101,7 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		return err
 	}
 	defer listener.Close()
-	_, file, err := g.Token()
+	_, file, err := g.AwaitToken(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Package audit keeps the record of what the gate decided: one line of JSON
-// for each decision, in files that rotate by size.
+// for each decision, in files that rotate by size. Package database keeps the same lines in a table.
 package audit
 
 import (
@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -73,6 +74,13 @@ const (
 // returning an error. Unless finish is nil, it is then called once, with the
 // same entry and its outcome. An entry that is not pending is already final.
 type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
+
+// A Refusal is a Sink's error that the caller gets as it is. Any other error is withheld from a
+// model, and counts as a denial.
+type Refusal struct{ Reason *fault.Error }
+
+func (r Refusal) Error() string { return r.Reason.Error() }
+func (r Refusal) Unwrap() error { return r.Reason }
 
 // formatVersion is each line's "v".
 const formatVersion = 1
@@ -152,7 +160,8 @@ func (e Entry) appendOutcome(line []byte) []byte {
 	return append(strconv.AppendFloat(line, float64(e.Duration.Microseconds())/1000, 'f', 3, 64), '}')
 }
 
-func parse(line []byte) (Entry, error) {
+// Parse reads a line.
+func Parse(line []byte) (Entry, error) {
 	var written struct {
 		Version int `json:"v"`
 		Entry

@@ -74,7 +74,7 @@ func each(ctx context.Context, file io.Reader, visit func(Entry)) (skipped int, 
 			}
 			line = line[at:]
 		}
-		if e, err := parse(line); err == nil {
+		if e, err := Parse(line); err == nil {
 			visit(e)
 		} else if !overlong && len(bytes.TrimSpace(line)) > 0 {
 			skipped++

@@ -55,6 +55,8 @@ type Config struct {
 	Servers map[string]*Server
 	// Warnings are mistakes that belong to no entry.
 	Warnings []*fault.Error
+	// HasDatabase is true if [gateway] names a database, which then takes the place of the home's files.
+	HasDatabase bool
 	// MaxMemory is the budget of a whole runtime, or 0 for the default.
 	MaxMemory bytesize.Size
 

@@ -19,6 +19,7 @@ func (c *Config) decodeSettings(root *table, scope Scope) {
 	c.results = append(c.results, decodeResults(root))
 	c.decodeScripts(root)
 	checkGateway(root, scope)
+	c.HasDatabase = c.HasDatabase || scope != Project && namesDatabase(root)
 	root.rejectUnknownKeys()
 }
 

@@ -46,6 +46,11 @@ func Open(opts Options) (*Core, error) {
 	if err != nil {
 		return nil, s.adapt(err)
 	}
+	if first.HasDatabase && w.places.Home != "" && (opts.Store == nil || opts.State == nil || opts.Audit == nil) {
+		// The files would be a second copy of each login, and a refresh of one copy can end the other.
+		return nil, fault.New(fault.Config, "the home keeps its data in a database, and this runtime was not given it").
+			WithProgramHint("set Options.Store, State and Audit, as postgres.DB.Configure does")
+	}
 	if err := c.addServers(first.Config, w.env); err != nil {
 		return nil, err
 	}

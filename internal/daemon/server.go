@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/release/version"
+	"github.com/mcprt/mcprt/internal/stores"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 type server struct {
 	opts    Options
 	core    *core.Core
+	home    string
+	storage string // what [storageOf] gave at the start
 	log     *slog.Logger
 	callers sync.Map // the set of callers whose jobs are under way
 
@@ -79,7 +82,16 @@ func (f Folder) Serve(ctx context.Context, opts Options) error {
 	}
 	defer live.close()
 	s.log = slog.New(slog.NewTextHandler(live.log, nil))
+	stored := stores.Open(f.home, "")
+	defer func() {
+		if err := stored.Close(); err != nil {
+			s.log.Error(err.Error())
+		}
+	}()
+	s.home, s.storage = f.home, storageOf(f.home, "", os.Environ())
+	logins, state, audit := stored.ForCore()
 	s.core, err = core.Open(core.Options{
+		Store: logins, State: state, Audit: audit,
 		Home: f.home, WorkDir: f.neutralDir(), ServersDir: opts.ServersDir, DemoCommand: opts.DemoCommand, FetchEngine: true,
 		Logger: slog.New(&relay{to: s.route}),
 		Pool:   policies.Pool{MaxConnections: maxConnections, IdleTimeout: opts.IdleTimeout, ShutdownTimeout: closeTimeout},

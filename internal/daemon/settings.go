@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
@@ -64,7 +65,7 @@ func settings() map[string]string {
 }
 
 // environment is what a daemon starts with. It outlives the shell that started it,
-// and so gets none of that shell's tokens.
+// and so gets none of that shell's tokens, apart from those for its database.
 func environment(home string) []string {
 	env := []string{"MCPRT_HOME=" + home}
 	for name := range strings.FieldsSeq(processVariables + " " + systemVariables) {
@@ -72,7 +73,17 @@ func environment(home string) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	return env
+	storage, _ := config.LoadStorage(home, "") // the daemon reports a mistake
+	return append(env, storage.Variables(os.Environ())...)
+}
+
+// storageOf returns a digest of where a process with this config and environment would keep its data.
+func storageOf(home, extra string, environ []string) string {
+	storage, err := config.LoadStorage(home, extra)
+	if storage.Database == "" && err == nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %t", storage, storage.Variables(environ), err == nil)))
 }
 
 // stampOf is the same in two processes if path leads both to one version of one file.

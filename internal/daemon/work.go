@@ -86,6 +86,10 @@ func (s *server) do(ctx context.Context, c *caller, run task) (event, any) {
 		return event{Done: true, Refused: true, Failure: fault.New(fault.Config, "the daemon cannot read %s", c.ConfigFile).
 			WithHint("give --config the path of an ordinary file")}, nil
 	}
+	if storageOf(s.home, c.ConfigFile, c.Environ) != s.storage {
+		return event{Done: true, Refused: true, Failure: fault.New(fault.Config, "the daemon was started with another database, or other encryption keys").
+			WithHint("to replace it, run: mcprt daemon stop && mcprt daemon start")}, nil
+	}
 	s.callers.Store(c, true)
 	defer s.callers.Delete(c)
 

@@ -98,7 +98,7 @@ func (r *request) start(ctx context.Context, from state) (*rawResult, error) {
 		return r.fail(ctx, fault.New(fault.Capacity, "this client has its max_requests of %d calls under way", limit))
 	}
 	if from.Nonce != "" { // only now, so that an answer which found no room can be sent again
-		if err := g.folder.spend(from.Nonce); err != nil {
+		if err := g.folder.spend(ctx, from.Nonce); err != nil {
 			c.calls.leave()
 			return r.fail(ctx, err)
 		}

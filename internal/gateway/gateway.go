@@ -140,7 +140,7 @@ func (g *Gateway) maintain() {
 	often, seldom := time.NewTicker(time.Second), time.NewTicker(10*time.Minute)
 	defer often.Stop()
 	defer seldom.Stop()
-	g.folder.sweep(g.settings.Load().SavedTTL)
+	g.sweep()
 	for {
 		select {
 		case <-g.ctx.Done():
@@ -151,7 +151,7 @@ func (g *Gateway) maintain() {
 				c.sessions.expire(g.settings.Load().SessionTimeout)
 			}
 		case <-seldom.C:
-			g.folder.sweep(g.settings.Load().SavedTTL)
+			g.sweep()
 		}
 	}
 }

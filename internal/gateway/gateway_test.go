@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	shared "github.com/mcprt/mcprt/internal/stores/folder"
 )
 
 // The tests of the whole are in tests/e2e. These need a clock, or a server's worst.
@@ -37,7 +35,7 @@ func TestADefinitionLosesOnlyWhatAClientWouldRefuse(t *testing.T) {
 }
 
 func TestAStateExpires(t *testing.T) {
-	c := &client{gateway: &Gateway{storage: storage{folder: &folder{dir: t.TempDir()}}}}
+	c := &client{gateway: &Gateway{storage: storage{folder: &folder{&shared.Files{Dir: t.TempDir()}}}}}
 	r := &request{client: c}
 	synctest.Test(t, func(t *testing.T) {
 		sealed, _ := r.seal(state{Waiting: "here"})
@@ -72,32 +70,6 @@ func TestWaitingCallsAreBoundedInNumberAndTime(t *testing.T) {
 			t.Errorf("%d were cancelled", len(cancelled))
 		}
 	})
-}
-
-func TestReplicasThatStartTogetherAgreeOnASecret(t *testing.T) {
-	dir, secrets := t.TempDir(), make([]string, 8)
-	var all sync.WaitGroup
-	for i := range secrets {
-		all.Go(func() { secrets[i], _, _ = (&folder{dir: dir}).secret("key") })
-	}
-	all.Wait()
-	if secrets[0] == "" || strings.Join(secrets, "") != strings.Repeat(secrets[0], len(secrets)) {
-		t.Errorf("got %q", secrets)
-	}
-}
-
-func TestASweepRemovesOnlyWhatIsOursAndOld(t *testing.T) {
-	f := &folder{dir: t.TempDir()}
-	old, _ := f.save("ci", []byte("old"), 100)
-	recent, _ := f.save("ci", []byte("new"), 100)
-	notes, longAgo := filepath.Join(f.results("ci"), "notes.txt"), time.Now().Add(-2*time.Hour)
-	if err := errors.Join(os.WriteFile(notes, nil, 0o600), os.Chtimes(notes, longAgo, longAgo), os.Chtimes(filepath.Join(f.results("ci"), old), longAgo, longAgo)); err != nil {
-		t.Fatal(err)
-	}
-	f.sweep(time.Hour)
-	if left := list(f.results("ci")); len(left) != 2 || left[0].Name() != recent {
-		t.Errorf("%d files are left", len(left))
-	}
 }
 
 // FuzzLines checks that a line is passed on, is blank, or gets one line of valid errors.

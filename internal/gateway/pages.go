@@ -9,15 +9,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/render"
+	shared "github.com/mcprt/mcprt/internal/stores/folder"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -48,35 +46,34 @@ func (r *request) save(content []byte) (call string, _ error) {
 	if len(heading)+len(content) > int(room) { // a copy of the value must not keep the page from being saved
 		content = page
 	}
-	id, err := g.folder.save(r.client.name, append(heading, content...), room)
+	id, err := g.folder.save(g.ctx, r.client.name, append(heading, content...), room)
 	return readResult + " id=" + id, err
 }
 
-// A savedResult is an open file of the client's own. The caller must close it.
+// A savedResult is an open result of the client's own. The caller must close it.
 type savedResult struct {
-	*os.File
-	integration      string
-	start, size, end int64 // where the page starts, its size, and the file's size
+	shared.Result
+	integration string
+	start, size int64 // of the page
 }
 
 func (r *request) openSaved(id string) (*savedResult, error) {
 	g := r.client.gateway
-	if !isID(id) {
+	if !shared.IsID(id) {
 		return nil, fs.ErrNotExist
 	}
-	file, err := os.Open(filepath.Join(g.folder.results(r.client.name), id))
+	result, err := g.folder.Open(g.ctx, r.client.name, id, g.settings.Load().SavedTTL)
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
+	heading, err := bufio.NewReader(io.NewSectionReader(result, 0, result.Size())).ReadSlice('\n')
+	if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
+		err = fs.ErrNotExist
+	}
 	if err != nil {
-		return nil, errors.Join(err, file.Close())
+		return nil, errors.Join(err, result.Close())
 	}
-	heading, err := bufio.NewReader(file).ReadSlice('\n')
-	if err != nil || time.Since(info.ModTime()) > g.settings.Load().SavedTTL {
-		return nil, errors.Join(fs.ErrNotExist, file.Close())
-	}
-	saved := &savedResult{File: file, start: int64(len(heading)), size: info.Size() - int64(len(heading)), end: info.Size()}
+	saved := &savedResult{Result: result, start: int64(len(heading)), size: result.Size() - int64(len(heading))}
 	integration, size, _ := strings.Cut(strings.TrimSuffix(string(heading), "\n"), " "+savedVersion+" ")
 	if n, err := strconv.ParseInt(size, 10, 64); err == nil {
 		saved.size = min(saved.size, n)
@@ -92,7 +89,7 @@ func (r *request) load(id string) ([]byte, error) {
 		return nil, err
 	}
 	defer saved.Close()
-	return io.ReadAll(io.NewSectionReader(saved, saved.start, saved.end-saved.start))
+	return io.ReadAll(io.NewSectionReader(saved, saved.start, saved.Size()-saved.start))
 }
 
 func (r *request) readResult(ctx context.Context) (*rawResult, error) {
@@ -110,10 +107,10 @@ func (r *request) readResult(ctx context.Context) (*rawResult, error) {
 		err = r.caller().ReadSaved(ctx, args.ID)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		err = fault.New(fault.NotFound, "there is no saved result with the id %q; it may have expired", fault.Excerpt(args.ID, 2*idLength))
+		err = fault.New(fault.NotFound, "there is no saved result with the id %q; it may have expired", fault.Excerpt(args.ID, 2*shared.IDLength))
 	}
 	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
-		r.client.gateway.warn(r.client.gateway.folder.failure(err))
+		r.client.gateway.warn(fault.Wrap(err, fault.Config, "cannot use the gateway's directory").WithHint("make its files readable"))
 		err = fault.New(fault.Config, "cannot read the saved result: %w", pathError.Err)
 	}
 	if err != nil {

@@ -2,12 +2,17 @@ package gateway
 
 import (
 	"context"
+	"log/slog"
+	"slices"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
+	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guard/flow"
+	"github.com/mcprt/mcprt/internal/stores"
 	statestore "github.com/mcprt/mcprt/state"
 )
 
@@ -18,20 +23,63 @@ type storage struct {
 	records statestore.Store
 	labels  *flow.Store
 
-	target project.Target
+	stores   *stores.Stores
+	target   project.Target
+	storeLog *slog.Logger
 }
 
-// openStorage also gives the core's options their stores. The caller must call closeStorage once the core is closed.
+// openStorage also gives the core's options their stores. It fails if a database's settings or
+// keys are wrong, but not if the database is down. The caller must call closeStorage once the core is closed.
 func openStorage(served *core.Options, settings *config.Gateway) (storage, error) {
-	s := storage{folder: &folder{dir: settings.Directory}, records: statestore.NewFileStore(settings.Directory)}
-	s.labels, s.target = flow.NewStore(s.records), project.Target{Places: project.Places{Home: served.Home}, ConfigFile: served.ConfigFile}
+	s := storage{stores: stores.With(served.Home, settings.Storage, served.LookupEnv), storeLog: served.Logger}
+	shared, records := s.stores.Gateway(settings.Directory)
+	s.folder, s.records, s.labels = &folder{shared}, records, flow.NewStore(records)
+	s.target = project.Target{Places: project.Places{Home: served.Home}, ConfigFile: served.ConfigFile}
+	if s.stores.DB != nil {
+		served.Store, served.State, served.Audit = s.stores.ForCore()
+	}
+	err := s.checkStorage(context.Background())
+	if err != nil && !isOutage(err) {
+		s.closeStorage()
+		return storage{}, err
+	}
+	s.warnOfStorage(err, "no call is served until the database is back")
 	return s, nil
 }
 
-func (s *storage) closeStorage() {}
+func isOutage(err error) bool { return err != nil && fault.From(err, fault.Config).Kind.Retryable() }
+
+func (s *storage) warnOfStorage(err error, place string) {
+	if err != nil && s.storeLog != nil {
+		e := fault.Wrap(err, fault.Config, place)
+		s.storeLog.Warn(e.Message, "hint", e.Hint())
+	}
+}
+
+func (s *storage) closeStorage() { s.warnOfStorage(s.stores.Close(), "not everything was stored") }
 
 // checkStorage returns nil if calls can be served.
-func (s *storage) checkStorage(context.Context) error { return nil }
+func (s *storage) checkStorage(ctx context.Context) error {
+	if s.stores.DB == nil {
+		return nil
+	}
+	return s.stores.DB.Check(ctx)
+}
+
+// AwaitToken is [Gateway.Token], but waits for a database that is down.
+func (g *Gateway) AwaitToken(ctx context.Context) (token, file string, err error) {
+	for {
+		token, file, err = g.Token()
+		if !isOutage(err) {
+			return token, file, err
+		}
+		select {
+		case <-time.After(250 * time.Millisecond):
+		case <-ctx.Done():
+			return "", "", fault.Interrupted(ctx)
+		}
+	}
+}
 
 // recentCalls returns an identity's latest entries of the audit log, newest first, without listings.
 func (s *storage) recentCalls(ctx context.Context, identity string, limit int) (entries []audit.Entry, _ error) {
@@ -39,10 +87,8 @@ func (s *storage) recentCalls(ctx context.Context, identity string, limit int) (
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.Audit(s.target.Home).Each(ctx, func(e audit.Entry) {
-		if e.Identity == identity && e.Action != "list" {
-			entries = append([]audit.Entry{e}, entries[:min(len(entries), limit-1)]...)
-		}
-	})
+	q := audit.Query{Identities: []string{identity}, Keep: func(e audit.Entry) bool { return !e.IsListing() }, Last: limit}
+	_, err = s.stores.Audit(c.Audit(s.target.Home)).Select(ctx, q, func(e audit.Entry) { entries = append(entries, e) })
+	slices.Reverse(entries)
 	return entries, err
 }

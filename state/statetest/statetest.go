@@ -70,7 +70,7 @@ func ownersAndAccountsAreApart(t *testing.T, open func() state.Store) {
 		notes(), {Integration: "notes", Source: "program"}, {Integration: "notes", Source: "/a/.mcprt"},
 		{Integration: "notes", Source: "/A/.mcprt"}, {Integration: "note", Source: "shome"},
 	}
-	accounts := []string{"", "ada", "Ada", "ada ", "../ada", "%", strings.Repeat("é", 300)}
+	accounts := []string{"", "ada", "Ada", "ada ", "../ada", "%", "ada\x00", "\xff", strings.Repeat("é", 300)}
 	each := func(do func(*testing.T, state.Store, state.Owner, string, []byte)) {
 		for i, owner := range owners {
 			for j, account := range accounts {

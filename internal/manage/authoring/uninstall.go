@@ -16,6 +16,7 @@ import (
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/stores"
 	"github.com/mcprt/mcprt/policies"
 	"github.com/mcprt/mcprt/state"
 )
@@ -36,11 +37,18 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 	if err := config.CheckName(name); err != nil {
 		return nil, fault.From(err, fault.Usage).WithHint("give the name of an installed skill; mcprt list shows them")
 	}
-	r, store := &Removal{Name: name, Removed: []string{}, Left: []string{}}, state.NewFileStore(target.Home)
+	r, stored := &Removal{Name: name, Removed: []string{}, Left: []string{}}, stores.Open(target.Home, target.ConfigFile)
+	defer stored.Close()
 	var owner state.Owner
+	var foundState bool
 	var digest string
 	err := transact(ctx, target, "uninstall "+name, func(c *change) error {
 		owner = keyvalue.OwnerOf(c.folder, name)
+		var err error
+		foundState, err = stored.HasState(ctx, owner)
+		if err != nil && withState {
+			return err
+		}
 		skill := c.find(name)
 		if skill != nil && skill.Err != nil {
 			return skill.Err
@@ -56,7 +64,7 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 		switch {
 		case err != nil:
 			return err
-		case skill == nil && records == nil && !r.GrantRemoved && (!withState || !store.Has(owner)):
+		case skill == nil && records == nil && !r.GrantRemoved && (!withState || !foundState):
 			return notInstalled(target, name)
 		case skill == nil:
 			return nil
@@ -72,16 +80,24 @@ func Uninstall(ctx context.Context, target project.Target, name string, withStat
 		r.Left = append(r.Left, phrase.Path(other.Path)+", which now goes by that name")
 	}
 	switch {
-	case !store.Has(owner):
+	case !foundState:
 	case !withState:
 		r.Left = append(r.Left, "its state; to remove that, run: "+phrase.Command("uninstall", name, target.Scope())+" --remove-state")
 	default:
-		if err := store.Remove(ctx, owner); err != nil {
+		if err := stored.State.Remove(ctx, owner); err != nil {
 			return nil, fault.Wrap(err, fault.Config, name+" is uninstalled, but its state is not removed")
 		}
 		r.StateRemoved = true
 	}
 	return r, nil
+}
+
+// hasState is false if the store cannot tell.
+func hasState(ctx context.Context, target project.Target, owner state.Owner) bool {
+	stored := stores.Open(target.Home, target.ConfigFile)
+	defer stored.Close()
+	has, _ := stored.HasState(ctx, owner)
+	return has
 }
 
 // removeGrant leaves what narrows a server of the skill's name, since that server will now be called without the skill.

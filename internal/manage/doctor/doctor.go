@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores"
 )
 
 // A Status is the verdict of a check.
@@ -69,6 +70,7 @@ type setup struct {
 	report
 	opts    core.Options
 	places  project.Places
+	stores  *stores.Stores
 	folders []config.Folder // the home, and the project if it is trusted
 	config  *config.Config  // empty if it cannot be read
 
@@ -83,7 +85,8 @@ func Examine(ctx context.Context, opts core.Options, names []string) ([]Finding,
 	if err != nil {
 		return nil, err
 	}
-	s := &setup{opts: opts, places: places}
+	s := &setup{opts: opts, places: places, stores: stores.Open(places.Home, opts.ConfigFile)}
+	defer s.stores.Close()
 	s.folders, s.trustErr = places.FoldersInUse()
 	s.config, s.configErr = config.Load(config.Builtins(integrations.Services(), opts.DemoCommand), s.folders, opts.ConfigFile)
 	s.config = cmp.Or(s.config, &config.Config{})
@@ -92,8 +95,7 @@ func Examine(ctx context.Context, opts core.Options, names []string) ([]Finding,
 	s.checkConfig()
 	s.checkProject()
 	s.checkFiles()
-	s.checkAudit()
-	s.checkLogins(ctx)
+	s.checkStores(ctx)
 	s.checkSkillFolders()
 	s.checkEngine()
 	s.checkDaemon(ctx)

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/integrations"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
@@ -243,7 +242,7 @@ func (in *integration) needsLogin() bool {
 
 // isUnusedBuiltin reports whether the server is built in, and the user has set up no credentials for it.
 func (in *integration) isUnusedBuiltin(ctx context.Context) bool {
-	login, err := auth.NewFileStore(in.setup.places.Home).Load(ctx, "mcp:"+in.name)
+	login, err := in.setup.stores.Logins.Load(ctx, "mcp:"+in.name)
 	return integrations.Services()[in.name] != "" && in.server.BearerTokenEnv == "" && !in.server.Client.Credentials && login == nil && err == nil
 }
 

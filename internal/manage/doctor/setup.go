@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -84,7 +83,7 @@ func (s *setup) checkAudit() {
 
 // checkLogins finds a damaged file of logins, which would go unnoticed if no server needs a login.
 func (s *setup) checkLogins(ctx context.Context) {
-	_, s.loginsErr = auth.NewFileStore(s.places.Home).Load(ctx, "any")
+	_, s.loginsErr = s.stores.Logins.Load(ctx, "any")
 	if s.loginsErr != nil {
 		s.fail("credentials", s.loginsErr, "repair auth.json, or move it away and log in again")
 	}
