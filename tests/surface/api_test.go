@@ -15,7 +15,7 @@ import (
 const module = "github.com/mcprt/mcprt/"
 
 // promised are the packages whose API is kept.
-var promised = []string{module + "runtime", module + "auth", module + "guest-sdk/...", module + "policies", module + "state/..."}
+var promised = []string{module + "runtime", module + "auth/...", module + "guest-sdk/...", module + "policies", module + "state/...", module + "postgres"}
 
 func TestGoAPI(t *testing.T) {
 	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes | packages.NeedSyntax}, promised...)
