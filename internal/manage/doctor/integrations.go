@@ -77,6 +77,7 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 			defer func() { <-running }()
 			in.check(ctx)
 			in.checkOffer()
+			in.checkGuardedNames()
 		})
 	}
 	checks.Wait()
@@ -101,6 +102,9 @@ func (in *integration) check(ctx context.Context) {
 		in.skip("connection", "not tried, because of the error above")
 	} else if hasServer {
 		in.checkServer(ctx)
+		if !in.hasFailed() {
+			in.checkConfinement()
+		}
 		for _, name := range in.server.PlainSecrets(config.Environment{LookupEnv: os.LookupEnv}) {
 			in.warn("secrets", fmt.Sprintf("the secret in %q is too plain to scrub from results, so it is scrubbed only from errors and logs", name),
 				fmt.Sprintf("use a long random one; or add %q to secrets in its entry to scrub it from results too, or to not_secrets if it is no secret", name))
@@ -222,6 +226,7 @@ func (in *integration) checkServer(ctx context.Context) {
 		in.skip("connection", "not tried, because the audit log cannot be written")
 	case isReady:
 		in.checkTools(ctx)
+		in.checkPins(ctx)
 	case in.setup.loginsErr != nil && in.needsLogin():
 		in.skip("connection", "not tried, because the logins cannot be read")
 	case in.isUnusedBuiltin(ctx) && in.needsLogin():
@@ -264,5 +269,6 @@ func (in *integration) checkTools(ctx context.Context) {
 		in.checkREST(ctx)
 	default:
 		in.pass("connection", fmt.Sprintf("%s, listed in %s", phrase.Count(len(listed.Tools), "tool"), time.Since(began).Round(time.Millisecond)))
+		in.checkFolders(ctx)
 	}
 }
