@@ -103,7 +103,8 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 	case !errors.Is(err, fault.NotEnabled):
 		// The store has failed, and a login is optional. An account that was logged in must not go on as nobody.
 		identity, seenBefore := s.core.pool.Identity(&e.Endpoint, user)
-		if identity != "" {
+		_, isShared := oauth.Store.(interface{ SharedByReplicas() }) // then another replica may have seen the login
+		if identity != "" || isShared {
 			return user, token, err
 		} else if !seenBefore {
 			c.warnOnce(fault.Wrap(err, fault.Config, "going on without a login"))

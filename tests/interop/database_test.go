@@ -134,8 +134,8 @@ func TestCommandsShareTheDatabase(t *testing.T) {
 	}
 
 	cluster.Stop()
-	h.run(`"kind": ?"transport".*"may_have_run": ?false`, "call", "acme", "echo", "--json")
-	h.run(`^Added`, "add", "other", "--", "true")
+	h.run(`^\{"error":\{"kind":"transport","message":"acme: the database is not available".*"may_have_run": ?false`, "call", "acme", "echo", "--json")
+	h.run(`Added`, "add", "other", "--", "true")
 }
 
 func TestReplicasWaitOutTheDatabase(t *testing.T) {

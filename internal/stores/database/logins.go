@@ -62,6 +62,9 @@ func namedID(kind byte, name string) []byte {
 	return append([]byte{kind}, sum[:]...)
 }
 
+// SharedByReplicas has the core refuse a call whose login cannot be read, even if its server needs no login.
+func (*logins) SharedByReplicas() {}
+
 func (l *logins) Load(ctx context.Context, key string) ([]byte, error) {
 	entry, _, err := l.db.load(ctx, namedID(loginKind, key))
 	return entry, err
