@@ -68,7 +68,9 @@ func (g *Gate) record(ctx context.Context, e audit.Entry) (finish func(audit.Ent
 	if g.Denied != nil && e.Action != audit.Deny && (err != nil || e.Decision == audit.Denied) {
 		g.Denied(ctx, e)
 	}
-	if err != nil {
+	if refusal, ok := errors.AsType[audit.Refusal](err); ok {
+		return nil, fault.In(refusal.Reason, "refused, because the request cannot be recorded in the audit log")
+	} else if err != nil {
 		return nil, fault.Withhold(fault.Denied, "refused, because the request cannot be recorded in the audit log", err)
 	}
 	if finish == nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
-	"github.com/mcprt/mcprt/state"
 )
 
 const pinsClientUsage = "ask the server as the gateway's client of this `NAME`, and leave out other accounts' changes"
@@ -208,7 +207,7 @@ func (a *app) writePins(ctx context.Context, d *core.Diff) (path string, _ error
 
 // forgetPins deletes the pins of a server that has been removed, so that another can take its name.
 func (a *app) forgetPins(ctx context.Context, folder config.Folder, name string) {
-	if err := pins.Forget(ctx, state.NewFileStore(a.target.Home), folder, name); err != nil {
+	if err := pins.Forget(ctx, a.stores().State, folder, name); err != nil {
 		a.warn(fault.Wrap(err, fault.Config, "the pinned definitions of "+name+" are still stored"))
 	}
 }

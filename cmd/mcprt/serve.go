@@ -137,7 +137,7 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		return err
 	}
 	defer listener.Close()
-	token, file, err := g.Token()
+	token, file, err := g.AwaitToken(ctx)
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,13 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/audit"
 )
 
 // These keep the accounts of a gateway's clients and people apart from each other, and from any other.
 const (
 	clientPrefix = "client:"
-	personPrefix = "user:"
+	personPrefix = audit.PersonPrefix
 )
 
 // A loggedAs is the Value of an account that the audit log does not call by its key.
