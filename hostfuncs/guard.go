@@ -109,11 +109,11 @@ func (g *Gate) ownOperation(req host.Request) string {
 
 // ask puts a request to the program's hook and then, if there is a reason, to a person.
 func (g *Gate) ask(ctx context.Context, req host.Request, tool *upstream.Tool, reasons []rules.Reason, entry *audit.Entry) error {
-	var schema json.RawMessage
+	var declared rules.Parameters
 	if tool != nil {
-		schema = tool.InputSchema
+		declared = tool.Parameters()
 	}
-	if err := checkUnambiguous(schema, req.Arguments); err != nil {
+	if err := rules.CheckUnambiguous(declared, req.Arguments); err != nil {
 		return err
 	} else if g.Approve == nil && len(reasons) == 0 {
 		return nil
@@ -144,8 +144,7 @@ func (g *Gate) marks(filters rules.Filters, req host.Request, tool *upstream.Too
 	case tool == nil:
 		return filters.MarksOfContent(req.Name)
 	}
-	isClosed := string(rawjson.At(tool.Raw, "annotations", "openWorldHint")) == "false"
-	return filters.MarksOfTool([]string{tool.Name, cmp.Or(g.ownOperation(req), tool.Name)}, isClosed)
+	return filters.MarksOfTool([]string{tool.Name, cmp.Or(g.ownOperation(req), tool.Name)}, tool.IsClosedWorld())
 }
 
 func flowReason(read flow.Labels) rules.Reason {

@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -32,6 +34,28 @@ type Tool struct {
 
 	needsTask bool
 	bindings  paramheader.Bindings
+
+	// Only a guarded call needs these, so they are parsed on first use.
+	parsed        sync.Once
+	parameters    rules.Parameters
+	isClosedWorld bool
+}
+
+func (t *Tool) parse() {
+	t.parameters = rules.ParametersOf(t.InputSchema)
+	t.isClosedWorld = string(rawjson.At(t.Raw, "annotations", "openWorldHint")) == "false"
+}
+
+// Parameters returns the names that the tool's schema declares.
+func (t *Tool) Parameters() rules.Parameters {
+	t.parsed.Do(t.parse)
+	return t.parameters
+}
+
+// IsClosedWorld reports whether the server marks the tool openWorldHint: false.
+func (t *Tool) IsClosedWorld() bool {
+	t.parsed.Do(t.parse)
+	return t.isClosedWorld
 }
 
 // A Catalog is a server's tools at one time. It is never changed.

@@ -146,6 +146,9 @@ func isSameHost(written, found string) bool {
 // parseAddresses takes addresses, with or without display names, between commas. It refuses what
 // mail programs disagree on: comments, groups, routes, quoted local parts and encoded words.
 func parseAddresses(text string) []Host {
+	if local, domain, _ := strings.Cut(text, "@"); isWord(local, "_") && len(domain) <= maxHostSize && isPlainName(domain) {
+		return []Host{{name: strings.ToLower(domain), defaultPort: true}} // which saves running the parser
+	}
 	if !IsOneLine(text) || strings.ContainsAny(text, "():;[]\\\ufffd") || strings.Contains(text, "=?") || strings.Contains(text, `"@`) {
 		return nil
 	}
@@ -167,7 +170,10 @@ func parseAddresses(text string) []Host {
 
 // isWord reports whether text is made of ASCII letters, digits and the given marks.
 func isWord(text, marks string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(c rune) bool {
-		return c >= utf8.RuneSelf || !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune(marks, c)
-	})
+	for _, c := range []byte(text) {
+		if lower := c | 0x20; (lower < 'a' || lower > 'z') && (c < '0' || c > '9') && strings.IndexByte(marks, c) < 0 {
+			return false
+		}
+	}
+	return text != ""
 }
