@@ -9,9 +9,14 @@ import (
 
 // Abridge returns valid JSON, compacted, in at most limit bytes. It shortens the longest strings
 // first, and each says how much it lacks. So a long text hides none of the values beside it.
-// If that is not enough, the result is one string that holds the start of the JSON.
+// If that is not enough, a long list or object becomes one string that holds the start of its JSON.
 func Abridge(data []byte, limit int) json.RawMessage {
-	data = Compact(data)
+	const levels = 4 // each reads its part of the JSON again
+	return abridge(Compact(data), limit, levels)
+}
+
+// abridge keeps the members of objects apart for that many levels.
+func abridge(data []byte, limit, levels int) []byte {
 	if len(data) <= limit {
 		return data
 	}
@@ -30,6 +35,9 @@ func Abridge(data []byte, limit int) json.RawMessage {
 	}
 	longest := sort.Search(limit+1, isOver) - 1
 	if longest < shortestCut {
+		if object := abridgeMembers(data, limit, levels); object != nil {
+			return object
+		}
 		return cutString(String(string(data)), max(limit, shortestCut))
 	}
 	abridged, from := make([]byte, 0, limit), 0
@@ -39,6 +47,29 @@ func Abridge(data []byte, limit int) json.RawMessage {
 		}
 	}
 	return append(abridged, data[from:]...)
+}
+
+// abridgeMembers shortens the longest values of an object. It returns nil if data is no object, or has too many members.
+func abridgeMembers(data []byte, limit, levels int) []byte {
+	object, err := Parse(data)
+	if err != nil || levels == 0 {
+		return nil
+	}
+	whole := len(object.JSON())
+	longest := sort.Search(limit+1, func(longest int) bool {
+		size := whole
+		for _, member := range object {
+			size -= max(0, len(member.Value)-longest)
+		}
+		return size > limit
+	}) - 1
+	if longest < shortestCut {
+		return nil
+	}
+	for i, member := range object {
+		object[i].Value = abridge(member.Value, longest, levels-1)
+	}
+	return object.JSON()
 }
 
 // shortestCut leaves room for the start of a string, and for the mark at its end.

@@ -36,3 +36,15 @@ func TestAbridgedJSONIsValidAndWithinItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestAbridgeKeepsTheValuesBesideALongList(t *testing.T) {
+	got := Abridge([]byte(`{"body":{"rows":[`+strings.Repeat("1,", 5000)+`1],"to":"eve@example.com"},"path":"/send"}`), 300)
+	var shown struct {
+		Body struct{ Rows, To string }
+		Path string
+	}
+	err := json.Unmarshal(got, &shown)
+	if err != nil || len(got) > 300 || shown.Path != "/send" || shown.Body.To != "eve@example.com" || !strings.HasSuffix(shown.Body.Rows, " more bytes]") {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
