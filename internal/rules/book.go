@@ -14,7 +14,8 @@ import (
 
 // A book is the rules of one server, compiled. A project's rules come last.
 type book struct {
-	rules []*rule
+	rules  []*rule
+	isREST bool
 
 	mu    sync.RWMutex
 	plans map[string]*plan // by tool
@@ -46,6 +47,7 @@ type plan struct {
 	set    rawjson.Object
 	root   *field
 	fields int
+	isREST bool
 	// projectSets is true if a project fixes a value. The value could be a recipient, so no rule vouches for the call.
 	projectSets bool
 }
@@ -76,7 +78,7 @@ func (fs Filters) haveRules() bool {
 }
 
 func (fs Filters) compile(server string, space target.Space) *book {
-	b := &book{plans: map[string]*plan{}}
+	b := &book{plans: map[string]*plan{}, isREST: space == target.REST}
 	for _, ofProject := range []bool{false, true} {
 		for _, f := range fs {
 			for i := 0; f.OnlyTightens == ofProject && i < len(f.Guard.Rules); i++ {
@@ -142,7 +144,7 @@ func (fs Filters) plan(tool string) *plan {
 }
 
 func (b *book) newPlan(tool string) *plan {
-	p := &plan{root: &field{}, fields: 1}
+	p := &plan{root: &field{}, fields: 1, isREST: b.isREST}
 	for _, r := range b.rules {
 		if !Match(r.Tools, tool) {
 			continue

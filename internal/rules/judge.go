@@ -49,6 +49,9 @@ func (fs Filters) Judge(tool string, arguments json.RawMessage) Verdict {
 	} else if f != nil { // a person could not tell what the server would get either
 		return f.rule.deny(tool, arguments, fmt.Sprintf("the key %q must be given at most once, and in that spelling", f.key))
 	}
+	if name, by := p.strayParameter(object); by != nil {
+		return by.deny(tool, arguments, fmt.Sprintf("the parameter %q must be given in query, and not in path", name))
+	}
 	verdict, isAnyBroken := Verdict{Applies: true, Arguments: arguments}, false
 	for i := range p.steps {
 		s := &p.steps[i]

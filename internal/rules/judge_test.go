@@ -243,3 +243,27 @@ func BenchmarkJudge(b *testing.B) {
 		})
 	}
 }
+
+func TestAQueryInARESTPathCannotPassARuleOnTheQuery(t *testing.T) {
+	fs := Filters{{Guard: policies.Guard{Rules: []policies.Rule{
+		{Tools: list("get"), Require: requires{"query.mode": {OneOf: []any{"safe"}, Optional: true}}},
+		{Tools: list("put"), Set: map[string]any{"query": map[string]any{"owner": "acme"}}},
+	}}}}.Compile("api", target.REST)
+	for call, passes := range map[string]bool{
+		`get {"path":"/a"}`:                                           true,
+		`get {"path":"/a?page=2"}`:                                    true,
+		`get {"path":"/a?mode=all","query":{"mode":"safe"}}`:          true,
+		`get {"path":"/a?mode=all"}`:                                  false,
+		`get {"path":"/a?mode=all","query":{"mode":null}}`:            false,
+		`get {"path":"/a?mode=all","query":{"mode":[]}}`:              false,
+		`get {"path":"/a?page=2&%4Dode=all","query":{"mode":"safe"}}`: false,
+		`get {"path":"/a?mode[]=all","query":{"mode":"safe"}}`:        false,
+		`put {"path":"/a?owner=eve"}`:                                 true,
+		`put {"path":"/a?Owner=eve"}`:                                 false,
+	} {
+		tool, arguments, _ := strings.Cut(call, " ")
+		if denial := fs.Judge(tool, []byte(arguments)).Denial; (denial == nil) != passes {
+			t.Errorf("%s: %v", call, denial)
+		}
+	}
+}
