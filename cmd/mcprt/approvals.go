@@ -32,7 +32,7 @@ None of them was sent. Each waits for a day.`,
 				for _, request := range pending {
 					texts = append(texts, approvalText(request))
 				}
-				a.print(pending, strings.Join(texts, "\n\n")+"\n\nTo answer, run: mcprt approve ID, or mcprt deny ID")
+				a.print(pending, strings.Join(texts, "\n\n")+forPerson("\n\nTo answer, run: mcprt approve ID, or mcprt deny ID"))
 				return nil
 			})
 		},
@@ -55,7 +55,7 @@ an hour. This sends nothing: the caller must repeat the call.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.answer(cmd.Context(), args[0], true, func(request core.Approval) error {
 				a.err.line(approvalText(request))
-				return a.confirm(cmd.Context(), "Let it "+request.Action()+"?")
+				return a.confirmInPerson(cmd.Context(), "Let it "+request.Action()+"?")
 			})
 		},
 	}

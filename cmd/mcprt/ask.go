@@ -86,6 +86,22 @@ func (a *app) confirm(ctx context.Context, question string) error {
 	return nil
 }
 
+// confirmInPerson is confirm for a question of the guard. Without a terminal it does not tell of --yes.
+func (a *app) confirmInPerson(ctx context.Context, question string) error {
+	if !a.yes && !interactive() {
+		return fault.New(fault.Usage, "there is no terminal to ask on, so nothing was changed").WithHint("the user must decide this, on a terminal")
+	}
+	return a.confirm(ctx, question)
+}
+
+// forPerson returns text that says how to pass the guard, or "" if its reader may be a model with a shell.
+func forPerson(text string) string {
+	if !isTerminal(os.Stdout) {
+		return ""
+	}
+	return text
+}
+
 // These limit a server's question, so that it cannot push the server's name off the screen.
 const maxQuestion, maxQuestionLines = 1500, 12
 

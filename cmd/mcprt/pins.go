@@ -91,7 +91,7 @@ func (a *app) diff(ctx context.Context, session *core.Session, names []string, c
 			texts = append(texts, diffText(server.Diff))
 		default:
 			changed = append(changed, server.Server)
-			texts = append(texts, diffText(server.Diff)+"\nTo pin this, the user can run: mcprt accept "+server.Server+"\n")
+			texts = append(texts, diffText(server.Diff)+forPerson("\nTo pin this, run: mcprt accept "+server.Server+"\n"))
 		}
 	}
 	if check && len(changed) > 0 {
@@ -171,7 +171,7 @@ func (a *app) accept(ctx context.Context, session *core.Session, name string, in
 		for line := range strings.Lines(diffText(d)) {
 			a.err.line(strings.TrimSuffix(line, "\n"))
 		}
-		if err := a.confirm(ctx, "Accept it?"); err != nil {
+		if err := a.confirmInPerson(ctx, "Accept it?"); err != nil {
 			return err
 		}
 		if err := session.Accept(ctx, d, session.UserName()); err != nil {

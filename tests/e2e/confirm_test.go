@@ -55,7 +55,7 @@ func TestAnApprovalIsForOneCallByOneCallerOnce(t *testing.T) {
 			k.gets(5, `refused to call acme.delete_issue.*"delete_\*".*Tell the user of request`, `call acme delete_issue --args {"id":"7","why":"old"}`)
 			id := k.onlyWaiting()
 			k.gets(5, `"kind":"denied".*"hint":"".*"approval":"`+id+`"`, `call acme delete_issue --args {"id":"7","why":"old"} --json`)
-			k.sees(k.run("approvals"), id, `id: "7"`, `Who asks: \S+, through command`, `Why: .*delete_\*`)
+			k.sees(k.run("approvals"), id, `id: "7"`, `Who asks: \S+, through command`, `Why: .*delete_\*`, "!mcprt approve")
 			k.gets(2, "no terminal", "approve "+id)
 			k.gets(2, "there is no request", "approve nothing --yes")
 			k.run("approve", id, "--yes")
