@@ -71,12 +71,18 @@ func (s *Session) ForCommand() *Session {
 // newCallID returns an id that no other process gives.
 func (c *Core) newCallID() string { return c.id + "-" + strconv.FormatUint(c.lastCallID.Add(1), 10) }
 
-// flow returns what the call's session has read, or nil while no server has a private label.
+// flow returns what the call's session has read, or nil while no server has a private label. A named
+// session that has read private data stays checked under any config, as when its shell leaves a project.
 func (c *Call) flow() *flow.Session {
-	if !c.config.checksFlow {
-		return nil
+	if c.config.checksFlow {
+		return c.conversation.flow
 	}
-	return c.conversation.flow
+	if c.conversation.name != "" {
+		if read, err := c.conversation.flow.Labels(context.Background()); err != nil || read.Private != "" {
+			return c.conversation.flow
+		}
+	}
+	return nil
 }
 
 // labelSaved gives a saved result the session's labels. name is its id or its path. If that fails, it counts as having both.

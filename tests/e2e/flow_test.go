@@ -140,3 +140,13 @@ func TestAStatelessClientKeepsItsLabelsAcrossReplicasUntilItIsIdle(t *testing.T)
 	time.Sleep(1300 * time.Millisecond)
 	k.sees(brief.rpcWithoutForms("web__echo", "{}"), `"isError":false`)
 }
+
+func TestASessionStaysCheckedOutsideTheProjectThatLabelledIt(t *testing.T) {
+	k := keep(newUser(t))
+	k.write("config.toml", k.entry("files")+k.entry("web"))
+	k.put(filepath.Join(k.dir, ".mcprt", "config.toml"), "[servers.files]\nprivate = ['echo']\n")
+	k.run("trust", "--yes")
+	inside := k.with("MCPRT_SESSION=one")
+	inside.gets(0, "", "call files echo")
+	keeper{inside.in(t.TempDir())}.gets(5, "private data from files.echo", "call web echo")
+}
