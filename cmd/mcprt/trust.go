@@ -40,6 +40,9 @@ trust it, and again whenever it changes. The review then ends with what changed.
 
 func (a *app) trust(ctx context.Context, revoke bool) error {
 	places := a.target.Places
+	if revoke && places.Project == "" { // its folder may be gone
+		places.Project = places.Lapse(nil).Dir
+	}
 	if places.Project == "" {
 		return fault.New(fault.NotFound, "there is no project here: no .mcprt folder in %s or above it", places.WorkDir).
 			WithHint("to start one, run: mcprt add NAME URL --project")

@@ -35,8 +35,25 @@ func (s *Server) FiltersIn(env Environment) rules.Filters {
 	return filters.Compile(s.Name, s.pathSpace())
 }
 
+var guardKeys = []string{"confirm", "rules", "pin", "private", "untrusted", "outbound"}
+
+// Guarded returns, in order, the servers that one of the folder's files guards or confines.
+func Guarded(folder Folder, file string) (names []string) {
+	doc, err := folder.document(file)
+	if err != nil {
+		return nil
+	}
+	for name, entry := range doc.table().entries(doc.serversKey()) {
+		if entry.has("confine") || slices.ContainsFunc(guardKeys, entry.has) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // onlyRestricts reports whether an entry holds keys of the filter or the guard, and no others.
 func onlyRestricts(t *table) bool {
-	keys := []string{"include", "exclude", t.spelling("read_only"), "resources", "prompts", "confirm", "rules", "pin", "private", "untrusted", "outbound"}
+	keys := append([]string{"include", "exclude", t.spelling("read_only"), "resources", "prompts"}, guardKeys...)
 	return len(t.values) > 0 && !slices.ContainsFunc(t.keys(), func(key string) bool { return !slices.Contains(keys, key) })
 }

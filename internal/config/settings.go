@@ -80,6 +80,7 @@ var publicKey = sync.OnceValue(func() *regexp.Regexp {
 		limits  = `max\w+|\w+timeout|memory`
 		results = `results (?:max\w+|includestructuredcontent|structuredonly|strictjson|directory)`
 		server  = `include|exclude|readonly|resources|prompts|roots|sampling|enabled|required|keepalive|type|protocol|catalogttl|cwd|` +
+			`confirm|pin|private|untrusted|outbound|` +
 			`oauth|resource|dpop|clientcredentials|scopes|allowinsecurehttp|secrets|notsecrets|inheritenv|confine(?: (?:read|write|network))?`
 		grant = `(?:servers|resources|aliases) \S+|owntools|sha256|skillmdsha256`
 	)

@@ -18,6 +18,7 @@ import (
 type snapshot struct {
 	*config.Config
 	folders []config.Folder // the home, and then any project; none without a home
+	lapse   project.Lapse
 	audit   audit.Sink
 	// auditsArguments is true if arguments are recorded, and checksFlow if any server has a private label.
 	auditsArguments, checksFlow bool
@@ -59,16 +60,19 @@ func (s *Session) readConfig(last *snapshot) (_ *snapshot, warnings []error, err
 	if places.Home != "" {
 		next.folders = []config.Folder{places.HomeFolder()}
 	}
+	if places.Home != "" && places.Project == "" {
+		next.lapse = places.Lapse(nil)
+	}
 	if places.Project != "" {
 		switch trusted, err := project.Trusted(places.Home, places.Project); {
 		case err == nil:
-			next.folders = append(next.folders, trusted.Lasting())
+			next.folders, next.lapse = append(next.folders, trusted.Lasting()), places.Lapse(trusted)
 		case errors.Is(err, project.ErrChanged) && last != nil && last.folders[len(last.folders)-1].Dir == places.Project:
-			next.folders = last.folders
+			next.folders, next.lapse = last.folders, last.lapse
 			warnings = append(warnings, fault.New(fault.Denied, "keeping the project in %s as it was, since it %w", places.Project, project.ErrChanged).
 				WithFix(fault.From(err, fault.Denied).Fix))
 		default:
-			warnings = append(warnings, err)
+			next.lapse, warnings = places.Lapse(nil), append(warnings, err)
 		}
 	}
 	next.Config, err = config.Load(config.Builtins(integrations.Services(), s.core.opts.DemoCommand), next.folders, s.workspace.configFile)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -66,10 +65,11 @@ func (p Places) Now() Places {
 
 // ConfigFiles returns every file that decides what the config is. Some may not exist.
 func (p Places) ConfigFiles() []string {
+	paths := append(config.Files(p.Home), filepath.Join(p.Home, trustFile))
 	if p.Project == "" {
-		return config.Files(p.Home)
+		return paths
 	}
-	return slices.Concat(config.Files(p.Home), config.Files(p.Project), []string{filepath.Join(p.Home, trustFile)})
+	return append(paths, config.Files(p.Project)...)
 }
 
 // HomeFolder returns the home as a source of config and skills.

@@ -38,6 +38,8 @@ type fingerprint struct {
 	// Settings is what a config file said, by key, for the next review. It is nil if that
 	// was not recorded.
 	Settings map[string]config.Setting `json:"settings,omitzero"`
+	// Guarded names the servers that a config file guards or confines.
+	Guarded []string `json:"guarded,omitzero"`
 	// Extra is true for a file that goes with a SKILL.md. Only an export reads such a file, so only an export checks it.
 	Extra bool `json:"extra,omitzero"`
 }
@@ -56,6 +58,7 @@ func Scan(dir string) (*Snapshot, error) {
 		s.files[name] = file
 		if isConfig(name) { // s.Folder reads only a file whose digest is recorded
 			file.Settings = recordable(config.Settings(s.Folder(), name))
+			file.Guarded = config.Guarded(s.Folder(), name)
 			s.files[name] = file
 		}
 	}
