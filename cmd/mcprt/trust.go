@@ -151,7 +151,9 @@ func serverFacts(s *config.Server) []string {
 			facts = append(facts, label+" "+phrase.QuoteAll(words))
 		}
 	}
-	if s.Err != nil {
+	if s.OnlyAdds() {
+		return []string{"adds its filter and guard to your server of that name, if you have one"}
+	} else if s.Err != nil {
 		return []string{"unusable: " + terminal.Line(s.Err.Error())}
 	}
 	s, secretKeys := masked(s)

@@ -97,6 +97,7 @@ func (d *document) decode(folder Folder, builtin map[string]*Server) contents {
 		server := decodeServer(name, entry, folder, builtin[name])
 		file.servers = append(file.servers, server)
 		if onlyRestricts(entry) && (server.Err == nil || server.filtersOnly) {
+			server.isAddition = true
 			file.additions = append(file.additions, server)
 		}
 	}

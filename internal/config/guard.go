@@ -52,6 +52,9 @@ func Guarded(folder Folder, file string) (names []string) {
 	return names
 }
 
+// OnlyAdds reports whether the entry has no address, and so can only add its filter and guard to another entry.
+func (s *Server) OnlyAdds() bool { return s.filtersOnly && s.isAddition }
+
 // onlyRestricts reports whether an entry holds keys of the filter or the guard, and no others.
 func onlyRestricts(t *table) bool {
 	keys := append([]string{"include", "exclude", t.spelling("read_only"), "resources", "prompts"}, guardKeys...)

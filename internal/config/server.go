@@ -78,6 +78,7 @@ type Server struct {
 	noOAuth     bool   // it says oauth = false
 	overrides   bool   // it has a built-in's name and another URL
 	filtersOnly bool   // its one mistake is that it has no address
+	isAddition  bool   // it holds only keys of the filter and the guard
 }
 
 // Format prints the name alone, since the headers may hold a secret.
