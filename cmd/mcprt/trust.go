@@ -40,6 +40,9 @@ trust it, and again whenever it changes. The review then ends with what changed.
 
 func (a *app) trust(ctx context.Context, revoke bool) error {
 	places := a.target.Places
+	if revoke && places.Project == "" { // its folder may be gone
+		places.Project = places.Lapse(nil).Dir
+	}
 	if places.Project == "" {
 		return fault.New(fault.NotFound, "there is no project here: no .mcprt folder in %s or above it", places.WorkDir).
 			WithHint("to start one, run: mcprt add NAME URL --project")
@@ -148,7 +151,9 @@ func serverFacts(s *config.Server) []string {
 			facts = append(facts, label+" "+phrase.QuoteAll(words))
 		}
 	}
-	if s.Err != nil {
+	if s.OnlyAdds() {
+		return []string{"adds its filter and guard to your server of that name, if you have one"}
+	} else if s.Err != nil {
 		return []string{"unusable: " + terminal.Line(s.Err.Error())}
 	}
 	s, secretKeys := masked(s)
