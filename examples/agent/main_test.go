@@ -69,6 +69,7 @@ func checkTools(t *testing.T, tools []toolDefinition) {
 		"function meetings__get {object [id]} Get the notes of one meeting.",
 		"function meetings__list {object []} List the meetings, newest first, a page at a time.",
 		"function meetings__search {object [query]} Search the meeting notes.",
+		"function read_resource {object [uri]} Read a resource, such as the target of a resource_link in a tool's result.",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("tools = %q, want %q", got, want)

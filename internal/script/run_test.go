@@ -57,7 +57,7 @@ func FuzzMessages(f *testing.F) {
 		serve := func(function string, message []byte) error {
 			pieces, err := r.serve(t.Context(), function, message, nil)
 			reply := bytes.Join(pieces, nil)
-			isBare := slices.Contains([]string{sandbox.Library, random, digest, nextCode}, function) // code or hex
+			isBare := slices.Contains([]string{sandbox.Library, random, digest, nextCode, nearestKey}, function) // code, hex or a name
 			head, body, _ := strings.Cut(string(reply), "\n")
 			if isJSON := strings.HasSuffix(head, `"json"}`) || strings.HasSuffix(head, `"exact"}`); pieces != nil && !isBare && !json.Valid([]byte(head)) || isJSON && !json.Valid([]byte(body)) {
 				t.Errorf("%s replied %q", function, reply)

@@ -217,7 +217,7 @@ func TestDaemonAnswersAsTheCommandItselfDoes(t *testing.T) {
 		audit := filepath.Join(k.home, "audit.jsonl")
 		entries, err := os.ReadFile(audit)
 		k.check(errors.Join(err, os.Remove(audit)))
-		return append(outcomes, regexp.MustCompile(`"(time|duration\w*)":[^,}]*| +`).ReplaceAllString(string(entries), ""))
+		return append(outcomes, regexp.MustCompile(`"(time|duration\w*|session|call)":[^,}]*| +`).ReplaceAllString(string(entries), ""))
 	}
 	without := runAll()
 	k.run("daemon", "start")
