@@ -47,6 +47,9 @@ func IsPerson(account auth.Account) bool {
 	return ours && strings.HasPrefix(account.Key, personPrefix)
 }
 
+// PersonOf returns the id that [PersonAccount] was given.
+func PersonOf(account auth.Account) string { return strings.TrimPrefix(account.Key, personPrefix) }
+
 // IdentityOf returns what the audit log calls an account, or "" for the process's own user.
 func IdentityOf(account auth.Account) string {
 	if logged, ok := account.Value.(loggedAs); ok {

@@ -47,7 +47,7 @@ func (s *Session) BeginLogin(ctx context.Context, server, redirectURL string) (a
 	}
 	address, err = s.core.oauth.BeginLogin(ctx, resolved, s.account, redirectURL)
 	if err != nil {
-		return "", s.adapt(err)
+		return "", s.failedLogin(err)
 	}
 	return address, nil
 }
@@ -62,7 +62,7 @@ func (s *Session) FinishLogin(ctx context.Context, query url.Values) (server str
 	defer end()
 	server, status, err = s.core.oauth.FinishLogin(ctx, c.reachedLoginServer, s.account, query)
 	if err != nil {
-		return server, status, s.adapt(err)
+		return server, status, s.failedLogin(err)
 	}
 	s.announce(AllChanged)
 	return server, status, nil

@@ -60,6 +60,8 @@ type Options struct {
 	Results        *policies.Results
 	ResultWriter   policies.ResultWriter
 
+	// LoginLink, unless nil, returns the page on which a gateway's person logs in to a server, or "" if there are no pages.
+	LoginLink func(account auth.Account, server string) string
 	// Confirm, unless nil, is asked in place of the session's user.
 	Confirm func(context.Context, approvals.Question) error
 	// Yields, unless nil, reports whether an account's kept child process may be ended when the pool is full.

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -12,10 +13,7 @@ import (
 // A gateway's person has no shell or file on its machine. This file keeps that machine's paths
 // and commands out of their errors, and leaves them in the log.
 
-const (
-	seeTheLog  = "; the gateway's operator can find the cause in its log"
-	logInFirst = "log in to "
-)
+const seeTheLog = "; the gateway's operator can find the cause in its log"
 
 // ForCaller returns an error as the session's caller may see it. To do so again changes nothing.
 func (s *Session) ForCaller(err error) error {
@@ -29,15 +27,47 @@ func (s *Session) ForCaller(err error) error {
 func (s *Session) forPerson(e *fault.Error) *fault.Error {
 	switch fix := e.Fix; {
 	case fix.Command.Verb == "login":
-		return e.WithHint("%s", logInFirst+fix.Command.Name)
-	case strings.HasPrefix(fix.Advice, logInFirst):
-		return e.WithHint("%s", fix.Advice)
+		advice := "log in to " + fix.Command.Name
+		if link := s.loginLink(fix.Command.Name); link != "" {
+			advice += " at " + link
+		}
+		return e.WithFix(fault.Fix{Advice: advice, Login: fix.Command.Name})
+	case fix.Login != "":
+		return e
+	case e.Approval != "" && s.loginLink("") != "": // it has no address, since a model may have the user's browser
+		return e.WithHint("the request can be seen on the gateway's page")
 	case e.Kind == fault.Config:
 		return s.withhold(e, "the gateway's settings or storage have a problem")
 	case fix.Command.Verb == "" && (e.Kind == fault.ToolError || e.Kind == fault.InvalidArguments || e.Kind == fault.NotFound):
 		return e.WithHint("%s", fix.Advice) // these are about the request
 	}
 	return e.WithFix(fault.Fix{})
+}
+
+func (s *Session) loginLink(server string) string {
+	if s.core.opts.LoginLink == nil {
+		return ""
+	}
+	return s.core.opts.LoginLink(s.account, server)
+}
+
+// withLoginInMessage is for a script, which gets no hint and may catch the error. err may be nil.
+func withLoginInMessage(err error) error {
+	e, ok := errors.AsType[*fault.Error](err)
+	if !ok || e.Fix.Login == "" {
+		return err
+	}
+	told, end := *e, strings.IndexByte(e.Message+"\n", '\n') // later lines say what has run
+	told.Message = e.Message[:end] + "; the user must " + e.Fix.Advice + e.Message[end:]
+	return &told
+}
+
+// failedLogin is [Session.adapt] for a login. The fix for a person's login is the operator's to make, so it is logged.
+func (s *Session) failedLogin(err error) *fault.Error {
+	if e := fault.From(err, fault.Config); config.IsPerson(s.account) && e.Kind != fault.Config && e.Kind != fault.NotFound && s.core.withheld.isNew(e.Message) {
+		s.log.Warn(e.Message, "hint", e.Hint(), "identity", s.callerName())
+	}
+	return s.adapt(err)
 }
 
 // withhold logs an error, and returns it with another message and no fix.

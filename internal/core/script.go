@@ -92,7 +92,8 @@ func (h scriptHost) Do(ctx context.Context, req host.Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return c.useIntegration(ctx, routed)
+	result, err := c.useIntegration(ctx, routed)
+	return result, withLoginInMessage(err)
 }
 
 // scriptLimits returns a script's limits, and the fix for passing one of them.

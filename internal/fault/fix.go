@@ -17,6 +17,8 @@ type Fix struct {
 	// ForProgram takes the place of both, for the author of a program that embeds mcprt.
 	// It may name the Go API or quote the program's own errors, so no model is shown it.
 	ForProgram string
+	// Login names the server that a gateway's person must log in to, or is "". Advice says so too.
+	Login string
 }
 
 // A Command is an mcprt command to run. The zero Command is none.

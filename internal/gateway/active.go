@@ -162,6 +162,7 @@ func (a *active) all() []*client {
 }
 
 // followRevocations ends the clients whose tokens are revoked, here or in another process.
+// It also has a client list its tools again after a change to its logins.
 func (g *Gateway) followRevocations() {
 	for ticks := time.Tick(time.Second); ; {
 		select {
@@ -175,6 +176,7 @@ func (g *Gateway) followRevocations() {
 		for _, account := range g.callers.Poll(g.ctx) {
 			for _, c := range g.active.of(account) {
 				g.tend(c)
+				c.recheck()
 			}
 		}
 	}

@@ -35,6 +35,8 @@ type request struct {
 	// A 2026-07-28 client sends these two when it goes on with a request that asked questions.
 	state     string
 	responses mcp.InputResponseMap
+	// wasAskedToLogIn is true if the client has answered that question, which is not put twice.
+	wasAskedToLogIn bool
 
 	tool core.Tool // zero unless a tool is called
 	// fromApp is true if an MCP App has called the tool, so no model reads the result.
@@ -65,16 +67,19 @@ type call struct {
 func (r *request) caller() *core.Session { return r.view.session().In(r.conversation, r.program) }
 
 func (r *request) callTool(ctx context.Context) (*rawResult, error) {
+	r.awaitLogin(ctx)
 	if c := r.client; c.hasNothing() && (r.asked.Name == readResult || c.gateway.opts.Code) {
 		return nil, invalidParams("none of your groups allows a tool")
 	} else if r.asked.Name == readResult {
 		return r.readResult(ctx)
+	} else if r.asked.Name == logIn && c.hasPages() {
+		return r.logIn(ctx)
 	}
 	switch err := r.findTool(ctx); {
 	case errors.Is(err, fault.NotFound):
 		return nil, protocolError(r.client.account.ForCaller(err))
 	case err != nil:
-		return r.fail(ctx, err)
+		return r.failOrAskToLogIn(ctx, err)
 	}
 	r.asked.Integration, r.asked.Name = r.tool.Integration, r.tool.OwnName
 	return r.run(ctx)
@@ -85,6 +90,7 @@ func (r *request) run(ctx context.Context) (*rawResult, error) {
 	if r.state != "" {
 		return r.resume(ctx)
 	}
+	r.awaitLogin(ctx)
 	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers()}})
 }
 
@@ -208,6 +214,11 @@ func (r *request) conclude(ctx context.Context, k *call) (*rawResult, error) {
 	if page, ok := errors.AsType[*core.PageRequired](k.err); ok && r.goesStraightToServer() {
 		if refusal := r.pageRequired(page); refusal != nil {
 			return nil, refusal
+		}
+	}
+	if r.goesStraightToServer() { // an operation or a script may have done something before its first call
+		if result, refusal := r.askToLogIn(ctx, k.err); result != nil || refusal != nil {
+			return result, refusal
 		}
 	}
 	switch {

@@ -28,6 +28,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/gateway/identity"
+	"github.com/mcprt/mcprt/internal/gateway/web"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
@@ -36,7 +37,7 @@ import (
 // Options configures a [Gateway].
 type Options struct {
 	// Core is for the core that is served, which always has a home. The gateway sets its
-	// Keep, its Yields, its IdleConnections and its Pool.MaxConnections.
+	// Keep, its Yields, its LoginLink, its IdleConnections and its Pool.MaxConnections.
 	Core core.Options
 	// Restriction applies to every client.
 	Restriction policies.Restriction
@@ -68,6 +69,7 @@ type Gateway struct {
 	allowed    atomic.Pointer[map[tokenDigest]*client] // the user and the config's clients, by token; nil over stdio
 
 	callers *identity.Directory
+	site    *web.Site
 	active  active
 	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
 
@@ -102,7 +104,7 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g.signature, _ = json.Marshal(mcp.Meta{mcp.MetaKeyServerInfo: implementation()}) // it is only text
 	g.settings.Store(settings)
-	served.Keep = g.isPresent
+	served.Keep, served.LoginLink = g.isPresent, g.loginLink
 	served.Yields = func(account string) bool { return len(g.active.of(account)) > 0 } // they may be far more than the connections
 	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*holdings{}
 	g.storage, err = openStorage(served, settings)
@@ -116,7 +118,9 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	g.opts = opts
-	g.callers = identity.New(g.records, cmp.Or[http.RoundTripper](served.Transport, network.NewTransport()), g.warn)
+	toIssuer := cmp.Or[http.RoundTripper](served.Transport, network.NewTransport())
+	g.callers = identity.New(g.records, toIssuer, g.warn)
+	g.site = g.newSite(toIssuer)
 	g.configureIssuer()
 	g.user = g.newClient("", auth.Account{})
 	g.user.restrict(policies.Restriction{})

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcprt/mcprt/internal/gateway/web"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -62,6 +63,10 @@ func (h *httpHandler) admit(w http.ResponseWriter, r *http.Request) (_ *client, 
 		http.Error(w, "this Origin is not allowed; to allow it, add it to origins under [gateway]", http.StatusForbidden)
 	case asksForMetadata(r, settings):
 		serveMetadata(w, r, settings)
+	case r.URL.Path != Path && web.Takes(r):
+		g.busy.Add(1) // a stop must not cut a login off between its code and its token
+		defer g.busy.Add(-1)
+		g.site.Serve(w, r, settings, readable)
 	case r.URL.Path != Path && r.URL.Path != Path+"/" && r.URL.Path != "/":
 		http.Error(w, "the gateway is at "+Path, http.StatusNotFound)
 	case shareWithOrigin(w, r):

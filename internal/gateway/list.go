@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -88,6 +89,10 @@ func (c *client) list(ctx context.Context, v *view, caller *core.Session, via []
 	}
 	var definitions []rawjson.Object
 	hash := sha256.New()
+	if missing := missingLogins(caller); len(missing) > 0 && c.hasPages() {
+		own = append(own, logInDefinition(missing))
+		fmt.Fprint(hash, missing)
+	}
 	for _, tool := range tools {
 		if d := definition(tool); !slices.Contains(marksOf(d), c.gateway.id) {
 			definitions = append(definitions, d)

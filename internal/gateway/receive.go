@@ -192,5 +192,5 @@ func (c *client) instructions(ctx context.Context, abilities core.Abilities) str
 	if c.hasNothing() {
 		return ""
 	}
-	return c.session.Load().With(c.usable(abilities), core.Program{}).Instructions(ctx)
+	return c.loginInstructions(ctx) + c.session.Load().With(c.usable(abilities), core.Program{}).Instructions(ctx)
 }

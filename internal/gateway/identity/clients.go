@@ -71,7 +71,7 @@ func (d *Directory) RemoveClient(ctx context.Context, c *Caller) error {
 	if err != nil {
 		return err
 	}
-	return d.announce(ctx, c.Account().Key)
+	return d.Announce(ctx, c.Account().Key)
 }
 
 func (d *Directory) findClient(ctx context.Context, name, hash string) (*Caller, error) {

@@ -165,7 +165,7 @@ func (d *Directory) IsRevoked(ctx context.Context, c *Caller) bool {
 	return errors.Is(err, fault.Authorization) || err == nil && now.key != c.key
 }
 
-// Poll returns the accounts whose stored tokens have changed since the last poll, in any process.
+// Poll returns the accounts whose stored tokens or logins have changed since the last poll, in any process.
 // While it cannot read the store, no stored token is taken from memory.
 func (d *Directory) Poll(ctx context.Context) (accounts []string) {
 	log, err := load(ctx, d.changes, "log")
@@ -186,8 +186,8 @@ func (d *Directory) Poll(ctx context.Context) (accounts []string) {
 	return accounts
 }
 
-// announce tells every replica that an account's stored tokens have changed.
-func (d *Directory) announce(ctx context.Context, account string) error {
+// Announce tells every replica that an account's stored tokens or logins have changed.
+func (d *Directory) Announce(ctx context.Context, account string) error {
 	d.mu.Lock()
 	d.epoch++
 	d.mu.Unlock()

@@ -114,7 +114,7 @@ func (d *Directory) note(ctx context.Context, id string, now personRecord) error
 	if err != nil || !affectsTokens {
 		return err
 	}
-	return d.announce(ctx, config.PersonAccount(id, "").Key)
+	return d.Announce(ctx, config.PersonAccount(id, "").Key)
 }
 
 // Person returns someone who has signed in, with the groups that the issuer last gave.
@@ -195,7 +195,7 @@ func (d *Directory) RevokeToken(ctx context.Context, person, id string) error {
 	if err != nil {
 		return err
 	}
-	return d.announce(ctx, config.PersonAccount(person, "").Key)
+	return d.Announce(ctx, config.PersonAccount(person, "").Key)
 }
 
 // Holders returns the people who have personal tokens, sorted by name.
