@@ -39,8 +39,8 @@ type site struct {
 // newSite takes more keys of acme's entry, and more tables.
 func newSite(t *testing.T, more string) (*user, *site) {
 	a := newAccount(t, oauthtest.Options{}, "modern-only", "--oauth")
-	a.configureMore("%s\n[servers.secret]\nurl = %q\noauth = true", more, a.Resource)
-	s := &site{account: a, teamGateway: a.serveTeam("groups.eng.allow = ['acme__*']")}
+	a.configureMore("%s\n[servers.secret]\nurl = %q\noauth = true\nallow_insecure_http = true", more, a.Resource)
+	s := &site{account: a, teamGateway: a.serveTeam("groups.eng.allow = ['acme__*']\ngroups.ops.allow = ['secret__*', 'linear__*']")}
 	a.reconfigure("client_id = 'mcprt'", "client_id = 'mcprt', client_secret = '"+oidctest.ClientSecret+"'")
 	s.replicas = [2]*gateway{s.gateway, a.startHTTP()}
 	return a.user, s
@@ -169,6 +169,7 @@ func TestASignInBelongsToOneBrowserAndEnds(t *testing.T) {
 	u.sees(other.get("/"), "!ada@")
 
 	u.sees(s.signIn("cy", "sales").get("/"), "in no group", "!Connect acme")
+	u.sees(s.signIn("di", "ops").get("/"), "Connect secret", "!Connect acme")
 }
 
 func TestAGatewayWithoutAnIssuerHasNoPages(t *testing.T) {
@@ -278,6 +279,12 @@ func TestAClientIsAskedToOpenTheLink(t *testing.T) {
 	}
 }
 
+func TestAnOperationWithoutALoginGivesTheLink(t *testing.T) {
+	u, s := newSite(t, "")
+	u.configureMore("[servers.linear]\nurl = %q\noauth = true\nallow_insecure_http = true", s.Resource)
+	u.sees(s.person("di", "ops").call("linear__list_all_issues", "{}"), `not_enabled.*/connect\?server=linear`)
+}
+
 func TestAPersonalTokenIsShownOnce(t *testing.T) {
 	u, s := newSite(t, "")
 	ada, bob := s.signIn("ada", "eng"), s.signIn("bob", "eng")
@@ -287,7 +294,7 @@ func TestAPersonalTokenIsShownOnce(t *testing.T) {
 	u.sees(ada.post("/tokens", "serial=1&days=366&label=x")+ada.post("/tokens", "serial=2&days=1&label="), "^400.*within a year.*400.*label must")
 	page := ada.get("/tokens")
 	id := u.sees(html.UnescapeString(page), "!mcprt_p_", `"url": "`+teamURL+`/mcp"\n`, "bearer_token_env_var", `name="id" value="(\w+)"`)
-	for _, snippet := range regexp.MustCompile(`(?s)<pre>(\{.*?)</pre>`).FindAllStringSubmatch(page, -1) {
+	for _, snippet := range regexp.MustCompile(`(?s)<pre tabindex="0">(\{.*?)</pre>`).FindAllStringSubmatch(page, -1) {
 		if text := html.UnescapeString(snippet[1]); !json.Valid([]byte(text)) {
 			t.Errorf("this is not JSON: %s", text)
 		}

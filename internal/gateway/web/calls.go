@@ -30,6 +30,7 @@ func (v *visit) approvals() error {
 	for i, request := range pending {
 		w := &waiting[i]
 		w.Approval = request
+		w.Identity = "you" // a person sees only their own
 		members, err := rawjson.Parse(request.Arguments)
 		if err != nil && len(request.Arguments) > 0 { // there were too many to keep whole
 			w.Members = []argument{{"", string(request.Arguments)}}
