@@ -112,6 +112,7 @@ func (s *Session) list(ctx context.Context, m *member) {
 	}
 	m.listed, m.err = m.call.useIntegration(ctx, m.request)
 	switch isNew := !m.required && ctx.Err() == nil && s.outages.note(m, func() { s.announce(ToolsChanged) }); {
+	case isNew && s.canLogInOnPage(m.err): // every new person would add to the log
 	case isNew && m.request.Method == ListTools:
 		s.warn(fault.Wrap(m.err, fault.Transport, "leaving out an integration"))
 	case isNew && errors.Is(m.err, fault.Protocol): // the listing of its tools reports any other failure

@@ -51,6 +51,12 @@ func (s *Session) loginLink(server string) string {
 	return s.core.opts.LoginLink(s.account, server)
 }
 
+// canLogInOnPage reports whether the session's person could mend err on the gateway's page.
+func (s *Session) canLogInOnPage(err error) bool {
+	e, ok := errors.AsType[*fault.Error](err)
+	return ok && e.Kind == fault.NotEnabled && (e.Fix.Login != "" || e.Fix.Command.Verb == "login") && s.loginLink("") != ""
+}
+
 // withLoginInMessage is for a script, which gets no hint and may catch the error. err may be nil.
 func withLoginInMessage(err error) error {
 	e, ok := errors.AsType[*fault.Error](err)

@@ -64,7 +64,7 @@ func (c *Call) describe(ctx context.Context, in *integration) Integration {
 			err = c.server(ctx, in.name).err
 		}
 		d.Source, d.KeepAlive = string(entry.Scope), entry.KeepAlive
-		d.Hidden = in.isService && err != nil && entry.Scope != config.Program || in.isHiddenDemo()
+		d.Hidden = in.isService && err != nil && entry.Scope != config.Program && !c.session.canLogInOnPage(err) || in.isHiddenDemo()
 	}
 
 	switch {

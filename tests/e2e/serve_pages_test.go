@@ -162,7 +162,7 @@ func TestASignInBelongsToOneBrowserAndEnds(t *testing.T) {
 	u.sees(ada.post("/signout", ""), "^303")
 	u.sees(s.newBrowser().request(http.MethodGet, "/", "", "Cookie", cookie), "!ada@")
 	u.sees(other.get("/"), "ada@")
-	files, _ := filepath.Glob(filepath.Join(u.home, "gateway", "state", "signins-*", "*.json"))
+	files, _ := filepath.Glob(filepath.Join(u.home, "gateway", "state", "browsers-*", "*.json"))
 	record, err := os.ReadFile(files[0])
 	u.check(err)
 	u.write(strings.TrimPrefix(files[0], u.home), regexp.MustCompile(`"expires":"\d{4}`).ReplaceAllString(string(record), `"expires":"2001`))
@@ -279,10 +279,13 @@ func TestAClientIsAskedToOpenTheLink(t *testing.T) {
 	}
 }
 
-func TestAnOperationWithoutALoginGivesTheLink(t *testing.T) {
+// Without a login, no request goes to the service.
+func TestABuiltInServiceLeadsAPersonToItsLink(t *testing.T) {
 	u, s := newSite(t, "")
-	u.configureMore("[servers.linear]\nurl = %q\noauth = true\nallow_insecure_http = true", s.Resource)
-	u.sees(s.person("di", "ops").call("linear__list_all_issues", "{}"), `not_enabled.*/connect\?server=linear`)
+	di := s.person("di", "ops")
+	u.sees(di.list(), `"enum":\["linear","secret"\]`)
+	u.sees(di.call("linear__list_all_issues", "{}"), `not_enabled.*/connect\?server=linear`)
+	u.sees(s.logged(), "!not logged in")
 }
 
 func TestAPersonalTokenIsShownOnce(t *testing.T) {

@@ -43,7 +43,7 @@ func derive(purpose, secret string) string {
 func (v *visit) formToken() string { return derive("form", v.secret) }
 
 func (v *visit) signIns() records.Table[[]signIn] {
-	return records.Table[[]signIn]{Store: v.Records, Name: "signins", Version: 1}
+	return records.Table[[]signIn]{Store: v.Records, Name: "browsers", Version: 1}
 }
 
 func unexpired(record *[]signIn) []signIn {
