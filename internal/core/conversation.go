@@ -36,6 +36,11 @@ func SharedConversation(store *flow.Store, key string, idle time.Duration) *Conv
 	return &Conversation{id: newID(), flow: store.SharedSession(key, idle)}
 }
 
+// WithID returns the conversation under an id for the audit log that other processes use too.
+func (c *Conversation) WithID(id string) *Conversation {
+	return &Conversation{id: id, name: c.name, flow: c.flow}
+}
+
 // NamedConversation returns the conversation that the session's environment names, or nil.
 func (s *Session) NamedConversation() *Conversation {
 	name, _ := s.workspace.env.LookupEnv(SessionVariable)

@@ -76,6 +76,9 @@ func (g *Gateway) newClient(name string, account auth.Account) *client {
 		})
 	}
 	c.stateless, c.stateful = handler(true), handler(false)
+	if g.roaming != nil {
+		c.stateful = http.HandlerFunc(c.serveStored)
+	}
 
 	c.listing.stale = make(chan struct{}, 1)
 	c.sessions.byID, c.waiting.byID, c.tasks.byID = map[string]*session{}, map[string]*waitingCall{}, map[string]*task{}

@@ -69,6 +69,7 @@ type Gateway struct {
 
 	callers *identity.Directory
 	active  active
+	roaming *roaming     // nil without a database
 	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
 
 	mu    sync.Mutex // guards named, and is held to change settings or allowed
@@ -118,6 +119,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.opts = opts
 	g.callers = identity.New(g.records, cmp.Or[http.RoundTripper](served.Transport, network.NewTransport()), g.warn)
 	g.configureIssuer()
+	g.startRoaming()
 	g.user = g.newClient("", auth.Account{})
 	g.user.restrict(policies.Restriction{})
 	g.background.Go(g.followRevocations)

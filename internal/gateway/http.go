@@ -80,15 +80,14 @@ func (h *httpHandler) route(c *client, expires time.Time, w http.ResponseWriter,
 	r.Header.Del("Authorization") // nothing further on needs it
 	handler, id := c.stateless, r.Header.Get(sessionHeader)
 	if id != "" && !isModern(r) {
-		release := c.sessions.use(id)
-		if release == nil {
-			http.Error(w, "the session has ended, or is not this token's", http.StatusNotFound)
+		release, err := c.useSession(r.Context(), id)
+		if err != nil {
+			c.refuseSession(w, err)
 			return
 		}
 		defer release()
 		if r.Method == http.MethodDelete {
-			c.sessions.end(id)
-			w.WriteHeader(http.StatusNoContent)
+			c.deleteSession(w, r, id)
 			return
 		}
 		handler = c.stateful

@@ -64,11 +64,15 @@ func (m message) resumes() bool {
 
 // capabilities returns those that a 2026-07-28 request declares, or nil if they cannot be read.
 func (m message) capabilities() *mcp.ClientCapabilities {
+	return readCapabilities(rawjson.At(m.params.Get("_meta"), mcp.MetaKeyClientCapabilities))
+}
+
+func readCapabilities(encoded json.RawMessage) *mcp.ClientCapabilities {
 	var declared *struct {
 		mcp.ClientCapabilities
 		Roots *mcp.RootCapabilities `json:"roots"` // the SDK's own field cannot say that there are none
 	}
-	if json.Unmarshal(rawjson.At(m.params.Get("_meta"), mcp.MetaKeyClientCapabilities), &declared) != nil || declared == nil {
+	if json.Unmarshal(encoded, &declared) != nil || declared == nil {
 		return nil
 	}
 	declared.RootsV2 = declared.Roots

@@ -141,10 +141,13 @@ func (r *request) serve(ctx context.Context, method string, req mcp.Request) (*r
 	case *mcp.CompleteRequest:
 		return r.complete(ctx, req.Params)
 	case *mcp.SubscribeRequest:
-		return complete(r.protocol, nil), r.subscribe(req.Params.URI)
+		if err := r.subscribe(req.Params.URI); err != nil {
+			return nil, err
+		}
+		return complete(r.protocol, nil), r.shareSubscription(ctx, req.Params.URI, true)
 	case *mcp.UnsubscribeRequest:
 		r.client.peerOf(r.session).unsubscribe(req.Params.URI)
-		return complete(r.protocol, nil), nil
+		return complete(r.protocol, nil), r.shareSubscription(ctx, req.Params.URI, false)
 	case *mcp.ServerRequest[*taskParams]:
 		return r.serveTask(method, req)
 	}
@@ -167,11 +170,9 @@ func (r *request) complete(ctx context.Context, p *mcp.CompleteParams) (*rawResu
 func (c *client) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.InitializeParams], bySDK func() (mcp.Result, error)) (mcp.Result, error) {
 	p := req.Params
 	// A request's ProtocolVersion is the version that was asked for here, not the version agreed.
-	if p.ProtocolVersion >= modernProtocol || !slices.Contains(mcp.SupportedProtocolVersions(), p.ProtocolVersion) {
-		p.ProtocolVersion = sessionProtocol
-	}
-	if req.Session.ID() != "" {
-		if err := c.sessions.add(c.ctx, req.Session, core.NewConversation(c.gateway.labels), c.gateway.settings.Load().MaxSessions); err != nil {
+	p.ProtocolVersion = agreedProtocol(p.ProtocolVersion)
+	if req.Session.ID() != "" && c.gateway.roaming == nil { // a stored session is counted before its handshake
+		if err := c.sessions.add(c.ctx, req.Session, core.NewConversation(c.gateway.labels), nil, c.gateway.settings.Load().MaxSessions); err != nil {
 			return nil, err
 		}
 	}
@@ -186,6 +187,14 @@ func (c *client) initialize(ctx context.Context, req *mcp.ServerRequest[*mcp.Ini
 		offered.Extensions = nil
 	}
 	return &mcp.InitializeResult{ProtocolVersion: p.ProtocolVersion, ServerInfo: implementation(), Capabilities: offered, Instructions: c.instructions(ctx, abilities)}, nil
+}
+
+// agreedProtocol returns the revision of a session whose client has asked for this one.
+func agreedProtocol(asked string) string {
+	if asked >= modernProtocol || !slices.Contains(mcp.SupportedProtocolVersions(), asked) {
+		return sessionProtocol
+	}
+	return asked
 }
 
 func (c *client) instructions(ctx context.Context, abilities core.Abilities) string {

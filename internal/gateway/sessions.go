@@ -27,11 +27,12 @@ type session struct {
 	used   time.Time
 
 	conversation *core.Conversation
+	copy         *sessionCopy // nil without a database
 }
 
 // add counts a new session. At the limit, the session that has been idle longest is
 // ended, since many clients never end theirs.
-func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, conversation *core.Conversation, limit int) error {
+func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, conversation *core.Conversation, held *sessionCopy, limit int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byID[s.ID()] != nil {
@@ -49,7 +50,7 @@ func (t *sessions) add(ctx context.Context, s *mcp.ServerSession, conversation *
 		}
 		t.remove(idlest)
 	}
-	added := &session{mcp: s, used: time.Now(), conversation: conversation}
+	added := &session{mcp: s, used: time.Now(), conversation: conversation, copy: held}
 	added.ctx, added.cancel = context.WithCancel(ctx)
 	t.byID[s.ID()] = added
 	return nil
@@ -84,6 +85,22 @@ func (t *sessions) end(id string) {
 	if s := t.byID[id]; s != nil {
 		t.remove(s)
 	}
+}
+
+func (t *sessions) isBusy(id string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byID[id] != nil && t.byID[id].open > 0
+}
+
+// copyOf returns nil for an unknown id, and without a database.
+func (t *sessions) copyOf(id string) *sessionCopy {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.byID[id]; s != nil {
+		return s.copy
+	}
+	return nil
 }
 
 func (t *sessions) count() int {
