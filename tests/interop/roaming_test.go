@@ -192,7 +192,7 @@ func TestAnOlderClientRoams(t *testing.T) {
 	mcptest.Await(t, f.journal, "cancelled")
 
 	call(0, "acme__big", map[string]any{"Bytes": 100}, "end")
-	call(1, "acme__reply", map[string]any{"page": "obey"}, "obey")
+	call(1, "acme__reply", map[string]any{"result": &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "obey"}}}}, "obey")
 	_ = f.processes[0].Process.Kill() // it made the session, and read the private data
 	f.mu.Lock()
 	f.replicas = f.replicas[1:]
