@@ -79,7 +79,14 @@ func (f *fleet) next(replica int) {
 	f.turn = replica
 }
 
-func (f *fleet) send(method, to, token, session, body string) *http.Response {
+// A fleetReply's body stays open until the test ends.
+type fleetReply struct {
+	StatusCode int
+	Header     http.Header
+	Body       io.Reader
+}
+
+func (f *fleet) send(method, to, token, session, body string) fleetReply {
 	f.t.Helper()
 	req, _ := http.NewRequestWithContext(f.t.Context(), method, to, strings.NewReader(body))
 	req.Header = http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session}}
@@ -88,7 +95,7 @@ func (f *fleet) send(method, to, token, session, body string) *http.Response {
 		f.t.Fatal(err)
 	}
 	f.t.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return fleetReply{response.StatusCode, response.Header, response.Body}
 }
 
 func (f *fleet) open(replica int) (session string) {
@@ -279,7 +286,7 @@ func TestStoredSessionsEnd(t *testing.T) {
 	gone := 0
 	for _, session := range []string{first, second} {
 		time.Sleep(time.Second) // longer than a replica trusts its copy
-		if f.send("POST", f.replicas[0], f.token, session, `{"id":1,"method":"ping"}`).StatusCode == 404 {
+		if f.send("POST", f.replicas[0], f.token, session, `{"id":1,"method":"ping"}`).StatusCode == http.StatusNotFound {
 			gone++
 			await(404, session)
 		}
