@@ -71,6 +71,7 @@ type Gateway struct {
 	callers *identity.Directory
 	site    *web.Site
 	active  active
+	roaming *roaming     // nil without a database
 	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
 
 	mu    sync.Mutex // guards named, and is held to change settings or allowed
@@ -122,6 +123,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.callers = identity.New(g.records, toIssuer, g.warn)
 	g.site = g.newSite(toIssuer)
 	g.configureIssuer()
+	g.startRoaming()
 	g.user = g.newClient("", auth.Account{})
 	g.user.restrict(policies.Restriction{})
 	g.background.Go(g.followRevocations)
