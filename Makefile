@@ -60,7 +60,7 @@ $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
 
 # Needs Linux, Node.js 22 or newer, npm and Chromium, for real servers and clients and a real issuer,
-# PostgreSQL, and clang and Rust for the example guests: see examples/c and examples/rust.
+# PostgreSQL and nginx, and clang and Rust for the example guests: see examples/c and examples/rust.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 ./tests/interop ./postgres ./internal/stores/...
