@@ -1,5 +1,5 @@
 // Takes two people through the gateway of docs/teams.md, with Chromium and the official TypeScript
-// client. team_linux_test.go starts the gateway. The one at SCRIPTS_URL serves --code from the same database.
+// client. team_linux_test.go starts the gateway. SCRIPTS_URL is a fourth replica, which serves --code.
 //
 // usage: team.mjs PUBLIC_URL SCRIPTS_URL
 import assert from "node:assert/strict";
@@ -73,7 +73,7 @@ async function screenshot({ page }, name) {
 
 const clients = [];
 
-// newAgent connects a client. Its call gives a result's text, and its replica says which answered last.
+// newAgent connects a client. agent.call returns a result's text, and agent.replica is the replica that answered.
 async function newAgent(url, transportOptions, { onLink, onTools } = {}) {
   const client = new Client(
     { name: "interop", version: "1" },
@@ -229,12 +229,11 @@ assert.deepEqual(JSON.parse(await bob.laptop.call("tracker__list_deleted")), [[a
 
 async function deletionsShown({ page }) {
   await page.goto("/calls");
-  const rows = page.getByRole("listitem").filter({ hasText: "tracker.delete_issue" }).filter({ hasNotText: / · (approve|deny)/ });
-  return rows.locator(".badge").allTextContents();
+  return page.getByRole("listitem").filter({ hasText: "tracker.delete_issue" }).locator(".badge").allTextContents();
 }
 await until("the outcome of Ada's call", async () => (await deletionsShown(ada)).includes("ok"));
-assert.deepEqual(await deletionsShown(ada), ["needed approval", "ok", "needed approval"]);
-assert.deepEqual(await deletionsShown(bob), ["needed approval", "needed approval"]);
+assert.deepEqual(await deletionsShown(ada), ["needed approval", "ok", "approved", "needed approval"]);
+assert.deepEqual(await deletionsShown(bob), ["needed approval", "denied", "needed approval"]);
 await screenshot(ada, "calls");
 
 // The program has only its group's server.
