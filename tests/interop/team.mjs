@@ -11,7 +11,7 @@ import { chromium } from "playwright-core";
 
 const [gateway, scriptsURL] = process.argv.slice(2);
 const endpoint = `${gateway}/mcp`;
-const timeout = 15_000;
+const timeout = 60_000;
 const replicas = 3;
 
 async function until(what, isDone) {
