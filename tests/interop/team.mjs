@@ -7,6 +7,9 @@ import { once } from "node:events";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
+import { Client as OlderClient } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport as OlderTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { chromium } from "playwright-core";
 
 const [gateway, scriptsURL] = process.argv.slice(2);
@@ -73,6 +76,12 @@ async function screenshot({ page }, name) {
 
 const clients = [];
 
+const notingReplica = (agent) => async (address, init) => {
+  const response = await fetch(address, init);
+  if (String(init?.body).includes('"tools/call"')) agent.replica = response.headers.get("x-replica");
+  return response;
+};
+
 // newAgent connects a client. agent.call returns a result's text, and agent.replica is the replica that answered.
 async function newAgent(url, transportOptions, { onLink, onTools } = {}) {
   const client = new Client(
@@ -91,12 +100,7 @@ async function newAgent(url, transportOptions, { onLink, onTools } = {}) {
       return (result.isError ? "failed: " : "") + result.content.map((block) => block.text).join("\n");
     },
   };
-  async function noteReplica(address, init) {
-    const response = await fetch(address, init);
-    if (String(init?.body).includes('"tools/call"')) agent.replica = response.headers.get("x-replica");
-    return response;
-  }
-  await client.connect(new StreamableHTTPClientTransport(new URL(url), { ...transportOptions, fetch: noteReplica }));
+  await client.connect(new StreamableHTTPClientTransport(new URL(url), { ...transportOptions, fetch: notingReplica(agent) }));
   clients.push(client);
   return agent;
 }
@@ -235,6 +239,16 @@ await until("the outcome of Ada's call", async () => (await deletionsShown(ada))
 assert.deepEqual(await deletionsShown(ada), ["needed approval", "ok", "approved", "needed approval"]);
 assert.deepEqual(await deletionsShown(bob), ["needed approval", "denied", "needed approval"]);
 await screenshot(ada, "calls");
+
+// A client of the older revision has one session on all the replicas, and its yes reaches the one that asked.
+const older = new OlderClient({ name: "older", version: "1" }, { capabilities: { elicitation: {} } });
+older.setRequestHandler(ElicitRequestSchema, ({ params }) => ({ action: params.message.includes("bob-8") ? "accept" : "decline" }));
+const olderAgent = { call: async (name, args = {}) => (await older.callTool({ name, arguments: args })).content[0].text };
+await older.connect(new OlderTransport(new URL(endpoint), { ...withToken(bob.token), fetch: notingReplica(olderAgent) }));
+await actsAsSelf(bob, olderAgent);
+for (let round = 0; round < replicas; round++) assert.equal(await olderAgent.call("tracker__delete_issue", { id: "bob-8" }), "deleted");
+assert.match(await olderAgent.call("tracker__delete_issue", { id: "bob-9" }), /the user refused/);
+await older.close();
 
 // The program has only its group's server.
 const program = await newAgent(endpoint, withToken(process.env.PROGRAM_TOKEN));
