@@ -63,6 +63,7 @@ type Config struct {
 	builtin      map[string]*Server
 	given        []Server                     // the program's servers, before they were layered
 	written      map[string]map[string]string // each entry's digest, by file and name
+	reserved     map[string]bool              // the variables of [gateway] that hold secrets, in upper case
 	audit        audit.Settings
 	results      []resultsTable // weakest first
 	scripts      policies.Limits
@@ -94,6 +95,7 @@ func Load(builtin []Server, folders []Folder, extra string) (*Config, error) {
 		Servers:      map[string]*Server{},
 		builtin:      byName(builtin),
 		written:      map[string]map[string]string{},
+		reserved:     map[string]bool{},
 		integrations: map[Scope]map[string]*Integration{Home: {}, Project: {}},
 	}
 	maps.Copy(c.Servers, c.builtin)
@@ -170,6 +172,7 @@ func (c *Config) load(folder Folder, path string) (additions []*Server, err erro
 
 // layer puts server in place of a weaker entry, whose filters stay in force.
 func (c *Config) layer(server *Server) {
+	server.reserved = c.reserved // a later file may add to it
 	if weaker, ok := c.Servers[server.Name]; ok {
 		server.markOver(weaker)
 		server.keepConfinement(weaker)

@@ -203,6 +203,12 @@ func (c *Confinement) Private() (folders, files []string) {
 		folders = append(folders, home)
 		if gateway, err := LoadGateway(home, c.ConfigFile); err == nil { // with an error, no gateway starts
 			folders = append(folders, gateway.Directory)
+			if gateway.TLSKey != "" {
+				files = append(files, gateway.TLSKey)
+			}
+		}
+		if storage, err := LoadStorage(home, c.ConfigFile); err == nil { // commands use the database without a gateway
+			files = append(files, storage.secretFiles(c.UserHome)...)
 		}
 		for _, dir := range []string{home, filepath.Join(home, "cache")} {
 			entries, _ := os.ReadDir(dir) // a folder that is missing holds no links

@@ -78,10 +78,15 @@ func (g *Gateway) load(path string) error {
 }
 
 // checkGateway records the mistakes in a file's [gateway], so that commands other than serve report them too.
-func checkGateway(root *table, scope Scope) {
+// It also reserves the variables that hold the table's secrets.
+func (c *Config) checkGateway(root *table, scope Scope) {
 	t := root.table("gateway")
 	if scope != Project {
-		(&Gateway{Clients: map[string]GatewayClient{}}).decode(t)
+		g := &Gateway{Clients: map[string]GatewayClient{}}
+		g.decode(t)
+		for _, name := range g.secretVariables() {
+			c.reserved[strings.ToUpper(name)] = true
+		}
 	} else if len(t.values) > 0 {
 		t.fail("", "a project cannot configure the gateway", "move the table to the home's config")
 	}

@@ -76,8 +76,9 @@ type Server struct {
 	privateKey    auth.Secret
 	givenResults  *policies.Results
 
-	written     string  // the entry's digest, if a file gave the entry
-	confinedBy  *Server // the user's confined entry, if this one is a project's and replaces it
+	written     string          // the entry's digest, if a file gave the entry
+	confinedBy  *Server         // the user's confined entry, if this one is a project's and replaces it
+	reserved    map[string]bool // its config's
 	results     resultsTable
 	baseDir     string // where a relative Cwd starts
 	noOAuth     bool   // it says oauth = false

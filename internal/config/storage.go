@@ -101,10 +101,7 @@ func (s Storage) Variables(environ []string) (read []string) {
 	if s.Database == "" {
 		return nil
 	}
-	var names []string
-	for _, match := range placeholder.FindAllStringSubmatch(s.Database+" "+strings.Join(s.EncryptionKeys, " "), -1) {
-		names = append(names, match[1])
-	}
+	names := s.placeholders()
 	for _, pair := range environ {
 		if name, _, _ := strings.Cut(pair, "="); slices.Contains(names, name) || strings.HasPrefix(name, "PG") {
 			read = append(read, pair)
@@ -112,4 +109,16 @@ func (s Storage) Variables(environ []string) (read []string) {
 	}
 	slices.Sort(read)
 	return slices.Compact(read)
+}
+
+func (s Storage) placeholders() []string {
+	return placeholdersIn(s.Database + " " + strings.Join(s.EncryptionKeys, " "))
+}
+
+// placeholdersIn returns the names of the variables that text reads.
+func placeholdersIn(text string) (names []string) {
+	for _, match := range placeholder.FindAllStringSubmatch(text, -1) {
+		names = append(names, match[1])
+	}
+	return names
 }

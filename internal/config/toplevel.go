@@ -18,7 +18,7 @@ func (c *Config) decodeSettings(root *table, scope Scope) {
 	c.MaxMemory = cmp.Or(decodeLimits(root.table("limits"), scope), c.MaxMemory)
 	c.results = append(c.results, decodeResults(root))
 	c.decodeScripts(root)
-	checkGateway(root, scope)
+	c.checkGateway(root, scope)
 	c.HasDatabase = c.HasDatabase || scope != Project && namesDatabase(root)
 	root.rejectUnknownKeys()
 }

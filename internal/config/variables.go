@@ -109,7 +109,7 @@ func absolutePaths(dir, list string) string {
 }
 
 // InheritedNames returns the names that inherit_env stands for in env, in order. A name that is
-// written out is among them even if the variable is not set.
+// written out is among them even if the variable is not set. No pattern finds a secret of the gateway's.
 func (s *Server) InheritedNames(env Environment) (names []string) {
 	for _, pattern := range s.InheritEnv {
 		if IsVariableName(pattern) {
@@ -118,7 +118,7 @@ func (s *Server) InheritedNames(env Environment) (names []string) {
 		}
 		for _, name := range env.names() {
 			// The shell's own variables would be wrong for the server, and change with each cd.
-			if matchesVariable(pattern, name) && !isAmong(name, "PWD OLDPWD SHLVL _") {
+			if matchesVariable(pattern, name) && !isAmong(name, "PWD OLDPWD SHLVL _") && !s.isReserved(name) {
 				names = append(names, name)
 			}
 		}
