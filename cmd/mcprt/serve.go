@@ -30,8 +30,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Serve every integration's tools, resources and prompts as one MCP server. Tools and
 prompts are named INTEGRATION__NAME. It uses standard input and output, or with --http
 a port, on loopback unless a host is given.
-Over HTTP a client sends a bearer token: $` + gateway.TokenVariable + `, or else the one
-that --print-token prints, or one of those in [gateway.clients].`,
+Over HTTP a client sends a bearer token: $` + config.TokenVariable + `, or else the one
+that --print-token prints. Others come from mcprt client add, from [gateway.clients],
+or from the issuer in [gateway.oidc].`,
 		Example: `  mcprt serve
   mcprt serve --allow linear --deny '*.delete_*'
   mcprt serve --code
@@ -137,7 +138,7 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 		return err
 	}
 	defer listener.Close()
-	token, file, err := g.AwaitToken(ctx)
+	file, inVariable, err := g.TokenPlace()
 	if err != nil {
 		return err
 	}
@@ -152,8 +153,8 @@ func (a *app) serveHTTP(ctx context.Context, g *gateway.Gateway, address string)
 	text := "Serving at " + serving["url"]
 	if file != "" {
 		text += "\nThe token is in " + file + "; to see it, run: mcprt serve --print-token"
-	} else if token != "" {
-		text += "\nThe token is in $" + gateway.TokenVariable + "."
+	} else if inVariable {
+		text += "\nThe token is in $" + config.TokenVariable + "."
 	}
 	if listener.Metrics != nil {
 		serving["metrics_url"] = urlOf("http", listener.Metrics, gateway.MetricsPath)

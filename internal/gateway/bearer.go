@@ -64,6 +64,10 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 		challenge(w, settings, "")
 		return nil, expires
 	}
+	if err := g.adoptToken(); err != nil {
+		g.cannotCheck(w, r, err)
+		return nil, expires
+	}
 	if c := (*g.allowed.Load())[digestOf(token)]; c != nil {
 		if !readable && c != g.user { // the broken edit may have been meant to remove this client
 			retryLater(w, http.StatusServiceUnavailable, unreadableConfig)
@@ -76,10 +80,7 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 	case errors.Is(err, fault.Authorization):
 		challenge(w, settings, err.Error())
 	case err != nil:
-		if last := g.warned.Load(); r.Context().Err() == nil && time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
-			g.warn(fault.Wrap(err, fault.Config, "cannot check tokens"))
-		}
-		retryLater(w, http.StatusServiceUnavailable, "the gateway cannot check the token at present; its log says why")
+		g.cannotCheck(w, r, err)
 	case !readable:
 		retryLater(w, http.StatusServiceUnavailable, unreadableConfig)
 	default:
@@ -89,6 +90,14 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 		retryLater(w, http.StatusServiceUnavailable, fmt.Sprintf("the gateway has its max_users of %d, and all are busy", settings.MaxUsers))
 	}
 	return nil, expires
+}
+
+// cannotCheck answers 503, since a 401 would make a client give up a token that may be good.
+func (g *Gateway) cannotCheck(w http.ResponseWriter, r *http.Request, err error) {
+	if last := g.warned.Load(); r.Context().Err() == nil && time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
+		g.warn(fault.Wrap(err, fault.Config, "cannot check tokens"))
+	}
+	retryLater(w, http.StatusServiceUnavailable, "the gateway cannot check the token at present; its log says why")
 }
 
 // stream serves a request that stays open for notices. It lasts no longer than its token.

@@ -67,6 +67,7 @@ type Gateway struct {
 	settings   atomic.Pointer[config.Gateway]          // the last settings that could be read
 	unreadable atomic.Bool                             // the settings now in the files have a mistake
 	allowed    atomic.Pointer[map[tokenDigest]*client] // the user and the config's clients, by token; nil over stdio
+	hasToken   atomic.Bool                             // the default token has been read
 
 	callers *identity.Directory
 	site    *web.Site

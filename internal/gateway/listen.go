@@ -108,16 +108,13 @@ func (l serverLog) Write(line []byte) (int, error) {
 // calls under way have ended or stop_timeout has passed. It closes the listener.
 func (g *Gateway) Serve(ctx context.Context, listener *Listener) error {
 	defer listener.Close()
-	token, _, err := g.Token()
-	if err != nil {
+	if err := g.adoptToken(); isOutage(err) { // each request and each probe tries again
+		g.allowed.Store(&map[tokenDigest]*client{})
+	} else if err != nil {
 		return err
 	}
-	g.mu.Lock()
-	g.user.token = digestOf(token)
-	g.updateClients()
-	g.mu.Unlock()
 
-	f := &front{next: &httpHandler{gateway: g, stop: ctx}, ready: &readiness{stop: ctx, check: g.checkStorage, log: g.log}, metrics: g.metrics()}
+	f := &front{next: &httpHandler{gateway: g, stop: ctx}, ready: &readiness{stop: ctx, check: g.checkReady, log: g.log}, metrics: g.metrics()}
 	server := g.newServer(f)
 	server.ConnState = f.countConnection
 	defer server.Close()

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/mcprt/mcprt/internal/fault"
 )
 
 const (
@@ -27,6 +29,13 @@ type readiness struct {
 	failing bool
 }
 
+func (g *Gateway) checkReady(ctx context.Context) error {
+	if err := g.checkStorage(ctx); err != nil {
+		return err
+	}
+	return g.adoptToken()
+}
+
 func (r *readiness) isReady() bool {
 	if r.stop.Err() != nil {
 		return false
@@ -40,7 +49,7 @@ func (r *readiness) isReady() bool {
 	defer cancel()
 	err := r.check(ctx)
 	if err != nil && !r.failing && r.stop.Err() == nil {
-		r.log.Warn("not ready, because the storage cannot be used", "reason", err.Error())
+		r.log.Warn("not ready, because the storage cannot be used", "reason", err.Error(), "hint", fault.From(err, fault.Config).Hint())
 	} else if err == nil && r.failing {
 		r.log.Info("ready again")
 	}

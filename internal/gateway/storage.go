@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/config"
@@ -64,21 +63,6 @@ func (s *storage) checkStorage(ctx context.Context) error {
 		return nil
 	}
 	return s.stores.DB.Check(ctx)
-}
-
-// AwaitToken is [Gateway.Token], but waits for a database that is down.
-func (g *Gateway) AwaitToken(ctx context.Context) (token, file string, err error) {
-	for {
-		token, file, err = g.Token()
-		if !isOutage(err) {
-			return token, file, err
-		}
-		select {
-		case <-time.After(250 * time.Millisecond):
-		case <-ctx.Done():
-			return "", "", fault.Interrupted(ctx)
-		}
-	}
 }
 
 // recentCalls returns an identity's latest entries of the audit log, newest first, without listings.

@@ -8,31 +8,55 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores/database"
 )
-
-// TokenVariable holds the default token, for a user who does not want a generated token.
-const TokenVariable = "MCPRT_GATEWAY_TOKEN"
 
 // A tokenDigest stands for a token, so that a comparison gives away not even its length.
 type tokenDigest [sha256.Size]byte
 
 func digestOf(token string) tokenDigest { return sha256.Sum256([]byte(token)) }
 
-// Token returns the default token, and the file that keeps it or "" if it is in
-// [TokenVariable]. It makes the file if there is none. With an issuer, there is no default token but the variable's.
-func (g *Gateway) Token() (token, file string, err error) {
-	if token := g.variable(TokenVariable); token != "" || g.settings.Load().OIDC != nil {
+// defaultToken returns the default token, and the file that keeps it or "" if it is in
+// [config.TokenVariable]. It makes the file if there is none. With an issuer, there is no default token but the variable's.
+func (g *Gateway) defaultToken() (token, file string, err error) {
+	if token := g.variable(config.TokenVariable); token != "" || g.settings.Load().OIDC != nil {
 		return token, "", nil
 	}
 	return g.folder.secret("token")
 }
 
+// TokenPlace says where the default token is, and makes it if it can. file is "" unless a file or the database keeps it.
+func (g *Gateway) TokenPlace() (file string, inVariable bool, _ error) {
+	token, file, err := g.defaultToken()
+	if g.stores.DB != nil && isOutage(err) {
+		return database.Place, false, nil
+	}
+	return file, file == "" && token != "", err
+}
+
+// adoptToken lets the default token in, unless that has been done. It can fail only until the storage has once answered.
+func (g *Gateway) adoptToken() error {
+	if g.hasToken.Load() {
+		return nil
+	}
+	token, _, err := g.defaultToken()
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.user.token = digestOf(token)
+	g.updateClients()
+	g.hasToken.Store(true)
+	return nil
+}
+
 // TokenToPrint returns the default token, or an error if there is none.
 func (g *Gateway) TokenToPrint() (string, error) {
-	token, _, err := g.Token()
+	token, _, err := g.defaultToken()
 	if token == "" && err == nil {
 		err = fault.New(fault.Config, "a gateway with [gateway.oidc] makes no default token, which would act as you with every right").
-			WithHint("run: mcprt client add NAME --group GROUP; or, to have one all the same, set %s", TokenVariable)
+			WithHint("run: mcprt client add NAME --group GROUP; or, to have one all the same, set %s", config.TokenVariable)
 	}
 	return token, err
 }
@@ -52,7 +76,7 @@ func (g *Gateway) updateClients() {
 		}
 	}
 	allowed := map[tokenDigest]*client{}
-	if g.settings.Load().OIDC == nil || g.variable(TokenVariable) != "" {
+	if g.settings.Load().OIDC == nil || g.variable(config.TokenVariable) != "" {
 		allowed[g.user.token] = g.user
 	}
 	for name, entry := range entries {

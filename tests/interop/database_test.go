@@ -73,8 +73,8 @@ func (h *databaseHome) run(pattern string, args ...string) string {
 	return match[len(match)-1]
 }
 
-// serve starts a replica, and returns a function that waits for it and connects.
-func (h *databaseHome) serve() func(token string) *mcp.ClientSession {
+// serve starts a replica, and returns its origin and a function that connects to it.
+func (h *databaseHome) serve() (origin string, connect func(token string) *mcp.ClientSession) {
 	cmd := h.command("serve", "--http", "0", "--json")
 	stdout, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
@@ -84,9 +84,9 @@ func (h *databaseHome) serve() func(token string) *mcp.ClientSession {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()
 	})
-	return func(token string) *mcp.ClientSession {
-		var serving struct{ URL string }
-		_ = json.NewDecoder(stdout).Decode(&serving) // without a URL, Connect fails
+	var serving struct{ URL string }
+	_ = json.NewDecoder(stdout).Decode(&serving) // without a URL, Connect fails
+	return strings.TrimSuffix(serving.URL, "/mcp"), func(token string) *mcp.ClientSession {
 		client := oauth2.NewClient(h.t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}))
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(h.t.Context(), &mcp.StreamableClientTransport{Endpoint: serving.URL, HTTPClient: client}, nil)
 		if err != nil {
@@ -152,7 +152,8 @@ func TestReplicasWaitOutTheDatabase(t *testing.T) {
 		said, _ := json.Marshal(result)
 		return string(said), result.IsError
 	}
-	first := h.serve()(token)
+	_, connect := h.serve()
+	first := connect(token)
 	shortened, _ := call(first, "acme__big", map[string]any{"bytes": 300_000})
 	id := regexp.MustCompile(`read_result id=(\w+)`).FindStringSubmatch(shortened)
 	if id == nil {
@@ -160,14 +161,23 @@ func TestReplicasWaitOutTheDatabase(t *testing.T) {
 	}
 
 	cluster.Stop()
-	awaitSecond, sent := h.serve(), mcptest.Count(h.journal, "")
+	second, connect := h.serve()
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 503, "/mcp": 503} {
+		response, err := oauth2.NewClient(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})).Get(second + path)
+		if err != nil {
+			t.Fatal(err)
+		} else if _ = response.Body.Close(); response.StatusCode != want {
+			t.Errorf("a replica that has never seen the database answers %s with %s", path, response.Status)
+		}
+	}
+	sent := mcptest.Count(h.journal, "")
 	if text, failed := call(first, "acme__echo", nil); !failed || !strings.Contains(text, "database is not available") || strings.Contains(text, "127.0.0.1") || mcptest.Count(h.journal, "") != sent {
 		t.Errorf("while the database is down: %s", text)
 	}
 	if err := cluster.Resume(); err != nil {
 		t.Fatal(err)
 	}
-	if text, failed := call(awaitSecond(token), "read_result", map[string]any{"id": id[1], "offset": 200_000}); failed || !strings.Contains(text, "9007199254740993") {
+	if text, failed := call(connect(token), "read_result", map[string]any{"id": id[1], "offset": 200_000}); failed || !strings.Contains(text, "9007199254740993") {
 		t.Errorf("on the other replica: %.500s", text)
 	}
 	for range 2 {
