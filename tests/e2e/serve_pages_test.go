@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -131,6 +132,15 @@ func (u *user) linkIn(text string) string {
 	return strings.ReplaceAll(u.sees(text, loginLink), `\u0026`, "&")
 }
 
+// endSignInsIn changes how long the sign-ins of the only person have left.
+func (u *user) endSignInsIn(left time.Duration) {
+	files, _ := filepath.Glob(filepath.Join(u.home, "gateway", "state", "browsers-*", "*.json"))
+	record, err := os.ReadFile(files[0])
+	u.check(err)
+	expires := `"expires":"` + time.Now().Add(left).Format(time.RFC3339)
+	u.write(strings.TrimPrefix(files[0], u.home), regexp.MustCompile(`"expires":"[^"]+`).ReplaceAllString(string(record), expires))
+}
+
 func TestASignInBelongsToOneBrowserAndEnds(t *testing.T) {
 	u, s := newSite(t, "")
 	s.issuer.Enrol("ada", oidctest.Claims{"email": "ada@acme.example", "groups": "eng"})
@@ -162,10 +172,7 @@ func TestASignInBelongsToOneBrowserAndEnds(t *testing.T) {
 	u.sees(ada.post("/signout", ""), "^303")
 	u.sees(s.newBrowser().request(http.MethodGet, "/", "", "Cookie", cookie), "!ada@")
 	u.sees(other.get("/"), "ada@")
-	files, _ := filepath.Glob(filepath.Join(u.home, "gateway", "state", "browsers-*", "*.json"))
-	record, err := os.ReadFile(files[0])
-	u.check(err)
-	u.write(strings.TrimPrefix(files[0], u.home), regexp.MustCompile(`"expires":"\d{4}`).ReplaceAllString(string(record), `"expires":"2001`))
+	u.endSignInsIn(-time.Second)
 	u.sees(other.get("/"), "!ada@")
 
 	u.sees(s.signIn("cy", "sales").get("/"), "in no group", "!Connect acme")
@@ -308,6 +315,19 @@ func TestAPersonalTokenIsShownOnce(t *testing.T) {
 	u.await("the revocation", func() bool {
 		return strings.HasPrefix(s.as(token).list(), "401") && strings.HasPrefix(s.replicas[1].as(token).list(), "401")
 	})
+}
+
+func TestATokenNeedsARecentSignIn(t *testing.T) {
+	u, s := newSite(t, "")
+	ada := s.signIn("ada", "eng")
+	cookie, _, _ := strings.Cut(u.sees(strings.Join(ada.header["Set-Cookie"], "\n"), `(__Host-mcprt-session=.+)`), ";")
+	const form = "serial=0&days=30&label=laptop"
+	u.endSignInsIn(8*time.Hour - 11*time.Minute)
+	u.sees(ada.get("/tokens"), "Sign in again", "!Make token")
+	u.sees(ada.post("/tokens", form), "^403", "!mcprt_p_")
+	ada.get(ada.beginSignIn("ada", "/tokens"))
+	u.sees(ada.post("/tokens", form), "^200.*mcprt_p_")
+	u.sees(s.newBrowser().request(http.MethodGet, "/", "", "Cookie", cookie), "!ada@")
 }
 
 func TestAPersonAnswersOnlyTheirOwnApprovals(t *testing.T) {

@@ -20,6 +20,8 @@ import (
 const (
 	sessionCookie  = "mcprt-session"
 	signInLifetime = 8 * time.Hour
+	// recentSignIn is how long after a sign-in a token can be made. Only a sign-in shows that the issuer still knows the person.
+	recentSignIn = 10 * time.Minute
 	// maxSignIns bounds the browsers of one person. The oldest makes room.
 	maxSignIns = 20
 )
@@ -31,6 +33,8 @@ type signIn struct {
 	// TokenForms counts the forms for a new token that the browser has sent.
 	TokenForms int `json:"token_forms"`
 }
+
+func (s signIn) isRecent() bool { return time.Until(s.Expires) > signInLifetime-recentSignIn }
 
 var errSignedOut = fault.New(fault.Authorization, "you are not signed in")
 
@@ -87,10 +91,12 @@ func (v *visit) recognize() error {
 	return err
 }
 
-// remember signs the browser in, with a new secret.
+// remember signs the browser in, with a new secret. That ends the person's earlier sign-in in this browser.
 func (v *visit) remember(person string) error {
+	_, v.secret, _ = strings.Cut(v.cookie(sessionCookie), ".")
 	secret := rand.Text()
 	err := v.updateSignIns(person, func(all []signIn) []signIn {
+		all = slices.DeleteFunc(all, v.isOwn)
 		return append(all[max(len(all)-maxSignIns+1, 0):], signIn{Hash: derive("store", secret), Expires: time.Now().UTC().Add(signInLifetime)})
 	})
 	if err == nil {

@@ -14,6 +14,8 @@ type tokensPage struct {
 	// Secret is a token that has just been made, or "".
 	Secret, Problem string
 	Tokens          []identity.Token
+	// MayMake is false if the person must first sign in again.
+	MayMake bool
 	// Serial is the number of the form for a new token.
 	Serial, MaxLabel int
 	Address          string
@@ -24,7 +26,7 @@ func (v *visit) tokens() error { return v.showTokens(http.StatusOK, tokensPage{}
 
 func (v *visit) showTokens(status int, page tokensPage) error {
 	page.Tokens, page.Serial, page.MaxLabel = v.person.Tokens, v.signIn.TokenForms, identity.MaxLabel
-	page.Address = v.settings.PublicURL + v.Endpoint
+	page.MayMake, page.Address = v.signIn.isRecent(), v.settings.PublicURL+v.Endpoint
 	page.Snippets = snippets(page.Address)
 	return v.show(status, "tokens", "Clients and tokens", page)
 }
@@ -44,6 +46,9 @@ func (v *visit) spendForm() (isFirst bool, _ error) {
 }
 
 func (v *visit) makeToken() error {
+	if !v.signIn.isRecent() {
+		return v.showTokens(http.StatusForbidden, tokensPage{Problem: "No token was made. Sign in again first."})
+	}
 	if isFirst, err := v.spendForm(); err != nil {
 		return err
 	} else if !isFirst {
