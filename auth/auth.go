@@ -87,6 +87,8 @@ type Server struct {
 	// Name is the server's name in the configuration. Two names for one URL have
 	// separate logins.
 	Name string
+	// Tenant, unless empty, says whose entry this is. [OAuth.BeginLogin] shares no registration between tenants.
+	Tenant string
 	// URL is the MCP endpoint. A login is never used for another URL.
 	URL string
 	// KeyedURL is the whole address of a server that takes a key in its URL. URL then lacks

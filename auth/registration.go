@@ -18,10 +18,11 @@ type registration struct {
 	PageAlwaysRefuses bool `json:"page_always_refuses,omitzero"`
 }
 
-// sharedClient returns the registered client for the server, its issuer and the redirect URL.
+// sharedClient returns the registered client for the server, its issuer and the redirect URL. Each tenant has its own,
+// since an entry's headers can decide who owns a new client, and whether the issuer knows an old one.
 func (l *login) sharedClient(ctx context.Context, redirect string) (oauth.Client, error) {
 	issuer := l.found.Issuer
-	key := "registration:" + digest(l.server.Name, l.server.URL, l.server.urlDigest(), issuer.ID, issuer.TokenEndpoint, issuer.RegistrationEndpoint, redirect)
+	key := "registration:" + digest(l.server.Tenant, l.server.Name, l.server.URL, l.server.urlDigest(), issuer.ID, issuer.TokenEndpoint, issuer.RegistrationEndpoint, redirect)
 	r, err := l.registrationAt(ctx, slot{l.provider.store(), key}, redirect)
 	scopes := slices.Sorted(slices.Values(l.scopes))
 	if err == nil && !r.Entry.allows(scopes) && !slices.Equal(slices.Sorted(slices.Values(r.Entry.RequestedScopes)), scopes) {

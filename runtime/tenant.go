@@ -54,6 +54,8 @@ type Tenants struct {
 	Transport http.RoundTripper
 	// Limits bound each of a tenant's own guests.
 	Limits policies.Limits
+	// MaxServers and MaxGuests bound how many of its own a tenant has. The defaults are 100 and 20.
+	MaxServers, MaxGuests int
 }
 
 // For returns the runtime as a tenant has it: with the tenant's servers and guests, and those in

@@ -231,6 +231,44 @@ func TestTenantsHaveSeparateLogins(t *testing.T) {
 	}
 }
 
+func TestTenantsShareNoRegisteredClient(t *testing.T) {
+	issuer := oauthtest.Start(t, oauthtest.Options{Handler: mcptest.Handler(nil)})
+	server := runtime.Server{Name: "acme", URL: issuer.Resource, AllowInsecureHTTP: true, OAuth: &auth.Server{}}
+	rt := embed(t, &runtime.Options{Servers: []runtime.Server{server}, Tenants: onLoopback, Store: auth.NewFileStore(t.TempDir())})
+	clientOf := func(rt *runtime.Runtime, user string) string {
+		address, err := rt.As(auth.Account{Key: user}).BeginLogin(t.Context(), "acme", "https://app.example/callback")
+		check(t, err)
+		_, id, _ := strings.Cut(address, "client_id=")
+		id, _, _ = strings.Cut(id, "&")
+		return id
+	}
+	ours, a, b := clientOf(rt, "ann"), clientOf(withServer(t, rt, "a", server), "ann"), clientOf(withServer(t, rt, "b", server), "ann")
+	if bobs := clientOf(withServer(t, rt, "a", server), "bob"); a == ours || a == b || bobs != a {
+		t.Errorf("the program has %q, one tenant %q and %q, and the other %q", ours, a, bobs, b)
+	}
+}
+
+func TestATenantsServersAndGuestsAreBounded(t *testing.T) {
+	with := func(servers, guests int) runtime.Tenant {
+		tenant := runtime.Tenant{Key: "a", Guests: map[string][]byte{}}
+		for i := range servers {
+			tenant.Servers = append(tenant.Servers, runtime.Server{Name: fmt.Sprint("server", i), URL: "https://mcp.example/mcp"})
+		}
+		for i := range guests {
+			tenant.Guests[fmt.Sprint("guest", i)] = answering("")
+		}
+		return tenant
+	}
+	for most, tenants := range map[[2]int]runtime.Tenants{{100, 20}: {}, {1, 2}: {MaxServers: 1, MaxGuests: 2}} {
+		rt := embed(t, &runtime.Options{Tenants: tenants})
+		tenantOf(t, rt, with(most[0], most[1]))
+		_, err := rt.For(with(most[0]+1, 0))
+		wantError(t, err, runtime.Config, "MaxServers")
+		_, err = rt.For(with(0, most[1]+1))
+		wantError(t, err, runtime.Config, "MaxGuests")
+	}
+}
+
 func TestATenantHasOnlyWhatIsShared(t *testing.T) {
 	ours, ourJournal := serving(t, "acme")
 	theirs, theirJournal := serving(t, "acme")

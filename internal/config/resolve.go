@@ -108,7 +108,7 @@ func (r *resolver) http(e *Endpoint) {
 	whole := e.URL
 	e.URL = public
 	r.signIn(e)
-	e.URL, e.Server.Transport = whole, s.transport
+	e.URL, e.Server.Transport, e.Server.Tenant = whole, s.transport, s.Tenant
 	if s.AccountHeader != nil {
 		e.HeaderEntry, e.Credentials = s, cmp.Or(e.Credentials, "what Server.AccountHeader gives")
 	}

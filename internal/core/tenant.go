@@ -30,6 +30,7 @@ type Tenants struct {
 	Shared, Grantable, AllowPrivate []string
 	Transport                       http.RoundTripper
 	Limits                          policies.Limits
+	MaxServers, MaxGuests           int
 }
 
 // A Tenant is one customer's untrusted entries. runtime.Tenant documents the fields.
@@ -61,7 +62,10 @@ func (c *Core) allowTenants() (err error) {
 	t.Shared, t.Grantable = slices.Clone(t.Shared), slices.Clone(t.Grantable)
 	if isNegative(t.Limits) {
 		return negativeLimit("Options.Tenants.Limits")
+	} else if t.MaxServers < 0 || t.MaxGuests < 0 {
+		return negativeLimit("Options.Tenants")
 	}
+	t.MaxServers, t.MaxGuests = cmp.Or(t.MaxServers, 100), cmp.Or(t.MaxGuests, 20)
 	for _, name := range t.Shared {
 		if c.session.newCall().find(name) == nil {
 			return fault.New(fault.Config, "Options.Tenants.Shared has %q, which is no integration", name).WithHint("correct the name, or remove it")
@@ -109,13 +113,17 @@ func (s *Session) For(given Tenant) (*Session, error) {
 func (s *Session) checkTenant(given Tenant) (_ *tenant, err error) {
 	t := &tenant{key: tenantPrefix + url.PathEscape(given.Key), settings: map[string]config.GuestSettings{}, aliases: map[string]map[string]string{}}
 	opts := Options{Guests: given.Guests, Skills: given.Skills, Grants: given.Grants, Aliases: given.Aliases}
-	if err := opts.check(); err != nil {
+	allowed := &s.core.opts.Tenants
+	if err := cmp.Or(opts.check(), checkCount(len(given.Servers), allowed.MaxServers, "servers", "MaxServers")); err != nil {
 		return nil, err
 	}
 	if t.servers, err = s.currentConfig().TenantServers(t.key, given.Servers, s.core.public); err != nil {
 		return nil, err
 	}
 	if t.guests, err = s.readGuests("Tenant", opts); err != nil {
+		return nil, err
+	}
+	if err := checkCount(len(t.guests), allowed.MaxGuests, "guests", "MaxGuests"); err != nil {
 		return nil, err
 	}
 	for _, name := range t.names() {
@@ -125,7 +133,7 @@ func (s *Session) checkTenant(given Tenant) (_ *tenant, err error) {
 	}
 	for name, guest := range t.guests {
 		for _, p := range rules.Permissions(guest.grant) {
-			if p.Server != name && t.servers[p.Server] == nil && !slices.Contains(s.core.opts.Tenants.Grantable, p.Server) {
+			if p.Server != name && t.servers[p.Server] == nil && !slices.Contains(allowed.Grantable, p.Server) {
 				return nil, fault.New(fault.Config, "Tenant.Grants[%q] names %q, which is not a server that the tenant may grant", name, fault.Excerpt(p.Server, 100)).
 					WithProgramHint("name one of Tenant.Servers, or of Options.Tenants.Grantable")
 			}
@@ -146,6 +154,13 @@ func (s *Session) checkTenant(given Tenant) (_ *tenant, err error) {
 		}
 	}
 	return t, nil
+}
+
+func checkCount(count, most int, what, option string) error {
+	if count > most {
+		return fault.New(fault.Config, "the tenant has %d %s, and may have %d", count, what, most).WithProgramHint("remove some, or raise Options.Tenants.%s", option)
+	}
+	return nil
 }
 
 func (t *tenant) checkGuest(field, name string) error {
