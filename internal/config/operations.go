@@ -19,7 +19,10 @@ type Operations struct {
 }
 
 // The values of log_format.
-const TextLog, JSONLog = "text", "json"
+const (
+	TextLog = "text"
+	JSONLog = "json"
+)
 
 // GatewayLogFormat returns log_format from the files that [LoadGateway] reads. It ignores
 // their mistakes, since those are to be reported in that format.

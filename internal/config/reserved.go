@@ -15,7 +15,7 @@ const TokenVariable = "MCPRT_GATEWAY_TOKEN"
 
 // secretVariables returns the names of the variables that hold the secrets which g names.
 func (g *Gateway) secretVariables() []string {
-	names := g.Storage.placeholders()
+	names := g.placeholders()
 	if g.Database != "" {
 		names = append(names, "PGPASSWORD", "PGSSLPASSWORD")
 	}
