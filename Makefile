@@ -13,7 +13,7 @@ BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO)
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 CARGO := cd integrations/generic && env -u RUSTFLAGS RUSTUP_TOOLCHAIN=$(GUEST_RUST) cargo --quiet
 
-.PHONY: build test test-all fuzz limits lint interop conformance bench soak dist check-install build-guests guests check-guests
+.PHONY: build test test-all fuzz limits lint interop conformance bench soak soak-team dist check-install build-guests guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -73,17 +73,21 @@ conformance:
 	go build -o bin/conformance-driver ./tests/conformance/driver
 	@go run ./tests/conformance bin/conformance-driver
 
-# Needs Node.js and npm, for mcporter. Run it on a quiet machine.
+# Needs Node.js and npm, for mcporter, and PostgreSQL. Run it on a quiet machine.
 bench:
 	cd tests/bench && npm ci --ignore-scripts --no-audit --no-fund
 	CGO_ENABLED=0 go run ./tests/bench $(BENCH)
 
-# Needs Linux, with mount and network namespaces, and npm for the script engine.
-# SOAK='-calls 50000 -load 1m -crowds=false' shortens it.
+# Needs Linux, with mount and network namespaces, npm for the script engine, and PostgreSQL.
+# SOAK='-calls 50000 -load 1m -crowds=false -users 0' shortens it.
 soak:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	CGO_ENABLED=0 go run ./tests/soak $(SOAK)
 	$(if $(SOAK),,$(MAKE) limits)
+
+# The team's part alone. SOAK='-users 500 -team 20s' shortens it.
+soak-team:
+	$(MAKE) soak SOAK='-calls 0 -load 0 -crowds=false $(SOAK)'
 
 # Archives for Linux, macOS and Windows, in dist/. VERSION defaults to what git describe says.
 # Needs npm for the script engine, unless ENGINE names the .tgz of the engine's package.

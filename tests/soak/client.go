@@ -118,7 +118,7 @@ func (c *client) call(j job, limit time.Duration) (answer reply, err error) {
 		c.ledger.record(j.ID, mayHaveRun, "no result")
 		c.disconnect()
 	case result.IsError:
-		err = c.failed(j, result)
+		err = c.ledger.failed(j, result)
 	default:
 		check(json.Unmarshal(must(json.Marshal(result.StructuredContent)), &answer))
 		c.ledger.record(j.ID, j.judge(answer, ""), "ok")
@@ -130,7 +130,7 @@ func (c *client) call(j job, limit time.Duration) (answer reply, err error) {
 const hung = "hung"
 
 // failed reads a failure as a model would: by the kind at the start of its text.
-func (c *client) failed(j job, result *mcp.CallToolResult) error {
+func (l *ledger) failed(j job, result *mcp.CallToolResult) error {
 	text := result.Content[0].(*mcp.TextContent).Text
 	word, _, _ := strings.Cut(text, ": ")
 	kind, told := fault.Kind(word), mayHaveRun
@@ -140,6 +140,6 @@ func (c *client) failed(j job, result *mcp.CallToolResult) error {
 	case kind.Retryable() || kind == fault.Denied || kind == fault.InvalidArguments:
 		told = notRun
 	}
-	c.ledger.record(j.ID, told, string(kind))
+	l.record(j.ID, told, string(kind))
 	return fault.New(kind, "%s", text)
 }
