@@ -18,11 +18,12 @@ const (
 	markPoll  = 250 * time.Millisecond
 )
 
-// isRemote reports whether the Store may fail or lose its locks while this process lives.
-// The lock of a file ends only with its process, so a mark there would only delay the next process.
-func (s slot) isRemote() bool {
+// mayLoseLocks reports whether the Store may fail and lose its locks while this process lives. The lock
+// of a file ends only with its process. A lock in mcprt's own database outlasts a restart, and
+// stays until the token is saved. A mark in either would only delay the next process.
+func (s slot) mayLoseLocks() bool {
 	switch s.store.(type) {
-	case *fileStore, *memoryStore:
+	case *fileStore, *memoryStore, interface{ LocksUntilSaved() }:
 		return false
 	}
 	return true

@@ -169,3 +169,20 @@ func TestMemoryFollowsActiveAccounts(t *testing.T) {
 		}
 	})
 }
+
+type leasingDatabase struct{ *database }
+
+func (leasingDatabase) LocksUntilSaved() {}
+
+func TestAStoreThatLocksUntilSavedGetsNoMark(t *testing.T) {
+	d := newDatabase(t, "")
+	d.onRefresh = func() {
+		if data, _ := d.Load(t.Context(), "mcp:acme"); strings.Contains(string(data), "begun") {
+			t.Errorf("a kill now would leave %s", data)
+		}
+	}
+	token, err := (&OAuth{Store: leasingDatabase{d}, Transport: d}).Token(t.Context(), acme, Account{})
+	if err != nil || token.Value.Reveal() != "access-1" {
+		t.Errorf("got %q: %v", token.Value.Reveal(), err)
+	}
+}

@@ -102,7 +102,7 @@ func (o *OAuth) renew(ctx context.Context, s Server, account Account, state *log
 
 // replace gets a new token for e, and saves it. old is what is stored. The key must be locked.
 func (o *OAuth) replace(ctx context.Context, s Server, account Account, state *loginState, old storedEntry, e *entry) (renewed *entry, err error) {
-	marks := state.isRemote() && !s.unattended()
+	marks := state.mayLoseLocks() && !s.unattended()
 	if marks {
 		old, err = o.mark(ctx, state, e)
 		if err != nil {

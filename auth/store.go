@@ -23,7 +23,8 @@ type Store interface {
 	// Lock waits until no other goroutine or process holds key, or until ctx ends.
 	// It is held across a refresh, since a refresh token that is used twice can end
 	// the login. It must last until unlock is called, from any goroutine, even if ctx
-	// ends first; and must not outlast its process. Other keys stay free.
+	// ends first. If its process ends, it must come free within about 10 seconds, as a
+	// lease does: a caller waits 20 seconds for it. Other keys stay free.
 	// No caller takes a lock while it holds another, or holds one while it waits for a person.
 	Lock(ctx context.Context, key string) (unlock func(), err error)
 }

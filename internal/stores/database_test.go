@@ -359,6 +359,37 @@ func TestALockLapsesOnlyWithItsHolderWhoseLateSaveThenLoses(t *testing.T) {
 	}
 }
 
+func TestAnOutageThatAllHaveMetEndsNoLock(t *testing.T) {
+	t.Parallel()
+	url := cluster.Database(t)
+	holders, waiters := cluster.Link(t, url), cluster.Link(t, url)
+	holder, waiter := replica(t, holders.URL, "a"), replica(t, waiters.URL, "a")
+	tryLock := func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		unlock, err := waiter.Logins.Lock(ctx, "mcp:login")
+		if err == nil {
+			unlock()
+		}
+		return err
+	}
+	unlock, err := holder.Logins.Lock(t.Context(), "mcp:login")
+	check(t, err)
+	restoreHolder := holders.Silence()
+	_ = tryLock() // this doubts the holder
+	restoreWaiter := waiters.Silence()
+	refused(t, waiter.DB.Check(t.Context()), fault.Transport, "not available")
+	time.Sleep(5 * time.Second) // with the 5 seconds of the check, the doubt is old enough
+	restoreWaiter()
+	eventually(t, func() error { return waiter.DB.Check(t.Context()) })
+	if tryLock() == nil {
+		t.Error("the lock was taken before its holder could answer")
+	}
+	restoreHolder()
+	unlock()
+	eventually(t, tryLock)
+}
+
 func contentsOf(t *testing.T, dir string) map[string]string {
 	contents := map[string]string{}
 	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, err error) error {

@@ -40,6 +40,8 @@ type DB struct {
 	unusable error
 	// silent is set from a timeout until the database answers again. Meanwhile, no caller waits for it.
 	silent atomic.Bool
+	// failed is when the database was last seen to be unavailable, or nil.
+	failed atomic.Pointer[time.Time]
 
 	updating keyLocks
 	logins   logins
@@ -202,6 +204,9 @@ func (db *DB) runOnce(ctx context.Context, do statement) (again bool, _ error) {
 		return false, errSilent
 	}
 	again, err := db.attempt(ctx, do)
+	if isPassing(err) && ctx.Err() == nil {
+		db.failed.Store(new(time.Now()))
+	}
 	if errors.Is(err, errSilent) && db.silent.CompareAndSwap(false, true) {
 		db.spawn(db.awaitAnswer)
 	}
@@ -212,6 +217,7 @@ func (db *DB) awaitAnswer() {
 	defer db.silent.Store(false)
 	for db.ctx.Err() == nil {
 		if _, err := db.attempt(db.ctx, execution(new(int64), "select")); !errors.Is(err, errSilent) {
+			db.failed.Store(new(time.Now()))
 			return
 		}
 	}

@@ -19,7 +19,8 @@ import (
 // restart of the database. Otherwise another replica would then spend the same refresh token.
 //
 // A process that wants a taken lock marks the row as doubted. A living holder clears the mark.
-// If the mark stays for lockGrace, the holder is taken to have ended.
+// If the mark stays for lockGrace, the holder is taken to have ended. An outage may have kept the holder
+// from clearing it, so no lock is taken over within lockGrace of a restart, or of a failure that this process has met.
 const (
 	lockGrace     = 10 * time.Second
 	lockHeartbeat = 2 * time.Second
@@ -30,7 +31,7 @@ const takeLock = `insert into mcprt_locks as old values ($1, $2, now()) on confl
 	holder = case when old.doubted is null then old.holder else $2 end,
 	taken = now(),
 	doubted = case when old.doubted is null and old.holder <> $2 then now() end
-where old.holder = $2 or old.doubted is null or greatest(old.doubted, pg_postmaster_start_time()) < now() - $3::interval
+where old.holder = $2 or old.doubted is null or $4 and greatest(old.doubted, pg_postmaster_start_time()) < now() - $3::interval
 returning holder = $2`
 
 // Logins returns the store of logins.
@@ -62,6 +63,9 @@ func namedID(kind byte, name string) []byte {
 	return append([]byte{kind}, sum[:]...)
 }
 
+// LocksUntilSaved tells package auth that a refresh needs no mark of its own.
+func (*logins) LocksUntilSaved() {}
+
 func (l *logins) Load(ctx context.Context, key string) ([]byte, error) {
 	entry, _, err := l.db.load(ctx, namedID(loginKind, key))
 	return entry, err
@@ -91,7 +95,8 @@ func (l *logins) Lock(ctx context.Context, key string) (func(), error) {
 
 func (l *logins) take(ctx context.Context, held *lease) error {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, maxLockPoll) {
-		taken, err := query(ctx, l.db, pgx.RowTo[bool], takeLock, held.id, held.holder, lockGrace)
+		failed := l.db.failed.Load()
+		taken, err := query(ctx, l.db, pgx.RowTo[bool], takeLock, held.id, held.holder, lockGrace, failed == nil || time.Since(*failed) > lockGrace)
 		if err != nil {
 			return err
 		} else if len(taken) > 0 && taken[0] {
