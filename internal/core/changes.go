@@ -3,17 +3,11 @@ package core
 import (
 	"context"
 	"maps"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/upstream"
 )
-
-// pollInterval is how often Watch looks at the files. The system's file events would
-// miss network disks and the targets of links.
-const pollInterval = 500 * time.Millisecond
 
 // A Change is a set of lists that may have changed.
 type Change = upstream.Change
@@ -31,7 +25,8 @@ type Watcher struct {
 	// C gets a value after a change. It is closed when the watch ends.
 	C chan struct{}
 
-	account string
+	session *Session
+	due     chan struct{} // gets a value when its poller has seen a change
 	wanted  Change
 	changed atomic.Uint32
 }
@@ -53,7 +48,7 @@ func (w *Watcher) tell(what Change) {
 // Watch watches the wanted lists until ctx ends or the core is closed. The store of logins is
 // not polled: it is read again only when the config or the store's own file has changed.
 func (s *Session) Watch(ctx context.Context, wanted Change) *Watcher {
-	w := &Watcher{C: make(chan struct{}, 1), account: s.account.Key, wanted: wanted}
+	w := &Watcher{C: make(chan struct{}, 1), session: s, due: make(chan struct{}, 1), wanted: wanted}
 	ctx, first, end, err := s.begin(ctx)
 	if err != nil {
 		close(w.C)
@@ -68,7 +63,7 @@ func (s *Session) Watch(ctx context.Context, wanted Change) *Watcher {
 		defer s.core.listeners.remove(w)
 		for {
 			select {
-			case <-time.After(pollInterval):
+			case <-w.due:
 			case <-ctx.Done():
 				return
 			}
@@ -118,21 +113,30 @@ func (c *Call) versions(ctx context.Context, known map[string]version) map[strin
 	return all
 }
 
-// version returns the version of in, which may be nil.
-func (c *Call) version(ctx context.Context, in *integration, known map[string]version) version {
-	v := version{config: c.config}
+// sharedVersion returns the part of the version of in, which may be nil, that is the same for every account.
+func (c *Call) sharedVersion(in *integration) (v version, hasEndpoint bool) {
+	v.config = c.config
 	if in != nil && in.skill != nil && in.skill.Read == nil {
 		v.module = in.skill.Stamps()
 	}
 	if in == nil || in.server == nil {
-		return v
+		return v, false
 	}
 	e, err := c.endpoint(in.server)
 	if err != nil {
 		v.endpoint = err.Error()
-		return v
+		return v, false
 	}
 	v.endpoint = e.Digest
+	return v, true
+}
+
+// version returns the version of in, which may be nil.
+func (c *Call) version(ctx context.Context, in *integration, known map[string]version) version {
+	v, hasEndpoint := c.sharedVersion(in)
+	if !hasEndpoint {
+		return v
+	}
 	if earlier := known[in.name]; earlier.config == v.config && earlier.endpoint == v.endpoint {
 		v.login = earlier.login
 	} else if server := c.server(ctx, in.name); server.err != nil {
@@ -145,34 +149,3 @@ func (c *Call) version(ctx context.Context, in *integration, known map[string]ve
 
 // announce tells every watcher of the session's account.
 func (s *Session) announce(what Change) { s.core.listeners.tell(s.account.Key, what) }
-
-// listeners holds the watchers of all accounts.
-type listeners struct {
-	mu  sync.Mutex
-	all map[*Watcher]bool
-}
-
-func (l *listeners) add(w *Watcher) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.all == nil {
-		l.all = map[*Watcher]bool{}
-	}
-	l.all[w] = true
-}
-
-func (l *listeners) remove(w *Watcher) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.all, w)
-}
-
-func (l *listeners) tell(account string, what Change) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for w := range l.all {
-		if w.account == account {
-			w.tell(what)
-		}
-	}
-}

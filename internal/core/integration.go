@@ -184,6 +184,11 @@ func (c *Call) check(ctx context.Context, in *integration) error {
 	return nil
 }
 
+// needsNoEntry reports whether in is a built-in service that no program has asked for. A login enables it.
+func (in *integration) needsNoEntry() bool {
+	return in.isService && in.server.Scope != config.Program
+}
+
 // isHiddenDemo reports whether in, which may be nil, is the demo and the config has no entry for it.
 func (in *integration) isHiddenDemo() bool {
 	return in != nil && in.name == config.Demo && in.skill == nil && in.server != nil && in.server.Scope == config.Builtin

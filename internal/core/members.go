@@ -50,7 +50,8 @@ func (c *Call) members(ctx context.Context, within rules.Restrictions) (members 
 		switch {
 		case s.patience > 0: // a lenient session requires none
 		case in != nil && in.server != nil:
-			m.required = !in.server.Optional
+			// If a service's login cannot be read, nothing says that the user has one.
+			m.required = !in.server.Optional && (s.only != nil || !in.needsNoEntry() || m.call.server(ctx, name).err == nil)
 		default: // a bad file in a skills directory affects only itself
 			m.required = s.only != nil || s.givenGuest(name).named
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/rules"
@@ -64,7 +63,7 @@ func (c *Call) describe(ctx context.Context, in *integration) Integration {
 			err = c.server(ctx, in.name).err
 		}
 		d.Source, d.KeepAlive = string(entry.Scope), entry.KeepAlive
-		d.Hidden = in.isService && err != nil && entry.Scope != config.Program || in.isHiddenDemo()
+		d.Hidden = in.needsNoEntry() && errors.Is(err, fault.NotEnabled) || in.isHiddenDemo()
 	}
 
 	switch {

@@ -109,7 +109,8 @@ func (g *Gateway) drop(c *client, why error) {
 	held := a.byAccount[s.account]
 	if held.clients = slices.DeleteFunc(held.clients, func(other *client) bool { return other == c }); len(held.clients) == 0 {
 		delete(a.byAccount, s.account)
-		go s.meter.Close(g.ctx) //nolint:errcheck // at worst, a tenth of the rate is not counted
+		go g.core.Forget(s.account, time.Now()) // the pool takes a.mu while it holds its own
+		go s.meter.Close(g.ctx)                 //nolint:errcheck // at worst, a tenth of the rate is not counted
 	}
 	c.disconnect(why)
 }

@@ -36,4 +36,7 @@ func (f *folder) save(ctx context.Context, client string, content []byte, room b
 }
 
 // sweep removes what has expired. A nonce outlasts its requestState, since the replicas' clocks may differ.
-func (g *Gateway) sweep() { g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL) }
+func (g *Gateway) sweep() {
+	g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL)
+	g.callers.SweepRates(g.ctx)
+}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,12 +77,13 @@ type Pool struct {
 
 	mu       sync.Mutex
 	clients  map[clientKey]*Client
-	admitted map[*connection]bool // opening, open or closing
-	queue    []*connection        // waiting for room, oldest first
-	shares   map[string]*share    // by shareName
+	keysOf   map[string][]clientKey // of each account's clients
+	admitted map[*connection]bool   // opening, open or closing
+	queue    []*connection          // waiting for room, oldest first
+	shares   map[string]*share      // by shareName
 	// restarted has an entry, by lineage, for each server that has run a tool and whose state is
-	// meant to last. The entry is true from when a new session runs a tool until a caller is told.
-	restarted map[clientKey]bool
+	// meant to last.
+	restarted map[clientKey]*restart
 }
 
 // A clientKey names a client by its endpoint's digest or lineage, its account and its abilities.
@@ -97,7 +99,8 @@ func NewPool(opts Options) *Pool {
 	opts.Limits = opts.Limits.WithDefaults()
 	p := &Pool{
 		opts: opts, needsRoom: make(chan struct{}, 1),
-		clients: map[clientKey]*Client{}, admitted: map[*connection]bool{}, shares: map[string]*share{}, restarted: map[clientKey]bool{},
+		clients: map[clientKey]*Client{}, admitted: map[*connection]bool{}, shares: map[string]*share{},
+		keysOf: map[string][]clientKey{}, restarted: map[clientKey]*restart{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.background.Go(p.cleanUp)
@@ -140,7 +143,7 @@ func (p *Pool) client(e *config.Endpoint, user User) *Client {
 		p.shareOf(shareName(e))
 		user.Abilities = key.abilities
 		c = newClient(p, e, user)
-		p.clients[key] = c
+		p.clients[key], p.keysOf[key.account] = c, append(p.keysOf[key.account], key)
 	}
 	c.lastAsked = time.Now()
 	c.account.Store(&user.Account)
@@ -164,7 +167,22 @@ func (p *Pool) Identity(e *config.Endpoint, user User) (string, bool) {
 
 // Drop ends the account's sessions with an endpoint, once their calls have ended.
 func (p *Pool) Drop(e *config.Endpoint, account string) {
-	p.Retire(func(other *config.Endpoint) bool { return other.Digest == e.Digest && other.Account == account })
+	p.dropOf(account, func(c *Client) bool { return c.endpoint.Digest == e.Digest })
+}
+
+// Forget frees what the pool holds for an account that left at the given time, apart from its connections.
+func (p *Pool) Forget(account string, left time.Time) {
+	p.dropOf(account, func(c *Client) bool { return c.current == nil && !c.lastAsked.After(left) })
+}
+
+func (p *Pool) dropOf(account string, drops func(*Client) bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, key := range slices.Clone(p.keysOf[account]) {
+		if drops(p.clients[key]) {
+			p.dropLocked(key)
+		}
+	}
 }
 
 // Retire ends the sessions with every endpoint that is outdated, once their calls have ended.
@@ -183,6 +201,10 @@ func (p *Pool) dropLocked(key clientKey) {
 		c.current.retireLocked()
 	}
 	delete(p.clients, key)
+	p.keysOf[key.account] = slices.DeleteFunc(p.keysOf[key.account], func(other clientKey) bool { return other == key })
+	if len(p.keysOf[key.account]) == 0 {
+		delete(p.keysOf, key.account)
+	}
 }
 
 // cleanUp closes idle connections, and forgets the clients of accounts that have left.
@@ -204,8 +226,13 @@ func (p *Pool) cleanUp() {
 func (p *Pool) forgetUnused() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maps.DeleteFunc(p.clients, func(_ clientKey, c *Client) bool {
-		return c.current == nil && time.Since(c.lastAsked) > max(p.opts.Limits.IdleTimeout, c.endpoint.CatalogTTL)
+	for key, c := range p.clients {
+		if c.current == nil && time.Since(c.lastAsked) > max(p.opts.Limits.IdleTimeout, c.endpoint.CatalogTTL) {
+			p.dropLocked(key)
+		}
+	}
+	maps.DeleteFunc(p.restarted, func(key clientKey, r *restart) bool {
+		return key.account != "" && p.keysOf[key.account] == nil && time.Since(r.used) > restartMemory
 	})
 	p.forgetShares()
 }

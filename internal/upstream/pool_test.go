@@ -336,3 +336,39 @@ func (f *fixture) restarted(c *Client) bool {
 	}
 	return result.Restarted
 }
+
+func TestThePoolForgetsAccountsThatHaveLeft(t *testing.T) {
+	f := serve(t, "stdio legacy")
+	pool := NewPool(Options{Keep: func(string, string) bool { return true }, Log: slog.New(slog.DiscardHandler)})
+	defer pool.Close()
+	as := func(key string) *Client { return pool.Client(&f.endpoint, User{Account: auth.Account{Key: key}}) }
+	for _, key := range []string{"gone", "away", "connected"} {
+		f.restarted(as(key))
+	}
+	pool.Drop(&f.endpoint, "gone")
+	pool.Drop(&f.endpoint, "away")
+	as("unconnected")
+	left := time.Now()
+	as("back")
+	for _, key := range []string{"connected", "unconnected"} {
+		pool.Forget(key, time.Now())
+	}
+	pool.Forget("back", left.Add(-time.Second))
+	pool.mu.Lock()
+	for key, r := range pool.restarted {
+		if key.account != "away" {
+			r.used = r.used.Add(-2 * restartMemory)
+		}
+	}
+	pool.mu.Unlock()
+	pool.forgetUnused()
+
+	pool.mu.Lock()
+	if len(pool.clients) != 2 || len(pool.keysOf) != 2 || pool.keysOf["connected"] == nil || pool.keysOf["back"] == nil || len(pool.restarted) != 2 {
+		t.Errorf("the pool has %d clients, of %v, and remembers %d servers", len(pool.clients), pool.keysOf, len(pool.restarted))
+	}
+	pool.mu.Unlock()
+	if !f.restarted(as("away")) || f.restarted(as("gone")) {
+		t.Error("only an account that has called within a day is to hear of a restart")
+	}
+}

@@ -35,6 +35,15 @@ func (c *Client) expectsState() bool {
 	return e.KeepAlive && len(e.TokenCommand) == 0 || e.Command != "" && c.pool.opts.Keep != nil
 }
 
+// restartMemory is how long after its last call an account that has left is still told of a restart.
+const restartMemory = 24 * time.Hour
+
+// A restart is what the pool remembers of a server whose state is meant to last.
+type restart struct {
+	untold bool // from when a new session runs a tool until a caller is told
+	used   time.Time
+}
+
 // noteToolCall records that a tool call is about to be sent on the connection.
 func (conn *connection) noteToolCall() {
 	c, p := conn.client, conn.client.pool
@@ -53,7 +62,7 @@ func (conn *connection) noteToolCall() {
 	defer p.mu.Unlock()
 	key := clientKey{e.Lineage(), e.Account, c.abilities}
 	_, known := p.restarted[key]
-	p.restarted[key] = usedBefore || known
+	p.restarted[key] = &restart{untold: usedBefore || known, used: time.Now()}
 }
 
 // restarted reports, once, that a server whose state was meant to last has started
@@ -65,11 +74,13 @@ func (c *Client) restarted() bool {
 	c.pool.mu.Lock()
 	defer c.pool.mu.Unlock()
 	key := clientKey{c.endpoint.Lineage(), c.endpoint.Account, c.abilities}
-	restarted := c.pool.restarted[key]
-	if restarted {
-		c.pool.restarted[key] = false
+	r := c.pool.restarted[key]
+	if r == nil {
+		return false
 	}
-	return restarted
+	untold := r.untold
+	*r = restart{used: time.Now()}
+	return untold
 }
 
 // A Connection describes an open connection.

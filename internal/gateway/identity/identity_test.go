@@ -297,3 +297,17 @@ func TestARateHoldsAcrossReplicas(t *testing.T) {
 		}
 	})
 }
+
+func TestCountsOfEndedPeriodsAreSwept(t *testing.T) {
+	inTeam(t, func(t team, d *Directory) {
+		daily := config.Rate{Calls: 1, Per: 24 * time.Hour}
+		t.check(d.NewMeter("a").Take(t.Context(), config.Rate{Calls: 1, Per: time.Minute}))
+		t.check(d.NewMeter("b").Take(t.Context(), daily))
+		time.Sleep(10 * time.Minute)
+		d.SweepRates(t.Context())
+		left, err := d.rates.All(t.Context())
+		if over := d.NewMeter("b").Take(t.Context(), daily); err != nil || len(left) != 1 || !errors.Is(over, fault.Capacity) {
+			t.Errorf("%d counts are left (%v), and a call over the daily rate got %v", len(left), err, over)
+		}
+	})
+}

@@ -95,3 +95,19 @@ func (m *Meter) Close(ctx context.Context) error {
 	}
 	return nil
 }
+
+// SweepRates removes the counts of periods that have ended. The next sweep makes up for any failure.
+func (d *Directory) SweepRates(ctx context.Context) {
+	hasEnded := func(u *usage) bool { return u == nil || time.Since(u.End) > leeway } // the replicas' clocks may differ
+	all, _ := d.rates.All(ctx)
+	for key, seen := range all {
+		if hasEnded(seen) && update(ctx, d.rates, key, func(now *usage) (*usage, error) {
+			if hasEnded(now) {
+				now = nil
+			}
+			return now, nil
+		}) != nil {
+			return
+		}
+	}
+}
