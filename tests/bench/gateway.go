@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -19,10 +20,10 @@ import (
 
 const gatewayToken, waitingCalls = "bench-gateway-5d0c7e2a", 1000
 
-// serveGateway starts mcprt serve in a new home.
-func (b *bench) serveGateway() (url string, pid int, stop func()) {
+// serveGateway starts mcprt serve in a home.
+func (b *bench) serveGateway(home string) (url string, pid int, stop func()) {
 	cmd := exec.Command(b.build.Binary(), "serve", "--http", "0", "--json")
-	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + b.home("/"), "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
+	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
 	var serving struct{ URL string }
@@ -39,7 +40,7 @@ func (b *bench) gateway() {
 // the upstream directly. Each has a connection of its own.
 func (b *bench) gatewayRate() {
 	const clients, each, rounds = 256, 10, 5
-	url, pid, stop := b.serveGateway()
+	url, pid, stop := b.serveGateway(b.home("/"))
 	defer stop()
 	through, direct := connectFleet(clients, url, gatewayToken), connectFleet(clients, b.url, token)
 	defer through.close()
@@ -61,23 +62,38 @@ func (b *bench) gatewayRate() {
 
 // gatewayWaiting takes a new gateway's peak memory, after the server has held all its calls at once.
 func (b *bench) gatewayWaiting() {
-	url, pid, stop := b.serveGateway()
+	url, pid, stop := b.serveGateway(b.home("/"))
 	defer stop()
 	waiting := connectFleet(waitingCalls, url, gatewayToken)
 	defer waiting.close()
 	waiting.call("bench__gather", 1)
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "VmHWM:")
-	peak, failures := megabytes(must(strconv.Atoi(strings.Fields(rest)[0]))<<10), waiting.failures.Load()
+	peak, failures := memoryOf(pid, "VmHWM:"), waiting.failures.Load()
 	row("Gateway with 1,000 calls waiting: peak memory", peak, "", fmt.Sprintf("%d errors", failures), "at most 150 MB", peak <= 150e6 && failures == 0)
+}
+
+// memoryOf returns one of the sizes in a process's status.
+func memoryOf(pid int, label string) megabytes {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), label)
+	return megabytes(must(strconv.Atoi(strings.Fields(rest)[0])) << 10)
+}
+
+// cpuOf returns the processor time of a process, and that of its children that have ended.
+func cpuOf(pid int) (own, children time.Duration, _ error) {
+	const userTime, tick = 11, 10 * time.Millisecond // as counted from the end of the name
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	if err != nil {
+		return 0, 0, err
+	}
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	field := func(n int) time.Duration { return time.Duration(must(strconv.Atoi(fields[userTime+n]))) * tick }
+	return field(0) + field(1), field(2) + field(3), nil
 }
 
 // cpuDuring returns the processor time that a process spends while work runs.
 func cpuDuring(pid int, work func()) time.Duration {
 	spent := func() time.Duration {
-		const userTime, systemTime, tick = 11, 12, 10 * time.Millisecond // as counted from the end of the name
-		stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))))
-		fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-		return time.Duration(must(strconv.Atoi(fields[userTime]))+must(strconv.Atoi(fields[systemTime]))) * tick
+		own, _, err := cpuOf(pid)
+		return must(own, err)
 	}
 	before := spent()
 	work()
@@ -106,9 +122,13 @@ func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func connectFleet(clients int, url, token string) *fleet {
+	return connectAs(clients, url, func(int) string { return token })
+}
+
+func connectAs(clients int, url string, tokenOf func(client int) string) *fleet {
 	f := &fleet{}
-	for range clients {
-		transport := &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: &bearer{token: token}}}
+	for n := range clients {
+		transport := &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: &bearer{token: tokenOf(n)}}}
 		session := must(mcp.NewClient(&mcp.Implementation{Name: "bench", Version: "1"}, nil).Connect(ctx, transport, nil))
 		must(session.ListTools(ctx, nil))
 		f.sessions = append(f.sessions, session)

@@ -23,6 +23,8 @@ type bench struct {
 	url   string
 	// serverPID is the process of the server at url.
 	serverPID int
+	// users is how many the team has.
+	users int
 }
 
 func main() {
@@ -30,7 +32,8 @@ func main() {
 		serve()
 		return
 	}
-	only := flag.String("only", "", "run only these groups, of: process, large, daemon, embedded, sandbox, stopping, scale, scripts, gateway, guard")
+	only := flag.String("only", "", "run only these groups, of: process, large, daemon, embedded, sandbox, stopping, scale, scripts, gateway, team, guard")
+	users := flag.Int("users", 10_000, "register this many users in the group team; at least 300")
 	profile := flag.String("cpuprofile", "", "write a profile of this process to `FILE`")
 	flag.Parse()
 	if *profile != "" {
@@ -38,7 +41,7 @@ func main() {
 		defer pprof.StopCPUProfile()
 	}
 
-	b := &bench{build: must(harness.New())}
+	b := &bench{build: must(harness.New()), users: max(*users, 300)}
 	defer b.build.Remove()
 	var stop func()
 	b.url, b.serverPID, stop = startServer()
@@ -48,7 +51,7 @@ func main() {
 	for _, group := range []struct {
 		name    string
 		measure func()
-	}{{"process", b.process}, {"large", b.large}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}, {"guard", b.guard}} {
+	}{{"process", b.process}, {"large", b.large}, {"daemon", b.daemon}, {"embedded", b.embedded}, {"sandbox", b.sandbox}, {"stopping", b.stopping}, {"scale", b.scale}, {"scripts", b.scripts}, {"gateway", b.gateway}, {"team", b.team}, {"guard", b.guard}} {
 		if *only == "" || strings.Contains(*only, group.name) {
 			group.measure()
 		}
