@@ -186,3 +186,19 @@ func TestAStoreThatLocksUntilSavedGetsNoMark(t *testing.T) {
 		t.Errorf("got %q: %v", token.Value.Reveal(), err)
 	}
 }
+
+func TestAnIdleAccountsTokensLeaveMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := newDatabase(t, "").replica()
+		if _, err := o.Status(t.Context(), acme, Account{}); err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(2 * trimEvery)
+		_, _ = o.Status(t.Context(), acme, Account{Key: "another"})
+		for _, state := range o.states.all() {
+			if state.parsed.entry != nil {
+				t.Errorf("%s is still in memory", state.key)
+			}
+		}
+	})
+}

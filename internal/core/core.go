@@ -77,7 +77,7 @@ type Connection = upstream.Connection
 // Connections lists the connections that are open for all accounts, by server.
 func (c *Core) Connections() []Connection { return append([]Connection{}, c.pool.Connections()...) }
 
-// Forget frees the catalogues of an account that left at the given time, for the servers to which it has no connection.
+// Forget frees the connections and catalogues of an account that left at the given time, unless a server holds state for it.
 func (c *Core) Forget(account string, left time.Time) { c.pool.Forget(account, left) }
 
 // IsClosed reports whether Close has been called.

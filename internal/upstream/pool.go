@@ -170,9 +170,11 @@ func (p *Pool) Drop(e *config.Endpoint, account string) {
 	p.dropOf(account, func(c *Client) bool { return c.endpoint.Digest == e.Digest })
 }
 
-// Forget frees what the pool holds for an account that left at the given time, apart from its connections.
+// Forget frees what the pool holds for an account that left at the given time, apart from the connections that hold state.
 func (p *Pool) Forget(account string, left time.Time) {
-	p.dropOf(account, func(c *Client) bool { return c.current == nil && !c.lastAsked.After(left) })
+	p.dropOf(account, func(c *Client) bool {
+		return !c.lastAsked.After(left) && (c.current == nil || !c.current.holdsState())
+	})
 }
 
 func (p *Pool) dropOf(account string, drops func(*Client) bool) {

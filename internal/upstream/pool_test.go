@@ -348,9 +348,11 @@ func TestThePoolForgetsAccountsThatHaveLeft(t *testing.T) {
 	pool.Drop(&f.endpoint, "gone")
 	pool.Drop(&f.endpoint, "away")
 	as("unconnected")
+	as("listed").Connect()
+	f.eventually("it has connected", func() bool { return len(pool.Connections()) == 2 })
 	left := time.Now()
 	as("back")
-	for _, key := range []string{"connected", "unconnected"} {
+	for _, key := range []string{"connected", "unconnected", "listed"} {
 		pool.Forget(key, time.Now())
 	}
 	pool.Forget("back", left.Add(-time.Second))
