@@ -18,9 +18,9 @@ import (
 )
 
 // newGuarded has a stdio server called acme, whose entry ends with more.
-func newGuarded(t *testing.T, more string, options ...string) keeper {
+func newGuarded(t *testing.T, more string) keeper {
 	k := keep(newUser(t))
-	k.write("config.toml", k.entry("acme", options...)+more+"\n")
+	k.write("config.toml", k.entry("acme")+more+"\n")
 	return k
 }
 

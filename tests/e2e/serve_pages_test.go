@@ -66,7 +66,7 @@ type browser struct {
 
 func (s *site) newBrowser() *browser {
 	jar, _ := cookiejar.New(nil)
-	return &browser{user: s.account.user, client: &http.Client{Transport: s, Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return &browser{user: s.user, client: &http.Client{Transport: s, Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 // request returns the status and the body.

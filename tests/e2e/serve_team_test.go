@@ -31,12 +31,12 @@ type teamGateway struct {
 }
 
 // serveTeam takes more keys of [gateway], and its groups.
-func (u *user) serveTeam(keys string, args ...string) teamGateway {
+func (u *user) serveTeam(keys string) teamGateway {
 	u.Helper()
 	issuer := oidctest.New()
 	u.Cleanup(issuer.Close)
 	u.configureMore(patient+"public_url = %q\noidc = { issuer = %q, client_id = 'mcprt' }\n%s", teamURL, issuer.URL, keys)
-	return teamGateway{u.startHTTP(args...), issuer}
+	return teamGateway{u.startHTTP(), issuer}
 }
 
 func (t teamGateway) person(subject string, groups ...string) *gateway {

@@ -21,7 +21,10 @@ import (
 )
 
 // The one client of the code flow.
-const ClientID, ClientSecret = "mcprt", "stand-in-secret"
+const (
+	ClientID     = "mcprt"
+	ClientSecret = "stand-in-secret"
+)
 
 // Claims are a token's. A nil value removes a claim that the issuer would set.
 type Claims = map[string]any

@@ -28,7 +28,7 @@ type Collector struct {
 // Start starts a collector that ends with the test.
 func Start(t *testing.T) *Collector {
 	c := &Collector{spans: map[string]*tracepb.Span{}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var batch tracepb.TracesData
 		body, err := read(r)
 		if err == nil {
