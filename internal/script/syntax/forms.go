@@ -135,7 +135,7 @@ func (r *rewrite) findValue(all []statement) {
 		r.needed = r.needed || s.hasBody(0)
 	case len(s) == 1 && s[0].kind == word && slices.ContainsFunc(all, isNamed(s[0].text)) && !r.isCalled(s[0].text, all):
 		r.pass(s, passEntry)
-	case !slices.ContainsFunc(all, func(s statement) bool { return !s.isDeclaration() }) && r.uncalled(all) != "":
+	case !slices.ContainsFunc(all, func(s statement) bool { return !s.isDeclaration() }):
 		r.enter(r.uncalled(all))
 	default:
 		r.passLast(s, 0)
@@ -143,7 +143,9 @@ func (r *rewrite) findValue(all []statement) {
 }
 
 func (r *rewrite) enter(name string) {
-	r.edits = append(r.edits, edit{len(r.code), len(r.code), "\n" + passEntry + name + "));"})
+	if name != "" {
+		r.edits = append(r.edits, edit{len(r.code), len(r.code), "\n" + passEntry + name + "));"})
+	}
 }
 
 // uncalled returns the function that a script of only declarations stands for, or "". That is main,
@@ -209,16 +211,13 @@ func (r *rewrite) isCalled(name string, all []statement) bool {
 	return r.isUsed(name, declaration, true)
 }
 
-// passLast points out the expressions or the variables with which a statement may end.
+// passLast points out the expressions with which a statement may end.
 func (r *rewrite) passLast(s statement, depth int) {
 	const deepest = 4
 	switch first := s.at(0); {
 	case depth > deepest, first.is(" setTimeout setInterval console "): // a timer's number is no answer
 	case s.isExpression():
 		r.pass(s, passLast)
-	case s.lastVariable() != "":
-		after := s[len(s)-1].end()
-		r.edits = append(r.edits, edit{after, after, passLast + s.lastVariable() + "));"})
 	case first.isGroup('{'):
 		inner := statement(outline(r.code, first.at+1, first.end()-1))
 		if all := statements(inner); inner.isObject() && depth == 0 {
@@ -246,9 +245,7 @@ func (r *rewrite) passLast(s statement, depth int) {
 
 // passBranch is passLast for a branch of an if. An expression gets braces, since its call is more than one statement.
 func (r *rewrite) passBranch(s statement, depth int) {
-	if s.isDeclaration() { // a var, after which no statement may come before the else
-		return
-	} else if !s.isExpression() {
+	if !s.isExpression() {
 		r.passLast(s, depth)
 		return
 	}

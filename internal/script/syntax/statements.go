@@ -161,22 +161,3 @@ func (s statement) function(code string) string {
 	}
 	return ""
 }
-
-// lastVariable returns the last name that a const, let or var declares. It is "" for a pattern, and for a timer's number.
-func (s statement) lastVariable() (name string) {
-	if !s.at(0).is(" const let var ") {
-		return ""
-	}
-	for i, t := range s {
-		switch {
-		case t.is(" setTimeout setInterval setImmediate ") && s.at(i-1).text == "=":
-			name = ""
-		case i != 1 && s.at(i-1).text != ",", !s.at(i + 1).is(" = : "):
-		case t.kind == word:
-			name = t.text
-		default:
-			name = ""
-		}
-	}
-	return name
-}
