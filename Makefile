@@ -20,10 +20,12 @@ build:
 
 # -count=1, because Go cannot see that a test builds the binary and the guests.
 test:
-	go test -short -count=1 ./...
+	go test -short -count=1 -timeout 30m ./...
 
+# The tests of syntax only compute, and take many minutes under the race detector.
 test-all:
-	go test $(RACE) -count=1 ./...
+	go test $(RACE) -count=1 -timeout 30m $$(go list ./... | grep -v /script/syntax$$)
+	go test -count=1 ./internal/script/syntax
 
 # Runs each Fuzz function that needs only Go, for FUZZTIME. What one finds is saved in its package's testdata/fuzz.
 FUZZTIME ?= 1m
@@ -63,7 +65,7 @@ $(LINTER):
 # PostgreSQL and nginx, and clang and Rust for the example guests: see examples/c and examples/rust.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
-	go test -tags interop -count=1 ./tests/interop ./postgres ./internal/stores/...
+	go test -tags interop -count=1 -timeout 30m ./tests/interop ./postgres ./internal/stores/...
 	cd tests/conformance && npm ci --ignore-scripts --no-audit --no-fund
 	@go run ./tests/conformance -gateway
 

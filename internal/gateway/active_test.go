@@ -42,8 +42,11 @@ func TestOnlyActiveCallersAreKept(t *testing.T) {
 		keeps := func(want int) {
 			t.Helper()
 			synctest.Wait()
-			if got := len(g.active.all()); got != want || len(g.active.byAccount) != want {
-				t.Errorf("%d clients of %d accounts are kept, want %d", got, len(g.active.byAccount), want)
+			g.active.mu.Lock()
+			accounts := len(g.active.byAccount)
+			g.active.mu.Unlock()
+			if got := len(g.active.all()); got != want || accounts != want {
+				t.Errorf("%d clients of %d accounts are kept, want %d", got, accounts, want)
 			}
 		}
 		for user := range 200 {

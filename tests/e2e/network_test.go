@@ -170,7 +170,7 @@ func TestALoginToAServerWithAKeyInItsPath(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	issuer.Resource = server.URL + "/s/"
+	issuer.SetResource(server.URL + "/s/")
 	u.run("add", "acme", server.URL+"/s/${KEY}/mcp", "--oauth")
 	u.shows("Logged in", "login", "acme", "--verbose")
 	u.checkHomeLacksNetworkSecret()

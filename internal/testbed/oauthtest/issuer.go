@@ -126,6 +126,13 @@ func overlay(base, changes map[string]any) map[string]any {
 	return base
 }
 
+// SetResource makes the issuer grant tokens for another resource.
+func (s *Issuer) SetResource(url string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Resource = url
+}
+
 func (s *Issuer) endpoint(name string, serve http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
