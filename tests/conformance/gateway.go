@@ -87,7 +87,7 @@ func runGateway() (passed, failed int, _ error) {
 func startGateway(build harness.Build) (url string, stop func(), _ error) {
 	const token = "conformance-4be1d07a93c5"
 	upstream, home := httptest.NewServer(suiteTools()), filepath.Join(build.Dir, "home")
-	config := fmt.Sprintf("[gateway]\nstop_timeout = 1\n[servers.%s]\nurl = %q\nallow_insecure_http = true\nsampling = true\n", integration, upstream.URL)
+	config := fmt.Sprintf("[gateway]\nstop_timeout = '1s'\n[servers.%s]\nurl = %q\nallow_insecure_http = true\nsampling = true\n", integration, upstream.URL)
 	cmd := exec.Command(build.Binary(), "serve", "--http", "0", "--json")
 	cmd.Dir, cmd.Stderr, cmd.Env = home, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + token}
 	stdout, err := cmd.StdoutPipe()
@@ -101,8 +101,8 @@ func startGateway(build harness.Build) (url string, stop func(), _ error) {
 	if err := errors.Join(warm.Run(), cmd.Start()); err != nil {
 		return "", nil, err
 	}
-	if err := json.NewDecoder(stdout).Decode(&serving); err != nil {
-		return "", nil, errors.Join(err, cmd.Wait())
+	if err := json.NewDecoder(stdout).Decode(&serving); err != nil || serving.URL == "" {
+		return "", nil, errors.Join(errors.New("the gateway did not start"), err, cmd.Wait())
 	}
 	front := httptest.NewServer(adapter(serving.URL, token))
 	return front.URL + "/mcp", func() {
