@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -77,10 +76,10 @@ type Pool struct {
 
 	mu       sync.Mutex
 	clients  map[clientKey]*Client
-	keysOf   map[string][]clientKey // of each account's clients
-	admitted map[*connection]bool   // opening, open or closing
-	queue    []*connection          // waiting for room, oldest first
-	shares   map[string]*share      // by shareName
+	keysOf   map[string]map[clientKey]bool // of each account's clients
+	admitted map[*connection]bool          // opening, open or closing
+	queue    []*connection                 // waiting for room, oldest first
+	shares   map[string]*share             // by shareName
 	// restarted has an entry, by lineage, for each server that has run a tool and whose state is
 	// meant to last.
 	restarted map[clientKey]*restart
@@ -100,7 +99,7 @@ func NewPool(opts Options) *Pool {
 	p := &Pool{
 		opts: opts, needsRoom: make(chan struct{}, 1),
 		clients: map[clientKey]*Client{}, admitted: map[*connection]bool{}, shares: map[string]*share{},
-		keysOf: map[string][]clientKey{}, restarted: map[clientKey]*restart{},
+		keysOf: map[string]map[clientKey]bool{}, restarted: map[clientKey]*restart{},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.background.Go(p.cleanUp)
@@ -143,7 +142,10 @@ func (p *Pool) client(e *config.Endpoint, user User) *Client {
 		p.shareOf(shareName(e))
 		user.Abilities = key.abilities
 		c = newClient(p, e, user)
-		p.clients[key], p.keysOf[key.account] = c, append(p.keysOf[key.account], key)
+		if p.keysOf[key.account] == nil {
+			p.keysOf[key.account] = map[clientKey]bool{}
+		}
+		p.clients[key], p.keysOf[key.account][key] = c, true
 	}
 	c.lastAsked = time.Now()
 	c.account.Store(&user.Account)
@@ -180,7 +182,7 @@ func (p *Pool) Forget(account string, left time.Time) {
 func (p *Pool) dropOf(account string, drops func(*Client) bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, key := range slices.Clone(p.keysOf[account]) {
+	for key := range p.keysOf[account] {
 		if drops(p.clients[key]) {
 			p.dropLocked(key)
 		}
@@ -203,7 +205,7 @@ func (p *Pool) dropLocked(key clientKey) {
 		c.current.retireLocked()
 	}
 	delete(p.clients, key)
-	p.keysOf[key.account] = slices.DeleteFunc(p.keysOf[key.account], func(other clientKey) bool { return other == key })
+	delete(p.keysOf[key.account], key)
 	if len(p.keysOf[key.account]) == 0 {
 		delete(p.keysOf, key.account)
 	}
