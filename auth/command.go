@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/oauth"
 	"github.com/mcprt/mcprt/internal/oauth/awake"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
@@ -44,7 +45,7 @@ type Command struct {
 	// Timeout bounds one run. The default is 30 seconds.
 	Timeout time.Duration
 
-	running keyLocks
+	running keylock.Set
 	tokens  sync.Map // of *keptToken, by Identity
 	swept   atomic.Pointer[time.Time]
 }

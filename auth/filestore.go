@@ -19,6 +19,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -38,7 +39,7 @@ func NewFileStore(dir string) Store { return &fileStore{path: filepath.Join(dir,
 
 type fileStore struct {
 	path    string
-	locks   keyLocks                 // so that only one goroutine polls for each lock file
+	locks   keylock.Set              // so that only one goroutine polls for each lock file
 	reading sync.Mutex               // held to change latest
 	latest  atomic.Pointer[snapshot] // which also keeps fmt from printing the tokens
 }

@@ -14,13 +14,14 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 )
 
 // A database is a Store that can be down, and the issuer of the login that it holds.
 // The issuer ends the login if a refresh token is used twice.
 type database struct {
 	entries   memoryStore
-	locks     atomic.Pointer[keyLocks]
+	locks     atomic.Pointer[keylock.Set]
 	down      atomic.Bool
 	refreshes atomic.Int32
 	onRefresh func()
@@ -33,7 +34,7 @@ var (
 
 func newDatabase(t *testing.T, extra string) *database {
 	d := &database{onRefresh: func() {}}
-	d.locks.Store(&keyLocks{})
+	d.locks.Store(&keylock.Set{})
 	_ = d.Save(t.Context(), "mcp:acme", []byte(`{"url":"https://acme.test/mcp","token_endpoint":"https://acme.test/token","refresh_token":"refresh-0"`+extra+`}`))
 	return d
 }
@@ -43,7 +44,7 @@ func (d *database) replica() *OAuth { return &OAuth{Store: d, Transport: d} }
 // restart drops every lock, and refuses every request for a time.
 func (d *database) restart(outage time.Duration) {
 	d.down.Store(true)
-	d.locks.Store(&keyLocks{})
+	d.locks.Store(&keylock.Set{})
 	time.AfterFunc(outage, func() { d.down.Store(false) })
 }
 

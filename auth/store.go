@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 )
 
 // A Store keeps logins. An entry is a JSON object that holds tokens in the clear.
@@ -29,31 +29,9 @@ type Store interface {
 	Lock(ctx context.Context, key string) (unlock func(), err error)
 }
 
-// keyLocks is a lock for each key, within one process.
-type keyLocks struct {
-	held sync.Map // by key, a channel that is closed on release
-}
-
-func (l *keyLocks) Lock(ctx context.Context, key string) (func(), error) {
-	for released := make(chan struct{}); ctx.Err() == nil; {
-		holder, taken := l.held.LoadOrStore(key, released)
-		if !taken {
-			return func() {
-				l.held.Delete(key)
-				close(released)
-			}, nil
-		}
-		select {
-		case <-holder.(chan struct{}):
-		case <-ctx.Done():
-		}
-	}
-	return nil, fault.Interrupted(ctx)
-}
-
 // A memoryStore is the Store of an OAuth that was given none.
 type memoryStore struct {
-	keyLocks
+	keylock.Set
 	entries sync.Map // of Secret
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 )
 
 const (
@@ -43,7 +44,7 @@ type DB struct {
 	// failed is when the database was last seen to be unavailable, or nil.
 	failed atomic.Pointer[time.Time]
 
-	updating keyLocks
+	updating keylock.Set
 	logins   logins
 	log      Log
 
@@ -280,26 +281,4 @@ func hasCode(err error, prefixes ...string) bool {
 func unavailable(cause error) error {
 	return fault.New(fault.Transport, "the database is not available").
 		WithFix(fault.Fix{Advice: "try again shortly", ForProgram: "check the database, and try again: " + cause.Error()})
-}
-
-// keyLocks is a lock for each key, within one process.
-type keyLocks struct {
-	held sync.Map // by key, a channel that is closed on release
-}
-
-func (l *keyLocks) lock(ctx context.Context, key string) (unlock func(), _ error) {
-	for released := make(chan struct{}); ctx.Err() == nil; {
-		holder, taken := l.held.LoadOrStore(key, released)
-		if !taken {
-			return func() {
-				l.held.Delete(key)
-				close(released)
-			}, nil
-		}
-		select {
-		case <-holder.(chan struct{}):
-		case <-ctx.Done():
-		}
-	}
-	return nil, fault.Interrupted(ctx)
 }

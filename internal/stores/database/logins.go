@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 )
 
 // A login's lock is a row, and not an advisory lock, so it outlasts a broken connection and a
@@ -39,7 +40,7 @@ func (db *DB) Logins() auth.Store { return &db.logins }
 
 type logins struct {
 	db      *DB
-	locks   keyLocks     // so that only one goroutine polls for each lock
+	locks   keylock.Set  // so that only one goroutine polls for each lock
 	held    sync.Map     // by key, the *lease of each lock that is held
 	unsaved atomic.Int64 // how many leases have an entry that is not yet saved
 }
@@ -72,7 +73,7 @@ func (l *logins) Load(ctx context.Context, key string) ([]byte, error) {
 }
 
 func (l *logins) Lock(ctx context.Context, key string) (func(), error) {
-	unlock, err := l.locks.lock(ctx, key)
+	unlock, err := l.locks.Lock(ctx, key)
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (db *DB) load(ctx context.Context, id []byte) (record, header []byte, _ err
 
 // update is [state.Store.Update]. It writes only if the row is still as it was read, and otherwise starts again.
 func (db *DB) update(ctx context.Context, id []byte, change func([]byte) ([]byte, error)) error {
-	unlock, err := db.updating.lock(ctx, string(id))
+	unlock, err := db.updating.Lock(ctx, string(id))
 	if err != nil {
 		return err
 	}
