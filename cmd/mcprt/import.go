@@ -251,7 +251,7 @@ func importOutcome(r *importReport, named []string, dryRun bool) string {
 	case len(r.Servers) == 0 && len(named) > 0:
 		return "Found no servers in " + terminal.Line(named[0]) + ". They are looked for under mcpServers, mcp_servers, context_servers, servers, mcp and mcp.servers.\n"
 	case len(r.Servers) == 0:
-		return "Found no servers to import. Name a client's FILE, or see docs/importing.md for the places that are searched.\n"
+		return "Found no servers to import in the usual places of your clients, or of this folder. To name a client's config, run: mcprt import FILE\n"
 	case dryRun:
 		return fmt.Sprintf("This would add %s to %s. Nothing was changed.\n", added, file) + snippetsText(r.Snippets)
 	case r.Written:

@@ -159,7 +159,7 @@ func (g *Guest) loadManifest(ctx context.Context, name string, limits policies.L
 	m, err := d.parse()
 	if err != nil {
 		return nil, fault.New(fault.GuestFault, "the guest's manifest is unusable: %s", fault.Excerpt(err.Error(), 300)).
-			WithHint("docs/guest-abi.md gives the format")
+			WithHint("it is a JSON object with any of description, version, url, settings, operations, handles, hides, servers and resources")
 	}
 	cache.Store(d)
 	return m, nil

@@ -94,9 +94,9 @@ func checkABI(m *meter.Module, opts Options) error {
 			WithHint("build Go with: %s; C with -mexec-model=reactor; Rust as a cdylib", goBuild)
 	case types[handle] != "(i32) -> ()":
 		return fault.New(fault.GuestFault, "the module does not export handle(request_len: i32), and is not an Extism module").
-			WithHint("in Go, import the guest SDK; for other languages, see docs/guest-abi.md")
+			WithHint("in Go, start from mcprt new; in another language, export handle, which reads its request with read_message and answers with output_json")
 	case m.Memory != "memory":
-		return fault.New(fault.GuestFault, `the module does not export its memory as "memory"`).WithHint("see docs/guest-abi.md")
+		return fault.New(fault.GuestFault, `the module does not export its memory as "memory"`).WithHint("have the linker export it, as with -Wl,--export-memory")
 	}
 	return nil
 }
@@ -127,9 +127,9 @@ func checkImport(f meter.Func, extism bool, functions []string) error {
 		return missing.WithHint("it was built for Extism before 1.0; build it with a current PDK")
 	case extism && f.Module != nativeModule && (f.Module != extismUser || !slices.Contains(functions, f.Name)):
 		return missing.WithHint("%s", spell.Hint(f.Name, functions,
-			"it needs a host function or a second module from the application that it was written for; docs/guest-abi.md lists what mcprt offers"))
+			"it needs a host function or a second module from the application that it was written for; mcprt offers only "+strings.Join(functions, ", ")))
 	case f.Module != hostModule:
-		return missing.WithHint("it can import from %s and from WASI preview 1; see docs/guest-abi.md", hostModule)
+		return missing.WithHint("it can import from %s and from WASI preview 1", hostModule)
 	case !extism && f.Name == readMessage:
 		want = "(i32) -> ()"
 	case !slices.Contains(functions, f.Name):
