@@ -33,14 +33,6 @@ func (g *Gate) call(req host.Request, tool *upstream.Tool) policies.Call {
 	return call
 }
 
-// approve asks the hook, if the program set a hook, about a request that every rule allows.
-func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
-	if g.Approve == nil {
-		return nil
-	}
-	return g.askHook(ctx, "Options.Approve", req.Name, func() error { return g.Approve(ctx, g.call(req, tool)) })
-}
-
 // Begin lets an operation or a script start, unless the program's hook refuses. hook may be nil. The run has an
 // entry of its own only if it is refused, or if arguments are recorded. The caller must call end with the run's error.
 func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Context, policies.Run) error) (end func(error), _ error) {
@@ -59,9 +51,7 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 		run.Account, run.Arguments = g.Account, bytes.Clone(run.Arguments)
 		err := rules.CheckUnambiguous(nil, run.Arguments)
 		if err == nil {
-			resume := deadline.PauseAll(ctx)
 			err = g.askHook(ctx, "Options.BeforeRun", subject, func() error { return hook(ctx, run) })
-			resume()
 		}
 		if err != nil {
 			return nil, g.recordRefusal(ctx, entry, err)
@@ -74,7 +64,9 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 	return func(err error) { finish(concluded(entry, err)) }, err
 }
 
+// askHook returns nil if a hook agrees. Its time counts toward no timeout.
 func (g *Gate) askHook(ctx context.Context, name, subject string, hook func() error) error {
+	defer deadline.PauseAll(ctx)()
 	switch err := CallHook(g.Log, hook); {
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)

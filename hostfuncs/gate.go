@@ -8,13 +8,16 @@ package hostfuncs
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
+	"slices"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -163,4 +166,28 @@ func describe(server string, t *upstream.Tool) host.Tool {
 		Name: t.Name, Integration: server, OwnName: t.Name,
 		Description: t.Description, InputSchema: t.InputSchema, ReadOnly: t.ReadOnly, Definition: t.Raw,
 	}
+}
+
+// withoutFixed returns a tool as a caller is shown it: without the parameters whose values the rules set.
+func withoutFixed(tool host.Tool, fixed []string) host.Tool {
+	if len(fixed) == 0 {
+		return tool
+	}
+	schema, _ := rawjson.Parse(tool.InputSchema) // what is not an object declares nothing
+	if properties, err := rawjson.Parse(schema.Get("properties")); err == nil {
+		schema = schema.With("properties", properties.Without(fixed...).JSON())
+	}
+	if listed := schema.Get("required"); listed != nil {
+		var required []json.RawMessage
+		for name := range rawjson.Elements(listed) {
+			if !slices.Contains(fixed, rawjson.Text(name)) {
+				required = append(required, name)
+			}
+		}
+		schema = schema.With("required", rawjson.Array(required))
+	}
+	definition, _ := rawjson.Parse(tool.Definition)
+	tool.InputSchema = schema.JSON()
+	tool.Definition = definition.With("inputSchema", tool.InputSchema).JSON()
+	return tool
 }

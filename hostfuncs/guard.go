@@ -3,9 +3,9 @@ package hostfuncs
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/audit"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -13,7 +13,6 @@ import (
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/rules"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/upstream"
 )
 
@@ -26,11 +25,9 @@ type Answer struct{ By, Approval string }
 // guard decides a request that is allowed by name. It gives req the arguments that the rules
 // set, and notes in the entry what decided. tool is nil unless a tool is called.
 func (g *Gate) guard(ctx context.Context, req *host.Request, tool *upstream.Tool, entry *audit.Entry) error {
-	switch req.Method {
-	case host.CallTool, host.ReadResource, host.GetPrompt:
-	case host.Subscribe, host.CompletePrompt, host.CompleteTemplate:
-		return g.guardUnattended(ctx, *req)
-	default:
+	// A client makes these by itself, as on each key that its user types. So they are refused where a person would be asked.
+	isUnattended := req.Method == host.Subscribe || req.Method == host.CompletePrompt || req.Method == host.CompleteTemplate
+	if !isUnattended && req.Method != host.CallTool && req.Method != host.ReadResource && req.Method != host.GetPrompt {
 		return nil
 	}
 	filters, err := g.Upstream.Filters(ctx, *req)
@@ -47,39 +44,25 @@ func (g *Gate) guard(ctx context.Context, req *host.Request, tool *upstream.Tool
 		switch read, err := g.Flow.Labels(ctx); {
 		case err != nil:
 			return err
-		case read.HasBoth() && verdict.Destination != "":
+		case !read.HasBoth():
+		case verdict.Destination != "":
 			entry.Rule = verdict.Destination
-		case read.HasBoth():
+		case isUnattended:
+			reason := flowReason(read)
+			return fault.New(fault.Denied, "refused, since %s", reason.Text).WithRule(reason.Rule)
+		default:
 			verdict.Reasons = append(verdict.Reasons, flowReason(read))
 		}
 	}
-	if verdict.Applies || len(verdict.Reasons) > 0 || g.Approve != nil {
-		if err := g.ask(ctx, *req, tool, verdict.Reasons, entry); err != nil {
+	if !isUnattended {
+		if err := g.ask(ctx, *req, tool, verdict, entry); err != nil {
 			return err
-		}
-	}
-	return g.label(ctx, *req, marks)
-}
-
-// guardUnattended checks the data flow of a request that a client makes by itself, as on each
-// key that its user types. It refuses where guard would ask.
-func (g *Gate) guardUnattended(ctx context.Context, req host.Request) error {
-	filters, err := g.Upstream.Filters(ctx, req)
-	if err != nil {
-		return err
-	}
-	marks := g.marks(filters, req, nil)
-	if marks.Outbound {
-		if read, err := g.Flow.Labels(ctx); err != nil {
-			return err
-		} else if reason := flowReason(read); read.HasBoth() {
-			return fault.New(fault.Denied, "refused, since %s", reason.Text).WithRule(reason.Rule)
 		}
 	}
 	if req.Method == host.Subscribe { // it has no result
 		return nil
 	}
-	return g.label(ctx, req, marks)
+	return g.label(ctx, *req, marks)
 }
 
 // judge applies the server's rules and its confirm patterns.
@@ -108,31 +91,32 @@ func (g *Gate) ownOperation(req host.Request) string {
 }
 
 // ask puts a request to the program's hook and then, if there is a reason, to a person.
-func (g *Gate) ask(ctx context.Context, req host.Request, tool *upstream.Tool, reasons []rules.Reason, entry *audit.Entry) error {
+func (g *Gate) ask(ctx context.Context, req host.Request, tool *upstream.Tool, verdict rules.Verdict, entry *audit.Entry) error {
+	if !verdict.Applies && len(verdict.Reasons) == 0 && g.Approve == nil { // only the server reads the arguments
+		return nil
+	}
 	var declared rules.Parameters
 	if tool != nil {
 		declared = tool.Parameters()
 	}
 	if err := rules.CheckUnambiguous(declared, req.Arguments); err != nil {
 		return err
-	} else if g.Approve == nil && len(reasons) == 0 {
-		return nil
 	}
-	defer deadline.PauseAll(ctx)()
-	if err := g.approve(ctx, req, tool); err != nil || len(reasons) == 0 {
-		return err
-	}
-	var texts []string
-	for i, reason := range reasons {
-		texts = append(texts, reason.Text)
-		if i == 0 {
-			entry.Rule = reason.Rule
-		} else {
-			entry.Rule += ", " + reason.Rule
+	if g.Approve != nil {
+		if err := g.askHook(ctx, "Options.Approve", req.Name, func() error { return g.Approve(ctx, g.call(req, tool)) }); err != nil {
+			return err
 		}
 	}
+	if len(verdict.Reasons) == 0 {
+		return nil
+	}
+	var names, texts []string
+	for _, reason := range verdict.Reasons {
+		names, texts = append(names, reason.Rule), append(texts, reason.Text)
+	}
+	defer deadline.PauseAll(ctx)()
 	answer, err := g.Caller.Confirm(ctx, g.call(req, tool), texts)
-	entry.By, entry.Approval = answer.By, answer.Approval
+	entry.Rule, entry.By, entry.Approval = strings.Join(names, ", "), answer.By, answer.Approval
 	return err
 }
 
@@ -172,28 +156,4 @@ func (g *Gate) label(ctx context.Context, req host.Request, marks rules.Marks) e
 	}
 	_, err := g.Flow.Add(ctx, labels)
 	return err
-}
-
-// withoutFixed returns a tool as a caller is shown it: without the parameters whose values the rules set.
-func withoutFixed(tool host.Tool, fixed []string) host.Tool {
-	if len(fixed) == 0 {
-		return tool
-	}
-	schema, _ := rawjson.Parse(tool.InputSchema) // what is not an object declares nothing
-	if properties, err := rawjson.Parse(schema.Get("properties")); err == nil {
-		schema = schema.With("properties", properties.Without(fixed...).JSON())
-	}
-	if listed := schema.Get("required"); listed != nil {
-		var required []json.RawMessage
-		for name := range rawjson.Elements(listed) {
-			if !slices.Contains(fixed, rawjson.Text(name)) {
-				required = append(required, name)
-			}
-		}
-		schema = schema.With("required", rawjson.Array(required))
-	}
-	definition, _ := rawjson.Parse(tool.Definition)
-	tool.InputSchema = schema.JSON()
-	tool.Definition = definition.With("inputSchema", tool.InputSchema).JSON()
-	return tool
 }
