@@ -44,8 +44,8 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 		req.Method, subject = audit.Run, "the script"
 	}
 	entry := g.withArguments(g.entry(req), req)
-	if g.RecordsArguments {
-		entry.Source = rawjson.Text(g.recordable(rawjson.String(run.Script), maxSource))
+	if g.RecordsArguments && run.Script != "" {
+		entry.Source = rawjson.Text(g.recordable(rawjson.String(run.Script), audit.MaxSource))
 	}
 	if hook != nil {
 		run.Account, run.Arguments = g.Account, bytes.Clone(run.Arguments)
@@ -60,8 +60,7 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 	if !g.RecordsArguments {
 		return func(error) {}, nil
 	}
-	finish, err := g.record(ctx, entry)
-	return func(err error) { finish(concluded(entry, err)) }, err
+	return g.record(ctx, entry)
 }
 
 // askHook returns nil if a hook agrees. Its time counts toward no timeout.
@@ -71,7 +70,7 @@ func (g *Gate) askHook(ctx context.Context, name, subject string, hook func() er
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
 	case err != nil:
-		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(subject, maxRecorded), err).WithRule(name)
+		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(subject, audit.MaxName), err).WithRule(name)
 	}
 	return nil
 }

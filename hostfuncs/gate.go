@@ -83,15 +83,15 @@ func (g *Gate) Do(ctx context.Context, req host.Request) (host.Result, error) {
 		return host.Result{}, g.recordRefusal(ctx, entry, refusal)
 	}
 
-	finish, err := g.record(ctx, entry)
+	end, err := g.record(ctx, entry)
 	if err != nil {
 		return host.Result{}, err
 	}
 	result, err := g.send(ctx, req, tool)
 	if result.Failed {
-		finish(concluded(entry, errToolFailed))
+		end(errToolFailed)
 	} else {
-		finish(concluded(entry, err))
+		end(err)
 	}
 	return result, err
 }

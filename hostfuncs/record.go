@@ -15,19 +15,16 @@ import (
 
 // This file writes the gate's decisions to the audit log.
 
-// A guest or a model chooses the names, the arguments and the scripts, so each is bounded in the log.
-const maxRecorded, maxArguments, maxSource = 256, 4 << 10, 16 << 10
-
 // entry returns a request's audit entry as it starts out: allowed, and pending.
 func (g *Gate) entry(req host.Request) audit.Entry {
 	e := g.Origin
 	e.Time, e.Action, e.Decision, e.Outcome = time.Now(), string(req.Method), audit.Allowed, audit.Pending
-	e.Integration, e.Server = fault.Excerpt(g.Rights.Integration, maxRecorded), fault.Excerpt(req.Server, maxRecorded)
+	e.Integration, e.Server = g.Rights.Integration, req.Server
 	if req.Method == host.DescribeTool { // the log's format calls that a listing
 		e.Action = string(host.ListTools)
 	}
 	if !req.Method.NamesResource() { // a URI counts as an argument
-		e.Tool = fault.Excerpt(req.Name, maxRecorded)
+		e.Tool = req.Name
 	}
 	return e
 }
@@ -41,7 +38,7 @@ func (g *Gate) withArguments(e audit.Entry, req host.Request) audit.Entry {
 		req.Arguments = rawjson.Object{{Name: "uri", Value: rawjson.String(req.Name)}}.JSON()
 	}
 	if rawjson.Valid(req.Arguments) { // a call that is refused by name may have anything
-		e.Arguments = string(g.recordable(req.Arguments, maxArguments))
+		e.Arguments = string(g.recordable(req.Arguments, audit.MaxArguments))
 	}
 	return e
 }
@@ -51,32 +48,47 @@ func (g *Gate) recordable(data []byte, limit int) []byte {
 	return rawjson.Abridge(secret.Mask(rawjson.Abridge(g.Caller.Scrub(data), limit)), limit)
 }
 
-// concluded returns the entry of a request that has ended with err, which may be nil.
-func concluded(e audit.Entry, err error) audit.Entry {
-	e.Outcome, e.Duration = audit.OK, time.Since(e.Time)
-	if err != nil {
-		e.Outcome = string(fault.From(err, fault.Transport).Kind)
+// outcomeOf returns the outcome of a request that has ended with err, which may be nil.
+func outcomeOf(err error) string {
+	if err == nil {
+		return audit.OK
 	}
-	return e
+	return string(fault.From(err, fault.Transport).Kind)
 }
 
-// record writes an entry. If that fails, the request is refused.
-func (g *Gate) record(ctx context.Context, e audit.Entry) (finish func(audit.Entry), _ error) {
+// record writes an entry. If that fails, the request is refused. Otherwise the caller must call end with the request's error.
+func (g *Gate) record(ctx context.Context, e audit.Entry) (end func(error), _ error) {
+	for _, name := range [...]*string{&e.Integration, &e.Server, &e.Tool, &e.Rule} {
+		*name = fault.Excerpt(*name, audit.MaxName)
+	}
 	g.Log.Debug("gate", "integration", e.Integration, "server", e.Server, "action", e.Action, "tool", e.Tool, "decision", e.Decision, "call", e.Call)
-	e.Rule = fault.Excerpt(e.Rule, maxRecorded)
 	finish, err := g.Audit(ctx, e)
 	if g.Denied != nil && e.Action != audit.Deny && (err != nil || e.Decision == audit.Denied) {
 		g.Denied(ctx, e)
 	}
+	const unrecorded = "refused, because the request cannot be recorded in the audit log"
 	if refusal, ok := errors.AsType[audit.Refusal](err); ok {
-		return nil, fault.In(refusal.Reason, "refused, because the request cannot be recorded in the audit log")
+		return nil, fault.In(refusal.Reason, unrecorded)
 	} else if err != nil {
-		return nil, fault.Withhold(fault.Denied, "refused, because the request cannot be recorded in the audit log", err)
+		return nil, fault.Withhold(fault.Denied, unrecorded, err)
 	}
-	if finish == nil {
-		finish = func(audit.Entry) {}
+	return func(err error) {
+		if e.Outcome == audit.Pending {
+			e.Outcome, e.Duration = outcomeOf(err), time.Since(e.Time)
+		}
+		if finish != nil {
+			finish(e)
+		}
+	}, nil
+}
+
+// recordFinal records an entry that has its outcome.
+func (g *Gate) recordFinal(ctx context.Context, e audit.Entry) error {
+	end, err := g.record(ctx, e)
+	if err == nil {
+		end(nil)
 	}
-	return finish, nil
+	return err
 }
 
 // recordRefusal records a request that will not be sent, and returns the error to report.
@@ -85,22 +97,12 @@ func (g *Gate) recordRefusal(ctx context.Context, e audit.Entry, refusal error) 
 		e.Decision = audit.Denied
 	}
 	e.Rule = cmp.Or(fault.From(refusal, fault.Denied).Rule, e.Rule)
-	e = concluded(e, refusal)
-	finish, err := g.record(ctx, e)
-	if err != nil {
-		return err
-	}
-	finish(e)
-	return refusal
+	e.Outcome, e.Duration = outcomeOf(refusal), time.Since(e.Time)
+	return cmp.Or(g.recordFinal(ctx, e), refusal)
 }
 
-// RecordAnswer records a person's answer to a request that waited. e describes that request.
-func (g *Gate) RecordAnswer(ctx context.Context, e audit.Entry) error {
-	e.Time = time.Now()
-	e = concluded(e, nil)
-	finish, err := g.record(ctx, e)
-	if err == nil {
-		finish(e)
-	}
-	return err
+// Note records something that is no request, such as a person's answer or a change to a tool's definition.
+func (g *Gate) Note(ctx context.Context, e audit.Entry) error {
+	e.Time, e.Outcome = time.Now(), audit.OK
+	return g.recordFinal(ctx, e)
 }

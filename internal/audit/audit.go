@@ -75,6 +75,9 @@ const (
 // same entry and its outcome. An entry that is not pending is already final.
 type Sink func(ctx context.Context, e Entry) (finish func(Entry), err error)
 
+// Discard is a [Sink] that keeps nothing.
+func Discard(context.Context, Entry) (finish func(Entry), err error) { return nil, nil }
+
 // A Refusal is a Sink's error that the caller gets as it is. Any other error is withheld from a
 // model, and counts as a denial.
 type Refusal struct{ Reason *fault.Error }
@@ -91,12 +94,18 @@ const outcomeSize = len(`"outcome":"invalid_arguments","duration_ms":31536000000
 // MarshalJSON returns the entry as the log spells it.
 func (e Entry) MarshalJSON() ([]byte, error) { return e.appendOutcome(e.head()), nil }
 
-// These bound the members of a line as they are written, with their escapes. Together they
-// keep a line within maxLine, whatever an entry holds.
+// Callers choose names, arguments and scripts, so the gate bounds each before any [Sink] sees it.
 const (
-	maxName      = 1560 // 256 characters, even if each needs an escape
-	maxArguments = 4 << 10
-	maxSource    = 34 << 10 // 16 KiB, even if each byte is a quote or a line end
+	MaxName      = 256 // characters
+	MaxArguments = 4 << 10
+	MaxSource    = 16 << 10
+)
+
+// These bound text as it is written, with its escapes. They keep a line within maxLine even if
+// an identity is long, or a script is full of control characters.
+const (
+	maxWrittenName   = MaxName*len(`\u0000`) + 24
+	maxWrittenSource = MaxSource*len(`\n`) + 2<<10
 )
 
 // maxDepth is how deeply arguments may nest. Programs that read JSON refuse much more.
@@ -120,14 +129,14 @@ func (e Entry) head() []byte {
 		{`"script":`, e.Script, false}, {`"rule":`, e.Rule, false}, {`"by":`, e.By, false}, {`"approval":`, e.Approval, false},
 	} {
 		if member.always || member.text != "" {
-			line = appendText(append(line, member.key...), member.text, maxName)
+			line = appendText(append(line, member.key...), member.text, maxWrittenName)
 		}
 	}
 	if e.Arguments != "" {
 		line = append(append(append(line, `"arguments":`...), argumentsInLine(e.Arguments)...), ',')
 	}
 	if e.Source != "" {
-		line = appendText(append(line, `"source":`...), e.Source, maxSource)
+		line = appendText(append(line, `"source":`...), e.Source, maxWrittenSource)
 	}
 	return line
 }
@@ -149,7 +158,7 @@ func argumentsInLine(arguments string) []byte {
 	if !rawjson.Valid(value) || rawjson.Depth(value) > maxDepth {
 		value = rawjson.String(arguments)
 	}
-	return bytes.ReplaceAll(rawjson.Abridge(value, maxArguments), []byte(lineStart), []byte(`{ "v":`))
+	return bytes.ReplaceAll(rawjson.Abridge(value, MaxArguments), []byte(lineStart), []byte(`{ "v":`))
 }
 
 // IsListing reports whether the request only asked what a server offers.

@@ -24,7 +24,7 @@ func (c *Core) auditSink(under *config.Config, home string) audit.Sink {
 	if c.opts.Audit != nil {
 		return c.opts.Audit
 	} else if home == "" {
-		return func(context.Context, audit.Entry) (func(audit.Entry), error) { return nil, nil }
+		return audit.Discard
 	}
 	log := c.auditLogs.get(under.Audit(home))
 	return func(ctx context.Context, e audit.Entry) (func(audit.Entry), error) {

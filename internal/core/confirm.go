@@ -167,7 +167,7 @@ func (s *Session) Answer(ctx context.Context, id string, approves bool, review f
 	if approves {
 		e.Action, e.Decision = audit.Approve, audit.Allowed
 	}
-	if err := c.newGate(rules.Rights{}).RecordAnswer(ctx, e); err != nil && approves { // a no needs no record to hold
+	if err := c.newGate(rules.Rights{}).Note(ctx, e); err != nil && approves { // a no needs no record to hold
 		return found, err
 	}
 	if approves {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -89,17 +90,24 @@ func (c *Call) reportChanges(ctx context.Context, p *pins.Server, v *pins.Verdic
 	}
 	c.session.warn(fault.New(fault.Denied, "%s", message).WithFix(pins.ToReview(p.Name)))
 
-	gate := c.newGate(rules.Rights{Integration: p.Name})
 	for _, change := range news {
 		decision := audit.Allowed
 		if p.Mode == pins.Hold && change.Kind != pins.Removed {
 			decision = audit.Denied
 		}
-		if err := gate.Note(context.WithoutCancel(ctx), "pin_"+string(change.Kind), change.Tool, decision, p.Mode.Rule(), ""); err != nil {
+		if err := c.notePin(context.WithoutCancel(ctx), p, "pin_"+string(change.Kind), change.Tool, decision, ""); err != nil {
 			c.warnOnce(fault.Wrap(err, fault.Config, "the changes of "+p.Name+" are not audited"))
 			return
 		}
 	}
+}
+
+// notePin records a change to a tool's definition, or its acceptance. tool and by may be "".
+func (c *Call) notePin(ctx context.Context, p *pins.Server, action, tool, decision, by string) error {
+	gate := c.newGate(rules.Rights{})
+	e := gate.Origin
+	e.Integration, e.Server, e.Action, e.Tool, e.Decision, e.Rule, e.By = p.Name, p.Name, action, tool, decision, p.Mode.Rule(), by
+	return gate.Note(ctx, e)
 }
 
 // allowedInstructions returns what a server last said of itself, or "" if that is withheld.
@@ -250,12 +258,8 @@ func (s *Session) Accept(ctx context.Context, d *Diff, by string) error {
 	} else if len(d.Changes) == 0 {
 		return nil
 	}
-	if by == "" {
-		by = s.callerName()
-	}
-	gate := c.newGate(rules.Rights{Integration: d.Server})
 	for _, change := range d.Changes {
-		if err := gate.Note(ctx, "pin_accept", change.Tool, audit.Allowed, d.Mode.Rule(), by); err != nil {
+		if err := c.notePin(ctx, d.pins, "pin_accept", change.Tool, audit.Allowed, cmp.Or(by, s.callerName())); err != nil {
 			return err
 		}
 	}

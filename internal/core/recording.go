@@ -55,7 +55,7 @@ func (s *Session) Record(ctx context.Context, use func(*Session)) (Recording, er
 func (s *Session) Replay(player *recording.Player) *Session {
 	now := s.currentConfig()
 	replayed := &snapshot{Config: new(*now.Config), folders: now.folders}
-	replayed.audit = func(context.Context, audit.Entry) (func(audit.Entry), error) { return nil, nil }
+	replayed.audit = audit.Discard
 	replayed.Servers = maps.Clone(now.Servers)
 	for _, name := range player.Servers() {
 		entry := config.Server{Name: name, Scope: config.Extra}
