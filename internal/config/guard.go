@@ -35,16 +35,17 @@ func (s *Server) FiltersIn(env Environment) rules.Filters {
 	return filters.Compile(s.Name, s.pathSpace())
 }
 
-var guardKeys = []string{"confirm", "rules", "pin", "private", "untrusted", "outbound"}
+// restrictingKeys are the keys of the filter and of the guard.
+var restrictingKeys = []string{"include", "exclude", "read_only", "resources", "prompts", "confirm", "rules", "pin", "private", "untrusted", "outbound"}
 
-// Guarded returns, in order, the servers that one of the folder's files guards or confines.
+// Guarded returns, in order, the servers that one of the folder's files filters, guards, confines or disables.
 func Guarded(folder Folder, file string) (names []string) {
 	doc, err := folder.document(file)
 	if err != nil {
 		return nil
 	}
 	for name, entry := range doc.table().entries(doc.serversKey()) {
-		if entry.has("confine") || slices.ContainsFunc(guardKeys, entry.has) {
+		if slices.ContainsFunc(restrictingKeys, entry.has) || entry.has("confine") || !entry.bool("enabled", true) {
 			names = append(names, name)
 		}
 	}
@@ -57,6 +58,6 @@ func (s *Server) OnlyAdds() bool { return s.filtersOnly && s.isAddition }
 
 // onlyRestricts reports whether an entry holds keys of the filter or the guard, and no others.
 func onlyRestricts(t *table) bool {
-	keys := append([]string{"include", "exclude", t.spelling("read_only"), "resources", "prompts"}, guardKeys...)
+	keys := append([]string{t.spelling("read_only")}, restrictingKeys...)
 	return len(t.values) > 0 && !slices.ContainsFunc(t.keys(), func(key string) bool { return !slices.Contains(keys, key) })
 }

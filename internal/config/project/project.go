@@ -38,7 +38,7 @@ type fingerprint struct {
 	// Settings is what a config file said, by key, for the next review. It is nil if that
 	// was not recorded.
 	Settings map[string]config.Setting `json:"settings,omitzero"`
-	// Guarded names the servers that a config file guards or confines.
+	// Guarded names the servers that a config file filters, guards, confines or disables.
 	Guarded []string `json:"guarded,omitzero"`
 	// Extra is true for a file that goes with a SKILL.md. Only an export reads such a file, so only an export checks it.
 	Extra bool `json:"extra,omitzero"`
