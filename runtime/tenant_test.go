@@ -21,6 +21,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/auth"
+	"github.com/mcprt/mcprt/internal/config/project"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
 	"github.com/mcprt/mcprt/policies"
@@ -318,6 +319,18 @@ func TestATenantFollowsTheSharedEntriesOfAHomeAndTakesNoOthers(t *testing.T) {
 	wantError(t, err, runtime.NotFound, "ours")
 	check(t, os.WriteFile(filepath.Join(opts.Home, "config.toml"), []byte(entry+"exclude = [\"echo\"]\n"), 0o600))
 	wantError(t, echo(t.Context(), tenant), runtime.Denied, "echo")
+}
+
+func TestASharedServerIsRefusedWhileTheProjectThatGuardsItIsGone(t *testing.T) {
+	opts := &runtime.Options{Tenants: runtime.Tenants{Shared: []string{"acme"}}}
+	tenant := tenantOf(t, open(t, acme(t), opts), runtime.Tenant{Key: "a"})
+	dir := filepath.Join(opts.WorkDir, ".mcprt")
+	write(t, `servers.acme.confirm = ["echo"]`, dir, "config.toml")
+	snapshot, err := project.Scan(dir)
+	check(t, err, project.Trust(opts.Home, snapshot))
+	wantError(t, echo(t.Context(), tenant), runtime.Denied, "confirm")
+	check(t, os.RemoveAll(dir))
+	wantError(t, echo(t.Context(), tenant), runtime.Denied, "guards it")
 }
 
 // A countingLog counts the records that hold a text.

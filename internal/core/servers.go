@@ -58,7 +58,7 @@ func (c *Call) resolveServer(ctx context.Context, name string) (*server, error) 
 		return nil, fault.New(fault.NotFound, "no server named %q is configured", name).
 			WithFix(s.commandOr(fault.Command{Lead: "to add it, ", Verb: "add", Rest: " NAME URL"}, "add it to Options.Servers"))
 	}
-	if err := c.config.lapse.Check(name); err != nil {
+	if err := c.configOf(name).lapse.Check(name); err != nil {
 		return nil, err
 	}
 	e, err := c.endpoint(entry)
