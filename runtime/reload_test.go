@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -287,6 +289,27 @@ func TestALenientSetGoesOnWithoutALateServer(t *testing.T) {
 		t.Errorf("the problems are %v", set.Problems())
 	}
 	becomes(t, changes, set, "acme__echo")
+}
+
+func TestAnOutageIsLoggedOnceForAllUsers(t *testing.T) {
+	log, logged := logging(t)
+	var requests atomic.Int64
+	rt := embed(t, &runtime.Options{
+		Logger:  log,
+		Servers: []runtime.Server{{Name: "down", URL: "https://down.example/mcp", Optional: true}},
+		Transport: inProcess(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, fmt.Sprint("request ", requests.Add(1)), http.StatusServiceUnavailable)
+		}),
+	})
+	for _, key := range []string{"ann", "bob", "ann"} {
+		set := rt.As(auth.Account{Key: key}).ToolSet()
+		if offers(t, set, ""); len(set.Problems()) != 1 {
+			t.Errorf("%s has the problems %v", key, set.Problems())
+		}
+	}
+	if count := logged("leaving out an integration"); count != 1 {
+		t.Errorf("got %d warnings", count)
+	}
 }
 
 func TestAPolicyThatBreaksBetweenTurnsRunsNoTool(t *testing.T) {

@@ -53,7 +53,7 @@ type Core struct {
 	auditLogs auditLogs
 	listeners listeners
 	links     links
-	withheld  recentMessages
+	logged    recentMessages
 	// closeTransport frees the HTTP transport, if the core made it.
 	closeTransport func()
 

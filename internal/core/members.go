@@ -115,9 +115,9 @@ func (s *Session) list(ctx context.Context, m *member) {
 	switch isNew := !m.required && ctx.Err() == nil && s.outages.note(m, func() { s.announce(ToolsChanged) }); {
 	case isNew && s.canLogInOnPage(m.err): // every new person would add to the log
 	case isNew && m.request.Method == ListTools:
-		s.warn(fault.Wrap(m.err, fault.Transport, "leaving out an integration"))
+		s.warnOfOutage(m, "an integration")
 	case isNew && errors.Is(m.err, fault.Protocol): // the listing of its tools reports any other failure
-		s.warn(fault.Wrap(m.err, fault.Protocol, "leaving out a list"))
+		s.warnOfOutage(m, "a list")
 	}
 }
 

@@ -107,3 +107,38 @@ func (o *outages) end(m *member) {
 		delete(o.underWay, m.outageKey())
 	}
 }
+
+// warnOfOutage logs that a member is left out. Every session meets the same outage, and a network's
+// errors differ in their words. So those that share a log report each kind of failure once a minute.
+func (s *Session) warnOfOutage(m *member, what string) {
+	e := fault.Wrap(m.err, fault.Transport, "leaving out "+what)
+	subject := e.Message
+	if e.Kind.Retryable() {
+		subject = m.outageKey() + " " + string(e.Kind)
+	}
+	if s.isTenants(m.name) {
+		subject = s.tenant.key + " " + subject
+	}
+	if s.workspace.isForOneRequest() || s.core.logged.isNew(subject) {
+		s.warn(e)
+	}
+}
+
+// recentMessages keeps a failure that every caller meets from filling the log.
+type recentMessages struct {
+	mu    sync.Mutex
+	seen  map[string]bool
+	since time.Time
+}
+
+// isNew is true of a message once a minute.
+func (r *recentMessages) isNew(message string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) > time.Minute {
+		r.seen, r.since = map[string]bool{}, time.Now()
+	}
+	seen := r.seen[message]
+	r.seen[message] = true
+	return !seen
+}

@@ -3,8 +3,6 @@ package core
 import (
 	"errors"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -70,7 +68,7 @@ func withLoginInMessage(err error) error {
 
 // failedLogin is [Session.adapt] for a login. The fix for a person's login is the operator's to make, so it is logged.
 func (s *Session) failedLogin(err error) *fault.Error {
-	if e := fault.From(err, fault.Config); config.IsPerson(s.account) && e.Kind != fault.Config && e.Kind != fault.NotFound && s.core.withheld.isNew(e.Message) {
+	if e := fault.From(err, fault.Config); config.IsPerson(s.account) && e.Kind != fault.Config && e.Kind != fault.NotFound && s.core.logged.isNew(e.Message) {
 		s.log.Warn(e.Message, "hint", e.Hint(), "identity", s.callerName())
 	}
 	return s.adapt(err)
@@ -81,7 +79,7 @@ func (s *Session) withhold(e *fault.Error, message string) *fault.Error {
 	if strings.Contains(e.Message, seeTheLog) {
 		return e
 	}
-	if s.core.withheld.isNew(e.Message) {
+	if s.core.logged.isNew(e.Message) {
 		s.log.Warn(e.Message, "hint", e.Hint(), "identity", s.callerName())
 	}
 	withheld := e.WithFix(fault.Fix{})
@@ -97,23 +95,4 @@ func (c *Call) withholdProcess(e *fault.Error) *fault.Error {
 		return e
 	}
 	return c.session.withhold(e, in.name+": its server has failed, or has not answered")
-}
-
-// recentMessages keeps a failure that every person meets from filling the log.
-type recentMessages struct {
-	mu    sync.Mutex
-	seen  map[string]bool
-	since time.Time
-}
-
-// isNew is true of a message once a minute.
-func (r *recentMessages) isNew(message string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.since) > time.Minute {
-		r.seen, r.since = map[string]bool{}, time.Now()
-	}
-	seen := r.seen[message]
-	r.seen[message] = true
-	return !seen
 }
