@@ -108,6 +108,7 @@ func (l serverLog) Write(line []byte) (int, error) {
 // calls under way have ended or stop_timeout has passed. It closes the listener.
 func (g *Gateway) Serve(ctx context.Context, listener *Listener) error {
 	defer listener.Close()
+	g.warnOfOutage()
 	if err := g.adoptToken(); isOutage(err) { // each request and each probe tries again
 		g.allowed.Store(&map[tokenDigest]*client{})
 	} else if err != nil {

@@ -27,6 +27,7 @@ const maxBatch = 1000
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	conn := &lineConn{out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
 	defer conn.Close()
+	g.warnOfOutage()
 	g.user.conversation.Store(cmp.Or(g.user.account.NamedConversation(), core.NewConversation(g.labels)))
 	session, err := g.user.server.Connect(ctx, conn, nil)
 	if err != nil {

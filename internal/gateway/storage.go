@@ -25,6 +25,8 @@ type storage struct {
 	stores   *stores.Stores
 	target   project.Target
 	storeLog *slog.Logger
+	// outageAtStart says why the database could not be reached when it was opened, or is nil.
+	outageAtStart error
 }
 
 // openStorage also gives the core's options their stores. It fails if a database's settings or
@@ -42,7 +44,7 @@ func openStorage(served *core.Options, settings *config.Gateway) (storage, error
 		s.closeStorage()
 		return storage{}, err
 	}
-	s.warnOfStorage(err, "no call is served until the database is back")
+	s.outageAtStart = err
 	return s, nil
 }
 
@@ -53,6 +55,11 @@ func (s *storage) warnOfStorage(err error, place string) {
 		e := fault.Wrap(err, fault.Config, place)
 		s.storeLog.Warn(e.Message, "hint", e.Hint())
 	}
+}
+
+// warnOfOutage is for a gateway that begins to serve. Any other command fails with the outage as its error.
+func (s *storage) warnOfOutage() {
+	s.warnOfStorage(s.outageAtStart, "no call is served until the database is back")
 }
 
 func (s *storage) closeStorage() { s.warnOfStorage(s.stores.Close(), "not everything was stored") }
