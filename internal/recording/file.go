@@ -4,6 +4,7 @@ package recording
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -108,17 +109,6 @@ func (f *failure) err() error {
 	return e.WithHint("the recording has this error")
 }
 
-func (f *file) encode() ([]byte, error) {
-	const deepestIndented = 100 // indentation grows with the square of the depth
-	data, err := rawjson.Marshal(f)
-	if err != nil || rawjson.Depth(data) > deepestIndented {
-		return data, err
-	}
-	var indented bytes.Buffer
-	err = json.Indent(&indented, data, "", "  ")
-	return append(indented.Bytes(), '\n'), err
-}
-
 // Is reports whether data is a recording of any version.
 func Is(data []byte) bool {
 	text, _ := textfile.Decode(data) // what is not text has no format
@@ -126,12 +116,9 @@ func Is(data []byte) bool {
 }
 
 func decode(data []byte) (*file, error) {
-	data, err := textfile.Decode(data) // an editor may have saved it
-	if err != nil {
-		return nil, fault.New(fault.Usage, "it is not a recording, since it is not JSON: %w", err)
-	}
 	var compact bytes.Buffer
-	if err := json.Compact(&compact, data); err != nil {
+	data, err := textfile.Decode(data) // an editor may have saved it
+	if err := cmp.Or(err, json.Compact(&compact, data)); err != nil {
 		return nil, fault.New(fault.Usage, "it is not a recording, since it is not JSON: %w", err)
 	}
 	switch data := compact.Bytes(); {

@@ -20,18 +20,7 @@ const redacted = "[REDACTED]"
 
 // key is the same for requests that differ only in spacing, escapes and the order of members.
 func (e *exchange) key() string {
-	return fmt.Sprintf("%s %s %s %s", rawjson.String(e.Server), e.Method, rawjson.String(e.Name), canonical(e.Arguments))
-}
-
-func canonical(data json.RawMessage) []byte {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if decoder.Decode(&value) != nil {
-		return data
-	}
-	sorted, _ := rawjson.Marshal(value) // what was decoded can be encoded
-	return sorted
+	return fmt.Sprintf("%s %s %s %s", rawjson.String(e.Server), e.Method, rawjson.String(e.Name), rawjson.Canonical(e.Arguments))
 }
 
 // matchesScrubbed reports whether key is the recorded key, with any text where that had a secret.
@@ -47,7 +36,7 @@ func matchesScrubbed(recorded, key string) bool {
 // String returns the request, for a message.
 func (e *exchange) String() string {
 	const longest = 600
-	return strings.TrimSpace(fmt.Sprintf("%s %s %s %s", e.Method, e.Server, fault.Excerpt(e.Name, longest), fault.Excerpt(string(canonical(e.Arguments)), longest)))
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s %s", e.Method, e.Server, fault.Excerpt(e.Name, longest), fault.Excerpt(string(rawjson.Canonical(e.Arguments)), longest)))
 }
 
 // unrecorded returns the error for a request that is like none of the exchanges.
@@ -84,7 +73,7 @@ func differences(path string, a, b json.RawMessage, depth int) (paths []string) 
 	const deepest = 4
 	var ofA, ofB map[string]json.RawMessage
 	if depth == deepest || json.Unmarshal(a, &ofA) != nil || json.Unmarshal(b, &ofB) != nil || ofA == nil || ofB == nil {
-		if path == "" || bytes.Equal(canonical(a), canonical(b)) {
+		if path == "" || bytes.Equal(rawjson.Canonical(a), rawjson.Canonical(b)) {
 			return nil
 		}
 		return []string{path[1:]}

@@ -160,7 +160,11 @@ func (r *Recorder) Encode(scrub func([]byte) []byte) ([]byte, error) {
 	for _, key := range slices.Sorted(maps.Keys(byKey)) {
 		f.Exchanges = append(f.Exchanges, byKey[key]...)
 	}
-	return f.encode()
+	data, err := rawjson.Marshal(f)
+	if err != nil {
+		return nil, err
+	}
+	return append(rawjson.Indent(data), '\n'), nil
 }
 
 // merged returns one catalogue with every tool that the run was shown, each as it was last defined.

@@ -19,8 +19,6 @@ import (
 const (
 	fileVersion = 1
 	maxFileSize = 256 * bytesize.MiB
-	// deepestIndented bounds the JSON that is indented, since each level adds to every line.
-	deepestIndented = 64
 )
 
 // file is the format of .mcprt/pins/NAME.json.
@@ -103,18 +101,9 @@ func (s *Server) File(ctx context.Context, accepted *Verdict) ([]byte, error) {
 		}
 	}
 	data, err := rawjson.Marshal(f)
-	text := terminal.Reveal(indented(data)) + "\n" // a reviewer must see what a model would
+	text := terminal.Reveal(string(rawjson.Indent(data))) + "\n" // a reviewer must see what a model would
 	if err != nil || !json.Valid(data) || len(text) > int(maxFileSize) {
 		return nil, fault.New(fault.Limit, "the definitions of %s are too large or too deeply nested for a file", s.Name).WithHint("exclude the tools that the project does not use")
 	}
 	return []byte(text), nil
-}
-
-// indented returns JSON with one value on each line, unless it is too deep for that.
-func indented(value []byte) string {
-	var text bytes.Buffer
-	if rawjson.Depth(value) > deepestIndented || json.Indent(&text, value, "", "  ") != nil {
-		return string(value)
-	}
-	return text.String()
 }

@@ -103,7 +103,7 @@ func readable(values [][]byte) string {
 		if value[0] == '"' {
 			texts = append(texts, rawjson.Text(value))
 		} else {
-			texts = append(texts, indented(value))
+			texts = append(texts, string(rawjson.Indent(value)))
 		}
 	}
 	return strings.Join(texts, "\n")

@@ -110,14 +110,27 @@ func Marshal(value any) (json.RawMessage, error) {
 }
 
 // Canonical returns the same bytes for JSON that differs only in its spacing, its escapes and the order
-// of its keys. Numbers stay as they are written. Anything that is not JSON counts as null.
+// of its keys. Numbers stay as they are written. Anything that is not JSON is returned as it is.
 func Canonical(data []byte) []byte {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value)
-	canonical, _ := json.Marshal(value) // it was JSON
+	if decoder.Decode(&value) != nil {
+		return data
+	}
+	canonical, _ := Marshal(value) // it was JSON
 	return canonical
+}
+
+// Indent returns JSON with one value on each line. Each level adds to every line below it, so JSON
+// that nests very deeply is returned as it is. So is anything that is not JSON.
+func Indent(data []byte) []byte {
+	const deepest = 64
+	var indented bytes.Buffer
+	if Depth(data) > deepest || json.Indent(&indented, data, "", "  ") != nil {
+		return data
+	}
+	return indented.Bytes()
 }
 
 // StringEnd returns the offset just past the string that opens at data[start],
