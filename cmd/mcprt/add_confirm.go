@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
@@ -17,9 +17,6 @@ const (
 	confirmWritten = "Calls of the tools in confirm will ask you first. mcprt approvals lists the calls that could not ask."
 	confirmHint    = `To be asked before a tool runs, add confirm = ["TOOL"] to its entry, or add it with --confirm TOOL.`
 )
-
-// exactPattern turns a tool's name into the pattern that matches only that name.
-var exactPattern = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // mayNeedConfirm is false if the user has already decided about the tools that do harm.
 func mayNeedConfirm(server config.Draft) bool {
@@ -79,7 +76,7 @@ func (a *app) chooseConfirm(ctx context.Context, server config.Draft) error {
 	a.err.line("It marks these tools destructive:")
 	for _, name := range names {
 		a.err.line("  " + terminal.Reveal(terminal.Line(name)))
-		guard.Confirm = append(guard.Confirm, exactPattern.Replace(name))
+		guard.Confirm = append(guard.Confirm, rules.Literal(name))
 	}
 	if answer, err := a.ask(ctx, "Ask before each call of these? [Y/n] "); err != nil || answer != "" && !isYes(answer) {
 		return nil //nolint:nilerr // the answer was no

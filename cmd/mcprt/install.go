@@ -33,7 +33,7 @@ never replaces a pinned skill.`,
   mcprt install https://acme.example/skills/overdue.ts --sha256 HEX
   mcprt install ~/Downloads/digest-v2.wasm --name digest --project`,
 		Args:    takes(1, 1),
-		PreRunE: a.locateAndCheckDigest,
+		PreRunE: a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			req.Source = args[0]
 			return a.withSession(func(session *core.Session) error { return a.install(cmd.Context(), session, req) })
@@ -44,14 +44,6 @@ never replaces a pinned skill.`,
 	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "add it to the project's skills, not the home's")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	return cmd
-}
-
-// locateAndCheckDigest keeps an unset variable from turning --sha256 off.
-func (a *app) locateAndCheckDigest(cmd *cobra.Command, args []string) error {
-	if flag := cmd.Flag("sha256"); flag.Changed && flag.Value.String() == "" {
-		return fault.New(fault.Usage, "--sha256 is empty").WithHint("give the 64 hex digits that sha256sum prints")
-	}
-	return a.locate(cmd, args)
 }
 
 func (a *app) install(ctx context.Context, session *core.Session, req authoring.Request) error {
@@ -104,7 +96,7 @@ name it, and agree.`,
   mcprt update overdue --sha256 HEX`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.complete(false),
-		PreRunE:           a.locateAndCheckDigest,
+		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && sha256 != "" {
 				return misused(cmd, "--sha256 needs the name of a skill")

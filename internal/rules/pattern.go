@@ -12,8 +12,10 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// literal turns a name into the pattern that matches only it.
-var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
+// Literal returns the pattern that matches only the name.
+func Literal(name string) string { return escaper.Replace(name) }
+
+var escaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
 
 // ValidPattern reports whether pattern is well formed. In a pattern, * is any
 // run of characters, ? is any one, and [a-z] or [!a-z] is one of a set.

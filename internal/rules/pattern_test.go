@@ -69,7 +69,7 @@ func FuzzMatch(f *testing.F) {
 		if got != (want != nil && want.MatchString(name)) {
 			t.Errorf("Match(%q, %q) = %v", pattern, name, got)
 		}
-		if own := []string{literal.Replace(name)}; !Match(own, name) || Match(own, pattern) != (pattern == name) {
+		if own := []string{Literal(name)}; !Match(own, name) || Match(own, pattern) != (pattern == name) {
 			t.Errorf("%q does not stand for %q alone", own, name)
 		}
 	})

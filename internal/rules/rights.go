@@ -45,7 +45,7 @@ func (r Rights) CheckTool(server, tool string) error {
 	if r.AllowsTool(server, tool) {
 		return nil
 	}
-	return r.check(Permission{Server: server, Pattern: literal.Replace(tool)}, "call "+tool+" on", func(a policies.Access) bool {
+	return r.check(Permission{Server: server, Pattern: Literal(tool)}, "call "+tool+" on", func(a policies.Access) bool {
 		return Match(a.Servers[server], tool)
 	})
 }
@@ -73,12 +73,12 @@ func (r Rights) CheckEffect(server, tool string, destructive bool, takesOver fun
 	if r.Grant.Verb == "" {
 		return denial.WithProgramHint(`to allow it, add it to Options.Grants[%q].Servers[%[1]q]; OwnTools: {"*"} keeps the server's other tools`, server)
 	}
-	return denial.WithFix(r.grantWith(" --allow-own " + terminal.Quote(literal.Replace(tool))))
+	return denial.WithFix(r.grantWith(" --allow-own " + terminal.Quote(Literal(tool))))
 }
 
 // CheckResource returns nil if the guest may read the resource.
 func (r Rights) CheckResource(server, uri string) error {
-	needed := Permission{server, true, literal.Replace(uri)}
+	needed := Permission{server, true, Literal(uri)}
 	return r.check(needed, "read "+uri+" from", func(a policies.Access) bool { return matchURI(patternsFor(a, needed), uri) })
 }
 

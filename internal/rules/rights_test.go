@@ -104,7 +104,7 @@ func TestRights(t *testing.T) {
 	if hint := fault.From(none.CheckTool("linear", "*"), "").Hint(); !strings.Contains(hint, `'linear.\*'`) {
 		t.Errorf("a guest chose a wildcard for the user to paste: %s", hint)
 	}
-	if name := `a[!b]\*?`; !Match([]string{literal.Replace(name)}, name) {
+	if name := `a[!b]\*?`; !Match([]string{Literal(name)}, name) {
 		t.Error("a literal pattern does not match its name")
 	}
 }
