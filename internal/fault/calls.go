@@ -49,7 +49,7 @@ func (c Call) Name() string {
 func AfterCalls(e *Error, calls []Call) *Error {
 	c := *e
 	c.calls = slices.DeleteFunc(slices.Clone(calls), func(call Call) bool { return call.Outcome == NotSent })
-	c.Message = strings.Join(strings.FieldsFunc(c.Message, IsLineEnd), "\n  ") + "\n" + Summary(c.calls)
+	c.Message = strings.Join(strings.FieldsFunc(c.Message, IsLineEnd), "\n  ") + "\n" + summary(c.calls)
 	if len(c.calls) == 0 {
 		return &c
 	}
@@ -57,7 +57,7 @@ func AfterCalls(e *Error, calls []Call) *Error {
 }
 
 // WithoutSummary returns e's message without the line that [AfterCalls] added.
-func WithoutSummary(e *Error) string { return strings.TrimSuffix(e.Message, "\n"+Summary(e.calls)) }
+func WithoutSummary(e *Error) string { return strings.TrimSuffix(e.Message, "\n"+summary(e.calls)) }
 
 // Calls returns the calls that [AfterCalls] named in e.
 func Calls(e *Error) []Call { return e.calls }
@@ -68,11 +68,11 @@ func Account(e *Error) []string {
 	if len(e.calls) == 0 {
 		return e.notices
 	}
-	return append([]string{Summary(e.calls)}, e.notices...)
+	return append([]string{summary(e.calls)}, e.notices...)
 }
 
-// Summary names calls that were sent, on one line.
-func Summary(calls []Call) string {
+// summary names calls that were sent, on one line.
+func summary(calls []Call) string {
 	const mostListed = 20
 	var distinct []Call
 	counts := map[Call]int{}

@@ -28,7 +28,7 @@ func (c *endsLate) Err() error {
 func TestFiles(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a", "b")
 	path := filepath.Join(dir, "one.txt")
-	if err := (Files{}).WriteResult(t.Context(), path, []byte("first")); err != nil {
+	if err := writeFile(t.Context(), path, []byte("first")); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]fs.FileMode{path: 0o600, dir: 0o700, filepath.Dir(dir): 0o700} {
@@ -36,10 +36,10 @@ func TestFiles(t *testing.T) {
 			t.Errorf("%s: %v, %v", name, info, err)
 		}
 	}
-	if err := (Files{}).WriteResult(t.Context(), path, []byte("second")); !errors.Is(err, fs.ErrExist) {
+	if err := writeFile(t.Context(), path, []byte("second")); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("overwriting: %v", err)
 	}
-	if err := (Files{}).WriteResult(&endsLate{Context: t.Context()}, path+"2", make([]byte, 3<<20)); !errors.Is(err, fault.Cancelled) {
+	if err := writeFile(&endsLate{Context: t.Context()}, path+"2", make([]byte, 3<<20)); !errors.Is(err, fault.Cancelled) {
 		t.Errorf("cancelled: %v", err)
 	}
 	left, _ := os.ReadDir(dir)

@@ -30,7 +30,7 @@ type Owner struct {
 // first nine bytes. The rest are digests of those bytes with the owner and the key's form, so nothing
 // else has to be stored, and no name leads to a file that mcprt saved for another caller, or did not save.
 type Keeper struct {
-	// ResultWriter is nil for [Files].
+	// ResultWriter is nil for private files.
 	policies.ResultWriter
 	Owner Owner
 	Value Value
@@ -78,9 +78,9 @@ func (k *Keeper) write(ctx context.Context, directory string, page []byte) (stri
 	if k.ResultWriter != nil {
 		return path, k.WriteResult(ctx, path, page)
 	}
-	err := Files{}.WriteResult(ctx, path, page)
+	err := writeFile(ctx, path, page)
 	if err == nil && len(key) > 1 {
-		_ = Files{}.WriteResult(ctx, copyPath(path), key[1:]) // the page can still be read, and a load says what is missing
+		_ = writeFile(ctx, copyPath(path), key[1:]) // the page can still be read, and a load says what is missing
 	}
 	return path, err
 }

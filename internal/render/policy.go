@@ -52,7 +52,7 @@ func checkDirectory(policy policies.Results) error {
 			WithHint("use another directory")
 	}
 	longest := response{
-		blocks:    []block{{text: reference(newPath(policy.Directory))}},
+		blocks:    []block{{text: reference(newID().path(policy.Directory))}},
 		truncated: true,
 		omitted:   99_999_999, // more blocks than 32 MiB can hold
 	}

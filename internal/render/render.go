@@ -20,7 +20,7 @@ const (
 
 // Render returns compact, valid JSON within the policy's limits, whatever result
 // holds. If a full result could not be written, the response says so, and
-// unsaved gives the reason for the log. A nil writer means [Files].
+// unsaved gives the reason for the log. With a nil writer, results go to private files.
 func Render(ctx context.Context, policy policies.Results, writer policies.ResultWriter, result json.RawMessage) (rendered json.RawMessage, unsaved error) {
 	policy = usable(policy)
 	s := choose(policy, result, nil)
@@ -60,14 +60,8 @@ func reference(path string) string {
 	return "[Full MCP result: " + string(appendQuoted(nil, path)) + "]"
 }
 
-// newPath returns a path as long as that of a saved result.
-func newPath(directory string) string { return newID().path(directory) }
-
-// Files is the default writer of results. What it creates is private to the user.
-type Files struct{}
-
-// WriteResult creates path, whole or not at all. It never replaces a file.
-func (Files) WriteResult(ctx context.Context, path string, content []byte) error {
+// writeFile creates a file that is private to the user, whole or not at all. It never replaces a file.
+func writeFile(ctx context.Context, path string, content []byte) error {
 	switch err := files.Create(ctx, path, content); {
 	case err == nil:
 		return nil

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// Lifetime is how long a caller has to use an approval.
-	Lifetime = time.Hour
+	// approvedLifetime is how long a caller has to use an approval.
+	approvedLifetime = time.Hour
 	// pendingLifetime is how long a request waits for its answer.
 	pendingLifetime = 24 * time.Hour
 	// maxPending bounds the requests that one account has waiting. The oldest makes way.
@@ -179,10 +179,10 @@ func notFound(id string) error {
 		WithCommand("to see those that wait, ", "approvals", "")
 }
 
-// Approve lets the caller make the request's call once, within [Lifetime]. by must not be "".
+// Approve lets the caller make the request's call once, within an hour. by must not be "".
 func (b *Book) Approve(ctx context.Context, r Request, by string) error {
 	return b.answer(ctx, r, func(entries []entry, at int) []entry {
-		entries[at].By, entries[at].Expires = by, time.Now().UTC().Add(Lifetime)
+		entries[at].By, entries[at].Expires = by, time.Now().UTC().Add(approvedLifetime)
 		return entries
 	})
 }
