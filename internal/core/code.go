@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/schema"
 	"github.com/mcprt/mcprt/internal/script"
 	"github.com/mcprt/mcprt/internal/text/instructions"
-	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // The two tools of code mode.
@@ -46,15 +46,9 @@ func (c *Call) codeOffer(ctx context.Context) (*offer, error) {
 
 // ownTool returns a tool of mcprt's own, which belongs to no integration.
 func ownTool(name, description, inputSchema string, readOnly bool) Tool {
-	definition := rawjson.Object{
-		{Name: "name", Value: rawjson.String(name)},
-		{Name: "description", Value: rawjson.String(description)},
-		{Name: "inputSchema", Value: json.RawMessage(inputSchema)},
-	}
-	if readOnly {
-		definition = append(definition, rawjson.Member{Name: "annotations", Value: json.RawMessage(`{"readOnlyHint":true}`)})
-	}
-	return Tool{Name: name, OwnName: name, Description: description, InputSchema: json.RawMessage(inputSchema), ReadOnly: readOnly, Definition: definition.JSON()}
+	tool := operationTool("", guests.Operation{Name: name, Description: description, InputSchema: json.RawMessage(inputSchema), ReadOnly: readOnly})
+	tool.Operation = false
+	return tool
 }
 
 // runCodeTool serves a call of search or run.

@@ -82,16 +82,6 @@ func (i *Inspection) UnusedAliases() []string {
 	})
 }
 
-// IntegrationNamed returns one of [Session.Integrations], or the zero Integration if none has that name.
-func (s *Session) IntegrationNamed(ctx context.Context, name string) Integration {
-	for _, in := range s.Integrations(ctx) {
-		if in.Name == name {
-			return in
-		}
-	}
-	return Integration{}
-}
-
 // Inspect describes the guest of the named integration, or the module at a path. It runs
 // the guest with no permissions.
 func (s *Session) Inspect(ctx context.Context, target string) (*Inspection, error) {

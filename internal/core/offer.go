@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // An offer is the tools that one listing of a whole session found, with the names that a model sees.
@@ -85,6 +86,13 @@ func newOffer(members []*member) (*offer, error) {
 		}
 	}
 	return o, nil
+}
+
+// forModel returns a tool with a name and a schema that the model APIs take.
+func (c *Call) forModel(tool Tool) Tool {
+	tool.Name = policies.ModelName(tool.Integration, tool.OwnName)
+	tool.InputSchema = c.session.core.schemas.Mend(tool.InputSchema)
+	return tool
 }
 
 func collision(a, b Tool) error {

@@ -48,18 +48,17 @@ func (s *Session) pinAccount(server string) string {
 	return s.account.Key
 }
 
-// unheard is the log of a session whose warnings nobody sees.
-var unheard = slog.New(slog.DiscardHandler)
-
 // Unheard returns a session for a caller who would not see a warning, such as a shell's
 // completion. It leaves the report of a change to the next session.
-func (s *Session) Unheard() *Session { return s.derive(func(t *terms) { t.log = unheard }) }
+func (s *Session) Unheard() *Session {
+	return s.derive(func(t *terms) { t.log, t.isUnheard = slog.New(slog.DiscardHandler), true })
+}
 
 // judged returns a server's catalogue without what its pins withhold. A catalogue that is only
 // the last known may be old, or another client's, so it is neither pinned nor reported.
 func (c *Call) judged(ctx context.Context, req host.Request, client *upstream.Client, catalog *upstream.Catalog) (*upstream.Catalog, error) {
 	s, p := c.session, c.pinsOf(req.Server)
-	onlyLooks := req.LastKnown || s.log == unheard
+	onlyLooks := req.LastKnown || s.isUnheard
 	if p == nil || onlyLooks && p.Mode != pins.Hold {
 		return catalog, nil
 	}
@@ -268,9 +267,6 @@ func (s *Session) Accept(ctx context.Context, d *Diff, by string) error {
 
 // ProjectFile returns the file that a project commits, for a diff that has been accepted.
 func (d *Diff) ProjectFile(ctx context.Context) ([]byte, error) { return d.pins.File(ctx, d.verdict) }
-
-// UserName returns who runs the process, whatever the session's account.
-func (s *Session) UserName() string { return s.core.opts.Identity }
 
 // WaitingChanges is [Session.Diff] for a server that the session has just listed. No server is contacted.
 func (s *Session) WaitingChanges(ctx context.Context, name string) ([]pins.Change, pins.Mode, error) {

@@ -50,6 +50,7 @@ type terms struct {
 	account   auth.Account
 	ask       Ask // nil if the user cannot be asked
 	log       *slog.Logger
+	isUnheard bool // nobody reads the log
 	abilities Abilities
 	program   Program
 
@@ -132,6 +133,9 @@ func (s *Session) CodeMode() *Session { return s.derive(func(t *terms) { t.codeM
 
 // plain returns the session that the scripts of a session in code mode have.
 func (s *Session) plain() *Session { return s.derive(func(t *terms) { t.codeMode = false }) }
+
+// UserName returns who runs the process, whatever the session's account.
+func (s *Session) UserName() string { return s.core.opts.Identity }
 
 // callerName is who the audit log says is calling. Cores and memory are shared by that name too.
 func (s *Session) callerName() string {

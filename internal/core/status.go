@@ -29,14 +29,28 @@ func (s *Session) Integrations(ctx context.Context) (list []Integration) {
 	c := s.newCall()
 	for _, name := range c.names() {
 		if in := c.find(name); in != nil {
-			d := c.describe(ctx, in)
-			if d.Problem == nil {
-				d.Problem = c.unreviewed(ctx, name)
-			}
-			list = append(list, d)
+			list = append(list, c.describeFully(ctx, in))
 		}
 	}
 	return list
+}
+
+// IntegrationNamed returns one of [Session.Integrations], or the zero Integration if none has that name.
+func (s *Session) IntegrationNamed(ctx context.Context, name string) Integration {
+	c := s.newCall()
+	if in := c.find(name); in != nil {
+		return c.describeFully(ctx, in)
+	}
+	return Integration{}
+}
+
+// describeFully adds what a listing of tools has no need of.
+func (c *Call) describeFully(ctx context.Context, in *integration) Integration {
+	d := c.describe(ctx, in)
+	if d.Problem == nil {
+		d.Problem = c.unreviewed(ctx, in.name)
+	}
+	return d
 }
 
 func (c *Call) describe(ctx context.Context, in *integration) Integration {
