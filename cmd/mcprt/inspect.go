@@ -20,6 +20,7 @@ import (
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/internal/text/terminal"
+	"github.com/mcprt/mcprt/policies"
 )
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -41,11 +42,42 @@ with no permissions, so it is safe to inspect a file that you have not installed
 				if err != nil {
 					return explainFolder(args[0], err)
 				}
-				a.printWithOrigin(guest, inspection(guest))
+				var confine *policies.Confinement
+				if args[0] == guest.Name { // a file has no server
+					confine = session.IntegrationNamed(cmd.Context(), guest.Name).Confine
+				}
+				a.printInspection(guest, confine)
 				return nil
 			})
 		},
 	}
+}
+
+// printInspection adds any confinement of the guest's server, and where the skill was installed from if that is recorded.
+func (a *app) printInspection(guest *core.Inspection, confine *policies.Confinement) {
+	text := inspection(guest)
+	if confine != nil {
+		text += row("", "server", phrase.Confined(*confine))
+	}
+	var origin *authoring.Origin
+	if a.locate(nil, nil) == nil {
+		origin = authoring.OriginOf(a.target.Places, guest)
+	}
+	if origin != nil {
+		lines := []string{phrase.Path(origin.Source)}
+		if origin.Required != "" {
+			lines = append(lines, "installed with --sha256 "+origin.Required)
+		}
+		if origin.SHA256 != guest.SHA256 {
+			lines = append(lines, "the skill has been changed since it was installed")
+		}
+		text += row("", "origin", lines...)
+	}
+	a.print(struct {
+		*core.Inspection
+		Confine *policies.Confinement `json:"confine,omitempty"`
+		Origin  *authoring.Origin     `json:"origin,omitempty"`
+	}{guest, confine, origin}, text)
 }
 
 // explainFolder improves the error for a folder. install takes a folder, but inspect needs the module in it.

@@ -274,25 +274,3 @@ func removalText(r *authoring.Removal) string {
 	}
 	return strings.Join(lines, "\n")
 }
-
-// printWithOrigin prints an inspection, and where the skill was installed from if that is recorded.
-func (a *app) printWithOrigin(guest *core.Inspection, text string) {
-	var origin *authoring.Origin
-	if a.locate(nil, nil) == nil {
-		origin = authoring.OriginOf(a.target.Places, guest)
-	}
-	if origin != nil {
-		lines := []string{phrase.Path(origin.Source)}
-		if origin.Required != "" {
-			lines = append(lines, "installed with --sha256 "+origin.Required)
-		}
-		if origin.SHA256 != guest.SHA256 {
-			lines = append(lines, "the skill has been changed since it was installed")
-		}
-		text += row("", "origin", lines...)
-	}
-	a.print(struct {
-		*core.Inspection
-		Origin *authoring.Origin `json:"origin,omitempty"`
-	}{guest, origin}, text)
-}

@@ -34,24 +34,27 @@ mcprt's own if it says generic or built-in.`,
 	}
 }
 
-// listing is a table, and below it the problems that are too long for a cell.
+// listing is a table, and below it the confinements and the problems, which are too long for a cell.
 func listing(integrations []core.Integration) string {
-	var text, problems strings.Builder
+	var text, below strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSTATUS\tSOURCE\tGUEST\tNEXT")
 	for _, in := range integrations {
 		name, next := terminal.Line(in.Name), "run: mcprt tools "+in.Name
+		if in.Confine != nil {
+			fmt.Fprintf(&below, "\n%s is %s.\n", name, phrase.Confined(*in.Confine))
+		}
 		if p := in.Problem; p != nil && p.Kind == fault.NotEnabled {
 			next = p.Hint()
 		} else if p != nil {
 			next = "see below"
-			fmt.Fprintf(&problems, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint()))
+			fmt.Fprintf(&below, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint()))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
 			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, phrase.Path(in.Guest), terminal.Line(next))
 	}
 	_ = table.Flush() // a strings.Builder cannot fail
-	return text.String() + problems.String()
+	return text.String() + below.String()
 }
 
 // nextSteps says what to do now with a server. If an installed module can call the server, it says that first.

@@ -10,9 +10,10 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/guests"
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/policies"
 )
 
-// An Integration is what `mcprt list` shows of an integration. runtime.Integration documents the fields.
+// An Integration is what `mcprt list` shows of an integration. runtime.Integration documents the fields that have no comment here.
 type Integration struct {
 	Name      string       `json:"name"`
 	Status    string       `json:"status"`
@@ -22,6 +23,8 @@ type Integration struct {
 	Hidden    bool         `json:"hidden"`
 	KeepAlive bool         `json:"keep_alive"`
 	Problem   *fault.Error `json:"problem,omitempty"`
+	// Confine is what its server is confined to, with the paths expanded, or nil.
+	Confine *policies.Confinement `json:"confine,omitempty"`
 }
 
 // Integrations lists every integration by name. It neither connects nor compiles.
@@ -49,6 +52,11 @@ func (c *Call) describeFully(ctx context.Context, in *integration) Integration {
 	d := c.describe(ctx, in)
 	if d.Problem == nil {
 		d.Problem = c.unreviewed(ctx, in.name)
+	}
+	if in.server != nil {
+		if e, err := c.endpoint(in.server); err == nil && e.Confine != nil { // a failure is the integration's problem
+			d.Confine = &e.Confine.Confinement
+		}
 	}
 	return d
 }

@@ -27,6 +27,18 @@ func TestAddWritesTheEntry(t *testing.T) {
 	})
 }
 
+func TestListAndInspectShowTheConfinement(t *testing.T) {
+	asEachUser(t, func(u *user) {
+		u.confine(`{ read = ["@/in"], write = ["~/"] }`)
+		const said = `confined, with no network; it reads @/in; it changes @/me`
+		u.matches(u.run("list"), `(?m)^probe is `+said+`\.$`)
+		u.matches(u.run("inspect", "probe"), `(?m)^server +`+said+`$`)
+		for _, args := range [][]string{{"list", "--json"}, {"inspect", "probe", "--json"}} {
+			u.matches(u.run(args...), `"confine":\{"read":\["@/in"\],"write":\["@/me"\],"network":false\}`)
+		}
+	})
+}
+
 func TestAMistakeNamesTheSetting(t *testing.T) {
 	asEachUser(t, func(u *user) {
 		for entry, want := range map[string]string{
