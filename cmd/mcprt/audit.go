@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
+	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,16 +76,25 @@ func (a *app) audit(ctx context.Context, q auditQuery, asTree bool) error {
 		place = database.Place
 	}
 	log, out, shown := a.stores().Audit(files), bufio.NewWriterSize(a.out, 64<<10), 0
-	tree := auditTree{out: out}
+	tree, table := auditTree{out: out}, auditTable{out: out}
 	skipped, hidden, err := q.each(ctx, log, func(e audit.Entry) { // entries are printed as they come, since the log may be long
-		if asTree && !a.json {
+		switch {
+		case a.json:
+			item, _ := e.MarshalJSON() // it never fails
+			before := ","
+			if shown == 0 {
+				before = "["
+			}
+			fmt.Fprint(out, before, terminal.Escape(string(item)))
+		case asTree:
 			tree.add(e)
-		} else {
-			fmt.Fprint(out, terminal.Escape(a.auditText(e, shown == 0)))
+		default:
+			table.add(e)
 		}
 		shown++
 	})
 	tree.flush()
+	table.flush()
 	_ = out.Flush() // a.out keeps the first error
 	switch {
 	case shown == 0 && err != nil:
@@ -107,28 +118,38 @@ func (a *app) audit(ctx context.Context, q auditQuery, asTree bool) error {
 	return nil
 }
 
-// auditText returns an entry as a row of the table, or with --json as an item of the array.
-// The first entry also opens the table or the array.
-func (a *app) auditText(e audit.Entry, first bool) string {
-	if a.json {
-		item, _ := e.MarshalJSON() // it never fails
-		if first {
-			return "[" + string(item)
-		}
-		return "," + string(item)
+// An auditTable aligns rowsAtOnce rows at a time, since the log may be long.
+type auditTable struct {
+	out     io.Writer
+	columns *tabwriter.Writer // nil until there is a row
+	rows    int
+}
+
+const rowsAtOnce = 10_000
+
+func (t *auditTable) add(e audit.Entry) {
+	const row = "%s\t%s\t%s\t%s\t%s\t%9s\t%s\t%s\n"
+	if t.columns == nil {
+		t.columns = tabwriter.NewWriter(t.out, 0, 0, 2, ' ', 0)
+		fmt.Fprintf(t.columns, row, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "SESSION", "REQUEST")
 	}
 	request := e.Action + " " + auditSubject(e)
 	if e.Script != "" {
 		request += fmt.Sprintf(" (script %.12s)", e.Script)
 	}
-	const columns = "%-19s  %-10s  %-12s  %-8s  %-15s  %9s  %-8s  %s\n"
-	row := fmt.Sprintf(columns, e.Time.Local().Format(time.DateTime),
+	fmt.Fprintf(t.columns, row, e.Time.Local().Format(time.DateTime),
 		terminal.Line(e.Identity), terminal.Line(e.Integration), terminal.Line(e.Decision), terminal.Line(e.Outcome),
 		e.Duration.Round(100*time.Microsecond), terminal.Line(cmp.Or(e.Session, "-")), terminal.Line(request))
-	if first {
-		return fmt.Sprintf(columns, "TIME", "IDENTITY", "INTEGRATION", "DECISION", "OUTCOME", "TOOK", "SESSION", "REQUEST") + row
+	t.rows++
+	if t.rows%rowsAtOnce == 0 {
+		t.flush()
 	}
-	return row
+}
+
+func (t *auditTable) flush() {
+	if t.columns != nil {
+		_ = t.columns.Flush() // the command's output keeps the first error
+	}
 }
 
 // auditSubject names what an entry is about, or is "" for a script's own entry.

@@ -54,6 +54,19 @@ func TestADayIsWholeWhenTheClocksChange(t *testing.T) {
 	}
 }
 
+func TestALongIdentityKeepsTheTableAligned(t *testing.T) {
+	var out strings.Builder
+	table := auditTable{out: &out}
+	for _, identity := range []string{"ann", "user:k3v9qa2xbd ada.lovelace@acme.example"} {
+		table.add(audit.Entry{Identity: identity, Integration: "notes", Server: "notes", Action: "call", Tool: "get"})
+	}
+	table.flush()
+	lines := strings.Split(out.String(), "\n")
+	if at := strings.Index(lines[0], "REQUEST"); len(lines) != 4 || strings.Index(lines[1], "call") != at || strings.Index(lines[2], "call") != at {
+		t.Errorf("got:\n%s", &out)
+	}
+}
+
 func TestALongTreeIsPrintedInParts(t *testing.T) {
 	var out strings.Builder
 	tree := auditTree{out: &out}
