@@ -69,6 +69,27 @@ func TestWatchersShareOnePoller(t *testing.T) {
 	})
 }
 
+func TestAServerThatLacksItsVariableIsResolvedAgainOnceThatIsSet(t *testing.T) {
+	home, token := t.TempDir(), ""
+	if err := os.WriteFile(filepath.Join(home, "config.toml"), []byte(`servers.acme = { url = "https://acme.test/mcp", bearer_token_env = "KEY" }`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Open(Options{Home: home, WorkDir: t.TempDir(), LookupEnv: func(name string) (string, bool) { return token, name == "KEY" && token != "" }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	call := c.Session().newCall()
+	_, first := call.endpoint(call.config.Servers["acme"])
+	if _, again := call.endpoint(call.config.Servers["acme"]); !errors.Is(first, fault.NotEnabled) || !errors.Is(again, first) {
+		t.Errorf("got %v, and then a new error: %v", first, again)
+	}
+	token = "the-servers-token"
+	if got := string(caller{call}.Scrub([]byte(`"the-servers-token"`))); got != `"[REDACTED]"` {
+		t.Errorf("got %s", got)
+	}
+}
+
 type storeThatIsDown struct{ auth.Store }
 
 func (storeThatIsDown) Load(context.Context, string) ([]byte, error) { return nil, errors.New("down") }

@@ -120,11 +120,13 @@ func (c *Call) credentials(ctx context.Context, e *endpoint) (upstream.User, aut
 // To see that the variables are unchanged is far quicker than to resolve the entry again.
 type endpoint struct {
 	config.Endpoint
-	variables []variable
-	inherited []string      // the names that inherit_env stood for
-	command   *auth.Command // the token_command, or nil
-	private   bool          // isolateTokenCommands has changed it, so it must not be resolved again
-	announced sync.Once
+	// notEnabled says that the entry is disabled or lacks a variable, or is nil. The Endpoint is then zero.
+	notEnabled error
+	variables  []variable
+	inherited  []string      // the names that inherit_env stood for
+	command    *auth.Command // the token_command, or nil
+	private    bool          // isolateTokenCommands has changed it, so it must not be resolved again
+	announced  sync.Once
 }
 
 type variable struct {
@@ -145,6 +147,9 @@ func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
 	stored, _ := known.Load(entry.Name)
 	last, _ := stored.(*endpoint)
 	if last != nil && (last.private || !slices.ContainsFunc(last.variables, hasChanged) && slices.Equal(last.inherited, inherited)) {
+		if last.notEnabled != nil {
+			return nil, last.notEnabled
+		}
 		return last, nil
 	}
 
@@ -156,10 +161,14 @@ func (c *Call) endpoint(entry *config.Server) (*endpoint, error) {
 	}
 	var err error
 	e.Endpoint, err = entry.Resolve(env)
-	if last != nil && last.Digest != e.Digest {
+	if last != nil && last.notEnabled == nil && last.Digest != e.Digest {
 		c.session.core.retire(last)
 	}
-	if err != nil {
+	if errors.Is(err, fault.NotEnabled) {
+		e.notEnabled = err
+		known.Store(entry.Name, e)
+		return nil, err
+	} else if err != nil { // a change to a file may mend that
 		known.Delete(entry.Name)
 		return nil, err
 	}
