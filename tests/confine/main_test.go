@@ -18,7 +18,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
@@ -180,15 +179,6 @@ func (u *user) expectOf(prepare func(*exec.Cmd), want map[string]string) {
 	for i, action := range actions {
 		if !regexp.MustCompile(u.path(want[action])).MatchString(got.Outcomes[i]) {
 			u.Errorf("%s: got %.300q, want %s", action, got.Outcomes[i], want[action])
-		}
-	}
-}
-
-func (u *user) await(what string, done func() bool) {
-	u.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			u.Fatalf("still waiting for %s", what)
 		}
 	}
 }

@@ -105,9 +105,9 @@ func TestNoConfinedProcessOutlivesMcprt(t *testing.T) {
 		}
 		cmd := u.command(tryCall("hold @/out/file")...)
 		u.check(cmd.Start())
-		u.await("the grandchild", isHeld)
+		harness.Await(u, "the grandchild", isHeld)
 		_, _ = cmd.Process.Kill(), cmd.Wait()
-		u.await("the grandchild's end", func() bool { return !isHeld() })
+		harness.Await(u, "the grandchild's end", func() bool { return !isHeld() })
 	})
 }
 
