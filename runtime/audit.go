@@ -19,7 +19,7 @@ type AuditEntry struct {
 	// Script is the digest of the script that called the integration, or "".
 	Script string `json:"script,omitempty"`
 	Server string `json:"server"`
-	// Action is "call", "list", "read", or another of those in docs/audit.md.
+	// Action is "call", "list", "read", or another action of the audit log.
 	Action string `json:"action"`
 	// Tool is the tool's name, or "".
 	Tool string `json:"tool"`

@@ -1,5 +1,4 @@
 // Command mcprt calls the tools of MCP servers through sandboxed integrations.
-// docs/cli.md is its manual.
 package main
 
 import (
