@@ -33,14 +33,6 @@ func (g *Gate) call(req host.Request, tool *upstream.Tool) policies.Call {
 	return call
 }
 
-// approve asks the hook, if the program set a hook, about a request that every rule allows.
-func (g *Gate) approve(ctx context.Context, req host.Request, tool *upstream.Tool) error {
-	if g.Approve == nil {
-		return nil
-	}
-	return g.askHook(ctx, "Options.Approve", req.Name, func() error { return g.Approve(ctx, g.call(req, tool)) })
-}
-
 // Begin lets an operation or a script start, unless the program's hook refuses. hook may be nil. The run has an
 // entry of its own only if it is refused, or if arguments are recorded. The caller must call end with the run's error.
 func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Context, policies.Run) error) (end func(error), _ error) {
@@ -52,16 +44,14 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 		req.Method, subject = audit.Run, "the script"
 	}
 	entry := g.withArguments(g.entry(req), req)
-	if g.RecordsArguments {
-		entry.Source = rawjson.Text(g.recordable(rawjson.String(run.Script), maxSource))
+	if g.RecordsArguments && run.Script != "" {
+		entry.Source = rawjson.Text(g.recordable(rawjson.String(run.Script), audit.MaxSource))
 	}
 	if hook != nil {
 		run.Account, run.Arguments = g.Account, bytes.Clone(run.Arguments)
 		err := rules.CheckUnambiguous(nil, run.Arguments)
 		if err == nil {
-			resume := deadline.PauseAll(ctx)
 			err = g.askHook(ctx, "Options.BeforeRun", subject, func() error { return hook(ctx, run) })
-			resume()
 		}
 		if err != nil {
 			return nil, g.recordRefusal(ctx, entry, err)
@@ -70,16 +60,17 @@ func (g *Gate) Begin(ctx context.Context, run policies.Run, hook func(context.Co
 	if !g.RecordsArguments {
 		return func(error) {}, nil
 	}
-	finish, err := g.record(ctx, entry)
-	return func(err error) { finish(concluded(entry, err)) }, err
+	return g.record(ctx, entry)
 }
 
+// askHook returns nil if a hook agrees. Its time counts toward no timeout.
 func (g *Gate) askHook(ctx context.Context, name, subject string, hook func() error) error {
+	defer deadline.PauseAll(ctx)()
 	switch err := CallHook(g.Log, hook); {
 	case ctx.Err() != nil:
 		return fault.Interrupted(ctx)
 	case err != nil:
-		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(subject, maxRecorded), err).WithRule(name)
+		return fault.New(fault.Denied, "%s was not approved: %w", fault.Excerpt(subject, audit.MaxName), err).WithRule(name)
 	}
 	return nil
 }

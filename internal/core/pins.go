@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"slices"
@@ -47,18 +48,17 @@ func (s *Session) pinAccount(server string) string {
 	return s.account.Key
 }
 
-// unheard is the log of a session whose warnings nobody sees.
-var unheard = slog.New(slog.DiscardHandler)
-
 // Unheard returns a session for a caller who would not see a warning, such as a shell's
 // completion. It leaves the report of a change to the next session.
-func (s *Session) Unheard() *Session { return s.derive(func(t *terms) { t.log = unheard }) }
+func (s *Session) Unheard() *Session {
+	return s.derive(func(t *terms) { t.log, t.isUnheard = slog.New(slog.DiscardHandler), true })
+}
 
 // judged returns a server's catalogue without what its pins withhold. A catalogue that is only
 // the last known may be old, or another client's, so it is neither pinned nor reported.
 func (c *Call) judged(ctx context.Context, req host.Request, client *upstream.Client, catalog *upstream.Catalog) (*upstream.Catalog, error) {
 	s, p := c.session, c.pinsOf(req.Server)
-	onlyLooks := req.LastKnown || s.log == unheard
+	onlyLooks := req.LastKnown || s.isUnheard
 	if p == nil || onlyLooks && p.Mode != pins.Hold {
 		return catalog, nil
 	}
@@ -89,17 +89,24 @@ func (c *Call) reportChanges(ctx context.Context, p *pins.Server, v *pins.Verdic
 	}
 	c.session.warn(fault.New(fault.Denied, "%s", message).WithFix(pins.ToReview(p.Name)))
 
-	gate := c.newGate(rules.Rights{Integration: p.Name})
 	for _, change := range news {
 		decision := audit.Allowed
 		if p.Mode == pins.Hold && change.Kind != pins.Removed {
 			decision = audit.Denied
 		}
-		if err := gate.Note(context.WithoutCancel(ctx), "pin_"+string(change.Kind), change.Tool, decision, p.Mode.Rule(), ""); err != nil {
+		if err := c.notePin(context.WithoutCancel(ctx), p, "pin_"+string(change.Kind), change.Tool, decision, ""); err != nil {
 			c.warnOnce(fault.Wrap(err, fault.Config, "the changes of "+p.Name+" are not audited"))
 			return
 		}
 	}
+}
+
+// notePin records a change to a tool's definition, or its acceptance. tool and by may be "".
+func (c *Call) notePin(ctx context.Context, p *pins.Server, action, tool, decision, by string) error {
+	gate := c.newGate(rules.Rights{})
+	e := gate.Origin
+	e.Integration, e.Server, e.Action, e.Tool, e.Decision, e.Rule, e.By = p.Name, p.Name, action, tool, decision, p.Mode.Rule(), by
+	return gate.Note(ctx, e)
 }
 
 // allowedInstructions returns what a server last said of itself, or "" if that is withheld.
@@ -250,12 +257,8 @@ func (s *Session) Accept(ctx context.Context, d *Diff, by string) error {
 	} else if len(d.Changes) == 0 {
 		return nil
 	}
-	if by == "" {
-		by = s.callerName()
-	}
-	gate := c.newGate(rules.Rights{Integration: d.Server})
 	for _, change := range d.Changes {
-		if err := gate.Note(ctx, "pin_accept", change.Tool, audit.Allowed, d.Mode.Rule(), by); err != nil {
+		if err := c.notePin(ctx, d.pins, "pin_accept", change.Tool, audit.Allowed, cmp.Or(by, s.callerName())); err != nil {
 			return err
 		}
 	}
@@ -264,9 +267,6 @@ func (s *Session) Accept(ctx context.Context, d *Diff, by string) error {
 
 // ProjectFile returns the file that a project commits, for a diff that has been accepted.
 func (d *Diff) ProjectFile(ctx context.Context) ([]byte, error) { return d.pins.File(ctx, d.verdict) }
-
-// UserName returns who runs the process, whatever the session's account.
-func (s *Session) UserName() string { return s.core.opts.Identity }
 
 // WaitingChanges is [Session.Diff] for a server that the session has just listed. No server is contacted.
 func (s *Session) WaitingChanges(ctx context.Context, name string) ([]pins.Change, pins.Mode, error) {
