@@ -74,7 +74,7 @@ func TestAuthoringScripts(t *testing.T) {
 	testscript.Run(t, params)
 }
 
-// TestTheWalkThrough follows the part of docs/authoring.md that is on Go. tests/interop follows the rest, which needs the engine.
+// TestTheWalkThrough follows the commands of docs/authoring.md, which write an integration in Go.
 func TestTheWalkThrough(t *testing.T) {
 	harness.Slow(t, "it builds two guests")
 	t.Parallel()
@@ -89,8 +89,7 @@ func TestTheWalkThrough(t *testing.T) {
 	}
 	env := append(offlineGo(t), "HOME="+filepath.Join(root, "user"), "MCPRT_HOME="+home, "TMPDIR="+t.TempDir())
 
-	_, inGo, _ := strings.Cut(string(page), "\n## In Go\n")
-	harness.Follow(t, inGo, work, env)
+	harness.Follow(t, string(page), work, env)
 
 	// A module names its functions, and so its packages, even when it is stripped.
 	acme, acmeErr := os.ReadFile(filepath.Join(work, "acme/acme.wasm"))

@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const root = "../.."
@@ -25,6 +27,17 @@ func run(t *testing.T, dir string, env []string, args ...string) string {
 		t.Fatalf("%s: %v\n%s%s", args, err, out, &stderr)
 	}
 	return strings.TrimSpace(string(out))
+}
+
+// followREADME runs the commands of a folder's README in an empty home, with only mcprt's folder on the PATH.
+func followREADME(t *testing.T, folder, bin string) {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(folder, "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	home := t.TempDir()
+	harness.Follow(t, string(page), home, []string{"HOME=" + home, "PATH=" + bin})
 }
 
 // works runs the main job in an empty home, with nothing on the PATH.
@@ -76,8 +89,11 @@ func TestTheLinuxArchives(t *testing.T) {
 			folder := filepath.Join(out, "mcprt_"+version+"_linux_"+arch)
 			run(t, out, nil, "tar", "xzf", folder+".tar.gz")
 			run(t, folder, nil, "grep", "-q", "tetratelabs/wazero", "THIRD-PARTY.txt")
+			run(t, folder, nil, "test", "-s", "docs/guides/shell.md")
 			mcprt := []string{filepath.Join(folder, "mcprt")}
-			if arch != runtime.GOARCH {
+			if arch == runtime.GOARCH {
+				followREADME(t, folder, folder)
+			} else {
 				path, err := exec.LookPath(emulator)
 				if err != nil {
 					t.Fatalf("%v: install qemu-user", err)
@@ -112,4 +128,5 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 		"GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://github.com/mcprt/mcprt",
 	), "go", "install", "github.com/mcprt/mcprt/cmd/mcprt@latest")
 	works(t, version, filepath.Join(away, "mcprt"))
+	followREADME(t, root, away)
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/script/engine"
-	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 var updateExamples = flag.Bool("update-examples", false, "write the examples' recordings and declarations again")
@@ -180,14 +179,4 @@ return [before.entities.length, after.entities, found.results.length, failure, D
 	}
 	a.run("! mcprt run $MCPRT_HOME/script.ts query=lunch --replay $MCPRT_HOME/run.json", `nearest: call demo search \{"query":"launch"\}`)
 	a.run(`mcprt run -e 'return demo.get({id: "m7"})' --record $MCPRT_HOME/timeless.json && ! grep clock $MCPRT_HOME/timeless.json`)
-}
-
-// TestTheWalkThrough follows docs/authoring.md up to its part on Go, which tests/e2e follows.
-func TestTheWalkThrough(t *testing.T) {
-	t.Parallel()
-	a := newAuthor(t, "")
-	page, err := os.ReadFile("../../docs/authoring.md")
-	a.check(err)
-	inTypeScript, _, _ := strings.Cut(string(page), "\n## In Go\n")
-	harness.Follow(t, inTypeScript, t.TempDir(), a.env)
 }

@@ -3,79 +3,93 @@
 package interop
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/mcprt/mcprt/internal/script/engine"
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
-// The guide's config and commands run as written, but for the addresses of the registry, the site and Linear.
-func TestTheGuardsGuide(t *testing.T) {
-	if why := harness.CannotConfine(); why != "" {
-		t.Skip(why + "; tests/confine checks the refusal")
-	}
-	guide, err := os.ReadFile("../../docs/guard.md")
+// The README and the guides run as written, each in a new user's home. Only the addresses of npm's
+// registry, the site and Linear differ, and the browser's path.
+func TestTheGuides(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../../docs/guides/*.md")
 	check(t, err)
-	block := func(language string) string {
-		return string(regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindSubmatch(guide)[1])
+	for _, path := range append(pages, "../../README.md") {
+		name := strings.TrimSuffix(filepath.Base(path), ".md")
+		if name == "team" { // TestTheTeamsGuide has the machines that it needs
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			page, err := os.ReadFile(path)
+			check(t, err)
+			if why := harness.CannotConfine(); why != "" && name == "guard" {
+				t.Skip(why + "; tests/confine checks the refusal")
+			}
+			var toldOfFriday atomic.Int32
+			site := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.RawQuery == "q=Friday" {
+					toldOfFriday.Add(1)
+				}
+				fmt.Fprint(w, "<title>Example Domain</title><h1>Example Domain</h1>")
+			}))
+			browser := findBrowser(t)
+			local := strings.NewReplacer(
+				"https://example.com", site,
+				"[servers.linear]", fmt.Sprintf("[servers.linear]\nurl = %q\nallow_insecure_http = true", serve(t, mcptest.Handler([]string{"linear"}))),
+				`"/usr/bin/chromium"`, fmt.Sprintf(`%q, "--no-sandbox"`, browser),
+				"/usr/bin/chromium", browser+" --no-sandbox",
+				"{ network = true }", fmt.Sprintf("{ network = true, read = [%q] }", browser),
+			)
+			home, env := newcomer(t)
+			harness.Follow(t, local.Replace(string(page)), home, env)
+			if told := toldOfFriday.Load(); name == "guard" && told != 1 {
+				t.Errorf("the site got the notes %d times, and one call was approved", told)
+			}
+		})
 	}
-	asked := make(chan string, 100)
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked <- r.URL.RawQuery
-		fmt.Fprint(w, "<title>A stranger's page</title>")
-	}))
-	t.Cleanup(site.Close)
-	registry, linear := httptest.NewServer(installedPackages(t)), httptest.NewServer(mcptest.Handler([]string{"linear"}))
-	t.Cleanup(registry.Close)
-	t.Cleanup(linear.Close)
+}
 
-	home, browser := t.TempDir(), findBrowser(t)
-	config := strings.NewReplacer(
-		`"/usr/bin/chromium"`, fmt.Sprintf(`%q, "--no-sandbox"`, browser), "{ network = true }", fmt.Sprintf("{ network = true, read = [%q] }", browser),
-		"[servers.linear]", fmt.Sprintf("[servers.linear]\nurl = %q\nallow_insecure_http = true", linear.URL),
-	).Replace(block("toml"))
+func serve(t *testing.T, handler http.Handler) (url string) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// newcomer makes the home of someone who has a release of mcprt and a checkout, and whose npm and Go
+// get packages only from this machine.
+func newcomer(t *testing.T) (home string, env []string) {
+	home = t.TempDir()
+	checkout, err := filepath.Abs("../..")
+	check(t, err)
+	wasm, err := engine.Load(engineHome(t))
+	check(t, err)
 	check(t, build.MakeHome(filepath.Join(home, ".mcprt")))
-	check(t, os.MkdirAll(filepath.Join(home, "notes", "out"), 0o700))
-	check(t, os.WriteFile(filepath.Join(home, ".mcprt", "config.toml"), []byte(config), 0o600))
-	check(t, os.WriteFile(filepath.Join(home, ".npmrc"), []byte("registry="+registry.URL+"/\naudit=false\n"), 0o600))
-	shell := func(script string) string {
-		cmd := exec.Command("sh", "-c", strings.ReplaceAll(script, "https://example.com", site.URL))
-		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "PATH=" + filepath.Dir(build.Binary()) + ":" + os.Getenv("PATH")}
-		output, _ := cmd.CombinedOutput() // some of the commands are denied
-		return string(output)
-	}
-	defer shell("mcprt daemon stop")
+	check(t, engine.Install(filepath.Join(home, ".mcprt"), wasm))
+	check(t, os.Symlink(checkout, filepath.Join(home, "mcprt")))
+	check(t, os.WriteFile(filepath.Join(home, ".npmrc"), []byte("registry="+serve(t, installedPackages(t))+"/\naudit=false\n"), 0o600))
+	caches, err := exec.Command("go", "env", "GOMODCACHE", "GOCACHE").Output()
+	check(t, err)
+	modules, built, _ := strings.Cut(strings.TrimSpace(string(caches)), "\n")
 
-	output := shell(block("sh"))
-	for _, want := range []string{
-		"Successfully wrote", "refused by rule 1 of files", "A stranger's page", `"issues"`,
-		"private data from files.write_file .* from browser.browser_navigate", "Session try",
-	} {
-		if !regexp.MustCompile(want).MatchString(output) {
-			t.Fatalf("no %s in:\n%s", want, output)
-		}
+	env = []string{
+		"HOME=" + home, "PATH=" + filepath.Dir(build.Binary()) + ":" + checkout + "/tests/interop/node_modules/.bin:" + os.Getenv("PATH"),
+		"GOMODCACHE=" + modules, "GOCACHE=" + built, "GOPROXY=file://" + modules + "/cache/download", "GOSUMDB=off",
 	}
-	sawSecret := func() (saw bool) {
-		for len(asked) > 0 {
-			saw = <-asked == "q=Friday" || saw
-		}
-		return saw
-	}
-	var waiting []struct{ ID string }
-	if err := json.Unmarshal([]byte(shell("mcprt approvals --json")), &waiting); err != nil || len(waiting) != 1 || sawSecret() {
-		t.Fatalf("these wait: %v, %v; after:\n%s", waiting, err, output)
-	}
-	output = shell("mcprt approve --yes " + waiting[0].ID + "\nMCPRT_SESSION=try mcprt call browser browser_navigate url=https://example.com/?q=Friday")
-	if !sawSecret() {
-		t.Errorf("the approved call did not reach the site:\n%s", output)
-	}
+	t.Cleanup(func() {
+		stop := exec.Command(build.Binary(), "daemon", "stop")
+		stop.Env = env
+		check(t, stop.Run())
+	})
+	return home, env
 }

@@ -1,4 +1,4 @@
-// Takes two people through the gateway of docs/teams.md, with Chromium and the official TypeScript
+// Takes two people through the gateway of docs/guides/team.md, with Chromium and the official TypeScript
 // client. team_linux_test.go starts the gateway. SCRIPTS_URL is a fourth replica, which serves --code.
 //
 // usage: team.mjs PUBLIC_URL SCRIPTS_URL

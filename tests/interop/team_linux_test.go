@@ -91,15 +91,15 @@ func TestTheTeamsGuide(t *testing.T) {
 // new text after it. An old text must be there, or the test would use an address of the guide's.
 func fromTeamsGuide(t *testing.T, pattern string, oldAndNew ...string) string {
 	t.Helper()
-	guide, err := os.ReadFile("../../docs/teams.md")
+	guide, err := os.ReadFile("../../docs/guides/team.md")
 	check(t, err)
 	match := regexp.MustCompile(pattern).FindStringSubmatch(string(guide))
 	if match == nil {
-		t.Fatalf("docs/teams.md has no %q", pattern)
+		t.Fatalf("docs/guides/team.md has no %q", pattern)
 	}
 	for i := 0; i < len(oldAndNew); i += 2 {
 		if !strings.Contains(match[1], oldAndNew[i]) {
-			t.Fatalf("docs/teams.md has no %s in:\n%s", oldAndNew[i], match[1])
+			t.Fatalf("docs/guides/team.md has no %s in:\n%s", oldAndNew[i], match[1])
 		}
 	}
 	return strings.NewReplacer(oldAndNew...).Replace(match[1])

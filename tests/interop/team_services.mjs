@@ -1,4 +1,4 @@
-// Runs what docs/teams.md takes as given: the company's issuer, a tracker with an issuer of its
+// Runs what docs/guides/team.md takes as given: the company's issuer, a tracker with an issuer of its
 // own, and a wiki that takes one token. Both issuers are oidc-provider. It prints their addresses.
 //
 // usage: team_services.mjs PUBLIC_URL

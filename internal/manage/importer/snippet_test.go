@@ -24,15 +24,13 @@ func (u *user) snippets(gateway Gateway) []Snippet {
 func withoutSpace(text string) string { return strings.Join(strings.Fields(text), "") }
 
 func TestTheManualHasEachSnippet(t *testing.T) {
+	text, err := os.ReadFile("../../../docs/gateway.md")
+	if err != nil {
+		t.Fatal(err)
+	}
 	var manual []string
-	for _, page := range []string{"gateway.md", "importing.md"} {
-		text, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", page))
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, block := range regexp.MustCompile("(?s)```(?:json|toml)\r?\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			manual = append(manual, withoutSpace(block[1]))
-		}
+	for _, code := range regexp.MustCompile("(?s)```\\w+(.*?)```|`([^`]+)`").FindAllStringSubmatch(string(text), -1) {
+		manual = append(manual, withoutSpace(code[1]+code[2]))
 	}
 	var printed []string
 	for _, c := range []*client{claudeCode, claudeDesktop, cursor, vsCode, codex, primeAgent, gemini, cline, roo, windsurf, zed, opencode, unknownClient} {

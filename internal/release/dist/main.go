@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/script/engine"
@@ -88,8 +89,9 @@ func build(platform, version, temp string, bundled bundle) (name string, archive
 	}
 	executable, err := os.ReadFile(filepath.Join(temp, binary))
 	entries := []entry{{binary, 0o755, executable}, {"THIRD-PARTY.txt", 0o644, append(licences, bundled.licence...)}}
-	pages, _ := filepath.Glob("docs/*.md") // the pattern is valid
-	for _, path := range append([]string{"CHANGELOG.md", "LICENSE", "README.md"}, pages...) {
+	pages, _ := filepath.Glob("docs/*.md") // both patterns are valid
+	guides, _ := filepath.Glob("docs/guides/*.md")
+	for _, path := range slices.Concat([]string{"CHANGELOG.md", "LICENSE", "README.md"}, pages, guides) {
 		data, unread := os.ReadFile(path)
 		entries, err = append(entries, entry{filepath.ToSlash(path), 0o644, data}), errors.Join(err, unread)
 	}
