@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -96,7 +97,7 @@ func (r *resolver) confinement() *Confinement {
 		} else {
 			r.narrow(&c.Confinement, bound)
 		}
-		c.project = realPath(s.baseDir)
+		c.project = files.RealPath(s.baseDir)
 		for _, word := range slices.Concat(users.Args, slices.Collect(maps.Values(users.Env))) {
 			c.usersPaths = append(c.usersPaths, filepath.SplitList(r.path("args", word))...)
 		}
@@ -146,7 +147,7 @@ func (r *resolver) narrow(c *policies.Confinement, users policies.Confinement) {
 		}
 	}
 	for _, path := range users.Read { // a read-only folder inside a writable one stays so
-		if depthIn(path, c.Write) > 0 && depthIn(path, users.Write) < len(realPath(path)) {
+		if depthIn(path, c.Write) > 0 && depthIn(path, users.Write) < len(files.RealPath(path)) {
 			c.Read = append(c.Read, path)
 		}
 	}
@@ -154,28 +155,14 @@ func (r *resolver) narrow(c *policies.Confinement, users policies.Confinement) {
 
 // depthIn returns the length of the longest of the folders that holds path, or 0 if none does.
 func depthIn(path string, folders []string) (depth int) {
-	path = realPath(path)
+	path = files.RealPath(path)
 	for _, folder := range folders {
-		folder = realPath(folder)
-		if inner, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(inner) {
+		folder = files.RealPath(folder)
+		if _, inside := files.Within(folder, path); inside {
 			depth = max(depth, len(folder))
 		}
 	}
 	return depth
-}
-
-// realPath resolves the links in as much of path as exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if target, err := os.Readlink(path); err == nil { // it leads to what does not exist yet
-		return filepath.Join(when(!filepath.IsAbs(target), realPath(filepath.Dir(path))), target)
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // noteNeeds records the paths in the server's variables.
@@ -194,7 +181,7 @@ func (c *Confinement) MayOpen(path string) bool {
 }
 
 // Private returns the folders and the files of mcprt's that no confined server may reach.
-func (c *Confinement) Private() (folders, files []string) {
+func (c *Confinement) Private() (folders, paths []string) {
 	homes := []string{c.Home, os.Getenv("MCPRT_HOME"), when(c.UserHome != "", filepath.Join(c.UserHome, ".mcprt"))}
 	for _, home := range homes {
 		if !filepath.IsAbs(home) || slices.Contains(folders, home) {
@@ -204,17 +191,17 @@ func (c *Confinement) Private() (folders, files []string) {
 		if gateway, err := LoadGateway(home, c.ConfigFile); err == nil { // with an error, no gateway starts
 			folders = append(folders, gateway.Directory)
 			if gateway.TLSKey != "" {
-				files = append(files, gateway.TLSKey)
+				paths = append(paths, gateway.TLSKey)
 			}
 		}
 		if storage, err := LoadStorage(home, c.ConfigFile); err == nil { // commands use the database without a gateway
-			files = append(files, storage.secretFiles(c.UserHome)...)
+			paths = append(paths, storage.secretFiles(c.UserHome)...)
 		}
 		for _, dir := range []string{home, filepath.Join(home, "cache")} {
 			entries, _ := os.ReadDir(dir) // a folder that is missing holds no links
 			for _, entry := range entries {
 				if entry.Type() == os.ModeSymlink { // as to a config that is kept with the user's other settings
-					files = append(files, filepath.Join(dir, entry.Name()))
+					paths = append(paths, filepath.Join(dir, entry.Name()))
 				}
 			}
 		}
@@ -223,9 +210,9 @@ func (c *Confinement) Private() (folders, files []string) {
 		folders = append(folders, filepath.Join(c.ServersDir, confinedDir))
 	}
 	if c.ConfigFile != "" {
-		files = append(files, c.ConfigFile)
+		paths = append(paths, c.ConfigFile)
 	}
-	return folders, files
+	return folders, paths
 }
 
 // Folder returns where the server's private folders are kept for an account, or "" if there is no such place.

@@ -15,6 +15,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
@@ -210,15 +211,14 @@ func (r *resolver) belongsToWorkDir() bool {
 	if s.Scope != Extra {
 		return s.Scope == Program
 	}
-	within, err := filepath.Rel(r.env.WorkDir, s.File)
-	return err == nil && filepath.IsLocal(within) &&
-		(!s.KeepAlive || launch.HasRelativePath(s.Command, s.Args) || launch.FindsIn(r.env.WorkDir, s.Command, s.Args))
+	_, inside := files.Within(r.env.WorkDir, s.File)
+	return inside && (!s.KeepAlive || launch.HasRelativePath(s.Command, s.Args) || launch.FindsIn(r.env.WorkDir, s.Command, s.Args))
 }
 
 func (r *resolver) path(key, text string) string {
 	text = r.expand(key, text)
-	if text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
-		return filepath.Join(r.env.UserHome, text[1:])
+	if rest, ok := files.CutHome(text); ok {
+		return filepath.Join(r.env.UserHome, rest)
 	}
 	return text
 }

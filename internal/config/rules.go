@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guard/target"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -179,7 +179,7 @@ func (e expander) condition(c policies.Condition) policies.Condition {
 	c.Under, c.Matches, c.OneOf = slices.Clone(c.Under), slices.Clone(c.Matches), slices.Clone(c.OneOf)
 	for i, folder := range c.Under {
 		c.Under[i] = e.text(folder, e.workDir)
-		if e.home != "" && (folder == "~" || strings.HasPrefix(filepath.ToSlash(folder), "~/")) {
+		if _, inHome := files.CutHome(folder); inHome && e.home != "" {
 			c.Under[i] = e.home + c.Under[i][1:]
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -313,19 +314,19 @@ func (t *table) rejectUnknownKeys() {
 // path returns an absolute path, or "". A relative path starts at the file's folder.
 func (t *table) path(key string) string {
 	path := t.string(key)
-	switch {
+	switch rest, inHome := files.CutHome(path); {
 	case path == "":
 		return ""
 	case placeholder.MatchString(path):
 		t.fail(key, "variables are not expanded here", "write the path itself, which may start with ~")
 		return ""
-	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
+	case inHome:
 		home, err := os.UserHomeDir()
 		if err != nil {
 			t.fail(key, "cannot expand ~: "+err.Error(), "write the whole path")
 			return ""
 		}
-		path = filepath.Join(home, path[1:])
+		path = filepath.Join(home, rest)
 	}
 	if !filepath.IsAbs(path) {
 		path, _ = filepath.Abs(filepath.Join(filepath.Dir(t.doc.path), path)) // the working directory is known by now

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 )
 
@@ -134,10 +135,10 @@ func RefuseLink(folder string) error {
 // refuseOutsideConfig returns an error if an edit of the project folder's config could
 // change a file that is not the project's.
 func refuseOutsideConfig(dir string) error {
-	root := realPath(filepath.Dir(dir))
+	root := files.RealPath(filepath.Dir(dir))
 	for _, path := range config.Files(dir) {
-		target := realPath(path)
-		if relative, err := filepath.Rel(root, target); err != nil || !filepath.IsLocal(relative) {
+		target := files.RealPath(path)
+		if _, inside := files.Within(root, target); !inside {
 			return fault.New(fault.Usage, "%s is a link that leads out of the project, to %s", path, target).
 				WithHint("put a copy in its place, or edit the config by hand")
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -37,7 +36,7 @@ func Locate(home, workDir string) (Places, error) {
 		home = filepath.Join(p.UserHome, dirName)
 	}
 	// No shell has expanded the ~ in a value from a client's JSON or a service's unit file.
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(home)+"/", "~/"); ok && p.UserHome != "" {
+	if rest, ok := files.CutHome(home); ok && p.UserHome != "" {
 		home = filepath.Join(p.UserHome, rest)
 	}
 	var homeErr, workErr error
@@ -102,17 +101,6 @@ func (p Places) isHome(dir string) bool {
 	if dir == p.Home { // the usual case, which must be quick, since every call checks it
 		return true
 	}
-	dir = realPath(dir)
-	return dir == realPath(p.Home) || p.UserHome != "" && dir == realPath(filepath.Join(p.UserHome, dirName))
-}
-
-// realPath resolves the links in as much of path as exists.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
+	dir = files.RealPath(dir)
+	return dir == files.RealPath(p.Home) || p.UserHome != "" && dir == files.RealPath(filepath.Join(p.UserHome, dirName))
 }

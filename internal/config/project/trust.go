@@ -61,7 +61,7 @@ func Known(home string) []string {
 
 // trustKey leaves the last element unresolved, so that a stranger's project
 // cannot borrow another's trust by linking its .mcprt there.
-func trustKey(dir string) string { return filepath.Join(realPath(filepath.Dir(dir)), dirName) }
+func trustKey(dir string) string { return filepath.Join(files.RealPath(filepath.Dir(dir)), dirName) }
 
 // Trust records the snapshot in the home. The caller holds the config lock.
 func Trust(home string, s *Snapshot) error {

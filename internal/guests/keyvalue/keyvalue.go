@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guard/flow"
 	"github.com/mcprt/mcprt/internal/guests/host"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -42,10 +43,7 @@ func OwnerOf(folder config.Folder, name string) state.Owner {
 	if folder.Scope == config.Home || folder.Scope == config.Program {
 		return state.Owner{Integration: name, Source: string(folder.Scope)}
 	}
-	source := folder.Dir
-	if parent, err := filepath.EvalSymlinks(filepath.Dir(source)); err == nil {
-		source = filepath.Join(parent, filepath.Base(source))
-	}
+	source := filepath.Join(files.RealPath(filepath.Dir(folder.Dir)), filepath.Base(folder.Dir))
 	return state.Owner{Integration: name, Source: source}
 }
 

@@ -156,11 +156,7 @@ func filesIn(dir, suffix string) []string {
 
 // isOneOf reports whether path leads to the same file as any of the others.
 func isOneOf(path string, others ...string) bool {
-	file, _ := os.Stat(path) // a missing file is the same as no other
-	return slices.ContainsFunc(others, func(other string) bool {
-		info, _ := os.Stat(other)
-		return os.SameFile(file, info)
-	})
+	return slices.ContainsFunc(others, func(other string) bool { return files.Same(path, other) })
 }
 
 // HoldsModules reports whether dir, which need not exist, is the home's skills or the project's.

@@ -62,7 +62,7 @@ func (s shelf) find(name string) *skills.Skill { return skills.Find(s.dir(), nam
 func (s shelf) originFiles(name string) []string {
 	keys := []string{name}
 	if s.folder.Scope == config.Project {
-		keys[0] += "." + skills.Digest([]byte(realPath(filepath.Dir(s.folder.Dir))))[:32]
+		keys[0] += "." + skills.Digest([]byte(files.RealPath(filepath.Dir(s.folder.Dir))))[:32]
 	}
 	if skill := s.find(name); skill != nil {
 		keys = append(keys, skills.Digest([]byte(skill.Path)))

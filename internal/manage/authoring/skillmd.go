@@ -20,8 +20,7 @@ import (
 func readSkill(dir string) ([]byte, error) {
 	path := filepath.Join(dir, skilldoc.File)
 	if target, err := filepath.EvalSymlinks(path); err == nil {
-		root, _ := filepath.EvalSymlinks(dir) // it is on the way to target
-		if inside, _ := filepath.Rel(root, target); !filepath.IsLocal(inside) {
+		if _, inside := files.Within(files.RealPath(dir), target); !inside {
 			return nil, fault.New(fault.Usage, "%s is a link that leads out of its folder, to %s", path, target).
 				WithHint("if agents should read that file, put a copy in place of the link")
 		}

@@ -70,7 +70,7 @@ func (p *Plan) read(ctx context.Context, req Request) error {
 		return err
 	}
 	p.digest = p.module.digest()
-	p.module.from = Origin{Source: source, Path: realPath(p.module.Path), Required: req.SHA256}
+	p.module.from = Origin{Source: source, Path: files.RealPath(p.module.Path), Required: req.SHA256}
 	return req.check(p.digest)
 }
 
@@ -127,7 +127,10 @@ func (p *Plan) readPacked(req Request, data []byte, file, ending string) error {
 	if err != nil {
 		return reworded(err, root, req.Source)
 	}
-	p.module.Path, p.module.from = req.Source, Origin{Source: req.Source, Path: realPath(req.Source), Required: req.SHA256}
+	p.module.Path, p.module.from = req.Source, Origin{Source: req.Source, Path: req.Source, Required: req.SHA256}
+	if !isURL(req.Source) {
+		p.module.from.Path = files.RealPath(req.Source)
+	}
 	return nil
 }
 
@@ -182,12 +185,4 @@ func limitsOf(target project.Target, name string) (policies.Limits, error) {
 		return policies.Limits{}, err
 	}
 	return cmp.Or(home.Integration(config.Home, name), &config.Integration{}).Limits.WithDefaults(), nil
-}
-
-// realPath resolves the links in a path, since a link can be pointed at another file later.
-func realPath(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && !isURL(path) {
-		return resolved
-	}
-	return path
 }

@@ -214,22 +214,16 @@ func (m Machine) folderSources() []*Source {
 
 func sourceAt(sources []*Source, path string) *Source {
 	for _, source := range sources {
-		if sameFile(source.Path, path) {
+		if files.Same(source.Path, path) {
 			return source
 		}
 	}
 	return nil
 }
 
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
 // short writes the user's home as ~.
 func (m Machine) short(path string) string {
-	if rest, err := filepath.Rel(m.UserHome, path); err == nil && filepath.IsLocal(rest) {
+	if rest, ok := files.Within(m.UserHome, path); ok {
 		return "~/" + filepath.ToSlash(rest)
 	}
 	return path

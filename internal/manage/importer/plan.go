@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/secret/credential"
@@ -367,7 +368,7 @@ func (p *planner) obstacle(name string, e *entry) string {
 // after either file has been edited. A path within the project is written relative to root.
 func (p *planner) remark(e *entry, root string) string {
 	path := p.short(e.source.Path)
-	if rest, err := filepath.Rel(root, e.source.Path); err == nil && filepath.IsLocal(rest) {
+	if rest, ok := files.Within(root, e.source.Path); ok {
 		path = filepath.ToSlash(rest)
 	}
 	remark := "imported from " + strconv.Quote(e.name) + " in " + strconv.Quote(path)

@@ -62,7 +62,7 @@ func (t *translator) program(command string) {
 
 func (t *translator) argument(arg string) string {
 	text := t.text(arg)
-	if arg != "~" && !strings.HasPrefix(arg, "~/") && !strings.HasPrefix(arg, `~\`) || t.inShellLine {
+	if _, inHome := files.CutHome(arg); !inHome || t.inShellLine {
 		return text
 	} else if t.client == vsCode {
 		return t.home() + text[1:]
@@ -113,7 +113,7 @@ func variableNames(value json.RawMessage) ([]string, bool) {
 func (t *translator) envFile(path string) {
 	dir := cmp.Or(t.root(), t.WorkDir)
 	path = strings.NewReplacer("${workspaceFolder}", dir, "${workspaceRoot}", dir, "${userHome}", t.UserHome, "${/}", "/", "${pathSeparator}", "/").Replace(path)
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+	if rest, ok := files.CutHome(path); ok {
 		path = filepath.Join(t.UserHome, rest)
 	} else if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)

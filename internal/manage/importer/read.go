@@ -189,7 +189,7 @@ func (r *reader) readProjects(source *Source, projects rawjson.Object) (found bo
 		servers := settings.Get("mcpServers")
 		switch count := len(object(servers)); {
 		case count == 0:
-		case r.allProjects || slices.ContainsFunc(r.here, func(dir string) bool { return sameFile(dir, project.Name) }):
+		case r.allProjects || slices.ContainsFunc(r.here, func(dir string) bool { return files.Same(dir, project.Name) }):
 			r.readList(list{file: source, client: claudeCode, workspace: filepath.FromSlash(project.Name), project: project.Name, settings: settings}, "mcpServers", servers)
 			found = true
 		default:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 	"github.com/mcprt/mcprt/policies"
 )
@@ -113,7 +114,7 @@ func (r *reader) readSwitches(l list, all *toolRules) {
 	var elsewhere []string
 	for _, project := range object(state.Get("projects")) {
 		root := object(project.Value)
-		if slices.ContainsFunc(r.foldersOf(l), func(dir string) bool { return sameFile(dir, project.Name) }) {
+		if slices.ContainsFunc(r.foldersOf(l), func(dir string) bool { return files.Same(dir, project.Name) }) {
 			s.turnedOff(root)
 			s.readProject(root)
 		} else if l.workspace == "" {

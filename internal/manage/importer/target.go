@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/guests/skills"
 	"github.com/mcprt/mcprt/internal/rules"
 )
@@ -116,9 +117,9 @@ func absoluteCwd(s *config.Server) string {
 
 // cwd makes a folder within the project relative to its root, so that the file can be shared.
 func (p *planner) cwd(dir string) string {
-	rest, err := filepath.Rel(config.Escape(p.root), dir)
+	rest, inside := files.Within(config.Escape(p.root), dir)
 	switch {
-	case p.root == "" || err != nil || !filepath.IsLocal(rest):
+	case p.root == "" || !inside:
 		return dir
 	case rest == ".":
 		return ""
