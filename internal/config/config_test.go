@@ -304,3 +304,13 @@ args = ["${input:token}"]`))
 		vars[name] = old
 	}
 }
+
+func TestATildeIsNeverTakenForTheRoot(t *testing.T) {
+	env := environment(nil)
+	env.UserHome = ""
+	for _, entry := range []string{"cwd = '~/notes'", "roots = ['~/']", "confine = { write = ['~/'] }"} {
+		if _, err := resolved(t, "command = 'x'\n"+entry, env); !strings.Contains(explain(err), "cannot expand ~, since the user has no home directory / write the whole path") {
+			t.Errorf("%s: got %s", entry, explain(err))
+		}
+	}
+}

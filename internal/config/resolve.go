@@ -217,8 +217,12 @@ func (r *resolver) belongsToWorkDir() bool {
 
 func (r *resolver) path(key, text string) string {
 	text = r.expand(key, text)
-	if rest, ok := files.CutHome(text); ok {
-		return filepath.Join(r.env.UserHome, rest)
+	rest, inHome := files.CutHome(text)
+	if !inHome {
+		return text
 	}
-	return text
+	if r.env.UserHome == "" {
+		r.fail(key, "cannot expand ~, since the user has no home directory", "write the whole path, or set HOME")
+	}
+	return filepath.Join(r.env.UserHome, rest)
 }
