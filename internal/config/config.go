@@ -63,7 +63,7 @@ type Config struct {
 	builtin      map[string]*Server
 	given        []Server                     // the program's servers, before they were layered
 	written      map[string]map[string]string // each entry's digest, by file and name
-	reserved     map[string]bool              // the variables of [gateway] that hold secrets, in upper case
+	reserved     map[string]bool              // the variables of [gateway] that hold secrets, as written and in upper case
 	audit        audit.Settings
 	results      []resultsTable // weakest first
 	scripts      policies.Limits

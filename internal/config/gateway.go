@@ -85,7 +85,7 @@ func (c *Config) checkGateway(root *table, scope Scope) {
 		g := &Gateway{Clients: map[string]GatewayClient{}}
 		g.decode(t)
 		for _, name := range g.secretVariables() {
-			c.reserved[strings.ToUpper(name)] = true
+			c.reserved[name], c.reserved[strings.ToUpper(name)] = true, true
 		}
 	} else if len(t.values) > 0 {
 		t.fail("", "a project cannot configure the gateway", "move the table to the home's config")

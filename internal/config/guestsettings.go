@@ -109,13 +109,12 @@ func (s GuestSettings) Expand(env Environment) (GuestSettings, error) {
 }
 
 // CheckSecrets refuses expanded settings if one of their variables holds a secret: one that its
-// name or its form gives away, or one that a server or a client of the gateway signs in with.
-// clients is called only if there are variables.
-func (c *Config) CheckSecrets(s GuestSettings, env Environment, clients func() map[string]GatewayClient) error {
+// name or its form gives away, one that a server signs in with, or one of the gateway's.
+func (c *Config) CheckSecrets(s GuestSettings, env Environment) error {
 	if len(s.variables) == 0 {
 		return nil
 	}
-	known := c.secrets(env, clients())
+	known := c.secrets(env)
 	for _, v := range s.variables {
 		isKnown := func(secret string) bool {
 			return secret == strings.TrimSpace(v.value) || !credential.IsPlain(secret) && strings.Contains(v.value, secret)
@@ -130,12 +129,9 @@ func (c *Config) CheckSecrets(s GuestSettings, env Environment, clients func() m
 	return nil
 }
 
-// secrets returns the credentials of all servers and clients.
-func (c *Config) secrets(env Environment, clients map[string]GatewayClient) (secrets []string) {
-	var variables []string
-	for _, client := range clients {
-		variables = append(variables, client.TokenEnv)
-	}
+// secrets returns the credentials of all servers, and the gateway's own.
+func (c *Config) secrets(env Environment) (secrets []string) {
+	variables := append(slices.Collect(maps.Keys(c.reserved)), TokenVariable)
 	for _, server := range c.Servers {
 		variables = append(variables, server.BearerTokenEnv) // even that of an entry with a mistake
 		variables = append(variables, server.Secrets...)

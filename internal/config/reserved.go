@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// This file finds the variables and the files that hold the gateway's own secrets, to keep them from stdio servers.
+// This file finds the variables and the files that hold the gateway's own secrets, to keep them from stdio servers and guests.
 
 // TokenVariable holds the gateway's default token, for a user who does not want a generated token.
 const TokenVariable = "MCPRT_GATEWAY_TOKEN"

@@ -52,3 +52,17 @@ func TestAConfinedServerReachesNoFileOfTheGatewaysSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestNoSettingHoldsTheGatewaysSecrets(t *testing.T) {
+	vars := map[string]string{"DB": "host=db.example", "NEW": "new", "OLD": "old", "SECRET": "hush", "CI": "ci", "COPY": "new", "ID": "id"}
+	for name := range vars {
+		c := load(t, folder(t, Home, TOMLFile, gatewayWithSecrets+"[integrations.acme]\nsettings.team = '${"+name+"}'"))
+		settings, err := c.Integration(Home, "acme").Settings.Expand(environment(vars))
+		if err == nil {
+			err = c.CheckSecrets(settings, environment(vars))
+		}
+		if refused := strings.Contains(explain(err), "holds a secret"); refused != (name != "ID") {
+			t.Errorf("%s: got %s", name, explain(err))
+		}
+	}
+}

@@ -73,7 +73,7 @@ func (c *Call) settings(m *guests.Manifest) (json.RawMessage, error) {
 	if last, ok := stored.(fittedSettings); ok && last.manifest == m && last.expanded.Equal(expanded) {
 		return last.object, nil
 	}
-	if err := under.CheckSecrets(expanded, w.env, w.gatewayClients); err != nil {
+	if err := under.CheckSecrets(expanded, w.env); err != nil {
 		return nil, err
 	}
 	object, err := expanded.Fit(m.Settings)
@@ -81,18 +81,6 @@ func (c *Call) settings(m *guests.Manifest) (json.RawMessage, error) {
 		under.settings.Store(in.name, fittedSettings{m, expanded, object})
 	}
 	return object, err
-}
-
-// gatewayClients returns none if the gateway's settings cannot be read, since no gateway then runs.
-func (w *workspace) gatewayClients() map[string]config.GatewayClient {
-	if w.places.Home == "" {
-		return nil
-	}
-	gateway, err := config.LoadGateway(w.places.Home, w.configFile)
-	if err != nil {
-		return nil
-	}
-	return gateway.Clients
 }
 
 // CheckSettings returns the mistake in the named skill's settings that a call would report, or nil.
