@@ -61,8 +61,10 @@ func newDocument(path string, data []byte) (*document, error) {
 	if err != nil {
 		return nil, fault.New(fault.Config, "%s: %w", path, err).WithHint("save the file as UTF-8")
 	}
-	return &document{path: path, saved: data, text: text, json: !strings.EqualFold(filepath.Ext(path), ".toml")}, nil
+	return &document{path: path, saved: data, text: text, json: !isTOML(path)}, nil
 }
+
+func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 // place returns "file:line" for a key, or for the nearest table around it.
 func (d *document) place(key []string) string {

@@ -16,8 +16,7 @@ import (
 	"github.com/mcprt/mcprt/policies"
 )
 
-// A Gateway is the [gateway] table, with its defaults. docs/gateway.md says what
-// each key means.
+// A Gateway is the [gateway] table, with its defaults.
 type Gateway struct {
 	Storage
 	Team
@@ -53,11 +52,8 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 		ListTimeout: 5 * time.Second, SessionTimeout: time.Hour, StopTimeout: 30 * time.Second,
 		SavedTTL: 24 * time.Hour, MaxSavedSize: 2 * bytesize.GiB,
 	}
-	if err := g.load(filepath.Join(home, TOMLFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if strings.EqualFold(filepath.Ext(extra), ".toml") {
-		if err := g.load(extra); err != nil {
+	for _, path := range gatewayFiles(home, extra) {
+		if err := g.load(path); err != nil && (path == extra || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, err
 		}
 	}
@@ -65,6 +61,15 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+// gatewayFiles returns the files that may hold [gateway], weakest first.
+func gatewayFiles(home, extra string) []string {
+	paths := []string{filepath.Join(home, TOMLFile)}
+	if isTOML(extra) {
+		paths = append(paths, extra)
+	}
+	return paths
 }
 
 func (g *Gateway) load(path string) error {

@@ -98,8 +98,7 @@ func (s GuestSettings) Expand(env Environment) (GuestSettings, error) {
 				return value
 			})
 			if r.err != nil {
-				_, problem, _ := strings.Cut(r.err.Message, "settings: ") // what comes before that is about a server
-				return s, s.mistake(setting.Name, problem, r.err.Hint())
+				return s, s.mistake(setting.Name, r.problem, r.err.Hint())
 			}
 			expanded, from = rawjson.AppendString(append(expanded, setting.Value[from:token.Start]...), replaced), token.End
 		}

@@ -3,12 +3,11 @@ package config
 import (
 	"cmp"
 	"net"
-	"path/filepath"
 	"strconv"
 	"strings"
 )
 
-// Operations is the part of [gateway] that is for whoever runs it. docs/operations.md says what each key means.
+// Operations is the part of [gateway] that is for whoever runs it.
 type Operations struct {
 	// Metrics is the address at which metrics are served, or "".
 	Metrics string
@@ -28,9 +27,8 @@ const (
 // their mistakes, since those are to be reported in that format.
 func GatewayLogFormat(home, extra string) string {
 	g := &Gateway{Clients: map[string]GatewayClient{}}
-	_ = g.load(filepath.Join(home, TOMLFile))
-	if strings.EqualFold(filepath.Ext(extra), ".toml") {
-		_ = g.load(extra)
+	for _, path := range gatewayFiles(home, extra) {
+		_ = g.load(path)
 	}
 	return g.LogFormat
 }

@@ -55,6 +55,7 @@ type resolver struct {
 	found    []credential.Match
 	inURL    []urlVariable
 	err      *fault.Error
+	problem  string // what err says, without the file, the server and the key
 }
 
 func (r *resolver) endpoint() Endpoint {
@@ -73,6 +74,7 @@ func (r *resolver) endpoint() Endpoint {
 
 func (r *resolver) fail(key, problem, fix string) {
 	if r.err == nil {
+		r.problem = problem
 		r.err = fault.New(fault.Config, "%s: server %s: %s: %s", r.server.File, r.server.Name, key, problem).WithHint("%s", fix)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -44,10 +43,7 @@ func namesDatabase(root *table) bool {
 // LoadStorage is [LoadGateway] for the storage alone. Every command calls it, so it parses no
 // file unless one of them may name a database.
 func LoadStorage(home, extra string) (s Storage, _ error) {
-	paths := []string{filepath.Join(home, TOMLFile)}
-	if strings.EqualFold(filepath.Ext(extra), ".toml") {
-		paths = append(paths, extra)
-	}
+	paths := gatewayFiles(home, extra)
 	if !slices.ContainsFunc(paths, mayNameDatabase) {
 		return s, nil
 	}
