@@ -1,22 +1,18 @@
 package doctor
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/upstream"
 )
 
 // checkConfinement says what a confined server can reach. The server has been started by now.
 func (in *integration) checkConfinement() {
-	places := in.setup.places
-	e, err := in.server.Resolve(config.Environment{
-		LookupEnv: os.LookupEnv, WorkDir: places.WorkDir, UserHome: places.UserHome, Home: places.Home, ServersDir: in.setup.opts.ServersDir,
-	})
+	env := in.setup.environment()
+	e, err := in.server.Resolve(env)
 	if err != nil || e.Confine == nil { // the check of the connection reports each error
 		return
 	}
@@ -29,8 +25,8 @@ func (in *integration) checkConfinement() {
 		message += "; for its program it also reads " + phrase.QuoteAll(program)
 	}
 	in.pass("confinement", message)
-	if slices.ContainsFunc(e.Confine.Write, func(dir string) bool { return dir == "/" || strings.HasPrefix(places.UserHome+"/", dir+"/") }) {
-		in.warn("confinement", "it can change files that you run unconfined, such as "+filepath.Join(places.UserHome, ".profile"),
+	if slices.ContainsFunc(e.Confine.Write, func(dir string) bool { return dir == "/" || strings.HasPrefix(env.UserHome+"/", dir+"/") }) {
+		in.warn("confinement", "it can change files that you run unconfined, such as "+filepath.Join(env.UserHome, ".profile"),
 			"in confine.write, name only the folders that it works in")
 	}
 }

@@ -4,6 +4,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"os"
 	"slices"
 
 	"github.com/mcprt/mcprt/integrations"
@@ -76,6 +77,14 @@ type setup struct {
 
 	// Each of these says why that part cannot be used, or is nil.
 	trustErr, configErr, auditErr, loginsErr error
+}
+
+// environment returns what a call from this process would resolve an entry against.
+func (s *setup) environment() config.Environment {
+	return config.Environment{
+		LookupEnv: os.LookupEnv, WorkDir: s.places.WorkDir, UserHome: s.places.UserHome,
+		Home: s.places.Home, ServersDir: s.opts.ServersDir, ConfigFile: s.opts.ConfigFile,
+	}
 }
 
 // Examine checks the setup, and then each integration. With names it checks only those

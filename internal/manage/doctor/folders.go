@@ -14,9 +14,7 @@ import (
 // lists its tools all the same. It is known by a read-only tool that lists what it is allowed, which is called.
 func (in *integration) checkFolders(ctx context.Context) {
 	listsFolders := regexp.MustCompile(`(?i)^(list|get)[-_]?allowed[-_]?(dirs|directories|folders|paths|roots)$`)
-	i := slices.IndexFunc(in.tools, func(tool core.Tool) bool {
-		return listsFolders.MatchString(tool.OwnName) && string(rawjson.At(tool.Definition, "annotations", "readOnlyHint")) == "true"
-	})
+	i := slices.IndexFunc(in.tools, func(tool core.Tool) bool { return tool.ReadOnly && listsFolders.MatchString(tool.OwnName) })
 	if i < 0 || len(in.server.Roots) > 0 {
 		return
 	}

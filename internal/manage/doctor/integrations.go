@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -105,7 +104,7 @@ func (in *integration) check(ctx context.Context) {
 		if !in.hasFailed() {
 			in.checkConfinement()
 		}
-		for _, name := range in.server.PlainSecrets(config.Environment{LookupEnv: os.LookupEnv}) {
+		for _, name := range in.server.PlainSecrets(in.setup.environment()) {
 			in.warn("secrets", fmt.Sprintf("the secret in %q is too plain to scrub from results, so it is scrubbed only from errors and logs", name),
 				fmt.Sprintf("use a long random one; or add %q to secrets in its entry to scrub it from results too, or to not_secrets if it is no secret", name))
 		}
@@ -240,8 +239,7 @@ func (in *integration) checkServer(ctx context.Context) {
 
 // needsLogin reports whether the server's entry is sound, and only a stored login can enable it.
 func (in *integration) needsLogin() bool {
-	places := in.setup.places
-	endpoint, err := in.server.Resolve(config.Environment{LookupEnv: os.LookupEnv, WorkDir: places.WorkDir, UserHome: places.UserHome})
+	endpoint, err := in.server.Resolve(in.setup.environment())
 	return err == nil && endpoint.NeedsLogin
 }
 
