@@ -14,6 +14,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
 // A Snippet is the text that gives a client the gateway as a server.
@@ -79,12 +80,9 @@ type needs struct {
 	timeout   time.Duration // the longest tool_timeout
 }
 
-// networkVariables choose a proxy or a certificate authority.
-const networkVariables = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE"
-
 // needsOf lists an optional variable only if it is set now, since a client may pass on an unset variable as text.
 func (m Machine) needsOf(servers []*config.Server) (n needs) {
-	optional := strings.Fields(networkVariables)
+	optional := strings.Fields(network.ProxyVariables + " " + strings.ToLower(network.ProxyVariables) + " " + network.AuthorityVariables)
 	for _, s := range servers {
 		if s.Disabled || s.Err != nil {
 			continue
@@ -149,7 +147,7 @@ func snippetFor(c *client, gateway Gateway, n needs) Snippet {
 	case primeAgent: // it starts no programs
 		add("type", "http")
 		add("url", "http://127.0.0.1:8931/mcp")
-		add("bearerTokenEnvVar", "MCPRT_GATEWAY_TOKEN")
+		add("bearerTokenEnvVar", config.TokenVariable)
 		s.Text, s.Notes = layOut(list, server), []string{
 			"it needs a gateway that is running: mcprt serve --http 8931",
 			"it needs the gateway's token: export MCPRT_GATEWAY_TOKEN=$(mcprt serve --print-token)",
