@@ -66,8 +66,7 @@ func (s *Schema) Property(name string) rawjson.Object {
 }
 
 func (s *Schema) properties() rawjson.Object {
-	top, _ := rawjson.Parse(s.raw)
-	properties, _ := rawjson.Parse(top.Get("properties"))
+	properties, _ := rawjson.Parse(rawjson.At(s.raw, "properties"))
 	return properties
 }
 

@@ -43,27 +43,6 @@ func mend(raw json.RawMessage) mended {
 	return mended{schema: root.json(), gaveUp: true}
 }
 
-// Mend is like the function [Mend], but returns a cached result if it has one.
-func (c *Cache) Mend(raw json.RawMessage) json.RawMessage {
-	c.mu.Lock()
-	m := c.mended[string(raw)]
-	c.mu.Unlock()
-	if m != nil {
-		return m
-	}
-	const overhead = 200
-	m = Mend(slices.Clone(raw)) // or the cache would keep the whole catalogue that raw is a part of
-	size := overhead + len(raw) + len(m)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.mendedSize += size
-	if c.mended == nil || c.mendedSize > maxCached {
-		c.mended, c.mendedSize = map[string]json.RawMessage{}, size
-	}
-	c.mended[string(raw)] = m
-	return m
-}
-
 // Restore gives the arguments that [Mend] renamed the names that the server knows.
 func (s *Schema) Restore(arguments json.RawMessage) json.RawMessage {
 	ownNames := s.ownNames()

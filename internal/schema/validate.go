@@ -73,8 +73,7 @@ func (s *Schema) Complete(form json.RawMessage) (json.RawMessage, error) {
 	}
 	given := len(fields)
 	for _, property := range s.properties() {
-		keywords, _ := rawjson.Parse(property.Value)
-		if value := keywords.Get("default"); value != nil && string(value) != "null" && fields[:given].Get(property.Name) == nil {
+		if value := rawjson.At(property.Value, "default"); value != nil && string(value) != "null" && fields[:given].Get(property.Name) == nil {
 			fields = append(fields, rawjson.Member{Name: property.Name, Value: value})
 		}
 	}

@@ -116,11 +116,7 @@ func (b binding) value(arguments json.RawMessage) (string, bool) {
 
 // argument returns the bound argument as encoding/json decodes it, or nil.
 func (b binding) argument(arguments json.RawMessage) (value any) {
-	for _, name := range b.path {
-		object, _ := rawjson.Parse(arguments)
-		arguments = object.Get(name)
-	}
-	_ = json.Unmarshal(arguments, &value) // an absent argument leaves value nil
+	_ = json.Unmarshal(rawjson.At(arguments, b.path...), &value) // an absent argument leaves value nil
 	return value
 }
 
