@@ -107,7 +107,7 @@ func CallAll(calls []Call) []Outcome {
 	return outcomes
 }
 
-// A function is one of the host's, as docs/guest-abi.md specifies them.
+// A function is one that the host offers.
 type function int
 
 const (

@@ -11,7 +11,7 @@ import (
 	guest "github.com/mcprt/mcprt/guest-sdk"
 )
 
-// These are the rules of mcprt's package policies, which the SDK cannot import, for
+// These repeat mcprt's own rules, which the SDK cannot import, for
 // a guest that has been granted all that it asks for.
 
 func texts(array guest.JSON) []string {

@@ -62,7 +62,7 @@ func (g *Guest) release() {
 	if g.users > 0 {
 		return
 	}
-	delete(g.loader.byHash, g.key)
+	delete(g.loader.byKey, g.key)
 	if g.attempt != nil && g.attempt.module != nil {
 		_ = g.attempt.module.Close() // nobody is left to tell
 	}

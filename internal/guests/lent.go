@@ -50,9 +50,9 @@ func (l *Loader) Borrow(loan *Loan, limit bytesize.Size, engine EngineFunc) (*Gu
 func (l *Loader) withKey(key *string) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if key == nil || l.byHash[*key] == nil {
+	if key == nil || l.byKey[*key] == nil {
 		return nil
 	}
-	l.byHash[*key].users++
-	return l.byHash[*key]
+	l.byKey[*key].users++
+	return l.byKey[*key]
 }

@@ -29,7 +29,7 @@ func TestLoansShareAGuestThatGoesOnceIdle(t *testing.T) {
 			synctest.Wait()
 			l.mu.Lock()
 			defer l.mu.Unlock()
-			return len(l.byHash)
+			return len(l.byKey)
 		}
 		one, other := newLoan(), newLoan()
 		first := borrow(one)

@@ -38,7 +38,7 @@ type Loader struct {
 	compiling sync.WaitGroup
 
 	mu      sync.Mutex
-	byHash  map[string]*Guest
+	byKey   map[string]*Guest
 	bySkill map[string]*skillFile
 	byLabel map[string]*Guest
 	lent    map[*Guest]*time.Timer // each timer is a user of its guest
@@ -47,8 +47,10 @@ type Loader struct {
 // NewLoader returns a Loader that keeps machine code and manifests in cacheDir,
 // unless that is "".
 func NewLoader(cacheDir string, log *slog.Logger) *Loader {
-	l := &Loader{Quota: quota.New(), Parsers: script.NewParsers(), cacheDir: cacheDir, log: log, byHash: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}}
-	l.lent = map[*Guest]*time.Timer{}
+	l := &Loader{
+		Quota: quota.New(), Parsers: script.NewParsers(), cacheDir: cacheDir, log: log,
+		byKey: map[string]*Guest{}, bySkill: map[string]*skillFile{}, byLabel: map[string]*Guest{}, lent: map[*Guest]*time.Timer{},
+	}
 	l.ctx, l.cancel = context.WithCancel(context.Background())
 	l.Generic = sync.OnceValue(func() *Guest { return l.guest(integrations.Generic(), true) })
 	l.Operations = sync.OnceValue(func() *Guest { return l.guest(integrations.Operations(), true) })
@@ -67,13 +69,13 @@ func (l *Loader) Close() error {
 	clear(l.lent)
 	var errs []error
 	for _, last := range []bool{false, true} { // skills may borrow from the engine
-		for _, g := range l.byHash {
+		for _, g := range l.byKey {
 			if g.engine == last && g.attempt != nil && g.attempt.module != nil {
 				errs = append(errs, g.attempt.module.Close())
 			}
 		}
 	}
-	clear(l.byHash)
+	clear(l.byKey)
 	return errors.Join(errs...)
 }
 
@@ -134,11 +136,11 @@ func (l *Loader) guestOf(m *skills.Module, engine EngineFunc) *Guest {
 func (l *Loader) share(g *Guest) *Guest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.byHash[g.key] == nil {
-		g.loader, l.byHash[g.key] = l, g
+	if l.byKey[g.key] == nil {
+		g.loader, l.byKey[g.key] = l, g
 	}
-	l.byHash[g.key].users++
-	return l.byHash[g.key]
+	l.byKey[g.key].users++
+	return l.byKey[g.key]
 }
 
 // engineKey stands in for the engine's digest, since a skill may have the same bytes.
@@ -148,7 +150,7 @@ const engineKey = "engine"
 // calls read only if no earlier read has succeeded. read must verify what it returns.
 func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sandbox.Module, error) {
 	l.mu.Lock()
-	g := l.byHash[engineKey]
+	g := l.byKey[engineKey]
 	l.mu.Unlock()
 	if g == nil {
 		wasm, err := read()
@@ -156,10 +158,10 @@ func (l *Loader) Engine(ctx context.Context, read func() ([]byte, error)) (*sand
 			return nil, err
 		}
 		l.mu.Lock()
-		if l.byHash[engineKey] == nil {
-			l.byHash[engineKey] = &Guest{SHA256: engine.SHA256, Size: bytesize.Size(len(wasm)), loader: l, builtin: true, engine: true, wasm: wasm, users: 1}
+		if l.byKey[engineKey] == nil {
+			l.byKey[engineKey] = &Guest{SHA256: engine.SHA256, Size: bytesize.Size(len(wasm)), loader: l, builtin: true, engine: true, wasm: wasm, users: 1}
 		}
-		g = l.byHash[engineKey]
+		g = l.byKey[engineKey]
 		l.mu.Unlock()
 	}
 	return g.compile(ctx, policies.Limits{}.WithDefaults()) // a script's limits do not bind the compiler

@@ -66,8 +66,8 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 		return host.Result{}, err
 	}
 	defer lease.Release()
+	job.Request.Lease = lease
 	if g.Source != nil {
-		job.Request.Lease = lease
 		result, err := g.runSource(ctx, module, job, input)
 		lease.Hand(result.Size())
 		return result, err
@@ -77,7 +77,6 @@ func (g *Guest) run(ctx context.Context, module *sandbox.Module, job Job, input 
 	defer limited.Stop()
 
 	began, log := time.Now(), cmp.Or(job.Log, g.loader.log)
-	job.Request.Lease = lease
 	run := abi.NewRun(job.Host, job.Request, job.Limits, log)
 	config := extismConfig{host: job.Host}
 	ret, err := module.Run(limited, sandbox.Invocation{

@@ -18,7 +18,7 @@ import (
 // A change is a series of edits to a skill, its grant and its record. It is undone if any edit fails.
 type change struct {
 	target project.Target
-	shelf
+	skillsFolder
 	undo []func() error
 }
 
@@ -30,7 +30,7 @@ func transact(ctx context.Context, target project.Target, what string, edit func
 	}
 	defer unlock()
 	c := &change{target: target}
-	c.shelf, err = shelfOf(c.target)
+	c.skillsFolder, err = skillsFolderOf(c.target)
 	if err == nil {
 		err = edit(c)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // compare says how the next version differs from the old, and works out the grant that goes with it.
-func (u *Update) compare(old *core.Inspection, s shelf) error {
+func (u *Update) compare(old *core.Inspection, s skillsFolder) error {
 	p := u.plan
 	entry, inExtra, err := s.entries(p.target, old.Name)
 	if err != nil {

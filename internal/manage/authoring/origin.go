@@ -39,27 +39,27 @@ type originRecord struct {
 
 const originVersion = 2
 
-// A shelf is the skills folder of the home or of a project.
-type shelf struct {
+// A skillsFolder is the home's or a project's.
+type skillsFolder struct {
 	home   string
 	folder config.Folder
 }
 
-// shelfOf reads a project even if it is not trusted.
-func shelfOf(t project.Target) (shelf, error) {
+// skillsFolderOf reads a project even if it is not trusted.
+func skillsFolderOf(t project.Target) (skillsFolder, error) {
 	if !t.InProject {
-		return shelf{t.Home, t.HomeFolder()}, nil
+		return skillsFolder{t.Home, t.HomeFolder()}, nil
 	}
 	dir, err := t.ProjectToChange()
-	return shelf{t.Home, project.Unchecked(dir)}, err
+	return skillsFolder{t.Home, project.Unchecked(dir)}, err
 }
 
-func (s shelf) dir() string                    { return filepath.Join(s.folder.Dir, skills.Dir) }
-func (s shelf) find(name string) *skills.Skill { return skills.Find(s.dir(), name) }
+func (s skillsFolder) dir() string                    { return filepath.Join(s.folder.Dir, skills.Dir) }
+func (s skillsFolder) find(name string) *skills.Skill { return skills.Find(s.dir(), name) }
 
 // originFiles returns where a skill's record is, and then where version 1 would be. A project's
 // records are in the home too, or a cloned project could choose what an update fetches.
-func (s shelf) originFiles(name string) []string {
+func (s skillsFolder) originFiles(name string) []string {
 	keys := []string{name}
 	if s.folder.Scope == config.Project {
 		keys[0] += "." + skills.Digest([]byte(files.RealPath(filepath.Dir(s.folder.Dir))))[:32]
@@ -74,7 +74,7 @@ func (s shelf) originFiles(name string) []string {
 }
 
 // origin returns the zero Origin for a skill that has no record.
-func (s shelf) origin(name string) (Origin, error) {
+func (s skillsFolder) origin(name string) (Origin, error) {
 	for _, path := range s.originFiles(name) {
 		var record originRecord
 		data, err := files.Read(path, bytesize.MiB)
@@ -98,7 +98,7 @@ func (s shelf) origin(name string) (Origin, error) {
 // OriginOf returns where an inspected skill was installed from, or nil if that is not recorded.
 func OriginOf(places project.Places, guest *core.Inspection) *Origin {
 	scope := config.Scope(guest.Source)
-	s, err := shelfOf(project.Target{Places: places, InProject: scope == config.Project})
+	s, err := skillsFolderOf(project.Target{Places: places, InProject: scope == config.Project})
 	if err != nil || scope != s.folder.Scope {
 		return nil
 	}

@@ -40,7 +40,7 @@ type Review struct {
 // Review returns what the user must agree to before the module is installed, or why it
 // cannot be. It changes nothing.
 func (m *Module) Review(t project.Target) (*Review, error) {
-	s, err := shelfOf(t) // an untrusted project's pins count too, since it may be trusted again
+	s, err := skillsFolderOf(t) // an untrusted project's pins count too, since it may be trusted again
 	if err != nil {
 		return nil, err
 	}
@@ -153,9 +153,9 @@ func serversNamed(t project.Target, name string) ([]string, error) {
 	return slices.Compact(found), nil
 }
 
-// entries returns the name's entry in the shelf's own config, which may be empty. inExtra is
+// entries returns the name's entry in the folder's own config, which may be empty. inExtra is
 // the entry that takes its place in the extra file, or nil.
-func (s shelf) entries(t project.Target, name string) (own, inExtra *config.Integration, _ error) {
+func (s skillsFolder) entries(t project.Target, name string) (own, inExtra *config.Integration, _ error) {
 	c, err := config.Load(nil, []config.Folder{s.folder}, "")
 	if err != nil {
 		return nil, nil, err

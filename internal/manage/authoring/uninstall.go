@@ -131,16 +131,16 @@ func (r *Removal) removeGrant(c *change, servers []string) error {
 
 func (r *Removal) removeFiles(c *change, skill *skills.Skill) error {
 	folder := filepath.Join(c.dir(), r.Name)
-	doomed := append(codeOf(skill), filepath.Join(folder, skilldoc.File))
+	paths := append(codeOf(skill), filepath.Join(folder, skilldoc.File))
 	isLink := project.RefuseLink(folder) != nil
 	if isLink { // what it leads to is someone's working copy
-		doomed = []string{folder}
+		paths = []string{folder}
 		if filepath.Dir(skill.Path) != folder {
-			doomed = append(doomed, skill.Path)
+			paths = append(paths, skill.Path)
 		}
 	}
 	extras := skilldoc.PlanUpdate(folder, nil, true)
-	removed, err := c.remove(c.dir(), doomed...)
+	removed, err := c.remove(c.dir(), paths...)
 	r.Removed = append(r.Removed, removed...)
 	if err != nil || isLink {
 		return err

@@ -33,7 +33,7 @@ type Update struct {
 
 // Updatable returns the names of the target's skills that have a record of their origin.
 func Updatable(target project.Target) ([]string, error) {
-	s, err := shelfOf(target)
+	s, err := skillsFolderOf(target)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func Updatable(target project.Target) ([]string, error) {
 
 // PlanUpdate fetches the named skill from its origin. sha256 is as in a [Request]. It changes nothing.
 func PlanUpdate(ctx context.Context, session *core.Session, target project.Target, name, sha256 string) (*Update, error) {
-	s, err := shelfOf(target)
+	s, err := skillsFolderOf(target)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func notInstalled(target project.Target, name string) error {
 	other := target
 	other.InProject = !target.InProject
 	hint := "mcprt list shows the integrations; a server is removed with mcprt remove"
-	if s, err := shelfOf(other); err == nil && s.find(name) != nil {
+	if s, err := skillsFolderOf(other); err == nil && s.find(name) != nil {
 		hint = map[bool]string{true: "it is the project's, so add --project", false: "it is the home's, so leave out --project"}[other.InProject]
 	}
 	return fault.New(fault.NotFound, "the %s has no skill named %q", target.Scope(), name).WithHint("%s", hint)

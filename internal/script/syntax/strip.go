@@ -134,7 +134,7 @@ func prepare(files map[string][]byte) (map[string]string, *Error) {
 	texts, total := map[string]string{}, cost{growth: 1, words: map[string]float64{}}
 	scanned, starFiles, paths := 0.0, 0.0, 1.0
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		data := bytes.TrimPrefix(files[name], []byte("\uFEFF"))
+		data := files[name]
 		if path.Ext(name) == ".json" { // the engine parses it, so it may be large
 			if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); bad {
 				line := 1 + bytes.Count(data[:max(0, syntax.Offset-1)], []byte("\n"))
