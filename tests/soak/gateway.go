@@ -17,7 +17,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
@@ -106,16 +105,11 @@ func soakGateway(r *report, dir workshop, load time.Duration) {
 	}
 }
 
-// forLife stands in for the test that an issuer asks for. It is never cleaned up.
-type forLife struct{ testing.TB }
-
-func (forLife) Cleanup(func()) {}
-
 func startGateway(dir workshop, limit time.Duration) *gateway {
 	loaders := 2 * len(gatewayClients) * len(protocols)
 	g := &gateway{dir: dir, home: mountDisk(dir.path("gateway")), ledger: createLedger(dir.path("gateway.ledger"), (loaders+1)*int(limit/pace))}
 	g.site = openSite(g.ledger)
-	g.issuer = oauthtest.Start(forLife{}, oauthtest.Options{Lifetime: 4, Handler: streamable("vault", g.ledger)})
+	g.issuer = oauthtest.New(oauthtest.Options{Lifetime: 4, Handler: streamable("vault", g.ledger)})
 	check(os.WriteFile(g.home.path("config.toml"), g.config(), 0o600), os.WriteFile(g.home.path("skills/relay.wasm"), dir.skill(0), 0o600))
 	check(g.mcprt("login", "vault"))
 	for _, name := range gatewayClients[1:] {

@@ -60,6 +60,7 @@ type Issuer struct {
 	options     Options
 	metadata    map[string]any
 	resourceDoc string
+	servers     []*httptest.Server
 
 	mu      sync.Mutex
 	clients map[string]Client
@@ -78,17 +79,22 @@ type Hook func(w http.ResponseWriter, r *http.Request, next http.HandlerFunc)
 
 // Start runs an issuer until the test ends.
 func Start(t testing.TB, options Options) *Issuer {
+	s := New(options)
+	t.Cleanup(s.Close)
+	return s
+}
+
+// New runs an issuer for a program, which must close it.
+func New(options Options) *Issuer {
 	resourceMux := http.NewServeMux()
 	resource := httptest.NewServer(resourceMux)
-	t.Cleanup(resource.Close)
 	issuerMux, issuer := resourceMux, resource
 	if !options.SameOrigin {
 		issuerMux = http.NewServeMux()
 		issuer = httptest.NewServer(issuerMux)
-		t.Cleanup(issuer.Close)
 	}
 	s := &Issuer{
-		ID: issuer.URL + options.Tenant, Resource: resource.URL + "/mcp", options: options,
+		ID: issuer.URL + options.Tenant, Resource: resource.URL + "/mcp", options: options, servers: slices.Compact([]*httptest.Server{issuer, resource}),
 		clients: map[string]Client{}, codes: map[string]*grant{}, refresh: map[string]*grant{}, access: map[string]*grant{},
 		counts: map[string]int{}, hooks: map[string]Hook{}, proofs: map[string]bool{},
 	}
@@ -118,6 +124,13 @@ func Start(t testing.TB, options Options) *Issuer {
 	issuerMux.Handle("POST "+options.Tenant+"/revoke", s.endpoint("revoke", s.revoke))
 	resourceMux.Handle("/mcp", s.endpoint("resource", s.serveResource))
 	return s
+}
+
+// Close stops the issuer and its resource.
+func (s *Issuer) Close() {
+	for _, server := range s.servers {
+		server.Close()
+	}
 }
 
 func overlay(base, changes map[string]any) map[string]any {

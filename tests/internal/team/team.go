@@ -72,7 +72,7 @@ func New(binary, dir string, tools http.Handler) (_ *Team, err error) {
 func (t *Team) Close() {
 	t.Cluster.Close()
 	t.company.Close()
-	t.life.end()
+	t.Upstream.Close()
 }
 
 // Token returns the access token with which a user calls the gateway.

@@ -6,10 +6,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
@@ -21,7 +19,6 @@ const replicaHeader = "X-Replica"
 // An Upstream is a server and its issuer, which rotates refresh tokens, and records whose each token is.
 type Upstream struct {
 	*oauthtest.Issuer
-	life lifetime
 
 	mu              sync.Mutex
 	lifetime, delay time.Duration
@@ -50,23 +47,9 @@ type Grant struct {
 	expires time.Time
 }
 
-// A lifetime stands in for the test that an issuer asks for.
-type lifetime struct {
-	testing.TB
-	cleanups []func()
-}
-
-func (l *lifetime) Cleanup(f func()) { l.cleanups = append(l.cleanups, f) }
-
-func (l *lifetime) end() {
-	for _, f := range slices.Backward(l.cleanups) {
-		f()
-	}
-}
-
 func startUpstream(tools http.Handler) *Upstream {
 	u := &Upstream{lifetime: time.Hour, owners: map[string]int{}, grants: map[string]*Grant{}, logins: map[int]*Login{}}
-	u.Issuer = oauthtest.Start(&u.life, oauthtest.Options{SameOrigin: true, Handler: tools})
+	u.Issuer = oauthtest.New(oauthtest.Options{SameOrigin: true, Handler: tools})
 	u.Intercept("token", u.token)
 	u.Intercept("resource", u.resource)
 	return u
