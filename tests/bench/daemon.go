@@ -5,15 +5,14 @@ package main
 import (
 	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 func (b *bench) daemon() {
 	bare := filepath.Join(b.build.Dir, "bare")
-	compile := exec.Command("go", "build", "-buildvcs=false", "-o", bare, "github.com/mcprt/mcprt/tests/bench/bare")
-	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	check(compile.Run())
+	check(harness.GoBuild("github.com/mcprt/mcprt/tests/bench/bare", bare))
 
 	home := b.home("/")
 	b.mcprt(home, "Started", "daemon", "start", "--idle-timeout", "1m")()

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -16,6 +15,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const gatewayToken, waitingCalls = "bench-gateway-5d0c7e2a", 1000
@@ -24,11 +25,8 @@ const gatewayToken, waitingCalls = "bench-gateway-5d0c7e2a", 1000
 func (b *bench) serveGateway(home string) (url string, pid int, stop func()) {
 	cmd := exec.Command(b.build.Binary(), "serve", "--http", "0", "--json")
 	cmd.Dir, cmd.Stderr, cmd.Env = b.build.Dir, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + gatewayToken}
-	stdout := must(cmd.StdoutPipe())
-	check(cmd.Start())
-	var serving struct{ URL string }
-	check(json.NewDecoder(stdout).Decode(&serving))
-	return serving.URL, cmd.Process.Pid, func() { check(cmd.Process.Signal(os.Interrupt), cmd.Wait()) }
+	url = must(harness.Serve(cmd))
+	return url, cmd.Process.Pid, func() { check(cmd.Process.Signal(os.Interrupt), cmd.Wait()) }
 }
 
 func (b *bench) gateway() {
@@ -52,10 +50,7 @@ func (b *bench) gatewayRate() {
 	gatewayCPU, upstreamCPU = 0, 0
 	slower, quicker := medians(rounds, ours, theirs)
 
-	ratio, failures := float64(quicker)/float64(slower), through.failures.Load()+direct.failures.Load()
-	rateOf := func(d duration) rate { return rate(clients * each / time.Duration(d).Seconds()) }
-	row("Gateway, 256 clients, 1 KiB", rateOf(slower), "the upstream directly: "+rateOf(quicker).String(),
-		fmt.Sprintf("%.0f%%, %d errors", 100*ratio, failures), "60% or more, no errors", ratio >= 0.6 && failures == 0)
+	shareOf(0.6, "Gateway, 256 clients, 1 KiB", rateOf(clients*each, slower), "the upstream directly", rateOf(clients*each, quicker), through, direct)
 	const calls = clients * each * rounds
 	atMost(1, "Its processor time for each call", duration(gatewayCPU/calls), "the upstream", duration(upstreamCPU/calls))
 }
@@ -103,6 +98,17 @@ func cpuDuring(pid int, work func()) time.Duration {
 type rate float64
 
 func (r rate) String() string { return fmt.Sprintf("%.0f calls/s", float64(r)) }
+
+func rateOf(calls int, took duration) rate {
+	return rate(float64(calls) / time.Duration(took).Seconds())
+}
+
+// shareOf prints a row whose target is a share of their rate, with no failure in either fleet.
+func shareOf(target float64, work string, ours rate, name string, theirs rate, one, other *fleet) {
+	share, failures := float64(ours/theirs), one.failures.Load()+other.failures.Load()
+	row(work, ours, name+": "+theirs.String(), fmt.Sprintf("%.0f%%, %d errors", 100*share, failures),
+		fmt.Sprintf("%.0f%% or more, no errors", 100*target), share >= target && failures == 0)
+}
 
 // A fleet is many clients of one server.
 type fleet struct {

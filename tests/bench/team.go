@@ -60,10 +60,7 @@ func (b *bench) teamRate(c company, clients int) {
 	ours, theirs := timed(func() { people.call("vault__echo", each) }), timed(func() { plain.call("vault__echo", each) })
 	alternate(1, ours, theirs)
 	slower, quicker := medians(rounds, ours, theirs)
-	ratio, failures := float64(quicker)/float64(slower), people.failures.Load()+plain.failures.Load()
-	rateOf := func(d duration) rate { return rate(float64(clients*each) / time.Duration(d).Seconds()) }
-	row("Replica on PostgreSQL with OIDC, 256 people, 1 KiB", rateOf(slower), "the plain gateway: "+rateOf(quicker).String(),
-		fmt.Sprintf("%.0f%%, %d errors", 100*ratio, failures), "50% or more, no errors", ratio >= 0.5 && failures == 0)
+	shareOf(0.5, "Replica on PostgreSQL with OIDC, 256 people, 1 KiB", rateOf(clients*each, slower), "the plain gateway", rateOf(clients*each, quicker), people, plain)
 
 	c.measure("A call among 256 at once", replica.PID, 2*clients*each, func() { people.call("vault__echo", 2*each) })
 	c.measure("A call alone", replica.PID, 2*clients, func() {

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,21 +89,20 @@ func startGateway(build harness.Build) (url string, stop func(), _ error) {
 	config := fmt.Sprintf("[gateway]\nstop_timeout = '1s'\n[servers.%s]\nurl = %q\nallow_insecure_http = true\nsampling = true\n", integration, upstream.URL)
 	cmd := exec.Command(build.Binary(), "serve", "--http", "0", "--json")
 	cmd.Dir, cmd.Stderr, cmd.Env = home, os.Stderr, []string{"MCPRT_HOME=" + home, "MCPRT_GATEWAY_TOKEN=" + token}
-	stdout, err := cmd.StdoutPipe()
-	if err = errors.Join(err, build.MakeHome(home), os.WriteFile(filepath.Join(home, "config.toml"), []byte(config), 0o600)); err != nil {
+	if err := errors.Join(build.MakeHome(home), os.WriteFile(filepath.Join(home, "config.toml"), []byte(config), 0o600)); err != nil {
 		return "", nil, err
 	}
 	// Some scenarios wait less than a second, which is too little to compile the guest.
 	warm := exec.Command(build.Binary(), "call", integration, "test_simple_text")
 	warm.Dir, warm.Env, warm.Stderr = cmd.Dir, cmd.Env, os.Stderr
-	var serving struct{ URL string }
-	if err := errors.Join(warm.Run(), cmd.Start()); err != nil {
+	if err := warm.Run(); err != nil {
 		return "", nil, err
 	}
-	if err := json.NewDecoder(stdout).Decode(&serving); err != nil || serving.URL == "" {
-		return "", nil, errors.Join(errors.New("the gateway did not start"), err, cmd.Wait())
+	url, err := harness.Serve(cmd)
+	if err != nil {
+		return "", nil, err
 	}
-	front := httptest.NewServer(adapter(serving.URL, token))
+	front := httptest.NewServer(adapter(url, token))
 	return front.URL + "/mcp", func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()

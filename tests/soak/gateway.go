@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,6 +19,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const (
@@ -128,13 +128,11 @@ func (g *gateway) serve() {
 	check(err)
 	g.vitals, g.cmd.ExtraFiles, g.cmd.Stderr = read, []*os.File{write}, &g.log
 	g.cmd.Env = append(g.cmd.Env, vitalsVariable+"=1")
-	stdout := must(g.cmd.StdoutPipe())
-	check(g.cmd.Start(), write.Close())
-	var serving struct{ URL string }
-	check(json.NewDecoder(stdout).Decode(&serving))
+	url := must(harness.Serve(g.cmd))
+	check(write.Close())
 	for _, name := range gatewayClients {
 		for _, protocol := range protocols {
-			connect := func() *client { return newClient(serving.URL, tokenOf(name), protocol, g.ledger) }
+			connect := func() *client { return newClient(url, tokenOf(name), protocol, g.ledger) }
 			g.checkers, g.loaders = append(g.checkers, connect()), append(g.loaders, connect(), connect())
 		}
 	}

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // A plainGateway is mcprt serve --http with default limits, in a home of its own.
@@ -45,12 +46,9 @@ func startPlainGateway(dir workshop, config string, clients int, flags ...string
 	check(mcprt("engine", "install", "--from", dir.path("quickjs.wasm")).Run())
 	g := &plainGateway{cmd: mcprt(append([]string{"serve", "--http", "0", "--json"}, flags...)...)}
 	g.cmd.Env = append(g.cmd.Env, tokens...)
-	stdout := must(g.cmd.StdoutPipe())
-	check(g.cmd.Start())
-	var serving struct{ URL string }
-	check(json.NewDecoder(stdout).Decode(&serving))
+	url := must(harness.Serve(g.cmd))
 	for n := range clients {
-		g.clients = append(g.clients, newClient(serving.URL, tokenOf(fmt.Sprint(n)), protocols[n%len(protocols)], nil))
+		g.clients = append(g.clients, newClient(url, tokenOf(fmt.Sprint(n)), protocols[n%len(protocols)], nil))
 	}
 	return g
 }

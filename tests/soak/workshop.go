@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 //go:embed vitals.go
@@ -40,10 +41,8 @@ func (w workshop) build() error {
 	if err := errors.Join(err, os.WriteFile(w.path("vitals.go"), vitalsSource, 0o600), os.WriteFile(w.path("overlay.json"), overlay, 0o600)); err != nil {
 		return err
 	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-overlay", w.path("overlay.json"), "-o", w.path("mcprt"), mcprt)
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building mcprt: %w\n%s", err, output)
+	if err := harness.GoBuild(mcprt, w.path("mcprt"), "-overlay", w.path("overlay.json")); err != nil {
+		return err
 	}
 	return wasmtest.BuildGuest("github.com/mcprt/mcprt/tests/guests/relay", w.path("relay.wasm"))
 }

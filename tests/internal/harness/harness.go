@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -28,15 +29,16 @@ func New() (Build, error) {
 	}
 	b := Build{Dir: dir}
 	b.launcher = sync.OnceValues(b.buildLauncher)
-	if err := goBuild("github.com/mcprt/mcprt/cmd/mcprt", b.Binary()); err != nil {
+	if err := GoBuild("github.com/mcprt/mcprt/cmd/mcprt", b.Binary()); err != nil {
 		b.Remove()
 		return b, err
 	}
 	return b, os.Mkdir(filepath.Join(dir, "compiled"), 0o700)
 }
 
-func goBuild(pkg, out string) error {
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", out, pkg)
+// GoBuild compiles the package pkg into the program out, without cgo.
+func GoBuild(pkg, out string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", out}, flags, []string{pkg})...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)

@@ -37,5 +37,5 @@ func (b Build) Measure(cmd *exec.Cmd) (Usage, error) {
 
 func (b Build) buildLauncher() (string, error) {
 	path := filepath.Join(b.Dir, "peak")
-	return path, goBuild("github.com/mcprt/mcprt/tests/internal/peak", path)
+	return path, GoBuild("github.com/mcprt/mcprt/tests/internal/peak", path)
 }

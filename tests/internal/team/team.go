@@ -29,6 +29,7 @@ import (
 	"github.com/mcprt/mcprt/internal/testbed/pgtest"
 	"github.com/mcprt/mcprt/postgres"
 	"github.com/mcprt/mcprt/runtime"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const publicURL = "https://mcp.acme.example"
@@ -168,19 +169,11 @@ groups.staff.allow = ["vault__*"]
 	r.cmd = exec.Command(t.binary, "serve", "--http", "0", "--json")
 	r.cmd.Dir, r.cmd.Stderr, r.cmd.SysProcAttr = home, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	r.cmd.Env = []string{"HOME=" + t.dir, "MCPRT_HOME=" + home, "DATABASE_URL=" + t.Database, "MCPRT_KEY=" + key}
-	stdout, err := r.cmd.StdoutPipe()
-	if err == nil {
-		err = r.cmd.Start()
-	}
+	url, err := harness.Serve(r.cmd)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", r.Name, err)
 	}
-	var serving struct{ URL string }
-	if err := json.NewDecoder(stdout).Decode(&serving); err != nil {
-		r.Kill()
-		return nil, fmt.Errorf("%s did not start: %w", r.Name, err)
-	}
-	r.URL, r.PID = serving.URL, r.cmd.Process.Pid
+	r.URL, r.PID = url, r.cmd.Process.Pid
 	return r, nil
 }
 
