@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"sort"
@@ -82,7 +83,10 @@ func cutString(quoted []byte, size int) []byte {
 	for end < len(quoted)-1 {
 		_, next := utf8.DecodeRune(quoted[end:])
 		if quoted[end] == '\\' && quoted[end+1] == 'u' {
-			next = 6
+			next = len(`\u0000`)
+			if half := bytes.ToLower(quoted[end+2 : end+4]); string(half) >= "d8" && string(half) <= "db" && bytes.HasPrefix(quoted[end+next:], []byte(`\u`)) {
+				next *= 2 // the two halves of a surrogate pair stay together
+			}
 		} else if quoted[end] == '\\' {
 			next = 2
 		}

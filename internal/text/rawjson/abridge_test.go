@@ -48,3 +48,12 @@ func TestAbridgeKeepsTheValuesBesideALongList(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestAbridgeSplitsNoCharacter(t *testing.T) {
+	for limit := 100; limit < 112; limit++ {
+		got := Text(Abridge([]byte(`"`+strings.Repeat(`\ud83d\uDE00`, 50)+`"`), limit))
+		if !strings.HasPrefix(strings.TrimLeft(got, "\U0001F600"), "… [") {
+			t.Errorf("within %d bytes: %s", limit, got)
+		}
+	}
+}
