@@ -502,3 +502,10 @@ func FuzzLiteralText(f *testing.F) {
 		}
 	})
 }
+
+func TestTheGatewayNeedsEveryNetworkVariableThatIsSet(t *testing.T) {
+	m := Machine{Variables: []string{"ALL_PROXY", "OTHER", "SSL_CERT_DIR", "no_proxy"}}
+	if got := strings.Join(m.needsOf(nil).variables, " "); got != "ALL_PROXY SSL_CERT_DIR no_proxy" {
+		t.Errorf("got %s", got)
+	}
+}
