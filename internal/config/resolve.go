@@ -15,6 +15,7 @@ import (
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/secret"
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
@@ -54,6 +55,7 @@ type resolver struct {
 	found    []credential.Match
 	inURL    []urlVariable
 	err      *fault.Error
+	problem  string // what err says, without the file, the server and the key
 }
 
 func (r *resolver) endpoint() Endpoint {
@@ -72,6 +74,7 @@ func (r *resolver) endpoint() Endpoint {
 
 func (r *resolver) fail(key, problem, fix string) {
 	if r.err == nil {
+		r.problem = problem
 		r.err = fault.New(fault.Config, "%s: server %s: %s: %s", r.server.File, r.server.Name, key, problem).WithHint("%s", fix)
 	}
 }
@@ -210,15 +213,18 @@ func (r *resolver) belongsToWorkDir() bool {
 	if s.Scope != Extra {
 		return s.Scope == Program
 	}
-	within, err := filepath.Rel(r.env.WorkDir, s.File)
-	return err == nil && filepath.IsLocal(within) &&
-		(!s.KeepAlive || launch.HasRelativePath(s.Command, s.Args) || launch.FindsIn(r.env.WorkDir, s.Command, s.Args))
+	_, inside := files.Within(r.env.WorkDir, s.File)
+	return inside && (!s.KeepAlive || launch.HasRelativePath(s.Command, s.Args) || launch.FindsIn(r.env.WorkDir, s.Command, s.Args))
 }
 
 func (r *resolver) path(key, text string) string {
 	text = r.expand(key, text)
-	if text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`) {
-		return filepath.Join(r.env.UserHome, text[1:])
+	rest, inHome := files.CutHome(text)
+	if !inHome {
+		return text
 	}
-	return text
+	if r.env.UserHome == "" {
+		r.fail(key, "cannot expand ~, since the user has no home directory", "write the whole path, or set HOME")
+	}
+	return filepath.Join(r.env.UserHome, rest)
 }

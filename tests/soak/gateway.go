@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -17,10 +16,10 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-	"testing"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/oauthtest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 const (
@@ -106,16 +105,11 @@ func soakGateway(r *report, dir workshop, load time.Duration) {
 	}
 }
 
-// forLife stands in for the test that an issuer asks for. It is never cleaned up.
-type forLife struct{ testing.TB }
-
-func (forLife) Cleanup(func()) {}
-
 func startGateway(dir workshop, limit time.Duration) *gateway {
 	loaders := 2 * len(gatewayClients) * len(protocols)
 	g := &gateway{dir: dir, home: mountDisk(dir.path("gateway")), ledger: createLedger(dir.path("gateway.ledger"), (loaders+1)*int(limit/pace))}
 	g.site = openSite(g.ledger)
-	g.issuer = oauthtest.Start(forLife{}, oauthtest.Options{Lifetime: 4, Handler: streamable("vault", g.ledger)})
+	g.issuer = oauthtest.New(oauthtest.Options{Lifetime: 4, Handler: streamable("vault", g.ledger)})
 	check(os.WriteFile(g.home.path("config.toml"), g.config(), 0o600), os.WriteFile(g.home.path("skills/relay.wasm"), dir.skill(0), 0o600))
 	check(g.mcprt("login", "vault"))
 	for _, name := range gatewayClients[1:] {
@@ -134,13 +128,11 @@ func (g *gateway) serve() {
 	check(err)
 	g.vitals, g.cmd.ExtraFiles, g.cmd.Stderr = read, []*os.File{write}, &g.log
 	g.cmd.Env = append(g.cmd.Env, vitalsVariable+"=1")
-	stdout := must(g.cmd.StdoutPipe())
-	check(g.cmd.Start(), write.Close())
-	var serving struct{ URL string }
-	check(json.NewDecoder(stdout).Decode(&serving))
+	url := must(harness.Serve(g.cmd))
+	check(write.Close())
 	for _, name := range gatewayClients {
 		for _, protocol := range protocols {
-			connect := func() *client { return newClient(serving.URL, tokenOf(name), protocol, g.ledger) }
+			connect := func() *client { return newClient(url, tokenOf(name), protocol, g.ledger) }
 			g.checkers, g.loaders = append(g.checkers, connect()), append(g.loaders, connect(), connect())
 		}
 	}
