@@ -3,6 +3,8 @@ package auth
 import (
 	"context"
 	"time"
+
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 )
 
 // A database that restarts drops its locks, and may not take the token that a refresh has just
@@ -68,9 +70,7 @@ func (state *loginState) lockUnmarked(ctx context.Context) (_ storedEntry, unloc
 		if err != nil {
 			return storedEntry{}, nil, err
 		}
-		select {
-		case <-time.After(markPoll):
-		case <-ctx.Done():
+		if !deadline.Sleep(ctx, markPoll) {
 			return storedEntry{}, nil, interrupted(ctx, errRefreshing)
 		}
 	}

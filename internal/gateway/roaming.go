@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -52,26 +53,16 @@ func (g *Gateway) startRoaming() {
 	g.roaming.heard.Store(&time.Time{})
 	g.background.Go(func() { g.roaming.follow(g.ctx) })
 	g.background.Go(func() {
-		for pause(g.ctx, min(10*time.Minute, g.settings.Load().SessionTimeout)) {
+		for deadline.Sleep(g.ctx, min(10*time.Minute, g.settings.Load().SessionTimeout)) {
 			g.roaming.sweep(g.ctx)
 		}
 	})
 }
 
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // follow keeps the copies up to date, and keeps the sessions that are in use from expiring.
 func (t *roaming) follow(ctx context.Context) {
 	seen, room := map[string]int{}, make(chan struct{}, 4) // calls need the database too
-	for pause(ctx, pollEvery) {
+	for deadline.Sleep(ctx, pollEvery) {
 		hasCopies := false
 		t.copies.Range(func(_, _ any) bool { hasCopies = true; return false })
 		if !hasCopies {
@@ -183,7 +174,7 @@ func (c *client) deleteSession(w http.ResponseWriter, r *http.Request, id string
 	}
 	c.sessions.end(id)
 	if t != nil {
-		pause(r.Context(), trustFor)
+		deadline.Sleep(r.Context(), trustFor)
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
@@ -249,6 +240,6 @@ func (r *request) shareSubscription(ctx context.Context, uri string, isWanted bo
 		s.changes.Add(1) // the copy goes back to what is stored
 		return r.refusal(err)
 	}
-	pause(ctx, trustFor)
+	deadline.Sleep(ctx, trustFor)
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -193,7 +194,7 @@ func (s *sessionCopy) passOn(ctx context.Context, m message, encoded []byte) err
 		if err := s.publish(ctx, func(record *sessionRecord) { record.RootChanges++ }); err != nil {
 			return err
 		}
-		pause(ctx, trustFor)
+		deadline.Sleep(ctx, trustFor)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -191,7 +192,7 @@ func (c *Client) list(ctx context.Context, from *Caller) (*Catalog, *failure) {
 			catalog.fetched = time.Now()
 			return catalog, nil
 		}
-		if left := min(warmUp, c.endpoint.DiscoveryTimeout/4) - time.Since(s.inbox.opened); left <= 0 || !sleep(op, min(pause, left)) {
+		if left := min(warmUp, c.endpoint.DiscoveryTimeout/4) - time.Since(s.inbox.opened); left <= 0 || !deadline.Sleep(op, min(pause, left)) {
 			return catalog, nil
 		}
 	}

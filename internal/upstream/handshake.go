@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/release/version"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -242,11 +243,11 @@ func (h *handshake) sendWithin(ctx context.Context, timeout time.Duration, next 
 	defer cancel(nil)
 	starting := h.child != nil && h.discoverErr == nil
 	go func() {
-		for starting && sleep(ctx, 20*time.Millisecond) {
+		for starting && deadline.Sleep(ctx, 20*time.Millisecond) {
 			read, known := h.child.process.InputRead()
 			starting = known && !read
 		}
-		if sleep(ctx, timeout) {
+		if deadline.Sleep(ctx, timeout) {
 			cancel(errSilent)
 		}
 	}()
@@ -255,14 +256,4 @@ func (h *handshake) sendWithin(ctx context.Context, timeout time.Duration, next 
 		err = errSilent
 	}
 	return result, err
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

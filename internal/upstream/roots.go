@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -67,7 +68,7 @@ func (r *givenRoots) holds(condition func() bool) bool {
 // await polls until a condition on r is true, and reports false if ctx ends first.
 func (r *givenRoots) await(ctx context.Context, condition func() bool) bool {
 	for !r.holds(condition) {
-		if !sleep(ctx, 2*time.Millisecond) {
+		if !deadline.Sleep(ctx, 2*time.Millisecond) {
 			return false
 		}
 	}
@@ -208,7 +209,7 @@ func (op *operation) awaitRootsTaken(roots json.RawMessage, isChange bool) *fail
 	case r.await(ctx, func() bool { toldAt = r.toldAt; return bytes.Equal(r.told, roots) }):
 		if left := r.settling - time.Since(toldAt); left > 0 {
 			_ = s.sdk.Ping(ctx, nil) // the server has then read the roots
-			sleep(op, left)
+			deadline.Sleep(op, left)
 		}
 	case op.Err() != nil:
 	case !s.ranTool.Load(): // it asks only when it starts, and has no state to lose

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 )
 
 // A sideStream is the GET stream of a session in the older era. Servers built on
@@ -50,7 +51,7 @@ func keepOpen(ctx context.Context, at *position, stream func() (again bool)) {
 		if time.Since(began) > longest {
 			pause = shortest
 		}
-		if !again || !sleep(ctx, max(pause, at.retry)) {
+		if !again || !deadline.Sleep(ctx, max(pause, at.retry)) {
 			return
 		}
 	}

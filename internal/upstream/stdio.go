@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
@@ -245,7 +246,7 @@ func (t *stdioTransport) writeLine(ctx context.Context, x *exchange) error {
 		return nil
 	}
 	x.setSent(n >= len(x.body))
-	sleep(t.session.ctx, 2*settleTime) // supervise may find a better reason
+	deadline.Sleep(t.session.ctx, 2*settleTime) // supervise may find a better reason
 	t.session.end(fault.New(fault.Transport, "the server closed its input"))
 	return context.Cause(t.session.ctx)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -157,7 +158,7 @@ func (t streamableTransport) followStream(ctx context.Context, x *exchange, body
 			return errors.New("request terminated without response")
 		case tries == maxResumes:
 			return errNotResumed
-		case !sleep(ctx, cmp.Or(at.retry, time.Second+rand.N(time.Second))):
+		case !deadline.Sleep(ctx, cmp.Or(at.retry, time.Second+rand.N(time.Second))):
 			return ctx.Err()
 		}
 		resp, err := t.getEvents(ctx, x, at.lastID) //nolint:bodyclose // readEvents closes it

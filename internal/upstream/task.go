@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -82,7 +83,7 @@ func (t *task) poll(ctx context.Context, abort context.CancelCauseFunc, state ta
 	const mostMisses = 3 // polls in a row that fail in a way that may pass
 	pause := shortestPoll
 	for misses := 0; ; {
-		if !sleep(ctx, pause) {
+		if !deadline.Sleep(ctx, pause) {
 			return nil, &failure{Error: fault.Interrupted(ctx)}
 		}
 		switch a, failed := t.ask(ctx, "tasks/get", nil); {
@@ -185,7 +186,7 @@ func (t *task) awaitResult(ctx context.Context) (*answer, *failure) {
 	polling, stop := context.WithCancel(ctx)
 	defer stop()
 	t.answers.Go(func() {
-		for sleep(polling, min(longestPoll, t.Timeout/2)) {
+		for deadline.Sleep(polling, min(longestPoll, t.Timeout/2)) {
 			if a, failed := t.ask(polling, "tasks/get", nil); failed == nil && readTask(a.Result).Status == "working" {
 				t.report(readTask(a.Result).StatusMessage)
 			}

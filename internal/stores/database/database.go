@@ -146,16 +146,6 @@ func (db *DB) spawn(work func()) (started bool) {
 	return true
 }
 
-// sleep reports whether the whole time has passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // A statement is what is done with a connection.
 type statement func(context.Context, *pgx.Conn) error
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/stores/keylock"
 )
 
@@ -104,7 +105,7 @@ func (l *logins) take(ctx context.Context, held *lease) error {
 			held.stored, _, err = l.db.load(ctx, held.id)
 			return err
 		}
-		sleep(ctx, pause) // the next query notices the end of ctx
+		deadline.Sleep(ctx, pause) // the next query notices the end of ctx
 	}
 }
 
@@ -127,10 +128,10 @@ func (l *logins) keep(held *lease, unlocked <-chan struct{}) {
 			if held.released {
 				return
 			}
-			for held.hasUnsaved() && sleep(ctx, retryPause) {
+			for held.hasUnsaved() && deadline.Sleep(ctx, retryPause) {
 				_ = l.write(ctx, held, held.unsaved) // a lasting failure ends the tries
 			}
-			for isPassing(l.release(held)) && sleep(ctx, retryPause) { //nolint:revive // the condition does the work
+			for isPassing(l.release(held)) && deadline.Sleep(ctx, retryPause) { //nolint:revive // the condition does the work
 			}
 			return
 		}
@@ -189,7 +190,7 @@ func (l *logins) awaitUnsaved(patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(l.db.ctx, patience)
 	defer cancel()
 	for l.unsaved.Load() > 0 {
-		if !sleep(ctx, retryPause) {
+		if !deadline.Sleep(ctx, retryPause) {
 			return fault.New(fault.Transport, "a refreshed login could not be saved, since the database is not available").
 				WithHint("if its server then rejects the login, log in again")
 		}

@@ -21,6 +21,8 @@ import (
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 )
 
 // An exporter sends batches of spans. The SDK gives it one batch at a time.
@@ -66,13 +68,8 @@ func (e *exporter) deliver(ctx context.Context, body []byte) error {
 	defer cancel()
 	for pause := 250 * time.Millisecond; ; pause *= 2 {
 		mayRetry, after, err := e.post(ctx, body)
-		if !mayRetry {
+		if !mayRetry || !deadline.Sleep(ctx, max(pause, after)) {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(max(pause, after)):
 		}
 	}
 }
