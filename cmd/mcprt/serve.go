@@ -23,7 +23,7 @@ func (a *app) serveCommand() *cobra.Command {
 	var opts gateway.Options
 	var address, logFormat string
 	var allow, deny []string
-	var printToken bool
+	var printToken, replaceToken bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve every integration as one MCP server",
@@ -43,6 +43,7 @@ or from the issuer in [gateway.oidc].`,
 			return takes(0, 0)(cmd, args)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			printToken = printToken || replaceToken
 			overHTTP := cmd.Flags().Changed("http")
 			if !overHTTP && !printToken {
 				a.json = false // stdout carries only MCP messages, so an error goes to stderr
@@ -82,7 +83,7 @@ or from the issuer in [gateway.oidc].`,
 			}
 			switch {
 			case printToken:
-				return a.printToken(g)
+				return a.printToken(cmd.Context(), g, replaceToken)
 			case overHTTP:
 				return a.serveHTTP(cmd.Context(), g, address)
 			case isTerminal(os.Stdin):
@@ -100,6 +101,7 @@ or from the issuer in [gateway.oidc].`,
 	flags.BoolVar(&opts.Code, "code", false, "offer only search and run, which calls the other tools from a script")
 	flags.StringVar(&logFormat, "log-format", "", "write stderr in this `FORMAT`: text, or json, which adds a line for each call")
 	flags.BoolVar(&printToken, "print-token", false, "print the default token for HTTP, and exit")
+	flags.BoolVar(&replaceToken, "replace-token", false, "replace the default token in every running gateway, print the new one, and exit")
 	flags.StringArrayVar(&allow, "allow", nil, "offer only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
 	flags.StringArrayVar(&deny, "deny", nil, "refuse the tools that match a `NAME.PATTERN`, even when an integration calls them")
 	flags.BoolVar(&opts.Restriction.ReadOnly, "read-only", false, "let only those calls through that their server marks read-only")
@@ -122,7 +124,12 @@ func (a *app) observer(overHTTP bool) (_ *telemetry.Observer, flush func()) {
 	return &observer, flush
 }
 
-func (a *app) printToken(g *gateway.Gateway) error {
+func (a *app) printToken(ctx context.Context, g *gateway.Gateway, replace bool) error {
+	if replace {
+		if err := g.ReplaceToken(ctx); err != nil {
+			return err
+		}
+	}
 	token, err := g.TokenToPrint()
 	if err != nil {
 		return err

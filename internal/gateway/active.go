@@ -162,7 +162,7 @@ func (a *active) all() []*client {
 	return slices.Collect(maps.Values(a.byKey))
 }
 
-// followRevocations ends the clients whose tokens are revoked, here or in another process.
+// followRevocations ends the clients whose tokens are revoked or replaced, here or in another process.
 // It also has a client list its tools again after a change to its logins.
 func (g *Gateway) followRevocations() {
 	for ticks := time.Tick(time.Second); ; {
@@ -174,6 +174,7 @@ func (g *Gateway) followRevocations() {
 		if g.allowed.Load() == nil {
 			continue
 		}
+		_ = g.readToken() // the last token serves until the storage answers
 		for _, account := range g.callers.Poll(g.ctx) {
 			for _, c := range g.active.of(account) {
 				g.tend(c)

@@ -69,7 +69,7 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 		return nil, expires
 	}
 	if c := (*g.allowed.Load())[digestOf(token)]; c != nil {
-		if !readable && c != g.user { // the broken edit may have been meant to remove this client
+		if !readable && c.name != "" { // the broken edit may have been meant to remove this client
 			retryLater(w, http.StatusServiceUnavailable, unreadableConfig)
 			return nil, expires
 		}

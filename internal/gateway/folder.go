@@ -11,12 +11,6 @@ import (
 // A folder holds the secrets, the spent nonces and the full results that replicas share.
 type folder struct{ shared.Store }
 
-// secret returns a secret's text, and its file's path or else "the database". The first replica
-// that asks makes the secret. An import into a database copies those in [shared.Secrets].
-func (f *folder) secret(name string) (text, place string, _ error) {
-	return f.Secret(context.Background(), name)
-}
-
 // spend marks a nonce as used, and fails if it already was. So no answer is sent to a server twice.
 func (f *folder) spend(ctx context.Context, nonce string) error {
 	unused, err := f.Spend(ctx, nonce)

@@ -51,8 +51,7 @@ type Gateway struct {
 	opts Options
 	core *core.Core
 	log  *slog.Logger
-	id   string  // the same for every process with this home and config
-	user *client // the client of stdio and of the default token
+	id   string // the same for every process with this home and config
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -75,7 +74,8 @@ type Gateway struct {
 	roaming *roaming     // nil without a database
 	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
 
-	mu    sync.Mutex // guards named, and is held to change settings or allowed
+	mu    sync.Mutex // guards user and named, and is held to change settings or allowed
+	user  *client    // the client of stdio or of the default token; only over HTTP is it ever replaced
 	named map[string]*client
 }
 
@@ -125,8 +125,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.site = g.newSite(toIssuer)
 	g.configureIssuer()
 	g.startRoaming()
-	g.user = g.newClient("", auth.Account{})
-	g.user.restrict(policies.Restriction{})
+	g.user = g.newUser()
 	g.background.Go(g.followRevocations)
 	g.background.Go(g.maintain)
 	return g, nil
@@ -149,11 +148,11 @@ func (g *Gateway) isPresent(account, roots string) bool {
 		return true // over stdio, the gateway ends with its client
 	}
 	clients := g.active.of(account)
-	if account == "" {
-		clients = []*client{g.user}
-	} else if name := config.ClientOf(auth.Account{Key: account}); name != "" {
+	if name := config.ClientOf(auth.Account{Key: account}); account == "" || name != "" {
 		g.mu.Lock()
-		if c := g.named[name]; c != nil {
+		if account == "" {
+			clients = []*client{g.user}
+		} else if c := g.named[name]; c != nil {
 			clients = []*client{c}
 		}
 		g.mu.Unlock()

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	shared "github.com/mcprt/mcprt/internal/stores/folder"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -70,7 +72,7 @@ func (r *request) binding() []byte {
 
 // cipher returns the cipher for states, which all replicas that share the folder have.
 func (f *folder) cipher() (cipher.AEAD, error) {
-	secret, _, err := f.secret("key")
+	secret, _, err := f.Secret(context.Background(), shared.Key)
 	if err != nil {
 		return nil, err
 	}

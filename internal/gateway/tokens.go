@@ -1,14 +1,18 @@
 package gateway
 
 import (
+	"context"
 	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/stores/database"
+	shared "github.com/mcprt/mcprt/internal/stores/folder"
+	"github.com/mcprt/mcprt/policies"
 )
 
 // A tokenDigest stands for a token, so that a comparison gives away not even its length.
@@ -22,7 +26,7 @@ func (g *Gateway) defaultToken() (token, file string, err error) {
 	if token := g.variable(config.TokenVariable); token != "" || g.settings.Load().OIDC != nil {
 		return token, "", nil
 	}
-	return g.folder.secret("token")
+	return g.folder.Secret(g.ctx, shared.Token)
 }
 
 // TokenPlace says where the default token is, and makes it if it can. file is "" unless a file or the database keeps it.
@@ -39,24 +43,53 @@ func (g *Gateway) adoptToken() error {
 	if g.hasToken.Load() {
 		return nil
 	}
+	return g.readToken()
+}
+
+// readToken lets in the default token as it is now. If the token has been replaced, that ends
+// the calls, sessions and streams of whoever held the old token.
+func (g *Gateway) readToken() error {
 	token, _, err := g.defaultToken()
 	if err != nil {
 		return err
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.user.token = digestOf(token)
-	g.updateClients()
+	if old := g.user; old.token != digestOf(token) {
+		g.user = g.newUser()
+		g.user.token = digestOf(token)
+		g.updateClients()
+		old.disconnect(errRemoved)
+	}
 	g.hasToken.Store(true)
 	return nil
 }
+
+func (g *Gateway) newUser() *client {
+	c := g.newClient("", auth.Account{})
+	c.restrict(policies.Restriction{})
+	return c
+}
+
+// ReplaceToken makes a new default token. Running gateways change to it within a second or two.
+func (g *Gateway) ReplaceToken(ctx context.Context) error {
+	if g.variable(config.TokenVariable) != "" {
+		return fault.New(fault.Usage, "the default token is the one in $%s", config.TokenVariable).
+			WithHint("give that variable a new value, and restart the gateway; or, if the gateway does not have the variable, unset it and try again")
+	} else if g.settings.Load().OIDC != nil {
+		return errNoDefaultToken
+	}
+	return g.folder.ReplaceToken(ctx)
+}
+
+var errNoDefaultToken = fault.New(fault.Config, "a gateway with [gateway.oidc] makes no default token, which would act as you with every right").
+	WithHint("run: mcprt client add NAME --group GROUP; or, to have one all the same, set %s", config.TokenVariable)
 
 // TokenToPrint returns the default token, or an error if there is none.
 func (g *Gateway) TokenToPrint() (string, error) {
 	token, _, err := g.defaultToken()
 	if token == "" && err == nil {
-		err = fault.New(fault.Config, "a gateway with [gateway.oidc] makes no default token, which would act as you with every right").
-			WithHint("run: mcprt client add NAME --group GROUP; or, to have one all the same, set %s", config.TokenVariable)
+		err = errNoDefaultToken
 	}
 	return token, err
 }

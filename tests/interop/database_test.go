@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/oauth2"
@@ -136,6 +137,29 @@ func TestCommandsShareTheDatabase(t *testing.T) {
 	cluster.Stop()
 	h.run(`^\{"error":\{"kind":"transport","message":"acme: the database is not available".*"may_have_run": ?false`, "call", "acme", "echo", "--json")
 	h.run(`Added`, "add", "other", "--", "true")
+}
+
+func TestReplicasDropAReplacedToken(t *testing.T) {
+	h := newDatabaseHome(t, pgtest.Start(t).Database(t))
+	leaked := h.run(`(\w+)`, "serve", "--print-token")
+	h.configure("['${FIRST}']")
+	h.run("gateway secrets: 1 copied", "database", "import")
+	_, connect := h.serve()
+	old := connect(leaked)
+
+	token := h.run(`^(\w+)\n$`, "serve", "--replace-token")
+	h.run("gateway secrets: 0 copied", "database", "import")
+	h.run(token, "serve", "--print-token")
+	for late := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
+		if _, err := old.ListPrompts(t.Context(), nil); err != nil && strings.Contains(err.Error(), "Unauthorized") {
+			break
+		} else if time.Now().After(late) {
+			t.Fatalf("the old token is not refused: %v", err)
+		}
+	}
+	if _, err := connect(token).ListTools(t.Context(), nil); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestReplicasWaitOutTheDatabase(t *testing.T) {

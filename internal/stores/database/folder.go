@@ -7,7 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,13 +26,13 @@ const chunkSize = 64 << 10
 func (db *DB) Folder() folder.Store { return &gatewayFolder{db: db} }
 
 type gatewayFolder struct {
-	db      *DB
-	secrets sync.Map // by name; a secret never changes
+	db  *DB
+	key atomic.Pointer[string] // the text of folder.Key, so that a question can be asked and answered during an outage
 }
 
 func (f *gatewayFolder) Secret(ctx context.Context, name string) (text, place string, _ error) {
-	if known, ok := f.secrets.Load(name); ok {
-		return known.(string), Place, nil
+	if known := f.key.Load(); known != nil && name == folder.Key {
+		return *known, Place, nil
 	}
 	err := f.db.update(ctx, namedID(secretKind, name), func(secret []byte) ([]byte, error) {
 		if secret == nil {
@@ -43,9 +43,14 @@ func (f *gatewayFolder) Secret(ctx context.Context, name string) (text, place st
 	})
 	if err != nil {
 		return "", "", err
+	} else if name == folder.Key {
+		f.key.Store(&text)
 	}
-	f.secrets.Store(name, text)
 	return text, Place, nil
+}
+
+func (f *gatewayFolder) ReplaceToken(ctx context.Context) error {
+	return f.db.update(ctx, namedID(secretKind, folder.Token), func([]byte) ([]byte, error) { return []byte(folder.NewSecret()), nil })
 }
 
 // Spend names its spender, so that a second try knows the first try's row.

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -162,7 +161,7 @@ func (im *importer) secrets(ctx context.Context) error {
 		return err
 	}
 	for _, entry := range entries {
-		if !slices.Contains(folder.Secrets, entry.Name()) {
+		if entry.Name() != folder.Token && entry.Name() != folder.Key {
 			continue
 		}
 		text, _, err := (&folder.Files{Dir: im.home.GatewayDir}).Secret(ctx, entry.Name())

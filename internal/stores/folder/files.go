@@ -73,6 +73,14 @@ func (f *Files) Secret(ctx context.Context, name string) (text, path string, _ e
 	return text, path, nil
 }
 
+// ReplaceToken implements [Store].
+func (f *Files) ReplaceToken(context.Context) error {
+	if err := files.ReplaceAll(files.Private, files.File{Path: filepath.Join(f.Dir, Token), Data: []byte(NewSecret() + "\n")}); err != nil {
+		return f.failure(err)
+	}
+	return nil
+}
+
 // Spend implements [Store].
 func (f *Files) Spend(_ context.Context, nonce string) (bool, error) {
 	dir := filepath.Join(f.Dir, "spent")

@@ -15,6 +15,8 @@ import (
 type Store interface {
 	// Secret returns a secret, and where it is kept. The first process that asks makes it, with [NewSecret].
 	Secret(ctx context.Context, name string) (text, place string, _ error)
+	// ReplaceToken gives the secret [Token] a new text.
+	ReplaceToken(ctx context.Context) error
 	// Spend marks a nonce as used, and reports whether it was unused.
 	Spend(ctx context.Context, nonce string) (unused bool, _ error)
 	// Save stores a client's result under an id from [NewID]. It removes that client's oldest
@@ -53,5 +55,5 @@ func isRandom(text string) bool {
 	return len(text) >= IDLength && strings.Trim(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
 }
 
-// Secrets names the secrets that are copied with a folder.
-var Secrets = []string{"token", "key"}
+// The names of the secrets: the default token, and the key that seals a requestState.
+const Token, Key = "token", "key"
