@@ -47,24 +47,25 @@ func (k *call) answer(ctx context.Context, q core.Question) (_ json.RawMessage, 
 }
 
 func (k *call) askClient(ctx context.Context, q core.Question) (json.RawMessage, error) {
-	result, err := k.ask(ctx, q)
-	form, isForm := result.(*mcp.ElicitResult)
-	switch {
+	answer, err := k.ask(ctx, q)
+	switch action := actionOf(answer); {
 	case err != nil:
 		return nil, err
-	case isForm != isForPerson(q):
-		return nil, fault.Cancelled
-	case !isForm:
-		return rawjson.Marshal(result)
-	case form.Action == "decline":
-		return nil, fault.Denied
-	case form.Action != "accept":
-		return nil, fault.Cancelled
-	case len(form.Content) == 0:
+	case !isForPerson(q) && action == "":
+		return answer, nil
+	case isForPerson(q) && action == "accept":
+		if content := rawjson.At(answer, "content"); !isEmpty(content) {
+			return content, nil
+		}
 		return nil, nil
+	case isForPerson(q) && action == "decline":
+		return nil, fault.Denied
 	}
-	return rawjson.Marshal(form.Content)
+	return nil, fault.Cancelled
 }
+
+// actionOf returns "" unless the answer is to an elicitation.
+func actionOf(answer json.RawMessage) string { return rawjson.Text(rawjson.At(answer, "action")) }
 
 // prepareQuestions says how the client is to be asked.
 func (r *request) prepareQuestions(k *call, from core.Pause) {
@@ -75,7 +76,7 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 	if modern && r.goesStraightToServer() {
 		k.relay = &core.Relay{Server: r.asked.Integration, Name: r.asked.Name, From: from, CanAsk: r.canAsk}
 	}
-	k.ask = func(ctx context.Context, q core.Question) (mcp.Result, error) {
+	k.ask = func(ctx context.Context, q core.Question) (json.RawMessage, error) {
 		switch {
 		case !r.canAsk(q) && q.Method == core.MethodConfirm: // that is not the user's no
 			return nil, fault.Cancelled
@@ -85,7 +86,11 @@ func (r *request) prepareQuestions(k *call, from core.Pause) {
 			return k.await(ctx, q)
 		}
 		// Session.Elicit would discard the answer to a form that its own validator cannot read.
-		return r.client.send(ctx, methodOf(q), &mcp.ServerRequest[*rawParams]{Session: r.session, Params: &rawParams{json: r.params(q)}})
+		decoded, err := r.client.send(ctx, methodOf(q), &mcp.ServerRequest[*rawParams]{Session: r.session, Params: &rawParams{json: r.params(q)}})
+		if err != nil {
+			return nil, err
+		}
+		return unwrapAnswer(decoded), nil
 	}
 }
 
@@ -145,18 +150,6 @@ func (r *request) pageRequired(page *core.PageRequired) error {
 	return &jsonrpc.Error{Code: mcp.CodeURLElicitationRequired, Message: page.Message, Data: data.JSON()}
 }
 
-// answers returns the answers that came with the request, by key.
-func (r *request) answers() map[string]json.RawMessage {
-	if len(r.responses) == 0 {
-		return nil
-	}
-	answers := map[string]json.RawMessage{}
-	for key, response := range r.responses {
-		answers[key], _ = rawjson.Marshal(response) // it was JSON
-	}
-	return answers
-}
-
 // inputRequests returns questions as a 2026-07-28 client gets them.
 func (r *request) inputRequests(questions map[string]core.Question) json.RawMessage {
 	var requests rawjson.Object
@@ -195,7 +188,7 @@ func (r *request) resume(ctx context.Context) (*rawResult, error) {
 		return r.start(ctx, state{})
 	}
 	answers := map[string]json.RawMessage{}
-	maps.Copy(answers, r.answers())
+	maps.Copy(answers, r.answers)
 	maps.Copy(answers, s.Pause.Answers)
 	s.Pause.Answers = answers
 	return r.start(ctx, s)

@@ -35,8 +35,8 @@ type request struct {
 	asked         core.Request
 	progressToken any
 	// A 2026-07-28 client sends these two when it goes on with a request that asked questions.
-	state     string
-	responses mcp.InputResponseMap
+	state   string
+	answers map[string]json.RawMessage
 	// wasAskedToLogIn is true if the client has answered that question, which is not put twice.
 	wasAskedToLogIn bool
 
@@ -49,7 +49,7 @@ type request struct {
 type call struct {
 	cancel   context.CancelCauseFunc
 	progress chan *mcp.ProgressNotificationParams // nil if none was asked for
-	ask      func(context.Context, core.Question) (mcp.Result, error)
+	ask      func(context.Context, core.Question) (json.RawMessage, error)
 	// A 2026-07-28 client gets a question as a result, and calls again. If the server works that
 	// way too, the relay stops the call. Otherwise the call waits, and its question arrives on questions.
 	relay     *core.Relay
@@ -93,7 +93,7 @@ func (r *request) run(ctx context.Context) (*rawResult, error) {
 		return r.resume(ctx)
 	}
 	r.awaitLogin(ctx)
-	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers()}})
+	return r.start(ctx, state{Pause: core.Pause{Answers: r.answers}})
 }
 
 // goesStraightToServer is false of an operation, and of a tool of mcprt's own.

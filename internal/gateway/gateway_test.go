@@ -55,7 +55,7 @@ func TestWaitingCallsAreBoundedInNumberAndTime(t *testing.T) {
 		p := waitingCalls{byID: map[string]*waitingCall{}}
 		cancelled := make(chan struct{}, maxWaiting+1)
 		add := func(id int) error {
-			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan mcp.Result, 1)})
+			return p.add(fmt.Sprint(id), &call{cancel: func(error) { cancelled <- struct{}{} }}, &question{answer: make(chan json.RawMessage, 1)})
 		}
 		for id := range maxWaiting + 1 {
 			if err := add(id); errors.Is(err, fault.Capacity) != (id == maxWaiting) {

@@ -20,10 +20,11 @@ import (
 
 var byteOrderMark = []byte("\uFEFF")
 
-// mend reports whether it has changed the message.
+// mend makes the message ready for the SDK, and reports whether it has changed the message.
 func (m *message) mend() (changed bool) {
+	changed = m.wrapAnswers()
 	if m.method == "" {
-		return false
+		return changed
 	}
 	if m.members.Get("jsonrpc") == nil {
 		m.members, changed = m.members.With("jsonrpc", rawjson.String("2.0")), true

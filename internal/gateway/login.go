@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
@@ -153,13 +151,13 @@ func (r *request) loginStamp(ctx context.Context, server string) string {
 // awaitLogin takes the answer to [request.askToLogIn], if the request has one. A client accepts
 // as soon as it has opened the link, so the call then waits for the login.
 func (r *request) awaitLogin(ctx context.Context) {
-	for key, response := range r.responses {
+	for key, answer := range r.answers {
 		rest, isLogin := strings.CutPrefix(key, loginKey)
 		if !isLogin || r.state != "" { // with a state, the key is a server's own
 			continue
 		}
-		delete(r.responses, key)
-		if answer, ok := response.(*mcp.ElicitResult); ok && answer.Action == "accept" && !r.wasAskedToLogIn && r.client.hasPages() {
+		delete(r.answers, key)
+		if actionOf(answer) == "accept" && !r.wasAskedToLogIn && r.client.hasPages() {
 			server, before, _ := strings.Cut(rest, ":")
 			r.awaitNewLogin(ctx, server, before)
 		}

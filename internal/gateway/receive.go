@@ -125,15 +125,15 @@ func (r *request) serve(ctx context.Context, method string, req mcp.Request) (*r
 		return r.listItems(ctx, core.ListPrompts, cmp.Or(req.Params, &mcp.ListPromptsParams{}).Cursor)
 	case *mcp.CallToolRequest:
 		p := req.Params
-		r.asked, r.state, r.responses = core.Request{Method: core.CallTool, Name: p.Name, Arguments: p.Arguments}, p.RequestState, p.InputResponses
+		r.asked, r.state, r.answers = core.Request{Method: core.CallTool, Name: p.Name, Arguments: p.Arguments}, p.RequestState, unwrapAnswers(p.InputResponses)
 		return r.callTool(ctx)
 	case *mcp.ReadResourceRequest:
 		p := req.Params
-		r.asked, r.state, r.responses = core.Request{Method: core.ReadResource, Name: p.URI}, p.RequestState, p.InputResponses
+		r.asked, r.state, r.answers = core.Request{Method: core.ReadResource, Name: p.URI}, p.RequestState, unwrapAnswers(p.InputResponses)
 		return r.run(ctx)
 	case *mcp.GetPromptRequest:
 		p := req.Params
-		r.asked, r.state, r.responses = core.Request{Method: core.GetPrompt, Name: p.Name}, p.RequestState, p.InputResponses
+		r.asked, r.state, r.answers = core.Request{Method: core.GetPrompt, Name: p.Name}, p.RequestState, unwrapAnswers(p.InputResponses)
 		if p.Arguments != nil {
 			r.asked.Arguments, _ = rawjson.Marshal(p.Arguments) // strings always encode
 		}

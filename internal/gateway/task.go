@@ -165,14 +165,14 @@ func (t *task) describe() rawjson.Object {
 func (t *task) answer(responses map[string]json.RawMessage) (malformed error) {
 	t.change(func() {
 		for key, q := range t.questions {
-			var decoded mcp.InputResponseMap
-			if responses[key] == nil {
+			answer := responses[key]
+			if answer == nil {
 				continue
-			} else if err := json.Unmarshal(rawjson.Object{{Name: key, Value: responses[key]}}.JSON(), &decoded); err != nil {
-				malformed = invalidParams(err.Error())
+			} else if !isFormOrSample(answer) && rawjson.At(answer, "roots") == nil {
+				malformed = invalidParams("an answer in inputResponses has no action, role or roots")
 				continue
 			}
-			q.answer <- decoded[key].(mcp.Result)
+			q.answer <- answer
 			delete(t.questions, key)
 		}
 	})

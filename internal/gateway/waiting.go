@@ -3,10 +3,9 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"sync"
 	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -22,12 +21,12 @@ const (
 // A question is a server's question that a running call waits on.
 type question struct {
 	core.Question
-	answer chan mcp.Result // has room for one
+	answer chan json.RawMessage // has room for one
 }
 
 // await hands a question to the request that is following the call, and waits for its answer.
-func (k *call) await(ctx context.Context, asked core.Question) (mcp.Result, error) {
-	q := &question{asked, make(chan mcp.Result, 1)}
+func (k *call) await(ctx context.Context, asked core.Question) (json.RawMessage, error) {
+	q := &question{asked, make(chan json.RawMessage, 1)}
 	select {
 	case k.questions <- q:
 	case <-k.done:
@@ -59,7 +58,7 @@ func (r *request) suspend(k *call, q *question) *rawResult {
 	return result
 }
 
-func (q *question) dismiss() { q.answer <- &mcp.ElicitResult{Action: "cancel"} }
+func (q *question) dismiss() { q.answer <- json.RawMessage(`{"action":"cancel"}`) }
 
 func (r *request) resumeWaiting(ctx context.Context, id string) (*rawResult, error) {
 	w := r.client.waiting.take(id)
@@ -67,7 +66,7 @@ func (r *request) resumeWaiting(ctx context.Context, id string) (*rawResult, err
 		return r.fail(ctx, fault.AfterSend(fault.New(fault.Transport, "the call that asked this is not waiting here: it has been answered or has expired, "+
 			"the gateway has been restarted, or it waits on another replica, which alone can go on with it")))
 	}
-	if answer, ok := r.responses[questionKey].(mcp.Result); ok {
+	if answer := r.answers[questionKey]; answer != nil {
 		w.question.answer <- answer
 	} else if again := r.suspend(w.call, w.question); again != nil {
 		return again, nil

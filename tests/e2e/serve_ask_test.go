@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -93,6 +94,41 @@ func TestGatewayParksACallThatIsLive(t *testing.T) {
 	u.check(g.cmd.Wait())
 	if calls := mcptest.Count(u.journal, "tools/call form"); calls != 1 {
 		t.Errorf("the server got %d calls, want 1", calls)
+	}
+}
+
+func TestAnAnswerReachesItsServerAsItWasWritten(t *testing.T) {
+	const (
+		form   = `{"action":"accept","content":{"name":"Ada","ticket":9007199254740993}}`
+		sample = `{"role":"assistant","model":"m","content":{"type":"tool_use","id":"1","name":"n","input":{"z":9007199254740993,"a":1.10}},"cost":0.50}`
+	)
+	for _, server := range []string{"legacy", "modern-only"} {
+		t.Run(server, func(t *testing.T) {
+			u := newUser(t)
+			u.configureMore(patient)
+			received := filepath.Join(u.dir, "received")
+			for name, tools := range map[string]string{"forms": "asking", "acme": "whole=acme"} {
+				u.configureMore("[servers.%s]\ncommand = 'sh'\nargs = ['-c', 'tee -a %s | mcptest stdio %s %s']\nsampling = true", name, received, server, tools)
+			}
+			offer := strings.NewReplacer(`"elicitation":{}`, `"elicitation":{},"sampling":{}`, `"capabilities":{}`, `"capabilities":{"elicitation":{},"sampling":{}}`).Replace
+			older, newer := u.servePiped(), u.servePiped()
+			older.exchange(offer(initializeRequest))
+			for tool, answer := range map[string]string{`"name":"forms__form",`: form, `"name":"acme__sample","arguments":{"Say":"hi"},`: sample} {
+				id := u.sees(older.exchange(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{`+strings.TrimSuffix(tool, ",")+`}}`), `"id":(\d+),"method"`)
+				u.sees(older.exchange(`{"jsonrpc":"2.0","id":`+id+`,"result":`+answer+`}`), `"isError":false`)
+
+				asked := newer.exchange(offer(modernRequest(1, "tools/call", tool)))
+				answers := `,"inputResponses":{"` + u.sees(asked, `"inputRequests":\{"(\w+)"`) + `":` + answer + `},`
+				u.sees(newer.exchange(offer(modernRequest(2, "tools/call", tool+u.sees(asked, stateMember)+answers))), `"isError":false`)
+			}
+			for _, p := range []*pipedGateway{older, newer} {
+				u.check(errors.Join(p.input.Close(), p.cmd.Wait()))
+			}
+			got, _ := os.ReadFile(received)
+			if strings.Count(string(got), sample) != 2 || strings.Count(string(got), `"name":"Ada","ticket":9007199254740993`) != 2 {
+				t.Errorf("the servers got:\n%s", got)
+			}
+		})
 	}
 }
 
