@@ -15,6 +15,7 @@ import (
 const (
 	landlockRenames = 2
 	landlockScopes  = 6
+	landlockSockets = 9
 )
 
 // landlockVersion is a variable so that a test can act as an older kernel.
@@ -28,11 +29,16 @@ var landlockVersion = func() int {
 
 // restrictionSteps closes what the mounts leave open. Landlock stops writes to a named pipe in a
 // read-only folder, every change of mounts, and the use of abstract sockets that others have made.
+// Where it can, it also closes the sockets that others make in a read-only folder after the start.
 func restrictionSteps(v *view, landlock int) (steps []inside.Step) {
 	const changes = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
 		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK |
 		unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_REFER
-	ruleset := unix.LandlockRulesetAttr{Handled_access_fs: changes}
+	var connect uint64 // the program's own sockets need no right
+	if landlock >= landlockSockets {
+		connect = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
+	ruleset := unix.LandlockRulesetAttr{Handled_access_fs: changes | connect}
 	if landlock >= landlockScopes {
 		ruleset.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 	}
@@ -47,10 +53,14 @@ func restrictionSteps(v *view, landlock int) (steps []inside.Step) {
 	allow("/proc", unix.LANDLOCK_ACCESS_FS_WRITE_FILE)
 	for path, m := range v.mounts {
 		switch {
-		case m.kind == scratch, m.kind == writable && m.isDir:
+		case m.kind == scratch:
 			allow(path, changes)
+		case m.kind == writable && m.isDir:
+			allow(path, changes|connect)
 		case m.kind == writable:
-			allow(path, unix.LANDLOCK_ACCESS_FS_WRITE_FILE)
+			allow(path, unix.LANDLOCK_ACCESS_FS_WRITE_FILE|connect)
+		case m.kind == readable && !m.isDir && connect != 0: // it may be a socket that is named by itself
+			allow(path, connect)
 		}
 	}
 	// Abstract sockets belong to the network's namespace. If that is shared and Landlock cannot

@@ -3,8 +3,10 @@
 package confine
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -14,9 +16,16 @@ import (
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
-// TestMain doubles as a program that says which kinds of socket it can make.
+// TestMain doubles as a program that says which kinds of socket it can make, or whether it can
+// reach each socket that its input names.
 func TestMain(m *testing.M) {
-	if os.Getenv("TRY_SOCKETS") == "" {
+	if os.Getenv("TRY_DIALLING") != "" {
+		for paths := bufio.NewScanner(os.Stdin); paths.Scan(); {
+			_, err := net.Dial("unix", paths.Text())
+			fmt.Print(err == nil, " ")
+		}
+		return
+	} else if os.Getenv("TRY_SOCKETS") == "" {
 		m.Run()
 		return
 	}
@@ -25,6 +34,31 @@ func TestMain(m *testing.M) {
 	_, streams := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	_, datagrams := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
 	fmt.Print(internet == nil, local == nil, streams == nil, datagrams == nil)
+}
+
+func TestALateSocketInAReadFolder(t *testing.T) {
+	self, _ := os.Executable() // without it, Start fails
+	in, out := t.TempDir(), t.TempDir()
+	process, err := Start(t.Context(), child.Command{Path: self, Env: map[string]string{"TRY_DIALLING": "1"}}, Spec{Read: []string{in}, Write: []string{out}})
+	if err != nil && strings.Contains(err.Error(), "cannot enforce confine") {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	defer process.Stop(process.Exited)
+	for _, dir := range []string{in, out} {
+		listener, err := net.Listen("unix", dir+"/s")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer listener.Close()
+		fmt.Fprintln(process.Stdin, dir+"/s")
+	}
+	_ = process.Stdin.Close()
+	got, _ := io.ReadAll(process.Stdout)
+	if want := fmt.Sprint(landlockVersion() < landlockSockets, " true "); string(got) != want {
+		t.Errorf("reached %q, want %q", got, want)
+	}
 }
 
 func TestAnOlderLandlockAllowsLessAndNeverMore(t *testing.T) {
