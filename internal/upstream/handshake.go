@@ -49,6 +49,9 @@ func (c *Client) open(ctx context.Context, h *handshake) (*session, *failure) {
 	var err error
 	s.sdk, err = client.Connect(ctx, newSDKConn(h), &mcp.ClientSessionOptions{ProtocolVersion: h.protocol})
 	if err != nil {
+		if own, ok := errors.AsType[*roundTripError](err); ok {
+			err = own.cause
+		}
 		failed := classify(ctx, err, c.endpoint)
 		switch {
 		case failed.Kind == fault.Authorization || failed.Kind == fault.NotEnabled:

@@ -44,7 +44,10 @@ func (c *sdkConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	// If the probe was refused as unauthorized, the token has been replaced once already.
 	x := &exchange{id: h.lastID.Add(1), request: request{method: req.Method, keepsToken: unauthorized(h.discoverErr)}}
 	a, err := h.roundTrip(ctx, x, req.Params)
-	response := &jsonrpc.Response{ID: req.ID, Error: err}
+	response := &jsonrpc.Response{ID: req.ID}
+	if err != nil {
+		response.Error = &roundTripError{err}
+	}
 	if a != nil {
 		response.Result = h.mend(req.Method, a.Result)
 	} else if ctx.Err() != nil {
@@ -56,6 +59,12 @@ func (c *sdkConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	}
 	return nil
 }
+
+// A roundTripError marks our own error within what the SDK wraps around it.
+type roundTripError struct{ cause error }
+
+func (e *roundTripError) Error() string { return e.cause.Error() }
+func (e *roundTripError) Unwrap() error { return e.cause }
 
 // unlessHarmless drops the error of a server that refuses a notification because it does not know it.
 func unlessHarmless(err error) error {
