@@ -16,18 +16,11 @@ import (
 // Run runs the checks as subtests. For each, setUp makes an empty store, and returns a
 // function that opens that store as one more process would.
 func Run(t *testing.T, setUp func(t *testing.T) (open func() auth.Store)) {
-	for _, c := range []struct {
-		name  string
-		check func(*testing.T, func() auth.Store)
-	}{
-		{"EntriesComeBack", entriesComeBack},
-		{"KeysAreApart", keysAreApart},
-		{"ALockHasOneHolder", lockHasOneHolder},
-		{"ALockOutlastsItsContext", lockOutlastsItsContext},
-		{"ManyLocksAreHeldAtOnce", manyLocksAreHeldAtOnce},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.check(t, setUp(t)) })
-	}
+	t.Run("EntriesComeBack", func(t *testing.T) { entriesComeBack(t, setUp(t)) })
+	t.Run("KeysAreApart", func(t *testing.T) { keysAreApart(t, setUp(t)) })
+	t.Run("ALockHasOneHolder", func(t *testing.T) { lockHasOneHolder(t, setUp(t)) })
+	t.Run("ALockOutlastsItsContext", func(t *testing.T) { lockOutlastsItsContext(t, setUp(t)) })
+	t.Run("ManyLocksAreHeldAtOnce", func(t *testing.T) { manyLocksAreHeldAtOnce(t, setUp(t)) })
 }
 
 func entry(n int) []byte { return []byte(`{"n":` + strconv.Itoa(n) + `}`) }

@@ -17,19 +17,12 @@ import (
 // Run runs the checks as subtests. For each, setUp makes an empty store, and returns a
 // function that opens that store as one more process would.
 func Run(t *testing.T, setUp func(t *testing.T) (open func() state.Store)) {
-	for _, c := range []struct {
-		name  string
-		check func(*testing.T, func() state.Store)
-	}{
-		{"RecordsComeBackExactly", recordsComeBackExactly},
-		{"OwnersAndAccountsAreApart", ownersAndAccountsAreApart},
-		{"AFailedUpdateStoresNothing", failedUpdateStoresNothing},
-		{"UpdatesAreAtomic", updatesAreAtomic},
-		{"RecordsAreThoseOfOneOwner", recordsAreThoseOfOneOwner},
-		{"RemoveTakesAllAccountsOfOneOwner", removeTakesAllAccounts},
-	} {
-		t.Run(c.name, func(t *testing.T) { c.check(t, setUp(t)) })
-	}
+	t.Run("RecordsComeBackExactly", func(t *testing.T) { recordsComeBackExactly(t, setUp(t)) })
+	t.Run("OwnersAndAccountsAreApart", func(t *testing.T) { ownersAndAccountsAreApart(t, setUp(t)) })
+	t.Run("AFailedUpdateStoresNothing", func(t *testing.T) { failedUpdateStoresNothing(t, setUp(t)) })
+	t.Run("UpdatesAreAtomic", func(t *testing.T) { updatesAreAtomic(t, setUp(t)) })
+	t.Run("RecordsAreThoseOfOneOwner", func(t *testing.T) { recordsAreThoseOfOneOwner(t, setUp(t)) })
+	t.Run("RemoveTakesAllAccountsOfOneOwner", func(t *testing.T) { removeTakesAllAccounts(t, setUp(t)) })
 }
 
 func notes() state.Owner { return state.Owner{Integration: "notes", Source: "home"} }
