@@ -94,8 +94,8 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 
 // cannotCheck answers 503, since a 401 would make a client give up a token that may be good.
 func (g *Gateway) cannotCheck(w http.ResponseWriter, r *http.Request, err error) {
-	if last := g.warned.Load(); r.Context().Err() == nil && time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
-		g.warn(fault.Wrap(err, fault.Config, "cannot check tokens"))
+	if r.Context().Err() == nil {
+		g.warnSeldom(fault.Wrap(err, fault.Config, "cannot check tokens"))
 	}
 	retryLater(w, http.StatusServiceUnavailable, "the gateway cannot check the token at present; its log says why")
 }

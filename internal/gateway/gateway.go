@@ -72,7 +72,7 @@ type Gateway struct {
 	site    *web.Site
 	active  active
 	roaming *roaming     // nil without a database
-	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
+	warned  atomic.Int64 // when warnSeldom last warned, in Unix seconds
 
 	mu    sync.Mutex // guards user and named, and is held to change settings or allowed
 	user  *client    // the client of stdio or of the default token; only over HTTP is it ever replaced
@@ -195,6 +195,13 @@ func (g *Gateway) fixedClients() []*client {
 func (g *Gateway) warn(err error) {
 	e := fault.From(err, fault.Config)
 	g.log.Warn(e.Message, "hint", e.Hint())
+}
+
+// warnSeldom is warn for a failure that each request may meet. It warns once in ten seconds.
+func (g *Gateway) warnSeldom(err error) {
+	if last, now := g.warned.Load(), time.Now().Unix(); now > last+10 && g.warned.CompareAndSwap(last, now) {
+		g.warn(err)
+	}
 }
 
 // watchSettings follows the files that [gateway] comes from. extra may be "".

@@ -151,15 +151,13 @@ func (c *client) takeUp(ctx context.Context, id string) error {
 
 // refuseSession says 404, after which a client starts anew, only if the session is known to be gone.
 func (c *client) refuseSession(w http.ResponseWriter, err error) {
-	switch g := c.gateway; {
+	switch {
 	case errors.Is(err, errNoSession):
 		http.Error(w, errNoSession.Message, http.StatusNotFound)
 	case errors.Is(err, errSessionFull), errors.Is(err, errSessionsBusy):
 		retryLater(w, http.StatusTooManyRequests, err.Error())
 	default:
-		if last := g.warned.Load(); time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
-			g.warn(fault.Wrap(err, fault.Config, "cannot serve a session"))
-		}
+		c.gateway.warnSeldom(fault.Wrap(err, fault.Config, "cannot serve a session"))
 		retryLater(w, http.StatusServiceUnavailable, "the gateway cannot serve the session at present; its log says why")
 	}
 }
