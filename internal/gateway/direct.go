@@ -4,13 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -84,57 +81,4 @@ func (r *request) answerDirectly(ctx context.Context, w http.ResponseWriter, id 
 	answer.send(http.StatusOK, rawjson.Object{
 		{Name: "jsonrpc", Value: rawjson.String("2.0")}, {Name: "id", Value: id}, {Name: "result", Value: result.signed(r.client.gateway.signature)},
 	}.JSON())
-}
-
-// A pendingAnswer is sent as JSON if it comes soon. Otherwise it becomes a stream, whose
-// comments keep proxies and clients from giving up.
-type pendingAnswer struct {
-	w http.ResponseWriter
-
-	mu                 sync.Mutex
-	timer              *time.Timer
-	streaming, stopped bool
-}
-
-func awaitAnswer(w http.ResponseWriter) *pendingAnswer {
-	a := &pendingAnswer{w: w}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.timer = time.AfterFunc(mcp.DefaultStreamKeepAlive, a.keepAlive)
-	return a
-}
-
-func (a *pendingAnswer) keepAlive() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.stopped {
-		return
-	}
-	if !a.streaming {
-		a.streaming = true
-		a.w.Header().Set("Content-Type", "text/event-stream")
-		a.w.Header().Set("Cache-Control", "no-cache, no-transform")
-		a.w.Header().Set("X-Accel-Buffering", "no")
-	}
-	fmt.Fprint(a.w, ":\n\n")
-	_ = http.NewResponseController(a.w).Flush() // a failure ends the request's context
-	a.timer.Reset(mcp.DefaultStreamKeepAlive)
-}
-
-// stop ends the comments, after which the response is the caller's to write.
-func (a *pendingAnswer) stop() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.stopped = true
-	a.timer.Stop()
-}
-
-// send takes a message that is on one line.
-func (a *pendingAnswer) send(status int, message []byte) {
-	a.stop()
-	if a.streaming {
-		fmt.Fprintf(a.w, "event: message\ndata: %s\n\n", message)
-	} else {
-		writeJSON(a.w, status, message)
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcprt/mcprt/internal/telemetry"
 )
@@ -21,9 +20,6 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/readyz" {
 		f.ready.ServeHTTP(w, r)
 		return
-	}
-	if r.ProtoMajor >= 2 {
-		w = &http2Writer{w, http.NewResponseController(w)}
 	}
 	if f.metrics != nil && r.URL.Path != "/healthz" {
 		counted := &countingWriter{ResponseWriter: w, metrics: f.metrics}
@@ -66,28 +62,3 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 }
 
 func (w *countingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-// An http2Writer has a write deadline only while it writes. Over HTTP/2, a deadline that
-// passes ends the stream, even if the stream is only silent.
-type http2Writer struct {
-	http.ResponseWriter
-	control *http.ResponseController
-}
-
-func (w *http2Writer) Write(data []byte) (int, error) {
-	defer w.limit()()
-	return w.ResponseWriter.Write(data)
-}
-
-// FlushError is what an [http.ResponseController] calls to flush.
-func (w *http2Writer) FlushError() error {
-	defer w.limit()()
-	return w.control.Flush()
-}
-
-func (w *http2Writer) limit() (lift func()) {
-	_ = w.control.SetWriteDeadline(time.Now().Add(writeTimeout))
-	return func() { _ = w.control.SetWriteDeadline(time.Time{}) }
-}
-
-func (w *http2Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }

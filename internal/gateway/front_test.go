@@ -52,14 +52,11 @@ type deadlineRecorder struct {
 func (w *deadlineRecorder) SetWriteDeadline(t time.Time) error { w.deadline = t; return nil }
 func (w *deadlineRecorder) Flush()                             { w.whileFlushing = w.deadline }
 
-func TestASilentHTTP2StreamHasNoDeadline(t *testing.T) {
-	under, req := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}, httptest.NewRequest(http.MethodGet, Path, nil)
-	req.ProtoMajor = 2
-	(&front{next: http.HandlerFunc(func(plain http.ResponseWriter, _ *http.Request) {
-		w := &timedWriter{plain, http.NewResponseController(plain)}
-		_, _ = w.Write([]byte(":\n\n"))
-		_ = http.NewResponseController(w).Flush()
-	})}).ServeHTTP(under, req)
+func TestASilentStreamHasNoDeadline(t *testing.T) {
+	under := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
+	w := &timedWriter{under, http.NewResponseController(under)}
+	_, _ = w.Write([]byte(":\n\n"))
+	_ = http.NewResponseController(w).Flush()
 	if under.whileFlushing.IsZero() || !under.deadline.IsZero() {
 		t.Errorf("the deadline was %v in the flush, and %v after it", under.whileFlushing, under.deadline)
 	}

@@ -34,7 +34,7 @@ type httpHandler struct {
 
 func (h *httpHandler) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 	w := &timedWriter{plain, http.NewResponseController(plain)}
-	defer w.extend() // for the end of a stream that has long been silent
+	defer w.startDeadline() // for what net/http writes after the handler
 	if r.ContentLength != 0 {
 		_ = w.control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http lifts it at the body's end
 	}
@@ -220,20 +220,3 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // the client may have gone
 }
-
-// A timedWriter gives up on a client that has stopped reading. One deadline for a
-// whole response would cut streams short.
-type timedWriter struct {
-	http.ResponseWriter
-	control *http.ResponseController
-}
-
-func (w *timedWriter) extend() { _ = w.control.SetWriteDeadline(time.Now().Add(writeTimeout)) }
-
-func (w *timedWriter) Write(data []byte) (int, error) {
-	w.extend()
-	return w.ResponseWriter.Write(data)
-}
-
-// Unwrap lets the SDK flush.
-func (w *timedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

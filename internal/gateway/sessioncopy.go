@@ -163,7 +163,8 @@ func (s *sessionCopy) serve(w http.ResponseWriter, r *http.Request, body []byte)
 		defer s.streams.Add(-1)
 		stream.opened = sync.OnceFunc(func() { go s.listen() })
 	}
-	defer stream.keepAlive()()
+	stream.start(w, func() {})
+	defer stream.stop()
 	s.transport.ServeHTTP(stream, r)
 	return nil
 }

@@ -5,11 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -111,57 +108,4 @@ func (t *taggedTransport) Write(ctx context.Context, msg jsonrpc.Message) error 
 
 func cancellationOf(id json.RawMessage) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"requestId":%s}}`, methodCancelled, id)
-}
-
-// A keptStream writes the comments that keep a proxy from closing it. Only the SDK's own handler can have the SDK do so.
-type keptStream struct {
-	http.ResponseWriter
-	opened func() // is called after each write, unless it is nil
-
-	mu        sync.Mutex
-	isRefusal bool
-}
-
-func (k *keptStream) WriteHeader(status int) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.isRefusal = status != http.StatusOK
-	k.ResponseWriter.WriteHeader(status)
-}
-
-func (k *keptStream) Write(data []byte) (int, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.opened != nil && !k.isRefusal {
-		defer k.opened()
-	}
-	return k.ResponseWriter.Write(data)
-}
-
-func (k *keptStream) Flush() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	_ = http.NewResponseController(k.ResponseWriter).Flush() // the client may have gone
-}
-
-// keepAlive goes on until stop is called.
-func (k *keptStream) keepAlive() (stop func()) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	var timer *time.Timer
-	timer = time.AfterFunc(mcp.DefaultStreamKeepAlive, func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		if timer != nil {
-			_, _ = io.WriteString(k.ResponseWriter, ":\n\n") // the client may have gone
-			_ = http.NewResponseController(k.ResponseWriter).Flush()
-			timer.Reset(mcp.DefaultStreamKeepAlive)
-		}
-	})
-	return func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		timer.Stop()
-		timer = nil
-	}
 }
