@@ -54,6 +54,15 @@ func challenge(w http.ResponseWriter, settings *config.Gateway, problem string) 
 	http.Error(w, body, http.StatusUnauthorized)
 }
 
+// bearerToken returns the request's token, or "".
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
 const unreadableConfig = "the gateway's config has a mistake, which its log names"
 
 // authenticate returns the client whose token a request has, with the request counted, and when the

@@ -28,9 +28,3 @@ func (f *folder) save(ctx context.Context, client string, content []byte, room b
 	id = shared.NewID()
 	return id, f.Save(ctx, client, id, content, int64(room))
 }
-
-// sweep removes what has expired. A nonce outlasts its requestState, since the replicas' clocks may differ.
-func (g *Gateway) sweep() {
-	g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL)
-	g.callers.SweepRates(g.ctx)
-}

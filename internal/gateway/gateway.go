@@ -13,7 +13,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -183,6 +182,12 @@ func (g *Gateway) maintain() {
 	}
 }
 
+// sweep removes what has expired. A nonce outlasts its requestState, since the replicas' clocks may differ.
+func (g *Gateway) sweep() {
+	g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL)
+	g.callers.SweepRates(g.ctx)
+}
+
 func (g *Gateway) clients() []*client { return append(g.fixedClients(), g.active.all()...) }
 
 // fixedClients returns the user, and the clients of the config.
@@ -201,41 +206,5 @@ func (g *Gateway) warn(err error) {
 func (g *Gateway) warnSeldom(err error) {
 	if last, now := g.warned.Load(), time.Now().Unix(); now > last+10 && g.warned.CompareAndSwap(last, now) {
 		g.warn(err)
-	}
-}
-
-// watchSettings follows the files that [gateway] comes from. extra may be "".
-func watchSettings(home, extra string) *files.Watch {
-	paths := []string{filepath.Join(home, config.TOMLFile)}
-	if extra != "" {
-		paths = append(paths, extra)
-	}
-	return files.NewWatch(func() []string { return paths })
-}
-
-// refresh applies any change to [gateway], and reports whether the table can be read.
-// Each HTTP request calls it, so that a removed right takes effect at once.
-func (g *Gateway) refresh() (readable bool) {
-	g.watch.Refresh(g.reload)
-	return !g.unreadable.Load()
-}
-
-// reload reads the settings again, and returns a function that applies them.
-func (g *Gateway) reload() (apply func()) {
-	settings, err := config.LoadGateway(g.opts.Core.Home, g.opts.Core.ConfigFile)
-	return func() {
-		defer g.unreadable.Store(err != nil) // last, so that no client is served on the old settings
-		if err != nil {
-			g.warn(fault.Wrap(err, fault.Config, "named clients are refused until this is mended"))
-			return
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.settings.Store(settings)
-		g.user.restrict(policies.Restriction{})
-		g.updateActive(g.configureIssuer())
-		if g.allowed.Load() != nil {
-			g.updateClients()
-		}
 	}
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -81,19 +80,6 @@ type About struct {
 
 // maxInstructions bounds the characters of a server's instructions.
 const maxInstructions = 8000
-
-// greeting returns the server's answer to the handshake. A REST server has given none.
-func (s *session) greeting() *mcp.InitializeResult {
-	if s.sdk == nil {
-		return &mcp.InitializeResult{}
-	}
-	return s.sdk.InitializeResult()
-}
-
-// offers returns the capabilities that the server has declared.
-func (s *session) offers() *mcp.ServerCapabilities {
-	return cmp.Or(s.greeting().Capabilities, &mcp.ServerCapabilities{})
-}
 
 func (s *session) about() About {
 	clean := rawjson.Text(s.client.endpoint.Redactor.Result(rawjson.String(s.greeting().Instructions)))

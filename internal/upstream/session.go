@@ -67,6 +67,19 @@ func (s *session) revision() string { return s.version.Load().(string) }
 
 func (s *session) modern() bool { return s.revision() >= modernProtocol }
 
+// greeting returns the server's answer to the handshake. A REST server has given none.
+func (s *session) greeting() *mcp.InitializeResult {
+	if s.sdk == nil {
+		return &mcp.InitializeResult{}
+	}
+	return s.sdk.InitializeResult()
+}
+
+// offers returns the capabilities that the server has declared.
+func (s *session) offers() *mcp.ServerCapabilities {
+	return cmp.Or(s.greeting().Capabilities, &mcp.ServerCapabilities{})
+}
+
 // end fails the requests that wait for an answer, and every later request.
 func (s *session) end(cause error) { s.cancel(fmt.Errorf("%w: %w", errSessionEnded, cause)) }
 

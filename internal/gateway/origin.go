@@ -54,12 +54,3 @@ func shareWithOrigin(w http.ResponseWriter, r *http.Request) (preflight bool) {
 	w.WriteHeader(http.StatusNoContent)
 	return true
 }
-
-// bearerToken returns the request's token, or "".
-func bearerToken(r *http.Request) string {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(token)
-}
