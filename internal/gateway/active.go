@@ -20,7 +20,7 @@ const linger = time.Minute
 type active struct {
 	mu        sync.Mutex
 	byKey     map[string]*client // by the caller's key
-	byAccount map[string]*holdings
+	byAccount map[string]*activeAccount
 	byUse     lru.List // of *client, the latest first
 
 	connecting  sync.Mutex
@@ -28,14 +28,14 @@ type active struct {
 	connectedAt time.Time
 }
 
-// holdings are what the clients of one account share.
-type holdings struct {
+// An activeAccount is what the clients of one account share.
+type activeAccount struct {
 	clients []*client
 	meter   *identity.Meter
 }
 
-// A stay is what only an active caller's client has.
-type stay struct {
+// An activeEntry is what only an active caller's client has.
+type activeEntry struct {
 	key, account string
 	meter        *identity.Meter
 	place        *lru.Element
@@ -57,7 +57,7 @@ func (g *Gateway) enterAs(caller *identity.Caller) *client {
 		c.caller.Store(caller)
 		c.applyGroups()
 	}
-	a.byUse.MoveToFront(c.stay.place)
+	a.byUse.MoveToFront(c.active.place)
 	c.enter()
 	return c
 }
@@ -70,10 +70,10 @@ func (g *Gateway) activate(caller *identity.Caller) *client {
 	c.applyGroups()
 	held := a.byAccount[account.Key]
 	if held == nil {
-		held = &holdings{meter: g.callers.NewMeter(account.Key)}
+		held = &activeAccount{meter: g.callers.NewMeter(account.Key)}
 	}
-	c.stay = &stay{key: caller.Key(), account: account.Key, meter: held.meter, place: a.byUse.PushFront(c)}
-	c.stay.timer = time.AfterFunc(g.linger(), func() { g.tend(c) })
+	c.active = &activeEntry{key: caller.Key(), account: account.Key, meter: held.meter, place: a.byUse.PushFront(c)}
+	c.active.timer = time.AfterFunc(g.linger(), func() { g.dropIfDone(c) })
 	held.clients = append(held.clients, c)
 	a.byKey[caller.Key()], a.byAccount[account.Key] = c, held
 	return c
@@ -99,7 +99,7 @@ func (c *client) isBusy() bool { return c.activity.open.Load() > 0 || c.calls.n.
 
 // drop ends a client, unless that has been done. g.active.mu is held.
 func (g *Gateway) drop(c *client, why error) {
-	a, s := &g.active, c.stay
+	a, s := &g.active, c.active
 	if a.byKey[s.key] != c {
 		return
 	}
@@ -115,21 +115,21 @@ func (g *Gateway) drop(c *client, why error) {
 	c.disconnect(why)
 }
 
-// tend drops a client that is revoked, or is idle and holds nothing. Otherwise it looks again later.
-func (g *Gateway) tend(c *client) {
+// dropIfDone drops a client that is revoked, or is idle and holds nothing. Otherwise it looks again later.
+func (g *Gateway) dropIfDone(c *client) {
 	if g.ctx.Err() != nil {
 		return
 	}
 	timeout := g.settings.Load().SessionTimeout
 	c.sessions.expire(timeout)
 	revoked := g.callers.IsRevoked(g.ctx, c.caller.Load())
-	hasServer := c.activity.within(timeout) && g.isConnected(c.stay.account)
+	hasServer := c.activity.within(timeout) && g.isConnected(c.active.account)
 	g.active.mu.Lock()
 	defer g.active.mu.Unlock()
 	if revoked || !hasServer && !c.isBusy() && !c.activity.within(g.linger()) && c.sessions.count()+c.tasks.count() == 0 {
 		g.drop(c, errRemoved)
 	} else if c.ctx.Err() == nil {
-		c.stay.timer.Reset(g.linger())
+		c.active.timer.Reset(g.linger())
 	}
 }
 
@@ -177,7 +177,7 @@ func (g *Gateway) followRevocations() {
 		_ = g.readToken() // the last token serves until the storage answers
 		for _, account := range g.callers.Poll(g.ctx) {
 			for _, c := range g.active.of(account) {
-				g.tend(c)
+				g.dropIfDone(c)
 				c.recheck()
 			}
 		}

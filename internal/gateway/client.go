@@ -26,7 +26,7 @@ type client struct {
 	// These three are nil for the user, and for a client of the config.
 	caller atomic.Pointer[identity.Caller]
 	rights atomic.Pointer[rights]
-	stay   *stay
+	active *activeEntry
 	// account is the session of the client's account. Its calls use session, which adds the
 	// client's restriction, and is replaced when the settings change.
 	account *core.Session

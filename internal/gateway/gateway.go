@@ -107,7 +107,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.settings.Store(settings)
 	served.Keep, served.LoginLink = g.isPresent, g.loginLink
 	served.Yields = func(account string) bool { return len(g.active.of(account)) > 0 } // they may be far more than the connections
-	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*holdings{}
+	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*activeAccount{}
 	g.storage, err = openStorage(served, settings)
 	if err != nil {
 		return nil, err

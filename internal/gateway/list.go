@@ -120,7 +120,7 @@ func (c *client) via() []string {
 // watch notes that the client wants to hear of changes to some lists.
 func (c *client) watch(lists core.Change) {
 	l := &c.listing
-	if c.stay == nil {
+	if c.active == nil {
 		l.watching.Do(func() { go c.announce(c.ctx, c.account.Watch(c.ctx, core.AllChanged)) })
 	}
 	l.mu.Lock()
@@ -131,7 +131,7 @@ func (c *client) watch(lists core.Change) {
 // hear counts a stream until done is called. An active caller's lists are watched only while it has a stream.
 func (c *client) hear() (done func()) {
 	l := &c.listing
-	if c.stay == nil {
+	if c.active == nil {
 		return func() {}
 	}
 	l.hearing.Lock()

@@ -27,8 +27,8 @@ const (
 	logIn = "log_in"
 	// loginKey starts the key of the question about a login. The server's name and its [request.loginStamp] follow.
 	loginKey = "mcprt-login:"
-	// loginPatience is how long a call waits for a login. Many clients give up after a minute.
-	loginPatience = 50 * time.Second
+	// loginWait is how long a call waits for a login. Many clients give up after a minute.
+	loginWait = 50 * time.Second
 )
 
 func (g *Gateway) newSite(transport http.RoundTripper) *web.Site {
@@ -166,7 +166,7 @@ func (r *request) awaitLogin(ctx context.Context) {
 }
 
 func (r *request) awaitNewLogin(ctx context.Context, server, before string) {
-	for late := time.After(loginPatience); ; {
+	for late := time.After(loginWait); ; {
 		if stamp := r.loginStamp(ctx, server); stamp != "" && stamp != before {
 			return
 		}

@@ -75,10 +75,10 @@ func (p *peer) forgetRoots() {
 // viewWithRoots returns the session's own view, with its present roots. ctx is a request's,
 // whose stream carries any question about them.
 func (p *peer) viewWithRoots(ctx context.Context) *view {
-	const patience = 2 * time.Second // roots that come later count from then on
+	const rootsWait = 2 * time.Second // roots that come later count from then on
 	p.mu.Lock()
 	if p.fetching == nil {
-		fetching, done := context.WithTimeout(p.ctx, patience)
+		fetching, done := context.WithTimeout(p.ctx, rootsWait)
 		p.fetching = fetching
 		go func() {
 			defer done()

@@ -33,10 +33,10 @@ func (c *client) hasNothing() bool {
 
 // takeFromRate counts one call against the caller's rate.
 func (c *client) takeFromRate(ctx context.Context) error {
-	if c.stay == nil {
+	if c.active == nil {
 		return nil
 	}
-	return c.stay.meter.Take(ctx, c.rights.Load().rate)
+	return c.active.meter.Take(ctx, c.rights.Load().rate)
 }
 
 // includes reports whether r has all that earlier had, going by how the patterns are written.

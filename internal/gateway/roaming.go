@@ -103,33 +103,33 @@ func (t *roaming) follow(ctx context.Context) {
 
 // sessionKey names a session of this client's: of its account, and of its groups or its stored token.
 func (c *client) sessionKey(id string) sessionKey {
-	if c.stay != nil {
-		return sessionKey{c.stay.key, id}
+	if c.active != nil {
+		return sessionKey{c.active.key, id}
 	}
 	return sessionKey{fmt.Sprintf("%s:%x", c.name, c.token), id}
 }
 
-// useSession is [sessions.use], but takes up a stored session that this replica does not have.
+// useSession is [sessions.use], but copies a stored session that this replica does not have.
 func (c *client) useSession(ctx context.Context, id string) (release func(), _ error) {
 	for {
 		if release := c.sessions.use(id); release != nil {
 			return release, nil
 		} else if c.gateway.roaming == nil || len(id) != sessionIDSize {
 			return nil, errNoSession
-		} else if err := c.takeUp(ctx, id); err != nil {
+		} else if err := c.makeCopy(ctx, id); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// takeUp gives this replica a copy of a stored session.
-func (c *client) takeUp(ctx context.Context, id string) error {
+// makeCopy gives this replica a copy of a stored session.
+func (c *client) makeCopy(ctx context.Context, id string) error {
 	if c.ctx.Err() != nil {
 		return errStopped
 	}
 	g := c.gateway
 	s := &sessionCopy{client: c, store: g.roaming, key: c.sessionKey(id), tag: rand.Text()[:12]}
-	record, err := g.roaming.update(ctx, s.key, s.enlist)
+	record, err := g.roaming.update(ctx, s.key, s.addHolder)
 	if err != nil {
 		return err
 	} else if err := s.connect(record); err != nil {

@@ -41,8 +41,8 @@ type sessionCopy struct {
 	subscribing sync.Mutex
 }
 
-// enlist names the copy in the record. No answer is stored for a copy that never was.
-func (s *sessionCopy) enlist(record *sessionRecord) error {
+// addHolder names the copy in the record. No answer is stored for a copy that never was.
+func (s *sessionCopy) addHolder(record *sessionRecord) error {
 	if !slices.Contains(record.Holders, s.tag) {
 		record.Holders = lastOf(256, append(record.Holders, s.tag))
 	}
@@ -50,7 +50,7 @@ func (s *sessionCopy) enlist(record *sessionRecord) error {
 }
 
 func (s *sessionCopy) connect(record *sessionRecord) (err error) {
-	record.Capabilities.RootsV2, record.Letters = record.Roots, nil
+	record.Capabilities.RootsV2, record.Forwarded = record.Roots, nil
 	s.record.Store(record)
 	s.transport = newTaggedTransport(s.key.id, s.tag)
 	s.session, err = s.client.server.Connect(context.WithoutCancel(s.client.ctx), s.transport, &mcp.ServerSessionOptions{State: &mcp.ServerSessionState{
@@ -78,9 +78,9 @@ func (s *sessionCopy) refresh(ctx context.Context, keep time.Duration, since tim
 	}
 	began, changes := time.Now(), s.changes.Load()
 	record, err := s.store.update(ctx, s.key, func(record *sessionRecord) error {
-		s.apply(*record) // before the letters go, since the outcome of a write may be lost
-		record.Letters = slices.DeleteFunc(record.Letters, func(l letter) bool { return l.To == s.tag })
-		return s.enlist(record)
+		s.apply(*record) // before the messages go, since the outcome of a write may be lost
+		record.Forwarded = slices.DeleteFunc(record.Forwarded, func(l forwardedMessage) bool { return l.To == s.tag })
+		return s.addHolder(record)
 	})
 	if err == nil && time.Until(record.Expires) < keep {
 		until := time.Now().Add(keep + record.slack())
@@ -106,12 +106,12 @@ func (s *sessionCopy) apply(record sessionRecord) {
 	if record.RootChanges != last.RootChanges {
 		s.forgetRoots()
 	}
-	for _, l := range record.Letters {
-		if l.Number > last.LastLetter && (l.To == s.tag || l.To == "" && l.From != s.tag) {
+	for _, l := range record.Forwarded {
+		if l.Number > last.LastForwarded && (l.To == s.tag || l.To == "" && l.From != s.tag) {
 			s.transport.deliver(l.Message)
 		}
 	}
-	record.Letters, record.Holders = nil, nil
+	record.Forwarded, record.Holders = nil, nil
 	s.record.Store(&record)
 }
 
@@ -125,7 +125,7 @@ func (s *sessionCopy) publish(ctx context.Context, change func(*sessionRecord)) 
 	const spare = 1 << 20 // for what waits beside an answer of the largest size
 	limit := int(s.client.gateway.settings.Load().MaxRequestSize) + spare
 	return s.store.publish(ctx, s.key, func(record *sessionRecord) error {
-		record.Letters = slices.DeleteFunc(record.Letters, func(l letter) bool { return time.Now().After(l.Expires) })
+		record.Forwarded = slices.DeleteFunc(record.Forwarded, func(l forwardedMessage) bool { return time.Now().After(l.Expires) })
 		before := record.size()
 		if change(record); record.size() > max(before, limit) {
 			return errSessionFull
@@ -174,8 +174,8 @@ func (s *sessionCopy) passOn(ctx context.Context, m message, encoded []byte) err
 	post := func(to string, lasts time.Duration) error {
 		return s.publish(ctx, func(record *sessionRecord) {
 			if to == "" || slices.Contains(record.Holders, to) {
-				record.LastLetter++
-				record.Letters = append(record.Letters, letter{record.LastLetter, s.tag, to, encoded, time.Now().Add(lasts)})
+				record.LastForwarded++
+				record.Forwarded = append(record.Forwarded, forwardedMessage{record.LastForwarded, s.tag, to, encoded, time.Now().Add(lasts)})
 			}
 		})
 	}

@@ -52,15 +52,15 @@ type sessionRecord struct {
 	Timeout      time.Duration           `json:"timeout"`
 	Expires      time.Time               `json:"expires"`
 
-	Holders       []string `json:"holders"` // the tags of its latest copies
-	RootChanges   int      `json:"root_changes"`
-	Subscriptions []string `json:"subscriptions"`
-	Letters       []letter `json:"letters"`
-	LastLetter    int      `json:"last_letter"`
+	Holders       []string           `json:"holders"` // the tags of its latest copies
+	RootChanges   int                `json:"root_changes"`
+	Subscriptions []string           `json:"subscriptions"`
+	Forwarded     []forwardedMessage `json:"forwarded"`
+	LastForwarded int                `json:"last_forwarded"`
 }
 
-// A letter is a client's answer or cancellation, on its way to the copy that waits for it.
-type letter struct {
+// A forwardedMessage is a client's answer or cancellation, on its way to the copy that waits for it.
+type forwardedMessage struct {
 	Number  int       `json:"number"`
 	From    string    `json:"from"`
 	To      string    `json:"to"` // "" for every other copy
@@ -100,7 +100,7 @@ func (r *sessionRecord) labelsLast() time.Duration { return 2 * r.Timeout }
 // size is roughly that of the parts which a client can add to.
 func (r *sessionRecord) size() (size int) {
 	const each = 128
-	for _, l := range r.Letters {
+	for _, l := range r.Forwarded {
 		size += len(l.Message) + each
 	}
 	for _, uri := range r.Subscriptions {

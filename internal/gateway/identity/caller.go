@@ -35,7 +35,7 @@ type Caller struct {
 	hash string // of a stored token, or ""
 }
 
-func (c Caller) sealed() *Caller {
+func (c Caller) withKey() *Caller {
 	c.Groups = slices.Compact(slices.Sorted(slices.Values(c.Groups)))
 	c.key = hashOf(fmt.Sprintf("%q %q %q", c.ID, c.hash, c.Groups))
 	return &c

@@ -19,7 +19,7 @@ type clientRecord struct {
 }
 
 func (r *clientRecord) caller(name string) *Caller {
-	return Caller{ID: r.ID, Name: name, Groups: r.Groups, hash: r.Hash}.sealed()
+	return Caller{ID: r.ID, Name: name, Groups: r.Groups, hash: r.Hash}.withKey()
 }
 
 // A Client is a program that has been given a token.

@@ -113,7 +113,7 @@ func (d *Directory) Identify(ctx context.Context, token string) (*Caller, error)
 	default:
 		var said claims
 		if said, k.keys, err = from.verifyAccess(ctx, token); err == nil {
-			k.caller, err = d.meet(ctx, from, said, false)
+			k.caller, err = d.personOf(ctx, from, said, false)
 		}
 	}
 	if err != nil {
@@ -140,13 +140,13 @@ func (d *Directory) recall(digest [sha256.Size]byte) (_ known, epoch int) {
 // keep remembers a token. d.mu is held.
 func (d *Directory) keep(digest [sha256.Size]byte, k known) {
 	if len(d.newer) >= generationSize {
-		d.turn()
+		d.nextGeneration()
 	}
 	d.newer[digest] = k
 }
 
-// turn forgets the tokens that have not been used for a generation. d.mu is held.
-func (d *Directory) turn() {
+// nextGeneration forgets the tokens that have not been used for a generation. d.mu is held.
+func (d *Directory) nextGeneration() {
 	d.newer, d.older, d.turned = map[[sha256.Size]byte]known{}, d.newer, time.Now()
 }
 
@@ -172,7 +172,7 @@ func (d *Directory) Poll(ctx context.Context) (accounts []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Since(d.turned) > generationAge {
-		d.turn()
+		d.nextGeneration()
 	}
 	if err != nil {
 		d.epoch++

@@ -228,7 +228,7 @@ func TestPersonalTokensFollowTheirOwner(t *testing.T) {
 		other.Poll(t.Context())
 		t.gets(other, secret, "not one")
 
-		for range MaxTokens {
+		for range maxTokens {
 			secret, _, err = d.MakeToken(t.Context(), ada.ID, "brief", time.Minute)
 			t.check(err)
 		}

@@ -15,8 +15,8 @@ import (
 
 // The bounds of a person's tokens.
 const (
-	MaxTokens        = 20
-	MaxTokenLifetime = 365 * 24 * time.Hour
+	maxTokens        = 20
+	maxTokenLifetime = 365 * 24 * time.Hour
 	MaxLabel         = 80 // characters
 )
 
@@ -74,12 +74,12 @@ func (d *Directory) SignIn(ctx context.Context, idToken, nonce string) (*Caller,
 	if err != nil {
 		return nil, err
 	}
-	return d.meet(ctx, from, said, true)
+	return d.personOf(ctx, from, said, true)
 }
 
-// meet returns the person in a verified token, and brings their record up to date. Only a
+// personOf returns the person in a verified token, and brings their record up to date. Only a
 // sign-in makes a record, so a person who only calls costs no write.
-func (d *Directory) meet(ctx context.Context, from *issuer, said claims, signsIn bool) (*Caller, error) {
+func (d *Directory) personOf(ctx context.Context, from *issuer, said claims, signsIn bool) (*Caller, error) {
 	id := hashOf(from.Issuer + "\x00" + said.Subject)[:24]
 	now := personRecord{Issuer: from.Issuer, Subject: said.Subject, Name: said.name(), Groups: said.groups(from.GroupsClaim), Seen: said.issued()}
 	old, err := load(ctx, d.people, id)
@@ -97,7 +97,7 @@ func (d *Directory) meet(ctx context.Context, from *issuer, said claims, signsIn
 	}
 	caller := now.caller(id)
 	caller.Expires = said.Expiry.Time().Add(leeway)
-	return caller.sealed(), nil
+	return caller.withKey(), nil
 }
 
 func (d *Directory) note(ctx context.Context, id string, now personRecord) error {
@@ -125,7 +125,7 @@ func (d *Directory) Person(ctx context.Context, id string) (Holder, error) {
 	}
 	caller := record.caller(id)
 	caller.Expires = until
-	return Holder{caller.sealed(), record.liveTokens()}, nil
+	return Holder{caller.withKey(), record.liveTokens()}, nil
 }
 
 func (d *Directory) vouchedFor(ctx context.Context, id string) (_ *personRecord, until time.Time, _ error) {
@@ -156,7 +156,7 @@ func (d *Directory) findPersonal(ctx context.Context, id, hash string) (*Caller,
 	if time.Now().After(caller.Expires) {
 		return nil, errExpired
 	}
-	return caller.sealed(), nil
+	return caller.withKey(), nil
 }
 
 // MakeToken gives a person who has signed in a personal token. Its secret is not kept.
@@ -164,7 +164,7 @@ func (d *Directory) MakeToken(ctx context.Context, person, label string, lifetim
 	label = strings.TrimSpace(label)
 	if label == "" || utf8.RuneCountInString(label) > MaxLabel || !utf8.ValidString(label) || strings.ContainsFunc(label, isUnprintable) {
 		return "", made, fault.New(fault.Usage, "a token's label must be one line of 1 to %d characters", MaxLabel)
-	} else if lifetime <= 0 || lifetime > MaxTokenLifetime {
+	} else if lifetime <= 0 || lifetime > maxTokenLifetime {
 		return "", made, fault.New(fault.Usage, "a token must expire within a year")
 	}
 	now := time.Now().UTC()
@@ -174,8 +174,8 @@ func (d *Directory) MakeToken(ctx context.Context, person, label string, lifetim
 			return nil, refuse("sign in first")
 		}
 		record.Tokens = slices.DeleteFunc(record.Tokens, func(t storedToken) bool { return now.After(t.Expires) })
-		if len(record.Tokens) >= MaxTokens {
-			return nil, fault.New(fault.Limit, "you have %d tokens, which is the most", MaxTokens).WithHint("revoke one first")
+		if len(record.Tokens) >= maxTokens {
+			return nil, fault.New(fault.Limit, "you have %d tokens, which is the most", maxTokens).WithHint("revoke one first")
 		}
 		record.Tokens = append(record.Tokens, storedToken{made, hashOf(secret)})
 		return record, nil
@@ -203,7 +203,7 @@ func (d *Directory) Holders(ctx context.Context) (holders []Holder, _ error) {
 	all, err := d.people.All(ctx)
 	for id, record := range all {
 		if tokens := record.liveTokens(); len(tokens) > 0 {
-			holders = append(holders, Holder{record.caller(id).sealed(), tokens})
+			holders = append(holders, Holder{record.caller(id).withKey(), tokens})
 		}
 	}
 	slices.SortFunc(holders, func(a, b Holder) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })

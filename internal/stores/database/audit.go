@@ -18,8 +18,8 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 )
 
-// DefaultRetention is how long entries of the audit log are kept.
-const DefaultRetention = 90 * 24 * time.Hour
+// defaultRetention is how long entries of the audit log are kept.
+const defaultRetention = 90 * 24 * time.Hour
 
 const (
 	maxBatch = 256

@@ -110,7 +110,7 @@ func Unusable(err error) *DB {
 
 func newDB() *DB {
 	db := &DB{}
-	db.logins.db, db.log.db, db.log.Retention = db, db, DefaultRetention
+	db.logins.db, db.log.db, db.log.Retention = db, db, defaultRetention
 	db.ctx, db.cancel = context.WithCancel(context.Background())
 	return db
 }

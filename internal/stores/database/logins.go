@@ -186,8 +186,8 @@ func (l *logins) write(ctx context.Context, held *lease, entry []byte) error {
 	return err
 }
 
-func (l *logins) awaitUnsaved(patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(l.db.ctx, patience)
+func (l *logins) awaitUnsaved(wait time.Duration) error {
+	ctx, cancel := context.WithTimeout(l.db.ctx, wait)
 	defer cancel()
 	for l.unsaved.Load() > 0 {
 		if !deadline.Sleep(ctx, retryPause) {

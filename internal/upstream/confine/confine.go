@@ -99,7 +99,7 @@ func withView(ctx context.Context, c child.Command, spec Spec,
 	if err := providePackages(ctx, v, c); err != nil {
 		return nil, err
 	}
-	if err := v.furnish(home, c.Env); err != nil {
+	if err := v.prepareHome(home, c.Env); err != nil {
 		return nil, cannotPrepare(err)
 	}
 	return use(ctx, c, v, release)

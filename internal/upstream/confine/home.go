@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// furnish makes home the program's home. All that the program may reach in the user's home
+// prepareHome makes home the program's home. All that the program may reach in the user's home
 // gets a link there, so that a path such as ~/notes still leads to it.
-func (v *view) furnish(home string, env map[string]string) error {
+func (v *view) prepareHome(home string, env map[string]string) error {
 	env["HOME"], env["TMPDIR"] = home, "/tmp"
 	if _, m := v.at("/tmp"); m.kind == readable {
 		env["TMPDIR"] = "/dev/shm"

@@ -93,7 +93,7 @@ func (d *download) run(ctx context.Context, c child.Command, spec Spec, dir stri
 	v.own(home, home)
 	v.own(dir, packages)
 	c.Dir = home
-	if err := v.furnish(home, c.Env); err != nil {
+	if err := v.prepareHome(home, c.Env); err != nil {
 		return cannotPrepare(err)
 	}
 	process, err := start(ctx, c, v, func() {})
