@@ -1,6 +1,6 @@
 // Package postgres keeps a runtime's logins, state, approvals and audit log in PostgreSQL, where
 // any number of processes may share them. Logins, state and recorded arguments are encrypted.
-// docs/database.md is its manual. Only a program that imports this package links a driver.
+// Only a program that imports this package links a driver.
 package postgres
 
 import (

@@ -1,5 +1,5 @@
 // Package gateway serves mcprt's integrations as one MCP server, over stdio or HTTP, in
-// both eras of the protocol. docs/gateway.md is its manual.
+// both eras of the protocol.
 //
 // The SDK supplies the protocol, but holds no tool, resource or prompt: those requests are answered
 // ahead of it, as raw JSON, since its types would round numbers and drop fields.

@@ -1,4 +1,4 @@
-// Package database keeps mcprt's data in PostgreSQL. docs/database.md is its manual.
+// Package database keeps mcprt's data in PostgreSQL.
 //
 // No connection is held between statements, except to set a new connection up. So a pool of any
 // size serves any number of callers, and no lock is lost with a connection.

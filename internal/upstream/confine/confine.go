@@ -1,6 +1,6 @@
 // Package confine starts a program that sees only some folders, and perhaps no network.
 // Namespaces decide what the program sees. Landlock and seccomp close what namespaces leave
-// open. docs/confinement.md says what is promised.
+// open.
 package confine
 
 import (
