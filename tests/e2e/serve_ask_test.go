@@ -108,7 +108,7 @@ func TestAnAnswerReachesItsServerAsItWasWritten(t *testing.T) {
 			u.configureMore(patient)
 			received := filepath.Join(u.dir, "received")
 			for name, tools := range map[string]string{"forms": "asking", "acme": "whole=acme"} {
-				u.configureMore("[servers.%s]\ncommand = 'sh'\nargs = ['-c', 'tee -a %s | mcptest stdio %s %s']\nsampling = true", name, received, server, tools)
+				u.configureMore("[servers.%s]\ncommand = '/bin/sh'\nargs = ['-c', 'PATH=/usr/bin:/bin tee -a %s | mcptest stdio %s %s']\nsampling = true", name, received, server, tools)
 			}
 			offer := strings.NewReplacer(`"elicitation":{}`, `"elicitation":{},"sampling":{}`, `"capabilities":{}`, `"capabilities":{"elicitation":{},"sampling":{}}`).Replace
 			older, newer := u.servePiped(), u.servePiped()
