@@ -56,4 +56,7 @@ func isRandom(text string) bool {
 }
 
 // The names of the secrets: the default token, and the key that seals a requestState.
-const Token, Key = "token", "key"
+const (
+	Token = "token"
+	Key   = "key"
+)
