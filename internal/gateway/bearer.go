@@ -54,6 +54,15 @@ func challenge(w http.ResponseWriter, settings *config.Gateway, problem string) 
 	http.Error(w, body, http.StatusUnauthorized)
 }
 
+// bearerToken returns the request's token, or "".
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
 const unreadableConfig = "the gateway's config has a mistake, which its log names"
 
 // authenticate returns the client whose token a request has, with the request counted, and when the
@@ -69,7 +78,7 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 		return nil, expires
 	}
 	if c := (*g.allowed.Load())[digestOf(token)]; c != nil {
-		if !readable && c != g.user { // the broken edit may have been meant to remove this client
+		if !readable && c.name != "" { // the broken edit may have been meant to remove this client
 			retryLater(w, http.StatusServiceUnavailable, unreadableConfig)
 			return nil, expires
 		}
@@ -94,8 +103,8 @@ func (g *Gateway) authenticate(w http.ResponseWriter, r *http.Request, readable 
 
 // cannotCheck answers 503, since a 401 would make a client give up a token that may be good.
 func (g *Gateway) cannotCheck(w http.ResponseWriter, r *http.Request, err error) {
-	if last := g.warned.Load(); r.Context().Err() == nil && time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
-		g.warn(fault.Wrap(err, fault.Config, "cannot check tokens"))
+	if r.Context().Err() == nil {
+		g.warnSeldom(fault.Wrap(err, fault.Config, "cannot check tokens"))
 	}
 	retryLater(w, http.StatusServiceUnavailable, "the gateway cannot check the token at present; its log says why")
 }

@@ -11,12 +11,6 @@ import (
 // A folder holds the secrets, the spent nonces and the full results that replicas share.
 type folder struct{ shared.Store }
 
-// secret returns a secret's text, and its file's path or else "the database". The first replica
-// that asks makes the secret. An import into a database copies those in [shared.Secrets].
-func (f *folder) secret(name string) (text, place string, _ error) {
-	return f.Secret(context.Background(), name)
-}
-
 // spend marks a nonce as used, and fails if it already was. So no answer is sent to a server twice.
 func (f *folder) spend(ctx context.Context, nonce string) error {
 	unused, err := f.Spend(ctx, nonce)
@@ -33,10 +27,4 @@ func (f *folder) save(ctx context.Context, client string, content []byte, room b
 	}
 	id = shared.NewID()
 	return id, f.Save(ctx, client, id, content, int64(room))
-}
-
-// sweep removes what has expired. A nonce outlasts its requestState, since the replicas' clocks may differ.
-func (g *Gateway) sweep() {
-	g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL)
-	g.callers.SweepRates(g.ctx)
 }

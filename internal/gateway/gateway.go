@@ -1,5 +1,5 @@
 // Package gateway serves mcprt's integrations as one MCP server, over stdio or HTTP, in
-// both eras of the protocol. docs/gateway.md is its manual.
+// both eras of the protocol.
 //
 // The SDK supplies the protocol, but holds no tool, resource or prompt: those requests are answered
 // ahead of it, as raw JSON, since its types would round numbers and drop fields.
@@ -13,7 +13,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,8 +50,7 @@ type Gateway struct {
 	opts Options
 	core *core.Core
 	log  *slog.Logger
-	id   string  // the same for every process with this home and config
-	user *client // the client of stdio and of the default token
+	id   string // the same for every process with this home and config
 
 	// signature is the _meta by which a 2026-07-28 result names its server.
 	signature json.RawMessage
@@ -73,9 +71,10 @@ type Gateway struct {
 	site    *web.Site
 	active  active
 	roaming *roaming     // nil without a database
-	warned  atomic.Int64 // when the log was last told that tokens cannot be checked, in Unix seconds
+	warned  atomic.Int64 // when warnSeldom last warned, in Unix seconds
 
-	mu    sync.Mutex // guards named, and is held to change settings or allowed
+	mu    sync.Mutex // guards user and named, and is held to change settings or allowed
+	user  *client    // the client of stdio or of the default token; only over HTTP is it ever replaced
 	named map[string]*client
 }
 
@@ -108,7 +107,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.settings.Store(settings)
 	served.Keep, served.LoginLink = g.isPresent, g.loginLink
 	served.Yields = func(account string) bool { return len(g.active.of(account)) > 0 } // they may be far more than the connections
-	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*holdings{}
+	g.active.byKey, g.active.byAccount = map[string]*client{}, map[string]*activeAccount{}
 	g.storage, err = openStorage(served, settings)
 	if err != nil {
 		return nil, err
@@ -125,8 +124,7 @@ func Open(opts Options) (*Gateway, error) {
 	g.site = g.newSite(toIssuer)
 	g.configureIssuer()
 	g.startRoaming()
-	g.user = g.newClient("", auth.Account{})
-	g.user.restrict(policies.Restriction{})
+	g.user = g.newUser()
 	g.background.Go(g.followRevocations)
 	g.background.Go(g.maintain)
 	return g, nil
@@ -149,11 +147,11 @@ func (g *Gateway) isPresent(account, roots string) bool {
 		return true // over stdio, the gateway ends with its client
 	}
 	clients := g.active.of(account)
-	if account == "" {
-		clients = []*client{g.user}
-	} else if name := config.ClientOf(auth.Account{Key: account}); name != "" {
+	if name := config.ClientOf(auth.Account{Key: account}); account == "" || name != "" {
 		g.mu.Lock()
-		if c := g.named[name]; c != nil {
+		if account == "" {
+			clients = []*client{g.user}
+		} else if c := g.named[name]; c != nil {
 			clients = []*client{c}
 		}
 		g.mu.Unlock()
@@ -184,6 +182,12 @@ func (g *Gateway) maintain() {
 	}
 }
 
+// sweep removes what has expired. A nonce outlasts its requestState, since the replicas' clocks may differ.
+func (g *Gateway) sweep() {
+	g.folder.Sweep(g.ctx, 2*answerTimeout, g.settings.Load().SavedTTL)
+	g.callers.SweepRates(g.ctx)
+}
+
 func (g *Gateway) clients() []*client { return append(g.fixedClients(), g.active.all()...) }
 
 // fixedClients returns the user, and the clients of the config.
@@ -198,38 +202,9 @@ func (g *Gateway) warn(err error) {
 	g.log.Warn(e.Message, "hint", e.Hint())
 }
 
-// watchSettings follows the files that [gateway] comes from. extra may be "".
-func watchSettings(home, extra string) *files.Watch {
-	paths := []string{filepath.Join(home, config.TOMLFile)}
-	if extra != "" {
-		paths = append(paths, extra)
-	}
-	return files.NewWatch(func() []string { return paths })
-}
-
-// refresh applies any change to [gateway], and reports whether the table can be read.
-// Each HTTP request calls it, so that a removed right takes effect at once.
-func (g *Gateway) refresh() (readable bool) {
-	g.watch.Refresh(g.reload)
-	return !g.unreadable.Load()
-}
-
-// reload reads the settings again, and returns a function that applies them.
-func (g *Gateway) reload() (apply func()) {
-	settings, err := config.LoadGateway(g.opts.Core.Home, g.opts.Core.ConfigFile)
-	return func() {
-		defer g.unreadable.Store(err != nil) // last, so that no client is served on the old settings
-		if err != nil {
-			g.warn(fault.Wrap(err, fault.Config, "named clients are refused until this is mended"))
-			return
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.settings.Store(settings)
-		g.user.restrict(policies.Restriction{})
-		g.updateActive(g.configureIssuer())
-		if g.allowed.Load() != nil {
-			g.updateClients()
-		}
+// warnSeldom is warn for a failure that each request may meet. It warns once in ten seconds.
+func (g *Gateway) warnSeldom(err error) {
+	if last, now := g.warned.Load(), time.Now().Unix(); now > last+10 && g.warned.CompareAndSwap(last, now) {
+		g.warn(err)
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcprt/mcprt/auth"
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
@@ -29,8 +27,8 @@ const (
 	logIn = "log_in"
 	// loginKey starts the key of the question about a login. The server's name and its [request.loginStamp] follow.
 	loginKey = "mcprt-login:"
-	// loginPatience is how long a call waits for a login. Many clients give up after a minute.
-	loginPatience = 50 * time.Second
+	// loginWait is how long a call waits for a login. Many clients give up after a minute.
+	loginWait = 50 * time.Second
 )
 
 func (g *Gateway) newSite(transport http.RoundTripper) *web.Site {
@@ -153,13 +151,13 @@ func (r *request) loginStamp(ctx context.Context, server string) string {
 // awaitLogin takes the answer to [request.askToLogIn], if the request has one. A client accepts
 // as soon as it has opened the link, so the call then waits for the login.
 func (r *request) awaitLogin(ctx context.Context) {
-	for key, response := range r.responses {
+	for key, answer := range r.answers {
 		rest, isLogin := strings.CutPrefix(key, loginKey)
 		if !isLogin || r.state != "" { // with a state, the key is a server's own
 			continue
 		}
-		delete(r.responses, key)
-		if answer, ok := response.(*mcp.ElicitResult); ok && answer.Action == "accept" && !r.wasAskedToLogIn && r.client.hasPages() {
+		delete(r.answers, key)
+		if actionOf(answer) == "accept" && !r.wasAskedToLogIn && r.client.hasPages() {
 			server, before, _ := strings.Cut(rest, ":")
 			r.awaitNewLogin(ctx, server, before)
 		}
@@ -168,7 +166,7 @@ func (r *request) awaitLogin(ctx context.Context) {
 }
 
 func (r *request) awaitNewLogin(ctx context.Context, server, before string) {
-	for late := time.After(loginPatience); ; {
+	for late := time.After(loginWait); ; {
 		if stamp := r.loginStamp(ctx, server); stamp != "" && stamp != before {
 			return
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
@@ -52,26 +53,16 @@ func (g *Gateway) startRoaming() {
 	g.roaming.heard.Store(&time.Time{})
 	g.background.Go(func() { g.roaming.follow(g.ctx) })
 	g.background.Go(func() {
-		for pause(g.ctx, min(10*time.Minute, g.settings.Load().SessionTimeout)) {
+		for deadline.Sleep(g.ctx, min(10*time.Minute, g.settings.Load().SessionTimeout)) {
 			g.roaming.sweep(g.ctx)
 		}
 	})
 }
 
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // follow keeps the copies up to date, and keeps the sessions that are in use from expiring.
 func (t *roaming) follow(ctx context.Context) {
 	seen, room := map[string]int{}, make(chan struct{}, 4) // calls need the database too
-	for pause(ctx, pollEvery) {
+	for deadline.Sleep(ctx, pollEvery) {
 		hasCopies := false
 		t.copies.Range(func(_, _ any) bool { hasCopies = true; return false })
 		if !hasCopies {
@@ -112,33 +103,33 @@ func (t *roaming) follow(ctx context.Context) {
 
 // sessionKey names a session of this client's: of its account, and of its groups or its stored token.
 func (c *client) sessionKey(id string) sessionKey {
-	if c.stay != nil {
-		return sessionKey{c.stay.key, id}
+	if c.active != nil {
+		return sessionKey{c.active.key, id}
 	}
 	return sessionKey{fmt.Sprintf("%s:%x", c.name, c.token), id}
 }
 
-// useSession is [sessions.use], but takes up a stored session that this replica does not have.
+// useSession is [sessions.use], but copies a stored session that this replica does not have.
 func (c *client) useSession(ctx context.Context, id string) (release func(), _ error) {
 	for {
 		if release := c.sessions.use(id); release != nil {
 			return release, nil
 		} else if c.gateway.roaming == nil || len(id) != sessionIDSize {
 			return nil, errNoSession
-		} else if err := c.takeUp(ctx, id); err != nil {
+		} else if err := c.makeCopy(ctx, id); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// takeUp gives this replica a copy of a stored session.
-func (c *client) takeUp(ctx context.Context, id string) error {
+// makeCopy gives this replica a copy of a stored session.
+func (c *client) makeCopy(ctx context.Context, id string) error {
 	if c.ctx.Err() != nil {
 		return errStopped
 	}
 	g := c.gateway
 	s := &sessionCopy{client: c, store: g.roaming, key: c.sessionKey(id), tag: rand.Text()[:12]}
-	record, err := g.roaming.update(ctx, s.key, s.enlist)
+	record, err := g.roaming.update(ctx, s.key, s.addHolder)
 	if err != nil {
 		return err
 	} else if err := s.connect(record); err != nil {
@@ -160,15 +151,13 @@ func (c *client) takeUp(ctx context.Context, id string) error {
 
 // refuseSession says 404, after which a client starts anew, only if the session is known to be gone.
 func (c *client) refuseSession(w http.ResponseWriter, err error) {
-	switch g := c.gateway; {
+	switch {
 	case errors.Is(err, errNoSession):
 		http.Error(w, errNoSession.Message, http.StatusNotFound)
 	case errors.Is(err, errSessionFull), errors.Is(err, errSessionsBusy):
 		retryLater(w, http.StatusTooManyRequests, err.Error())
 	default:
-		if last := g.warned.Load(); time.Now().Unix() > last+10 && g.warned.CompareAndSwap(last, time.Now().Unix()) {
-			g.warn(fault.Wrap(err, fault.Config, "cannot serve a session"))
-		}
+		c.gateway.warnSeldom(fault.Wrap(err, fault.Config, "cannot serve a session"))
 		retryLater(w, http.StatusServiceUnavailable, "the gateway cannot serve the session at present; its log says why")
 	}
 }
@@ -183,7 +172,7 @@ func (c *client) deleteSession(w http.ResponseWriter, r *http.Request, id string
 	}
 	c.sessions.end(id)
 	if t != nil {
-		pause(r.Context(), trustFor)
+		deadline.Sleep(r.Context(), trustFor)
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
@@ -249,6 +238,6 @@ func (r *request) shareSubscription(ctx context.Context, uri string, isWanted bo
 		s.changes.Add(1) // the copy goes back to what is stored
 		return r.refusal(err)
 	}
-	pause(ctx, trustFor)
+	deadline.Sleep(ctx, trustFor)
 	return nil
 }

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/schema/paramheader"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
@@ -80,19 +80,6 @@ type About struct {
 
 // maxInstructions bounds the characters of a server's instructions.
 const maxInstructions = 8000
-
-// greeting returns the server's answer to the handshake. A REST server has given none.
-func (s *session) greeting() *mcp.InitializeResult {
-	if s.sdk == nil {
-		return &mcp.InitializeResult{}
-	}
-	return s.sdk.InitializeResult()
-}
-
-// offers returns the capabilities that the server has declared.
-func (s *session) offers() *mcp.ServerCapabilities {
-	return cmp.Or(s.greeting().Capabilities, &mcp.ServerCapabilities{})
-}
 
 func (s *session) about() About {
 	clean := rawjson.Text(s.client.endpoint.Redactor.Result(rawjson.String(s.greeting().Instructions)))
@@ -191,7 +178,7 @@ func (c *Client) list(ctx context.Context, from *Caller) (*Catalog, *failure) {
 			catalog.fetched = time.Now()
 			return catalog, nil
 		}
-		if left := min(warmUp, c.endpoint.DiscoveryTimeout/4) - time.Since(s.inbox.opened); left <= 0 || !sleep(op, min(pause, left)) {
+		if left := min(warmUp, c.endpoint.DiscoveryTimeout/4) - time.Since(s.inbox.opened); left <= 0 || !deadline.Sleep(op, min(pause, left)) {
 			return catalog, nil
 		}
 	}

@@ -1,4 +1,4 @@
-// Package database keeps mcprt's data in PostgreSQL. docs/database.md is its manual.
+// Package database keeps mcprt's data in PostgreSQL.
 //
 // No connection is held between statements, except to set a new connection up. So a pool of any
 // size serves any number of callers, and no lock is lost with a connection.
@@ -110,7 +110,7 @@ func Unusable(err error) *DB {
 
 func newDB() *DB {
 	db := &DB{}
-	db.logins.db, db.log.db, db.log.Retention = db, db, DefaultRetention
+	db.logins.db, db.log.db, db.log.Retention = db, db, defaultRetention
 	db.ctx, db.cancel = context.WithCancel(context.Background())
 	return db
 }
@@ -144,16 +144,6 @@ func (db *DB) spawn(work func()) (started bool) {
 	}
 	db.background.Go(work)
 	return true
-}
-
-// sleep reports whether the whole time has passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // A statement is what is done with a connection.
