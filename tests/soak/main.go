@@ -3,7 +3,7 @@
 // Command soak puts mcprt under load for a long time, with faults, and checks that
 // nothing piles up, nothing runs twice and no login is lost. All but the team's part
 // run in namespaces of their own, with only a loopback for a network and a small tmpfs
-// for a disk. docs/soak.md describes it.
+// for a disk. docs/testing.md describes it.
 package main
 
 import (
