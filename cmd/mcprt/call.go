@@ -6,31 +6,38 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
-	"github.com/mcprt/mcprt/internal/fault"
 )
 
 func (a *app) callCommand() *cobra.Command {
 	req := core.Request{Method: core.CallTool}
 	var whole []string
+	p := &printer{app: a}
 	cmd := &cobra.Command{
 		Use:   "call NAME TOOL [key=value | key:=JSON | key@=FILE]...",
 		Short: "Call a tool and print its result",
-		Long: `Call a tool and print its result. NAME.TOOL works too.
+		Long: `Call a tool and print its result. NAME.TOOL works too. NAME may be a
+server's URL, which gets no stored credential.
 
   key=value   typed by the tool's schema; repeat it to make a list
   key:=JSON   raw JSON
   key@=FILE   a file's text, or with - that of standard input`,
 		Example: `  mcprt call demo search query=launch
   mcprt call demo.list limit=2
+  mcprt call demo list --jq '.meetings[].title'
+  mcprt call files read_text_file path=notes.md --text | grep TODO
+  mcprt call browser browser_take_screenshot --save shots --timeout 30s
+  mcprt call https://mcp.acme.example/mcp search query=launch
   mcprt call demo get id=m7 --render
   mcprt call linear save_issue title="Fix login" description@=notes.md labels:='["bug"]'
   echo '{"id": "m7"}' | mcprt call demo get --args -`,
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			joined := strings.Contains(args[0], ".") // in NAME.TOOL, the tool cannot be a mistaken key=value
+			given := len(args)
 			args = splitName(args)
+			joined := len(args) > given // in NAME.TOOL, the tool cannot be a mistaken key=value
 			if len(args) < 2 || !joined && strings.Contains(args[1], "=") {
 				return misused(cmd, "no tool is named")
 			}
@@ -42,48 +49,28 @@ func (a *app) callCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.send(cmd.Context(), req, a.form(), func(result *core.Result, err error) error {
-				return a.printOutcome(fault.Call{Server: req.Integration, Tool: req.Name}.Name(), result, err)
-			})
+			return p.serve(cmd.Context(), printRequest{Request: req})
 		},
 	}
 	hintAtUnknownFlags(cmd, "a tool's arguments are written key=value")
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
-	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
+	p.addFlags(cmd)
 	return cmd
 }
 
-// splitName turns NAME.TOOL into two arguments. A name never holds a dot.
+// splitName turns NAME.TOOL into two arguments. A name never holds a dot, and a URL stays whole.
 func splitName(args []string) []string {
-	if name, tool, ok := strings.Cut(args[0], "."); ok {
+	if name, tool, ok := strings.Cut(args[0], "."); ok && !config.IsURL(args[0]) {
 		return append([]string{name, tool}, args[1:]...)
 	}
 	return args
 }
 
-const renderUsage = "print what a model would get under the result policy, which may shorten it"
-
-// printOutcome is printResult for a tool or a script. If the output cannot be written, its error
-// says that the call has run, so that nobody repeats the call.
-func (a *app) printOutcome(what string, result *core.Result, err error) error {
-	if err := a.printResult(result, err); err != nil || a.out.err == nil {
-		return err
+// shownName returns a name as it is, and a URL without the parts that may hold a key.
+func shownName(integration string) string {
+	if config.IsURL(integration) {
+		return config.Origin(integration)
 	}
-	return fault.AfterSend(fault.Wrap(a.out.err, fault.Usage, what+" had run"))
-}
-
-func (a *app) printResult(result *core.Result, err error) error {
-	switch {
-	case result == nil:
-		return err
-	case result.JSON != nil:
-		a.out.json(result.JSON)
-	default:
-		a.out.text(result.Text)
-	}
-	for _, note := range result.Notes {
-		a.err.line(note)
-	}
-	return err
+	return integration
 }

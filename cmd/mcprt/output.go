@@ -71,6 +71,34 @@ func (o *output) text(text string) {
 	}
 }
 
+// exactly prints texts with no line break after the last, except on a terminal.
+func (o *output) exactly(texts []string) {
+	for i, text := range texts {
+		if o.terminal || i < len(texts)-1 {
+			o.text(text)
+		} else {
+			o.write(text)
+		}
+	}
+}
+
+// values prints each JSON value and a line break. A string is printed without its quotes.
+func (o *output) values(values []json.RawMessage) {
+	var lines strings.Builder
+	for _, value := range values {
+		switch {
+		case value[0] == '"':
+			lines.WriteString(rawjson.Text(value))
+		case o.terminal:
+			lines.WriteString(indented(value))
+		default:
+			lines.Write(value)
+		}
+		lines.WriteByte('\n')
+	}
+	o.write(lines.String())
+}
+
 // json prints valid JSON, indented on a terminal and on one line elsewhere.
 // Only white space changes.
 func (o *output) json(value json.RawMessage) {

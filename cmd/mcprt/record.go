@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -24,7 +23,7 @@ import (
 
 const maxRecording = bytesize.GiB
 
-// recordable adds the two flags to a command that ends in [app.call].
+// recordable adds the two flags to a command that ends in [app.dispatch].
 func (a *app) recordable(cmd *cobra.Command) *cobra.Command {
 	add := func(name string, file *string, usage string) {
 		cmd.Flags().Func(name, usage, func(path string) error {
@@ -93,11 +92,7 @@ func checkRecordingPlace(ctx context.Context, path string) error {
 	case len(old) > 0 && !recording.Is(old):
 		return fmt.Errorf("%s exists, and is not a recording", path)
 	}
-	trial := files.Beside(path)
-	if err := files.WriteNew(ctx, trial, nil, files.Shared); err != nil {
-		return err
-	}
-	return os.Remove(trial)
+	return checkWritable(ctx, path, files.Shared)
 }
 
 // replayCall needs no daemon, since it starts no server. A request that the recording lacks

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
@@ -21,17 +22,8 @@ const (
 	asValue form = iota
 	asMCP
 	asRendered
+	asParts // the value and the whole result, for the command to choose from
 )
-
-func (a *app) form() form {
-	switch {
-	case a.render:
-		return asRendered
-	case a.json:
-		return asMCP
-	}
-	return asValue
-}
 
 // A printRequest is a request, and the form in which its result is wanted.
 type printRequest struct {
@@ -39,6 +31,14 @@ type printRequest struct {
 	Form    form
 	// Rights narrows what a script may call.
 	Rights policies.Restriction
+	// OffersSaving is true if binary data is to get a note that names --save.
+	OffersSaving bool
+	Limit        timeLimit
+}
+
+// mayRun reports whether the request may run tools.
+func (in printRequest) mayRun() bool {
+	return in.Request.Method == core.CallTool || in.Request.Method == core.RunScript
 }
 
 // callJob may run a tool. queryJob runs none, so it may be done again if the daemon dies.
@@ -50,15 +50,14 @@ var (
 
 // send serves a request to one integration, in the daemon or else in this process.
 func (a *app) send(ctx context.Context, req core.Request, as form, show func(*core.Result, error) error) error {
-	if req.Method == core.CallTool {
-		return a.call(ctx, printRequest{Request: req, Form: as}, show)
-	}
-	return perform(ctx, a, queryJob, req.Integration, printRequest{Request: req, Form: as}, show)
+	return a.dispatch(ctx, printRequest{Request: req, Form: as}, show)
 }
 
-// call serves a request that may run tools.
-func (a *app) call(ctx context.Context, in printRequest, show func(*core.Result, error) error) error {
+// dispatch is send for any request.
+func (a *app) dispatch(ctx context.Context, in printRequest, show func(*core.Result, error) error) error {
 	switch {
+	case !in.mayRun():
+		return perform(ctx, a, queryJob, in.Request.Integration, in, show)
 	case a.replay != "":
 		return a.replayCall(ctx, in, show)
 	case a.record != "":
@@ -70,7 +69,15 @@ func (a *app) call(ctx context.Context, in printRequest, show func(*core.Result,
 // serveForPrinting returns a result that holds only what is to be printed. A rendered failure is
 // both a result and an error.
 func serveForPrinting(ctx context.Context, session *core.Session, in printRequest, screen daemon.Screen) (*core.Result, error) {
-	req := in.Request
+	ctx, cancel := in.Limit.bound(ctx, 0)
+	defer cancel()
+	session, req, err := session.ForURL(ctx, in.Request)
+	if err != nil {
+		return nil, err
+	}
+	if in.Limit.Given > 0 {
+		req.Allowance = in.Limit.Given + time.Second // so that --timeout is the first to pass
+	}
 	req.Progress, req.Script.Console = screen.Progress, screen.Console
 	if req.Method == core.RunScript {
 		var names []string // a script may also call the integrations that are hidden from models
@@ -99,7 +106,14 @@ func serveForPrinting(ctx context.Context, session *core.Session, in printReques
 	} else if in.Form == asMCP {
 		return &core.Result{JSON: result.MCP()}, nil
 	}
-	return &core.Result{JSON: result.JSON, Text: result.Text, Notes: append(result.Notes, result.Notices...), Tools: result.Tools, About: result.About, Page: result.Page}, nil
+	printed := &core.Result{JSON: result.JSON, Text: result.Text, Notes: result.Notes, Notices: result.Notices, Tools: result.Tools, About: result.About, Page: result.Page}
+	if in.Form == asParts {
+		printed.Whole = result.Whole
+	}
+	if in.OffersSaving {
+		printed.Notes = append(printed.Notes, offerToSave(result)...)
+	}
+	return printed, nil
 }
 
 // perform has the daemon do a job if it can, and otherwise does it in this process.

@@ -41,11 +41,16 @@ func (a *app) resourcesCommand() *cobra.Command {
 var resourcesJob = daemon.Job[string, *core.Result]{
 	Name: "resources", Repeatable: true,
 	Run: func(ctx context.Context, session *core.Session, integration string, _ daemon.Screen) (*core.Result, error) {
-		listed, err := session.Do(ctx, core.Request{Method: core.ListResources, Integration: integration})
+		session, req, err := session.ForURL(ctx, core.Request{Method: core.ListResources, Integration: integration})
 		if err != nil {
 			return nil, err
 		}
-		templates, err := session.Do(ctx, core.Request{Method: core.ListTemplates, Integration: integration})
+		listed, err := session.Do(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		req.Method = core.ListTemplates
+		templates, err := session.Do(ctx, req)
 		listed.Page.Items = append(listed.Page.Items, templates.Page.Items...)
 		return &listed, err
 	},
@@ -67,17 +72,18 @@ func (a *app) printItems(listed *core.Result, err error, noun string, line func(
 }
 
 func (a *app) readCommand() *cobra.Command {
+	p := &printer{app: a}
 	cmd := &cobra.Command{
 		Use:               "read NAME URI",
 		Short:             "Read a resource and print it",
-		Example:           "  mcprt read demo demo://meetings/m7",
+		Example:           "  mcprt read demo demo://meetings/m7\n  mcprt read acme acme://files/logo --save .",
 		Args:              takes(2, 2),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.send(cmd.Context(), core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}, a.form(), a.printResult)
+			return p.serve(cmd.Context(), printRequest{Request: core.Request{Method: core.ReadResource, Integration: args[0], Name: args[1]}})
 		},
 	}
-	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
+	p.addFlags(cmd)
 	return cmd
 }
 
@@ -110,11 +116,12 @@ func promptLine(item core.Item) string {
 }
 
 func (a *app) promptCommand() *cobra.Command {
-	return &cobra.Command{
+	p := &printer{app: a}
+	cmd := &cobra.Command{
 		Use:   "prompt NAME PROMPT [key=value | key@=FILE]...",
 		Short: "Fill in a prompt and print its messages",
 		Long: `Fill in a prompt and print its messages. If there are several, each starts with its role.
-An image or other data is only named; --json has it.`,
+An image or other data is only named; --save writes it to a file.`,
 		Example:           "  mcprt prompt demo summarize id=m7",
 		Args:              takes(2, -1),
 		ValidArgsFunction: a.complete(false),
@@ -126,16 +133,16 @@ An image or other data is only named; --json has it.`,
 			if err != nil {
 				return err
 			}
-			return a.send(cmd.Context(), core.Request{Method: core.GetPrompt, Integration: args[0], Name: args[1], Arguments: arguments}, asMCP, a.printPrompt)
+			return p.serve(cmd.Context(), printRequest{Request: core.Request{Method: core.GetPrompt, Integration: args[0], Name: args[1], Arguments: arguments}})
 		},
 	}
+	p.addFlags(cmd)
+	return cmd
 }
 
-func (a *app) printPrompt(result *core.Result, err error) error {
-	if err != nil || a.json {
-		return a.printResult(result, err)
-	}
-	messages := slices.Collect(rawjson.Elements(rawjson.At(result.JSON, "messages")))
+// printMessages prints a prompt that has been filled in.
+func (a *app) printMessages(prompt json.RawMessage) {
+	messages := slices.Collect(rawjson.Elements(rawjson.At(prompt, "messages")))
 	for _, message := range messages {
 		block := render.ReadBlock(rawjson.At(message, "content"))
 		text := block.Text
@@ -147,8 +154,4 @@ func (a *app) printPrompt(result *core.Result, err error) error {
 		}
 		a.out.text(text)
 	}
-	for notice := range rawjson.Elements(rawjson.At(result.JSON, "_meta", render.NoticesKey)) {
-		a.err.line(rawjson.Text(notice))
-	}
-	return nil
 }

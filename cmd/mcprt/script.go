@@ -16,6 +16,7 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var code, allow, whole []string
 	var rights policies.Restriction
+	p := &printer{app: a}
 	cmd := &cobra.Command{
 		Use:   "run FILE | -e CODE | - [key=value | key:=JSON | key@=FILE]...",
 		Short: "Run a script that calls integrations, and print what it returns",
@@ -60,14 +61,14 @@ The script reads its arguments as args:
 			if err != nil {
 				return err
 			}
-			return a.runScript(cmd.Context(), script, rights)
+			return p.runScript(cmd.Context(), script, rights)
 		},
 	}
 	cmd.Flags().StringArrayVarP(&code, "eval", "e", nil, "run this `CODE`")
 	cmd.Flags().StringArrayVar(&whole, "args", nil, "all the arguments as one object: `JSON`, @FILE, or - for standard input")
 	cmd.Flags().StringArrayVar(&allow, "allow", nil, "let it call only the tools that match a `NAME.PATTERN`, such as 'notes.list_*'")
 	cmd.Flags().BoolVar(&rights.ReadOnly, "read-only", false, "let it call only the tools that their server marks read-only")
-	cmd.Flags().BoolVar(&a.render, "render", false, renderUsage)
+	p.addFlags(cmd)
 	return cmd
 }
 
@@ -90,15 +91,9 @@ func readScript(ctx context.Context, path string) (name, source string, _ error)
 	return path, string(text), err
 }
 
-func (a *app) runScript(ctx context.Context, script core.Script, rights policies.Restriction) error {
-	in := printRequest{core.Request{Method: core.RunScript, Script: script}, a.form(), rights}
-	err := a.call(ctx, in, func(result *core.Result, err error) error {
-		if err == nil && a.out.terminal && result.JSON == nil && result.Text == "" {
-			a.err.line("The script returned nothing. To print a value, end it with return.")
-		}
-		return a.printOutcome("the script", result, err)
-	})
-	if a.render && errors.Is(err, fault.ToolError) { // the script's own message has been printed
+func (p *printer) runScript(ctx context.Context, script core.Script, rights policies.Restriction) error {
+	err := p.serve(ctx, printRequest{Request: core.Request{Method: core.RunScript, Script: script}, Rights: rights})
+	if p.render && errors.Is(err, fault.ToolError) { // the script's own message has been printed
 		return fault.New(fault.ToolError, "the script failed")
 	}
 	return err

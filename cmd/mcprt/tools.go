@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/daemon"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -24,7 +26,8 @@ func (a *app) toolsCommand() *cobra.Command {
 		Use:   "tools NAME [TOOL]",
 		Short: "List an integration's tools, or show one tool's schema",
 		Example: `  mcprt tools demo
-  mcprt tools demo search`,
+  mcprt tools demo search
+  mcprt tools https://mcp.acme.example/mcp`,
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -38,7 +41,7 @@ func (a *app) toolsCommand() *cobra.Command {
 				switch {
 				case err != nil:
 				case req.Method == core.ListTools:
-					a.printTools(req.Integration, listed)
+					a.printTools(shownName(req.Integration), listed)
 				default:
 					a.printTool(req.Integration, listed.Tools[0])
 				}
@@ -150,11 +153,16 @@ func example(integration string, tool core.Tool) string {
 		}
 	}
 	words := []string{"mcprt", "call", integration, tool.Name}
-	if !plainName.MatchString(tool.Name) {
+	if config.IsURL(integration) {
+		words[2] = "URL" // it may hold a key
+	} else if !plainName.MatchString(tool.Name) {
 		words = []string{"mcprt", "call", integration + "." + tool.Name}
 	}
 	if unusual != nil {
 		words = append(words, "--args", string(unusual.JSON()))
+	}
+	if config.IsURL(integration) && strings.HasPrefix(tool.Name, "-") { // a URL has no form like NAME.TOOL
+		words = slices.Concat(words[:2], words[4:], []string{"--"}, words[2:4])
 	}
 	words = append(words, pairs...)
 	for i, word := range words {

@@ -117,6 +117,7 @@ func (c *Call) part(config *snapshot) *Call {
 // do serves a request of any kind.
 func (c *Call) do(ctx context.Context, req Request) (Result, error) {
 	c.replyTo.Progress, c.replyTo.Relay, c.replyTo.Via, c.replyTo.TaskBegan = req.Progress, req.Relay, req.Via, req.TaskBegan
+	c.replyTo.Allowance = req.Allowance
 	if req.Ask != nil {
 		c.replyTo.Ask = req.Ask
 	}
@@ -241,6 +242,7 @@ func (c *Call) runGuest(ctx context.Context, asked host.Request, handled bool) (
 		c.connect(ctx) // while the guest compiles
 	}
 	c.gate.Origin.SHA256 = guest.SHA256
+	limits.RunTimeout = max(limits.RunTimeout, c.replyTo.Allowance)
 	return guest.Run(ctx, guests.Job{
 		Request: asked, Host: guestHost, Caller: c.session.callerName(), Limits: limits, Log: c.session.log,
 		Now: c.session.clock(in.name), Random: c.random(in.name, asked),

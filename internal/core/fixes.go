@@ -96,6 +96,8 @@ func (c *Call) explain(err error) error {
 	}
 	if c.session.isTenants(in.name) {
 		e = inTenantsTerms(e)
+	} else if config.IsURL(in.name) {
+		e = withoutEntry(e)
 	}
 	return c.session.adapt(e)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -77,6 +78,8 @@ type Request struct {
 	SkipValidation bool
 	// Fresh has a listing ask the server, whatever is cached.
 	Fresh bool
+	// Allowance raises each tool_timeout and run_timeout that is shorter, for a caller who bounds the request itself.
+	Allowance time.Duration
 	// Script is what RunScript runs.
 	Script Script
 

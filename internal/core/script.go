@@ -41,6 +41,7 @@ func (c *Call) admitAndRunScript(ctx context.Context, req Request) (_ Result, er
 	if err != nil {
 		return Result{}, err
 	}
+	limits.RunTimeout = max(limits.RunTimeout, c.replyTo.Allowance)
 	arguments, err := c.scriptArguments(in)
 	if err != nil {
 		return Result{}, err

@@ -13,7 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// maxMediaDepth is how deep in a value [Attachments.Take] looks. Each level costs a pass.
+// maxMediaDepth is how deep in a value [replaceObjects] looks. Each level costs a pass.
 const maxMediaDepth = 8
 
 // JSON with neither mark holds no data. The second is in a REST server's binary response.
@@ -84,28 +84,35 @@ func isComplete(encoded json.RawMessage) bool {
 }
 
 func (a *Attachments) take(value json.RawMessage, isWanted func(data json.RawMessage) bool) json.RawMessage {
-	var take func(value json.RawMessage, depth int) json.RawMessage
-	take = func(value json.RawMessage, depth int) json.RawMessage {
-		if depth > maxMediaDepth || !bytes.Contains(value, []byte(blockMark)) && !bytes.Contains(value, []byte(responseMark)) || isString(value) {
-			return value
+	return replaceObjects(value, []string{blockMark, responseMark}, 0, func(object rawjson.Object) rawjson.Object {
+		block, dataKey := mediaBlock(object)
+		if block == nil || !isWanted(object.Get(dataKey)) {
+			return nil
 		}
-		if value[0] == '[' {
-			var elements []json.RawMessage
-			for element := range rawjson.Elements(value) {
-				elements = append(elements, take(element, depth+1))
-			}
-			return rawjson.Array(elements)
-		}
-		members, _ := rawjson.Parse(value)
-		if block, dataKey := mediaBlock(members); block != nil && isWanted(members.Get(dataKey)) {
-			return members.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(a.add(block.JSON()))+"]")).JSON()
-		}
-		for i := range members {
-			members[i].Value = take(members[i].Value, depth+1)
-		}
-		return members.JSON()
+		return object.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(a.add(block.JSON()))+"]"))
+	})
+}
+
+// replaceObjects gives replace each object that holds one of the marks, outermost first. It looks inside an object for which replace returns nil.
+func replaceObjects(value json.RawMessage, marks []string, depth int, replace func(rawjson.Object) rawjson.Object) json.RawMessage {
+	if depth > maxMediaDepth || isString(value) || !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(value, []byte(mark)) }) {
+		return value
 	}
-	return take(value, 0)
+	if value[0] == '[' {
+		var elements []json.RawMessage
+		for element := range rawjson.Elements(value) {
+			elements = append(elements, replaceObjects(element, marks, depth+1, replace))
+		}
+		return rawjson.Array(elements)
+	}
+	members, _ := rawjson.Parse(value)
+	if replaced := replace(members); replaced != nil {
+		return replaced.JSON()
+	}
+	for i := range members {
+		members[i].Value = replaceObjects(members[i].Value, marks, depth+1, replace)
+	}
+	return members.JSON()
 }
 
 // mediaBlock returns the block for an object that holds data, and the member that has the data.

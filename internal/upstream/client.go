@@ -237,6 +237,8 @@ type Caller struct {
 	// a second read of the store.
 	Token     auth.Token
 	TokenRead time.Time
+	// Allowance takes the place of a shorter tool_timeout.
+	Allowance time.Duration
 	// Lease pays for the result's memory.
 	Lease *quota.Lease
 	// Ask answers the server's questions. Without it they are declined.

@@ -44,7 +44,7 @@ func newDeadline(ctx context.Context, timeout time.Duration, key string) *deadli
 
 // beginCall is begin for a request that may depend on the caller's roots.
 func (c *Client) beginCall(ctx context.Context, from *Caller) (*operation, *failure) {
-	op, failed := c.begin(ctx, from, c.endpoint.ToolTimeout, "tool_timeout")
+	op, failed := c.begin(ctx, from, max(c.endpoint.ToolTimeout, from.Allowance), "tool_timeout")
 	if failed == nil {
 		op.needsRoots = !c.isREST()
 	}

@@ -18,7 +18,7 @@ import (
 func throughDaemon(params testscript.Params) testscript.Params {
 	params.Dir = ""
 	// The others are slow, make no call, or look for the signs of a cold start.
-	for name := range strings.FieldsSeq("arguments catalog config filters http notion permissions project record render signin stdio") {
+	for name := range strings.FieldsSeq("arguments catalog config filters http jq notion permissions project record render save signin stdio text timeout url") {
 		params.Files = append(params.Files, filepath.Join("testdata", name+".txtar"))
 	}
 	setup := params.Setup
