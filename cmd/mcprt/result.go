@@ -126,11 +126,13 @@ func (p *printer) printFailure(ctx context.Context, result *core.Result, failure
 }
 
 func (p *printer) printResult(ctx context.Context, result *core.Result) error {
+	texts, others := render.Texts(result.Whole)
 	paths, err := p.save(ctx, result)
 	if err != nil {
 		return p.afterResult(ctx, "--save failed", err, result.MCP())
+	} else if len(paths) > 0 { // a text may have held the data too
+		texts, _ = render.Texts(result.Whole)
 	}
-	texts, others := render.Texts(result.Whole)
 	isPrompt := p.in.Request.Method == core.GetPrompt
 	if p.in.Form == asParts && (p.json || isPrompt) {
 		result.JSON = result.MCP()
@@ -141,6 +143,8 @@ func (p *printer) printResult(ctx context.Context, result *core.Result) error {
 	}
 	if p.text && result.Whole != nil && len(texts) == 0 {
 		notes = append([]string{"The result has no text, so it is printed as without --text."}, notes...)
+	} else if p.text && isPrompt && others > 0 { // no guest reads a prompt, so there is no such note yet
+		notes = append(notes, "The prompt has blocks that are not text. --json shows them.")
 	}
 
 	switch {

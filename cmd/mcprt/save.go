@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/render"
+	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
 // This file serves --save.
@@ -77,6 +78,11 @@ func (p *printer) save(ctx context.Context, result *core.Result) (paths []string
 	}
 	if len(found) > 0 {
 		result.Whole, result.JSON = render.WithPaths(result.Whole, byData), render.WithPaths(result.JSON, byData)
+		inText := func(text string) string { return rawjson.Text(render.WithPaths(rawjson.String(text), byData)) }
+		result.Text = inText(result.Text)
+		for i, note := range result.Notes {
+			result.Notes[i] = inText(note)
+		}
 	}
 	return paths, nil
 }

@@ -63,8 +63,8 @@ func (r *Run) parse(ctx context.Context, function string, message []byte, clock 
 		return req, fault.New(fault.InvalidArguments, `%s needs a "tool", and "arguments" that are an object`, function)
 	case function == readResource && (req.uri == "" || len(req.uri) > maxURI):
 		return req, fault.New(fault.InvalidArguments, `%s needs a "uri" of at most %d bytes`, function, maxURI)
-	case len(req.server) > maxName || len(req.tool) > maxName || config.CheckName(req.server) != nil:
-		// The name would go into a hint that the user may paste into the config.
+	case len(req.server) > maxName || len(req.tool) > maxName || req.server != r.asked.Server && config.CheckName(req.server) != nil:
+		// A name that the guest chose would go into a hint that the user may paste into the config.
 		return req, fault.New(fault.InvalidArguments, "a name in the request to %s is not valid", function)
 	}
 	return req, nil
