@@ -92,7 +92,7 @@ func (a *app) chooseConfirm(ctx context.Context, server config.Draft) error {
 func (a *app) destructiveTools(ctx context.Context, server string) (names []string, _ error) {
 	req := toolsRequest([]string{server})
 	req.Fresh = true
-	err := a.send(ctx, req, asValue, func(listed *core.Result, err error) error {
+	err := a.send(ctx, req, func(listed *core.Result, err error) error {
 		if err != nil {
 			return err
 		}

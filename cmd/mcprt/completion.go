@@ -73,7 +73,7 @@ func (a *app) complete(withTools bool) cobra.CompletionFunc {
 			})
 		case len(args) > 1 && cmd.Name() == "call":
 			directive |= cobra.ShellCompDirectiveNoSpace
-			_ = a.send(ctx, toolsRequest(args[:2]), asValue, func(listed *core.Result, _ error) error {
+			_ = a.send(ctx, toolsRequest(args[:2]), func(listed *core.Result, _ error) error {
 				for _, tool := range cmp.Or(listed, &core.Result{}).Tools {
 					for _, p := range schema.Parse(tool.InputSchema).Parameters() {
 						offer(p.Name, "=")

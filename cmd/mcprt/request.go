@@ -49,8 +49,8 @@ var (
 )
 
 // send serves a request to one integration, in the daemon or else in this process.
-func (a *app) send(ctx context.Context, req core.Request, as form, show func(*core.Result, error) error) error {
-	return a.dispatch(ctx, printRequest{Request: req, Form: as}, show)
+func (a *app) send(ctx context.Context, req core.Request, show func(*core.Result, error) error) error {
+	return a.dispatch(ctx, printRequest{Request: req}, show)
 }
 
 // dispatch is send for any request.

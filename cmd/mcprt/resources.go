@@ -95,7 +95,7 @@ func (a *app) promptsCommand() *cobra.Command {
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.send(cmd.Context(), core.Request{Method: core.ListPrompts, Integration: args[0]}, asValue, func(listed *core.Result, err error) error {
+			return a.send(cmd.Context(), core.Request{Method: core.ListPrompts, Integration: args[0]}, func(listed *core.Result, err error) error {
 				return a.printItems(listed, err, "prompts", promptLine)
 			})
 		},

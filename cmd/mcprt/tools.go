@@ -37,7 +37,7 @@ func (a *app) toolsCommand() *cobra.Command {
 			}
 			req := toolsRequest(args)
 			req.Fresh = refresh
-			return a.send(cmd.Context(), req, asValue, func(listed *core.Result, err error) error {
+			return a.send(cmd.Context(), req, func(listed *core.Result, err error) error {
 				switch {
 				case err != nil:
 				case req.Method == core.ListTools:
