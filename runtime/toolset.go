@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/core"
@@ -16,31 +15,28 @@ import (
 // connection and needs no closing. It is safe for concurrent use.
 //
 // A set is one session: the check of data flow goes by all that it, and the sets made from it, have read.
-type ToolSet struct {
-	core    *core.Core
-	session *core.Session
-}
+type ToolSet struct{ session *core.Session }
 
 // ToolSet returns a set of all the integrations that, at each turn, are neither
 // hidden nor disabled.
-func (r *Runtime) ToolSet() *ToolSet { return &ToolSet{r.core, r.session.ForModel().Afresh()} }
+func (r *Runtime) ToolSet() *ToolSet { return &ToolSet{r.session.ForModel().Afresh()} }
 
 // ToolSetOf returns a set of the named integrations, and of no others.
 func (r *Runtime) ToolSetOf(integrations ...string) *ToolSet {
-	return &ToolSet{r.core, r.session.Only(integrations...).Afresh()}
+	return &ToolSet{r.session.Only(integrations...).Afresh()}
 }
 
 // Narrow returns a set that has only what both s and the restriction allow, such as
 // a sub-agent's. s does not change.
 func (s *ToolSet) Narrow(restriction policies.Restriction) *ToolSet {
-	return &ToolSet{s.core, s.session.Narrow(restriction)}
+	return &ToolSet{s.session.Narrow(restriction)}
 }
 
 // Lenient returns a set in which no integration is required, and that waits no longer
 // than patience for any. One that is late keeps the tools that it had, goes on being
 // listed, and is then announced by [Runtime.Changes]. s does not change.
 func (s *ToolSet) Lenient(patience time.Duration) *ToolSet {
-	return &ToolSet{s.core, s.session.Lenient(patience)}
+	return &ToolSet{s.session.Lenient(patience)}
 }
 
 // Tools returns the tools to offer the model, in a stable order, with names such as
@@ -99,7 +95,8 @@ func (s *ToolSet) Invoke(ctx context.Context, req Request) (*Result, error) {
 // on: ctx has ended, the runtime is closed, the config's result policy has a mistake,
 // the set has yet to be listed and [ToolSet.Tools] fails, or a hook has returned [ErrPending].
 func (s *ToolSet) Call(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, error) {
-	return s.respond(ctx, name, arguments, core.Reader{OfSet: true})
+	response, err := s.session.CallForModel(ctx, name, arguments, false)
+	return response, public(err)
 }
 
 // A Response is what a model should be given for a call, in a form for a model API that takes images.
@@ -113,34 +110,14 @@ type Response struct {
 // of up to 5 MiB each keep their data, which does not count against the result policy. Everything
 // else is text, structured content included.
 func (s *ToolSet) CallBlocks(ctx context.Context, name string, arguments json.RawMessage) (*Response, error) {
-	reader := &render.Client{Protocol: "2026-07-28", TakesOnlyText: true, MaxMedia: 8, MaxMediaSize: 5 << 20}
-	rendered, err := s.respond(ctx, name, arguments, core.Reader{OfSet: true, Client: reader})
+	rendered, err := s.session.CallForModel(ctx, name, arguments, true)
 	if err != nil {
-		return nil, err
+		return nil, public(err)
 	}
 	members, _ := rawjson.Parse(rendered)
 	response := &Response{IsError: string(members.Get("isError")) == "true"}
 	for block := range rawjson.Elements(members.Get("content")) {
 		response.Blocks = append(response.Blocks, Block(render.ReadBlock(block)))
-	}
-	return response, nil
-}
-
-func (s *ToolSet) respond(ctx context.Context, name string, arguments json.RawMessage, to core.Reader) (json.RawMessage, error) {
-	tool, refusal, err := s.session.Offered(ctx, name)
-	if err != nil {
-		return nil, public(err)
-	} else if refusal != nil {
-		response, err := s.session.Render(ctx, to, "", core.Result{}, refusal)
-		return response, public(err)
-	}
-	if string(arguments) == "null" {
-		arguments = nil
-	}
-	response, failure := s.session.Respond(ctx, core.Request{Method: core.CallTool, Integration: tool.Integration, Name: tool.OwnName, Arguments: arguments}, to)
-	isPutOff := errors.Is(failure, core.ErrPending) && !errors.Is(failure, core.ErrUnasked)
-	if response == nil || isPutOff || failure != nil && (ctx.Err() != nil || s.core.IsClosed()) {
-		return nil, public(failure)
 	}
 	return response, nil
 }
@@ -177,4 +154,4 @@ func (s *ToolSet) Run(ctx context.Context, in Script) (*Result, error) {
 //
 // Their Integration is "", and listing them contacts no server. To narrow the set
 // is to narrow what they reach. s does not change.
-func (s *ToolSet) Code() *ToolSet { return &ToolSet{s.core, s.session.CodeMode()} }
+func (s *ToolSet) Code() *ToolSet { return &ToolSet{s.session.CodeMode()} }

@@ -2,12 +2,15 @@ package core
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/render"
 	"github.com/mcprt/mcprt/internal/text/rank"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/policies"
@@ -33,6 +36,30 @@ func (s *Session) Problems() []error {
 		return slices.Clone(o.problems)
 	}
 	return nil
+}
+
+// CallForModel runs the tool that a model has chosen, and returns what the model should read, as
+// runtime.ToolSet.Call documents. If asBlocks is set, the response is MCP content that keeps its media.
+func (s *Session) CallForModel(ctx context.Context, name string, arguments json.RawMessage, asBlocks bool) (json.RawMessage, error) {
+	to := Reader{OfSet: true}
+	if asBlocks {
+		to.Client = &render.Client{Protocol: "2026-07-28", TakesOnlyText: true, MaxMedia: 8, MaxMediaSize: 5 << 20}
+	}
+	tool, refusal, err := s.Offered(ctx, name)
+	if err != nil {
+		return nil, err
+	} else if refusal != nil {
+		return s.Render(ctx, to, "", Result{}, refusal)
+	}
+	if string(arguments) == "null" {
+		arguments = nil
+	}
+	response, failure := s.Respond(ctx, Request{Method: CallTool, Integration: tool.Integration, Name: tool.OwnName, Arguments: arguments}, to)
+	isPutOff := errors.Is(failure, ErrPending) && !errors.Is(failure, ErrUnasked)
+	if response == nil || isPutOff || failure != nil && (ctx.Err() != nil || s.core.IsClosed()) {
+		return nil, failure
+	}
+	return response, nil
 }
 
 // Offered returns the tool that had a model's name in the last [Session.Offer], and makes
