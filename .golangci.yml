@@ -38,11 +38,11 @@ linters:
           deny:
             - { pkg: github.com/mcprt/mcprt/runtime, desc: only other programs and tests use the public face }
         below-core:
-          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/internal/daemon/**", "!**/internal/gateway/**", "!**/internal/manage/**"]
+          files: ["!**/cmd/**", "!**/runtime/**", "!**/tests/**", "!**/internal/daemon/**", "!**/internal/gateway/**", "!**/internal/pipe/**", "!**/internal/manage/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/internal/core, desc: only the front ends sit above the core }
         through-core:
-          files: ["**/cmd/**", "**/runtime/**", "**/internal/daemon/**", "**/internal/gateway/**"]
+          files: ["**/cmd/**", "**/runtime/**", "**/internal/daemon/**", "**/internal/gateway/**", "**/internal/pipe/**"]
           deny:
             - { pkg: github.com/mcprt/mcprt/hostfuncs, desc: calls go through the core }
             - { pkg: github.com/mcprt/mcprt/internal/guests$, desc: calls go through the core }

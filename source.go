@@ -1,5 +1,5 @@
-// Package mcprt holds the files that the mcprt command hands to guest authors. It is
-// at the root because a package can embed only what is below it.
+// Package mcprt holds the files that the mcprt command hands to guest authors and to Python.
+// It is at the root because a package can embed only what is below it.
 //
 // The package is part of mcprt's inside: its API may change in any release. Programs
 // embed mcprt with package [github.com/mcprt/mcprt/runtime], and guests are written
@@ -8,7 +8,7 @@ package mcprt
 
 import "embed"
 
-// Source holds the guest SDK and its licence.
+// Source holds the guest SDK, the Python package and their licence.
 //
-//go:embed guest-sdk LICENSE
+//go:embed guest-sdk clients/python/mcprt/*.py clients/python/mcprt/py.typed LICENSE
 var Source embed.FS

@@ -35,6 +35,7 @@ type app struct {
 	configs int  // how often --config was given
 	yes     bool // --yes, for the commands that ask
 	render  bool // --render, for the commands that print a result
+	python  bool // --python, for the commands that write code
 	// record and replay are the files of --record and --replay, or "".
 	record, replay string
 	// target holds --config and --project. Its places are set only for a command that runs [app.locate].
@@ -99,7 +100,7 @@ func (a *app) rootCommand() *cobra.Command {
 	group("Write and install integrations", slices.Concat(
 		[]*cobra.Command{a.newCommand(), a.typesCommand()}, a.packageCommands(), []*cobra.Command{a.inspectCommand(), a.grantCommand(), a.revokeCommand()})...)
 	root.AddCommand(
-		a.doctorCommand(), a.daemonCommand(), a.databaseCommand(), a.engineCommand(), a.versionCommand(), completionCommand(),
+		a.doctorCommand(), a.daemonCommand(), a.databaseCommand(), a.engineCommand(), a.versionCommand(), completionCommand(), a.pipeCommand(),
 		&cobra.Command{
 			Use: demoServer, Short: "Serve the demo over stdio", Hidden: true, Args: takes(0, 0),
 			RunE: func(cmd *cobra.Command, _ []string) error {

@@ -13,6 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/guests/skilldoc"
 	"github.com/mcprt/mcprt/internal/manage/authoring"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
+	"github.com/mcprt/mcprt/internal/python"
 	"github.com/mcprt/mcprt/internal/text/spell"
 	"github.com/mcprt/mcprt/internal/text/terminal"
 )
@@ -37,35 +38,49 @@ They then add no tools to its prompt. No server is contacted.`,
 			return nil
 		}),
 	}
-	cmd.AddCommand(&cobra.Command{
+	show := &cobra.Command{
 		Use:               "show NAME",
 		Short:             "Print one integration's SKILL.md",
 		Example:           "  mcprt skills show linear",
 		Args:              takes(1, 1),
 		ValidArgsFunction: a.complete(false),
 		RunE:              a.withSkills(a.showSkill),
-	}, &cobra.Command{
+	}
+	export := &cobra.Command{
 		Use:   "export DIR",
 		Short: "Write a folder with a SKILL.md for each enabled integration",
 		Long: `Write a folder with a SKILL.md for each enabled integration, and with a skill's
 references, scripts and other files. Remove those of an earlier export that are no longer
-enabled. A file that mcprt did not write, or wrote for another home or project, is left alone.`,
-		Example: "  mcprt skills export ~/.agents/skills",
+enabled. A file that mcprt did not write, or wrote for another home or project, is left alone.
+
+With --python, each SKILL.md teaches Python, and DIR gets a module for each integration and the
+package mcprt. With DIR on PYTHONPATH, "import linear" then works.`,
+		Example: `  mcprt skills export ~/.agents/skills
+  mcprt skills export tools --python`,
 		Args:    takes(1, 1),
 		PreRunE: a.locate,
 		RunE:    a.withSkills(a.exportSkills),
-	})
+	}
+	export.Flags().BoolVar(&a.python, "python", false, "also write Python modules, and teach those in place of the shell")
+	cmd.AddCommand(show, export)
 	return cmd
 }
 
 func (a *app) withSkills(use func(listed []core.Integration, args []string, skills []skilldoc.Skill) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		return a.withSession(func(session *core.Session) error {
-			skills, err := session.Skills(cmd.Context())
+			listed := session.Integrations(cmd.Context())
+			var skills []skilldoc.Skill
+			var err error
+			if a.python {
+				skills, err = session.SkillsWith(cmd.Context(), pythonModules(listed).Guide)
+			} else {
+				skills, err = session.Skills(cmd.Context())
+			}
 			if err != nil {
 				return err
 			}
-			return use(session.Integrations(cmd.Context()), args, skills)
+			return use(listed, args, skills)
 		})
 	}
 }
@@ -117,6 +132,10 @@ func (a *app) exportSkills(listed []core.Integration, args []string, skills []sk
 			extras, lost := authoring.ExtrasToExport(in, folders)
 			from.Extras[in.Name], problems = extras, append(problems, lost...)
 		}
+	}
+	if a.python {
+		from.Python = pythonModules(listed).Export(a.pythonOrigin(args[0]))
+		problems = append(problems, python.DropImportable(from.Extras)...)
 	}
 	for _, problem := range problems {
 		a.warn(problem)

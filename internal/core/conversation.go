@@ -73,6 +73,16 @@ func (s *Session) ForCommand() *Session {
 	return s.In(conversation, "command")
 }
 
+// ForProgram returns the session of a program that may outlast this process: the one that its
+// environment names, or else the one that every process has under the id.
+func (s *Session) ForProgram(client, id string) *Session {
+	conversation := s.NamedConversation()
+	if conversation == nil {
+		conversation = SharedConversation(s.core.labels, "program "+id, flow.Retention).WithID(fault.Excerpt(id, maxClientName))
+	}
+	return s.In(conversation, client)
+}
+
 // newCallID returns an id that no other process gives.
 func (c *Core) newCallID() string { return c.id + "-" + strconv.FormatUint(c.lastCallID.Add(1), 10) }
 

@@ -20,12 +20,18 @@ import (
 // Skills returns a SKILL.md for each integration that is neither hidden nor disabled. An
 // integration that is broken is left out, with a warning. No server is contacted.
 func (s *Session) Skills(ctx context.Context) ([]skilldoc.Skill, error) {
+	generic, _ := skilldoc.Parse(integrations.Doc("generic")) // a test reads each built-in document
+	return s.SkillsWith(ctx, func(string) skilldoc.Doc { return generic })
+}
+
+// SkillsWith is [Session.Skills] for an agent that has no shell. generic returns the document
+// that teaches that agent to call an integration.
+func (s *Session) SkillsWith(ctx context.Context, generic func(integration string) skilldoc.Doc) ([]skilldoc.Skill, error) {
 	ctx, c, end, err := s.begin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer end()
-	generic, _ := skilldoc.Parse(integrations.Doc("generic")) // a test reads each built-in document
 	all := []skilldoc.Skill{}
 	for _, m := range c.members(ctx, nil) {
 		if listed := m.call.describe(ctx, m.call.integration); listed.Status == "error" {
@@ -39,7 +45,7 @@ func (s *Session) Skills(ctx context.Context) ([]skilldoc.Skill, error) {
 			s.warn(fault.Wrap(err, fault.Config, "leaving out "+m.name))
 			continue
 		}
-		all = append(all, skilldoc.Compose(m.name, own, generic, m.call.lastAbout(ctx, m.call.integration).Instructions, c.adviceOnCredentials(m.name, servers)))
+		all = append(all, skilldoc.Compose(m.name, own, generic(m.name), m.call.lastAbout(ctx, m.call.integration).Instructions, c.adviceOnCredentials(m.name, servers)))
 	}
 	return all, nil
 }

@@ -33,6 +33,8 @@ type Origin struct {
 	Local []string
 	// Extras has the files that go with each integration's SKILL.md.
 	Extras map[string][]Extra
+	// Python is what the export has for Python. If it is zero, an earlier export's Python files are stale.
+	Python Python
 }
 
 // markPrefix starts the generator of an exported file. Its owner's path follows.
@@ -46,33 +48,23 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 	failed := func(err error) (Exported, error) {
 		return done, fault.New(fault.Usage, "cannot export the skills: %w", err).WithHint("name a folder that you can write to")
 	}
-	home, project := markPrefix+filepath.ToSlash(resolve(from.Home)), projectMark(dir, from.Project)
-	local := map[string]bool{}
-	for _, integration := range from.Local {
-		local[folderName(integration)] = true
-	}
-	// If the project overrides a name, the home's file for that name is kept: it applies outside the project.
-	isOurs := func(name, mark string) bool {
-		return mark == generator || mark == project || mark == home && !local[name]
-	}
-
+	m := marksOf(dir, from)
 	for _, s := range skills {
 		path := filepath.Join(dir, s.Name, File)
 		found := markOf(path)
-		if _, err := os.Lstat(path); isLink(filepath.Dir(path)) || err == nil && !isOurs(s.Name, found) {
+		if _, err := os.Lstat(path); isLink(filepath.Dir(path)) || err == nil && !m.isOurs(s.Name, found) {
 			done.Kept, done.Owners[path] = append(done.Kept, path), owner(dir, found)
 			continue
 		}
-		mark := home
-		if local[s.Name] {
-			mark = project
-		}
 		const key = "\nmetadata:\n    generator: "
-		s.Markdown = strings.Replace(s.Markdown, key+generator, key+strconv.Quote(mark), 1)
+		s.Markdown = strings.Replace(s.Markdown, key+generator, key+strconv.Quote(m.of(s.Name)), 1)
 		if err := files.Replace(path, []byte(s.Markdown)); err != nil {
 			return failed(err)
 		}
 		done.Written = append(done.Written, path)
+		if s.Name == PythonPackage && from.Python.Package != nil { // the package is that folder's extras
+			continue
+		}
 		if err := done.replaceExtras(filepath.Dir(path), from.Extras[s.Integration]); err != nil {
 			return failed(err)
 		}
@@ -83,7 +75,7 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 	}
 	for _, folder := range folders {
 		path := filepath.Join(dir, folder.Name(), File)
-		if !folder.IsDir() || slices.Contains(done.Written, path) || !isOurs(folder.Name(), markOf(path)) {
+		if !folder.IsDir() || slices.Contains(done.Written, path) || !m.isOurs(folder.Name(), markOf(path)) {
 			continue
 		}
 		if err := done.replaceExtras(filepath.Dir(path), nil); err != nil {
@@ -95,7 +87,36 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 		_ = os.Remove(filepath.Dir(path)) // it stays if anything else is in it
 		done.Removed = append(done.Removed, path)
 	}
+	if err := done.replacePython(dir, from.Python, m); err != nil {
+		return failed(err)
+	}
 	return done, nil
+}
+
+// marks are the generators of one export's files. Its methods take the name of a skill's folder.
+type marks struct {
+	home, project string
+	local         map[string]bool // the project's skills
+}
+
+func marksOf(dir string, from Origin) marks {
+	m := marks{markPrefix + filepath.ToSlash(resolve(from.Home)), projectMark(dir, from.Project), map[string]bool{}}
+	for _, integration := range from.Local {
+		m.local[folderName(integration)] = true
+	}
+	return m
+}
+
+func (m marks) of(name string) string {
+	if m.local[name] {
+		return m.project
+	}
+	return m.home
+}
+
+// isOurs is false for the home's file of a name that the project overrides, since that file applies outside the project.
+func (m marks) isOurs(name, mark string) bool {
+	return mark == generator || mark == m.project || mark == m.home && !m.local[name]
 }
 
 func (done *Exported) replaceExtras(folder string, extras []Extra) error {
@@ -119,11 +140,16 @@ func projectMark(dir, project string) string {
 	if project == "" {
 		return generator
 	}
-	project = resolve(project)
-	if relative, err := filepath.Rel(resolve(dir), project); err == nil {
-		project = relative
+	return markPrefix + PathFrom(dir, project)
+}
+
+// PathFrom returns the way from dir to path, with forward slashes. It is absolute if they are on different drives.
+func PathFrom(dir, path string) string {
+	path = resolve(path)
+	if relative, err := filepath.Rel(resolve(dir), path); err == nil {
+		path = relative
 	}
-	return markPrefix + filepath.ToSlash(project)
+	return filepath.ToSlash(path)
 }
 
 // owner returns the folder that a mark in dir names, or "".

@@ -27,6 +27,8 @@ const (
 // A Doc is what a SKILL.md says. It is as untrusted as its skill.
 type Doc struct {
 	Description, Body string
+	// NotEnabled is for a generic document. It says how a call shows that it lacks credentials, if not by an exit code.
+	NotEnabled string
 
 	front *yaml.Node // a mapping, or nil
 }
@@ -81,8 +83,9 @@ func Compose(integration string, own, generic Doc, serverSays, notEnabled string
 		Name: folderName(integration), Integration: integration, Instructions: serverSays, NotEnabled: notEnabled,
 		Description: fault.Excerpt(terminal.Line(cmp.Or(strings.TrimSpace(own.Description), named(generic.Description))), maxDescription-1),
 	}
-	s.Markdown = fmt.Sprintf("---\n%s---\n\n%s\n\n%s\n\n## If it is not enabled\n\nExit 3 is `not_enabled`, or rejected credentials. %s\n",
-		frontMatter(s.Name, s.Description, own), terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body), notEnabled)
+	s.Markdown = fmt.Sprintf("---\n%s---\n\n%s\n\n%s\n\n## If it is not enabled\n\n%s %s\n",
+		frontMatter(s.Name, s.Description, own), terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body),
+		cmp.Or(generic.NotEnabled, "Exit 3 is `not_enabled`, or rejected credentials."), notEnabled)
 	if serverSays != "" {
 		s.Markdown += "\n## From its server\n\n" + quote([]Skill{s}, instructions.InFull) + "\n"
 	}
