@@ -102,11 +102,11 @@ func (m Modules) Export(origin Origin) (export skilldoc.Python) {
 }
 
 // DropImportable removes the extras that would make a skill's folder a Python package. Python would
-// run those files in place of the module with the folder's name, even one of its own.
+// run those files in place of the module with the folder's name.
 func DropImportable(extras map[string][]skilldoc.Extra) (dropped []*fault.Error) {
 	for _, integration := range slices.Sorted(maps.Keys(extras)) {
 		extras[integration] = slices.DeleteFunc(extras[integration], func(extra skilldoc.Extra) bool {
-			isImported := integration == skilldoc.PythonPackage || strings.HasPrefix(strings.ToLower(extra.Name), "__init__.")
+			isImported := strings.HasPrefix(strings.ToLower(extra.Name), "__init__.")
 			if isImported {
 				dropped = append(dropped, fault.New(fault.Config, "leaving %s out of the skill %s, since Python could run it outside the sandbox on an import", extra.Name, integration))
 			}
@@ -125,5 +125,7 @@ func (m Modules) Guide(integration string) skilldoc.Doc {
 		Description: "Call the tools of NAME from Python. Use it for any task that involves NAME.",
 		Body:        strings.ReplaceAll(strings.TrimSpace(guide), "MODULE", m[integration]),
 		NotEnabled:  "A call raises `NotEnabled` if it has no credentials, or they are rejected.",
+		// Python would import the folder wherever it lacks that module, and take the system for another.
+		NameIsTaken: isTaken(integration),
 	}
 }

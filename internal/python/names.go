@@ -34,6 +34,8 @@ var isPlainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`).MatchString
 // isIdentifier reports whether a name can be written as it is.
 func isIdentifier(name string) bool { return isPlainName(name) && !isIn(keywords, name) }
 
+func isTaken(module string) bool { return isIn(standardModules, module) || isIn(otherModules, module) }
+
 // Modules has the name of each integration's module.
 type Modules map[string]string
 
@@ -43,7 +45,7 @@ func NameModules(integrations []string) Modules {
 	modules, uses := Modules{}, map[string]int{}
 	for _, integration := range integrations {
 		name := strings.ReplaceAll(integration, "-", "_")
-		if !isIdentifier(name) || isIn(standardModules, name) || isIn(otherModules, name) {
+		if !isIdentifier(name) || isTaken(name) {
 			name = "mcp_" + name
 		}
 		modules[integration] = name

@@ -62,9 +62,6 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 			return failed(err)
 		}
 		done.Written = append(done.Written, path)
-		if s.Name == PythonPackage && from.Python.Package != nil { // the package is that folder's extras
-			continue
-		}
 		if err := done.replaceExtras(filepath.Dir(path), from.Extras[s.Integration]); err != nil {
 			return failed(err)
 		}
@@ -102,7 +99,7 @@ type marks struct {
 func marksOf(dir string, from Origin) marks {
 	m := marks{markPrefix + filepath.ToSlash(resolve(from.Home)), projectMark(dir, from.Project), map[string]bool{}}
 	for _, integration := range from.Local {
-		m.local[folderName(integration)] = true
+		m.local[folderName(integration)], m.local[nameWithDigest(integration)] = true, true
 	}
 	return m
 }

@@ -16,11 +16,11 @@ import (
 // This file says which Python files in an export are mcprt's. Package python makes their text.
 
 const (
-	// PythonPackage is the folder of the package that the modules import.
-	PythonPackage = "mcprt"
 	// StubHeading is the first line of a stub. Such a stub is removed with its module.
 	StubHeading = "# Written by `mcprt types --python`. To bring it up to date, run that again.\n"
 
+	// pythonPackage is the folder of the package that the modules import.
+	pythonPackage = "mcprt"
 	// moduleHeading is the first line of a module. It has the file's name, the skill's name and the generator.
 	moduleHeading = "# file: %q name: %q generator: %q\n"
 	moduleNotice  = "# `mcprt skills export --python` replaces this file. To keep your edits, delete the line above.\n"
@@ -50,7 +50,7 @@ func (done *Exported) replacePython(dir string, python Python, m marks) error {
 		done.Written = append(done.Written, path)
 	}
 	hasRemoved, hasOthers, err := done.removeStaleModules(dir, m)
-	folder := filepath.Join(dir, PythonPackage)
+	folder := filepath.Join(dir, pythonPackage)
 	isStale := hasRemoved && !hasOthers && !slices.Contains(done.Written, filepath.Join(folder, File))
 	switch {
 	case err != nil || python.Package == nil && !isStale:

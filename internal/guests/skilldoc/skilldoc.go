@@ -27,8 +27,10 @@ const (
 // A Doc is what a SKILL.md says. It is as untrusted as its skill.
 type Doc struct {
 	Description, Body string
-	// NotEnabled is for a generic document. It says how a call shows that it lacks credentials, if not by an exit code.
-	NotEnabled string
+	// These two are for a generic document. NotEnabled says how a call shows that it lacks credentials,
+	// if not by an exit code. NameIsTaken keeps the skill's folder from having the integration's name.
+	NotEnabled  string
+	NameIsTaken bool
 
 	front *yaml.Node // a mapping, or nil
 }
@@ -83,6 +85,9 @@ func Compose(integration string, own, generic Doc, serverSays, notEnabled string
 		Name: folderName(integration), Integration: integration, Instructions: serverSays, NotEnabled: notEnabled,
 		Description: fault.Excerpt(terminal.Line(cmp.Or(strings.TrimSpace(own.Description), named(generic.Description))), maxDescription-1),
 	}
+	if generic.NameIsTaken {
+		s.Name = nameWithDigest(integration)
+	}
 	s.Markdown = fmt.Sprintf("---\n%s---\n\n%s\n\n%s\n\n## If it is not enabled\n\n%s %s\n",
 		frontMatter(s.Name, s.Description, own), terminal.Escape(cmp.Or(own.Body, "# "+integration)), named(generic.Body),
 		cmp.Or(generic.NotEnabled, "Exit 3 is `not_enabled`, or rejected credentials."), notEnabled)
@@ -103,11 +108,18 @@ func quote(skills []Skill, room int) string {
 // folderName allows no underscore, and no hyphen that is doubled or last. A name that
 // has to change ends in a digest, so that it stays apart from the others.
 func folderName(integration string) string {
-	name := strings.Join(strings.FieldsFunc(integration, func(c rune) bool { return c == '_' || c == '-' }), "-")
-	if name == integration {
-		return name
+	if hyphenated(integration) == integration {
+		return integration
 	}
-	sum := sha256.Sum256([]byte(integration))
+	return nameWithDigest(integration)
+}
+
+func hyphenated(name string) string {
+	return strings.Join(strings.FieldsFunc(name, func(c rune) bool { return c == '_' || c == '-' }), "-")
+}
+
+func nameWithDigest(integration string) string {
+	name, sum := hyphenated(integration), sha256.Sum256([]byte(integration))
 	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), maxName-5)], "-"), sum[:2])
 }
 
