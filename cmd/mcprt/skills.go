@@ -164,7 +164,9 @@ func (a *app) exportSkills(listed []core.Integration, args []string, skills []sk
 	for _, path := range done.Removed {
 		a.out.printf("Removed %s\n", phrase.Path(path))
 	}
-	if len(skills) == 0 {
+	if a.python {
+		a.out.printf("To import these modules, add %s to PYTHONPATH.\n", phrase.Path(args[0]))
+	} else if len(skills) == 0 {
 		a.err.line("No integration is enabled. To see what to do next, run: mcprt list")
 	}
 	return nil

@@ -42,7 +42,7 @@ ODD_TOOLS = [
                 "open": {"properties": {"a": {}}, "additionalProperties": True},
                 "counts": {"type": "object", "additionalProperties": {"type": "integer"}},
                 "inner": {"properties": {"from": {"type": "string"}, HOSTILE: {}}, "required": ["from"]},
-                "code": {"enum": [f"code-{i}" for i in range(20_000)]},
+                "zip": {"enum": [f"code-{i}" for i in range(20_000)]},
             },
         },
     },
@@ -78,7 +78,7 @@ async def main() -> None:
 
     await odd_one.str(a=1), odd_one.class_(), odd_one.run_(), odd_one.none(), odd_one.either(b=1)
     await odd_one.none(a=1)  # wrong
-    await odd_one.send({"from": "a"}, to="a]", self=None, tree={"kids": [{"kids": []}]}, code="code-19999")
+    await odd_one.send({"from": "a"}, to="a]", self=None, tree={"kids": [{"kids": []}]}, zip="code-19999")
     await odd_one.send(to=None, both={"a": 1, "b": 2}, open={"z": 1}, counts={"a": 1}, inner={"from": "a"})
     await odd_one.send(to="c")  # wrong
     await odd_one.send(to="b", counts={"a": "1"})  # wrong
