@@ -112,7 +112,7 @@ class Case(unittest.IsolatedAsyncioTestCase):
 
     def run_python(self, source: str, status: int = 0, **variables: str) -> str:
         command = [sys.executable, "-S", "-X", "dev", "-c", source]
-        return self.run_program(*command, status=status, **variables)
+        return self.run_program(*command, cwd=self.folder, status=status, **variables)
 
     def start(self, *command: str) -> "subprocess.Popen[str]":
         """Start a program in a process group of its own, as a shell does. Nobody reads its stderr."""
