@@ -52,7 +52,7 @@ func (a *app) newInTypeScript(ctx context.Context, dir string) error {
 	made, err := authoring.NewTypeScript(dir, func() string {
 		var all []script.Interface
 		err := a.withSession(func(session *core.Session) (err error) {
-			all, err = searchable(ctx, session).Lenient(patience).ToolsByIntegration(ctx)
+			all, err = session.ForSearch(ctx).Lenient(patience).ToolsByIntegration(ctx)
 			return err
 		})
 		if err != nil {

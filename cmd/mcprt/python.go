@@ -29,7 +29,7 @@ func (a *app) pipeCommand() *cobra.Command {
 			}
 			out := pipe.Greet(os.Stdout)
 			a.err.json = slog.New(slog.NewJSONHandler(out, &slog.HandlerOptions{Level: level, ReplaceAttr: logAttr}))
-			a.warn(pipe.Serve(cmd.Context(), os.Stdin, out, pipe.Options{Core: a.options(), Searchable: searchable}))
+			a.warn(pipe.Serve(cmd.Context(), os.Stdin, out, a.options()))
 			return nil
 		},
 	}

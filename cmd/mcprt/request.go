@@ -80,11 +80,7 @@ func serveForPrinting(ctx context.Context, session *core.Session, in printReques
 	}
 	req.Progress, req.Script.Console = screen.Progress, screen.Console
 	if req.Method == core.RunScript {
-		var names []string // a script may also call the integrations that are hidden from models
-		for _, integration := range session.Integrations(ctx) {
-			names = append(names, integration.Name)
-		}
-		session = session.Only(names...).Narrow(in.Rights)
+		session = session.WithHidden(ctx).Narrow(in.Rights)
 	}
 	if in.Form == asRendered {
 		response, failure := session.Respond(ctx, req, core.Reader{})

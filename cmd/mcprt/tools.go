@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -171,9 +170,6 @@ func example(integration string, tool core.Tool) string {
 	return strings.Join(words, " ")
 }
 
-// searchTimeout is how long a search waits for a server that has no cached catalogue.
-const searchTimeout = 15 * time.Second
-
 func (a *app) searchCommand() *cobra.Command {
 	var limit int
 	cmd := &cobra.Command{
@@ -212,7 +208,7 @@ type searchOutput struct {
 var searchJob = daemon.Job[searchInput, searchOutput]{
 	Name: "search", Repeatable: true,
 	Run: func(ctx context.Context, session *core.Session, in searchInput, _ daemon.Screen) (searchOutput, error) {
-		set := searchable(ctx, session)
+		set := session.ForSearch(ctx)
 		tools, err := set.Search(ctx, in.Query, in.Limit)
 		out := searchOutput{Tools: tools, Instructions: set.InstructionsFor(tools), Summaries: set.Summaries(ctx, in.Query, tools, terminal.Line)}
 		for _, problem := range set.Problems() {
@@ -220,17 +216,6 @@ var searchJob = daemon.Job[searchInput, searchOutput]{
 		}
 		return out, err
 	},
-}
-
-// searchable returns a session of the integrations that are ready, or that the user has configured.
-func searchable(ctx context.Context, session *core.Session) *core.Session {
-	var ready []string
-	for _, found := range session.Integrations(ctx) {
-		if found.Status == "ready" || !found.Hidden && found.Status != "disabled" {
-			ready = append(ready, found.Name)
-		}
-	}
-	return session.Only(ready...).Lenient(searchTimeout)
 }
 
 func (a *app) printFound(found searchOutput, err error) error {

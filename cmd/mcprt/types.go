@@ -88,7 +88,7 @@ var typesJob = daemon.Job[typesInput, []declarationFile]{
 // interfacesOf lists the tools of the named integrations, or of all if none is named.
 func interfacesOf(ctx context.Context, session *core.Session, names []string) (all []script.Interface, _ error) {
 	if len(names) == 0 {
-		return searchable(ctx, session).ToolsByIntegration(ctx)
+		return session.ForSearch(ctx).ToolsByIntegration(ctx)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		listed, err := session.Do(ctx, core.Request{Method: core.ListTools, Integration: name, Fresh: true})

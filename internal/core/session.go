@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -111,6 +112,29 @@ func (s *Session) ForModel() *Session {
 func (s *Session) Only(integrations ...string) *Session {
 	names := append([]string{}, slices.Compact(slices.Sorted(slices.Values(integrations)))...)
 	return s.derive(func(t *terms) { t.only, t.outages = names, newOutages() })
+}
+
+// WithHidden returns a session of every integration, for a script that the user wrote. Such a
+// script may also call the integrations that are hidden from models.
+func (s *Session) WithHidden(ctx context.Context) *Session {
+	var names []string
+	for _, in := range s.Integrations(ctx) {
+		names = append(names, in.Name)
+	}
+	return s.Only(names...)
+}
+
+// ForSearch returns a session of the integrations that are ready, or that a model would be offered.
+// A server that has no cached catalogue is waited for, but not for long.
+func (s *Session) ForSearch(ctx context.Context) *Session {
+	const patience = 15 * time.Second
+	var names []string
+	for _, in := range s.Integrations(ctx) {
+		if in.Status == "ready" || !in.Hidden && in.Status != "disabled" {
+			names = append(names, in.Name)
+		}
+	}
+	return s.Only(names...).Lenient(patience)
 }
 
 // Narrow returns a session that may use only what both s and the restriction allow.

@@ -86,12 +86,8 @@ func (c *call) getPrompt(ctx context.Context) (any, error) {
 }
 
 func (c *call) runScript(ctx context.Context) (any, error) {
-	if c.Set == nil { // the program's own script may also call the integrations that are hidden from models
-		var names []string
-		for _, integration := range c.session.Integrations(ctx) {
-			names = append(names, integration.Name)
-		}
-		c.session = c.session.Only(names...)
+	if c.Set == nil {
+		c.session = c.session.WithHidden(ctx)
 	}
 	c.announceStart()
 	console := func(text string) { c.out.send(c.ID, member("console", text)) }

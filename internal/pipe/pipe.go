@@ -18,19 +18,10 @@ import (
 // client is what the audit log calls the program.
 const client = "python"
 
-// Options configure [Serve].
-type Options struct {
-	// Core is completed with Elicit, Keep and Yields.
-	Core core.Options
-	// Searchable returns the session that a search of all integrations has.
-	Searchable func(context.Context, *core.Session) *core.Session
-}
-
 type server struct {
-	core       *core.Core
-	out        *Output
-	log        *slog.Logger
-	searchable func(context.Context, *core.Session) *core.Session
+	core *core.Core
+	out  *Output
+	log  *slog.Logger
 
 	// sessions has a session for each tool set by its id, and the program's own under 0. Only [server.accept] uses it.
 	sessions map[uint64]*core.Session
@@ -43,13 +34,13 @@ type server struct {
 
 // Serve serves requests until in or ctx ends. It then cancels those under way, and ends the servers.
 // It returns only a failure to do that. The program is sent any other error.
-func Serve(ctx context.Context, in io.Reader, out *Output, opts Options) error {
-	s := &server{out: out, log: opts.Core.Logger, searchable: opts.Searchable, sessions: map[uint64]*core.Session{}}
-	opts.Core.Keep = func(string, string) bool { return true } // a notebook may leave its browser idle for hours
-	opts.Core.Yields = func(string) bool { return true }
-	opts.Core.Elicit = s.decline
+func Serve(ctx context.Context, in io.Reader, out *Output, opts core.Options) error {
+	s := &server{out: out, log: opts.Logger, sessions: map[uint64]*core.Session{}}
+	opts.Keep = func(string, string) bool { return true } // a notebook may leave its browser idle for hours
+	opts.Yields = func(string) bool { return true }
+	opts.Elicit = s.decline
 	var err error
-	s.core, err = core.Open(opts.Core)
+	s.core, err = core.Open(opts)
 	if err != nil {
 		out.fail(0, err)
 		return nil

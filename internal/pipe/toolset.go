@@ -71,7 +71,7 @@ func (c *call) offer(ctx context.Context) (any, error) { return modelTools(c.ses
 
 func (c *call) search(ctx context.Context) (any, error) {
 	if c.Set == nil {
-		c.session = c.searchable(ctx, c.session)
+		c.session = c.session.ForSearch(ctx)
 	}
 	return modelTools(c.session.Search(ctx, c.Name, c.Limit))
 }
