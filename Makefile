@@ -55,6 +55,7 @@ lint: $(LINTER) check-guests
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	tests/interop/node_modules/.bin/oxlint --deny-warnings examples internal tests
 	tests/interop/node_modules/.bin/tsc -p examples
+	cd clients/python && ruff check . && ruff format --check . && mypy && mypy --platform win32 mcprt
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
 
@@ -62,7 +63,7 @@ $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
 
 # Needs Linux, Node.js 22 or newer, npm and Chromium, for real servers and clients and a real issuer,
-# PostgreSQL and nginx, and clang and Rust for the example guests: see examples/c and examples/rust.
+# PostgreSQL and nginx, Python with mypy and IPython, and clang and Rust for the example guests.
 interop:
 	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
 	go test -tags interop -count=1 -timeout 30m ./tests/interop ./postgres ./internal/stores/...

@@ -33,23 +33,13 @@ func serverForEachPath() http.Handler {
 	})
 }
 
-// TestPython needs python3, ruff, mypy and ipython on the PATH. PYTHON_TESTS may have arguments
+// TestPython needs python3, mypy and ipython on the PATH. PYTHON_TESTS may have arguments
 // for unittest, such as "-k fork".
 func TestPython(t *testing.T) {
 	t.Parallel()
 	servers := httptest.NewServer(serverForEachPath())
 	t.Cleanup(servers.Close)
 	a := newAuthor(t, "", "MCPRT_TEST_SERVERS="+servers.URL, "PYTHON_TESTS="+os.Getenv("PYTHON_TESTS"),
-		"PYTHONDONTWRITEBYTECODE=1", "RUFF_NO_CACHE=true", "MYPY_CACHE_DIR="+filepath.Join(t.TempDir(), "mypy"))
-	for name, command := range map[string]string{
-		"ruff":     "ruff check . && ruff format --check .",
-		"mypy":     "mypy && mypy --platform win32 mcprt",
-		"unittest": "python3 -X dev -W error -m unittest $PYTHON_TESTS",
-	} {
-		t.Run(name, func(t *testing.T) {
-			a := a
-			a.T = t
-			t.Log(a.run("cd clients/python && " + command))
-		})
-	}
+		"PYTHONDONTWRITEBYTECODE=1", "MYPY_CACHE_DIR="+filepath.Join(t.TempDir(), "mypy"))
+	t.Log(a.run("cd clients/python && python3 -X dev -W error -m unittest $PYTHON_TESTS"))
 }
