@@ -254,7 +254,7 @@ func (a *app) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove NAME",
 		Short: "Remove a server from the config",
-		Long:  "Remove a server from the config, and forget its pinned definitions. A skill of the\nsame name stays, and so do its grant and the login.",
+		Long:  "Remove a server from the config, and forget its pinned definitions. Installed code of\nthe same name stays, and so do its grant and the login.",
 		Example: `  mcprt remove acme
   mcprt remove notes --project`,
 		Args:              takes(1, 1),
@@ -278,7 +278,7 @@ func (a *app) remove(ctx context.Context, folder config.Folder, name string) err
 		if a.isBuiltin(name) {
 			return err.WithHint("it is built in; to turn it off, set enabled = false under [servers.%s]", name)
 		}
-		return err.WithHint("mcprt list shows each one's source; a project's needs --project, and a skill is removed by deleting its file")
+		return err.WithHint("mcprt list shows each one's source; a project's needs --project, and installed code is removed with mcprt uninstall")
 	}
 	a.print(map[string][]string{"files": paths}, "Removed "+terminal.Line(name)+" from "+phrase.Path(strings.Join(paths, " and "))+".")
 	a.forgetPins(ctx, folder, name)

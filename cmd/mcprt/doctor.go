@@ -16,8 +16,8 @@ import (
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor [NAME]...",
-		Short: "Check the config, the files, the logins, each server and each skill",
-		Long: `Check the config, the files, the logins, each server and each skill, and name
+		Short: "Check the config, the files, the logins, and each integration",
+		Long: `Check the config, the files, the logins, and each integration, and name
 the fix for what is wrong. It starts or contacts every enabled server, or those
 that you name, and lists its tools. It calls none, and opens no browser. The
 exit code is that of the first error; warnings leave it at 0.`,

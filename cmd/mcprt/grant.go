@@ -18,12 +18,12 @@ func (a *app) grantCommand() *cobra.Command {
 	var req grants.Request
 	cmd := &cobra.Command{
 		Use:   "grant NAME",
-		Short: "Review what a skill asks for, and allow it",
-		Long: `Review what a skill asks for, and allow it. With any of the --allow flags, only
-those are granted. Either way, what was granted before stays. Of another server,
-a skill gets what it both asks for and is granted.
+		Short: "Review what an integration asks for, and allow it",
+		Long: `Review what an integration asks for, and allow it. With any of the --allow flags,
+only those are granted. Either way, what was granted before stays. Of another
+server, an integration gets what it both asks for and is granted.
 
-On its own server, a skill needs a grant to call a destructive tool that its
+On its own server, it needs a grant to call a destructive tool that its
 caller did not name, or to write when it stands in for another tool. --allow-own
 gives that. So does --allow, which also narrows the server to the tools granted.`,
 		Example: `  mcprt grant digest
@@ -34,7 +34,7 @@ gives that. So does --allow, which also narrows the server to the tools granted.
 		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := config.CheckName(args[0]); err != nil {
-				return fault.From(err, fault.Usage).WithHint("a grant is for an installed skill; mcprt list shows them")
+				return fault.From(err, fault.Usage).WithHint("a grant is for an installed integration; mcprt list shows them")
 			}
 			return a.withSession(func(session *core.Session) error { return a.grant(cmd.Context(), session, args[0], req) })
 		},
@@ -44,7 +44,7 @@ gives that. So does --allow, which also narrows the server to the tools granted.
 	flags.StringArrayVar(&req.Resources, "allow-resource", nil, "grant these resources, as `SERVER.PATTERN` (repeatable)")
 	flags.StringArrayVar(&req.OwnTools, "allow-own", nil, "grant the tools of its own server that match `PATTERN`, and keep the rest (repeatable)")
 	flags.BoolVar(&req.Pin, "pin", false, "let only this very module, with this SKILL.md, run under the name")
-	flags.BoolVar(&a.target.InProject, "project", false, "the skill is the project's, and so is the grant")
+	flags.BoolVar(&a.target.InProject, "project", false, "the integration is the project's, and so is the grant")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	return cmd
 }
@@ -82,11 +82,11 @@ func (a *app) grant(ctx context.Context, session *core.Session, name string, req
 func (a *app) revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke NAME",
-		Short: "Take back a skill's grant",
-		Long: `Take back a skill's grant. What only restricts it stays: its limits, a narrowing
-of its own server, and a pin that is keeping another version from running. Like
-any skill without a grant, it can still call the server of its own name; to stop
-it altogether, uninstall it.`,
+		Short: "Take back an integration's grant",
+		Long: `Take back an integration's grant. What only restricts it stays: its limits, a
+narrowing of its own server, and a pin that is keeping another version from
+running. It can still call the server of its own name; to stop it altogether,
+uninstall it.`,
 		Example: `  mcprt revoke digest
   mcprt revoke digest --project`,
 		Args:              takes(1, 1),

@@ -20,15 +20,15 @@ func (a *app) installCommand() *cobra.Command {
 	var req authoring.Request
 	cmd := &cobra.Command{
 		Use:   "install FILE | install DIR | install URL",
-		Short: "Check a skill, and add it to the skills",
-		Long: `Check a skill, show what it asks for, and add it to the skills, in place of any
-of its name. It is a .ts, .js or .wasm file, a folder with one, or a .tgz or .zip
-of such a folder. A URL is HTTPS. A folder's SKILL.md goes along, with its
-references, scripts and other files.
+		Short: "Check an integration, and add it to the skills directory",
+		Long: `Check an integration, show what it asks for, and add it to the skills directory,
+in place of any of its name. It is a .ts, .js or .wasm file, a folder with one,
+or a .tgz or .zip of such a folder. A URL is HTTPS. A folder's SKILL.md goes
+along, with its references, scripts and other files.
 
-It grants nothing, but rights go with a name. So it asks before a skill gets a
-server that is already configured, or the grant of a skill from elsewhere. It
-never replaces a pinned skill.`,
+It grants nothing, but rights go with a name. So it asks before the code gets a
+server that is already configured, or a grant that was given to other code. It
+never replaces a pinned integration.`,
 		Example: `  mcprt install acme
   mcprt install https://acme.example/skills/overdue.ts --sha256 HEX
   mcprt install ~/Downloads/digest-v2.wasm --name digest --project`,
@@ -41,13 +41,13 @@ never replaces a pinned skill.`,
 	}
 	cmd.Flags().StringVar(&req.Name, "name", "", "install it under this `NAME`")
 	cmd.Flags().StringVar(&req.SHA256, "sha256", "", "refuse it unless the file has this digest, in `HEX`")
-	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "add it to the project's skills, not the home's")
+	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "add it to the project's skills directory, not the home's")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	return cmd
 }
 
 func (a *app) install(ctx context.Context, session *core.Session, req authoring.Request) error {
-	a.err.working("reading the skill")
+	a.err.working("reading the integration")
 	plan, err := authoring.PlanInstall(ctx, session, a.target, req)
 	if err != nil {
 		return err
@@ -84,14 +84,14 @@ func (a *app) updateCommand() *cobra.Command {
 	var sha256 string
 	cmd := &cobra.Command{
 		Use:   "update [NAME]",
-		Short: "Fetch a skill again from where it was installed from",
-		Long: `Fetch a skill again from where it was installed from, or every such skill, and
-show what has changed. It asks if the skill wants more rights, and a yes grants
-them. Rights that the skill no longer wants are taken back. If anything fails,
+		Short: "Fetch an integration again from where it was installed from",
+		Long: `Fetch an integration again from where it was installed from, or all of them, and
+show what has changed. It asks if the new version wants more rights, and a yes
+grants them. Rights that are no longer wanted are taken back. If anything fails,
 the old version stays.
 
-A skill that is pinned, or was installed with --sha256, is updated only when you
-name it, and agree.`,
+An integration that is pinned, or was installed with --sha256, is updated only
+when you name it, and agree.`,
 		Example: `  mcprt update
   mcprt update overdue --sha256 HEX`,
 		Args:              takes(0, 1),
@@ -116,7 +116,7 @@ name it, and agree.`,
 		},
 	}
 	cmd.Flags().StringVar(&sha256, "sha256", "", "refuse the new version unless its file has this digest, in `HEX`")
-	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "update the project's skills, not the home's")
+	cmd.Flags().BoolVar(&a.target.InProject, "project", false, "update the project's integrations, not the home's")
 	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, "do not ask")
 	return cmd
 }
@@ -235,10 +235,10 @@ func (a *app) uninstallCommand() *cobra.Command {
 	var withState bool
 	cmd := &cobra.Command{
 		Use:   "uninstall NAME",
-		Short: "Remove a skill and its grant",
-		Long: `Remove a skill and its grant, and say what is left. Its state stays, unless you
-ask. So do your settings for it, any server of its name, and your own files in
-its folder.`,
+		Short: "Remove an integration and its grant",
+		Long: `Remove an integration and its grant, and say what is left. Its state stays,
+unless you ask. So do your settings for it, any server of its name, and your own
+files in its folder.`,
 		Example: `  mcprt uninstall overdue
   mcprt uninstall overdue --project --remove-state`,
 		Args:              takes(1, 1),

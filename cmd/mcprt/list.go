@@ -18,8 +18,8 @@ func (a *app) listCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List the integrations, and what to do next with each",
 		Long: `List the integrations, and what to do next with each. Nothing is started or
-contacted. GUEST is the module that calls the server: an installed file, or
-mcprt's own if it says generic or built-in.`,
+contacted. CODE is what adds tools to the server, and can call it: an installed
+file, or mcprt's own.`,
 		Example: `  mcprt list
   mcprt list --json`,
 		Args:              takes(0, 0),
@@ -38,7 +38,7 @@ mcprt's own if it says generic or built-in.`,
 func listing(integrations []core.Integration) string {
 	var text, below strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATUS\tSOURCE\tGUEST\tNEXT")
+	fmt.Fprintln(table, "NAME\tSTATUS\tSOURCE\tCODE\tNEXT")
 	for _, in := range integrations {
 		name, next := terminal.Line(in.Name), "run: mcprt tools "+in.Name
 		if in.Confine != nil {
@@ -50,8 +50,11 @@ func listing(integrations []core.Integration) string {
 			next = "see below"
 			fmt.Fprintf(&below, "\n%s: %s\n", name, terminal.Block(p.Message+"\n"+p.Hint()))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			name, strings.ReplaceAll(in.Status, "_", " "), in.Source, phrase.Path(in.Guest), terminal.Line(next))
+		code := phrase.Path(in.Guest)
+		if in.Guest == "generic" {
+			code = "none"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", name, strings.ReplaceAll(in.Status, "_", " "), in.Source, code, terminal.Line(next))
 	}
 	_ = table.Flush() // a strings.Builder cannot fail
 	return text.String() + below.String()

@@ -27,7 +27,7 @@ func (a *app) typesCommand() *cobra.Command {
 		Use:   "types [NAME]...",
 		Short: "Write TypeScript declarations, or Python stubs, of the tools",
 		Long: `Write TypeScript declarations of the named integrations' tools, from their
-servers' schemas, and of the globals that scripts and skills have. With no NAME it
+servers' schemas, and of the globals that sandboxed code has. With no NAME it
 takes every integration that is ready, and warns of any that it leaves out.
 
 With --python it writes a stub for each module of "mcprt skills export DIR --python".

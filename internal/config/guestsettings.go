@@ -53,7 +53,7 @@ func decodeGuestSettings(t *table) GuestSettings {
 	for _, name := range t.keys() {
 		value, err := rawjson.Marshal(t.values[name])
 		if err != nil {
-			t.fail(name, "inf and nan cannot be given to a guest", "write a finite number")
+			t.fail(name, "inf and nan cannot be given to an integration", "write a finite number")
 			continue
 		}
 		s.values = append(s.values, rawjson.Member{Name: name, Value: value})
@@ -121,8 +121,8 @@ func (c *Config) CheckSecrets(s GuestSettings, env Environment) error {
 		found := credential.Finder{}.Value(v.name, v.value)
 		if v.name != "" && v.name != workDirName && v.value != "" && (slices.ContainsFunc(known, isKnown) || credential.Is(v.setting, v.value) ||
 			slices.ContainsFunc(found, func(m credential.Match) bool { return !m.Guessed })) {
-			return s.mistake(v.setting, "the variable "+v.name+" holds a secret, and a guest is given none",
-				"give the secret to a server's entry, and let the guest call that server; if it is no secret, write the value itself")
+			return s.mistake(v.setting, "the variable "+v.name+" holds a secret, and an integration is given none",
+				"give the secret to a server's entry, and let the integration call that server; if it is no secret, write the value itself")
 		}
 	}
 	return nil

@@ -87,9 +87,9 @@ func (c *Call) explain(err error) error {
 	case e.Kind == fault.Limit:
 		e = e.WithHint("to allow more, raise that limit under [integrations.%s] in %s", in.name, in.entry.File)
 	case e.Kind == fault.GuestFault && c.session.commandCanAct():
-		e = e.WithHint("this is a fault in the guest; --verbose shows what it printed")
+		e = e.WithHint("this is a fault in the integration; --verbose shows what it printed")
 	case e.Kind == fault.GuestFault:
-		e = e.WithProgramHint("this is a fault in the guest; the log's debug level shows what it printed")
+		e = e.WithProgramHint("this is a fault in the integration; the log's debug level shows what it printed")
 	}
 	if e.Kind != fault.Config && !strings.HasPrefix(e.Message, in.name+": ") && !strings.HasPrefix(e.Message, in.name+" ") {
 		e = fault.In(e, in.name)

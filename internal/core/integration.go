@@ -128,7 +128,7 @@ func (s *Session) givenGuest(name string) givenGuest {
 }
 
 func ignoredSkill(skill *skills.Skill) *fault.Error {
-	return fault.New(fault.Denied, "%s is ignored, because replacing a built-in guest needs a grant", skill.Path)
+	return fault.New(fault.Denied, "%s is ignored, because replacing a built-in integration needs a grant", skill.Path)
 }
 
 // grantCommand returns the command that changes a grant. A program's grant has none.

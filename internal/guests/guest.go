@@ -142,7 +142,7 @@ func (g *Guest) load(a *attempt, wasm []byte) {
 	l, began := g.loader, time.Now()
 	opts := sandbox.Options{
 		Functions: abi.Functions(), CacheDir: g.cacheDir("code"), Memory: a.memory, Trusted: g.builtin,
-		Compiling: func() { l.log.Info("compiling a guest, just this once") },
+		Compiling: func() { l.log.Info("compiling an integration, just this once") },
 	}
 	if g.engine {
 		opts.Functions, opts.Prelude, opts.CacheDir = script.Functions(), script.Prelude, g.cacheDir("engine")

@@ -49,7 +49,7 @@ type Invocation struct {
 	Now func() time.Time
 	// Random, unless nil, takes the place of the system's randomness once the guest is initialized.
 	Random func([]byte)
-	// Subject is what errors call the guest. The default is "the guest".
+	// Subject is what errors call the guest. The default is "the integration".
 	Subject string
 }
 
@@ -99,7 +99,7 @@ func (r *run) abort(err error) {
 // Run runs the guest once, from a clean state. It ends when the guest returns,
 // a limit is passed or ctx is done.
 func (m *Module) Run(ctx context.Context, in Invocation) (ret Return, err error) {
-	in.Subject = cmp.Or(in.Subject, "the guest")
+	in.Subject = cmp.Or(in.Subject, "the integration")
 	r := &run{Invocation: in, maxStack: maxStack}
 	ctx, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)

@@ -79,7 +79,7 @@ func TestFirstCallsAtOnceCompileOnce(t *testing.T) {
 	for range calls {
 		output := <-outputs
 		u.sees(output, `"meetings"`)
-		compiled += strings.Count(output, "compiling a guest")
+		compiled += strings.Count(output, "compiling an integration")
 	}
 	if compiled != 1 {
 		t.Errorf("%d of them compiled the module", compiled)

@@ -69,7 +69,7 @@ func (r *Run) output(ctx context.Context, function string, message []byte, clock
 	case outputNote:
 		a.notesSize += size + noteCost
 		if a.notesSize > int64(r.limits.OutputSize)+int64(r.Leeway()) {
-			return fault.New(fault.Limit, "the guest's notes are over its max_output_size of %s", r.limits.OutputSize)
+			return fault.New(fault.Limit, "the integration's notes are over its max_output_size of %s", r.limits.OutputSize)
 		}
 		a.notes, a.held = append(a.notes, part{}), a.held+noteCost
 		into = &a.notes[len(a.notes)-1]

@@ -216,7 +216,7 @@ func (r *Run) holdReply(lease *quota.Lease) {
 // the guest's memory limit. That leaves room for a value and the result that it came from.
 func (r *Run) checkHeld(more int64) error {
 	if more+r.answer.held+r.requests.Held() > 2*int64(r.limits.Memory) {
-		return fault.New(fault.Limit, "the guest's requests and answer are too large for its memory limit of %s", r.limits.Memory)
+		return fault.New(fault.Limit, "the integration's requests and answer are too large for its memory limit of %s", r.limits.Memory)
 	}
 	return nil
 }
@@ -225,11 +225,11 @@ func (r *Run) checkHeld(more int64) error {
 // counts until it is collected, which bounds what the host holds for a guest.
 func (r *Run) admit() error {
 	if r.requests.CountPending() >= r.limits.ConcurrentCalls {
-		return fault.New(fault.Capacity, "the guest has its max_concurrent_calls of %d pending", r.limits.ConcurrentCalls)
+		return fault.New(fault.Capacity, "the integration has its max_concurrent_calls of %d pending", r.limits.ConcurrentCalls)
 	}
 	r.requestCount++
 	if r.requestCount > r.limits.Calls {
-		return fault.New(fault.Limit, "the guest has used its max_calls of %d", r.limits.Calls)
+		return fault.New(fault.Limit, "the integration has used its max_calls of %d", r.limits.Calls)
 	}
 	return nil
 }
@@ -308,7 +308,7 @@ func (r *Run) withCalls(failure *fault.Error, calls []fault.Call) *fault.Error {
 // trustedError turns a guest's report into an error. A guest cannot make up a denial or a
 // login prompt: it may report such a kind only if the host gave it an error of that kind.
 func (r *Run) trustedError(report guestError) *fault.Error {
-	failure := fault.New(fault.ToolError, "%s", fault.Excerpt(cmp.Or(report.Message, "the guest reported failure"), maxMessage))
+	failure := fault.New(fault.ToolError, "%s", fault.Excerpt(cmp.Or(report.Message, "the integration reported failure"), maxMessage))
 	issued := r.issued[report.Kind]
 	switch {
 	case issued != nil && strings.Contains(report.Message, issued.Message):

@@ -65,7 +65,7 @@ type State struct {
 // Do serves one request. A write is stored before Do returns.
 func (s *State) Do(ctx context.Context, req host.Request) (host.Result, error) {
 	if most := requestsPerCall * int64(s.Limits.Calls); s.requests.Add(1) > most {
-		return host.Result{}, fault.New(fault.Limit, "the guest has used its state %d times, which is all that its max_calls of %d allows", most, s.Limits.Calls)
+		return host.Result{}, fault.New(fault.Limit, "the integration has used its state %d times, which is all that its max_calls of %d allows", most, s.Limits.Calls)
 	}
 	if len(req.Name) > maxKey || !utf8.ValidString(req.Name) || req.Name == "" && req.Method != host.ListState {
 		return host.Result{}, fault.New(fault.InvalidArguments, "a key of the state must be a text of 1 to %d bytes", maxKey)

@@ -197,7 +197,7 @@ func problemOf(guest *core.Inspection, in core.Integration) *fault.Error {
 	case guest.Mismatch() == config.OtherDoc:
 		problem = fault.New(fault.Denied, "it will not run, because its SKILL.md is not as it was pinned")
 	case guest.WaitsForGrant():
-		problem = fault.New(fault.Denied, "it will not replace the built-in guest until it has a grant")
+		problem = fault.New(fault.Denied, "it will not replace the built-in integration until it has a grant")
 	case slices.ContainsFunc(asked, func(p rules.Permission) bool { return !rules.Covers(guest.Granted, p) }):
 		problem = fault.New(fault.Denied, "it asks for more than it has been granted")
 	case in.Problem == nil && in.Server == "" && guest.URL != "":

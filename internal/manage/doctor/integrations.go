@@ -155,7 +155,7 @@ func (in *integration) checkSkill(ctx context.Context) {
 	case guest.Mismatch() == config.OtherDoc:
 		in.fail("skill", fault.New(fault.Denied, "the SKILL.md of %s is not as it was pinned", guest.Path), "if you trust it, run: "+grant)
 	case guest.WaitsForGrant():
-		in.warn("skill", guest.Path+" is ignored, because replacing a built-in guest needs a grant", "to use it, run: "+grant)
+		in.warn("skill", guest.Path+" is ignored, because replacing a built-in integration needs a grant", "to use it, run: "+grant)
 	case len(guest.Operations) == 0 && len(guest.Handles) == 0 && (in.server == nil || guest.Asked == nil):
 		in.fail("skill", fault.New(fault.GuestFault, "%s loads, but has no tools", guest.Path),
 			"an Extism module must export a function of the type () -> i32 or () -> (), and a native one must list operations in its manifest")

@@ -176,7 +176,7 @@ func (s *setup) checkFiles() {
 		s.checkMode(file)
 	}
 	if err := folderWritable(cache); err != nil {
-		s.warn("files", "the cache cannot be written, so every call compiles its guest again: "+err.Error(),
+		s.warn("files", "the cache cannot be written, so every call compiles its code again: "+err.Error(),
 			"remove "+terminal.Quote(cache)+", or make it a folder that you can write in")
 	}
 	switch {
