@@ -7,14 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/mcprt/mcprt/internal/core"
@@ -30,12 +29,19 @@ const (
 // ErrAbsent means that no daemon is running, or that it is on its way out.
 var ErrAbsent = fault.New(fault.Transport, "the daemon is not running")
 
+// A socket is one end of a connection: a Unix socket, or on Windows a named pipe.
+type socket interface {
+	io.ReadWriteCloser
+	syscall.Conn
+	SetDeadline(time.Time) error
+}
+
 // A Conn is a connection to a daemon of this user's. It serves one job, listing or stop,
 // and the caller must close it.
 type Conn struct {
 	greeting
 	folder Folder
-	socket *net.UnixConn
+	socket socket
 	reader *bufio.Reader
 }
 
@@ -48,20 +54,12 @@ func (f Folder) Dial(ctx context.Context) (*Conn, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	c := &Conn{folder: f}
-	err := f.withAddress(func(address string) (err error) {
-		c.socket, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: address})
-		if errors.Is(err, fs.ErrPermission) {
-			return fault.New(fault.Denied, "cannot reach the daemon: %w", err).WithHint("allow this process to connect to %s", f.socket())
-		} else if err != nil {
-			return ErrAbsent // a daemon that was killed has left its socket
-		}
-		return nil
-	})
+	socket, err := f.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = checkPeer(c.socket)
+	c := &Conn{folder: f, socket: socket}
+	err = checkPeer(socket)
 	if err == nil {
 		err = c.readGreeting(ctx)
 	}
@@ -156,26 +154,6 @@ func (c *Conn) Stop(ctx context.Context) error {
 	return nil // however it hung up, it has ended
 }
 
-// checkPeer returns an error if the process at the other end is another user's. On a
-// system that does not tell, only the folder's permissions keep other users out.
-func checkPeer(conn *net.UnixConn) error {
-	var uid int
-	var uidErr error
-	raw, err := conn.SyscallConn()
-	if err == nil {
-		err = raw.Control(func(fd uintptr) { uid, uidErr = peerUID(int(fd)) })
-	}
-	switch err = errors.Join(err, uidErr); {
-	case errors.Is(err, errors.ErrUnsupported):
-		return nil
-	case err != nil:
-		return fault.New(fault.Transport, "cannot tell who is at the other end of the daemon's socket: %w", err)
-	case uid != os.Geteuid():
-		return fault.New(fault.Denied, "user %d is at the other end of the daemon's socket", uid).WithHint("give each user an MCPRT_HOME of their own")
-	}
-	return nil
-}
-
 // Start runs command in the background, and returns a connection once a daemon
 // answers. started is false if another process started that daemon first.
 //
@@ -195,10 +173,12 @@ func (f Folder) start(ctx context.Context, command []string) (_ *Conn, started b
 		return nil, false, err
 	}
 	var output bytes.Buffer
-	cmd := exec.Command(command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout = f.neutralDir(), environment(f.home), &output
-	detach(cmd)
-	if err := cmd.Start(); err != nil {
+	cmd, err := startDetached(func() *exec.Cmd {
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Dir, cmd.Env, cmd.Stdout = f.neutralDir(), environment(f.home), &output
+		return cmd
+	})
+	if err != nil {
 		return nil, false, fault.New(fault.Config, "cannot start the daemon: %w", err)
 	}
 	exited := make(chan error, 1)

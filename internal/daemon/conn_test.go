@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +15,7 @@ import (
 )
 
 // standIn listens in a daemon's place, says hello to one client, and leaves it to then.
-func standIn(t *testing.T, hello string, then func(net.Conn)) Folder {
+func standIn(t *testing.T, hello string, then func(socket)) Folder {
 	f := In(t.TempDir())
 	p := &liveFiles{folder: f}
 	if err := errors.Join(f.create(), p.listen()); err != nil {
@@ -25,14 +24,14 @@ func standIn(t *testing.T, hello string, then func(net.Conn)) Folder {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if conn, err := p.listener.Accept(); err == nil {
+		if conn, err := p.listener.accept(); err == nil {
 			defer conn.Close()
 			_, _ = io.WriteString(conn, hello)
 			then(conn)
 		}
 	}()
 	t.Cleanup(func() {
-		_ = p.listener.Close()
+		p.listener.close()
 		<-done
 	})
 	return f
@@ -59,7 +58,7 @@ func TestNothingIsSentToWhatCannotBeUsed(t *testing.T) {
 		"220 ready\n":                    "no mcprt daemon",
 		strings.Repeat("x", maxGreeting): "no mcprt daemon",
 	} {
-		f := standIn(t, hello, func(conn net.Conn) {
+		f := standIn(t, hello, func(conn socket) {
 			if got, _ := io.ReadAll(conn); len(got) > 0 {
 				t.Errorf("after %.40q it got %d bytes", hello, len(got))
 			}
@@ -71,8 +70,8 @@ func TestNothingIsSentToWhatCannotBeUsed(t *testing.T) {
 }
 
 func TestAJobIsTheCallersUntilAllOfItIsSent(t *testing.T) {
-	readSome := func(conn net.Conn) { _, _ = conn.Read(make([]byte, 1)) }
-	if taken, err := send(t.Context(), standIn(t, "", func(net.Conn) {}), ""); taken || !errors.Is(err, ErrAbsent) {
+	readSome := func(conn socket) { _, _ = conn.Read(make([]byte, 1)) }
+	if taken, err := send(t.Context(), standIn(t, "", func(socket) {}), ""); taken || !errors.Is(err, ErrAbsent) {
 		t.Errorf("with no greeting: %v, %v", taken, err)
 	}
 	if taken, err := send(t.Context(), standIn(t, ownGreeting(), readSome), strings.Repeat("x", 8<<20)); taken || !errors.Is(err, ErrAbsent) {
@@ -83,7 +82,7 @@ func TestAJobIsTheCallersUntilAllOfItIsSent(t *testing.T) {
 func TestASilentDaemonDoesNotOutlastTheCaller(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	f := standIn(t, "", func(conn net.Conn) { _, _ = io.ReadAll(conn) })
+	f := standIn(t, "", func(conn socket) { _, _ = io.ReadAll(conn) })
 	if _, err := f.Dial(ctx); !errors.Is(err, fault.Timeout) || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}

@@ -24,7 +24,7 @@ type Folder struct{ home string }
 func In(home string) Folder { return Folder{home} }
 
 func (f Folder) dir() string    { return filepath.Join(f.home, "daemon") }
-func (f Folder) socket() string { return filepath.Join(f.dir(), "socket") }
+func (f Folder) socket() string { return filepath.Join(f.dir(), socketName) }
 func (f Folder) lock() string   { return filepath.Join(f.dir(), "lock") }
 
 // Log returns the path of the daemon's log.
@@ -57,28 +57,4 @@ func (f Folder) check() error {
 			WithHint("if this home is yours, remove that folder, and mcprt will make another")
 	}
 	return nil
-}
-
-// maxAddress is the longest path that a socket's address holds on every system.
-const maxAddress = 103
-
-// withAddress calls use with a name for the socket that fits an address. If the path
-// is too long, the name goes through a temporary link to the folder.
-func (f Folder) withAddress(use func(address string) error) error {
-	if len(f.socket()) <= maxAddress {
-		return use(f.socket())
-	}
-	for _, temp := range []string{os.TempDir(), "/tmp"} {
-		short, err := os.MkdirTemp(temp, "mcprt")
-		if err != nil {
-			continue
-		}
-		defer os.RemoveAll(short)
-		link := filepath.Join(short, "d")
-		if address := filepath.Join(link, filepath.Base(f.socket())); len(address) <= maxAddress && os.Symlink(f.dir(), link) == nil {
-			return use(address)
-		}
-	}
-	return fault.New(fault.Config, "%s is too long for a socket's address, and no shorter link to it can be made", f.socket()).
-		WithHint("set TMPDIR to a folder with a short path that you can write to, or MCPRT_HOME to a shorter one")
 }

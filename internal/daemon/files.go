@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"runtime/debug"
 	"time"
@@ -24,7 +23,7 @@ type liveFiles struct {
 	folder   Folder
 	lock     *flock.Flock
 	log      *logFile
-	listener *net.UnixListener // nil until listen
+	listener *listener // nil until listen
 
 	lockFile, socketFile fs.FileInfo
 }
@@ -68,17 +67,10 @@ func (f Folder) lockFiles(ctx context.Context) (*liveFiles, error) {
 }
 
 // listen replaces any socket that a dead daemon has left.
-func (live *liveFiles) listen() error {
+func (live *liveFiles) listen() (err error) {
 	socket := live.folder.socket()
 	_ = os.Remove(socket)
-	err := live.folder.withAddress(func(address string) (err error) {
-		live.listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: address})
-		return err
-	})
-	if err == nil {
-		live.listener.SetUnlinkOnClose(false) // by then the path may be another daemon's
-		err = os.Chmod(socket, 0o600)         // whatever the umask; until now the folder has kept it private
-	}
+	live.listener, err = live.folder.listen()
 	if err == nil {
 		live.socketFile, err = os.Lstat(socket)
 	}
@@ -108,7 +100,7 @@ func (live *liveFiles) close() {
 		if isAt(live.folder.socket(), live.socketFile) {
 			_ = os.Remove(live.folder.socket())
 		}
-		_ = live.listener.Close()
+		live.listener.close()
 	}
 	live.log.close()
 	_ = live.lock.Close()

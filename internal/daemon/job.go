@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -140,7 +141,8 @@ func (x *exchange) request(ctx context.Context, job string, in any) (err error) 
 	defer x.conn.limit(ctx, sendTimeout)()
 	_ = x.writer.WriteByte(wantJob) // it is only buffered
 	err = x.write(req, in)
-	if _, broken := errors.AsType[*net.OpError](err); broken {
+	_, socketBroke := errors.AsType[*net.OpError](err)
+	if _, pipeBroke := errors.AsType[*fs.PathError](err); socketBroke || pipeBroke {
 		return ErrAbsent
 	}
 	return err

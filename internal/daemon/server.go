@@ -147,9 +147,9 @@ func (s *server) watch(ctx context.Context, live *liveFiles) error {
 	}
 }
 
-func (s *server) accept(listener *net.UnixListener, connections *sync.WaitGroup) {
+func (s *server) accept(listener *listener, connections *sync.WaitGroup) {
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := listener.accept()
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -162,7 +162,7 @@ func (s *server) accept(listener *net.UnixListener, connections *sync.WaitGroup)
 	}
 }
 
-func (s *server) serve(conn *net.UnixConn) {
+func (s *server) serve(conn socket) {
 	defer conn.Close()
 	defer context.AfterFunc(s.gone, func() { _ = conn.Close() })()
 	if err := checkPeer(conn); err != nil {
@@ -176,7 +176,7 @@ func (s *server) serve(conn *net.UnixConn) {
 }
 
 // serveClient greets a client, does any job that it sends, and returns its first byte.
-func (s *server) serveClient(conn *net.UnixConn) (want byte) {
+func (s *server) serveClient(conn socket) (want byte) {
 	hello, release := s.admit()
 	defer release()
 	_ = conn.SetDeadline(time.Now().Add(sendTimeout))

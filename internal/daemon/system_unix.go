@@ -23,9 +23,10 @@ func checkPrivate(_ string, info fs.FileInfo) error {
 	return nil
 }
 
-// detach gives cmd a session of its own, and none of the descriptors that this
-// process inherited. One may be a pipe whose end a shell is waiting for.
-func detach(cmd *exec.Cmd) {
+// startDetached gives a command a session of its own, and none of the descriptors that
+// this process inherited. One may be a pipe whose end a shell is waiting for.
+func startDetached(command func() *exec.Cmd) (*exec.Cmd, error) {
+	cmd := command()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	highest := 255 // for a system that does not list them all
 	open, _ := os.ReadDir("/dev/fd")
@@ -36,4 +37,5 @@ func detach(cmd *exec.Cmd) {
 	for fd := 3; fd <= highest; fd++ {
 		syscall.CloseOnExec(fd)
 	}
+	return cmd, cmd.Start()
 }

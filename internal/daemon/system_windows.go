@@ -10,14 +10,24 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func mkdirPrivate(dir string) error {
+// private describes an object that only this user may open. Nothing is inherited from above.
+func private() (*windows.SecurityAttributes, error) {
 	token, err := windows.GetCurrentProcessToken().GetTokenUser()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// The user owns it and all in it, and nothing is inherited from above.
 	me := token.User.Sid.String()
 	descriptor, err := windows.SecurityDescriptorFromString("O:" + me + "D:P(A;OICI;FA;;;" + me + ")")
+	return &windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: descriptor}, err
+}
+
+func isMe(account *windows.SID) bool {
+	token, err := windows.GetCurrentProcessToken().GetTokenUser()
+	return err == nil && account != nil && account.Equals(token.User.Sid)
+}
+
+func mkdirPrivate(dir string) error {
+	attributes, err := private()
 	if err != nil {
 		return err
 	}
@@ -25,21 +35,15 @@ func mkdirPrivate(dir string) error {
 	if err != nil {
 		return err
 	}
-	attributes := windows.SecurityAttributes{SecurityDescriptor: descriptor}
-	attributes.Length = uint32(unsafe.Sizeof(attributes))
-	return windows.CreateDirectory(path, &attributes)
+	return windows.CreateDirectory(path, attributes)
 }
 
 func checkPrivate(dir string, _ fs.FileInfo) error {
-	token, err := windows.GetCurrentProcessToken().GetTokenUser()
-	if err != nil {
-		return err
-	}
 	descriptor, err := windows.GetNamedSecurityInfo(dir, windows.SE_FILE_OBJECT, windows.OWNER_SECURITY_INFORMATION|windows.DACL_SECURITY_INFORMATION)
 	if err != nil {
 		return err
 	}
-	if owner, _, err := descriptor.Owner(); err != nil || owner == nil || !owner.Equals(token.User.Sid) {
+	if owner, _, err := descriptor.Owner(); err != nil || !isMe(owner) {
 		return errors.New("it belongs to another user")
 	}
 	shared := errors.New("others have access to it")
@@ -49,15 +53,29 @@ func checkPrivate(dir string, _ fs.FileInfo) error {
 	}
 	for i := range uint32(list.AceCount) {
 		var entry *windows.ACCESS_ALLOWED_ACE
-		if windows.GetAce(list, i, &entry) != nil || !(*windows.SID)(unsafe.Pointer(&entry.SidStart)).Equals(token.User.Sid) {
+		if windows.GetAce(list, i, &entry) != nil {
+			return shared
+		}
+		// The system's account, like root, can open any folder whatever the list says.
+		if account := (*windows.SID)(unsafe.Pointer(&entry.SidStart)); !isMe(account) && !account.IsWellKnown(windows.WinLocalSystemSid) {
 			return shared
 		}
 	}
 	return nil
 }
 
-// detach gives cmd a console of its own that is never shown. Without a console, each
-// of its children would open a window.
-func detach(cmd *exec.Cmd) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
+// startDetached gives a command a console of its own that is never shown. Without a console,
+// each of its children would open a window.
+func startDetached(command func() *exec.Cmd) (*exec.Cmd, error) {
+	start := func(flags uint32) (*exec.Cmd, error) {
+		cmd := command()
+		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: flags | windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
+		return cmd, cmd.Start()
+	}
+	// A caller such as sshd ends its job with all that is in it. Not every job may be left.
+	cmd, err := start(windows.CREATE_BREAKAWAY_FROM_JOB)
+	if errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+		return start(0)
+	}
+	return cmd, err
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +19,7 @@ import (
 
 // work reads a job, does it, and sends its outcome. If the job cannot be read whole,
 // its caller has given up, and nothing runs.
-func (s *server) work(conn *net.UnixConn, reader *bufio.Reader) {
+func (s *server) work(conn socket, reader *bufio.Reader) {
 	decoder := gob.NewDecoder(reader)
 	req, run, err := s.read(decoder)
 	if err != nil {
