@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
 // Open shows address in the first program of $BROWSER that starts, or else in
@@ -25,7 +26,7 @@ func Open(ctx context.Context, address string) error {
 	for _, words := range commands(os.Getenv("BROWSER"), address) {
 		cmd := exec.Command(words[0], words[1:]...)
 		cmd.SysProcAttr = detached()
-		if cmd.Start() != nil {
+		if child.KeepArguments(cmd) != nil || cmd.Start() != nil {
 			continue
 		}
 		ended := make(chan error, 1)
@@ -43,7 +44,7 @@ func Open(ctx context.Context, address string) error {
 }
 
 // commands reads BROWSER as is usual: a list like PATH, of commands in which %s
-// stands for the address. No shell sees them.
+// stands for the address. No shell acts on the address.
 func commands(variable, address string) [][]string {
 	var all [][]string
 	for _, command := range filepath.SplitList(variable) {

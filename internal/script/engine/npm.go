@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
 const (
@@ -71,6 +72,9 @@ func (n npmClient) download(ctx context.Context) (wasm, licence []byte, _ error)
 	defer cancel()
 	cmd := exec.CommandContext(limited, n.path, "pack", Package, "--ignore-scripts", "--workspaces=false", "--pack-destination=.", "--dry-run=false", "--loglevel=error")
 	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, n.env, time.Second
+	if err := child.KeepArguments(cmd); err != nil {
+		return nil, nil, fault.From(err, fault.Config)
+	}
 	said, err := cmd.CombinedOutput()
 	archives, _ := fs.Glob(os.DirFS(dir), "*.tgz")
 	switch {

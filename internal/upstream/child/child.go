@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -56,6 +57,9 @@ func Start(c Command) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{cmd: exec.Command(path, c.Args...)}
+	if err := KeepArguments(p.cmd); err != nil {
+		return nil, err
+	}
 	p.cmd.Dir, p.cmd.Env = c.Dir, []string{}
 	for name, value := range c.Env {
 		p.cmd.Env = append(p.cmd.Env, name+"="+value)
@@ -119,12 +123,21 @@ func (c Command) Find() (string, error) {
 		}
 		return exec.LookPath(path)
 	}
-	for _, dir := range filepath.SplitList(c.Env["PATH"]) {
+	for _, dir := range filepath.SplitList(c.searchPath()) {
 		if path, err := exec.LookPath(filepath.Join(dir, c.Path)); err == nil && filepath.IsAbs(dir) {
 			return path, nil
 		}
 	}
 	return "", &exec.Error{Name: c.Path, Err: exec.ErrNotFound}
+}
+
+func (c Command) searchPath() string {
+	for name, value := range c.Env {
+		if name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
+			return value
+		}
+	}
+	return ""
 }
 
 func closeAll(files ...*os.File) {

@@ -60,6 +60,9 @@ func (g *group) release() {
 	}
 }
 
+// KeepArguments does nothing here. On Windows it keeps a batch file's arguments from being read as commands.
+func KeepArguments(*exec.Cmd) error { return nil }
+
 func isDrained(pipe *os.File) (drained, known bool) {
 	conn, err := pipe.SyscallConn()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"unsafe"
 
@@ -26,13 +27,17 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
 	if err == nil {
 		// In its own console group the child does not get Ctrl-C, so mcprt can cancel its calls properly.
-		cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+		// It starts suspended, or it could start a child of its own before it is in the job.
+		attributes(cmd).CreationFlags |= windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_SUSPENDED
 		err = cmd.Start()
 	}
 	if err == nil {
 		var assignErr error
 		err = cmd.Process.WithHandle(func(process uintptr) {
 			assignErr = windows.AssignProcessToJobObject(job, windows.Handle(process))
+			if assignErr == nil {
+				assignErr = resume(process)
+			}
 		})
 		err = errors.Join(err, assignErr)
 		if err != nil {
@@ -45,6 +50,38 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, err
 	}
 	return g, nil
+}
+
+// ntResumeProcess takes the place of ResumeThread, since os/exec closes the thread's handle.
+var ntResumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+
+func resume(process uintptr) error {
+	if status, _, _ := ntResumeProcess.Call(process); windows.NTStatus(status) != windows.STATUS_SUCCESS {
+		return windows.NTStatus(status)
+	}
+	return nil
+}
+
+// KeepArguments makes sure that cmd's program gets its arguments as they are. Windows hands a
+// batch file, such as npx.cmd, to cmd.exe, which acts on characters that os/exec does not escape.
+func KeepArguments(cmd *exec.Cmd) error {
+	if cmd.Err != nil || !isBatchFile(cmd.Path) {
+		return nil
+	}
+	line, err := batchLine(cmd.Path, cmd.Args[1:])
+	if err != nil {
+		return err
+	}
+	system, err := windows.GetSystemDirectory()
+	cmd.Path, attributes(cmd).CmdLine = filepath.Join(system, "cmd.exe"), line
+	return err
+}
+
+func attributes(cmd *exec.Cmd) *syscall.SysProcAttr {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	return cmd.SysProcAttr
 }
 
 func (g *group) terminate() { _ = windows.TerminateJobObject(g.job, 1) }
