@@ -17,7 +17,8 @@ import (
 // basicVariables lists the variables that every stdio server inherits.
 func basicVariables() []string {
 	if runtime.GOOS == "windows" {
-		return strings.Fields("APPDATA HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE")
+		return strings.Fields("APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES " +
+			"SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE WINDIR")
 	}
 	return strings.Fields("HOME LOGNAME PATH SHELL TERM USER")
 }
@@ -36,6 +37,13 @@ func isAmong(name, list string) bool {
 	return slices.Contains(strings.Fields(list), strings.ToUpper(name))
 }
 
+// sameVariable returns a test for another spelling of name. On Windows, Path is PATH.
+func sameVariable(name string) func(other string) bool {
+	return func(other string) bool {
+		return name == other || runtime.GOOS == "windows" && strings.EqualFold(name, other)
+	}
+}
+
 // ownVariables expands the entry's env. From then on, the entry's other placeholders see those
 // variables before the caller's. The basic variables stay the caller's, so that ${HOME} is the user's home.
 func (r *resolver) ownVariables() map[string]string {
@@ -45,7 +53,7 @@ func (r *resolver) ownVariables() map[string]string {
 	}
 	callers := r.env.LookupEnv
 	r.env.LookupEnv = func(name string) (string, bool) {
-		if value, ok := own[name]; ok && !slices.Contains(basicVariables(), name) {
+		if value, ok := own[name]; ok && !slices.ContainsFunc(basicVariables(), sameVariable(name)) {
 			return value, true
 		}
 		return callers(name)
@@ -66,7 +74,10 @@ func (r *resolver) childVariables() map[string]string {
 			env[name] = absolutePaths(r.env.WorkDir, value)
 		}
 	}
-	maps.Copy(env, r.ownVariables())
+	for name, value := range r.ownVariables() {
+		maps.DeleteFunc(env, func(inherited, _ string) bool { return sameVariable(name)(inherited) })
+		env[name] = value
+	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if strings.Contains(env[name], "@") && isAmong(name, proxyVariables) {
 			r.noteProxyPassword(name, env[name])
