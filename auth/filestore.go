@@ -79,8 +79,7 @@ func (f *fileStore) Load(_ context.Context, key string) ([]byte, error) {
 }
 
 func (f *fileStore) read() (map[string]json.RawMessage, error) {
-	var data []byte
-	err := files.RetryOnWindows(func() (err error) { data, err = files.Read(f.path, maxFileSize); return err })
+	data, err := files.Read(f.path, maxFileSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return map[string]json.RawMessage{}, nil
 	} else if err != nil {

@@ -75,11 +75,8 @@ func (f *FileStore) Records(_ context.Context, owner Owner) (records [][]byte, _
 	return records, nil
 }
 
-func (f *FileStore) read(path string) (record []byte, err error) {
-	err = files.RetryOnWindows(func() (err error) {
-		record, err = files.Read(path, 4*bytesize.GiB)
-		return err
-	})
+func (f *FileStore) read(path string) ([]byte, error) {
+	record, err := files.Read(path, 4*bytesize.GiB)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

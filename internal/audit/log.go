@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 )
 
@@ -146,12 +147,12 @@ func open(path string) (*logFile, error) {
 	}
 	f := &logFile{users: 1}
 	var err error
-	f.appender, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	f.appender, err = files.OpenMovable(path, os.O_WRONLY|os.O_APPEND)
 	if err != nil {
 		return nil, err
 	}
 	var second fs.FileInfo
-	f.updater, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	f.updater, err = files.OpenMovable(path, os.O_RDWR)
 	if err == nil {
 		f.info, _ = f.appender.Stat()
 		second, _ = f.updater.Stat()
@@ -174,13 +175,13 @@ func (l *Log) rotate() bool {
 	if locked, _ := lock.TryLock(); !locked {
 		return false
 	}
-	l.releaseFile() // Windows moves no file that is open
 	// The log is moved aside first, so that no older file is lost if the log cannot be moved.
 	aside := l.Path + ".next"
 	if info, err := os.Stat(l.Path); err == nil && info.Size() >= int64(l.MaxSize) && os.Rename(l.Path, aside) == nil {
 		for n := l.MaxFiles; os.Remove(l.generation(n)) == nil; { // max_files may have been higher
 			n++
 		}
+		_ = os.Remove(l.generation(l.MaxFiles - 1)) // Windows renames nothing over a file that a process has open
 		for n := l.MaxFiles - 1; n > 1; n-- {
 			_ = os.Rename(l.generation(n-1), l.generation(n))
 		}

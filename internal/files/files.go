@@ -26,7 +26,8 @@ func Read(path string, limit bytesize.Size) ([]byte, error) {
 	case info.Size() > int64(limit):
 		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
 	}
-	file, err := os.Open(path)
+	var file *os.File
+	err = RetryOnWindows(func() (err error) { file, err = os.Open(path); return err })
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ type Stamp struct{ info fs.FileInfo }
 // StampOf returns the stamp of what is now at path: the zero Stamp if nothing is.
 func StampOf(path string) Stamp {
 	info, _ := os.Stat(path) // nil with an error
+	os.SameFile(info, info)  // Windows reads a file's identity at the first comparison, from what is at the path by then
 	return Stamp{info}
 }
 

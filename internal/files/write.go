@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 )
@@ -122,11 +121,11 @@ func Rename(from, to string) error {
 	return RetryOnWindows(func() error { return os.Rename(from, to) })
 }
 
-// RetryOnWindows repeats a failing step for up to a second on Windows. There, a reader
-// and a rename of the same file make each other fail.
+// RetryOnWindows repeats a step for up to a second while it fails because a file is in use. On
+// Windows, a reader and a rename of the same file make each other fail.
 func RetryOnWindows(step func() error) error {
 	err := step()
-	for try := 0; runtime.GOOS == "windows" && err != nil && !errors.Is(err, fs.ErrNotExist) && try < 100; try++ {
+	for try := 0; mayBeInUse(err) && try < 100; try++ {
 		time.Sleep(10 * time.Millisecond)
 		err = step()
 	}

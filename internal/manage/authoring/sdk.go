@@ -119,11 +119,11 @@ func replaceTree(dir string, tree map[string][]byte) error {
 	if err := writeTree(staged, tree); err != nil {
 		return err
 	}
-	if err := os.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := files.Rename(dir, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := os.Rename(staged, dir); err != nil {
-		_ = os.Rename(old, dir)
+	if err := files.Rename(staged, dir); err != nil {
+		_ = files.Rename(old, dir)
 		return err
 	}
 	return os.RemoveAll(old)
