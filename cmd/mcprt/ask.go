@@ -153,7 +153,7 @@ func (a *app) elicit(ctx context.Context, q core.Question) (json.RawMessage, err
 		}
 		content, err := form.Complete(answers.JSON())
 		if err != nil {
-			a.err.problem("error", err.Error(), "answer again, or give up with Ctrl-D")
+			a.err.problem("error", err.Error(), "answer again, or give up with "+terminal.EndOfInput())
 			continue
 		}
 		switch choice, err := a.ask(ctx, indented(content)+"\nSend that to "+q.Server+"? [y, e to edit, N] "); {

@@ -4,6 +4,7 @@ package terminal
 import (
 	"fmt"
 	"regexp"
+	"runtime"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -53,12 +54,42 @@ func Block(text string) string {
 	return strings.ReplaceAll(Escape(strings.TrimRight(text, "\r\n")), "\n", "\n  ")
 }
 
-var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
+type shell struct {
+	word     *regexp.Regexp // what needs no quotes
+	inQuotes *strings.Replacer
+}
 
-// Quote returns text as one word for a POSIX shell, safe to show and to paste.
+var (
+	posix = shell{
+		regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`),
+		strings.NewReplacer("'", `'\''`, "\n", `\n`, "\t", `\t`),
+	}
+	// PowerShell also ends a string at each of four typographic quotes.
+	powerShell = shell{
+		regexp.MustCompile(`^[A-Za-z0-9_+:./\\-][A-Za-z0-9_@+=:./\\-]*$`),
+		strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛", "\n", `\n`, "\t", `\t`),
+	}
+)
+
+// Quote returns text as one word for a POSIX shell, or on Windows for PowerShell, safe to show and to paste.
 func Quote(text string) string {
-	if shellWord.MatchString(text) {
+	if runtime.GOOS == "windows" {
+		return powerShell.quote(text)
+	}
+	return posix.quote(text)
+}
+
+func (s shell) quote(text string) string {
+	if s.word.MatchString(text) {
 		return text
 	}
-	return "'" + strings.NewReplacer("'", `'\''`, "\n", `\n`, "\t", `\t`).Replace(Escape(text)) + "'"
+	return "'" + s.inQuotes.Replace(Escape(text)) + "'"
+}
+
+// EndOfInput names the keys that end a terminal's input.
+func EndOfInput() string {
+	if runtime.GOOS == "windows" {
+		return "Ctrl-Z and Enter"
+	}
+	return "Ctrl-D"
 }
