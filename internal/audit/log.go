@@ -181,7 +181,10 @@ func (l *Log) rotate() bool {
 		for n := l.MaxFiles; os.Remove(l.generation(n)) == nil; { // max_files may have been higher
 			n++
 		}
-		_ = os.Remove(l.generation(l.MaxFiles - 1)) // Windows renames nothing over a file that a process has open
+		// On Windows, a file that a process has open cannot be replaced, and may keep its name when it is removed.
+		dropped := files.Beside(l.Path)
+		_ = os.Rename(l.generation(l.MaxFiles-1), dropped)
+		_ = os.Remove(dropped)
 		for n := l.MaxFiles - 1; n > 1; n-- {
 			_ = os.Rename(l.generation(n-1), l.generation(n))
 		}

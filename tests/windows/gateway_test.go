@@ -27,7 +27,7 @@ func (u *user) connect(transport mcp.Transport) *mcp.ClientSession {
 func (u *user) serveStdio() *mcp.ClientSession {
 	u.Helper()
 	gateway, _ := u.command(mcprt, "serve")
-	return u.connect(&mcp.CommandTransport{Command: gateway, TerminateDuration: patience})
+	return u.connect(&mcp.CommandTransport{Command: gateway, TerminateDuration: hangTimeout})
 }
 
 func (u *user) callsTool(session *mcp.ClientSession, tool, want string) {
@@ -89,14 +89,15 @@ func TestAuditLogRotatesWhileTwoGatewaysHoldIt(t *testing.T) {
 	u.configure(`audit = { max_size = "4KiB", max_files = 3 }` + "\n" + `servers.counter = { command = "standin", args = ["server", "counting"] }`)
 	idle, busy := u.serveStdio(), u.serveStdio()
 	u.callsTool(idle, "counter__count", "1")
+	first := u.read(u.home + `\audit.jsonl`)
 	for i := range 60 { // enough to push out the file that the idle gateway holds
 		u.callsTool(busy, "counter__count", strconv.Itoa(i+1))
 	}
 	u.callsTool(idle, "counter__count", "2")
 	for _, ending := range []string{"", ".1", ".2"} {
 		log := u.read(u.home + `\audit.jsonl` + ending)
-		if len(log) > 8<<10 || strings.Contains(log, "pending") || !strings.Contains(log, `"outcome":"ok"`) {
-			t.Errorf("audit.jsonl%s is too long, or lacks outcomes:\n%s", ending, log)
+		if len(log) > 8<<10 || strings.Contains(log, first) || strings.Contains(log, "pending") || !strings.Contains(log, `"outcome":"ok"`) {
+			t.Errorf("audit.jsonl%s is too long or too old, or lacks outcomes:\n%s", ending, log)
 		}
 	}
 }

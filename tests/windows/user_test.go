@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// patience only keeps a command that hangs from holding up the other tests.
-const patience = 3 * time.Minute
+// hangTimeout only keeps a command that hangs from holding up the other tests.
+const hangTimeout = 3 * time.Minute
 
 // A user has folders of their own, whose paths have spaces and letters beyond ASCII.
 type user struct {
@@ -66,13 +66,13 @@ func (u *user) launcher(name, role string) {
 // command returns a Windows program's command, and the path of the file that gets its stderr.
 // A pipe will not do, since under Wine a daemon inherits it.
 func (u *user) command(program string, args ...string) (_ *exec.Cmd, stderr string) {
-	ctx, cancel := context.WithTimeout(u.Context(), patience)
+	ctx, cancel := context.WithTimeout(u.Context(), hangTimeout)
 	u.Cleanup(cancel)
 	file, err := os.CreateTemp(prefix, "stderr")
 	u.check(err)
 	u.Cleanup(func() { _ = file.Close() })
 	cmd := exec.CommandContext(ctx, "wine", append([]string{program}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = onLinux(u.work), append(prefixEnv(), u.env...), file, patience
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = onLinux(u.work), append(prefixEnv(), u.env...), file, hangTimeout
 	return cmd, file.Name()
 }
 
