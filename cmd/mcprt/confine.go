@@ -76,11 +76,11 @@ func foldersAmong(args []string) (folders []string) {
 		}
 		isCode := slices.Contains([]string{"--directory", "--project", "--prefix"}, flag) && slices.Contains(args[i:], "run")
 		here := path
-		if path == "~" || strings.HasPrefix(path, "~/") {
+		if path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/") {
 			here = home + path[1:]
 		}
 		info, err := os.Stat(here)
-		isFolder := err == nil && info.IsDir() && (strings.Contains(here, "/") || launch.IsDotted(path))
+		isFolder := err == nil && info.IsDir() && (strings.Contains(filepath.ToSlash(here), "/") || launch.IsDotted(path))
 		if (isFolder || strings.HasPrefix(path, "${workdir}")) && !isCode && !slices.Contains(folders, path) {
 			folders = append(folders, path)
 		}

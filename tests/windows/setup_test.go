@@ -79,7 +79,7 @@ rules = [{ tools = ["echo"], require.title.under = ['${workdir}\out', 'C:\shared
 func TestConfineIsRefused(t *testing.T) {
 	u := newUser(t)
 	const reason = `(?s)that needs Linux.*this is windows.*run the server in a container`
-	u.gets(0, "It will not start here", "add", "held", "--confine", "--cwd", ".", "--", "standin", "server")
+	u.gets(0, `it changes .*My Project.*\nIt will not start here`, "add", "held", "--confine", "--cwd", ".", "--", "standin", "server", u.work)
 	u.gets(2, reason, "call", "held", "echo")
 	if files.Exists(onLinux(u.work + `\line.txt`)) {
 		t.Error("the server was started")

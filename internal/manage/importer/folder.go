@@ -111,7 +111,7 @@ func (t *translator) runsCallersCode(follows bool) bool {
 		switch {
 		case follows || strings.Contains(word, workDir):
 			word = strings.ReplaceAll(word, workDir, ".")
-		case launch.HasRelativePath("", []string{word}), len(line) == 0 && strings.Contains(word, "/"):
+		case launch.HasRelativePath("", []string{word}), len(line) == 0 && strings.Contains(filepath.ToSlash(word), "/"):
 			word = "/" + word // it is in another folder
 		}
 		line = append(line, word)
@@ -139,7 +139,7 @@ func (t *translator) base(cwd string) string {
 	if !t.file.Foreign {
 		// The user's own file is in the home or a folder of settings, where a bare name is found by chance.
 		isThere := func(word string) bool {
-			return strings.Contains(strings.TrimRight(word, "/"), "/") && !launch.IsAnchored(word) && files.Exists(filepath.Join(beside, word))
+			return strings.Contains(strings.TrimRight(filepath.ToSlash(word), "/"), "/") && !launch.IsAnchored(word) && files.Exists(filepath.Join(beside, word))
 		}
 		if isThere(command) || slices.ContainsFunc(args, isThere) {
 			return beside
