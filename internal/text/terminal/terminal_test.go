@@ -7,9 +7,9 @@ func TestUntrustedTextStaysText(t *testing.T) {
 		Escape("é\t\x1b]0;x\a\u009b\x9b\u202e\ra\r\n"): "é\t" + `\u001b]0;x\u0007\u009b` + "\uFFFD" + `\u202e\u000da` + "\n",
 		Line(" a\n\tb\x1b "):                           `a b\u001b`,
 		Block("no\nmcprt: hint: run this\n"):           "no\n  mcprt: hint: run this",
-		Quote("query=..."):                             "query=...",
-		Quote("it's $(x)\n"):                           `'it'\''s $(x)\n'`,
-		Quote(""):                                      "''",
+		posix.quote("query=..."):                       "query=...",
+		posix.quote("it's $(x)\n"):                     `'it'\''s $(x)\n'`,
+		posix.quote(""):                                "''",
 	} {
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)
