@@ -42,7 +42,7 @@ func TestStdioServer(t *testing.T) {
 		t.Errorf("the server got too much:\n%s", variables)
 	}
 	u.wasStartedWith(`"a b" \"q\" a&b %OS% "C:\my dir\\"`)
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 	u.gets(7, "(?s)exit status 3.*out of luck", "call", "direct", "crash")
 }
 
@@ -58,12 +58,12 @@ func (u *user) wasStartedWith(end string) {
 func TestBatchFileAsServer(t *testing.T) {
 	u := newUser(t)
 	journal, _ := u.journal()
-	u.launcher("npx", "server")
+	u.offerNPX()
 	u.gets(0, "launched", "add", "launched", "--cwd", ".", "--",
 		"npx", "orphan", journal, "-y", "@scope/name@^1.2", "a b", "", `"&echo>ran.txt&"`, "http://h/?a=1&b=2", "x|y<z", "!OS!", `C:\my dir\`, "é日")
 	u.gets(0, exactly(`{"title":"hi"}`), "call", "launched", "echo", "title=hi")
 	u.wasStartedWith(`-y "@scope/name@^1.2" "a b" "" """&echo>ran.txt&""" "http://h/?a=1&b=2" "x|y<z" "!OS!" "C:\my dir\\" "é日"`)
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 
 	u.configure(`servers.lines = { command = "npx", args = ["a\nb"] }` + "\n" + `servers.shell = { command = "cmd", args = ["/c", "npx", "-y"] }`)
 	u.gets(4, "argument 1 has a line break", "call", "lines", "echo")
@@ -73,14 +73,14 @@ func TestBatchFileAsServer(t *testing.T) {
 func TestServersEndWithAKilledCommand(t *testing.T) {
 	u := newUser(t)
 	journal, journalFile := u.journal()
-	u.launcher("npx", "server")
+	u.offerNPX()
 	u.gets(0, "busy", "add", "busy", "--", "npx", "orphan", "call=hang", journal)
 	call, _ := u.command(mcprt, "call", "busy", "echo")
 	u.check(call.Start())
 	mcptest.Await(t, journalFile, "fault hang")
 	u.check(call.Process.Kill())
 	_ = call.Wait()
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 }
 
 func TestLogin(t *testing.T) {

@@ -16,7 +16,7 @@ const runningDaemon = `"running":true,"pid":(\d+)`
 func TestDaemon(t *testing.T) {
 	u := newUser(t)
 	journal, _ := u.journal()
-	u.launcher("npx", "server")
+	u.offerNPX()
 	u.gets(0, "counter", "add", "counter", "--", "npx", "counting", "orphan", journal)
 	u.gets(0, exactly("The daemon is not running."), "daemon", "status")
 	u.gets(0, "^Started the daemon", "daemon", "start")
@@ -33,7 +33,7 @@ func TestDaemon(t *testing.T) {
 	pid := u.gets(0, runningDaemon, "daemon", "status", "--json")
 	u.gets(0, exactly("Stopped the daemon."), "daemon", "stop")
 	u.runs(standin, 0, "^$", "await", pid)
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 	u.gets(0, exactly("1"), "call", "counter", "count")
 }
 
@@ -51,7 +51,7 @@ func TestDaemonOnDemandAndAfterAKill(t *testing.T) {
 	mcptest.Await(t, journalFile, "tools/call slow")
 	u.runs(standin, 0, "^$", "kill", pid)
 	call.Wait()
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 	u.gets(0, exactly("The daemon is not running."), "daemon", "status")
 
 	u.gets(0, "^1\n.*has started afresh", "call", "counter", "count")

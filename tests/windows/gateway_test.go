@@ -42,7 +42,7 @@ func (u *user) callsTool(session *mcp.ClientSession, tool, want string) {
 func TestGatewayOnStdio(t *testing.T) {
 	u := newUser(t)
 	journal, _ := u.journal()
-	u.launcher("npx", "server")
+	u.offerNPX()
 	u.gets(0, "counter", "add", "counter", "--", "npx", "counting", "orphan", journal)
 	session := u.serveStdio()
 	listed, err := session.ListTools(t.Context(), nil)
@@ -56,7 +56,7 @@ func TestGatewayOnStdio(t *testing.T) {
 	u.gets(0, "later", "add", "later", "--", "standin", "server", "counting")
 	u.callsTool(session, "later__count", "1")
 	u.check(session.Close())
-	u.awaitServers(2)
+	u.awaitServerAndChild()
 }
 
 func TestGatewayOnHTTP(t *testing.T) {

@@ -38,7 +38,7 @@ func TestTrust(t *testing.T) {
 
 func TestImport(t *testing.T) {
 	u := newUser(t)
-	u.launcher("npx", "server")
+	u.offerNPX()
 	// Wine sets these two variables itself, so a batch file must change them.
 	u.write(u.work+`\as.cmd`, "@SET \"USERPROFILE=%PROFILE%\"\n@SET \"APPDATA=%PROFILE%\\AppData\\Roaming\"\n@SET MCPRT_HOME=\n@mcprt %*\n")
 	u.env = append(u.env, "PROFILE="+u.profile)

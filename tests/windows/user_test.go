@@ -58,9 +58,9 @@ func (u *user) read(path string) string {
 
 func (u *user) configure(text string) { u.write(u.home+`\config.toml`, text) }
 
-// launcher puts NAME.cmd on the PATH. Like npx.cmd, it hands its arguments on to a program.
-func (u *user) launcher(name, role string) {
-	u.write(u.profile+`\tools (x86)\`+name+".cmd", "@ECHO OFF\nSETLOCAL\nSET \"PROGRAM="+standin+"\"\n\"%PROGRAM%\" "+role+" %*\n")
+// offerNPX puts an npx.cmd on the PATH that hands its arguments on to the stand-in server.
+func (u *user) offerNPX() {
+	u.write(u.profile+`\tools (x86)\npx.cmd`, "@ECHO OFF\nSETLOCAL\nSET \"PROGRAM="+standin+"\"\n\"%PROGRAM%\" server %*\n")
 }
 
 // command returns a Windows program's command, and the path of the file that gets its stderr.
@@ -103,12 +103,12 @@ func (u *user) journal() (option, path string) {
 	return "journal=" + u.profile + `\journal`, onLinux(u.profile + `\journal`)
 }
 
-// awaitServers waits for the end of every process in the journal, and checks their number.
-func (u *user) awaitServers(want int) {
+// awaitServerAndChild waits for the end of the two processes that must be in the journal.
+func (u *user) awaitServerAndChild() {
 	u.Helper()
 	started := regexp.MustCompile(`(?m)^(?:started|orphan) (\d+)$`).FindAllStringSubmatch(u.read(u.profile+`\journal`), -1)
-	if len(started) != want {
-		u.Errorf("got the processes %q, want %d", started, want)
+	if len(started) != 2 {
+		u.Errorf("got the processes %q, want two", started)
 	}
 	for _, process := range started {
 		u.runs(standin, 0, "^$", "await", process[1])
