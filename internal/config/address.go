@@ -126,7 +126,7 @@ func (r *resolver) escapeInURL(before, value, after string) string {
 		if !isEscaped && (credentialParameter().MatchString(parameter) || r.isCredential(parameter, value)) {
 			value = strings.NewReplacer("%", "%25", "+", "%2B").Replace(value)
 		}
-		return strings.NewReplacer("&", "%26", "#", "%23").Replace(value)
+		return strings.NewReplacer("&", "%26", ";", "%3B", "#", "%23").Replace(value) // some servers start a parameter at a semicolon
 	case inQuery: // the variable holds whole parameters
 		return strings.ReplaceAll(value, "#", "%23")
 	case !isEscaped && hasScheme && !strings.Contains(authority, "/") && strings.Contains(restOfAuthority, "@"):

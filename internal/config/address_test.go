@@ -16,9 +16,11 @@ func TestAKeyInTheURLIsSentAndKeptSecret(t *testing.T) {
 	const key, origin = "s3cr3t+k/y&=", "https://a.example"
 	env := environment(map[string]string{
 		"K": key + "\n", "API_KEY": "sesame-1234", "WHOLE": origin + "/mcp?apiKey=sesame-1234", "ESCAPED": "sesame%2B1234",
+		"TWO": "sesame;team=1234",
 	})
 	for written, want := range map[string]struct{ sent, stored, secret string }{
 		origin + "/mcp?exaApiKey=${K}&team=a":      {"/mcp?exaApiKey=s3cr3t%2Bk/y%26=&team=a", "/mcp?team=a", key},
+		origin + "/mcp?key=${TWO}":                 {"/mcp?key=sesame%3Bteam=1234", "/mcp", "sesame;team=1234"},
 		origin + "/mcp?key=${ESCAPED}":             {"/mcp?key=sesame%2B1234", "/mcp", "sesame+1234"},
 		origin + "/mcp?k=${API_KEY}":               {"/mcp?k=sesame-1234", "/mcp", "sesame-1234"},
 		origin + "/mcp?auth=Bearer ${API_KEY}":     {"/mcp?auth=Bearer%20sesame-1234", "/mcp", "sesame-1234"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files/textfile"
+	"github.com/mcprt/mcprt/internal/upstream/network"
 	"github.com/mcprt/mcprt/policies"
 )
 
@@ -25,6 +27,11 @@ var fuzzSeeds = []string{
 	"// ~1\n{\"mcpServers\": {\n\"b\": {\"command\": \"x\"}, // ~2\n\"a\": {\"url\": \"${U}\"},\n// ~3\n\"c\": {\"toolTimeout\": 1.5, \"env\": null},\n}} // ~4",
 	"{\"mcpServers\": {\n\"b\": {} // ~1\n, \"a\": {\"args\": [[]], \"args\": 1}\n/* ~2 */ }, \"other\": [{\"a\": 1}]}",
 	"{\"mcpServers\": {\n\"b\": {},\n\n// ~1\n\"a\": {}\n}}",
+	"[servers.b]\ncommand = 'x'\nconfine = { read = ['~/a'], network = true }\nroots = ['${workdir}']\ninherit_env = ['A*']\nconfirm = ['*']\nprivate = ['*']\npin = 'hold'\n",
+	"[servers.b]\nurl = 'https://b.example'\ntype = 'rest'\n[[servers.b.rules]]\ntools = ['*']\nset = { a = 1 }\notherwise = 'confirm'\n" +
+		"require = { p = { under = ['~/o'] }, u = { hosts = ['*.b.example:*'] }, m = { domains = ['b.example'], optional = true }, n = { max = 1e3, one_of = [1] } }\n",
+	"[gateway]\npublic_url = 'https://a.example'\ndatabase = '${D}'\nencryption_keys = ['${K}']\n[gateway.oidc]\nissuer = 'https://b.example'\n" +
+		"[gateway.groups.g]\nallow = ['*']\nrate = '600/m'\n[integrations.b]\naliases = { a = 'b' }\nsettings = { a = ['${A:-1}'] }\n",
 }
 
 // nesting returns how many tables and lists lie within each other in a value.
@@ -190,4 +197,34 @@ func apartFromEntry(d *document, name string) []byte {
 		blank(entry.StartOffset, entry.EndOffset)
 	}
 	return text
+}
+
+// FuzzKeyInURL checks that a variable's key reaches the server as one parameter, and is neither stored nor shown.
+func FuzzKeyInURL(f *testing.F) {
+	for _, seed := range []string{"s3cr3t+k/y&=", "a b#c", "50%", "é?${K}"} {
+		f.Add(seed)
+	}
+	entry := &Server{Name: "acme", Scope: Home, URL: "https://a.example/mcp?api_key=${K}&team=a"}
+	f.Fuzz(func(t *testing.T, end string) {
+		const start = "Zx81Qp04LmT7"
+		key := strings.TrimSpace(start + end)
+		e, err := entry.Resolve(environment(map[string]string{"K": key}))
+		if err != nil {
+			if strings.Contains(explain(err), start) {
+				t.Errorf("the error has the key: %v", err)
+			}
+			return
+		}
+		sent, err := url.Parse(e.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		query, isEscaped := sent.Query(), network.Unescape(key) != key
+		if query.Get("team") != "a" || len(query) > 2 || !isEscaped && query.Get("api_key") != key {
+			t.Errorf("%q is sent as %s", key, e.URL)
+		}
+		if shown := e.Server.URL + e.Redactor.Text(e.URL+" "+key); strings.Contains(shown, start) {
+			t.Errorf("%q is shown as %s", key, shown)
+		}
+	})
 }
