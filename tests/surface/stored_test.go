@@ -126,3 +126,36 @@ func TestStoredLoginsAreUsedAndRefreshed(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoredGatewayTokenPagesAStoredResult(t *testing.T) {
+	home, workDir := firstRelease(t)
+	token, tokenErr := os.ReadFile("testdata/home1/gateway/token")
+	gateway := exec.CommandContext(t.Context(), build.Binary(), "serve", "--http", "127.0.0.1:0", "--json")
+	gateway.Dir, gateway.Env = workDir, []string{"HOME=" + home, "MCPRT_HOME=" + home}
+	printed, err := gateway.StdoutPipe()
+	if err := errors.Join(tokenErr, err, os.Chmod(filepath.Join(home, "gateway/token"), 0o600), gateway.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = gateway.Wait() }) // the test's end kills it
+	var listening struct{ URL string }
+	if err := json.NewDecoder(printed).Decode(&listening); err != nil {
+		t.Fatal(err)
+	}
+
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, listening.URL, strings.NewReader(
+		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read_result","arguments":{"id":"A4KMPZUWAXEMEXY4"},`+
+			`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`))
+	req.Header = http.Header{
+		"Authorization":        {"Bearer " + strings.TrimSpace(string(token))},
+		"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {"read_result"},
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	page, _ := io.ReadAll(resp.Body) // one that is cut short does not match
+	if !regexp.MustCompile(`"text":"--- block 1: text ---\\n\[.*9007199254740993.*café.*\\"end\\"\\n\]`).Match(page) {
+		t.Errorf("got %s: %s", resp.Status, page)
+	}
+}
