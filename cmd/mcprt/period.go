@@ -27,11 +27,6 @@ func midnight(year int, month time.Month, day int, zone *time.Location) time.Tim
 	return start
 }
 
-var (
-	timeAgo   = regexp.MustCompile(`^(\d{1,5} ?|an? |last )([a-z]+?)s?$`)
-	clockTime = regexp.MustCompile(`^(?:(.+?)(?: at | |t))??(\d\d?(?::\d\d){1,2}(?:\.\d+)?(?: ?[ap]m)?|\d\d? ?[ap]m)$`)
-)
-
 // parsePeriod reads a time as people type it, in the zone of now.
 func parsePeriod(text string, now time.Time) (period, bool) {
 	text = strings.ToLower(strings.Join(strings.Fields(text), " "))
@@ -41,6 +36,7 @@ func parsePeriod(text string, now time.Time) (period, bool) {
 	if t, ok := parseAgo(strings.TrimSuffix(text, " ago"), now); ok {
 		return moment(t), true
 	}
+	clockTime := regexp.MustCompile(`^(?:(.+?)(?: at | |t))??(\d\d?(?::\d\d){1,2}(?:\.\d+)?(?: ?[ap]m)?|\d\d? ?[ap]m)$`)
 	parts := clockTime.FindStringSubmatch(text)
 	if parts == nil {
 		day, ok := parseDay(text, now)
@@ -59,6 +55,7 @@ func parseAgo(text string, now time.Time) (time.Time, bool) {
 	if length, err := time.ParseDuration(text); err == nil || text == "now" {
 		return now.Add(-length), length > 0 || text == "now"
 	}
+	timeAgo := regexp.MustCompile(`^(\d{1,5} ?|an? |last )([a-z]+?)s?$`)
 	parts := timeAgo.FindStringSubmatch(text)
 	if parts == nil {
 		return now, false

@@ -36,7 +36,7 @@ func (s *Server) HeaderFor(ctx context.Context, account auth.Account, hasToken b
 			problem = "a name that HTTP does not allow"
 		case r.err != nil:
 			problem = "a line break or another control character in " + name
-		case transportHeader.MatchString(name) || strings.HasPrefix(name, "Mcp-") || slices.Contains(requestHeaders, name):
+		case transportHeader().MatchString(name) || strings.HasPrefix(name, "Mcp-") || slices.Contains(requestHeaders, name):
 			problem = name + ", which mcprt sets itself"
 		case hasToken && (name == "Authorization" || name == "Dpop"):
 			problem = name + ", which clashes with the account's token"

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/secret/credential"
 )
@@ -65,7 +66,9 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	headerName   = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
 	// transportHeader matches the headers that HTTP and MCP set themselves.
-	transportHeader = regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
+	transportHeader = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(host|content-length|transfer-encoding|accept-encoding|connection|last-event-id|mcp-(session-id|protocol-version|method|name))$`)
+	})
 )
 
 // IsVariableName reports whether a placeholder can name the variable.
@@ -107,7 +110,7 @@ func (s *Server) checkHTTP(t *table) {
 	for name := range s.Headers {
 		if !ValidHeaderName(name) {
 			t.fail("headers", "holds a name that HTTP does not allow", "use letters, digits and hyphens, with the value apart from the name")
-		} else if transportHeader.MatchString(name) {
+		} else if transportHeader().MatchString(name) {
 			t.fail("headers", name+" is set by mcprt itself", "remove that header")
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -82,14 +83,18 @@ func newMask(given []string, userHome string) mask {
 }
 
 // Each pattern starts with a literal, which makes the search quick.
-var ports = []*regexp.Regexp{
-	regexp.MustCompile(`(localhost:)\d{2,5}\b`), regexp.MustCompile(`(127\.0\.0\.1:)\d{2,5}\b`),
-	regexp.MustCompile(`(0\.0\.0\.0:)\d{2,5}\b`), regexp.MustCompile(`(\[::1\]:)\d{2,5}\b`),
-	regexp.MustCompile(`( port )\d{2,5}\b`), regexp.MustCompile(`(Port:? )\d{2,5}\b`),
-}
+var ports = sync.OnceValue(func() []*regexp.Regexp {
+	return []*regexp.Regexp{
+		regexp.MustCompile(`(localhost:)\d{2,5}\b`), regexp.MustCompile(`(127\.0\.0\.1:)\d{2,5}\b`),
+		regexp.MustCompile(`(0\.0\.0\.0:)\d{2,5}\b`), regexp.MustCompile(`(\[::1\]:)\d{2,5}\b`),
+		regexp.MustCompile(`( port )\d{2,5}\b`), regexp.MustCompile(`(Port:? )\d{2,5}\b`),
+	}
+})
 
 // gatewayMarks are the ids of the mcprt gateways that a tool has come through. They differ between machines.
-var gatewayMarks = regexp.MustCompile(`("` + upstream.Via + `":)\[(?:"[0-9a-f]{16}",?){1,8}\]`)
+var gatewayMarks = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`("` + upstream.Via + `":)\[(?:"[0-9a-f]{16}",?){1,8}\]`)
+})
 
 func (m mask) define(raw []byte) definition {
 	exact := canonical(raw)
@@ -97,13 +102,13 @@ func (m mask) define(raw []byte) definition {
 	for _, f := range m.folders {
 		text = f.replace(text)
 	}
-	for _, port := range ports {
+	for _, port := range ports() {
 		if port.Match(text) {
 			text = port.ReplaceAll(text, []byte("${1}$${port}"))
 		}
 	}
-	if gatewayMarks.Match(text) {
-		text = gatewayMarks.ReplaceAll(text, []byte("${1}[]"))
+	if gatewayMarks().Match(text) {
+		text = gatewayMarks().ReplaceAll(text, []byte("${1}[]"))
 	}
 	d := definition{digestOf(text), string(text)}
 	if !bytes.Equal(text, exact) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -104,7 +105,9 @@ func ParsePath(text string, space Space) Path {
 	return path
 }
 
-var windowsDevice = regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)`)
+var windowsDevice = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)`)
+})
 
 func read(text string, space Space) (r reading, ok bool) {
 	// The bytes C0 and C1 start the overlong forms of a dot and a slash.
@@ -120,7 +123,7 @@ func read(text string, space Space) (r reading, ok bool) {
 		if strings.Contains(name, `\`) || mayClimb(name) {
 			return r, false
 		}
-		if root[1:] == ":/" && (strings.Contains(name, ":") || strings.TrimRight(name, ". ") != name || windowsDevice.MatchString(name)) {
+		if root[1:] == ":/" && (strings.Contains(name, ":") || strings.TrimRight(name, ". ") != name || windowsDevice().MatchString(name)) {
 			return r, false
 		}
 	}
