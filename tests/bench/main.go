@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -39,6 +40,10 @@ func main() {
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
+	}
+
+	if *only == "" || regexp.MustCompile("process|large|daemon").MatchString(*only) { // these run mcporter
+		requireNode()
 	}
 
 	b := &bench{build: must(harness.New()), users: max(*users, 300)}

@@ -4,11 +4,13 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/mcprt/mcprt/tests/internal/harness"
 )
@@ -59,6 +61,18 @@ func usages(rounds int, ours, theirs func() harness.Usage) (a, b usage) {
 	}
 	one, other := alternate(1+rounds, ours, theirs)
 	return summary(one), summary(other)
+}
+
+// requireNode ends the program unless the PATH has a Node.js that mcporter supports. With an older one, the ratios differ.
+func requireNode() {
+	const oldest = 24
+	version, _ := exec.Command("node", "--version").Output() // a failure leaves no version
+	var major int
+	if _, err := fmt.Sscanf(string(version), "v%d", &major); err != nil || major < oldest {
+		fmt.Fprintf(os.Stderr, "mcporter needs Node.js %d or newer, and the PATH has %s\nput such a node first on the PATH, or leave out the groups process, large and daemon with -only\n",
+			oldest, cmp.Or(strings.TrimSpace(string(version)), "none"))
+		os.Exit(2)
+	}
 }
 
 // mcporter returns a measurement of mcporter, with the same server as a home of ours has.
