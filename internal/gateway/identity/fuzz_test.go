@@ -16,6 +16,14 @@ import (
 	"github.com/mcprt/mcprt/state"
 )
 
+func TestAClaimCountsOnlyUnderItsExactName(t *testing.T) {
+	inTeam(t, func(t team, d *Directory) {
+		t.gets(d, t.Sign("at+jwt", oidctest.Claims{"sub": "ada", "Aud": audience}), "another audience")
+		t.gets(d, t.Sign("at+jwt", oidctest.Claims{"sub": "ada", "aud": audience, "exp": nil, "EXP": 9e9}), "no expiry")
+		t.gets(d, t.Sign("at+jwt", oidctest.Claims{"Sub": "ada", "aud": audience}), "no subject")
+	})
+}
+
 // FuzzClaims checks that a signed token admits its holder only by the claims that have the exact names.
 func FuzzClaims(f *testing.F) {
 	f.Add(`{"aud":["a","b"],"sub":"ada","name":"A\nB","realm":{"roles":["x",1,"x"]},"nbf":1}`)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	exactjson "github.com/go-jose/go-jose/v4/json"
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/mcprt/mcprt/internal/config"
@@ -76,13 +77,14 @@ func (i *issuer) verify(ctx context.Context, token string) (said claims, _ *keyS
 		return said, nil, refuse("the token is not one that this gateway knows, nor a JWT signed with a public key")
 	}
 	payload := signed.UnsafePayloadWithoutVerification()
-	if json.Unmarshal(payload, &said.Claims) != nil || json.Unmarshal(payload, &said.all) != nil {
+	// encoding/json would take a claim named "Aud" for the field of "aud".
+	if json.Unmarshal(payload, &said.all) != nil || exactjson.Unmarshal(payload, &said.Claims) != nil {
 		return said, nil, refuse("the token's claims are malformed")
 	}
 	switch now := time.Now(); { // these come first, since they need nothing of the issuer
 	case said.all["iss"] != i.Issuer:
 		return said, nil, refuse("the token is from another issuer")
-	case said.Subject == "" || said.all["sub"] != said.Subject || said.Expiry == nil:
+	case said.Subject == "" || said.Expiry == nil:
 		return said, nil, refuse("the token has no subject or no expiry")
 	case now.After(said.Expiry.Time().Add(leeway)):
 		return said, nil, errExpired
