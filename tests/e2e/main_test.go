@@ -102,7 +102,7 @@ func describedPlugin() []byte {
 }
 
 func TestScripts(t *testing.T) {
-	params := build.Params()
+	params := importingWithoutEtc(build.Params())
 	// serve NAME [OPTION]... starts an mcptest HTTP server at $NAME, with its journal in NAME.log.
 	params.Cmds["serve"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		journal := ts.MkAbs(args[0] + ".log")

@@ -50,7 +50,11 @@ func (u *user) check(err error) {
 }
 
 func (u *user) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(u.Context(), build.Binary(), args...)
+	program := build.Binary()
+	if len(args) > 0 && args[0] == "import" {
+		program = withoutEtc()
+	}
+	cmd := exec.CommandContext(u.Context(), program, args...)
 	cmd.Dir, cmd.Env = u.dir, append([]string{"MCPRT_HOME=" + u.home, "TERM=xterm", "PATH=" + built("bin")}, u.env...)
 	return cmd
 }
