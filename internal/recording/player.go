@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/mcprt/mcprt/hostfuncs"
@@ -21,6 +22,7 @@ type Player struct {
 	file     *file
 	catalogs map[string]*upstream.Catalog
 	store    state.Store
+	scrubbed []string // the keys that had a secret, in order
 
 	mu        sync.Mutex
 	unused    map[string][]exchange // by key; a key stays once its exchanges are used
@@ -39,8 +41,12 @@ func Read(data []byte) (*Player, error) {
 	}
 	for _, e := range f.Exchanges {
 		key := e.key()
+		if p.unused[key] == nil && strings.Contains(key, redacted) {
+			p.scrubbed = append(p.scrubbed, key)
+		}
 		p.unused[key] = append(p.unused[key], e)
 	}
+	slices.Sort(p.scrubbed)
 	return p, nil
 }
 
@@ -87,8 +93,8 @@ func (p *Player) take(asked exchange) (exchange, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, known := p.unused[key]; !known {
-		for _, recorded := range slices.Sorted(maps.Keys(p.unused)) {
-			if matchesScrubbed(recorded, key) {
+		for _, recorded := range p.scrubbed {
+			if hasTextOf(recorded, key) && matchesScrubbed(recorded, key) {
 				key = recorded
 				break
 			}
@@ -105,6 +111,16 @@ func (p *Player) take(asked exchange) (exchange, error) {
 	}
 	p.unused[key] = left[1:]
 	return left[0], left[0].Error.err()
+}
+
+// hasTextOf reports whether key has all the text around a recorded key's secrets. That is far quicker than a match.
+func hasTextOf(recorded, key string) bool {
+	for text := range strings.SplitSeq(recorded, redacted) {
+		if !strings.Contains(key, text) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *Player) miss(err *fault.Error) error {
