@@ -71,7 +71,7 @@ func TestLimits(t *testing.T) {
 	embedding("retries")(newUser(t), 0)
 
 	all := slices.Concat(fileLimits, serverLimits, resultLimits, quotingLimits, guestLimits, scriptLimits, keepingLimits,
-		gatewayLimits, servingLimits, stdioLimits, daemonLimits, embeddedLimits)
+		gatewayLimits, servingLimits, stdioLimits, daemonLimits, embeddedLimits, skillLimits, guardLimits, restLimits, offerLimits)
 	var long sync.WaitGroup // t.Parallel would start them last, and only one for each processor
 	defer long.Wait()
 	for _, l := range all {

@@ -38,6 +38,12 @@ func nesting(open, inner, shut string) func(int) string {
 	return func(n int) string { return nested(open, inner, shut, n) }
 }
 
+const recordedResult = `"result":{"content":[{"type":"text","text":"done"}]}}`
+
+func recordingOf(exchanges string) string {
+	return `{"format":"mcprt-recording","version":1,"servers":{"acme":{"tools":[{"name":"tool"}]}},"exchanges":[` + exchanges + "]}"
+}
+
 const untyped = `cannot be read as TypeScript.*hint: `
 
 var scriptLimits = []limit{
@@ -81,6 +87,20 @@ var scriptLimits = []limit{
 		try: script(`const end = Date.now() + %d; while (Date.now() < end); return "done"`, "compute_timeout = '1s'")},
 	{name: "script run_timeout", under: 2000, works: `done`, exit: 6, refusal: `run_timeout of 3s.*hint: `,
 		try: script(`await new Promise((go) => setTimeout(go, %d)); return "done"`, "run_timeout = '3s'")},
+	{name: "a script's URL", under: 2*miB - kiB, over: 30 * miB, read: 64 * miB, works: `done`, exit: 1, refusal: `at most 2 MiB`,
+		try: script(`new URL("https://a.example/" + "a".repeat(%d)); return "done"`, "")},
+	{name: "a script's URL's host", under: 2000, works: `done`, exit: 1, refusal: `4 KiB`,
+		try: script(`new URL("https://" + "é".repeat(%d) + "@a.example/"); return "done"`, "")},
+	{name: "a recording's size", under: 256 * miB, over: 100 * giB, works: `done`, exit: 2, refusal: `limit of 1GiB.*hint: `, try: func(u *user, n int) outcome {
+		u.serve(server{}, "")
+		return u.run("call", "acme", "tool", "--replay", u.padded("a.json", recordingOf(`{"server":"acme","method":"call","name":"tool","arguments":{},`+recordedResult), n))
+	}},
+	// Only max_calls bounds these, so nothing is refused.
+	{name: "recorded calls with a secret", under: 1000, over: 1000, works: `done`, refusal: `done`, try: func(u *user, n int) outcome {
+		exchanges := numbered(`{"server":"acme","method":"call","name":"tool","arguments":{"key":"[REDACTED]","n":%d},`+recordedResult, n, ",")
+		return u.withEngine("").run("run", "--replay", u.write("a.json", recordingOf(exchanges)),
+			"-e", fmt.Sprintf(`for (let n = 0; n < %d; n++) await acme.tool({key: "k", n}); return "done"`, n))
+	}},
 	{name: "script recursion", under: 2500, works: `done`, exit: 6, refusal: `stack overflowed.*hint: `,
 		try: script(`const down = (n) => n ? down(n - 1) + "" : "done"; return down(%d)`, "")},
 }
