@@ -265,6 +265,7 @@ func FuzzGeneric(f *testing.F) {
 	for range 30 {
 		f.Add(w.result(), w.value(3))
 	}
+	agree(f, "{}") // compiles the guests, which on a busy machine takes longer than the ten seconds that an input may
 	f.Fuzz(func(t *testing.T, result, text string) {
 		if json.Valid([]byte(result)) && strings.HasPrefix(strings.TrimSpace(result), "{") {
 			agree(t, result)
