@@ -60,6 +60,14 @@ type State struct {
 	Flow *flow.Session
 
 	requests atomic.Int64
+	// lastRead saves parsing the record again for each key that a run reads.
+	lastRead atomic.Pointer[parsedRecord]
+}
+
+type parsedRecord struct {
+	record []byte
+	values rawjson.Object
+	labels flow.Labels
 }
 
 // Do serves one request. A write is stored before Do returns.
@@ -88,11 +96,17 @@ func (s *State) read(ctx context.Context, req host.Request) (json.RawMessage, er
 	if err != nil {
 		return nil, err
 	}
-	values, labels, err := s.parse(record)
-	if err == nil {
-		_, err = s.addLabels(ctx, labels)
+	last := s.lastRead.Load()
+	if last == nil || record == nil || !bytes.Equal(last.record, record) {
+		last = &parsedRecord{record: record}
+		last.values, last.labels, err = s.parse(record)
+		if err != nil {
+			return nil, err
+		}
+		s.lastRead.Store(last)
 	}
-	if err != nil {
+	values := last.values
+	if _, err := s.addLabels(ctx, last.labels); err != nil {
 		return nil, err
 	} else if req.Method == host.GetState {
 		return bytes.Clone(values.Get(req.Name)), nil // a slice would keep the whole record in memory
