@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/stores/keylock"
 	"github.com/mcprt/mcprt/internal/stores/statekey"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/modelname"
@@ -28,9 +28,8 @@ func NewFileStore(home string) *FileStore { return &FileStore{dir: filepath.Join
 
 // A FileStore is a [Store] with a folder for each owner, and in it a file for each account.
 type FileStore struct {
-	dir string
-	// turns holds a channel with room for one value, by owner. So only one goroutine polls for each lock file.
-	turns sync.Map
+	dir   string
+	locks keylock.Set // so that only one goroutine polls for each lock file
 }
 
 func (o Owner) digest() string { return hex.EncodeToString(statekey.Owner(o.Integration, o.Source)) }
@@ -143,25 +142,22 @@ func (f *FileStore) Remove(ctx context.Context, owner Owner) error {
 // lock waits until no other goroutine or process writes for the owner. The lock file is
 // never removed, since a process that waits may have it open.
 func (f *FileStore) lock(ctx context.Context, owner Owner) (unlock func(), _ error) {
-	stored, _ := f.turns.LoadOrStore(owner, make(chan struct{}, 1))
-	turn := stored.(chan struct{})
-	select {
-	case turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, fault.Interrupted(ctx)
+	release, err := f.locks.Lock(ctx, owner.digest())
+	if err != nil {
+		return nil, err
 	}
 	lock := flock.New(filepath.Join(f.dir, ".locks", owner.digest()))
-	err := os.MkdirAll(filepath.Dir(lock.Path()), files.Private)
+	err = os.MkdirAll(filepath.Dir(lock.Path()), files.Private)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}
 	if err != nil {
-		<-turn
+		release()
 		return nil, f.explain("write", err)
 	}
 	return func() {
 		_ = lock.Unlock()
-		<-turn
+		release()
 	}, nil
 }
 

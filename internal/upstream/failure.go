@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -64,9 +63,6 @@ func tooLarge(e config.Endpoint) *fault.Error {
 		WithHint("ask for less, or raise the server's max_message_size")
 }
 
-// sdkContext matches the prefix that the SDK gives an error in the handshake.
-var sdkContext = regexp.MustCompile(`^calling "[^"]*": `)
-
 // classify explains the error of a request or a handshake. It keeps none of the original
 // error, which may quote a secret.
 func classify(ctx context.Context, err error, e config.Endpoint) *failure {
@@ -105,7 +101,7 @@ func classify(ctx context.Context, err error, e config.Endpoint) *failure {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // without the URL
 	}
-	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, sdkContext.ReplaceAllString(err.Error(), "")))
+	failed := fault.New(fault.Transport, "the connection failed: %s", loggable(e, err.Error()))
 	if hint := network.Hint(err); hint != "" {
 		failed = failed.WithHint("%s", hint)
 	} else if e.URL != "" {
