@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [interop, install, limits]
+  build-tags: [interop, install, limits, wine]
 
 issues:
   max-issues-per-linter: 0

@@ -13,7 +13,7 @@ BUILD_GUESTS := env -u GOFLAGS -u GOEXPERIMENT -u GOWASM GOTOOLCHAIN=$(GUEST_GO)
 	go build -buildmode=c-shared -trimpath -buildvcs=false -ldflags='-s -w -buildid='
 CARGO := cd integrations/generic && env -u RUSTFLAGS RUSTUP_TOOLCHAIN=$(GUEST_RUST) cargo --quiet
 
-.PHONY: build test test-all fuzz limits lint interop conformance bench soak soak-team dist check-install build-guests guests check-guests
+.PHONY: build test test-all fuzz limits lint interop conformance bench soak soak-team dist check-install check-windows build-guests guests check-guests
 
 build:
 	CGO_ENABLED=0 go build -o bin/mcprt ./cmd/mcprt
@@ -48,7 +48,7 @@ lint: $(LINTER) check-guests
 	$(CARGO) fmt --check
 	$(CARGO) clippy --release -- -D warnings
 	go mod tidy -diff
-	go vet -tags interop,install,limits ./...
+	go vet -tags interop,install,limits,wine ./...
 	$(WASM) go vet $(GUEST_PACKAGES)
 	$(LINTER) run ./...
 	$(WASM) $(LINTER) run --disable unused $(GUEST_PACKAGES)
@@ -58,6 +58,7 @@ lint: $(LINTER) check-guests
 	cd clients/python && ruff check . && ruff format --check . && mypy && mypy --platform win32 mcprt
 	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build ./...
 	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build ./...
+	GOOS=windows $(LINTER) run $$(git ls-files '*_windows.go' | xargs -n1 dirname | sort -u | sed 's|^|./|')
 
 $(LINTER):
 	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT)
@@ -76,7 +77,7 @@ conformance:
 	go build -o bin/conformance-driver ./tests/conformance/driver
 	@go run ./tests/conformance bin/conformance-driver
 
-# Needs Node.js and npm, for mcporter, and PostgreSQL. Run it on a quiet machine.
+# Needs Node.js 24 or newer and npm, for mcporter, and PostgreSQL. Run it on a quiet machine.
 bench:
 	cd tests/bench && npm ci --ignore-scripts --no-audit --no-fund
 	CGO_ENABLED=0 go run ./tests/bench $(BENCH)
@@ -101,6 +102,11 @@ dist:
 # Needs Linux, git, npm, and qemu-user for the other processor's archive.
 check-install:
 	go test -tags install -count=1 -timeout 30m ./tests/install
+
+# Needs Linux on amd64, Wine, GNU ld and tar, and npm for the script engine.
+check-windows:
+	cd tests/interop && npm ci --ignore-scripts --no-audit --no-fund
+	go test -tags wine -count=1 -timeout 30m ./tests/windows
 
 # These three need Rust, with its wasm32-unknown-unknown target.
 build-guests:

@@ -197,7 +197,7 @@ func (f *fileStore) Lock(ctx context.Context, key string) (func(), error) {
 		return nil, interrupted(ctx, heldError(path))
 	}
 	lock := flock.New(path)
-	err = os.MkdirAll(filepath.Dir(path), 0o700)
+	err = files.MkdirAll(filepath.Dir(path), files.Private)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}

@@ -147,7 +147,7 @@ func (f *FileStore) lock(ctx context.Context, owner Owner) (unlock func(), _ err
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(f.dir, ".locks", owner.digest()))
-	err = os.MkdirAll(filepath.Dir(lock.Path()), files.Private)
+	err = files.MkdirAll(filepath.Dir(lock.Path()), files.Private)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}

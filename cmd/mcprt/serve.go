@@ -17,6 +17,7 @@ import (
 	"github.com/mcprt/mcprt/internal/telemetry"
 	"github.com/mcprt/mcprt/internal/telemetry/otlp"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/terminal"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -87,7 +88,7 @@ or from the issuer in [gateway.oidc].`,
 			case overHTTP:
 				return a.serveHTTP(cmd.Context(), g, address)
 			case isTerminal(os.Stdin):
-				a.err.line("Waiting for an MCP client on standard input. Ctrl-D ends it; --http serves on a port.")
+				a.err.line("Waiting for an MCP client on standard input. " + terminal.EndOfInput() + " ends it; --http serves on a port.")
 			}
 			return g.ServeStdio(cmd.Context(), os.Stdin, os.Stdout)
 		},

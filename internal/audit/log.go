@@ -142,7 +142,7 @@ func (l *Log) current() (*logFile, error) {
 var errMoved = errors.New("it keeps being moved")
 
 func open(path string) (*logFile, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := files.MkdirAll(filepath.Dir(path), files.Private); err != nil {
 		return nil, err
 	}
 	f := &logFile{users: 1}

@@ -26,7 +26,7 @@ const lockFile = "config.lock"
 // Lock makes this process the only one that edits configuration, the home's or
 // a project's, until it calls unlock.
 func Lock(ctx context.Context, home string) (unlock func(), err error) {
-	if err := os.MkdirAll(home, 0o700); err != nil {
+	if err := files.MkdirAll(home, files.Private); err != nil {
 		return nil, fault.From(err, fault.Config)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)

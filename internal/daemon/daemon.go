@@ -9,11 +9,11 @@ package daemon
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 )
 
 // A Folder holds the socket, the lock and the log of one home's daemon. Only its
@@ -32,11 +32,8 @@ func (f Folder) Log() string { return filepath.Join(f.dir(), "log") }
 
 // create makes the folder if there is none, and checks it.
 func (f Folder) create() error {
-	err := os.MkdirAll(f.home, 0o700)
-	if err == nil {
-		err = mkdirPrivate(f.dir())
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	err := files.MkdirAll(f.dir(), files.Private)
+	if _, absent := os.Lstat(f.dir()); err != nil && absent != nil { // check says what is wrong with one that is there
 		return fault.New(fault.Config, "cannot make the daemon's folder: %w", err).WithHint("make %s a folder that you can write to", f.home)
 	}
 	return f.check()

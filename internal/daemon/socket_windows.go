@@ -52,7 +52,7 @@ func (f Folder) listen() (_ *listener, err error) {
 }
 
 func (l *listener) newInstance(flags uint32) (windows.Handle, error) {
-	attributes, err := private()
+	attributes, err := files.OnlyMine()
 	if err != nil {
 		return 0, err
 	}

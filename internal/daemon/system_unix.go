@@ -11,8 +11,6 @@ import (
 	"syscall"
 )
 
-func mkdirPrivate(dir string) error { return os.Mkdir(dir, 0o700) }
-
 func checkPrivate(_ string, info fs.FileInfo) error {
 	if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != os.Geteuid() {
 		return fmt.Errorf("it belongs to user %d", owner)

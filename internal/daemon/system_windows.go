@@ -10,32 +10,9 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// private describes an object that only this user may open. Nothing is inherited from above.
-func private() (*windows.SecurityAttributes, error) {
-	token, err := windows.GetCurrentProcessToken().GetTokenUser()
-	if err != nil {
-		return nil, err
-	}
-	me := token.User.Sid.String()
-	descriptor, err := windows.SecurityDescriptorFromString("O:" + me + "D:P(A;OICI;FA;;;" + me + ")")
-	return &windows.SecurityAttributes{Length: uint32(unsafe.Sizeof(windows.SecurityAttributes{})), SecurityDescriptor: descriptor}, err
-}
-
 func isMe(account *windows.SID) bool {
 	token, err := windows.GetCurrentProcessToken().GetTokenUser()
 	return err == nil && account != nil && account.Equals(token.User.Sid)
-}
-
-func mkdirPrivate(dir string) error {
-	attributes, err := private()
-	if err != nil {
-		return err
-	}
-	path, err := windows.UTF16PtrFromString(dir)
-	if err != nil {
-		return err
-	}
-	return windows.CreateDirectory(path, attributes)
 }
 
 func checkPrivate(dir string, _ fs.FileInfo) error {

@@ -96,7 +96,7 @@ func WriteNew(ctx context.Context, path string, data []byte, mode fs.FileMode) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), mode); err != nil {
+	if err := MkdirAll(filepath.Dir(path), mode); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode&^0o111)

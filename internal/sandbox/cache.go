@@ -22,6 +22,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/tetratelabs/wazero"
 
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/diskcache"
 	"github.com/mcprt/mcprt/internal/sandbox/meter"
 )
@@ -126,7 +127,7 @@ func (c codeCache) load(ctx context.Context, opts Options) *Module {
 // lock waits until no other process is compiling the module. That process may have been
 // suspended, so after a minute the caller goes on without the lock.
 func (c codeCache) lock(ctx context.Context) (unlock func()) {
-	if c == "" || os.MkdirAll(filepath.Dir(string(c)), 0o700) != nil {
+	if c == "" || files.MkdirAll(filepath.Dir(string(c)), files.Private) != nil {
 		return func() {}
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
@@ -220,7 +221,7 @@ func (c codeCache) stage() (string, error) {
 			_ = os.RemoveAll(filepath.Join(parent, sibling.Name()))
 		}
 	}
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+	if err := files.MkdirAll(parent, files.Private); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(parent, prefix)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/quota/deadline"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
@@ -54,7 +54,7 @@ func startChild(ctx context.Context, e config.Endpoint) (*child.Process, error) 
 		return startConfined(ctx, e)
 	}
 	dir := e.Dir
-	if e.Neutral && os.MkdirAll(dir, 0o700) != nil {
+	if e.Neutral && files.MkdirAll(dir, files.Private) != nil {
 		dir = filepath.VolumeName(dir) + string(filepath.Separator) // a home may be read-only
 	}
 	return child.Start(child.Command{Path: e.Command, Args: e.Args, Dir: dir, Env: e.Env})

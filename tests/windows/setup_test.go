@@ -3,6 +3,7 @@
 package windows
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -22,6 +23,19 @@ func TestAConfigFromNotepadKeepsItsForm(t *testing.T) {
 		t.Errorf("doctor warns:\n%s", report)
 	}
 	u.gets(0, "second", "remove", "second")
+}
+
+// Wine turns a folder's access list into its mode on Linux.
+func TestANewHomeIsPrivateWhereverItIs(t *testing.T) {
+	u := newUser(t)
+	home := `C:\shared by all\mcprt`
+	u.env = append(u.env, "MCPRT_HOME="+home)
+	u.gets(0, "Added", "add", "first", "--", standin, "server")
+	info, err := os.Stat(onLinux(home))
+	u.check(err)
+	if info.Mode().Perm() != 0o700 {
+		t.Errorf("the home has the mode %s", info.Mode())
+	}
 }
 
 func TestTrust(t *testing.T) {

@@ -161,7 +161,7 @@ func (s *Snapshot) read(path string, limit bytesize.Size) ([]byte, error) {
 		return nil, err
 	}
 	if skills.Digest(data) != s.files[s.name(path)].SHA256 {
-		return nil, fault.New(fault.Denied, "%s has changed since the project was trusted", path).WithCommand(toReview, "trust", "")
+		return nil, fault.New(fault.Denied, "%s is not as it was when you trusted the project, or was not reviewed then", path).WithCommand(toReview, "trust", "")
 	}
 	return data, nil
 }

@@ -43,7 +43,7 @@ func Fetch(ctx context.Context, home string, env []string, notify func(text stri
 		return nil, notFetched(err.Error()).WithHint("install Node.js, use a release of mcprt, or %s", withoutNPM)
 	}
 	lock := flock.New(filepath.Join(home, "engine.lock"))
-	err = os.MkdirAll(home, files.Private)
+	err = files.MkdirAll(home, files.Private)
 	if err == nil {
 		_, err = lock.TryLockContext(ctx, 20*time.Millisecond) // the holder's download has a time limit
 	}

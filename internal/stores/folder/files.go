@@ -84,7 +84,7 @@ func (f *Files) ReplaceToken(context.Context) error {
 // Spend implements [Store].
 func (f *Files) Spend(_ context.Context, nonce string) (bool, error) {
 	dir := filepath.Join(f.Dir, "spent")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := files.MkdirAll(dir, files.Private); err != nil {
 		return false, f.failure(err)
 	}
 	file, err := os.OpenFile(filepath.Join(dir, nonce), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
