@@ -4,6 +4,7 @@ package windows
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +18,9 @@ import (
 // hangTimeout only keeps a command that hangs from holding up the other tests.
 const hangTimeout = 3 * time.Minute
 
+// winesOwn matches what Wine itself may print when a program exits while one of its threads is starting.
+var winesOwn = regexp.MustCompile(`(?m)^wine client error:.*\n`)
+
 // A user has folders of their own, whose paths have spaces and letters beyond ASCII.
 type user struct {
 	*testing.T
@@ -26,7 +30,7 @@ type user struct {
 
 func newUser(t *testing.T) *user {
 	t.Parallel()
-	u := &user{T: t, profile: `C:\users\Zoë 山田 ` + t.Name()}
+	u := &user{T: t, profile: `C:\users\Zoë 山田 ` + t.Name() + rand.Text()[:4]}
 	u.home, u.work = u.profile+`\.mcprt`, u.profile+`\My Project`
 	u.env = []string{"MCPRT_HOME=" + u.home, "WINEPATH=" + programs + ";" + u.profile + `\tools (x86)`}
 	u.check(os.MkdirAll(onLinux(u.work), 0o700))
@@ -83,7 +87,7 @@ func (u *user) runs(program string, code int, pattern string, args ...string) st
 	cmd, stderrFile := u.command(program, args...)
 	stdout, err := cmd.Output()
 	stderr, _ := os.ReadFile(stderrFile)
-	output := string(stdout) + string(stderr)
+	output := string(stdout) + winesOwn.ReplaceAllString(string(stderr), "")
 	match := regexp.MustCompile(pattern).FindStringSubmatch(output)
 	if cmd.ProcessState.ExitCode() != code || match == nil {
 		u.Errorf("%q: got %v, want exit code %d and %s in:\n%.3000s", args, err, code, pattern, output)
