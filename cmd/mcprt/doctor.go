@@ -19,8 +19,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Check the config, the files, the logins, and each integration",
 		Long: `Check the config, the files, the logins, and each integration, and name
 the fix for what is wrong. It starts or contacts every enabled server, or those
-that you name, and lists its tools. It calls none, and opens no browser. The
-exit code is that of the first error; warnings leave it at 0.`,
+that you name, and lists its tools. It opens no browser, and calls no tool but
+a read-only one that lists a file server's folders. The exit code is that of
+the first error; warnings leave it at 0.`,
 		Example: `  mcprt doctor
   mcprt doctor linear notes --json`,
 		ValidArgsFunction: func(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
