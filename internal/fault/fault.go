@@ -44,6 +44,9 @@ func (k Kind) Retryable() bool {
 	return k == Transport || k == Timeout || k == Protocol || k == Capacity
 }
 
+// IsRetryable reports whether err has such a kind, as the error of an outage does.
+func IsRetryable(err error) bool { return err != nil && From(err, Config).Kind.Retryable() }
+
 // An Error says what went wrong and what to do about it. This package changes only
 // copies, so one Error may be shared between goroutines.
 type Error struct {

@@ -109,7 +109,7 @@ func (l serverLog) Write(line []byte) (int, error) {
 func (g *Gateway) Serve(ctx context.Context, listener *Listener) error {
 	defer listener.Close()
 	g.warnOfOutage()
-	if err := g.adoptToken(); isOutage(err) { // each request and each probe tries again
+	if err := g.adoptToken(); fault.IsRetryable(err) { // each request and each probe tries again
 		g.allowed.Store(&map[tokenDigest]*client{})
 	} else if err != nil {
 		return err

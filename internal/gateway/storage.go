@@ -40,15 +40,13 @@ func openStorage(served *core.Options, settings *config.Gateway) (storage, error
 		served.Store, served.State, served.Audit = s.stores.ForCore()
 	}
 	err := s.checkStorage(context.Background())
-	if err != nil && !isOutage(err) {
+	if err != nil && !fault.IsRetryable(err) {
 		s.closeStorage()
 		return storage{}, err
 	}
 	s.outageAtStart = err
 	return s, nil
 }
-
-func isOutage(err error) bool { return err != nil && fault.From(err, fault.Config).Kind.Retryable() }
 
 func (s *storage) warnOfStorage(err error, place string) {
 	if err != nil && s.storeLog != nil {

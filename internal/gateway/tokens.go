@@ -32,7 +32,7 @@ func (g *Gateway) defaultToken() (token, file string, err error) {
 // TokenPlace says where the default token is, and makes it if it can. file is "" unless a file or the database keeps it.
 func (g *Gateway) TokenPlace() (file string, inVariable bool, _ error) {
 	token, file, err := g.defaultToken()
-	if g.stores.DB != nil && isOutage(err) {
+	if g.stores.DB != nil && fault.IsRetryable(err) {
 		return database.Place, false, nil
 	}
 	return file, file == "" && token != "", err

@@ -268,7 +268,7 @@ func wordyTools(n int) http.Handler {
 
 const (
 	shortResults = "[results]\nmax_text_chars = 1000\n[gateway]\n"
-	// waitingCall is what docs/gateway.md says that a call holds, while it waits for a connection too.
+	// waitingCall is the memory that a call may hold, while it waits for a connection too.
 	waitingCall = 3 * miB / 2
 	expired     = `not_found.*may have expired`
 )

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/files"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 
 // RunsElsewhere reports whether a program's later arguments belong to another machine or a container.
 func RunsElsewhere(command string) bool {
-	return oneOf("docker podman ssh kubectl wsl", programName(command))
+	return wordlist.Has("docker podman ssh kubectl wsl", programName(command))
 }
 
 // projectRunners maps a command that runs the project around it to the files that mark such a project.
@@ -50,10 +51,10 @@ func localWords(command string, args []string) (line []string, moved bool) {
 		if !joined && i+1 < len(line) {
 			value = line[i+1]
 		}
-		if word == "cd" && i > 0 || toolFlags && oneOf(folderFlags, flag) {
+		if word == "cd" && i > 0 || toolFlags && wordlist.Has(folderFlags, flag) {
 			return append(line[:i:i], "cd", value), true
 		}
-		toolFlags = oneOf(folderTools, programName(word)) || toolFlags && (word == "run" || strings.HasPrefix(word, "-"))
+		toolFlags = wordlist.Has(folderTools, programName(word)) || toolFlags && (word == "run" || strings.HasPrefix(word, "-"))
 	}
 	return line, false
 }
@@ -78,7 +79,7 @@ func paths(word string) []string {
 // looksRelative reports whether a word is a relative path by its form alone.
 func looksRelative(word, endings string) bool {
 	return slices.ContainsFunc(paths(word), func(text string) bool {
-		return IsDotted(text) || oneOf(endings, path.Ext(text)) && !strings.ContainsAny(text, " *")
+		return IsDotted(text) || wordlist.Has(endings, path.Ext(text)) && !strings.ContainsAny(text, " *")
 	})
 }
 
@@ -108,9 +109,9 @@ func RunsRelativeCode(command string, args []string) bool {
 	}
 	launching := true // no word so far has named the program
 	for i, word := range line[1:] {
-		launching = launching && (oneOf(launchers, programName(line[i])) || oneOf(launchers, line[i]) || i > 0 && strings.HasPrefix(line[i], "-"))
+		launching = launching && (wordlist.Has(launchers, programName(line[i])) || wordlist.Has(launchers, line[i]) || i > 0 && strings.HasPrefix(line[i], "-"))
 		flag, _, _ := strings.Cut(word, "=")
-		isCode := launching && !strings.HasPrefix(word, "-") || anyOf(codeFlags+" cd", []string{line[i], flag}) || oneOf(codeEndings, path.Ext(word))
+		isCode := launching && !strings.HasPrefix(word, "-") || anyOf(codeFlags+" cd", []string{line[i], flag}) || wordlist.Has(codeEndings, path.Ext(word))
 		if isCode && looksRelative(word, codeEndings) {
 			return true
 		}
@@ -122,7 +123,7 @@ func RunsRelativeCode(command string, args []string) bool {
 func projectFiles(line []string) string {
 	for i, word := range line[:min(len(line), 4)] { // a shell may come first
 		for _, runner := range projectRunners {
-			if oneOf(runner.programs, programName(word)) && (runner.verbs == "" || anyOf(runner.verbs, line[i+1:])) {
+			if wordlist.Has(runner.programs, programName(word)) && (runner.verbs == "" || anyOf(runner.verbs, line[i+1:])) {
 				return runner.files
 			}
 		}
@@ -140,7 +141,7 @@ func FindsIn(dir, command string, args []string) bool {
 	} else if marks := projectFiles(line); marks != "" && !moved && inOrAbove(dir, func(dir string) bool { return hasAny(dir, marks) }) {
 		return true
 	}
-	byNode := slices.ContainsFunc(line[:min(len(line), 4)], func(word string) bool { return oneOf("npx bunx pnpm yarn", programName(word)) })
+	byNode := slices.ContainsFunc(line[:min(len(line), 4)], func(word string) bool { return wordlist.Has("npx bunx pnpm yarn", programName(word)) })
 	for i, word := range line[1:] {
 		if module, joined := strings.CutPrefix(word, "-m"); joined || line[i] == "-m" {
 			if top, _, _ := strings.Cut(module, "."); top != "" && !IsAnchored(top) && (has(top) || has(top+".py")) {

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // words returns a command line in pieces, with forward slashes. An argument is kept
@@ -35,7 +37,7 @@ func IsShellLine(command string, args []string) bool {
 		if shell && (flag == "/c" || flag == "-command" || len(flag) <= 4 && strings.HasPrefix(flag, "-") && strings.HasSuffix(flag, "c")) {
 			return true
 		}
-		shell = shell || oneOf("sh bash zsh dash fish cmd powershell pwsh", programName(word))
+		shell = shell || wordlist.Has("sh bash zsh dash fish cmd powershell pwsh", programName(word))
 	}
 	return false
 }
@@ -43,24 +45,14 @@ func IsShellLine(command string, args []string) bool {
 // programName returns a program's name without its folder, or the ending that Windows gives it.
 func programName(word string) string {
 	name := strings.ToLower(word[strings.LastIndexAny(word, `/\`)+1:])
-	if ending := path.Ext(name); oneOf(".exe .cmd .bat", ending) {
+	if ending := path.Ext(name); wordlist.Has(".exe .cmd .bat", ending) {
 		return strings.TrimSuffix(name, ending)
 	}
 	return name
 }
 
-// oneOf reports whether a list with spaces between its items has the word.
-func oneOf(list, word string) bool {
-	for item := range strings.FieldsSeq(list) {
-		if item == word {
-			return true
-		}
-	}
-	return false
-}
-
 func anyOf(list string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return oneOf(list, word) })
+	return slices.ContainsFunc(words, func(word string) bool { return wordlist.Has(list, word) })
 }
 
 // IsAnchored reports whether a path, from any system, does not depend on the current folder.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 const (
@@ -22,12 +24,12 @@ func HoldsState(command string, args []string) bool {
 	line := words(command, args)
 	named := false // an earlier word named a server, so a path is now that server's data
 	for i, word := range line {
-		if flag, value, found := strings.Cut(word, "="); found && oneOf("--package --from", flag) {
+		if flag, value, found := strings.Cut(word, "="); found && wordlist.Has("--package --from", flag) {
 			word = value
 		} else if strings.HasPrefix(word, "-") || found && !strings.HasPrefix(value, "=") && !strings.ContainsAny(flag, "<>~") {
 			continue // a flag or a variable, and not a version as in name==1.0
 		}
-		if named && (IsAnchored(word) || IsDotted(word)) || i > 0 && oneOf("-v --volume --name", line[i-1]) {
+		if named && (IsAnchored(word) || IsDotted(word)) || i > 0 && wordlist.Has("-v --volume --name", line[i-1]) {
 			continue
 		}
 		if programName(word) == "playwright" && slices.ContainsFunc(line[i+1:], mentionsMCP) && !named {
@@ -40,7 +42,7 @@ func HoldsState(command string, args []string) bool {
 				return true
 			}
 		}
-		named = named || mentionsMCP(word) && !oneOf("--directory --project --prefix", line[max(i-1, 0)])
+		named = named || mentionsMCP(word) && !wordlist.Has("--directory --project --prefix", line[max(i-1, 0)])
 	}
 	return false
 }

@@ -3,6 +3,8 @@ package credential
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 const (
@@ -15,6 +17,6 @@ const (
 func IsCookieName(name string) bool {
 	return IsName(name) || slices.ContainsFunc(nameWords(name), func(word string) bool {
 		word = strings.TrimRight(word, digits)
-		return among(word, loginWords) || endsAmong(word, sessionEndings)
+		return wordlist.Has(loginWords, word) || endsAmong(word, sessionEndings)
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // A Match is a credential in a text.
@@ -78,7 +80,7 @@ func (f Finder) flagValue(flag, value string) []Match {
 	switch {
 	case len(value) == 2 && value[0] == '-', strings.HasPrefix(flag, "--no-"): // the flag takes no value
 		return f.Text(value)
-	case at > 0 && among(flag, "-e --env -H --header --headers") && joinsOnly(value[:at], "_-."):
+	case at > 0 && wordlist.Has("-e --env -H --header --headers", flag) && joinsOnly(value[:at], "_-."):
 		rest := strings.TrimLeft(value[at+1:], " ")
 		return shift(f.Value(value[:at], rest), len(value)-len(rest))
 	case len(flag) > len("-x") || flag != "" && f.is(flag, value):

@@ -4,6 +4,8 @@ import (
 	"path"
 	"strings"
 	"unicode"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // passwordFlag returns the short flag that gives a well-known program its password, or "".
@@ -12,15 +14,15 @@ import (
 func passwordFlag(program string) string {
 	name := strings.TrimSuffix(path.Base(strings.ReplaceAll(program, `\`, "/")), ".exe")
 	switch {
-	case among(name, "mysql mysqldump mysqladmin mysqlimport mysqlshow mysqlcheck mysqlsh mariadb mariadb-dump mariadb-admin"):
+	case wordlist.Has("mysql mysqldump mysqladmin mysqlimport mysqlshow mysqlcheck mysqlsh mariadb mariadb-dump mariadb-admin", name):
 		return "-p*"
-	case among(name, "sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell"):
+	case wordlist.Has("sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell", name):
 		return "-p"
-	case among(name, "redis-cli valkey-cli keydb-cli redis-benchmark"):
+	case wordlist.Has("redis-cli valkey-cli keydb-cli redis-benchmark", name):
 		return "-a"
-	case among(name, "sqlcmd bcp osql tsql mosquitto_pub mosquitto_sub ipmitool"): //nolint:misspell // the broker is spelled so
+	case wordlist.Has("sqlcmd bcp osql tsql mosquitto_pub mosquitto_sub ipmitool", name):
 		return "-P"
-	case among(name, "sqlplus sqlldr rman expdp impdp"):
+	case wordlist.Has("sqlplus sqlldr rman expdp impdp", name):
 		return "@"
 	}
 	return ""
@@ -42,7 +44,7 @@ func commandPasswords(words []string) [][]Match {
 			flag = words[i-1]
 		}
 		user, password, isPair := strings.Cut(value, ":")
-		isUserFlag := among(flag, "-u -U") || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "-user")
+		isUserFlag := wordlist.Has("-u -U", flag) || strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "-user")
 		var found []Match
 		switch {
 		case value == "" || strings.HasPrefix(value, "$") && !joined && strings.ToUpper(value) == value: // the shell's variable
@@ -52,13 +54,13 @@ func commandPasswords(words []string) [][]Match {
 			found = whole(flag, value)
 		case known == "@":
 			found = oracleLogin(value)
-		case (among(flag, "-p -P") || among(flag, "-a -k") && !joined) && looksLikePassword(value),
-			among(flag, "-p -k") && !joined && (isWordAndNumber(value) || saysSecret(value) && joinsOnly(value, "_-")):
+		case (wordlist.Has("-p -P", flag) || wordlist.Has("-a -k", flag) && !joined) && looksLikePassword(value),
+			wordlist.Has("-p -k", flag) && !joined && (isWordAndNumber(value) || saysSecret(value) && joinsOnly(value, "_-")):
 			found = []Match{{End: len(value), Secret: value, Guessed: true}}
 		}
 		matches[i] = shift(found, len(word)-len(value))
 		switch next := passwordFlag(word); {
-		case among(word, "; && || |"), found != nil && !isUserFlag: // sshpass goes on to ssh, whose -p is a port
+		case wordlist.Has("; && || |", word), found != nil && !isUserFlag: // sshpass goes on to ssh, whose -p is a port
 			known = ""
 		case next != "" && len(flag) <= len("-x"): // and not as in --driver mysql
 			known = next

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // A likelihood is how strongly a name suggests that its value is a credential.
@@ -19,16 +21,6 @@ const (
 	qualified            // DB_PASSWORD_READONLY: unless the value is a short number
 	certain              // PGPASSWORD, GITHUB_TOKEN: unless the value is a switch or a path
 )
-
-// among reports whether word is in a list that spaces divide.
-func among(word, list string) bool {
-	for listed := range strings.FieldsSeq(list) {
-		if listed == word {
-			return true
-		}
-	}
-	return false
-}
 
 func endsAmong(word, list string) bool {
 	return slices.ContainsFunc(strings.Fields(list), func(end string) bool { return strings.HasSuffix(word, end) })
@@ -82,7 +74,7 @@ func splitEndings(words []string) (split []string) {
 		if bare := strings.TrimRight(word, digits); len(bare) > 1 && word != "base64" { // KEY2, but not S3 or V2
 			word = bare
 		}
-		if last := len(split) - 1; last >= 0 && among(word, "phrase seed words") && endsAmong(split[last]+word, passwordEndings) {
+		if last := len(split) - 1; last >= 0 && wordlist.Has("phrase seed words", word) && endsAmong(split[last]+word, passwordEndings) {
 			split[last] += word
 			continue
 		}
@@ -100,7 +92,7 @@ func weigh(name string) likelihood { return weighWords(splitEndings(nameWords(na
 
 // weighWords goes by the last word of a name, which says what the thing is.
 func weighWords(words []string) likelihood {
-	for len(words) > 1 && (among(words[len(words)-1], variants) || isNumber(words[len(words)-1])) {
+	for len(words) > 1 && (wordlist.Has(variants, words[len(words)-1]) || isNumber(words[len(words)-1])) {
 		words = words[:len(words)-1]
 	}
 	if len(words) == 0 {
@@ -111,23 +103,23 @@ func weighWords(words []string) likelihood {
 		before = rest[len(rest)-1]
 	}
 	isLongPassword := func(word string) bool { return endsAmong(word, passwordEndings) }
-	isPassword := func(word string) bool { return isLongPassword(word) || among(word, passwordWords) }
+	isPassword := func(word string) bool { return isLongPassword(word) || wordlist.Has(passwordWords, word) }
 	related := slices.ContainsFunc(words, func(word string) bool {
-		return isPassword(word) || strings.HasSuffix(word, "token") || among(word, "key keys auth tokens secrets")
+		return isPassword(word) || strings.HasSuffix(word, "token") || wordlist.Has("key keys auth tokens secrets", word)
 	})
 	switch {
-	case among(last, "sig signature session seed salt pepper") || before == "" && last == "code":
+	case wordlist.Has("sig signature session seed salt pepper", last) || before == "" && last == "code":
 		return possible
-	case !related, among(last, locators), last == "key" && among(before, idKeys), last == "vault" && before == "key":
+	case !related, wordlist.Has(locators, last), last == "key" && wordlist.Has(idKeys, before), last == "vault" && before == "key":
 		return unrelated
 	case last == "id" && before != "secret": // Vault's secret id is a password
 		return unrelated
-	case among(last, descriptions):
+	case wordlist.Has(descriptions, last):
 		if before == "auth" { // AUTH_TENANT may be an id
 			return unrelated
 		}
 		return min(possible, weighWords(rest))
-	case among(words[0], switches), last == "header", last == "key" && among(before, settingKeys), last == "token" && among(before, settingTokens):
+	case wordlist.Has(switches, words[0]), last == "header", last == "key" && wordlist.Has(settingKeys, before), last == "token" && wordlist.Has(settingTokens, before):
 		return possible
 	case isPassword(last), strings.HasSuffix(last, "token"), last == "key" && endsAmong(before, secretKeys), last == "auth" && before == "x":
 		return certain
@@ -148,13 +140,13 @@ func IsName(name string) bool { return weigh(name) >= ambiguous }
 func Is(name, value string) bool {
 	likely, lower := weigh(name), strings.ToLower(name)
 	if scheme, token, _ := strings.Cut(value, " "); token != "" && !strings.Contains(token, " ") &&
-		(strings.EqualFold(scheme, "bearer") || likely != unrelated && among(strings.ToLower(scheme), "basic token")) {
+		(strings.EqualFold(scheme, "bearer") || likely != unrelated && wordlist.Has("basic token", strings.ToLower(scheme))) {
 		return true
 	}
 	if strings.Contains(value, "://") && !strings.HasPrefix(value, "{") && likely < qualified {
 		return strings.Contains(lower, "webhook") && slices.ContainsFunc(strings.Split(value, "/"), LooksRandom)
 	}
-	if likely == unrelated || among(strings.ToLower(value), "true false yes no on off none null 0 1") ||
+	if likely == unrelated || wordlist.Has("true false yes no on off none null 0 1", strings.ToLower(value)) ||
 		strings.Contains(lower, "token") && coinPattern().MatchString(value) {
 		return false
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 const (
@@ -38,7 +40,7 @@ func isWord(text string) bool {
 	const mostConsonants, mostHumps = 5, 1
 	length, consonants, humps, previous := 0, 0, 0, ' '
 	for _, r := range text {
-		if !among(strings.ToLower(string(previous)+string(r)), "ch gh ph sh th ck ng") { // these are one sound
+		if !wordlist.Has("ch gh ph sh th ck ng", strings.ToLower(string(previous)+string(r))) { // these are one sound
 			consonants++
 		}
 		if r > unicode.MaxASCII || strings.ContainsRune("aeiouy", unicode.ToLower(r)) {
@@ -83,7 +85,7 @@ func isShortName(text string) bool {
 	}
 	return len(text) <= longest && joinsOnly(text, "_-.,: ") && isWordy(text) && !isGenerated(text) && !saysSecret(text) &&
 		!slices.ContainsFunc(nameWords(text), func(word string) bool {
-			return strings.ContainsAny(word, digits) && !among(word, "oauth2 auth0 v1 v2 v3")
+			return strings.ContainsAny(word, digits) && !wordlist.Has("oauth2 auth0 v1 v2 v3", word)
 		})
 }
 
@@ -117,10 +119,10 @@ func joinsOnly(text, joiners string) bool {
 func isPath(text string) bool {
 	text = strings.ReplaceAll(text, `\`, "/")
 	start, rest, found := strings.Cut(text, "/")
-	rooted := found && (start == "" || among(start, ". .. ~") || len(start) == 2 && start[1] == ':')
+	rooted := found && (start == "" || wordlist.Has(". .. ~", start) || len(start) == 2 && start[1] == ':')
 	extension := path.Ext(text)
 	return rooted && joinsOnly(rest, "/_-. ") && (start != "" || rest == strings.ToLower(rest) || isWordy(rest) || isWord(strings.TrimPrefix(extension, "."))) ||
-		among(extension, ".json .pem .p12 .yaml") && joinsOnly(text, "/_-.") ||
+		wordlist.Has(".json .pem .p12 .yaml", extension) && joinsOnly(text, "/_-.") ||
 		found && isWord(start) && len(extension) <= len(".parquet") && isWord(strings.TrimPrefix(extension, ".")) && joinsOnly(text, "/_-.")
 }
 
@@ -142,7 +144,7 @@ func hasTokenPrefix(word string) bool {
 	for prefix := range strings.FieldsSeq(tokenPrefixes) {
 		if rest, ok := strings.CutPrefix(word, prefix); ok && len(rest) >= MinLength {
 			// These prefixes also start ordinary names, such as secret_manager_tools.
-			return !among(prefix, "sk- sk_ rk_ secret_") || strings.HasPrefix(rest, "live_") || strings.HasPrefix(rest, "test_") || !isWordy(rest)
+			return !wordlist.Has("sk- sk_ rk_ secret_", prefix) || strings.HasPrefix(rest, "live_") || strings.HasPrefix(rest, "test_") || !isWordy(rest)
 		}
 	}
 	return false

@@ -195,7 +195,7 @@ func (db *DB) runOnce(ctx context.Context, do statement) (again bool, _ error) {
 		return false, errSilent
 	}
 	again, err := db.attempt(ctx, do)
-	if isPassing(err) && ctx.Err() == nil {
+	if fault.IsRetryable(err) && ctx.Err() == nil {
 		db.failed.Store(new(time.Now()))
 	}
 	if errors.Is(err, errSilent) && db.silent.CompareAndSwap(false, true) {

@@ -131,15 +131,12 @@ func (l *logins) keep(held *lease, unlocked <-chan struct{}) {
 			for held.hasUnsaved() && deadline.Sleep(ctx, retryPause) {
 				_ = l.write(ctx, held, held.unsaved) // a lasting failure ends the tries
 			}
-			for isPassing(l.release(held)) && deadline.Sleep(ctx, retryPause) { //nolint:revive // the condition does the work
+			for fault.IsRetryable(l.release(held)) && deadline.Sleep(ctx, retryPause) { //nolint:revive // the condition does the work
 			}
 			return
 		}
 	}
 }
-
-// isPassing reports whether err comes from an outage.
-func isPassing(err error) bool { return err != nil && fault.From(err, fault.Config).Kind.Retryable() }
 
 func (held *lease) hasUnsaved() bool {
 	held.mu.Lock()
@@ -178,7 +175,7 @@ func (l *logins) write(ctx context.Context, held *lease, entry []byte) error {
 		return errOvertaken
 	case err == nil:
 		held.stored = entry
-	case held.stored != nil && entry != nil && (isPassing(err) || ctx.Err() != nil):
+	case held.stored != nil && entry != nil && (fault.IsRetryable(err) || ctx.Err() != nil):
 		// Only a replacement is saved later. A first login could not tell that a logout had come since.
 		held.unsaved = entry
 		l.unsaved.Add(1)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // prepareHome makes home the program's home. All that the program may reach in the user's home
@@ -77,7 +79,7 @@ func publicNpmSettings(text string) (public string) {
 		key, value, _ := strings.Cut(line, "=")
 		key = strings.TrimSpace(key)
 		isScope := strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
-		if (isScope || oneOf("registry proxy https-proxy noproxy strict-ssl cafile ca ca[] audit update-notifier ignore-scripts min-release-age", key)) && !strings.Contains(value, "@") {
+		if (isScope || wordlist.Has("registry proxy https-proxy noproxy strict-ssl cafile ca ca[] audit update-notifier ignore-scripts min-release-age", key)) && !strings.Contains(value, "@") {
 			public += key + "=" + strings.TrimSpace(value) + "\n"
 		}
 	}

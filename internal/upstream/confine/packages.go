@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
@@ -166,13 +167,13 @@ func splitLauncher(args []string, naming, withValue string) (flags, packages []s
 			}
 			break
 		}
-		if oneOf(naming+" "+withValue, flag) && !joined && i+1 < len(args) {
+		if wordlist.Has(naming+" "+withValue, flag) && !joined && i+1 < len(args) {
 			i++
 			value = args[i]
 		}
-		if oneOf(naming, flag) {
+		if wordlist.Has(naming, flag) {
 			packages = append(packages, value)
-		} else if oneOf(withValue, flag) {
+		} else if wordlist.Has(withValue, flag) {
 			flags = append(flags, flag, value)
 		}
 	}

@@ -74,5 +74,3 @@ func upwards(dir string) []string {
 	}
 	return []string{dir}
 }
-
-func oneOf(list, word string) bool { return slices.Contains(strings.Fields(list), word) }

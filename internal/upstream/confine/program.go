@@ -12,6 +12,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
@@ -63,8 +64,8 @@ func (p *program) commandLine(line []string) {
 		if !filepath.IsAbs(word) {
 			path = filepath.Join(dir, word)
 		}
-		switch isKnown := interpreter().MatchString(name) || oneOf("env exec npx npm pnpm yarn bunx uv uvx poetry", name); {
-		case oneOf("--directory --project --prefix cd", before):
+		switch isKnown := interpreter().MatchString(name) || wordlist.Has("env exec npx npm pnpm yarn bunx uv uvx poetry", name); {
+		case wordlist.Has("--directory --project --prefix cd", before):
 			dir = path
 			p.project(dir, runner)
 		case before == "-m":
@@ -76,14 +77,14 @@ func (p *program) commandLine(line []string) {
 			runner = name
 			p.named(word, dir)
 		case strings.HasPrefix(word, "-"), strings.Contains(word, "="), word == "cd":
-		case oneOf("run start", word):
+		case wordlist.Has("run start", word):
 			p.project(dir, runner)
-		case oneOf(scriptEndings, filepath.Ext(word)) && isFile(path):
+		case wordlist.Has(scriptEndings, filepath.Ext(word)) && isFile(path):
 			p.script(path)
-			if !oneOf("--require --import --loader -r", before) {
+			if !wordlist.Has("--require --import --loader -r", before) {
 				return
 			}
-		case i > 0 && strings.HasPrefix(before, "-") && !oneOf("-y --yes -c -lc -u --", before): // a flag's value
+		case i > 0 && strings.HasPrefix(before, "-") && !wordlist.Has("-y --yes -c -lc -u --", before): // a flag's value
 		case interpreter().MatchString(runner):
 			if isFile(filepath.Join(path, "package.json")) {
 				path = filepath.Join(path, "package.json")
@@ -115,7 +116,7 @@ func (p *program) named(word, dir string) {
 
 // project adds the folder of a command that runs the project in it, as uv run and npm start do.
 func (p *program) project(dir, runner string) {
-	if oneOf("uv poetry npm pnpm yarn bun", runner) && (isFile(filepath.Join(dir, "pyproject.toml")) || isFile(filepath.Join(dir, "package.json"))) {
+	if wordlist.Has("uv poetry npm pnpm yarn bun", runner) && (isFile(filepath.Join(dir, "pyproject.toml")) || isFile(filepath.Join(dir, "package.json"))) {
 		p.code(dir)
 		if python := filepath.Join(dir, ".venv/bin/python"); isFile(python) && p.mayOpen(dir) {
 			p.executable(trace(python), false)
@@ -144,7 +145,7 @@ func (p *program) folder(r route) {
 
 func (p *program) isShared(dir string) bool {
 	inHome, _ := filepath.Rel(p.userHome, dir) // it is "" if the user has no home
-	return dir == "/" || within(p.userHome, dir) || oneOf(sharedFolders, dir) || oneOf(sharedFoldersInHome, inHome)
+	return dir == "/" || within(p.userHome, dir) || wordlist.Has(sharedFolders, dir) || wordlist.Has(sharedFoldersInHome, inHome)
 }
 
 // executable adds a program or a script, the installation that it is part of, and its interpreter.
@@ -152,7 +153,7 @@ func (p *program) isShared(dir string) bool {
 // or a link that the program can change, is followed only to an installed interpreter.
 func (p *program) executable(r route, mayBeForged bool) {
 	dir, name := filepath.Dir(r.real), filepath.Base(r.real)
-	isInstalled := oneOf("bin shims", filepath.Base(dir)) && (interpreter().MatchString(name) || name == "env")
+	isInstalled := wordlist.Has("bin shims", filepath.Base(dir)) && (interpreter().MatchString(name) || name == "env")
 	if !isFile(r.real) || (mayBeForged || p.mayBeForged(r)) && !isInstalled && !withinAny(r.real, p.write) {
 		return
 	}
@@ -188,7 +189,7 @@ func (p *program) executable(r route, mayBeForged bool) {
 		}
 	}
 	words := shebang(r.real)
-	if oneOf(".js .mjs .cjs .ts .mts .json", filepath.Ext(name)) || slices.Contains(words, "node") {
+	if wordlist.Has(".js .mjs .cjs .ts .mts .json", filepath.Ext(name)) || slices.Contains(words, "node") {
 		p.nodeModules(dir)
 	}
 	for _, word := range words {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 	"github.com/mcprt/mcprt/internal/upstream/child"
 )
 
@@ -121,7 +122,7 @@ func (v *view) name(key, path string, k kind) error {
 	for _, top := range entries("/", "*") {
 		if r := trace(top); len(r.links) > 0 {
 			v.addLinks(r)
-		} else if _, named := v.mounts[top]; !named && !oneOf("/proc /dev /run /sys", top) { // /run has the sockets of the machine's services
+		} else if _, named := v.mounts[top]; !named && !wordlist.Has("/proc /dev /run /sys", top) { // /run has the sockets of the machine's services
 			v.mounts[top] = mount{kind: k, origin: fromEntry, isDir: isDir(top)}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/secret/credential"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // This file refuses the headers and parameters that would change who asks, where, or with which method.
@@ -35,8 +36,6 @@ func bare(name string) string {
 // SameHeader reports whether a server may take two names for that of one header.
 func SameHeader(a, b string) bool { return bare(a) == bare(b) }
 
-func among(word, list string) bool { return word != "" && strings.Contains(" "+list+" ", " "+word+" ") }
-
 const (
 	useItsTool  = "remove it, and call the tool that has the method's name"
 	fromTheUser = "remove it; only the server's entry can set it"
@@ -45,17 +44,17 @@ const (
 func (api API) checkHeader(name string) error {
 	word, shown := bare(name), fault.Excerpt(name, 100)
 	switch {
-	case among(word, methodOverrides):
+	case wordlist.Has(methodOverrides, word):
 		return invalid(useItsTool, "the header %q would change the method", shown)
-	case among(word, credentialNames) || credential.IsName(name):
+	case wordlist.Has(credentialNames, word) || credential.IsName(name):
 		return invalid(fromTheUser, "the header %q is for a credential or a cookie", shown)
-	case among(word, routingHeaders) || strings.HasPrefix(word, "xforwarded") || strings.HasPrefix(word, "proxy"):
+	case wordlist.Has(routingHeaders, word) || strings.HasPrefix(word, "xforwarded") || strings.HasPrefix(word, "proxy"):
 		return invalid(fromTheUser, "the header %q would change the host, the path or the sender", shown)
-	case among(word, framingHeaders):
+	case wordlist.Has(framingHeaders, word):
 		return invalid("remove it", "the header %q is set by mcprt itself", shown)
 	}
 	for own := range api.Header {
-		if bare(own) == word && !among(word, defaultHeaders) {
+		if bare(own) == word && !wordlist.Has(defaultHeaders, word) {
 			return invalid("remove it", "the header %q is set by the server's entry", shown)
 		}
 	}
@@ -69,9 +68,9 @@ func (api API) checkParameter(f field) error {
 	switch {
 	case slices.ContainsFunc(parseFields(api.URL.RawQuery), func(own field) bool { return bare(own.name) == word }):
 		return invalid("remove it", "the parameter %q is set by the server's url", shown)
-	case among(word, credentialNames):
+	case wordlist.Has(credentialNames, word):
 		return invalid(fromTheUser, "the parameter %q is for a credential", shown)
-	case among(word, "method httpmethod") && among(strings.ToLower(strings.TrimSpace(f.value)), "post put patch delete"):
+	case wordlist.Has("method httpmethod", word) && wordlist.Has("post put patch delete", strings.ToLower(strings.TrimSpace(f.value))):
 		return invalid(useItsTool, "the parameter %q could change the method", shown)
 	}
 	return checkOverride(f.name)
@@ -80,7 +79,7 @@ func (api API) checkParameter(f field) error {
 // checkOverride refuses a name in a query or a body that servers take for the method, such as _method or $httpMethod.
 func checkOverride(name string) error {
 	word := bare(name)
-	if among(word, methodOverrides) || among(word, "method httpmethod") && strings.IndexAny(name, "_.$ [") == 0 {
+	if wordlist.Has(methodOverrides, word) || wordlist.Has("method httpmethod", word) && strings.IndexAny(name, "_.$ [") == 0 {
 		return invalid(useItsTool, "the parameter %q would change the method", fault.Excerpt(name, 100))
 	}
 	return nil

@@ -16,12 +16,13 @@ import (
 
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/text/rawjson"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 // Decompress undoes a Content-Encoding that net/http has left. Compressed bytes could not be scrubbed.
 func Decompress(resp *http.Response) (body io.Reader, err error) {
 	switch coding := strings.ToLower(strings.Join(resp.Header.Values("Content-Encoding"), ", ")); {
-	case among(bare(coding), "identity none utf8") || coding == "" || resp.ContentLength == 0:
+	case wordlist.Has("identity none utf8", bare(coding)) || coding == "" || resp.ContentLength == 0:
 		return resp.Body, nil
 	case coding == "gzip" || coding == "x-gzip":
 		body, err = gzip.NewReader(resp.Body)
@@ -97,7 +98,7 @@ func (api API) failure(resp *http.Response, body json.RawMessage) string {
 func shownHeaders(header http.Header) json.RawMessage {
 	var shown rawjson.Object
 	for _, name := range slices.Sorted(maps.Keys(header)) {
-		if !among(bare(name), "setcookie setcookie2 cookie authorization proxyauthorization connection keepalive") {
+		if !wordlist.Has("setcookie setcookie2 cookie authorization proxyauthorization connection keepalive", bare(name)) {
 			shown = append(shown, rawjson.Member{Name: strings.ToLower(name), Value: rawjson.String(strings.Join(header[name], ", "))})
 		}
 	}
@@ -129,8 +130,8 @@ func decodeBody(data []byte, contentType string) json.RawMessage {
 // isBinaryType reports whether a type is binary even if the bytes happen to be text, so that a caller can rely on the encoding.
 func isBinaryType(mediaType string) bool {
 	kind, subtype, _ := strings.Cut(mediaType, "/")
-	return among(kind, "image audio video font") && !strings.HasSuffix(subtype, "+xml") ||
-		among(subtype, "octet-stream pdf zip gzip x-tar protobuf x-protobuf cbor msgpack wasm")
+	return wordlist.Has("image audio video font", kind) && !strings.HasSuffix(subtype, "+xml") ||
+		wordlist.Has("octet-stream pdf zip gzip x-tar protobuf x-protobuf cbor msgpack wasm", subtype)
 }
 
 // nextLink returns the target of the link whose relation is next (RFC 8288). A target or
