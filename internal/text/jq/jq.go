@@ -22,12 +22,20 @@ type Query struct {
 	maxHeap bytesize.Size
 }
 
+// exactRounding leaves a long integer as it is. gojq's own functions would make a float of it, and lose digits.
+const exactRounding = `
+def _round(f): if type == "number" and length > 1e15 and (tostring | test("^-?[0-9]+$")) then . else f end;
+def _floor: _round(floor); def _ceil: _round(ceil); def _nearest: _round(round); def _trunc: _round(trunc);
+def floor: _floor; def ceil: _ceil; def round: _nearest; def trunc: _trunc; .`
+
 // Compile checks an expression's syntax, functions and variables.
 func Compile(expression string) (*Query, error) {
 	parsed, err := gojq.Parse(expression)
 	if err != nil {
 		return nil, err
 	}
+	prelude, _ := gojq.Parse(exactRounding) // it is valid
+	parsed.FuncDefs = append(prelude.FuncDefs, parsed.FuncDefs...)
 	readsEnvironment := false
 	code, err := gojq.Compile(parsed, gojq.WithEnvironLoader(func() []string {
 		readsEnvironment = true

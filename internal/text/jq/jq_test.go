@@ -99,3 +99,15 @@ func FuzzAgreesWithPlainDecoding(f *testing.F) {
 		}
 	})
 }
+
+func TestRoundingKeepsALongInteger(t *testing.T) {
+	query, err := Compile("map([floor, ceil, round, trunc])")
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := query.Run(t.Context(), []byte("[-9007199254740993, 2.5]"))
+	const want = "[[-9007199254740993,-9007199254740993,-9007199254740993,-9007199254740993],[2,3,3,2]]"
+	if err != nil || string(out.Values[0]) != want {
+		t.Errorf("got %s, %v", out.Values, err)
+	}
+}
