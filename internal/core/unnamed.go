@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -83,9 +82,6 @@ func withoutEntry(e *fault.Error) *fault.Error {
 			"for a token, give add --bearer-token-env VARIABLE")
 	case e.Kind == fault.Limit:
 		return e.WithHint("ask for less; or to get an entry whose limits can be raised, run: mcprt add NAME URL")
-	case strings.Contains(fix.Advice, "raise its tool_timeout"):
-		fix.Advice = strings.Replace(fix.Advice, "raise its tool_timeout", "give --timeout", 1)
-		return e.WithFix(fix)
 	case config.IsURL(fix.Command.Name):
 		fix.Command.Name = "URL"
 		return e.WithFix(fix)

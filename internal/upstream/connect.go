@@ -70,7 +70,7 @@ func (c *Client) connect() (*session, *failure) {
 	if c.isREST() {
 		return c.openREST()
 	}
-	late := timedOut("connect_timeout", c.endpoint.ConnectTimeout)
+	late := timedOut(c.endpoint.Name, "connect_timeout", c.endpoint.ConnectTimeout)
 	if e := &c.endpoint; e.Command != "" && cmp.Or(e.Env["HTTPS_PROXY"], e.Env["https_proxy"], e.Env["ALL_PROXY"], e.Env["all_proxy"]) == "" {
 		late.Fix.Advice += "; it got no HTTPS_PROXY, so if it downloads through a proxy, pass HTTPS_PROXY in its env"
 	}

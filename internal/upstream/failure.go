@@ -53,9 +53,14 @@ func loggable(e config.Endpoint, text string) string {
 	return fault.Excerpt(strings.TrimSpace(e.Redactor.Text(text)), maxQuoted)
 }
 
-func timedOut(key string, timeout time.Duration) *fault.Error {
-	return fault.New(fault.Timeout, "no answer within the %s of %s", key, timeout).
-		WithHint("if the server needs longer, raise its %s", key)
+func timedOut(server, key string, timeout time.Duration) *fault.Error {
+	fix := "raise its " + key
+	if config.IsURL(server) && key == "tool_timeout" {
+		fix = "give --timeout"
+	} else if config.IsURL(server) { // it has no entry yet
+		fix = "add it with mcprt add NAME URL, and " + fix
+	}
+	return fault.New(fault.Timeout, "no answer within the %s of %s", key, timeout).WithHint("if the server needs longer, %s", fix)
 }
 
 func tooLarge(e config.Endpoint) *fault.Error {

@@ -32,14 +32,14 @@ func (c *Client) begin(ctx context.Context, from *Caller, timeout time.Duration,
 	if failed != nil {
 		return nil, failed
 	}
-	op := &operation{Context: newDeadline(ctx, timeout, key), client: c, from: from, session: s}
+	op := &operation{Context: c.newDeadline(ctx, timeout, key), client: c, from: from, session: s}
 	op.stopWatching = context.AfterFunc(c.pool.ctx, op.Stop)
 	return op, nil
 }
 
 // newDeadline starts the timeout that the config key names. The caller must stop it.
-func newDeadline(ctx context.Context, timeout time.Duration, key string) *deadline.Context {
-	return deadline.New(ctx, timeout, func() error { return timedOut(key, timeout) })
+func (c *Client) newDeadline(ctx context.Context, timeout time.Duration, key string) *deadline.Context {
+	return deadline.New(ctx, timeout, func() error { return timedOut(c.endpoint.Name, key, timeout) })
 }
 
 // beginCall is begin for a request that may depend on the caller's roots.

@@ -121,7 +121,7 @@ func (sub *subscription) hold(ctx context.Context, s *session, uri string, meta 
 	}
 
 	req := request{method: "resources/subscribe", params: params{Meta: meta, URI: uri}, from: &Caller{}}
-	subscribing := newDeadline(ctx, s.client.endpoint.DiscoveryTimeout, "discovery_timeout")
+	subscribing := s.client.newDeadline(ctx, s.client.endpoint.DiscoveryTimeout, "discovery_timeout")
 	defer subscribing.Stop()
 	if _, failed := s.send(subscribing, req); failed != nil && ctx.Err() == nil {
 		if failed.sessionLost {
