@@ -34,6 +34,15 @@ func Origin(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
+// RefuseURL returns an error if a name is a URL, for a caller that takes only names.
+func RefuseURL(name string) error {
+	if !IsURL(name) {
+		return nil
+	}
+	return fault.New(fault.NotFound, "there is no integration named %q, and a URL cannot take the place of a name here", Origin(name)).
+		WithHint("add the server to the config under a name, and give that name")
+}
+
 // WithURL returns a copy of c that also has the server at a URL, named by its [Origin]. That server gets no
 // credential and has no pins. Whatever it says of its tools, strangers can write their results and read their calls.
 func (c *Config) WithURL(address string) (*Config, error) {

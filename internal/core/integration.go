@@ -165,6 +165,9 @@ func (c *Call) findUsable(ctx context.Context, name string) error {
 }
 
 func (c *Call) unknown(name string) error {
+	if err := config.RefuseURL(name); err != nil {
+		return err
+	}
 	names := slices.DeleteFunc(c.names(), func(name string) bool { return c.find(name) == nil })
 	otherwise := c.session.commandOr(fault.Command{Lead: "to see them all, ", Verb: "list"}, "add it to Options.Servers or Options.Guests")
 	return fault.New(fault.NotFound, "there is no integration named %q", name).WithFix(spell.Fix(name, names, otherwise))

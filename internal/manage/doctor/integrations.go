@@ -48,7 +48,9 @@ func (s *setup) checkIntegrations(ctx context.Context, session *core.Session, na
 	}
 	all := slices.Sorted(maps.Keys(known))
 	for _, name := range names {
-		if _, ok := known[name]; !ok {
+		if err := config.RefuseURL(name); err != nil {
+			return err
+		} else if _, ok := known[name]; !ok {
 			otherwise := "to see them all, run: mcprt list"
 			if s.trustErr != nil {
 				otherwise = "if it is the project's, first run: mcprt trust"
