@@ -222,6 +222,9 @@ func (a *app) report(cmd *cobra.Command, args []string, err error) *fault.Error 
 	failure, ok := errors.AsType[*fault.Error](err)
 	if !ok {
 		failure = fault.From(err, fault.Usage).WithHint("run: %s --help", cmd.CommandPath())
+		if !cmd.HasParent() && len(args) > 1 { // as in: mcprt --text call
+			failure = failure.WithHint("a command's own flags go after the command; run: %s --help", cmd.CommandPath())
+		}
 	}
 	if !cmd.Flags().Changed("json") {
 		// Parsing may have stopped before it came to --json.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
@@ -38,11 +39,11 @@ func (p *printer) checkFolder(ctx context.Context) error {
 	if p.folder == "" {
 		return nil
 	}
-	err := errors.New("- is not a folder")
-	if p.folder != "-" {
-		err = checkWritable(ctx, filepath.Join(p.folder, "trial"), files.Private)
+	if strings.HasPrefix(p.folder, "-") { // as in --save --json
+		return fault.New(fault.Usage, "--save needs a folder, and %s looks like a flag", p.folder).
+			WithHint("name one, as in: --save out; for a folder of that name, write ./%s", p.folder)
 	}
-	if err != nil {
+	if err := checkWritable(ctx, filepath.Join(p.folder, "trial"), files.Private); err != nil {
 		return fault.New(fault.Usage, "cannot save in %s: %w", p.folder, err).WithHint("give --save a folder that you can write to")
 	}
 	return nil

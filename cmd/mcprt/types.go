@@ -42,6 +42,8 @@ Give that DIR to --output.`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if a.python && output == "" && len(names) != 1 {
 				return misused(cmd, "a stub is for one integration: name one, or give --output a folder")
+			} else if a.python && filepath.Ext(output) == ".pyi" {
+				return misused(cmd, "with --python, --output is a folder: give that of the export")
 			}
 			return perform(cmd.Context(), a, typesJob, "", typesInput{names, a.python}, func(declared []declarationFile, err error) error {
 				switch {
