@@ -51,7 +51,9 @@ _integration._connection = _shared(_origin)
 ` + methods + `
 
 def __getattr__(name: str) -> _ToolFunction:
-    return _integration.__getattr__(name)
+    tool = _integration.__getattr__(name)
+    tool.__module__ = __name__  # help() of a module shows only its own functions
+    return tool
 
 
 def __dir__() -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from ._connection import Connection, shared
 from ._default import ORIGIN
 from ._integration import McpIntegration
-from ._toolset import ToolSet
+from ._toolset import ToolSet, listed
 from ._types import Arguments, Console, ModelTool, Progress
 
 _Path = str | os.PathLike[str] | None
@@ -74,7 +74,7 @@ class Client:
 
     def tool_set(self, integrations: Sequence[str] | None = None) -> ToolSet:
         """Return the tools of the named integrations, or of all that are neither hidden nor disabled."""
-        return ToolSet(self._connection, secrets.token_hex(8), {"only": integrations})
+        return ToolSet(self._connection, secrets.token_hex(8), {"only": listed("integrations", integrations)})
 
 
 DEFAULT = Client()

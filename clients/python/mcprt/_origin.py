@@ -50,6 +50,10 @@ class Origin:
         """Return the folder to start mcprt in, which decides the project. An export keeps to its own project."""
         if self.given_folder:
             return self.given_folder
+        if self.project and not Path(self.project, ".mcprt").is_dir():  # its servers and its guard would be left out
+            problem = f"the export belongs to a project that is not at {self.project}, so one of the two has moved"
+            hint = "put it back, or remove it and run again: mcprt skills export DIR --python"
+            raise McpError(problem, "config", hint)
         here = Path.cwd().resolve()
         nearest = next((folder for folder in [here, *here.parents] if (folder / ".mcprt").is_dir()), None)
         return self.project if self.project and nearest != Path(self.project) else str(here)

@@ -1,6 +1,5 @@
 """The tools of one agent's run, as a model sees them."""
 
-import copy
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,13 @@ from typing import Any
 from ._connection import Connection, ids
 from ._errors import McpError, from_json
 from ._types import Arguments, Console, ModelTool, Progress, Response
+
+
+def listed(argument: str, names: Sequence[str] | None) -> list[str] | None:
+    """Return a copy of the names. A type checker takes one string for a sequence of them, so this must refuse it."""
+    if isinstance(names, str):
+        raise TypeError(f"{argument} is a list: write [{names!r}]")
+    return None if names is None else list(names)
 
 
 class ToolSet:
@@ -19,7 +25,7 @@ class ToolSet:
     def __init__(self, connection: Connection, session: str, terms: dict[str, Any]) -> None:
         self._connection = connection
         self._session = session
-        self._terms = {**copy.deepcopy(terms), "id": next(ids)}
+        self._terms = {**terms, "id": next(ids)}
         weakref.finalize(self, connection.forget_set, self._terms["id"])
 
     def narrow(
@@ -29,7 +35,7 @@ class ToolSet:
 
         The patterns match the model's names, as "notes__*" and "*__delete_*" do. An empty allow allows nothing.
         """
-        restriction = {"allow": allow, "deny": deny, "read_only": read_only}
+        restriction = {"allow": listed("allow", allow), "deny": listed("deny", deny), "read_only": read_only}
         return self._with(restrictions=[*self._terms.get("restrictions", ()), restriction])
 
     def lenient(self, patience: float) -> "ToolSet":

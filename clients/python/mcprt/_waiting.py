@@ -14,6 +14,7 @@ from . import _ipython
 _T = TypeVar("_T")
 
 _SIGNAL_CHECK = 0.1  # seconds; on Windows, Ctrl-C does not interrupt a wait for a lock
+_OTHERWISE = "for other async code, use await, or asyncio.run if no loop is running"
 
 
 class _Blocking(threading.local):
@@ -29,17 +30,24 @@ def wait(call: Coroutine[Any, Any, _T], timeout: float | None = None) -> _T:
     It needs no event loop, and works while one is running. Ctrl-C cancels the call. So does
     the end of the timeout, in seconds, and the McpError then says whether a tool may have run.
     """
+    if not isinstance(call, Coroutine):
+        raise TypeError(
+            f"mcprt.wait takes one call, such as demo.list(), and not a {type(call).__name__}; {_OTHERWISE}"
+        )
     outer = _blocking.deadline
     _blocking.deadline = math.inf if timeout is None else time.monotonic() + timeout
     try:
-        call.send(None)  # each Inbox now blocks, so the call runs to its end
+        awaited = call.send(None)  # each Inbox now blocks, so the call runs to its end
     except StopIteration as end:
         result: _T = end.value
         return result
     finally:
         _blocking.deadline = outer
+    if asyncio.isfuture(awaited):
+        awaited.cancel()  # or a running loop would still make the calls of a gather, after this error
+        awaited.add_done_callback(lambda ended: ended.cancelled() or ended.exception())  # so that asyncio logs nothing
     call.close()
-    raise TypeError("mcprt.wait can wait only for mcprt's own calls; use asyncio.run for other async code")
+    raise TypeError(f"mcprt.wait can wait only for mcprt's own calls; {_OTHERWISE}")
 
 
 class DeadlineError(Exception):

@@ -74,6 +74,25 @@ class Export(Case):
         """
         self.assertEqual(self.run_python(source, MCPRT_HOME="", PATH=""), "[1, 1, 1, 1]\n")
 
+    def test_an_export_moves_only_with_its_project(self) -> None:
+        project, moved = self.folder / "project", self.folder / "moved"
+        (project / ".mcprt").mkdir(parents=True)
+        (project / ".mcprt" / "config.toml").write_text(self.entry("local"))
+        self.run_program("mcprt", "skills", "export", "tools", "--python", cwd=project)
+        project.rename(moved)
+        self.run_program("mcprt", "trust", "--yes", cwd=moved)
+        source = "import acme, mcprt; print(mcprt.wait(acme.echo()), mcprt.wait(mcprt.integration('local').echo()))"
+        self.assertEqual(self.run_python(source, PYTHONPATH=str(moved / "tools")), "{} {}\n")
+        (moved / "tools").rename(self.exported)
+        printed = self.run_python(source, 1, PYTHONPATH=str(self.exported))
+        self.assertRegex(printed, "one of the two has moved\nhint: .*export DIR --python")
+        self.assertEqual(self.seen("tools/call"), 2)
+
+    def test_help_of_a_module_has_the_listed_tools(self) -> None:
+        self.export()
+        source = "import acme, mcprt, pydoc; mcprt.wait(acme.list_tools()); pydoc.help(acme)"
+        self.assertIn("delete_issue(*, id)", self.run_python(source).partition("FUNCTIONS")[2])
+
     def test_an_export_outlives_its_binary(self) -> None:
         moved = self.folder / "moved"
         shutil.copy(str(shutil.which("mcprt")), moved)

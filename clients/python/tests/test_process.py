@@ -44,6 +44,18 @@ class Waiting(Case):
             mcprt.wait(asyncio.sleep(0))
         self.assertEqual(await self.acme.echo(id=2), {"id": 2})
 
+    async def test_what_wait_refuses_does_not_run_later(self) -> None:
+        async def both() -> None:
+            await asyncio.gather(self.acme.echo(id=1), self.acme.echo(id=2))
+
+        before = asyncio.all_tasks()
+        with self.assertRaisesRegex(TypeError, "use await"):
+            mcprt.wait(both())
+        await asyncio.gather(*(asyncio.all_tasks() - before), return_exceptions=True)
+        self.assertEqual(self.seen("tools/call"), 0)
+        with self.assertRaisesRegex(TypeError, "takes one call.*not a function"):
+            mcprt.wait(self.acme.echo)  # type: ignore[arg-type]
+
     async def test_progress(self) -> None:
         reports: list[object] = []
         await self.acme.call_tool("slow", {"ms": 300}, progress=lambda *report: reports.append(report))

@@ -125,6 +125,10 @@ class Errors(Case):
             self.assertEqual((error.kind, error.may_have_run, error.result), ("tool_error", True, result))
             self.assertEqual(str(error), "acme: no \\u001b[31msuch issue")
 
+    async def test_advice_on_a_whole_result_is_in_pythons_terms(self) -> None:
+        with self.assertRaisesRegex(mcprt.McpToolError, r"image; for the whole result, see the error's result\)"):
+            await self.reply(content=[text("no"), IMAGE], isError=True)
+
     async def test_each_has_a_kind_and_a_hint(self) -> None:
         self.add_server("narrow", settings='exclude = ["delete_*"]')
         for call, kind, pattern in [

@@ -57,7 +57,7 @@ class ToolSets(Case):
             with self.assertRaises(mcprt.Denied):
                 await tools.run_script('await acme.delete_issue({id: "1"})')
         self.assertEqual(self.seen("tools/call"), 0)
-        for mistaken in (everything.narrow(deny=["delete_*"]), everything.narrow(deny="*__delete_*")):
+        for mistaken in (everything.narrow(deny=["delete_*"]), everything.narrow(allow=["delete_*"])):
             with self.assertRaises(mcprt.McpError):
                 await mistaken.call("acme__delete_issue", {"id": "1"})
 
@@ -76,3 +76,9 @@ class ToolSets(Case):
         with self.assertLogs("mcprt"):
             self.assertIn("acme__echo", await names(lenient))
         self.assertEqual([type(problem) for problem in await lenient.problems()], [mcprt.NotEnabled])
+
+    def test_one_string_is_not_a_list(self) -> None:
+        with self.assertRaisesRegex(TypeError, r"integrations is a list: write \['acme'\]"):
+            self.client.tool_set("acme")
+        with self.assertRaisesRegex(TypeError, "deny is a list"):
+            self.client.tool_set().narrow(deny="acme__*")
