@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -52,11 +53,25 @@ func TestTheGuides(t *testing.T) {
 				"{ network = true }", fmt.Sprintf("{ network = true, read = [%q] }", browser),
 			)
 			home, env := newcomer(t)
+			if name != "guard" { // a confined server has a home of its own
+				download(t, string(page), env)
+			}
 			harness.Follow(t, local.Replace(string(page)), home, env)
 			if told := toldOfFriday.Load(); name == "guard" && told != 1 {
 				t.Errorf("the site got the notes %d times, and one call was approved", told)
 			}
 		})
+	}
+}
+
+// download has npm get the packages that a page runs with npx, so that no timeout depends on the machine's speed.
+func download(t *testing.T, page string, env []string) {
+	for _, found := range regexp.MustCompile(`-y(?: |", ")(@[\w/-]+)`).FindAllStringSubmatch(page, -1) {
+		cmd := exec.CommandContext(t.Context(), "npm", "exec", "--yes", "--package", found[1], "--", "true")
+		cmd.Dir, cmd.Env = t.TempDir(), env
+		if output, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("npm cannot get %s: %v\n%s", found[1], err, output)
+		}
 	}
 }
 

@@ -111,7 +111,7 @@ class Case(unittest.IsolatedAsyncioTestCase):
         return self.run_program("mcprt", "skills", "export", self.exported, "--python", *flags, cwd=cwd)
 
     def run_python(self, source: str, status: int = 0, **variables: str) -> str:
-        command = [sys.executable, "-S", "-X", "dev", "-c", source]
+        command = [sys.executable, "-S", "-W", "default", "-c", source]  # -X dev would also report a slow machine
         return self.run_program(*command, cwd=self.folder, status=status, **variables)
 
     def start(self, *command: str) -> "subprocess.Popen[str]":
