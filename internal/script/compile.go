@@ -126,7 +126,7 @@ func (r *run) nextVersion(ctx context.Context, message []byte, clock *quota.Cloc
 		if !r.current.typed {
 			return sandbox.Reply{[]byte(opening), []byte(r.current.body), []byte("\n})")}, nil
 		}
-		code := opening + r.current.body + "\n})"
+		code := opening + r.current.body[:min(len(r.current.body), int(syntax.MaxSize))] + "\n})" // a cut text is still refused for its size
 		program, mistake, err := r.Parsers.parse(ctx, clock, func() (syntax.Program, *syntax.Error) { return syntax.Strip(code) })
 		switch {
 		case err != nil:

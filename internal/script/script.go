@@ -99,7 +99,7 @@ func Run(ctx context.Context, engine *sandbox.Module, job Job) (host.Result, err
 // subject is what errors call the code.
 func (j *Job) subject() string {
 	if j.Skill != nil {
-		return "the skill"
+		return "the integration"
 	}
 	return "the script"
 }
