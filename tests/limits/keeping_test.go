@@ -181,8 +181,8 @@ var keepingLimits = []limit{
 		return u.run("daemon", "status", "--json")
 	}},
 	{name: "login timeout", under: 2000, works: `Logged in`, exit: 4, refusal: `3s.*hint: `, try: loggingIn},
-	// An entry has about 330 bytes, so three files of 16 KiB hold 147.
-	{name: "audit log", under: 140, over: 4000, repeats: true, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
+	// An entry has about 360 bytes, so three files of 16 KiB hold 138.
+	{name: "audit log", under: 130, over: 4000, repeats: true, works: `all kept: true`, refusal: `^3 files of up to 1[56] KiB, all kept: false`, try: auditing},
 	{name: "catalog_ttl", under: 2000, past: 4000, over: 30_000, beside: true, works: `version0`, refusal: `version1`, try: relisting},
 	{name: "max_concurrent_calls", under: 16, over: 400, works: `^(4|16) at once, done`, refusal: `^16 at once, done`, try: overlapping},
 	{name: "the doctor's servers", under: 16, over: 160, repeats: true, works: `^(4|16) at once, all listed: true`, refusal: `^16 at once, all listed: true`, try: doctoring},
