@@ -117,7 +117,7 @@ func Misdeeds() []Misdeed {
 		}},
 		{Name: "logging", code: func(g guest) string { return g.flood(log, min(g.size, 32<<20)) }},
 		{Name: "output", code: func(g guest) string { return g.flood(outputJSON, min(g.size, 32<<20)) }},
-		{Name: "notes", EndsItself: "the guest's ", code: func(g guest) string { return g.flood(outputNote, 1) }},
+		{Name: "notes", EndsItself: "the integration's ", code: func(g guest) string { return g.flood(outputNote, 1) }},
 		{Name: "small requests", code: func(g guest) string { return g.largeRequest(callTool, 100) }},
 		{Name: "large requests", code: func(g guest) string { return g.largeRequest(start, min(g.size/4, 32<<20)) }},
 		{Name: "a long name in a request", code: func(g guest) string {
