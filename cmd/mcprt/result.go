@@ -141,12 +141,12 @@ func (p *printer) printResult(ctx context.Context, result *core.Result) error {
 	if len(paths) > 0 && others == 0 { // the guest's note on the other blocks would send the user to --json for them
 		notes = slices.DeleteFunc(notes, func(note string) bool { return strings.HasPrefix(note, "(the result has ") })
 	}
-	lacksText := p.text && result.Whole != nil && len(texts) == 0
-	if lacksText && string(result.JSON) == "[]" && rawjson.At(result.Whole, "structuredContent") == nil { // it has no blocks either
+	switch lacksText := p.text && result.Whole != nil && len(texts) == 0; {
+	case lacksText && string(result.JSON) == "[]" && rawjson.At(result.Whole, "structuredContent") == nil: // it has no blocks either
 		result.JSON = nil
-	} else if lacksText {
+	case lacksText:
 		notes = append([]string{"The result has no text, so it is printed as without --text."}, notes...)
-	} else if p.text && isPrompt && others > 0 { // no guest reads a prompt, so there is no such note yet
+	case p.text && isPrompt && others > 0: // no guest reads a prompt, so there is no such note yet
 		notes = append(notes, "The prompt has blocks that are not text. --json shows them.")
 	}
 

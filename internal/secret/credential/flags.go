@@ -20,7 +20,7 @@ func passwordFlag(program string) string {
 		return "-p"
 	case wordlist.Has("redis-cli valkey-cli keydb-cli redis-benchmark", name):
 		return "-a"
-	case wordlist.Has("sqlcmd bcp osql tsql mosquitto_pub mosquitto_sub ipmitool", name):
+	case wordlist.Has("sqlcmd bcp osql tsql mosquitto_pub mosquitto_sub ipmitool", name): //nolint:misspell // these are programs' names
 		return "-P"
 	case wordlist.Has("sqlplus sqlldr rman expdp impdp", name):
 		return "@"
