@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/guests/host"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 )
 
 const (
@@ -26,15 +26,15 @@ global if import in is lambda nonlocal not or pass raise return try while with y
 McpError McpToolError NotEnabled Denied run getdoc trait_names`
 )
 
-func isIn(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
-
 // isPlainName leaves out names that start with _, which Python and its tools give meanings of their own.
 var isPlainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`).MatchString
 
 // isIdentifier reports whether a name can be written as it is.
-func isIdentifier(name string) bool { return isPlainName(name) && !isIn(keywords, name) }
+func isIdentifier(name string) bool { return isPlainName(name) && !wordlist.Has(keywords, name) }
 
-func isTaken(module string) bool { return isIn(standardModules, module) || isIn(otherModules, module) }
+func isTaken(module string) bool {
+	return wordlist.Has(standardModules, module) || wordlist.Has(otherModules, module)
+}
 
 // Modules has the name of each integration's module.
 type Modules map[string]string
@@ -68,7 +68,7 @@ func attributes(tools []host.Tool) []string {
 	names, uses := make([]string, len(tools)), map[string]int{}
 	for i, tool := range tools {
 		names[i] = notInName.ReplaceAllString(tool.OwnName, "_")
-		if isIn(keywords, names[i]) || isIn(ownAttributes, names[i]) {
+		if wordlist.Has(keywords, names[i]) || wordlist.Has(ownAttributes, names[i]) {
 			names[i] += "_"
 		}
 		uses[names[i]]++

@@ -3,7 +3,7 @@ package wordlist
 
 import "strings"
 
-// Has reports whether word is one of those that spaces separate in list.
+// Has reports whether word is one of those that white space separates in list.
 func Has(list, word string) bool {
 	for listed := range strings.FieldsSeq(list) {
 		if listed == word {
