@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/guests/host"
@@ -26,8 +27,10 @@ global if import in is lambda nonlocal not or pass raise return try while with y
 McpError McpToolError NotEnabled Denied run getdoc trait_names`
 )
 
+var plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`) })
+
 // isPlainName leaves out names that start with _, which Python and its tools give meanings of their own.
-var isPlainName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`).MatchString
+func isPlainName(name string) bool { return plainName().MatchString(name) }
 
 // isIdentifier reports whether a name can be written as it is.
 func isIdentifier(name string) bool { return isPlainName(name) && !wordlist.Has(keywords, name) }
@@ -60,14 +63,14 @@ func NameModules(integrations []string) Modules {
 	return modules
 }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
+var notInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^A-Za-z0-9_]`) })
 
 // attributes returns the name of each tool's function, or "" if only call_tool reaches the tool.
 // A name that had to change has a _ in it, and is used only if no other tool comes to that name.
 func attributes(tools []host.Tool) []string {
 	names, uses := make([]string, len(tools)), map[string]int{}
 	for i, tool := range tools {
-		names[i] = notInName.ReplaceAllString(tool.OwnName, "_")
+		names[i] = notInName().ReplaceAllString(tool.OwnName, "_")
 		if wordlist.Has(keywords, names[i]) || wordlist.Has(ownAttributes, names[i]) {
 			names[i] += "_"
 		}

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
@@ -105,7 +106,7 @@ var extensions = map[string]string{
 	"application/vnd.openxmlformats-officedocument.presentationml.presentation": "pptx",
 }
 
-var notPlain = regexp.MustCompile(`[^a-z0-9]+`)
+var notPlain = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^a-z0-9]+`) })
 
 // FileName returns the parts of a name that is safe on every system, such as "logo-5f3a9c01" and ".png". The stem ends
 // with a digest of the data. So it never names a device, nor a file that another program looks for, such as package.json.
@@ -117,7 +118,7 @@ func (b Binary) FileName() (stem, extension string) {
 	}
 	address, _, _ := strings.Cut(b.uri, "?")
 	base := path.Base(address)
-	stem = notPlain.ReplaceAllLiteralString(strings.ToLower(strings.TrimSuffix(base, path.Ext(base))), "-")
+	stem = notPlain().ReplaceAllLiteralString(strings.ToLower(strings.TrimSuffix(base, path.Ext(base))), "-")
 	stem = strings.Trim(stem[:min(len(stem), longest)], "-")
 	kind, _, _ := strings.Cut(mimeType, "/")
 	if kind != "image" && kind != "audio" {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 func isBatchFile(path string) bool {
@@ -13,9 +14,9 @@ func isBatchFile(path string) bool {
 }
 
 var (
-	plainWord = regexp.MustCompile(`^[\w@#$*+./:?\\-]+$`)
+	plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w@#$*+./:?\\-]+$`) })
 	// A program halves the backslashes before a quote.
-	beforeQuote = regexp.MustCompile(`(\\+)("|$)`)
+	beforeQuote = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\\+)("|$)`) })
 	// A doubled quote keeps cmd.exe within the quotes, where only a percent sign is special. That sign has
 	// no escape. An empty part of the variable CD follows it, so that it cannot begin a variable's name.
 	inQuotes = strings.NewReplacer(`"`, `""`, "%", "%%cd:~,%")
@@ -28,8 +29,8 @@ func batchLine(path string, args []string) (string, error) {
 		if strings.ContainsAny(arg, "\r\n") {
 			return "", fmt.Errorf("argument %d has a line break, which the batch file %s cannot be given", i+1, path)
 		}
-		if !plainWord.MatchString(arg) {
-			arg = `"` + inQuotes.Replace(beforeQuote.ReplaceAllString(arg, "$1$1$2")) + `"`
+		if !plainWord().MatchString(arg) {
+			arg = `"` + inQuotes.Replace(beforeQuote().ReplaceAllString(arg, "$1$1$2")) + `"`
 		}
 		words = append(words, arg)
 	}
