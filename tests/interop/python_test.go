@@ -37,9 +37,10 @@ func serverForEachPath() http.Handler {
 // for unittest, such as "-k fork".
 func TestPython(t *testing.T) {
 	t.Parallel()
+	journals := t.TempDir() // first, so that it is removed after the servers have stopped writing to it
 	servers := httptest.NewServer(serverForEachPath())
 	t.Cleanup(servers.Close)
-	a := newAuthor(t, "", "MCPRT_TEST_SERVERS="+servers.URL, "PYTHON_TESTS="+os.Getenv("PYTHON_TESTS"),
+	a := newAuthor(t, "", "MCPRT_TEST_SERVERS="+servers.URL, "MCPRT_TEST_JOURNALS="+journals, "PYTHON_TESTS="+os.Getenv("PYTHON_TESTS"),
 		"PYTHONDONTWRITEBYTECODE=1", "MYPY_CACHE_DIR="+filepath.Join(t.TempDir(), "mypy"))
 	t.Log(a.run("cd clients/python && python3 -X dev -W error -m unittest $PYTHON_TESTS"))
 }

@@ -1,6 +1,7 @@
 """What the tests share."""
 
 import asyncio
+import ctypes
 import json
 import os
 import shutil
@@ -19,6 +20,10 @@ import mcprt
 PATIENCE = 60  # seconds, after which a test that waits has failed
 FOREVER = 600_000  # milliseconds for the tool "slow"
 IMAGE = {"type": "image", "data": "UE5H", "mimeType": "image/png"}
+
+# A process whose parent has ended becomes a child of this one, so that a test can wait for all that it started.
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0) == 0
 
 
 def text(content: str) -> dict[str, str]:
@@ -53,7 +58,9 @@ class Case(unittest.IsolatedAsyncioTestCase):
     def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
+        self.addCleanup(eventually, lambda: not any(map(is_alive, children_of(os.getpid()))))
         self.folder = Path(folder.name).resolve()
+        self.journal = Path(os.environ["MCPRT_TEST_JOURNALS"], self.folder.name)  # the servers outlive the folder
         self.home, self.exported = self.folder / "home", self.folder / "exported"
         shutil.copytree(os.environ["MCPRT_HOME"], self.home, symlinks=True)  # it has the engine and compiled guests
         self.environment = {**os.environ, "MCPRT_HOME": str(self.home)}
@@ -66,7 +73,7 @@ class Case(unittest.IsolatedAsyncioTestCase):
         """Return the config of a test server. tools are more definitions, which echo their arguments."""
         extra = self.folder / f"{name}.json"
         extra.write_text(json.dumps(tools or []))
-        path = "/".join(quote(o, safe="") for o in [*options, f"journal={self.folder}/journal", f"extra={extra}"])
+        path = "/".join(quote(o, safe="") for o in [*options, f"journal={self.journal}", f"extra={extra}"])
         return f'[servers.{name}]\nurl = "{os.environ["MCPRT_TEST_SERVERS"]}/{path}"\nallow_insecure_http = true\n'
 
     def add_server(self, name: str, *options: str, tools: object = None, settings: str = "") -> None:
@@ -78,8 +85,7 @@ class Case(unittest.IsolatedAsyncioTestCase):
 
     def seen(self, prefix: str) -> int:
         """Count the lines of the servers' journal that start with the prefix."""
-        journal = self.folder / "journal"
-        return ("\n" + journal.read_text()).count("\n" + prefix) if journal.exists() else 0
+        return ("\n" + self.journal.read_text()).count("\n" + prefix) if self.journal.exists() else 0
 
     def pid(self) -> int:
         process = self.client._connection.process
