@@ -1,11 +1,13 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"iter"
 	"mime"
 	"net/http"
 	"path"
@@ -35,7 +37,7 @@ func Texts(whole json.RawMessage) (texts []string, others int) {
 		}
 		if text := fields.Get("text"); isString(text) && (kind == "text" || kind == "" || kind == "resource") {
 			texts = append(texts, rawjson.Text(text))
-		} else if _, ok := binaryOf(fields); !ok {
+		} else if !binaryOf(fields).decode() {
 			others++
 		}
 	}
@@ -54,22 +56,52 @@ type Binary struct {
 func Binaries(values ...json.RawMessage) (found []Binary) {
 	seen := map[string]bool{}
 	for _, value := range values {
-		replaceObjects(value, []string{`"data"`, `"blob"`, responseMark}, 0, func(object rawjson.Object) rawjson.Object {
-			b, ok := binaryOf(object)
-			if !ok {
-				return nil
-			} else if !seen[b.Encoded] {
-				found, seen[b.Encoded] = append(found, b), true
+		for object := range markedObjects(value) {
+			members, _ := rawjson.Parse(object) // the host has checked it
+			if b := binaryOf(members); !seen[b.Encoded] && b.decode() {
+				found, seen[b.Encoded] = append(found, *b), true
 			}
-			return rawjson.Object{}
-		})
+		}
 	}
 	return found
 }
 
-// binaryOf takes more than [mediaBlock] does, since a file needs no type that a model knows.
-func binaryOf(object rawjson.Object) (_ Binary, ok bool) {
-	b := Binary{mimeType: rawjson.Text(object.Get("mimeType")), uri: rawjson.Text(object.Get("uri"))}
+// binaryMarks are strings. An object that holds binary data has one of them as a key or a value.
+var binaryMarks = [][]byte{[]byte(`"image"`), []byte(`"audio"`), []byte(`"blob"`), []byte(`"base64"`)}
+
+// markedObjects yields the objects that have one of the binaryMarks. Every result that a command
+// prints comes through here, so this makes one pass at most, and copies nothing.
+func markedObjects(value json.RawMessage) iter.Seq[json.RawMessage] {
+	type container struct {
+		start    int
+		isMarked bool
+	}
+	return func(yield func(json.RawMessage) bool) {
+		// The search skips the opening quote, since JSON is full of quotes.
+		if !slices.ContainsFunc(binaryMarks, func(mark []byte) bool { return bytes.Contains(value, mark[1:]) }) {
+			return
+		}
+		open := []container{{}} // the first stands for what is around the value
+		for token := range rawjson.Tokens(value) {
+			switch last, text := &open[len(open)-1], value[token.Start:token.End]; token.Kind {
+			case '{', '[':
+				open = append(open, container{start: token.Start})
+			case '"':
+				last.isMarked = last.isMarked || slices.ContainsFunc(binaryMarks, func(mark []byte) bool { return bytes.Equal(text, mark) })
+			case '}', ']':
+				open = open[:len(open)-1]
+				if token.Kind == '}' && last.isMarked && len(open)-1 <= maxMediaDepth && !yield(value[last.start:token.End]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// binaryOf returns what an object holds, not yet decoded. It takes more than [mediaBlock] does, since
+// a file needs no type that a model knows.
+func binaryOf(object rawjson.Object) *Binary {
+	b := &Binary{mimeType: rawjson.Text(object.Get("mimeType")), uri: rawjson.Text(object.Get("uri"))}
 	switch kind := rawjson.Text(object.Get("type")); {
 	case kind == "image" || kind == "audio" || kind == "blob":
 		b.Encoded = rawjson.Text(object.Get("data"))
@@ -78,17 +110,22 @@ func binaryOf(object rawjson.Object) (_ Binary, ok bool) {
 	case object.Get("status") != nil && rawjson.Text(object.Get("encoding")) == "base64":
 		b.Encoded, b.mimeType = rawjson.Text(object.Get("body")), rawjson.Text(rawjson.At(object.Get("headers"), "content-type"))
 	}
+	return b
+}
+
+// decode sets b.Data, and reports whether there is any.
+func (b *Binary) decode() bool {
 	encoded := b.Encoded
 	if strings.HasPrefix(encoded, "data:") {
 		_, encoded, _ = strings.Cut(encoded, ";base64,")
 	}
 	encoding := base64.RawStdEncoding
-	if strings.ContainsAny(encoded, "-_") {
+	if strings.Contains(encoded, "-") || strings.Contains(encoded, "_") { // ContainsAny is many times slower
 		encoding = base64.RawURLEncoding
 	}
 	data, err := encoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	b.Data = data
-	return b, err == nil && len(data) > 0
+	return err == nil && len(data) > 0
 }
 
 // extensions has only formats that no system runs when a file is opened. So SVG and HTML, which may hold scripts, are missing.

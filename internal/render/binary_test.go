@@ -44,6 +44,18 @@ func FuzzSavedNamesAreSafe(f *testing.F) {
 	})
 }
 
+// Every call searches its result, and many results have keys such as "data" and "image".
+func TestASearchForBinariesDoesNotCopyTheValue(t *testing.T) {
+	value := []byte(`{"data":[` + strings.Repeat(`{"data":{"tags":["image"],"rows":[1,2]}},`, 10_000) + `{"type":"image","data":"UE5H"}]}`)
+	var found []Binary
+	if count := testing.AllocsPerRun(1, func() { found = Binaries(value) }); count > 100 {
+		t.Errorf("the search allocated %v times", count)
+	}
+	if len(found) != 1 || string(found[0].Data) != "PNG" {
+		t.Errorf("found %v", found)
+	}
+}
+
 func TestBinariesOfEachShape(t *testing.T) {
 	for value, want := range map[string]string{
 		`{"status":200,"headers":{"content-type":"application/pdf"},"encoding":"base64","body":"+/8="}`: ".pdf",

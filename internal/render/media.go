@@ -13,7 +13,7 @@ import (
 	"github.com/mcprt/mcprt/internal/text/rawjson"
 )
 
-// maxMediaDepth is how deep in a value [replaceObjects] looks. Each level costs a pass.
+// maxMediaDepth is how deep in a value data is looked for. Each level may cost a pass.
 const maxMediaDepth = 8
 
 // JSON with neither mark holds no data. The second is in a REST server's binary response.
@@ -58,7 +58,7 @@ func (a *Attachments) TakeFromText(text string) string {
 			text = text[1:]
 			continue
 		}
-		kept.Write(a.take(object, isComplete))
+		kept.Write(a.take(object, 0, isComplete))
 		text = text[len(object):]
 	}
 	return kept.String() + text
@@ -66,7 +66,7 @@ func (a *Attachments) TakeFromText(text string) string {
 
 // Take adds the blocks in a JSON value. It returns the value with a reference in place of each block's data.
 func (a *Attachments) Take(value json.RawMessage) json.RawMessage {
-	return a.take(value, func(json.RawMessage) bool { return true })
+	return a.take(value, 0, func(json.RawMessage) bool { return true })
 }
 
 // isComplete is false of data that a script has cut short to print it. A model API would refuse such an image.
@@ -83,34 +83,23 @@ func isComplete(encoded json.RawMessage) bool {
 	return true
 }
 
-func (a *Attachments) take(value json.RawMessage, isWanted func(data json.RawMessage) bool) json.RawMessage {
-	return replaceObjects(value, []string{blockMark, responseMark}, 0, func(object rawjson.Object) rawjson.Object {
-		block, dataKey := mediaBlock(object)
-		if block == nil || !isWanted(object.Get(dataKey)) {
-			return nil
-		}
-		return object.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(a.add(block.JSON()))+"]"))
-	})
-}
-
-// replaceObjects gives replace each object that holds one of the marks, outermost first. It looks inside an object for which replace returns nil.
-func replaceObjects(value json.RawMessage, marks []string, depth int, replace func(rawjson.Object) rawjson.Object) json.RawMessage {
-	if depth > maxMediaDepth || isString(value) || !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(value, []byte(mark)) }) {
+func (a *Attachments) take(value json.RawMessage, depth int, isWanted func(data json.RawMessage) bool) json.RawMessage {
+	if depth > maxMediaDepth || isString(value) || !bytes.Contains(value, []byte(blockMark)) && !bytes.Contains(value, []byte(responseMark)) {
 		return value
 	}
 	if value[0] == '[' {
 		var elements []json.RawMessage
 		for element := range rawjson.Elements(value) {
-			elements = append(elements, replaceObjects(element, marks, depth+1, replace))
+			elements = append(elements, a.take(element, depth+1, isWanted))
 		}
 		return rawjson.Array(elements)
 	}
 	members, _ := rawjson.Parse(value)
-	if replaced := replace(members); replaced != nil {
-		return replaced.JSON()
+	if block, dataKey := mediaBlock(members); block != nil && isWanted(members.Get(dataKey)) {
+		return members.With(dataKey, rawjson.String("[attachment "+strconv.Itoa(a.add(block.JSON()))+"]")).JSON()
 	}
 	for i := range members {
-		members[i].Value = replaceObjects(members[i].Value, marks, depth+1, replace)
+		members[i].Value = a.take(members[i].Value, depth+1, isWanted)
 	}
 	return members.JSON()
 }
