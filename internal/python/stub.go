@@ -3,7 +3,6 @@ package python
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,21 +23,28 @@ const (
 
 // A stub is one integration's .pyi file while it is written. Each name that it adds starts with _, as no tool's function does.
 type stub struct {
-	functions []string
+	functions map[string]bool   // the names of the tools' functions
 	objects   strings.Builder   // the TypedDicts
 	named     map[string]string // the name of each TypedDict, by its members
 }
 
+var inDocstring = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n\n", "\n\n    ", "\n", "\n    ")
+
 // Stub returns the .pyi file for the module of an integration that has the tools.
 func Stub(tools []host.Tool) string {
-	s := &stub{functions: attributes(tools), named: map[string]string{}}
+	names, written := attributes(tools), map[string]bool{}
+	s := &stub{functions: map[string]bool{}, named: map[string]string{}}
+	for _, name := range names {
+		s.functions[name] = true
+	}
 	var functions strings.Builder
-	for i, name := range s.functions {
-		if name == "" || slices.Index(s.functions, name) < i {
+	for i, name := range names {
+		if name == "" || written[name] {
 			continue
 		}
+		written[name] = true
 		result := s.newWriter(rawjson.At(tools[i].Definition, "outputSchema"), false)
-		doc := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n\n", "\n\n    ", "\n", "\n    ").Replace(describe(tools[i], name).Doc)
+		doc := inDocstring.Replace(describe(tools[i], name).Doc)
 		fmt.Fprintf(&functions, "\nasync def %s(%s) -> %s:\n    \"\"\"%s\"\"\"\n", name, s.parameters(tools[i].InputSchema), result.spell(result.forms()), doc)
 	}
 	return skilldoc.StubHeading + `
@@ -87,7 +93,7 @@ func (s *stub) parameters(schema json.RawMessage) string {
 
 // builtin returns the name of a built-in type, which a tool's function may hide.
 func (s *stub) builtin(name string) string {
-	if slices.Contains(s.functions, name) {
+	if s.functions[name] {
 		return "_builtins." + name
 	}
 	return name
@@ -147,7 +153,8 @@ func (t *typeWriter) dict(values string) string {
 	return t.builtin("dict") + "[" + t.builtin("str") + ", " + values + "]"
 }
 
-var isInteger = regexp.MustCompile(`^-?[0-9]{1,100}$`).MatchString
+// isInteger takes a JSON value. Python refuses to read a very long integer.
+func isInteger(text string) bool { return len(text) <= 100 && strings.Trim(text, "-0123456789") == "" }
 
 func (t *typeWriter) Literal(value json.RawMessage) []string {
 	form := typewalk.Unknown

@@ -147,6 +147,11 @@ var serverLimits = []limit{
 		u.serve(server{tools: numbered(`{"name":"t%d"}`, n, ",")}, "")
 		return u.run("tools", "acme")
 	}},
+	{name: "max_tools as Python stubs", under: 10_000, over: 100_000, read: 32 * miB, works: `async def t0100\(`, exit: 6, refusal: `max_tools`, try: func(u *user, n int) outcome {
+		properties := numbered(`"p%d":{"type":"number"}`, 10, ",")
+		u.serve(server{tools: numbered(`{"name":"t%04d","inputSchema":{"type":"object","properties":{`+properties+`}}}`, n, ",")}, "")
+		return u.run("types", "--python", "acme")
+	}},
 	{name: "max_tools that are unusable", under: 10_000, over: 500_000, read: 32 * miB, works: `ignoring a tool`, exit: 6, refusal: `max_tools of 10000`, try: func(u *user, n int) outcome {
 		u.serve(unusableTools("t", n), "")
 		return u.run("tools", "acme", "--json")
