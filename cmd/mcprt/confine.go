@@ -11,6 +11,7 @@ import (
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/config/launch"
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/manage/phrase"
 	"github.com/mcprt/mcprt/internal/upstream/confine"
 	"github.com/mcprt/mcprt/policies"
@@ -76,8 +77,8 @@ func foldersAmong(args []string) (folders []string) {
 		}
 		isCode := slices.Contains([]string{"--directory", "--project", "--prefix"}, flag) && slices.Contains(args[i:], "run")
 		here := path
-		if path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/") {
-			here = home + path[1:]
+		if rest, inHome := files.CutHome(path); inHome && home != "" {
+			here = home + rest
 		}
 		info, err := os.Stat(here)
 		isFolder := err == nil && info.IsDir() && (strings.Contains(filepath.ToSlash(here), "/") || launch.IsDotted(path))

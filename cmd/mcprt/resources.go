@@ -45,13 +45,7 @@ var resourcesJob = daemon.Job[string, *core.Result]{
 		if err != nil {
 			return nil, err
 		}
-		listed, err := session.Do(ctx, req)
-		if err != nil {
-			return nil, err
-		}
-		req.Method = core.ListTemplates
-		templates, err := session.Do(ctx, req)
-		listed.Page.Items = append(listed.Page.Items, templates.Page.Items...)
+		listed, err := session.ResourcesAndTemplates(ctx, req.Integration)
 		return &listed, err
 	},
 }

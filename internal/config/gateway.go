@@ -52,7 +52,7 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 		ListTimeout: 5 * time.Second, SessionTimeout: time.Hour, StopTimeout: 30 * time.Second,
 		SavedTTL: 24 * time.Hour, MaxSavedSize: 2 * bytesize.GiB,
 	}
-	for _, path := range gatewayFiles(home, extra) {
+	for _, path := range GatewayFiles(home, extra) {
 		if err := g.load(path); err != nil && (path == extra || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, err
 		}
@@ -63,8 +63,8 @@ func LoadGateway(home, extra string) (*Gateway, error) {
 	return g, nil
 }
 
-// gatewayFiles returns the files that may hold [gateway], weakest first.
-func gatewayFiles(home, extra string) []string {
+// GatewayFiles returns the files that may hold [gateway], weakest first.
+func GatewayFiles(home, extra string) []string {
 	paths := []string{filepath.Join(home, TOMLFile)}
 	if isTOML(extra) {
 		paths = append(paths, extra)

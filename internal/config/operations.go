@@ -27,7 +27,7 @@ const (
 // their mistakes, since those are to be reported in that format.
 func GatewayLogFormat(home, extra string) string {
 	g := &Gateway{Clients: map[string]GatewayClient{}}
-	for _, path := range gatewayFiles(home, extra) {
+	for _, path := range GatewayFiles(home, extra) {
 		_ = g.load(path)
 	}
 	return g.LogFormat

@@ -43,7 +43,7 @@ func namesDatabase(root *table) bool {
 // LoadStorage is [LoadGateway] for the storage alone. Every command calls it, so it parses no
 // file unless one of them may name a database.
 func LoadStorage(home, extra string) (s Storage, _ error) {
-	paths := gatewayFiles(home, extra)
+	paths := GatewayFiles(home, extra)
 	if !slices.ContainsFunc(paths, mayNameDatabase) {
 		return s, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcprt/mcprt/internal/rules"
+	"github.com/mcprt/mcprt/internal/text/wordlist"
 	"github.com/mcprt/mcprt/internal/upstream/network"
 )
 
@@ -34,7 +35,7 @@ const (
 )
 
 func isAmong(name, list string) bool {
-	return slices.Contains(strings.Fields(list), strings.ToUpper(name))
+	return wordlist.Has(list, strings.ToUpper(name))
 }
 
 // sameVariable returns a test for another spelling of name. On Windows, Path is PATH.

@@ -42,6 +42,17 @@ func (c *Call) listItems(ctx context.Context, asked host.Request, onePage bool) 
 	return all, err
 }
 
+// ResourcesAndTemplates returns a list of an integration's resources, and then its templates.
+func (s *Session) ResourcesAndTemplates(ctx context.Context, integration string) (Result, error) {
+	listed, err := s.Do(ctx, Request{Method: ListResources, Integration: integration})
+	if err != nil {
+		return Result{}, err
+	}
+	templates, err := s.Do(ctx, Request{Method: ListTemplates, Integration: integration})
+	listed.Page.Items = append(listed.Page.Items, templates.Page.Items...)
+	return listed, err
+}
+
 func endlessList(server string) error {
 	return fault.New(fault.Protocol, "%s: the list never ends: the server's cursor does not advance", server)
 }

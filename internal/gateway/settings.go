@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"path/filepath"
-
 	"github.com/mcprt/mcprt/internal/config"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/files"
@@ -11,10 +9,7 @@ import (
 
 // watchSettings follows the files that [gateway] comes from. extra may be "".
 func watchSettings(home, extra string) *files.Watch {
-	paths := []string{filepath.Join(home, config.TOMLFile)}
-	if extra != "" {
-		paths = append(paths, extra)
-	}
+	paths := config.GatewayFiles(home, extra)
 	return files.NewWatch(func() []string { return paths })
 }
 

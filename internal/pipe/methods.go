@@ -54,21 +54,13 @@ func (c *call) listTools(ctx context.Context) (any, error) {
 }
 
 func (c *call) listResources(ctx context.Context) (any, error) {
-	return c.list(ctx, core.ListResources, core.ListTemplates)
+	listed, err := c.session.ResourcesAndTemplates(ctx, c.Integration)
+	return listed.Definitions(), err
 }
 
-func (c *call) listPrompts(ctx context.Context) (any, error) { return c.list(ctx, core.ListPrompts) }
-
-func (c *call) list(ctx context.Context, lists ...core.Method) (any, error) {
-	var all core.Result
-	for _, method := range lists {
-		listed, err := c.session.Do(ctx, core.Request{Method: method, Integration: c.Integration})
-		if err != nil {
-			return nil, err
-		}
-		all.Page.Items = append(all.Page.Items, listed.Page.Items...)
-	}
-	return all.Definitions(), nil
+func (c *call) listPrompts(ctx context.Context) (any, error) {
+	listed, err := c.session.Do(ctx, core.Request{Method: core.ListPrompts, Integration: c.Integration})
+	return listed.Definitions(), err
 }
 
 func (c *call) callTool(ctx context.Context) (any, error) {
