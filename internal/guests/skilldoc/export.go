@@ -23,6 +23,12 @@ type Exported struct {
 	Kept []string `json:"kept"`
 	// Owners has the home or the project that a kept file was exported for, by its path.
 	Owners map[string]string `json:"-"`
+
+	isWritten map[string]bool // by path
+}
+
+func (done *Exported) wrote(path string) {
+	done.Written, done.isWritten[path] = append(done.Written, path), true
 }
 
 // An Origin says whose skills an export has.
@@ -44,7 +50,7 @@ const markPrefix = generator + " for "
 // that it wrote for the same home or project, which it knows by their front matter,
 // and the extras that it recorded beside those.
 func Export(dir string, skills []Skill, from Origin) (Exported, error) {
-	done := Exported{[]string{}, []string{}, []string{}, map[string]string{}}
+	done := Exported{[]string{}, []string{}, []string{}, map[string]string{}, map[string]bool{}}
 	failed := func(err error) (Exported, error) {
 		return done, fault.New(fault.Usage, "cannot export the skills: %w", err).WithHint("name a folder that you can write to")
 	}
@@ -61,7 +67,7 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 		if err := files.Replace(path, []byte(s.Markdown)); err != nil {
 			return failed(err)
 		}
-		done.Written = append(done.Written, path)
+		done.wrote(path)
 		if err := done.replaceExtras(filepath.Dir(path), from.Extras[s.Integration]); err != nil {
 			return failed(err)
 		}
@@ -72,7 +78,7 @@ func Export(dir string, skills []Skill, from Origin) (Exported, error) {
 	}
 	for _, folder := range folders {
 		path := filepath.Join(dir, folder.Name(), File)
-		if !folder.IsDir() || slices.Contains(done.Written, path) || !m.isOurs(folder.Name(), markOf(path)) {
+		if !folder.IsDir() || done.isWritten[path] || !m.isOurs(folder.Name(), markOf(path)) {
 			continue
 		}
 		if err := done.replaceExtras(filepath.Dir(path), nil); err != nil {
@@ -123,7 +129,7 @@ func (done *Exported) replaceExtras(folder string, extras []Extra) error {
 	}
 	for _, extra := range extras {
 		if path := filepath.Join(folder, extra.Name); !slices.Contains(update.Kept, path) {
-			done.Written = append(done.Written, path)
+			done.wrote(path)
 		}
 	}
 	removed, err := update.Finish()

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
@@ -47,11 +46,11 @@ func (done *Exported) replacePython(dir string, python Python, m marks) error {
 		if err := files.Replace(path, []byte(fmt.Sprintf(moduleHeading, module.File, name, m.of(name))+moduleNotice+module.Source)); err != nil {
 			return err
 		}
-		done.Written = append(done.Written, path)
+		done.wrote(path)
 	}
 	hasRemoved, hasOthers, err := done.removeStaleModules(dir, m)
 	folder := filepath.Join(dir, pythonPackage)
-	isStale := hasRemoved && !hasOthers && !slices.Contains(done.Written, filepath.Join(folder, File))
+	isStale := hasRemoved && !hasOthers && !done.isWritten[filepath.Join(folder, File)]
 	switch {
 	case err != nil || python.Package == nil && !isStale:
 		return err
@@ -72,7 +71,7 @@ func (done *Exported) removeStaleModules(dir string, m marks) (hasRemoved, hasOt
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if filepath.Ext(path) != ".py" || slices.Contains(done.Written, path) {
+		if filepath.Ext(path) != ".py" || done.isWritten[path] {
 			continue
 		}
 		if name, mark := moduleMark(path); !m.isOurs(name, mark) {
