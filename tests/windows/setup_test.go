@@ -3,6 +3,7 @@
 package windows
 
 import (
+	"crypto/rand"
 	"os"
 	"strings"
 	"testing"
@@ -28,7 +29,7 @@ func TestAConfigFromNotepadKeepsItsForm(t *testing.T) {
 // Wine turns a folder's access list into its mode on Linux, where the group stands for the user too.
 func TestANewHomeIsPrivateWhereverItIs(t *testing.T) {
 	u := newUser(t)
-	home := `C:\shared by all\mcprt`
+	home := `C:\shared by all ` + rand.Text()[:4] + `\mcprt`
 	u.env = append(u.env, "MCPRT_HOME="+home)
 	u.gets(0, "Added", "add", "first", "--", standin, "server")
 	info, err := os.Stat(onLinux(home))
