@@ -25,10 +25,11 @@ const maxInput = 32 * bytesize.MiB
 // override it. It returns them as core.Request's Arguments and Untyped.
 func parseArguments(ctx context.Context, whole string, pairs []string) (arguments json.RawMessage, untyped []string, err error) {
 	in := inputs{ctx: ctx}
-	members, err := in.object(whole)
-	if err != nil {
-		return nil, nil, err
+	object, err := in.object(whole)
+	if err != nil || len(pairs) == 0 {
+		return object, nil, err
 	}
+	members, _ := rawjson.Parse(object) // it has been checked
 	var given rawjson.Object
 	texts := map[string][]json.RawMessage{} // the key=value texts by name; a name given as JSON or a file maps to nil
 	for i, pair := range pairs {
@@ -91,10 +92,10 @@ func (in *inputs) value(name, operator, text string) (json.RawMessage, error) {
 	return rawjson.String(text), nil
 }
 
-// object returns the members that --args gives.
-func (in *inputs) object(flag string) (rawjson.Object, error) {
+// object returns the JSON object that --args gives.
+func (in *inputs) object(flag string) (json.RawMessage, error) {
 	if flag == "" {
-		return nil, nil
+		return json.RawMessage("{}"), nil
 	}
 	text := []byte(flag)
 	if path, isFile := strings.CutPrefix(flag, "@"); isFile || flag == "-" {
@@ -108,19 +109,20 @@ func (in *inputs) object(flag string) (rawjson.Object, error) {
 	if err := checkJSON(text, hint); err != nil {
 		return nil, fault.In(err, "--args")
 	}
-	members, err := rawjson.Parse(text)
-	if err != nil {
-		return nil, fault.New(fault.Usage, "--args: %w", err).WithHint(hint)
+	if !rawjson.IsObject(text) {
+		return nil, fault.New(fault.Usage, "--args: not a valid JSON object").WithHint(hint)
 	}
-	return members, nil
+	return bytes.TrimSpace(text), nil
 }
 
 // checkJSON returns nil for one JSON value in UTF-8. hint is used unless a pasted character explains the error.
 func checkJSON(text []byte, hint string) *fault.Error {
 	if !utf8.Valid(text) {
 		return fault.New(fault.Usage, "it is not UTF-8 text").WithHint("set the terminal to UTF-8, or give a file")
+	} else if rawjson.Valid(text) {
+		return nil
 	}
-	err := json.Unmarshal(text, new(json.RawMessage))
+	err := json.Unmarshal(text, new(json.RawMessage)) // slower, but its error has the place
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		line := 1 + bytes.Count(text[:max(0, syntax.Offset-1)], []byte("\n"))
 		return fault.New(fault.Usage, "line %d: %w", line, err).WithHint("%s", pasted.LineHint(text, line, hint))
@@ -148,7 +150,12 @@ func (in *inputs) read(path string) ([]byte, error) {
 			}
 			defer file.Close()
 		}
-		return io.ReadAll(io.LimitReader(file, int64(maxInput)+1))
+		var content bytes.Buffer
+		if info, err := file.Stat(); err == nil { // a pipe has no size
+			content.Grow(int(min(info.Size(), int64(maxInput))) + 1 + bytes.MinRead)
+		}
+		_, err := content.ReadFrom(io.LimitReader(file, int64(maxInput)+1))
+		return content.Bytes(), err
 	})
 	if err != nil {
 		return nil, fault.From(err, fault.Usage)

@@ -93,10 +93,12 @@ func (c caller) digestOf(call policies.Call) string {
 	if e, err := c.endpoint(c.config.Servers[call.Server]); err == nil { // the gate has resolved it
 		address = e.Key()
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{
-		c.session.callerName(), c.session.client, c.conversation.name,
-		call.Integration, call.Server, address, call.Tool, call.Prompt, call.URI, string(rawjson.Canonical(call.Arguments)),
-	})))
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q", []string{
+		c.session.callerName(), c.session.client, c.conversation.name, call.Integration, call.Server, address, call.Tool, call.Prompt, call.URI,
+	})
+	rawjson.WriteCanonical(digest, call.Arguments)
+	return fmt.Sprintf("%x", digest.Sum(nil))
 }
 
 func (c caller) question(call policies.Call, reasons []string) approvals.Question {

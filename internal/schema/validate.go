@@ -26,8 +26,9 @@ func (s *Schema) Validate(arguments json.RawMessage) error {
 func (s *Schema) validate(arguments json.RawMessage, check Check) (err error) {
 	// Both sides are decoded to float64, so that they round alike. What is sent
 	// is the original text.
-	var instance map[string]any
-	if s.root == nil || json.Unmarshal(arguments, &instance) != nil {
+	decoded, ok := rawjson.Decode(arguments)
+	instance, isObject := decoded.(map[string]any)
+	if s.root == nil || !ok || !isObject && decoded != nil {
 		return fmt.Errorf("%w: it is missing, too large or too deep, or the arguments are", ErrUnusable)
 	}
 	t := traitsOf(arguments)

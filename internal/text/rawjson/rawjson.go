@@ -109,19 +109,6 @@ func Marshal(value any) (json.RawMessage, error) {
 	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), err
 }
 
-// Canonical returns the same bytes for JSON that differs only in its spacing, its escapes and the order
-// of its keys. Numbers stay as they are written. Anything that is not JSON is returned as it is.
-func Canonical(data []byte) []byte {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return data
-	}
-	canonical, _ := Marshal(value) // it was JSON
-	return canonical
-}
-
 // Indent returns JSON with one value on each line. Each level adds to every line below it, so JSON
 // that nests very deeply is returned as it is. So is anything that is not JSON.
 func Indent(data []byte) []byte {
