@@ -262,7 +262,7 @@
   const libraries = new Map();
 
   function library(name) {
-    if (!libraries.has(name)) libraries.set(name, host.library(name)(host, { library, encode, split, valueOf, addTimer }));
+    if (!libraries.has(name)) libraries.set(name, host.library(name)(host, { library, encode, plain, split, valueOf, addTimer }));
     return libraries.get(name);
   }
 

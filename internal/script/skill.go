@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"maps"
@@ -105,28 +106,29 @@ func (r *run) ready(ctx context.Context) sandbox.Reply {
 }
 
 // useState serves a request for the skill's state. A key that is not set is an empty text.
+// The message has three lines of JSON: the request, the value and the old value. The last two may be empty.
 func (r *run) useState(ctx context.Context, message []byte, clock *quota.Clock) sandbox.Reply {
 	var req struct {
-		Method     host.Method
-		Key        string
-		Value, Old *string // JSON
+		Method host.Method
+		Key    string
+		// Least, unless 0, only asks whether a value of that many bytes could be stored.
+		Least int
 	}
-	raw := func(text *string) json.RawMessage {
-		if text == nil {
-			return nil
-		}
-		return json.RawMessage(*text)
-	}
+	head, rest, _ := bytes.Cut(message, []byte("\n"))
+	value, old, _ := bytes.Cut(rest, []byte("\n"))
+	copyOf := func(line []byte) json.RawMessage { return append([]byte(nil), line...) } // nil for an empty line
 	var result host.Result
 	var err error
 	switch {
 	case r.Skill == nil || r.locked:
 		err = errNoPermissions
-	case json.Unmarshal(message, &req) != nil || !req.Method.IsLocal() || req.Value != nil && !rawjson.Valid(raw(req.Value)):
+	case json.Unmarshal(head, &req) != nil || req.Least == 0 && !req.Method.IsLocal() || len(value) > 0 && !rawjson.Valid(value):
 		err = fault.New(fault.InvalidArguments, "the value cannot be stored as JSON")
+	case req.Least != 0:
+		clock.Await(func() { err = r.checkRoom(ctx, req.Key, req.Least) })
 	default:
 		clock.Await(func() {
-			result, err = r.Host.Do(ctx, host.Request{Method: req.Method, Name: req.Key, Arguments: raw(req.Value), Old: raw(req.Old)})
+			result, err = r.Host.Do(ctx, host.Request{Method: req.Method, Name: req.Key, Arguments: copyOf(value), Old: copyOf(old)})
 		})
 	}
 	if err != nil {
@@ -136,4 +138,17 @@ func (r *run) useState(ctx context.Context, message []byte, clock *quota.Clock) 
 		}
 	}
 	return r.reply(0, result, err)
+}
+
+// checkRoom returns an error if a value of that many bytes cannot be stored. A value that is over
+// a limit which was lowered may still replace a longer value.
+func (r *run) checkRoom(ctx context.Context, key string, least int) error {
+	if int64(least) <= int64(r.Limits.StateSize) {
+		return nil
+	}
+	old, err := r.Host.Do(ctx, host.Request{Method: host.GetState, Name: key})
+	if err != nil || least <= len(old.JSON) {
+		return err
+	}
+	return fault.New(fault.Limit, "the state would take at least %d bytes, over its max_state_size of %s", least, r.Limits.StateSize)
 }

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/wasmtest"
 )
@@ -76,6 +77,19 @@ func downloading(module func(n int) io.Reader, before func(u *user, n int, w htt
 
 func smallModule(int) io.Reader { return bytes.NewReader(answering(manifest).Bytes()) }
 
+// trickle takes n seconds over a module. It sends an empty custom section every five seconds, so it is never silent for long.
+func trickle(u *user, n int, w http.ResponseWriter, r *http.Request) bool {
+	const header, emptySection = 8, "\x00\x02\x01a"
+	module := answering(manifest).Bytes()
+	fmt.Fprintf(w, "%s", module[:header])
+	for end := time.Now().Add(time.Duration(n) * time.Second); time.Now().Before(end) && r.Context().Err() == nil; u.sleep(5000) {
+		fmt.Fprint(w, emptySection)
+		w.(http.Flusher).Flush()
+	}
+	fmt.Fprintf(w, "%s", module[header:])
+	return false
+}
+
 // withExtras is a trial of a folder with a module, a SKILL.md, and the files that add writes.
 func withExtras(add func(u *user, n int)) func(*user, int) outcome {
 	return func(u *user, n int) outcome {
@@ -109,8 +123,18 @@ var skillLimits = []limit{
 	{name: "a state's key", under: 512, past: 513, works: `done`, exit: 2, refusal: `1 to 512 bytes`, try: keepingState(`await state.set("k".repeat(%d), 1)`)},
 	{name: "a state's depth", under: 1000, past: 1001, works: `^\{"result":null`, refusal: `invalid_arguments.*(1000 deep|not a valid JSON object)`,
 		try: asking("state_set", func(n int) string { return `{"key":"k","value":` + nested("[", "", "]", n) + "}" })},
-	{name: "max_state_size", under: miB - kiB, past: miB, over: 16 * miB, read: 64 * miB, works: `^\{"result":null`, refusal: `"limit".*max_state_size of 1MiB`,
+	{name: "max_state_size", under: miB - kiB, past: miB, over: 30 * miB, read: 64 * miB, works: `^\{"result":null`, refusal: `"limit".*max_state_size of 1MiB`,
 		try: asking("state_set", func(n int) string { return `{"key":"k","value":"` + letters(n) + `"}` })},
+	{name: "max_state_size in JavaScript", under: miB - kiB, past: miB, over: 30 * miB, read: 64 * miB, works: `done`, exit: 6, refusal: `max_state_size of 1MiB.*hint: `,
+		try: keepingState(`await state.set("k", "a".repeat(%d))`)},
+	{name: "a state over a lowered limit", under: 4 * miB, past: 4*miB + 1, over: 30 * miB, works: `done`, exit: 6, refusal: `max_state_size of 1MiB.*hint: `, try: func(u *user, n int) outcome {
+		const store = `await state.set("k", {text: "a".repeat(%d)})`
+		u.withEngine("[integrations.mine]\nmax_state_size = '5MiB'").write("home/skills/mine/index.js", operation(fmt.Sprintf(store, 4*miB)))
+		if o := u.run("call", "mine", "op"); o.exit != 0 {
+			u.Fatal(o.output)
+		}
+		return keepingState(store)(u, n)
+	}},
 	{name: "uses of the state", under: 20_000, past: 20_001, works: `done`, exit: 6, refusal: `20000 times.*max_calls.*hint: `,
 		try: keepingState(`for (let i = 0; i < %d; i++) await state.get("k")`)},
 
@@ -125,6 +149,7 @@ var skillLimits = []limit{
 		try: downloading(smallModule, func(_ *user, n int, w http.ResponseWriter, r *http.Request) bool { return !redirected(w, r, n) })},
 	{name: "a download's silence", under: 25_000, beside: true, works: installed, exit: 4, refusal: `silent for 30s.*hint: `,
 		try: downloading(smallModule, func(u *user, n int, _ http.ResponseWriter, _ *http.Request) bool { u.sleep(n); return true })},
+	{name: "a download's time", under: 290, beside: true, works: installed, exit: 4, refusal: `took over 5m.*hint: `, try: downloading(nil, trickle)},
 	{name: "a skill's other files", under: 2000, past: 2001, over: 50_000, works: installed, exit: 6, refusal: tooManyExtras, try: withExtras(func(u *user, n int) {
 		for i := range n {
 			u.write(fmt.Sprintf("mine/%d.txt", i), "")

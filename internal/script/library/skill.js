@@ -1,6 +1,7 @@
 // What makes a skill of a program's default export: its manifest, and the call of an operation.
 "use strict";
-(host, { encode, split, valueOf }) => {
+(host, { encode, plain, split, valueOf }) => {
+  const { stringify } = JSON;
   const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
   function need(holds, message) {
@@ -57,14 +58,25 @@
 
   // State. The host answers at once, so requests take effect in the order in which they are made.
 
-  function ask(method, key, value, old) {
+  // value and old are JSON already, so they follow the request as lines of their own.
+  function ask(method, key, value = "", old = "") {
     need(typeof key === "string", "a key of the state must be a string");
-    const reply = split(host.state(encode({ method, key, value, old })));
+    const reply = split(host.state([encode({ method, key }), value, old].join("\n")));
     return { value: reply.form === "text" ? undefined : valueOf(reply, reply.error && new Error().stack), json: reply.body || undefined };
   }
 
-  function stored(value) {
-    const json = encode(value);
+  // Encoding is slow, so the host may refuse a long value each time that its size has doubled.
+  function stored(key, value) {
+    let least = 0;
+    let next = 2 << 20;
+    const json = stringify(value, (name, member) => {
+      least += typeof member === "string" ? member.length : 0;
+      if (least > next && typeof key === "string") {
+        valueOf(split(host.state(encode({ key, least }))), new Error().stack);
+        next = 2 * least;
+      }
+      return plain(name, member);
+    });
     need(json !== undefined || value === undefined, `this ${typeof value} cannot be stored, since it is not JSON`);
     return json;
   }
@@ -73,7 +85,7 @@
 
   const state = {
     get: async (key) => ask("state_get", key).value,
-    set: async (key, value) => void ask(value === undefined ? "state_delete" : "state_set", key, stored(value)),
+    set: async (key, value) => void ask(value === undefined ? "state_delete" : "state_set", key, stored(key, value)),
     delete: async (key) => void ask("state_delete", key),
     keys: async (prefix = "") => ask("state_keys", prefix).value,
     async update(key, change) {
@@ -81,7 +93,7 @@
       for (let tries = 0; tries < mostTries; tries++) {
         const old = ask("state_get", key);
         const value = await change(old.value);
-        if (ask("state_swap", key, stored(value), old.json).value) return value;
+        if (ask("state_swap", key, stored(key, value), old.json).value) return value;
       }
       throw new Error(`the state's ${key} changed during each of ${mostTries} tries to update it; the function must not set it`);
     },
