@@ -60,11 +60,12 @@ func (t *tasks) count() int {
 
 type task struct {
 	id      string
-	request *request
-	call    *call
 	created time.Time
 
-	mu        sync.Mutex
+	mu sync.Mutex
+	// request and call hold the arguments, so both are nil once the call has ended.
+	request   *request
+	call      *call
 	updated   time.Time
 	message   string
 	questions map[string]*question // those that are open, by key
@@ -87,19 +88,19 @@ func (r *request) beginTask(k *call) *rawResult {
 	t := &task{id: rand.Text(), request: r, call: k, created: time.Now(), updated: time.Now(), questions: map[string]*question{}}
 	all.byID[t.id] = t
 	time.AfterFunc(taskLifetime, func() {
-		k.cancel(nil)
+		t.cancel()
 		all.mu.Lock()
 		defer all.mu.Unlock()
 		delete(all.byID, t.id)
 	})
 	begun := t.describe().With("resultType", rawjson.String("task"))
-	go t.follow()
+	go t.follow(k)
 	return &rawResult{members: begun}
 }
 
 // follow keeps the task's state up to date until its call has ended.
-func (t *task) follow() {
-	for k, asked := t.call, 0; ; {
+func (t *task) follow(k *call) {
+	for asked := 0; ; {
 		select {
 		case p := <-k.progress:
 			t.change(func() { t.message = p.Message })
@@ -107,7 +108,10 @@ func (t *task) follow() {
 			asked++
 			t.change(func() { t.questions[questionKey+strconv.Itoa(asked)] = q })
 		case <-k.done:
-			t.end()
+			t.end(k)
+			t.mu.Lock()
+			t.request, t.call, t.questions = nil, nil, nil
+			t.mu.Unlock()
 			return
 		}
 	}
@@ -122,9 +126,16 @@ func (t *task) change(apply func()) {
 	}
 }
 
+// cancel does nothing to a task that has ended.
+func (t *task) cancel() {
+	t.change(func() {
+		t.status = "cancelled"
+		t.call.cancel(nil)
+	})
+}
+
 // end records the call's outcome. A tool that reports failure has completed.
-func (t *task) end() {
-	k := t.call
+func (t *task) end(k *call) {
 	if k.err != nil && fault.From(k.err, fault.Transport).Result == nil {
 		refusal, _ := rawjson.Marshal(protocolError(k.err)) // plain fields always encode
 		t.change(func() { t.status, t.outcome = "failed", rawjson.Object{{Name: "error", Value: refusal}} })
@@ -200,7 +211,6 @@ func (r *request) serveTask(method string, req *mcp.ServerRequest[*taskParams]) 
 	case method == methodUpdateTask:
 		return complete(r.protocol, nil), t.answer(p.InputResponses)
 	}
-	t.change(func() { t.status = "cancelled" })
-	t.call.cancel(nil)
+	t.cancel()
 	return complete(r.protocol, nil), nil
 }

@@ -138,6 +138,48 @@ func always(handler http.Handler) func(int) http.Handler {
 
 func sleep(milliseconds int) { time.Sleep(time.Duration(milliseconds) * time.Millisecond) }
 
+// tasking is a server that makes a task of each call. The task has ended when it is first polled.
+func tasking(w http.ResponseWriter, r *http.Request) {
+	var params struct{ TaskID string }
+	peek(r, &params)
+	result := `{"task":{"taskId":"a","status":"working"}}`
+	if params.TaskID != "" {
+		result = `{"taskId":"a","status":"completed","content":[{"type":"text","text":"done"}]}` // for tasks/get and tasks/result
+	}
+	server{result: func() io.Reader { return strings.NewReader(result) }}.ServeHTTP(w, r)
+}
+
+// beginTasks makes n calls as a client that takes tasks. It counts the tasks and the plain results, and then asks after the first task.
+func beginTasks(g gateway, n int, arguments string) string {
+	request := func(method, members, name string) string {
+		body, headers := modern(method, fmt.Sprintf("%s:%q,", members, name))
+		body = strings.Replace(body, `"elicitation":{}`, `"extensions":{"io.modelcontextprotocol/tasks":{}}`, 1)
+		reply, _ := g.post(body, append(headers, "Mcp-Name", name)...)
+		return reply
+	}
+	atOnce := min(1+n/128, 16) // a plain call waits for a poll
+	replies := make([]string, n)
+	var all sync.WaitGroup
+	for first := range atOnce {
+		all.Go(func() {
+			for i := first; i < n; i += atOnce {
+				replies[i] = request("tools/call", `"arguments":`+arguments+`,"name"`, "acme__tool")
+			}
+		})
+	}
+	all.Wait()
+	seen := strings.Join(replies, "\n")
+	ids := regexp.MustCompile(`"taskId":"(\w{2,})"`).FindAllStringSubmatch(seen, -1)
+	if ids == nil {
+		return replies[0]
+	}
+	state := request("tasks/get", `"taskId"`, ids[0][1])
+	for ; strings.Contains(state, `"working"`); state = request("tasks/get", `"taskId"`, ids[0][1]) {
+		sleep(20)
+	}
+	return fmt.Sprintf("%d tasks, %d plain, %s", len(ids), strings.Count(seen, `"text":"done"`), state)
+}
+
 const noneRefused = "none refused"
 
 // A crowd is calls that a server holds until each has either reached it or failed.
@@ -349,6 +391,13 @@ var servingLimits = []limit{
 		}
 		return g.stop(fmt.Sprintf("%d parked, %s", parked, last))
 	}},
+	{name: "a client's tasks", under: 256, past: 257, repeats: true, works: `^(64|256) tasks, 0 plain.*completed.*done`, refusal: `^256 tasks, (1|25344) plain.*completed.*done`,
+		try: through(always(http.HandlerFunc(tasking)), "", func(g gateway, n int) string { return beginTasks(g, n, "{}") })},
+	{name: "arguments of tasks that have ended", under: 256, over: 256, works: `^kept: false, (64|256) tasks`, refusal: `^kept: false, 256 tasks`,
+		try: through(always(http.HandlerFunc(tasking)), "", func(g gateway, n int) string {
+			seen := beginTasks(g, n, `{"a":"`+letters(miB)+`"}`)
+			return fmt.Sprintf("kept: %t, %s", peakOf(g.process.Process.Pid) > 256*miB, seen)
+		})},
 	{name: "gateways in a chain", under: 8, past: 9, over: 80, works: `^listed: true`, refusal: `^listed: false, 200`, try: chained},
 
 	{name: "console of run", under: 8*kiB - 1, over: 16 * miB, read: 32 * miB, works: `^whole: true, [28] KiB`, refusal: `^whole: false, 8 KiB.*bytes are left out`,
