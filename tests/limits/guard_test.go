@@ -31,7 +31,7 @@ var guardLimits = []limit{
 		try: guarded(requiring("under = ['/out']"), func(n int) string { return "[" + numbered(`"/out/%d"`, n, ",") + "]" })},
 	{name: "a rule's path", under: 2000, over: 15 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `/out.*hint: `,
 		try: guarded(requiring("under = ['/out']"), func(n int) string { return `"/out` + strings.Repeat("/a", n) + `"` })},
-	{name: "a rule's host", under: 70, over: 10 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `a\.example.*hint: `,
+	{name: "a rule's host", under: 70, over: 5 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `a\.example.*hint: `,
 		try: guarded(requiring("hosts = ['*.a.example']"), func(n int) string { return `"https://` + strings.Repeat("é.", n) + `a.example"` })},
 	{name: "arguments in the audit log", under: 4*kiB - 20, past: 4 * kiB, over: 30 * miB, read: 128 * miB, works: `done.*az"`, refusal: `done.*more bytes\]`,
 		try: guarded("[audit]\narguments = true", longText, "audit", "--json")},

@@ -12,16 +12,12 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Decode returns data as UTF-8 without a byte order mark. Line ends are left alone, and the result may be data itself.
+// Decode returns data as UTF-8 without a byte order mark. Line ends are left alone.
 // It refuses data that it could only misread, and the error names the line.
 func Decode(data []byte) ([]byte, error) {
-	text := data
-	if len(data) > 0 && data[0] >= 0xEF { // it may start with a mark
-		var err error
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-		if err != nil {
-			return nil, err
-		}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
