@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mcprt/mcprt/internal/testbed/mcptest"
+	"github.com/mcprt/mcprt/tests/internal/harness"
 )
 
 // calling is a trial of one call to the server that n gives.
@@ -171,6 +172,17 @@ var serverLimits = []limit{
 		}}
 	}, "")},
 
+	{name: "the download of a confined server's package", under: 290, beside: true, works: `aaa`, exit: 4, refusal: `still being downloaded.*hint: `, try: func(u *user, n int) outcome {
+		if why := harness.CannotConfine(); why != "" {
+			u.Skip(why)
+		}
+		self, err := os.Executable()
+		u.check(err)
+		npx := u.path(u.write("bin/npx", fmt.Sprintf("#!/bin/sh\ncase \"$*\" in *--call=*) exec sleep %d;; esac\nexec '%s' %s 3\n", n, self, stdioServer)))
+		u.check(os.Chmod(npx, 0o700))
+		u.configure("[servers.acme]\ncommand = '%s'\nargs = ['acme']\nprotocol = '2025-11-25'\nconfine = { read = ['%s'] }", npx, self)
+		return u.run("call", "acme", "tool")
+	}},
 	{name: "connect_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*connect_timeout`, try: calling(slowAt("initialize"), "connect_timeout = '3s'")},
 	{name: "discovery_timeout", under: 2000, works: `done`, exit: 4, refusal: `3s.*discovery_timeout`, try: calling(slowAt("tools/list"), "discovery_timeout = '3s'")},
 	{name: "tool_timeout", under: 2000, works: `done`, exit: 7, refusal: `3s.*tool_timeout`, try: calling(slowAt("tools/call"), "tool_timeout = '3s'")},
