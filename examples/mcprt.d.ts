@@ -389,7 +389,7 @@ declare namespace Mcprt {
       /**
        * List the issues that match, across pages, up to max.
        * Takes any filter of list_issues. If hasNextPage is true, pass cursor back to go on after all count issues. If the result is truncated, do not: that would skip those you have not seen. Repeat the call with a lower max.
-       * @remarks The integration adds this operation to its server's tools. A script can call it, and a skill cannot.
+       * @remarks The integration adds this operation to its server's tools. A script can call it, and another integration cannot.
        */
       list_all_issues<Raw extends boolean = false>(args?: {
         team?: string;
@@ -421,7 +421,7 @@ declare namespace Mcprt {
       /**
        * Search, and fetch the pages that were found.
        * Takes any argument of notion-search. Each hit gains a page, or an error if it could not be fetched.
-       * @remarks The integration adds this operation to its server's tools. A script can call it, and a skill cannot.
+       * @remarks The integration adds this operation to its server's tools. A script can call it, and another integration cannot.
        */
       search_and_fetch<Raw extends boolean = false>(args: {
         query: string;

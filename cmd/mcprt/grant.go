@@ -115,7 +115,7 @@ func (a *app) revoke(ctx context.Context, name string) error {
 		a.out.printf("Its own server stays narrowed to %s.\n", phrase.Permission(report.Grant.Access, permission))
 	}
 	if report.Grant.SHA256 != "" {
-		a.out.printf("The pin stays, since the skill that is there now is not the one that was granted.\n")
+		a.out.printf("The pin stays, since the integration that is there now is not the one that was granted.\n")
 	}
 	return nil
 }

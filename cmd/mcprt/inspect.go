@@ -69,7 +69,7 @@ func (a *app) printInspection(guest *core.Inspection, confine *policies.Confinem
 			lines = append(lines, "installed with --sha256 "+origin.Required)
 		}
 		if origin.SHA256 != guest.SHA256 {
-			lines = append(lines, "the skill has been changed since it was installed")
+			lines = append(lines, "the integration has been changed since it was installed")
 		}
 		text += row("", "origin", lines...)
 	}

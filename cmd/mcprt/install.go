@@ -99,7 +99,7 @@ when you name it, and agree.`,
 		PreRunE:           a.locate,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && sha256 != "" {
-				return misused(cmd, "--sha256 needs the name of a skill")
+				return misused(cmd, "--sha256 needs the name of an integration")
 			}
 			return a.withSession(func(session *core.Session) error {
 				if len(args) == 0 {
@@ -220,12 +220,12 @@ func (a *app) updateAll(ctx context.Context, session *core.Session) error {
 	if a.json {
 		a.out.encode(outcomes)
 	} else if len(names) == 0 {
-		a.out.printf("No skill of the %s was put there by mcprt install.\n", a.target.Scope())
+		a.out.printf("No integration of the %s was put there by mcprt install.\n", a.target.Scope())
 	}
 	if inProject := a.target; !inProject.InProject && inProject.Project != "" {
 		inProject.InProject = true
 		if names, _ := authoring.Updatable(inProject); len(names) > 0 { // with --project, its errors are reported
-			a.err.line("To update this project's skills too, run: mcprt update --project")
+			a.err.line("To update this project's integrations too, run: mcprt update --project")
 		}
 	}
 	return nil

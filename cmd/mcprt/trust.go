@@ -94,7 +94,7 @@ func (a *app) review(snapshot *project.Snapshot) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(home.Servers)) {
 		if skills.Find(filepath.Join(folder.Dir, skills.Dir), name) != nil {
-			a.err.line("  skill " + name + ", which gets your server of that name")
+			a.err.line("  integration " + name + ", which gets your server of that name")
 		}
 	}
 	for _, dir := range c.ResultDirectories() {

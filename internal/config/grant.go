@@ -71,7 +71,7 @@ func decodeAliases(t *table) rules.Aliases {
 	for _, name := range t.keys() {
 		aliases[name] = t.string(name)
 		if err := cmp.Or(CheckName(name), CheckName(aliases[name])); err != nil {
-			t.fail(name, err.Error(), `write the guest's name for a server, and then yours, as in linear = "tracker"`)
+			t.fail(name, err.Error(), `write the integration's name for a server, and then yours, as in linear = "tracker"`)
 		}
 	}
 	return aliases

@@ -212,7 +212,7 @@ func (c *Call) diff(ctx context.Context, name string) (*Diff, error) {
 	case entry == nil && c.find(name) == nil:
 		return nil, c.unknown(name)
 	case entry == nil:
-		return nil, fault.New(fault.Usage, "%s is a skill without a server, so it has no definitions to compare", name).WithCommand("to review the skill, ", "inspect", name)
+		return nil, fault.New(fault.Usage, "%s is an integration without a server, so it has no definitions to compare", name).WithCommand("to review the integration, ", "inspect", name)
 	case p == nil:
 		return nil, fault.New(fault.Usage, "the definitions of %s are not pinned", name).
 			WithHint(`pins are for MCP servers, other than the demo, whose entries do not have pin = "off"`)

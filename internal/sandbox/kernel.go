@@ -66,8 +66,8 @@ func getConfig(ctx context.Context, r *run, stack []uint64) {
 }
 
 func refuseHTTP(_ context.Context, r *run, _ []uint64) {
-	r.abort(fault.New(fault.GuestFault, "the guest tried an HTTP request, which is not allowed").
-		WithHint("a guest has no network; it reaches servers with call_tool"))
+	r.abort(fault.New(fault.GuestFault, "the integration tried an HTTP request, which is not allowed").
+		WithHint("an integration has no network; it reaches servers with call_tool"))
 }
 
 func extismLog(ctx context.Context, r *run, stack []uint64) {

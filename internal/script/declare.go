@@ -47,7 +47,7 @@ func method(t host.Tool) string {
 	d := detail{doc: inFull.doc, memberDoc: inFull.memberDoc, depth: 12, size: 64 << 10}
 	doc := untagged(fault.Excerpt(strings.TrimSpace(t.Description), d.doc))
 	if t.Operation {
-		doc += "\n@remarks The integration adds this operation to its server's tools. A script can call it, and a skill cannot."
+		doc += "\n@remarks The integration adds this operation to its server's tools. A script can call it, and another integration cannot."
 	}
 	name := t.OwnName
 	if !isIdentifier(name) || name == "new" {

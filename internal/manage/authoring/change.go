@@ -42,7 +42,7 @@ func transact(ctx context.Context, target project.Target, what string, edit func
 		stuck = errors.Join(stuck, undo())
 	}
 	if stuck != nil {
-		return fault.New(fault.Config, "cannot %s: %s\nnor put all back as it was: %w", what, err.Error(), stuck).WithHint("mend the cause, and install the skill again")
+		return fault.New(fault.Config, "cannot %s: %s\nnor put all back as it was: %w", what, err.Error(), stuck).WithHint("mend the cause, and install the integration again")
 	} else if _, explained := errors.AsType[*fault.Error](err); !explained {
 		return fault.New(fault.Config, "cannot %s: %w", what, err)
 	}

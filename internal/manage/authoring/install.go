@@ -160,7 +160,7 @@ func (p *Plan) Install(ctx context.Context, session *core.Session, log *slog.Log
 	}
 	r := &Report{Guest: p.Guest, Replaced: installed.Replaced, Origin: installed.origin, Warnings: append(p.skipped, installed.untidy)}
 	if s, _ := skillsFolderOf(p.target); installed.earlier == "" && hasState(ctx, p.target, keyvalue.OwnerOf(s.folder, m.Name)) {
-		r.Warnings = append(r.Warnings, fault.New(fault.Config, "it has the state that an earlier skill named %s left", m.Name).
+		r.Warnings = append(r.Warnings, fault.New(fault.Config, "it has the state that an earlier integration named %s left", m.Name).
 			WithHint("to start afresh, run %s --remove-state, and install it again", phrase.Command("uninstall", m.Name, p.target.Scope())))
 	}
 	if m.Source == nil && m.Stale() {

@@ -60,7 +60,7 @@ func Find(path string) (*Module, error) {
 		return nil, fault.New(fault.NotFound, "%s has not been built", path).WithHint("run: mcprt build %s", terminal.Quote(path))
 	case len(modules) == 0:
 		return nil, fault.New(fault.NotFound, "%s has no .wasm file, and no .ts or .js file with a default export that has operations", path).
-			WithHint("give the skill's own folder; build it first, unless it is TypeScript or JavaScript")
+			WithHint("give the integration's own folder; build it first, unless it is TypeScript or JavaScript")
 	case len(modules) > 1:
 		return nil, fault.New(fault.Usage, "%s has more than one module: %s", path, strings.Join(modules, ", ")).WithHint("keep one, or give its file")
 	}

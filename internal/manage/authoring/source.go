@@ -98,7 +98,7 @@ func (p *Plan) readPacked(req Request, data []byte, file, ending string) error {
 		return fault.From(err, fault.Config)
 	}
 	defer os.RemoveAll(temp)
-	const unnamed = "the skill" // it is no valid name, so the user is asked for one
+	const unnamed = "the integration" // it is no valid name, so the user is asked for one
 	at := filepath.Join(temp, unnamed)
 	if config.CheckName(p.typedName) == nil {
 		at = filepath.Join(temp, p.typedName)
@@ -108,10 +108,10 @@ func (p *Plan) readPacked(req Request, data []byte, file, ending string) error {
 	case isArchive(data):
 		at, err = unpack(data, at)
 		if err != nil {
-			err = fault.New(fault.Usage, "cannot unpack %s: %w", req.Source, err).WithHint("it must be a .tgz or a .zip of one skill's folder, with only files in it")
+			err = fault.New(fault.Usage, "cannot unpack %s: %w", req.Source, err).WithHint("it must be a .tgz or a .zip of one integration's folder, with only files in it")
 		}
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("<")):
-		err = fault.New(fault.Usage, "%s is a web page, not a skill", req.Source).WithHint("give the address of the raw file")
+		err = fault.New(fault.Usage, "%s is a web page, not an integration", req.Source).WithHint("give the address of the raw file")
 	case bytes.HasPrefix(data, []byte("\x00asm")) || ending == ".wasm":
 		at, root = at+".wasm", at+".wasm"
 		err = os.WriteFile(at, data, 0o600)

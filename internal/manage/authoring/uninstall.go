@@ -35,7 +35,7 @@ type Removal struct {
 // A file that is not the skill's stays, and so does the skill's state unless withState is set.
 func Uninstall(ctx context.Context, target project.Target, name string, withState bool) (*Removal, error) {
 	if err := config.CheckName(name); err != nil {
-		return nil, fault.From(err, fault.Usage).WithHint("give the name of an installed skill; mcprt list shows them")
+		return nil, fault.From(err, fault.Usage).WithHint("give the name of an installed integration; mcprt list shows them")
 	}
 	r, stored := &Removal{Name: name, Removed: []string{}, Left: []string{}}, stores.Open(target.Home, target.ConfigFile)
 	defer stored.Close()
@@ -109,7 +109,7 @@ func (r *Removal) removeGrant(c *change, servers []string) error {
 	var left config.Grant
 	if len(servers) > 0 {
 		left.Access = rules.Revoked(entry.Grant.Access, r.Name)
-		r.Left = append(r.Left, "the server "+r.Name+" ("+phrase.Path(servers[0])+"), which is now called without the skill")
+		r.Left = append(r.Left, "the server "+r.Name+" ("+phrase.Path(servers[0])+"), which is now called without the integration's code")
 	}
 	if !left.Equal(entry.Grant) {
 		if err := c.setGrant(r.Name, left); err != nil {

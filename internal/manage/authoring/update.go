@@ -124,5 +124,5 @@ func notInstalled(target project.Target, name string) error {
 	if s, err := skillsFolderOf(other); err == nil && s.find(name) != nil {
 		hint = map[bool]string{true: "it is the project's, so add --project", false: "it is the home's, so leave out --project"}[other.InProject]
 	}
-	return fault.New(fault.NotFound, "the %s has no skill named %q", target.Scope(), name).WithHint("%s", hint)
+	return fault.New(fault.NotFound, "the %s has no installed integration named %q", target.Scope(), name).WithHint("%s", hint)
 }

@@ -112,7 +112,7 @@ func Examine(ctx context.Context, opts core.Options, names []string) ([]Finding,
 		s.findings = Failures(s.findings)
 	}
 	if s.configErr != nil {
-		s.skip("connection", "no server or skill is checked until the config can be read")
+		s.skip("connection", "no server or integration is checked until the config can be read")
 		return s.findings, nil
 	}
 

@@ -130,14 +130,14 @@ func (in *integration) checkEntries() {
 		case entry.Err != nil:
 			in.fail("config", entry.Err, "correct that entry")
 		case in.server == nil && in.skill == nil:
-			in.warn("config", table+" is for no skill or server", "correct the name, install the skill, or remove the entry")
+			in.warn("config", table+" is for no integration or server", "correct the name, install the integration, or remove the entry")
 		case in.skill != nil && scope != in.scope && in.setup.config.Integration(in.scope, in.name) == nil:
-			in.warn("config", fmt.Sprintf("%s does not apply to the %s's skill, which is the one in use", table, in.scope),
+			in.warn("config", fmt.Sprintf("%s does not apply to the %s's integration, which is the one in use", table, in.scope),
 				fmt.Sprintf("if it is meant to, move it to the %s's config", in.scope))
 		case in.skill == nil && (entry.Grant.SHA256 != "" || len(rules.Beyond(entry.Grant.Access, in.name)) > 0):
-			in.warn("config", table+" is a grant for a skill that is not installed", "install the skill, or run: "+phrase.Command("revoke", in.name, scope))
+			in.warn("config", table+" is a grant for an integration that is not installed", "install the integration, or run: "+phrase.Command("revoke", in.name, scope))
 		case in.skill == nil && (!entry.Settings.IsEmpty() || len(entry.Aliases) > 0):
-			in.warn("config", table+" has settings or aliases, which only a skill uses", "install the skill, or remove them")
+			in.warn("config", table+" has settings or aliases, which only an installed integration uses", "install the integration, or remove them")
 		}
 	}
 }
@@ -195,7 +195,7 @@ func (in *integration) checkGrant(guest *core.Inspection, grantCommand string) {
 		warnOf(missingFrom(granted, asked), "it asks for, and was not granted", "if you trust it, run: "+grantCommand)
 		warnOf(missingFrom(asked, granted), "it was granted, and does not ask for", "run: "+phrase.Command("revoke", in.name, in.scope)+"; and then: "+grantCommand)
 	}
-	warnOf(guest.UnusedAliases(), "it has aliases for servers that it does not ask for", "put the skill's name for a server on the left, and yours on the right")
+	warnOf(guest.UnusedAliases(), "it has aliases for servers that it does not ask for", "put the integration's name for a server on the left, and yours on the right")
 	var servers []string
 	for _, permission := range rules.Permissions(rules.Union(asked, granted)) {
 		servers = append(servers, permission.Server)

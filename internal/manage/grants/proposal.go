@@ -73,22 +73,23 @@ func (p *Proposal) setAccess(req Request) (err error) {
 	guest, name, hasSkill := p.Guest, p.Guest.Name, p.Guest.Path != ""
 	switch {
 	case guest.Source == string(config.Project) && !p.target.InProject:
-		return fault.New(fault.Usage, "here %s is the project's skill, and a grant belongs with its skill", name).
-			WithHint("add --project; or, for a skill of that name in the home, run this outside the project")
+		return fault.New(fault.Usage, "here %s is the project's integration, and a grant belongs with its integration", name).
+			WithHint("add --project; or, for an integration of that name in the home, run this outside the project")
 	case guest.Source == string(config.Home) && p.target.InProject:
-		return fault.New(fault.Usage, "%s is the home's skill, and a grant belongs with its skill", name).WithHint("leave out --project")
+		return fault.New(fault.Usage, "%s is the home's integration, and a grant belongs with its integration", name).WithHint("leave out --project")
 	case p.pin && !hasSkill:
-		return fault.New(fault.Usage, "%s has no skill, so there is no module to pin", name).WithHint("remove sha256 from its entry, or leave out --pin")
+		return fault.New(fault.Usage, "%s is not an installed integration, so there is no module to pin", name).WithHint("remove sha256 from its entry, or leave out --pin")
 	}
 	p.access, err = req.access(guest)
 	switch after := rules.Union(p.access, guest.Granted); {
 	case err != nil:
 		return err
 	case !hasSkill && len(rules.Beyond(p.access, name)) > 0:
-		return fault.New(fault.Usage, "%s has no skill, so it has no use for another server", name).WithHint("install the skill first")
+		return fault.New(fault.Usage, "%s is not an installed integration, so it has no use for another server", name).
+			WithHint("install the integration first")
 	case !hasSkill && slices.Contains(req.OwnTools, "*"):
-		return fault.New(fault.Usage, "%s has no skill, and any that came later would get all of its server", name).
-			WithHint("install the skill first, or name each tool")
+		return fault.New(fault.Usage, "%s is not an installed integration, and any that came later would get all of its server", name).
+			WithHint("install the integration first, or name each tool")
 	case !guest.WaitsForGrant():
 	case after.Servers[name] != nil || after.OwnTools != nil: // a narrowed server needs a pin to replace the built-in guest
 		p.pin = true

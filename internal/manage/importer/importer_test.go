@@ -378,7 +378,7 @@ func TestAStrangersEntryTakesNoNameThatHasRights(t *testing.T) {
 		t.Error(got)
 	}
 	own := newUser(t, append(setup, cursorFile, list)...).apply()
-	if got := outline(own); got != "add linear, add digest, add wiki" || !slices.Contains(own[2].Notes, "the skill digest will be able to call it") {
+	if got := outline(own); got != "add linear, add digest, add wiki" || !slices.Contains(own[2].Notes, "the integration digest will be able to call it") {
 		t.Error(got, own[2].Notes)
 	}
 	u := newUser(t, cursorFile, servers(`"a": {"url": "https://a.example"}`), repoFile, servers(`"a": {"url": "https://a.example", "oauth": {"scopes": "admin"}}`))

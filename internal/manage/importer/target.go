@@ -36,7 +36,7 @@ func NewTarget(into config.Folder, builtin []config.Server, folders []config.Fol
 		for _, scope := range []config.Scope{config.Home, config.Project} {
 			if entry := c.Integration(scope, name); entry != nil {
 				for _, permission := range rules.Permissions(entry.Grant.Access) {
-					t.claims[permission.Server] = "the skill " + name
+					t.claims[permission.Server] = "the integration " + name
 				}
 			}
 		}
@@ -57,7 +57,7 @@ func NewTarget(into config.Folder, builtin []config.Server, folders []config.Fol
 			return nil, err
 		}
 		for _, name := range installed {
-			t.claims[name] = "the skill " + name
+			t.claims[name] = "the integration " + name
 		}
 	}
 	return t, nil
