@@ -1,6 +1,7 @@
 package main
 
 import (
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -35,6 +36,9 @@ server's URL, which gets no stored credential.
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if err := a.checkScheme(args[0]); err != nil {
+				return err
+			}
 			given := len(args)
 			args = splitName(args)
 			joined := len(args) > given // in NAME.TOOL, the tool cannot be a mistaken key=value
@@ -57,6 +61,28 @@ server's URL, which gets no stored credential.
 	cmd.Flags().BoolVar(&req.SkipValidation, "no-validate", false, "do not check the arguments against the tool's schema")
 	p.addFlags(cmd)
 	return cmd
+}
+
+// checkScheme refuses a URL without its scheme, which splitName would take for NAME.TOOL. A tool's
+// name may hold a slash, so only the config tells acme.files/read from a URL.
+func (a *app) checkScheme(word string) error {
+	refusal := config.CheckScheme(word)
+	name, tool, joined := strings.Cut(word, ".")
+	_, query, _ := strings.Cut(tool, "?")
+	if refusal == nil || !joined || strings.Contains(query, "=") {
+		return refusal
+	}
+	opts := a.options()
+	opts.Logger = slog.New(slog.DiscardHandler) // the command's own session gives any warnings
+	opened, err := core.Open(opts)
+	if err != nil {
+		return err
+	}
+	defer a.close(opened)
+	if opened.Session().Has(name) {
+		return nil
+	}
+	return refusal
 }
 
 // splitName turns NAME.TOOL into two arguments. A name never holds a dot, and a URL stays whole.

@@ -30,6 +30,9 @@ func (a *app) toolsCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := a.checkScheme(args[0]); err != nil {
+				return err
+			}
 			args = splitName(args)
 			if len(args) > 2 {
 				return misused(cmd, "too many arguments")

@@ -25,6 +25,30 @@ func IsURL(text string) bool {
 	return found && !strings.Contains(scheme, ".")
 }
 
+// CheckScheme returns an error if text reads as a URL without its scheme: an IP address, a host with a
+// port, or a domain with a user, a path or a query. A domain alone reads as NAME.TOOL.
+func CheckScheme(text string) error {
+	authority := text
+	if end := strings.IndexAny(text, "/?#"); end >= 0 {
+		authority = text[:end]
+	}
+	u, _ := url.Parse("//" + authority) // text that has no host is no URL
+	if u == nil || u.Hostname() == "" {
+		return nil
+	}
+	ip, _ := netip.ParseAddr(u.Hostname())
+	isLoopback := network.IsLoopback(u.Hostname())
+	isDomain := isLoopback || strings.Contains(strings.Trim(u.Hostname(), "."), ".")
+	if !ip.IsValid() && u.Port() == "" && (!isDomain || u.Host == text) {
+		return nil
+	}
+	scheme := "https://"
+	if isLoopback {
+		scheme = "http://"
+	}
+	return fault.New(fault.Usage, "a URL needs its scheme").WithHint("put %s before it, as in %s/PATH", scheme, Origin(scheme+authority))
+}
+
 // Origin returns the name of the server at a URL: its scheme, host and port. The rest may hold a key.
 func Origin(address string) string {
 	u, err := url.Parse(address)

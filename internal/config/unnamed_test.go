@@ -1,6 +1,11 @@
 package config
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcprt/mcprt/internal/fault"
+)
 
 func TestSpellingsOfOneHostAndPort(t *testing.T) {
 	groups := [][]string{
@@ -42,5 +47,32 @@ func TestURLOfABuiltinGetsNoLogin(t *testing.T) {
 	}
 	if at := c.ServersAt(address, env); len(at) != 1 || at[0].IsRestricted() || len(c.Servers) != 1 {
 		t.Errorf("the config has %v, and %v at that address", c.Servers, at)
+	}
+}
+
+func TestWhatReadsAsAURLWithoutItsScheme(t *testing.T) {
+	for text, want := range map[string]string{
+		"127.0.0.1":                          "http://127.0.0.1",
+		"[::1]:8080/mcp":                     "http://[::1]:8080",
+		"localhost/mcp":                      "http://localhost",
+		"localhost:8080/mcp?next=https://k3": "http://localhost:8080",
+		"intranet:8443":                      "https://intranet:8443",
+		"MCP.example.com/k3/mcp":             "https://mcp.example.com",
+		"mcp.example.com?key=k3":             "https://mcp.example.com",
+		"mcp.example.com#k3":                 "https://mcp.example.com",
+		"ada:k3@mcp.example.com":             "https://mcp.example.com",
+	} {
+		err := CheckScheme(text)
+		if err == nil || !strings.HasSuffix(fault.From(err, fault.Usage).Hint(), " "+want+"/PATH") {
+			t.Errorf("%s gives %v, want a hint with %s", text, err, want)
+		}
+	}
+	for _, text := range []string{
+		"", "localhost", "127", "acme.issues.list", "acme.issues:list", "acme/search", "acme:search", "../acme", "/acme.ts",
+		"https://mcp.example.com/mcp", "http://127.0.0.1:8080",
+	} {
+		if err := CheckScheme(text); err != nil {
+			t.Errorf("%s gives %v", text, err)
+		}
 	}
 }

@@ -13,10 +13,11 @@ import (
 
 // ForURL returns a session for one request, which also has the server at req.Integration, and the request
 // under that server's name. If req.Integration is no URL, it returns s and req as they are.
+// A URL without its scheme is an error.
 func (s *Session) ForURL(ctx context.Context, req Request) (*Session, Request, error) {
 	address := req.Integration
 	if !config.IsURL(address) {
-		return s, req, nil
+		return s, req, config.CheckScheme(address)
 	}
 	c := s.newCall()
 	now := c.config

@@ -104,12 +104,14 @@ func describedPlugin() []byte {
 func TestScripts(t *testing.T) {
 	params := importingWithoutEtc(build.Params())
 	// serve NAME [OPTION]... starts an mcptest HTTP server at $NAME, with its journal in NAME.log.
+	// $NAME_PORT is its port.
 	params.Cmds["serve"] = func(ts *testscript.TestScript, _ bool, args []string) {
 		journal := ts.MkAbs(args[0] + ".log")
 		ts.Check(os.WriteFile(journal, nil, 0o600))
 		server := httptest.NewServer(mcptest.Handler(append(args[1:], "journal="+journal)))
 		ts.Defer(server.Close)
 		ts.Setenv(args[0], server.URL)
+		ts.Setenv(args[0]+"_PORT", server.URL[strings.LastIndexByte(server.URL, ':')+1:])
 	}
 	// resave FILE writes a file again as Windows PowerShell would: UTF-16, with CRLF.
 	params.Cmds["resave"] = func(ts *testscript.TestScript, _ bool, args []string) {
