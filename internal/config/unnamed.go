@@ -58,12 +58,14 @@ func Origin(address string) string {
 	return u.Scheme + "://" + strings.ToLower(u.Host)
 }
 
-// RefuseURL returns an error if a name is a URL, for a caller that takes only names.
+// RefuseURL returns an error if a name is a URL, with or without its scheme, for a caller that takes only names.
 func RefuseURL(name string) error {
-	if !IsURL(name) {
+	if CheckScheme(name) != nil {
+		name = "//" + name
+	} else if !IsURL(name) {
 		return nil
 	}
-	return fault.New(fault.NotFound, "there is no integration named %q, and a URL cannot take the place of a name here", Origin(name)).
+	return fault.New(fault.NotFound, "there is no integration named %q, and a URL cannot take the place of a name here", strings.TrimPrefix(Origin(name), "://")).
 		WithHint("add the server to the config under a name, and give that name")
 }
 
