@@ -120,3 +120,11 @@ func TestOnlyCommentsNameAPage(t *testing.T) {
 		}
 	}
 }
+
+// A wheel takes files only from its own folder. A link would not survive a Go module's zip, or a checkout on Windows.
+func TestThePythonPackageHasTheProjectsLicence(t *testing.T) {
+	texts := read(t, "LICENSE")
+	if texts["LICENSE"] == "" || texts["clients/python/LICENSE"] != texts["LICENSE"] {
+		t.Error("copy LICENSE to clients/python")
+	}
+}
