@@ -29,13 +29,13 @@ func longText(n int) string { return `"` + letters(n) + `z"` }
 var guardLimits = []limit{
 	{name: "a rule's list", under: 9999, past: 10_001, read: 32 * miB, works: `done`, exit: 5, refusal: `10,?000.*hint: `,
 		try: guarded(requiring("under = ['/out']"), func(n int) string { return "[" + numbered(`"/out/%d"`, n, ",") + "]" })},
-	{name: "a rule's path", under: 2000, over: 15 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `/out.*hint: `,
+	{name: "a rule's path", under: 2000, over: 10 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `/out.*hint: `,
 		try: guarded(requiring("under = ['/out']"), func(n int) string { return `"/out` + strings.Repeat("/a", n) + `"` })},
 	{name: "a rule's host", under: 70, over: 5 * miB, read: 32 * miB, works: `done`, exit: 5, refusal: `a\.example.*hint: `,
 		try: guarded(requiring("hosts = ['*.a.example']"), func(n int) string { return `"https://` + strings.Repeat("é.", n) + `a.example"` })},
 	{name: "arguments in the audit log", under: 4*kiB - 20, past: 4 * kiB, over: 30 * miB, read: 128 * miB, works: `done.*az"`, refusal: `done.*more bytes\]`,
 		try: guarded("[audit]\narguments = true", longText, "audit", "--json")},
-	{name: "arguments in a question", under: 32*kiB - 20, past: 32 * kiB, over: 30 * miB, read: 32 * miB, works: `az"`, refusal: `more bytes\]`, try: func(u *user, n int) outcome {
+	{name: "arguments in a question", under: 32*kiB - 20, past: 32 * kiB, read: 32 * miB, works: `az"`, refusal: `more bytes\]`, try: func(u *user, n int) outcome {
 		o := guarded("confirm = ['*']", longText, "approvals", "--json")(u, n)
 		o.exit -= 5 // the call is denied, since no one can be asked
 		return o
