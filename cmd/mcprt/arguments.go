@@ -5,13 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/mcprt/mcprt/internal/fault"
+	"github.com/mcprt/mcprt/internal/files"
 	"github.com/mcprt/mcprt/internal/files/textfile"
 	"github.com/mcprt/mcprt/internal/text/bytesize"
 	"github.com/mcprt/mcprt/internal/text/pasted"
@@ -150,12 +150,7 @@ func (in *inputs) read(path string) ([]byte, error) {
 			}
 			defer file.Close()
 		}
-		var content bytes.Buffer
-		if info, err := file.Stat(); err == nil { // a pipe has no size
-			content.Grow(int(min(info.Size(), int64(maxInput))) + 1 + bytes.MinRead)
-		}
-		_, err := content.ReadFrom(io.LimitReader(file, int64(maxInput)+1))
-		return content.Bytes(), err
+		return files.ReadOpen(file, maxInput)
 	})
 	if err != nil {
 		return nil, fault.From(err, fault.Usage)

@@ -32,14 +32,23 @@ func Read(path string, limit bytesize.Size) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	// The size is only a forecast: a file may grow, and those in /proc give none.
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1)); err != nil {
+	data, err := ReadOpen(file, limit)
+	if err != nil {
 		return nil, err
-	} else if data.Len() > int(limit) {
+	} else if len(data) > int(limit) {
 		return nil, fmt.Errorf("%s is %w of %s", path, ErrTooLarge, limit)
 	}
-	return data.Bytes(), nil
+	return data, nil
+}
+
+// ReadOpen reads at most one byte more than limit, so that the caller can tell that a file or a pipe has too much.
+func ReadOpen(file *os.File, limit bytesize.Size) ([]byte, error) {
+	var data bytes.Buffer
+	if info, err := file.Stat(); err == nil { // the size is only a forecast: a file may grow, and a pipe or a file in /proc gives none
+		data.Grow(int(min(info.Size(), int64(limit))) + 1 + bytes.MinRead)
+	}
+	_, err := data.ReadFrom(io.LimitReader(file, int64(limit)+1))
+	return data.Bytes(), err
 }
 
 // Exists reports whether anything can be found at path.
