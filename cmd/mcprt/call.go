@@ -1,7 +1,7 @@
 package main
 
 import (
-	"log/slog"
+	"context"
 	"slices"
 	"strings"
 
@@ -36,7 +36,7 @@ server's URL, which gets no stored credential.
 		Args:              takes(1, -1),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := a.checkScheme(args[0]); err != nil {
+			if err := a.checkScheme(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			given := len(args)
@@ -65,22 +65,15 @@ server's URL, which gets no stored credential.
 
 // checkScheme refuses a URL without its scheme, which splitName would take for NAME.TOOL. A tool's
 // name may hold a slash, so only the config tells acme.files/read from a URL.
-func (a *app) checkScheme(word string) error {
+func (a *app) checkScheme(ctx context.Context, word string) error {
 	refusal := config.CheckScheme(word)
 	name, tool, joined := strings.Cut(word, ".")
 	_, query, _ := strings.Cut(tool, "?")
-	if refusal == nil || !joined || strings.Contains(query, "=") {
+	if refusal == nil || !joined || strings.Contains(query, "=") { // a query may hold a key, so it is never taken for part of a tool's name
 		return refusal
 	}
-	opts := a.options()
-	opts.Logger = slog.New(slog.DiscardHandler) // the command's own session gives any warnings
-	opened, err := core.Open(opts)
-	if err != nil {
+	if names, err := a.integrationNames(ctx); err != nil || slices.Contains(names, name) {
 		return err
-	}
-	defer a.close(opened)
-	if opened.Session().Has(name) {
-		return nil
 	}
 	return refusal
 }

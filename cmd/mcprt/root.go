@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -189,6 +190,21 @@ func (a *app) withSession(use func(*core.Session) error) error {
 	}
 	defer a.close(opened)
 	return use(opened.Session().ForCommand())
+}
+
+// integrationNames is for a check before a command's work. It gives no warnings, since that work will.
+func (a *app) integrationNames(ctx context.Context) (names []string, _ error) {
+	opts := a.options()
+	opts.Logger = nil
+	opened, err := core.Open(opts)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	for _, in := range opened.Session().Integrations(ctx) {
+		names = append(names, in.Name)
+	}
+	return names, nil
 }
 
 // close only warns of a failure, since the command has done its work by then.

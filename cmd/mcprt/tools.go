@@ -30,7 +30,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		Args:              takes(1, 2),
 		ValidArgsFunction: a.complete(true),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.checkScheme(args[0]); err != nil {
+			if err := a.checkScheme(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			args = splitName(args)

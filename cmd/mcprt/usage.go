@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcprt/mcprt/internal/core"
 	"github.com/mcprt/mcprt/internal/fault"
 	"github.com/mcprt/mcprt/internal/rules"
 	"github.com/mcprt/mcprt/internal/text/spell"
@@ -118,16 +117,9 @@ func (a *app) warnOfUnknownNames(ctx context.Context, flag string, patterns []st
 	if len(patterns) == 0 {
 		return
 	}
-	opts := a.options()
-	opts.Logger = nil // the gateway reports what is wrong with the config
-	opened, err := core.Open(opts)
-	if err != nil {
+	names, err := a.integrationNames(ctx)
+	if err != nil { // the gateway reports what is wrong with the config
 		return
-	}
-	defer opened.Close()
-	var names []string
-	for _, in := range opened.Session().Integrations(ctx) {
-		names = append(names, in.Name)
 	}
 	for _, pattern := range patterns {
 		name, _, _ := strings.Cut(pattern, "__")

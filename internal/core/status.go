@@ -38,9 +38,6 @@ func (s *Session) Integrations(ctx context.Context) (list []Integration) {
 	return list
 }
 
-// Has reports whether an integration has that name, whether or not it is usable.
-func (s *Session) Has(name string) bool { return s.newCall().find(name) != nil }
-
 // IntegrationNamed returns one of [Session.Integrations], or the zero Integration if none has that name.
 func (s *Session) IntegrationNamed(ctx context.Context, name string) Integration {
 	c := s.newCall()
