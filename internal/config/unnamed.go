@@ -25,9 +25,9 @@ func IsURL(text string) bool {
 	return found && !strings.Contains(scheme, ".")
 }
 
-// CheckScheme returns an error if text reads as a URL without its scheme: an IP address, a host with a
-// port, or a domain with a user, a path or a query. A domain alone reads as NAME.TOOL.
-func CheckScheme(text string) error {
+// hostWithoutScheme parses the start of text that reads as a URL without its scheme. It returns nil for other text.
+// Such text is an IP address, a host with a port, or a domain with a user, a path or a query. A domain alone reads as NAME.TOOL.
+func hostWithoutScheme(text string) *url.URL {
 	authority := text
 	if end := strings.IndexAny(text, "/?#"); end >= 0 {
 		authority = text[:end]
@@ -37,16 +37,24 @@ func CheckScheme(text string) error {
 		return nil
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
-	isLoopback := network.IsLoopback(u.Hostname())
-	isDomain := isLoopback || strings.Contains(strings.Trim(u.Hostname(), "."), ".")
-	if !ip.IsValid() && u.Port() == "" && (!isDomain || u.Host == text) {
+	isDomain := network.IsLoopback(u.Hostname()) || strings.Contains(strings.Trim(u.Hostname(), "."), ".")
+	if ip.IsValid() || u.Port() != "" || isDomain && u.Host != text {
+		return u
+	}
+	return nil
+}
+
+// CheckScheme returns an error if text reads as a URL without its scheme.
+func CheckScheme(text string) error {
+	u := hostWithoutScheme(text)
+	if u == nil {
 		return nil
 	}
 	scheme := "https://"
-	if isLoopback {
+	if network.IsLoopback(u.Hostname()) {
 		scheme = "http://"
 	}
-	return fault.New(fault.Usage, "a URL needs its scheme").WithHint("put %s before it, as in %s/PATH", scheme, Origin(scheme+authority))
+	return fault.New(fault.Usage, "a URL needs its scheme").WithHint("put %s before it, as in %s/PATH", scheme, scheme+strings.ToLower(u.Host))
 }
 
 // Origin returns the name of the server at a URL: its scheme, host and port. The rest may hold a key.
@@ -60,12 +68,16 @@ func Origin(address string) string {
 
 // RefuseURL returns an error if a name is a URL, with or without its scheme, for a caller that takes only names.
 func RefuseURL(name string) error {
-	if CheckScheme(name) != nil {
-		name = "//" + name
-	} else if !IsURL(name) {
+	var shown string // without the parts that may hold a key
+	switch u := hostWithoutScheme(name); {
+	case u != nil:
+		shown = strings.ToLower(u.Host)
+	case IsURL(name):
+		shown = Origin(name)
+	default:
 		return nil
 	}
-	return fault.New(fault.NotFound, "there is no integration named %q, and a URL cannot take the place of a name here", strings.TrimPrefix(Origin(name), "://")).
+	return fault.New(fault.NotFound, "there is no integration named %q, and a URL cannot take the place of a name here", shown).
 		WithHint("add the server to the config under a name, and give that name")
 }
 
