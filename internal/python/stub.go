@@ -153,7 +153,7 @@ func (t *typeWriter) dict(values string) string {
 	return t.builtin("dict") + "[" + t.builtin("str") + ", " + values + "]"
 }
 
-// isInteger takes a JSON value. Python refuses to read a very long integer.
+// isInteger reports whether a JSON value is an integer. A very long one does not count, since Python refuses to read it.
 func isInteger(text string) bool { return len(text) <= 100 && strings.Trim(text, "-0123456789") == "" }
 
 func (t *typeWriter) Literal(value json.RawMessage) []string {

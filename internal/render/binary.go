@@ -66,7 +66,7 @@ func Binaries(values ...json.RawMessage) (found []Binary) {
 	return found
 }
 
-// binaryMarks are strings. An object that holds binary data has one of them as a key or a value.
+// binaryMarks are the strings that tell binary data. An object that holds any has a mark as a key or a value.
 var binaryMarks = [][]byte{[]byte(`"image"`), []byte(`"audio"`), []byte(`"blob"`), []byte(`"base64"`)}
 
 // markedObjects yields the objects that have one of the binaryMarks. Every result that a command

@@ -65,7 +65,7 @@
     return { value: reply.form === "text" ? undefined : valueOf(reply, reply.error && new Error().stack), json: reply.body || undefined };
   }
 
-  // Encoding is slow, so the host may refuse a long value each time that its size has doubled.
+  // Encoding a long value is slow. So each time that its strings have doubled in size, the host is asked whether it can still fit.
   function stored(key, value) {
     let least = 0;
     let next = 2 << 20;
